@@ -1,0 +1,43 @@
+"""What every data set is read into: labelled regions of pictures, and a split of the concepts."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from blicket.errors import BlicketError
+
+
+@dataclass(frozen=True)
+class Region:
+    """One object in a picture. `name` is what it is; `concepts` is all that holds of it, its name too."""
+
+    picture: Path
+    box: tuple[float, float, float, float]
+    name: str
+    concepts: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    regions: list[Region]
+    splits: dict[str, list[str]]
+    """The concepts of "base", "val" and "test"."""
+    hypernyms: dict[str, str]
+    attributes: dict[str, str]
+    """The attribute that a concept is a value of: red is a value of color."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BlicketError(f"Cannot read {path}: {cause}. Check the data folder's layout.") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise BlicketError(f"{path} is not valid JSON: {error}") from None

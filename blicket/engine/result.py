@@ -1,0 +1,110 @@
+"""Reading a tape's registers: answers, their probabilities, and the loss."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.engine import tape as ops
+from blicket.engine.tape import Tape
+from blicket.errors import BlicketError
+
+Value = bool | int | str | None
+
+TRUTHS = {False: 0, True: 1, "no": 0, "yes": 1}
+
+
+class Result:
+    """A distribution over each program's possible answers."""
+
+    def __init__(self, tape: Tape, registers: Tensor) -> None:
+        self._tape, self._registers = tape, registers
+        self._last = tape.code.start[1:] - 1
+
+    def __len__(self) -> int:
+        return len(self._tape)
+
+    def values(self) -> list[Value]:
+        """Each program's answer: a bool, a count, a value's name, or the number of the object referred to.
+
+        It is None where an object is asked for and the scene is empty.
+        """
+        code, choices = self._tape.code, self._choices()
+        op = code.op[self._last]
+        values = choices.astype(object)
+        values[op >= ops.EXIST] = choices[op >= ops.EXIST] == 1
+        queries = op == ops.QUERY
+        concepts = code.values[code.value_starts[code.word[self._last[queries]]] + choices[queries]]
+        values[queries] = np.array(list(self._tape.words.concepts), object)[concepts]
+        values[(code.size == 0) & (queries | (op == ops.PICK))] = None
+        answers: list[Value] = values.tolist()
+        return answers
+
+    def probabilities(self) -> Tensor:
+        """[programs]: the probability of each of `values()`, and 0 for None."""
+        code = self._tape.code
+        answered = (code.size > 0) | (code.op[self._last] > ops.QUERY)
+        places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices())[answered])
+        probabilities = self._registers.new_zeros(len(self))
+        probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
+        return probabilities
+
+    def distribution(self, index: int) -> Tensor:
+        """The probability of each answer to one program: no and yes, counts from 0, values, or objects."""
+        index = range(len(self))[index]
+        return self._registers[self._tape.answer_starts[index] : self._tape.answer_starts[index + 1]].exp()
+
+    def loss(self, answers: Sequence[Value]) -> Tensor:
+        """The mean negative log probability of the right answers. A count past a scene's size stands for all of it."""
+        answers = answers.tolist() if hasattr(answers, "tolist") else answers
+        if len(answers) != len(self):
+            raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
+        code = self._tape.code
+        kinds = [
+            {value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()
+        ]
+        columns = (code.op[self._last].tolist(), code.word[self._last].tolist(), code.size.tolist(), answers)
+        choices = []
+        for op, word, size, answer in zip(*columns, strict=True):
+            try:
+                if op >= ops.EXIST:
+                    choices.append(TRUTHS[answer])
+                elif op == ops.QUERY:
+                    choices.append(kinds[word][answer])
+                else:
+                    choices.append(_number(answer, size, counts=op == ops.COUNT))
+            except (KeyError, TypeError, ValueError):
+                program = self._tape.programs[len(choices)]
+                raise BlicketError(
+                    f"{answer!r} cannot be the answer to program {len(choices)}, {program}."
+                ) from None
+        right = torch.from_numpy(self._tape.answer_starts[:-1] + np.array(choices, np.int64))
+        return -self._registers[right].sum() / max(len(self), 1)
+
+    def _choices(self) -> np.ndarray:
+        """The likeliest answers, except that a count is 0 only where "is there one" would be answered no."""
+        starts, code = self._tape.answer_starts, self._tape.code
+        answers = self._registers[: starts[-1]].numpy(force=True).copy()
+        zeros = starts[:-1][code.op[self._last] == ops.COUNT]
+        answers[zeros] = np.where(answers[zeros] >= np.log(0.5), np.inf, -np.inf)
+        widths = np.diff(starts)
+        filled = starts[:-1][widths > 0]
+        best = np.flatnonzero(answers == np.repeat(np.maximum.reduceat(answers, filled), widths[widths > 0]))
+        choices = np.zeros(len(self), np.int64)
+        choices[widths > 0] = best[np.searchsorted(best, filled)] - filled
+        return choices
+
+
+def set_probabilities(tape: Tape, registers: np.ndarray, index: int) -> list[np.ndarray]:
+    """The members' probabilities of every set that one program makes, in the order of `steps`."""
+    code = tape.code
+    sets = [i for i in range(code.start[index], code.start[index + 1]) if code.op[i] <= ops.OR]
+    return [np.exp(registers[code.offset[i] : code.offset[i] + code.width[i]]) for i in sets]
+
+
+def _number(answer: Value, size: int, counts: bool) -> int:
+    number = int(answer)  # type: ignore[arg-type]
+    if isinstance(answer, bool) or number != float(answer) or number < 0 or (number >= size and not counts):  # type: ignore[arg-type]
+        raise ValueError(answer)
+    return min(number, size)

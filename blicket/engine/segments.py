@@ -1,0 +1,54 @@
+"""Ragged rows of log probabilities, laid end to end so that nothing is padded."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.engine.world import ALMOST_SURE, NEVER
+
+
+def spread(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each entry of rows of these lengths, its row and its place in that row.
+
+    >>> spread(np.array([2, 0, 1]))
+    (array([0, 0, 2]), array([0, 1, 0]))
+    """
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+
+
+def complement(log_p: Tensor) -> Tensor:
+    """log(1 - p). Each formula is exact where the other is not."""
+    near_one = (-log_p.clamp(-0.5, ALMOST_SURE).expm1()).log()
+    return torch.where(log_p > -0.5, near_one, (-log_p.clamp(max=-0.5).exp()).log1p())
+
+
+def log_odds(log_p: Tensor) -> Tensor:
+    return log_p - complement(log_p)
+
+
+def row_sum(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count).index_add(0, rows, values)
+
+
+def row_max(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    return values.new_full((count,), NEVER).scatter_reduce(
+        0, rows, values.detach(), "amax", include_self=False
+    )
+
+
+def row_argmax(values: Tensor, rows: Tensor, places: Tensor, count: int) -> Tensor:
+    """The first place of each row's maximum; 0 for an empty row."""
+    candidates = torch.where(values >= row_max(values, rows, count)[rows], places, len(values))
+    return places.new_zeros(count).scatter_reduce(0, rows, candidates, "amin", include_self=False)
+
+
+def row_logsumexp(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    """NEVER for an empty row."""
+    top = row_max(values, rows, count)
+    return top + row_sum((values - top[rows]).exp(), rows, count).clamp(min=0.5).log()
+
+
+def row_log_softmax(values: Tensor, rows: Tensor, count: int) -> Tensor:
+    shifted = values - row_max(values, rows, count)[rows]
+    return shifted - row_logsumexp(shifted, rows, count)[rows]

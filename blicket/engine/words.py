@@ -1,0 +1,48 @@
+"""The numbering of the words that a tape may use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.grammar.vocabulary import Lexicon, Role
+
+
+def sameness(attribute: str) -> str:
+    """The relation that AERelate uses: "same colour" is a relation like any other (FALCON, A.7)."""
+    return f"same_{attribute}"
+
+
+class Words:
+    def __init__(
+        self, concepts: Iterable[str], kinds: Mapping[str, Sequence[str]], relations: Iterable[str]
+    ) -> None:
+        self.kinds = {kind: tuple(dict.fromkeys(values)) for kind, values in kinds.items()}
+        if empty := [kind for kind, values in self.kinds.items() if not values]:
+            raise BlicketError(f'The attribute "{empty[0]}" has no values.')
+        values = [value for values in self.kinds.values() for value in values]
+        self.concepts = _numbered([*values, *concepts])
+        self.relations = _numbered([*relations, *map(sameness, self.kinds)])
+        self.attributes = _numbered(self.kinds)
+        # Attribute k's concepts are values[value_starts[k] : value_starts[k + 1]].
+        self.values = np.array([self.concepts[value] for value in values], np.int64)
+        self.value_starts = np.cumsum([0, *map(len, self.kinds.values())])
+        self._identity = (tuple(self.concepts), tuple(self.relations), tuple(self.kinds.items()))
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Words) and self._identity == other._identity)
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def lexicon(self) -> Lexicon:
+        lexicon = Lexicon()
+        roles = {Role.CONCEPT: self.concepts, Role.ATTRIBUTE: self.attributes, Role.RELATION: self.relations}
+        for role, names in roles.items():
+            for name in names:
+                lexicon.add(name, role)
+        return lexicon
+
+
+def _numbered(names: Iterable[str]) -> dict[str, int]:
+    return {name: number for number, name in enumerate(dict.fromkeys(names))}

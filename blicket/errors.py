@@ -1,0 +1,17 @@
+"""The errors that a user can cause."""
+
+
+class BlicketError(Exception):
+    """Something in the input is wrong. The message says what, where, and what to do."""
+
+
+def point_at(text: str, position: int, width: int = 1) -> str:
+    """The line of `text` around `position`, with a caret under the place.
+
+    >>> print(point_at("Is there cube a?", 14))
+      Is there cube a?
+                    ^
+    """
+    start = max(text.rfind("\n", 0, position) + 1, position - 70)
+    line = text[start : position + 40].split("\n")[0].replace("\t", " ")
+    return f"  {line}\n  {' ' * (position - start)}{'^' * max(1, min(width, 40))}"

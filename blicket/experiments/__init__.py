@@ -1,0 +1,1 @@
+"""What the `demo`, `train`, `eval` and `bench` commands do."""

@@ -1,0 +1,1 @@
+"""Sentences to typed programs: the program type, its notation, the vocabulary and English."""

@@ -1,0 +1,102 @@
+"""English questions to programs."""
+
+import re
+
+from lark import Token, v_args
+
+from blicket.errors import BlicketError
+from blicket.grammar.english import Reader, within
+from blicket.grammar.programs import SCENE, Program, Type, reworded
+from blicket.grammar.tokens import unquoted
+from blicket.grammar.vocabulary import Role, Vocabulary
+
+
+def parse_question(question: str | Program, vocabulary: Vocabulary) -> Program:
+    """The program, with each word's main name, of a question in English, in the notation, or already built."""
+    if isinstance(question, str) and re.match(r"\s*\w+\(", question):
+        question = Program.parse(question)
+    if not isinstance(question, Program):
+        return _QuestionReader(question, vocabulary).read()
+    if question.type is Type.OBJECTS:
+        raise BlicketError(
+            f"{question} gives a set of objects, which is no answer. Put it in Exist, Count or Query."
+        )
+    return reworded(question, vocabulary.require)
+
+
+def _with_attribute(operation: str, parts: tuple[Program | str, ...]) -> Program:
+    """English puts the attribute before, between or after the objects."""
+    (attribute,) = (part for part in parts if isinstance(part, str))
+    return Program(operation, tuple(part for part in parts if isinstance(part, Program)), attribute)
+
+
+@v_args(inline=True)
+class _QuestionReader(Reader):
+    start = "question"
+    example = "Is there a red cube left of the sphere?"
+
+    def read(self) -> Program:
+        sentences = list(self._sentences())
+        if not sentences:
+            raise BlicketError(f"The question is empty. A question looks like: {self.example}")
+        *before, last = sentences
+        if len(before) > 1 or (before and not before[0][0].lower().startswith("there")):
+            raise self._error_at(sentences[1][0], "Ask one question at a time:")
+        joint = [Token("SEMICOLON", ".", start_pos=before[0][-1].end_pos)] if before else []
+        program: Program = self._read([*(before[0] if before else []), *joint, *last])
+        return program
+
+    def _hint(self, sentence: list[Token], token: Token) -> str:
+        words = [
+            unquoted(word)
+            for word in sentence[1:]
+            if word.type == "WORD" and word.start_pos <= token.start_pos
+        ]
+        unknown = [word for word in words if not self.vocabulary.matches(word)]
+        return self.vocabulary.unknown(unknown[0]) if unknown else super()._hint(sentence, token)
+
+    def question(self, *parts: Program) -> Program:
+        return parts[-1]
+
+    def mention(self, objects: Program) -> Program:
+        self.antecedent = objects
+        return objects
+
+    def its(self) -> Program:
+        return self.antecedent
+
+    def exist(self, objects: Program) -> Program:
+        return Program("Exist", (objects,))
+
+    def count(self, objects: Program, modifier: Program = SCENE) -> Program:
+        return Program("Count", (within(objects, modifier),))
+
+    def union(self, *sets: Program) -> Program:
+        return Program("Union", sets)
+
+    def verify(self, subject: Program, complement: Program) -> Program:
+        return Program("Exist", (within(complement, subject),))
+
+    def verify_word(self, subject: Program, word: Token) -> Program:
+        return self.verify(subject, self.nominal(word))
+
+    def query(self, *parts: Program | str) -> Program:
+        return _with_attribute("Query", parts)
+
+    def same(self, *parts: Program | str) -> Program:
+        return _with_attribute("AEQuery", parts)
+
+    def made_of(self) -> str:
+        return self.vocabulary.require("material", Role.ATTRIBUTE)
+
+    def how_big(self) -> str:
+        return self.vocabulary.require("size", Role.ATTRIBUTE)
+
+    def fewer(self, *sets: Program) -> Program:
+        return Program("CountLessThan", sets)
+
+    def more(self, *sets: Program) -> Program:
+        return Program("CountGreaterThan", sets)
+
+    def as_many(self, *sets: Program) -> Program:
+        return Program("CountEqual", sets)

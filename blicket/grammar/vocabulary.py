@@ -1,0 +1,96 @@
+"""The words that sentences and programs may use. They are data: no parser has any built in."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import Enum
+from typing import NamedTuple
+
+from blicket.errors import BlicketError
+from blicket.grammar.names import fold, plurals, singulars
+
+
+class Role(Enum):
+    CONCEPT = "concept"  # holds of an object: red, vireo
+    ATTRIBUTE = "attribute"  # has concepts as its values: color
+    RELATION = "relation"  # holds of two objects: left
+
+    @property
+    def with_article(self) -> str:
+        return f"{'an' if self is Role.ATTRIBUTE else 'a'} {self.value}"
+
+
+class Word(NamedTuple):
+    name: str
+    """The main name, or the IRI where two concepts share that name."""
+    role: Role
+
+
+class Vocabulary(ABC):
+    @abstractmethod
+    def labelled(self, key: str) -> list[tuple[str, Word]]:
+        """The labels that fold to `key`, each with its word."""
+
+    @abstractmethod
+    def labels(self) -> Iterable[str]: ...
+
+    def matches(self, phrase: str, inflect: bool = True) -> list[Word]:
+        """The words that fit best: by exact label, else by folded label, else in the other number."""
+        key = fold(phrase)
+        found = self.labelled(key)
+        found = [entry for entry in found if entry[0] == phrase] or found
+        if not found and inflect:
+            found = next(filter(None, map(self.labelled, singulars(key) + plurals(key))), [])
+        return list(dict.fromkeys(word for _, word in found))
+
+    def find(self, phrase: str, inflect: bool = True) -> Word | None:
+        words = self.matches(phrase, inflect)
+        if len(words) > 1:
+            choices = " or ".join(f'"{word.name}"' for word in words)
+            raise BlicketError(f'"{phrase}" names {len(words)} concepts. Choose one by writing {choices}.')
+        return words[0] if words else None
+
+    def require(self, phrase: str, role: Role | None = None) -> str:
+        """The name of the word that `phrase` stands for."""
+        word = self.find(phrase)
+        if word is None:
+            raise BlicketError(self.unknown(phrase))
+        if role and word.role is not role:
+            raise BlicketError(
+                f'"{word.name}" is {word.role.with_article}, but {role.with_article} belongs here.'
+            )
+        return word.name
+
+    def unknown(self, phrase: str, context: str | None = None) -> str:
+        """A message for an unknown word. `context` is a longer phrase that may be the name that was meant."""
+        labels = {fold(label): label for label in self.labels()}
+        guesses = [
+            key for text in (context or phrase, phrase) for key in get_close_matches(fold(text), labels)
+        ]
+        nearest = ", ".join(f'"{labels[key]}"' for key in list(dict.fromkeys(guesses))[:3])
+        advice = (
+            f"The nearest known words are {nearest}."
+            if nearest
+            else "No known word is like it: teach it first."
+        )
+        return f'Unknown word "{phrase}". {advice}'
+
+
+class Lexicon(Vocabulary):
+    """Words held in memory, on top of another vocabulary if one is given."""
+
+    def __init__(self, beneath: Vocabulary | None = None) -> None:
+        self._beneath = beneath
+        self._entries: defaultdict[str, list[tuple[str, Word]]] = defaultdict(list)
+
+    def add(self, name: str, role: Role, synonyms: Iterable[str] = ()) -> None:
+        for label in (name, *synonyms):
+            self._entries[fold(label)].append((label, Word(name, role)))
+
+    def labelled(self, key: str) -> list[tuple[str, Word]]:
+        return self._entries.get(key) or (self._beneath.labelled(key) if self._beneath else [])
+
+    def labels(self) -> Iterable[str]:
+        yield from (label for entries in self._entries.values() for label, _ in entries)
+        yield from self._beneath.labels() if self._beneath else ()

@@ -1,0 +1,1 @@
+"""Pictures to scenes: reading them, finding their objects, and encoding each object."""

@@ -1,0 +1,70 @@
+"""Frozen networks from the Hugging Face hub, and the input that they expect."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torchvision.transforms.functional import normalize, pil_to_tensor
+
+from blicket.errors import BlicketError
+
+IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+def load_network(architecture: str, checkpoint: str) -> Any:
+    """The network that `checkpoint` ("name@revision") holds, as an instance of a transformers class."""
+    folder = fetch(checkpoint)
+    import transformers  # takes seconds, so not before the download is known to work
+
+    with _quiet(transformers.logging):
+        network = getattr(transformers, architecture).from_pretrained(folder, use_safetensors=True)
+    return network.eval().requires_grad_(False)
+
+
+def fetch(checkpoint: str) -> Path:
+    """The checkpoint's folder in the hub's cache. Only the first use needs the network."""
+    from huggingface_hub import hf_hub_download
+
+    name, revision = checkpoint.split("@")
+    try:
+        paths = [
+            hf_hub_download(name, file, revision=revision) for file in ("config.json", "model.safetensors")
+        ]
+    except Exception as error:  # the client passes on those of its HTTP library, which share no base
+        cause = str(error).strip().split("\n")[0]
+        raise BlicketError(
+            f"Cannot download {name} from the Hugging Face hub. It is needed once and then kept. "
+            f"Check the connection, HF_ENDPOINT and HF_HUB_OFFLINE, and try again. ({cause})"
+        ) from error
+    return Path(paths[0]).parent
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the CPU has instructions for it; elsewhere it is emulated, and slow."""
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32
+
+
+def as_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> torch.Tensor:
+    """[images, 3, height, width], resized and normalised."""
+    resized = [image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3) for image in images]
+    return normalize(
+        torch.stack([pil_to_tensor(image) for image in resized]) / 255, IMAGENET_MEAN, IMAGENET_STD
+    )
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Hide the loader's bar and its report on unused buffers, then give the host its settings back."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
