@@ -5,6 +5,10 @@ class BlicketError(Exception):
     """Something in the input is wrong. The message says what, where, and what to do."""
 
 
+class HubError(BlicketError):
+    """A pretrained network cannot be had, so no picture can be read."""
+
+
 def point_at(text: str, position: int, width: int = 1) -> str:
     """The line of `text` around `position`, with a caret under the place.
 

@@ -27,6 +27,15 @@ class Corpus:
     attributes: dict[str, str]
     """The attribute that a concept is a value of: red is a value of color."""
 
+    def named(self, split: str) -> list[Region]:
+        """The regions whose names are concepts of the split."""
+        names = set(self.splits[split])
+        return [region for region in self.regions if region.name in names]
+
+
+def lineage(name: str, hypernyms: dict[str, str]) -> list[str]:
+    return [name, *lineage(hypernyms[name], hypernyms)] if name in hypernyms else [name]
+
 
 def read_text(path: Path) -> str:
     try:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from blicket.datasets.corpus import Corpus, Region, read_json, read_text
+from blicket.datasets.corpus import Corpus, Region, lineage, read_json, read_text
 
 
 def read_cub(folder: Path) -> Corpus:
@@ -14,11 +14,13 @@ def read_cub(folder: Path) -> Corpus:
     for number, file in _table(folder / "images.txt").items():
         x, y, width, height = map(float, boxes[number].split())
         species = _name(file.split("/")[0].partition(".")[2])
-        lineage = [species]
-        while lineage[-1] in hypernyms:
-            lineage.append(hypernyms[lineage[-1]])
         regions.append(
-            Region(folder / "images" / file, (x, y, x + width, y + height), species, frozenset(lineage))
+            Region(
+                folder / "images" / file,
+                (x, y, x + width, y + height),
+                species,
+                frozenset(lineage(species, hypernyms)),
+            )
         )
     splits = read_json(folder / "knowledge/concept_split.json")
     return Corpus(regions, {split: [*map(_name, names)] for split, names in splits.items()}, hypernyms, {})

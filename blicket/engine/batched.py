@@ -21,7 +21,7 @@ from blicket.engine.segments import (
     spread,
 )
 from blicket.engine.tape import Code, Tape
-from blicket.engine.world import NEVER, Scores, World
+from blicket.engine.world import NEVER, PICK_BOUNDS, Scores, World
 
 
 def run(tape: Tape, world: World, soft: bool) -> Tensor:
@@ -71,8 +71,8 @@ class _Machine:
             case ops.AND:
                 result = self.read(a) + self.read(b)
             case ops.OR:
-                first = self.read(a)
-                result = torch.logaddexp(first, complement(first) + self.read(b)).clamp(max=0)
+                first, second = self.read(a), self.read(b)
+                result = _some(complement(first) + complement(second), torch.logaddexp(first, second))
             case ops.PICK:
                 result = self.pick(a)
             case ops.QUERY:
@@ -105,9 +105,7 @@ class _Machine:
         world, words = self.world, self.on_device(concepts)
         if isinstance(world, Scores):
             return world.concepts[objects, words]
-        return world.measure.score(
-            world.objects.index_select(0, objects), world.concepts.index_select(0, words)
-        )
+        return world.measure.score(world.objects.index_select(0, objects), world.concepts.index_select(0, words))
 
     def related(self, instructions: np.ndarray, anchors: Tensor, others: Tensor) -> Tensor:
         """`anchors` and `others` are places in the scenes of the RELATE `instructions`."""
@@ -119,14 +117,12 @@ class _Machine:
             )
             return world.relations[first + anchors * size + others, words]
         first = self.on_device(self.first_object[instructions])
-        pairs = world.pairs[:, 0].index_select(0, first + anchors) + world.pairs[:, 1].index_select(
-            0, first + others
-        )
+        pairs = world.pairs[:, 0].index_select(0, first + anchors) + world.pairs[:, 1].index_select(0, first + others)
         return world.measure.score(pairs, world.relations.index_select(0, words))
 
     def pick(self, sets: np.ndarray) -> Tensor:
         rows, places = map(self.on_device, spread(self.size[sets]))
-        members = self.read(sets).clamp(min=NEVER / 2)  # all that are impossible tie
+        members = self.read(sets).clamp(*PICK_BOUNDS)
         if self.soft:
             return row_log_softmax(log_odds(members), rows, len(sets))
         chosen = row_argmax(members, rows, places, len(sets))
@@ -172,9 +168,7 @@ class _Machine:
     def exist(self, sets: np.ndarray) -> Tensor:
         rows, members = self.on_device(spread(self.size[sets])[0]), self.read(sets)
         none = row_sum(complement(members), rows, len(sets))
-        # Where members are so unlikely that `none` is 0 to within rounding, their probabilities just add.
-        some = torch.where(none < -1e-9, complement(none), row_logsumexp(members, rows, len(sets)))
-        return torch.stack([none, some], -1)
+        return torch.stack([none, _some(none, row_logsumexp(members, rows, len(sets)))], -1)
 
     def compare(self, a: np.ndarray, b: np.ndarray, comparison: np.ufunc) -> Tensor:
         widths = self.code.width[a]
@@ -182,9 +176,12 @@ class _Machine:
         left, right = np.divmod(places, widths[rows])
         joint = self.registers[self.on_device(self.code.offset[a][rows] + left)]
         joint = joint + self.registers[self.on_device(self.code.offset[b][rows] + right)]
-        return row_logsumexp(joint, self.on_device(2 * rows + comparison(left, right)), 2 * len(a)).clamp(
-            max=0
-        )
+        return row_logsumexp(joint, self.on_device(2 * rows + comparison(left, right)), 2 * len(a)).clamp(max=0)
+
+
+def _some(none: Tensor, total: Tensor) -> Tensor:
+    """That any of some events happens. Where all are so unlikely that `none` is lost to rounding, they add up."""
+    return torch.where(none < -1e-9, complement(none), total)
 
 
 def _poisson_binomial(members: Tensor) -> Tensor:

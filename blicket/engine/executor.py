@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import torch
 from torch import Tensor, nn
 
 from blicket.engine import backends
@@ -22,6 +21,7 @@ class Executor(nn.Module):
     `kinds` maps each attribute to its values; `concepts` are further words that belong to no attribute.
     It picks one object of a set softly after `train()`, and by argmax after `eval()`.
 
+    >>> import torch
     >>> executor = Executor("box", dim=8, kinds={"color": ["red", "blue"]})
     >>> tape = executor.compile([Program.parse("Count(Scene())")], sizes=[3])
     >>> executor(tape, torch.zeros(3, 8)).values()
@@ -74,14 +74,8 @@ class Executor(nn.Module):
         """
         backends.check_backend(self.backend)
         if not isinstance(tape, Tape) or tape.words != self._words:
-            raise BlicketError(
-                "The first argument must be a tape from `compile` of an executor with these words."
-            )
-        world = (
-            self._embeddings(tape, objects, pairs)
-            if isinstance(objects, Tensor)
-            else self._facts(tape, objects)
-        )
+            raise BlicketError("The first argument must be a tape from `compile` of an executor with these words.")
+        world = self._embeddings(tape, objects, pairs) if isinstance(objects, Tensor) else self._facts(tape, objects)
         return Result(tape, backends.run(tape, world, self.backend, soft=self.training))
 
     def _facts(self, tape: Tape, scenes: Sequence[Scene]) -> Scores:
@@ -106,9 +100,7 @@ class Executor(nn.Module):
             objects,
             objects.new_empty(0, 2, self.dim) if pairs is None else pairs,
             self._checked("concept_embeddings", self.concept_embeddings, (len(self._words.concepts), width)),
-            self._checked(
-                "relation_embeddings", self.relation_embeddings, (len(self._words.relations), width)
-            ),
+            self._checked("relation_embeddings", self.relation_embeddings, (len(self._words.relations), width)),
         )
 
     def _checked(self, name: str, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:

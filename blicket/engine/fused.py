@@ -40,9 +40,7 @@ def _forward(tape: Tape, world: World, soft: bool) -> Tensor:
     concepts, relations = _array(world.concepts), _array(world.relations)
     registers = np.empty(tape.register_count, np.float32)
     row = np.empty(tape.code.width.max(initial=0))
-    kernels.forward(
-        tape.code, isinstance(world, Scores), objects, pairs, concepts, relations, soft, registers, row
-    )
+    kernels.forward(tape.code, isinstance(world, Scores), objects, pairs, concepts, relations, soft, registers, row)
     return torch.from_numpy(registers)
 
 

@@ -10,7 +10,7 @@ from numba import njit
 
 from blicket.engine.measures import Box
 from blicket.engine.tape import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, Code
-from blicket.engine.world import ALMOST_SURE, NEVER
+from blicket.engine.world import ALMOST_SURE, NEVER, PICK_BOUNDS
 
 Array = np.ndarray
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -25,7 +25,7 @@ POINT, ZERO, FAR = np.float32(Box.OBJECT_HALF_WIDTH), np.float32(0), np.float32(
 
 
 @inlined
-def _side_loss(coordinate: float, centre: float, half_width: float) -> float:
+def _side_loss(coordinate: float, centre: float, half_width: float) -> np.float32:
     outside = max(abs(coordinate - centre) - half_width + POINT, ZERO)
     t = min(outside, FAR)
     p = P[0] + t * (P[1] + t * (P[2] + t * (P[3] + t * P[4])))
@@ -34,7 +34,7 @@ def _side_loss(coordinate: float, centre: float, half_width: float) -> float:
 
 
 @inlined
-def _object_score(objects: Array, i: int, boxes: Array, box: int) -> float:
+def _object_score(objects: Array, i: int, boxes: Array, box: int) -> np.float32:
     loss, dim = ZERO, np.uint64(objects.shape[1])
     for d in range(dim):
         loss += _side_loss(objects[i, d], boxes[box, d], boxes[box, dim + d])
@@ -42,7 +42,7 @@ def _object_score(objects: Array, i: int, boxes: Array, box: int) -> float:
 
 
 @inlined
-def _pair_score(pairs: Array, i: int, j: int, boxes: Array, box: int) -> float:
+def _pair_score(pairs: Array, i: int, j: int, boxes: Array, box: int) -> np.float32:
     loss, dim = ZERO, np.uint64(pairs.shape[2])
     for d in range(dim):
         loss += _side_loss(pairs[i, 0, d] + pairs[j, 1, d], boxes[box, d], boxes[box, dim + d])
@@ -73,10 +73,11 @@ def _log_add(x: float, y: float) -> float:
 
 @inlined
 def _argmax(registers: Array, at: int, size: int) -> int:
-    best, top = 0, NEVER / 2  # all that are impossible tie
+    best, top = 0, PICK_BOUNDS[0]
     for i in range(size):
-        if registers[at + i] > top:
-            best, top = i, registers[at + i]
+        member = min(registers[at + i], PICK_BOUNDS[1])
+        if member > top:
+            best, top = i, member
     return best
 
 
@@ -155,11 +156,7 @@ def forward(
                     registers[out + i] = 0
             elif op == FILTER:
                 for i in range(size):
-                    score = (
-                        concepts[first + i, word]
-                        if given
-                        else _object_score(objects, first + i, concepts, word)
-                    )
+                    score = concepts[first + i, word] if given else _object_score(objects, first + i, concepts, word)
                     registers[out + i] = registers[a + i] + score
             elif op == AND:
                 for i in range(size):
@@ -170,7 +167,7 @@ def forward(
                     registers[out + i] = _log_add(registers[a + i], not_a + registers[b + i])
             elif op == PICK and soft:
                 for i in range(size):
-                    row[i] = max(registers[a + i], NEVER / 2)
+                    row[i] = min(max(registers[a + i], PICK_BOUNDS[0]), PICK_BOUNDS[1])
                 _exactly_one(row, size)
                 for i in range(size):
                     registers[out + i] = row[i]
@@ -200,9 +197,7 @@ def forward(
                     if op == QUERY:
                         _exactly_one(row, width)
                     for k in range(width):
-                        registers[out + k] = (
-                            _log_add(registers[out + k], registers[a + i] + row[k]) if soft else row[k]
-                        )
+                        registers[out + k] = _log_add(registers[out + k], registers[a + i] + row[k]) if soft else row[k]
             elif op == COUNT:
                 _count(registers, a, out, size, row)
             elif op == EXIST:

@@ -68,7 +68,5 @@ def find_measure(measure: str | Measure | type[Measure]) -> Measure:
     if isinstance(found, type):
         found = found()
     if not isinstance(found, Measure):
-        raise BlicketError(
-            f"{measure!r} is no measure. Name one of {', '.join(MEASURES)}, or implement Measure."
-        )
+        raise BlicketError(f"{measure!r} is no measure. Name one of {', '.join(MEASURES)}, or implement Measure.")
     return found

@@ -82,7 +82,7 @@ class _Interpreter:
         return scores.double().exp() * (1 - self.everything.diag())
 
     def pick(self, program: Program) -> Tensor:
-        members = self.evaluate(program)
+        members = self.evaluate(program).clamp(max=1 - 1e-9)  # all that are surer tie
         if self.soft or self.size == 0:
             return _exactly_one(members)
         return self.everything.diag()[members.argmax()]

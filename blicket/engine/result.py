@@ -61,9 +61,7 @@ class Result:
         if len(answers) != len(self):
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
         code = self._tape.code
-        kinds = [
-            {value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()
-        ]
+        kinds = [{value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()]
         columns = (code.op[self._last].tolist(), code.word[self._last].tolist(), code.size.tolist(), answers)
         choices = []
         for op, word, size, answer in zip(*columns, strict=True):
@@ -76,9 +74,7 @@ class Result:
                     choices.append(_number(answer, size, counts=op == ops.COUNT))
             except (KeyError, TypeError, ValueError):
                 program = self._tape.programs[len(choices)]
-                raise BlicketError(
-                    f"{answer!r} cannot be the answer to program {len(choices)}, {program}."
-                ) from None
+                raise BlicketError(f"{answer!r} cannot be the answer to program {len(choices)}, {program}.") from None
         right = torch.from_numpy(self._tape.answer_starts[:-1] + np.array(choices, np.int64))
         return -self._registers[right].sum() / max(len(self), 1)
 

@@ -22,6 +22,7 @@ CLEVR_KINDS = {
     "shape": ("cube", "sphere", "cylinder"),
     "material": ("rubber", "metal"),
 }
+CLEVR_RELATIONS = ("left", "right", "front", "behind")
 CLEVR_SYNONYMS = {
     "sphere": ("ball",),
     "cube": ("block",),

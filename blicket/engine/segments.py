@@ -32,9 +32,7 @@ def row_sum(values: Tensor, rows: Tensor, count: int) -> Tensor:
 
 
 def row_max(values: Tensor, rows: Tensor, count: int) -> Tensor:
-    return values.new_full((count,), NEVER).scatter_reduce(
-        0, rows, values.detach(), "amax", include_self=False
-    )
+    return values.new_full((count,), NEVER).scatter_reduce(0, rows, values.detach(), "amax", include_self=False)
 
 
 def row_argmax(values: Tensor, rows: Tensor, places: Tensor, count: int) -> Tensor:

@@ -157,15 +157,11 @@ def _lower(programs: Sequence[Program], words: Words) -> tuple[np.ndarray, np.nd
     start = [0]
     for program in programs:
         if not isinstance(program, Program):
-            raise BlicketError(
-                f"Program {len(start) - 1} is a {type(program).__name__}. Use Program.parse on text."
-            )
+            raise BlicketError(f"Program {len(start) - 1} is a {type(program).__name__}. Use Program.parse on text.")
         try:
             last = lower(program)
         except KeyError as error:
-            reworded(
-                program, words.lexicon().require
-            )  # names the nearest words, if it is unknown however spelt
+            reworded(program, words.lexicon().require)  # names the nearest words, if it is unknown however spelt
             raise BlicketError(f"In {program}, write {error} as the executor's words were written.") from None
         if program.type is Type.OBJECTS:  # a referring expression's answer is its object
             last = emit(PICK, last)

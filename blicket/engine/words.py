@@ -14,9 +14,7 @@ def sameness(attribute: str) -> str:
 
 
 class Words:
-    def __init__(
-        self, concepts: Iterable[str], kinds: Mapping[str, Sequence[str]], relations: Iterable[str]
-    ) -> None:
+    def __init__(self, concepts: Iterable[str], kinds: Mapping[str, Sequence[str]], relations: Iterable[str]) -> None:
         self.kinds = {kind: tuple(dict.fromkeys(values)) for kind, values in kinds.items()}
         if empty := [kind for kind, values in self.kinds.items() if not values]:
             raise BlicketError(f'The attribute "{empty[0]}" has no values.')

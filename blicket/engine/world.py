@@ -16,6 +16,8 @@ from blicket.errors import BlicketError
 # Stand-ins for log 0 and log 1, so that no infinity reaches a sum or a gradient.
 NEVER = -1e5
 ALMOST_SURE = -1e-12
+# When one object of a set is picked, all beyond either bound tie, so that rounding does not choose.
+PICK_BOUNDS = (NEVER / 2, -1e-9)
 
 
 class Embeddings(NamedTuple):
@@ -54,9 +56,7 @@ def fact_scores(tape: Tape, scenes: Sequence[FactScene]) -> Scores:
         values = scene.members(kinds[name])
         return values @ values.T
 
-    members = np.concatenate(
-        [np.empty((0, len(concepts)), bool), *(scene.members(concepts) for scene in scenes)]
-    )
+    members = np.concatenate([np.empty((0, len(concepts)), bool), *(scene.members(concepts) for scene in scenes)])
     pairs = np.zeros(((tape.scene_sizes**2).sum(), len(names)), bool)
     for relation in tape.relations_used:
         pairs[:, relation] = np.concatenate([related(scene, names[relation]).ravel() for scene in scenes])

@@ -25,9 +25,7 @@ class _Tokenised(Lexer):
 
 @cache
 def _parser() -> Lark:
-    return Lark.open_from_package(
-        "blicket.grammar", "english.lark", start=["question", "lesson"], lexer=_Tokenised
-    )
+    return Lark.open_from_package("blicket.grammar", "english.lark", start=["question", "lesson"], lexer=_Tokenised)
 
 
 @cache
@@ -61,7 +59,7 @@ class Reader(Transformer[Token, Any]):
 
     def _read(self, sentence: list[Token]) -> Any:
         try:
-            return self.transform(_parser().parse(sentence, self.start))  # type: ignore[arg-type]
+            return self.transform(_parser().parse(sentence, self.start))
         except VisitError as error:
             raise error.orig_exc from None
         except UnexpectedToken as error:
@@ -72,23 +70,17 @@ class Reader(Transformer[Token, Any]):
 
     def _syntax_error(self, sentence: list[Token], token: Token, expected: Iterable[Any]) -> BlicketError:
         terminals = set(expected)
-        choices = [
-            f"a {noun}" for name, noun in (("WORD", "name"), ("RELATION", "relation")) if name in terminals
-        ]
+        choices = [f"a {noun}" for name, noun in (("WORD", "name"), ("RELATION", "relation")) if name in terminals]
         choices += sorted(f'"{phrase}"' for phrase, name in _keywords().items() if name in terminals)
         listed = ", ".join(choices[:12]) + (" and more" if choices[12:] else "")
-        advice = (
-            f"What could stand there: {listed or 'the end of the sentence'}. {self._hint(sentence, token)}"
-        )
+        advice = f"What could stand there: {listed or 'the end of the sentence'}. {self._hint(sentence, token)}"
         return self._error_at(token, f"Cannot understand this {self.start}:", advice)
 
     def _hint(self, sentence: list[Token], token: Token) -> str:
         return f"A {self.start} looks like: {self.example}"
 
     def _error_at(self, token: Token, problem: str, advice: str = "") -> BlicketError:
-        return BlicketError(
-            f"{problem}\n{point_at(self.text, token.start_pos or 0, len(token))}\n{advice}".strip()
-        )
+        return BlicketError(f"{problem}\n{point_at(self.text, token.start_pos or 0, len(token))}\n{advice}".strip())
 
     def _span(self, first: Token, last: Token) -> str:
         return self.text[first.start_pos : last.end_pos]

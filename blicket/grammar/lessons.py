@@ -90,20 +90,14 @@ class _LessonReader(Reader):
             return word
         if len(name.spelling) > MAX_NAME_CHARACTERS:
             raise self._error_at(name.place, f"A name may have at most {MAX_NAME_CHARACTERS} characters:")
-        spelling = (
-            next(iter(singulars(name.spelling)), name.spelling)
-            if plural and not name.quoted
-            else name.spelling
-        )
+        spelling = next(iter(singulars(name.spelling)), name.spelling) if plural and not name.quoted else name.spelling
         self.lexicon.add(spelling, role)
         return Word(spelling, role)
 
     def _concept(self, name: _Name, plural: bool = False) -> str:
         word = self._introduce(name, Role.CONCEPT, plural)
         if word.role is not Role.CONCEPT:
-            raise self._error_at(
-                name.place, f'"{word.name}" is {word.role.with_article}, but a concept belongs here:'
-            )
+            raise self._error_at(name.place, f'"{word.name}" is {word.role.with_article}, but a concept belongs here:')
         return word.name
 
     def _place_under(self, parent: _Name, new_role: Role) -> list[Statement]:
@@ -119,11 +113,7 @@ class _LessonReader(Reader):
         place = Token("NAME", self._span(words[0], words[-1]), start_pos=words[0].start_pos)
         spelling = unquoted(place)
         quoted = spelling != " ".join(place.split())
-        if (
-            place.start_pos == self.sentence_start
-            and spelling[1:].islower()
-            and not self.lexicon.matches(spelling)
-        ):
+        if place.start_pos == self.sentence_start and spelling[1:].islower() and not self.lexicon.matches(spelling):
             spelling = spelling if quoted else spelling.lower()  # the capital belongs to the sentence
         return _Name(place, spelling, quoted)
 

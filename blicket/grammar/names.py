@@ -37,17 +37,13 @@ def fold(name: str) -> str:
 def singulars(name: str) -> list[str]:
     """What `name` could be the plural of. Wrong guesses do no harm: a vocabulary does not hold them."""
     return [
-        stem + singular
-        for singular, plural, before in ENDINGS
-        if (stem := _stem(name, plural, before)) is not None
+        stem + singular for singular, plural, before in ENDINGS if (stem := _stem(name, plural, before)) is not None
     ]
 
 
 def plurals(name: str) -> list[str]:
     return [
-        stem + plural
-        for singular, plural, before in ENDINGS
-        if (stem := _stem(name, singular, before)) is not None
+        stem + plural for singular, plural, before in ENDINGS if (stem := _stem(name, singular, before)) is not None
     ]
 
 

@@ -25,9 +25,7 @@ class _Builder(Transformer[Token, Program]):
         if operation in SIGNATURES and len(inputs) + (word is not None) != len(arguments):
             raise _MisplacedError(name, f"{operation} is written {usage(operation)}.")
         try:
-            return Program(
-                operation, inputs, word and (json.loads(word) if word.type == "QUOTED" else str(word))
-            )
+            return Program(operation, inputs, word and (json.loads(word) if word.type == "QUOTED" else str(word)))
         except BlicketError as error:
             raise _MisplacedError(name, str(error)) from None
         except json.JSONDecodeError:

@@ -1,6 +1,7 @@
 """English questions to programs."""
 
 import re
+from itertools import takewhile
 
 from lark import Token, v_args
 
@@ -18,9 +19,7 @@ def parse_question(question: str | Program, vocabulary: Vocabulary) -> Program:
     if not isinstance(question, Program):
         return _QuestionReader(question, vocabulary).read()
     if question.type is Type.OBJECTS:
-        raise BlicketError(
-            f"{question} gives a set of objects, which is no answer. Put it in Exist, Count or Query."
-        )
+        raise BlicketError(f"{question} gives a set of objects, which is no answer. Put it in Exist, Count or Query.")
     return reworded(question, vocabulary.require)
 
 
@@ -47,11 +46,8 @@ class _QuestionReader(Reader):
         return program
 
     def _hint(self, sentence: list[Token], token: Token) -> str:
-        words = [
-            unquoted(word)
-            for word in sentence[1:]
-            if word.type == "WORD" and word.start_pos <= token.start_pos
-        ]
+        read = takewhile(lambda word: word is not token, sentence)
+        words = [unquoted(word) for word in [*read, token][1:] if word.type == "WORD"]
         unknown = [word for word in words if not self.vocabulary.matches(word)]
         return self.vocabulary.unknown(unknown[0]) if unknown else super()._hint(sentence, token)
 

@@ -30,7 +30,7 @@ def sentences(text: str, keywords: Mapping[str, str], vocabulary: Vocabulary) ->
 
     `keywords` maps the grammar's own phrases to their terminals.
     """
-    _check(text)
+    check_text(text)
     pieces = list(PIECE.finditer(text))
     sentence: list[Token] = []
     index = 0
@@ -77,15 +77,11 @@ def _plain(phrase: str) -> str:
     return phrase.lower().replace("’", "'")
 
 
-def _check(text: str) -> None:
+def check_text(text: str) -> None:
     if not isinstance(text, str):
-        raise BlicketError(
-            f"Expected a sentence, not {type(text).__name__}. The text comes before the picture."
-        )
+        raise BlicketError(f"Expected a sentence, not {type(text).__name__}. The text comes before the picture.")
     if len(text) > MAX_CHARACTERS:
         raise BlicketError(f"The text may have at most {MAX_CHARACTERS:,} characters.")
     for position, character in enumerate(text):
         if unicodedata.category(character) in ("Cc", "Cs") and not character.isspace():
-            raise BlicketError(
-                f"The text holds the unprintable {character!a}:\n{point_at(text[:position], position)}"
-            )
+            raise BlicketError(f"The text holds the unprintable {character!a}:\n{point_at(text[:position], position)}")

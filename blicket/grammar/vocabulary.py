@@ -57,23 +57,15 @@ class Vocabulary(ABC):
         if word is None:
             raise BlicketError(self.unknown(phrase))
         if role and word.role is not role:
-            raise BlicketError(
-                f'"{word.name}" is {word.role.with_article}, but {role.with_article} belongs here.'
-            )
+            raise BlicketError(f'"{word.name}" is {word.role.with_article}, but {role.with_article} belongs here.')
         return word.name
 
     def unknown(self, phrase: str, context: str | None = None) -> str:
         """A message for an unknown word. `context` is a longer phrase that may be the name that was meant."""
         labels = {fold(label): label for label in self.labels()}
-        guesses = [
-            key for text in (context or phrase, phrase) for key in get_close_matches(fold(text), labels)
-        ]
+        guesses = [key for text in (context or phrase, phrase) for key in get_close_matches(fold(text), labels)]
         nearest = ", ".join(f'"{labels[key]}"' for key in list(dict.fromkeys(guesses))[:3])
-        advice = (
-            f"The nearest known words are {nearest}."
-            if nearest
-            else "No known word is like it: teach it first."
-        )
+        advice = f"The nearest known words are {nearest}." if nearest else "No known word is like it: teach it first."
         return f'Unknown word "{phrase}". {advice}'
 
 

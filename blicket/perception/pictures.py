@@ -24,16 +24,12 @@ def read_picture(picture: Picture) -> Image.Image:
             with Image.open(name) as image:
                 return _upright_rgb(image)
     except UnidentifiedImageError:
-        raise BlicketError(
-            f"{name} is not a picture that can be read. Use JPEG, PNG, WebP or TIFF."
-        ) from None
+        raise BlicketError(f"{name} is not a picture that can be read. Use JPEG, PNG, WebP or TIFF.") from None
     # Pillow's decoders report damage as any of these.
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
         raise BlicketError(f"Cannot read the picture {name}: {cause}") from None
-    raise BlicketError(
-        f"A picture is a path, a PIL image, an array or a tensor, not {type(picture).__name__}."
-    )
+    raise BlicketError(f"A picture is a path, a PIL image, an array or a tensor, not {type(picture).__name__}.")
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:

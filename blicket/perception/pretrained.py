@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torchvision.transforms.functional import normalize, pil_to_tensor
 
-from blicket.errors import BlicketError
+from blicket.errors import HubError
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
@@ -30,12 +30,10 @@ def fetch(checkpoint: str) -> Path:
 
     name, revision = checkpoint.split("@")
     try:
-        paths = [
-            hf_hub_download(name, file, revision=revision) for file in ("config.json", "model.safetensors")
-        ]
+        paths = [hf_hub_download(name, file, revision=revision) for file in ("config.json", "model.safetensors")]
     except Exception as error:  # the client passes on those of its HTTP library, which share no base
         cause = str(error).strip().split("\n")[0]
-        raise BlicketError(
+        raise HubError(
             f"Cannot download {name} from the Hugging Face hub. It is needed once and then kept. "
             f"Check the connection, HF_ENDPOINT and HF_HUB_OFFLINE, and try again. ({cause})"
         ) from error
@@ -51,9 +49,7 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 def as_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> torch.Tensor:
     """[images, 3, height, width], resized and normalised."""
     resized = [image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3) for image in images]
-    return normalize(
-        torch.stack([pil_to_tensor(image) for image in resized]) / 255, IMAGENET_MEAN, IMAGENET_STD
-    )
+    return normalize(torch.stack([pil_to_tensor(image) for image in resized]) / 255, IMAGENET_MEAN, IMAGENET_STD)
 
 
 @contextmanager

@@ -1,0 +1,61 @@
+"""What asking and teaching give back."""
+
+from dataclasses import dataclass, field
+
+from blicket.grammar.programs import Program
+
+Box = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One operation of a program. `objects` is each object's probability of being in the set that it gave."""
+
+    operation: str
+    word: str | None
+    objects: tuple[float, ...] | None
+    """None for the last step, which gives the answer."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: bool | int | str | None
+    """None, with a `reason`, where there is no answer."""
+    probability: float
+    """That `value` is right."""
+    program: Program | None = None
+    trace: tuple[Step, ...] = field(default=(), repr=False)
+    boxes: tuple[Box, ...] = field(default=(), repr=False)
+    """Where the trace's objects are in the picture."""
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"no answer: {self.reason}"
+        word = ("no", "yes")[self.value] if isinstance(self.value, bool) else self.value
+        return f"{word} ({self.probability:.1%})"
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`name` gained an example: the object of that number, in the lesson's picture of that number."""
+
+    name: str
+    picture: int
+    object: int
+    box: Box
+
+
+@dataclass(frozen=True)
+class Lesson:
+    learned: tuple[Learned, ...]
+    facts: tuple[str, ...]
+    """The facts that were stored, in words."""
+
+    def __str__(self) -> str:
+        examples = [
+            f'Learned "{example.name}" from picture {example.picture + 1}, '
+            f"the object at ({', '.join(f'{side:.0f}' for side in example.box)})."
+            for example in self.learned
+        ]
+        return "\n".join([*examples, *(f"Noted that {fact}." for fact in self.facts)])

@@ -1,0 +1,178 @@
+"""The commands. Each imports what it needs when it runs, so that the light ones stay quick."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from blicket.answer import Answer
+from blicket.cli.output import answer_data, answer_text, concepts_text, report_text, show
+from blicket.errors import BlicketError
+from blicket.reasoner import Reasoner
+
+app = typer.Typer(
+    help="Learn a visual word from one picture and a sentence, and answer questions with it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+DEFAULT_KB = Path("blicket.kb")
+Kb = Annotated[Path, Option("--kb", envvar="BLICKET_KB", help="The knowledge base.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Pictures = Annotated[list[Path] | None, Argument(help="Picture files.", show_default=False)]
+Data = Annotated[Path, Option(help="The folder that holds cub/, gqa/ and clevr/.")]
+Seed = Annotated[int, Option(min=0, help="The seed of all random choices.")]
+
+
+def _open(kb: Path) -> Reasoner:
+    """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
+    if not kb.expanduser().exists():
+        raise BlicketError(f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.")
+    return Reasoner.open(kb)
+
+
+@app.command()
+def demo(as_json: Json = False) -> None:
+    """Teach three made-up words from drawings, and ask about new drawings."""
+    from blicket.experiments.demo import story
+
+    turns = []
+    for turn in story():
+        data, text = (
+            (answer_data(turn.result), answer_text(turn.result))
+            if isinstance(turn.result, Answer)
+            else (turn.result, turn.result)
+        )
+        turns.append({"picture": turn.picture, "text": turn.text, "result": data})
+        if not as_json:
+            show(False, None, f"[a drawing: {turn.picture}]\n> {turn.text}\n{text}\n")
+    if as_json:
+        show(True, turns, None)
+
+
+@app.command()
+def init(
+    model: Annotated[str | None, Option(help="photos (the default), birds, or a folder from `train`.")] = None,
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+) -> None:
+    """Make a knowledge base. One that exists is left as it is."""
+    created = not kb.expanduser().exists()
+    with Reasoner.open(kb, model) as reasoner:
+        count = len(reasoner.concepts())
+    text = f"Made {kb}, with {count} concepts." if created else f"{kb} exists, with {count} concepts."
+    show(as_json, {"kb": str(kb), "created": created, "concepts": count}, text)
+
+
+@app.command()
+def teach(
+    text: Annotated[str, Argument(help="One or more sentences.")],
+    pictures: Pictures = None,
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+) -> None:
+    """Teach a word: "This is a wug. It is a kind of bird."."""
+    with _open(kb) as reasoner:
+        lesson = reasoner.teach(text, *pictures or ())
+    show(as_json, lesson, lesson)
+
+
+@app.command()
+def ask(
+    question: Annotated[str, Argument(help="English, or a program.")],
+    pictures: Pictures = None,
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+) -> None:
+    """Answer a question about each picture: "Is there a wug?"."""
+    with _open(kb) as reasoner:
+        if not pictures or len(pictures) == 1:
+            answer = reasoner.ask(question, pictures[0] if pictures else None)
+            show(as_json, answer_data(answer), answer_text(answer))
+            return
+        answers = dict(zip(map(str, pictures), reasoner.ask_many((question, path) for path in pictures), strict=True))
+    failures = "\n".join(dict.fromkeys(answer.reason or "" for answer in answers.values() if answer.program is None))
+    if any(answer.program for answer in answers.values()):
+        rows = [{"picture": picture, **answer_data(answer)} for picture, answer in answers.items()]
+        show(as_json, rows, "\n".join(f"{picture}: {answer}" for picture, answer in answers.items()))
+    if failures:
+        raise BlicketError(failures)
+
+
+@app.command("import")
+def import_(file: Annotated[Path, Argument(help="A Turtle file.")], kb: Kb = DEFAULT_KB, as_json: Json = False) -> None:
+    """Add an ontology's classes and their hierarchy."""
+    with _open(kb) as reasoner:
+        report = reasoner.import_ontology(file)
+    show(as_json, report, report_text(asdict(report)))
+
+
+@app.command()
+def concepts(kb: Kb = DEFAULT_KB, as_json: Json = False) -> None:
+    """List the concepts, how each is known, and what it is a kind of."""
+    with _open(kb) as reasoner:
+        known = reasoner.concepts()
+    show(as_json, known, concepts_text(known))
+
+
+@app.command()
+def forget(
+    name: Annotated[str, Argument(help="A concept's name or IRI.")],
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+) -> None:
+    """Drop all that was taught or bundled about a word. What was imported stays."""
+    with _open(kb) as reasoner:
+        reasoner.forget(name)
+    show(as_json, {"forgotten": name}, f'Forgot all that was taught or bundled about "{name}".')
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(help="birds or photos.")],
+    data: Data,
+    out: Annotated[Path, Option(help="The folder to write the model to.")],
+    steps: Annotated[int, Option(min=1, help="Steps of meta-training.")] = 2000,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Build a bundled model from its data."""
+    from blicket.experiments.train import train
+
+    report = train(recipe, data, out, steps, seed)
+    show(as_json, report, report_text(report))
+
+
+@app.command("eval")
+def eval_(
+    experiment: Annotated[str, Argument(help="cub, gqa or clevr.")],
+    data: Data,
+    model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
+    split: Annotated[str, Option(help="test, or val for tuning.")] = "test",
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure accuracy on a public data set."""
+    from blicket.experiments.evaluate import evaluate
+
+    report = evaluate(experiment, data, model, split, seed)
+    show(as_json, report, report_text(report))
+
+
+@app.command()
+def bench(
+    measure: Annotated[str, Option(help="The concept measure.")] = "box",
+    backend: Annotated[str, Option(help="auto, fused, torch or reference.")] = "auto",
+    threads: Annotated[int, Option(min=1, max=1024, help="CPU threads.")] = 1,
+    questions: Annotated[Path | None, Option(help="A CLEVR questions file, in place of random programs.")] = None,
+    scenes: Annotated[Path | None, Option(help="The CLEVR scenes file that goes with it.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the executor's speed."""
+    from blicket.experiments.bench import bench, load_workload
+
+    report = bench(load_workload(questions, scenes), measure, backend, threads)
+    show(as_json, report, report_text(report))

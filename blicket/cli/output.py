@@ -1,0 +1,60 @@
+"""Results as text and as JSON."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from blicket.answer import Answer
+from blicket.ontology.knowledge import Concept
+
+
+def show(as_json: bool, data: Any, text: object) -> None:
+    if as_json:
+        print(json.dumps(data, default=dataclasses.asdict, indent=2))
+    else:  # names come from other people's ontologies, and must not steer the terminal
+        print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text)))
+
+
+def answer_data(answer: Answer) -> dict[str, Any]:
+    return vars(answer) | {"program": answer.program and str(answer.program)}
+
+
+def answer_text(answer: Answer) -> str:
+    """The answer, its program, and each step's probability for each object."""
+    steps = [
+        (f"{step.operation} {step.word or ''}", " ".join(f"{member:.2f}" for member in step.objects))
+        for step in answer.trace
+        if step.objects is not None
+    ]
+    lines = [
+        str(answer),
+        *([f"  {answer.program}"] if answer.program else []),
+        *(f"    {line}" for line in _columns(steps)),
+    ]
+    return "\n".join(lines)
+
+
+def concepts_text(concepts: Iterable[Concept]) -> str:
+    def knowledge(concept: Concept) -> str:
+        if concept.examples:
+            return f"{concept.examples} example{'s' * (concept.examples > 1)}"
+        return "attribute" if concept.role == "attribute" else "pretrained" if concept.grounded else "not seen"
+
+    return "\n".join(_columns([(concept.name, knowledge(concept), ", ".join(concept.parents)) for concept in concepts]))
+
+
+def report_text(report: Mapping[str, Any], indent: str = "") -> str:
+    lines = []
+    for key, value in report.items():
+        if isinstance(value, Mapping):
+            value = "\n" + report_text(value, indent + "  ")
+        else:
+            value = f" {value:.4f}" if isinstance(value, float) else f" {value}"
+        lines.append(f"{indent}{key.replace('_', ' ')}:{value}")
+    return "\n".join(lines)
+
+
+def _columns(rows: Sequence[tuple[str, ...]]) -> list[str]:
+    widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,121 @@
+"""The stage between the measure and the tape: how surely a knowledge base's words hold of seen objects."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from blicket.engine.scene import PictureScene
+from blicket.engine.tape import Tape
+from blicket.engine.words import Words, sameness
+from blicket.engine.world import NEVER, Scores
+from blicket.errors import BlicketError
+from blicket.geometry import DIRECTIONS, direction_logits
+from blicket.grammar.programs import SIGNATURES, Program, steps
+from blicket.grammar.vocabulary import Role
+from blicket.learners.embeddings import centres, logit_table
+from blicket.models.model import Model
+from blicket.ontology.graphs import attribute_values, rivals
+from blicket.ontology.knowledge import KnowledgeBase, Origin
+
+CROWD = 10  # objects; beyond this, a scene's size no longer lowers each one's prior
+# A word is a toss-up for an object whose distance to a rival is this share of its distance to the word.
+RIVALRY_RATIO, RIVALRY_SHARPNESS = 0.75, 20
+NEAREST = 0.01  # distances below this are rounding
+
+
+class Grounding:
+    """Gathers the words of some programs, then scores them. It lives within one transaction."""
+
+    def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
+        self._knowledge, self._model = knowledge, model
+        self._concepts: dict[str, None] = {}
+        self._kinds: dict[str, list[str]] = {}
+        self._embeddings = cache(lambda name: knowledge.embeddings_under(self._number(name)))
+
+    def include(self, program: Program) -> None:
+        """Raises if a word of the program cannot be recognised."""
+        for step in steps(program):
+            word, role = step.word or "", SIGNATURES[step.operation].word
+            if role is Role.CONCEPT:
+                if not self._embeddings(word):
+                    raise BlicketError(
+                        f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
+                    )
+                self._concepts[word] = None
+            elif role is Role.ATTRIBUTE and word not in self._kinds:
+                values = map(self._knowledge.name, sorted(attribute_values(self._knowledge, self._number(word))))
+                if not (seen := [value for value in values if self._embeddings(value)]):
+                    raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
+                self._kinds[word] = seen
+
+    def words(self) -> Words:
+        return Words(self._concepts, self._kinds, DIRECTIONS)
+
+    def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> Scores:
+        words, sizes = tape.words, tape.scene_sizes.tolist()
+        points = self._model.embed(np.concatenate([scene.features for scene in scenes]))
+        rivalry = cache(lambda: _Rivalry(self._knowledge, points))
+        logits = points.new_empty(len(points), len(words.concepts))
+        for concept, column in words.concepts.items():
+            # Whatever is a kind of the concept counts for it, so a genus is never less likely than its species.
+            embeddings = self._embeddings(concept)
+            table = logit_table(points, points.new_tensor(np.stack([embedding.vector for embedding in embeddings])))
+            for place, embedding in enumerate(embeddings):
+                if embedding.origin is Origin.TAUGHT:
+                    table[:, place].clamp_(max=rivalry().ceiling(embedding.concept))
+            logits[:, column] = table.amax(-1)
+
+        kinds = {sameness(kind): [words.concepts[value] for value in values] for kind, values in words.kinds.items()}
+        relations = points.new_full((sum(size * size for size in sizes), len(words.relations)), NEVER)
+        names = list(words.relations)
+        for column in tape.relations_used.tolist():
+            if names[column] in kinds:
+                blocks = [_same_value(values) for values in logits[:, kinds[names[column]]].split(sizes)]
+            else:
+                blocks = [
+                    logsigmoid(points.new_tensor(direction_logits(names[column], scene.boxes))) for scene in scenes
+                ]
+            relations[:, column] = torch.cat([block.flatten() for block in blocks])
+
+        priors = points.new_tensor([_prior_logit(size) for size in sizes for _ in range(size)])
+        return Scores(logsigmoid(logits + priors[:, None]), relations)
+
+    def _number(self, name: str) -> int:
+        return self._knowledge.concept(self._knowledge.require(name))
+
+
+class _Rivalry:
+    """Taught words narrow each other. From one example, a word covers all that looks broadly like it, which
+    in an unfamiliar domain is the whole domain. It gives up what is much nearer to a rival."""
+
+    def __init__(self, knowledge: KnowledgeBase, points: Tensor) -> None:
+        self._knowledge, self._properties = knowledge, set(knowledge.properties())
+        taught = knowledge.taught_embeddings()
+        self._columns = {concept: column for column, concept in enumerate(taught)}
+        distances = torch.cdist(points, centres(points.new_tensor(np.stack(list(taught.values())))))
+        self._log_distances = distances.clamp(min=NEAREST).log()
+
+    def ceiling(self, concept: int) -> Tensor:
+        """[objects]: the highest log odds that the concept's rivals leave it."""
+        others = rivals(self._knowledge, concept, self._columns.keys(), self._properties)
+        own = self._log_distances[:, self._columns[concept]]
+        if not others:
+            return torch.full_like(own, math.inf)
+        nearest = self._log_distances[:, [self._columns[other] for other in others]].amin(-1)
+        return RIVALRY_SHARPNESS * (nearest - own - math.log(RIVALRY_RATIO))
+
+
+def _same_value(logits: Tensor) -> Tensor:
+    """[objects, values] to the log probability [objects, objects] that two have the same value."""
+    values = logits.softmax(-1)
+    return (values @ values.T).log().clamp(NEVER, 0)
+
+
+def _prior_logit(size: int) -> float:
+    """Words are calibrated on one object at even odds. This keeps "is there one" at even odds among several."""
+    return math.log(2 ** (1 / min(size, CROWD)) - 1)

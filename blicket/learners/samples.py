@@ -1,0 +1,55 @@
+"""Labelled objects to train on, and the drawing of questions from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from torch import Tensor
+
+from blicket.ontology.knowledge import Relation
+
+Fact = tuple[str, Relation, str]
+
+CLUTTER = ""  # the name of an object that is from another domain, and falls under no concept
+QUESTIONS = 8  # of each answer, for each concept in a step
+# The shares of "no" questions that are about a close relative, and about clutter. The rest are about any
+# other object. With more relatives, a word takes fewer of them for itself and misses more of its own.
+RELATIVE_SHARE, CLUTTER_SHARE = 0.2, 0.1
+
+
+@dataclass(frozen=True)
+class Samples:
+    features: Tensor
+    """[objects, features]"""
+    names: np.ndarray
+    """[objects]: what each one is, at the finest level."""
+    pictures: np.ndarray
+    """[objects]: the number of each one's picture."""
+    members: dict[str, np.ndarray]
+    """For each concept, which objects fall under it."""
+    facts: list[Fact]
+
+    @cached_property
+    def in_domain(self) -> np.ndarray:
+        in_domain: np.ndarray = self.names != CLUTTER
+        return in_domain
+
+    def picture_count(self, concept: str) -> int:
+        return len(np.unique(self.pictures[self.members[concept]]))
+
+    def negative_weights(self, concept: str) -> np.ndarray:
+        """[objects]: the chance of each to be drawn for a question about the concept whose answer is no."""
+        others = ~self.members[concept]
+        groups = (others & self._relatives(concept), others & ~self.in_domain, others & self.in_domain)
+        shares = (RELATIVE_SHARE, CLUTTER_SHARE, 1 - RELATIVE_SHARE - CLUTTER_SHARE)
+        weights = sum(share * group / max(group.sum(), 1) for share, group in zip(shares, groups, strict=True))
+        return np.asarray(weights / np.sum(weights))
+
+    def _relatives(self, concept: str) -> np.ndarray:
+        """The objects under the nearest parent or attribute that has more than the concept's own."""
+        relatives, parents = np.zeros_like(self.in_domain), {concept}
+        while parents and not (relatives & ~self.members[concept]).any():
+            parents = {parent for child, _, parent in self.facts if child in parents}
+            for name in parents.union(child for child, _, parent in self.facts if parent in parents):
+                relatives |= self.members.get(name, False)
+        return relatives

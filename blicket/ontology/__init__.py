@@ -1,0 +1,1 @@
+"""What is known: the knowledge base, RDF import, and the concept graphs that learners read."""

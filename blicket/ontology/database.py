@@ -1,0 +1,90 @@
+"""The knowledge base as a file: creating it, checking its format, and transactions."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from blicket.errors import BlicketError
+
+APPLICATION_ID = int.from_bytes(b"BLKT")
+FORMAT_VERSION = 1
+LOCK_WAIT_SECONDS = 60
+
+
+class Database:
+    """One connection, which threads take turns with. With no path, it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        with self._reported():
+            # An absolute path, so that a file called ":memory:" is a file.
+            target = os.fspath(path.absolute()) if path else ":memory:"
+            self._connection = sqlite3.connect(target, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection.execute("PRAGMA foreign_keys = ON")
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def is_blank(self) -> bool:
+        """Whether the file is new. If it is not, it is a knowledge base that this release can read."""
+        with self.transaction():
+            application, version = (
+                self.column("PRAGMA application_id")[0],
+                self.column("PRAGMA user_version")[0],
+            )
+            if (application, version) == (0, 0) and not self.rows("SELECT 1 FROM sqlite_master"):
+                return True
+        if application != APPLICATION_ID:
+            raise self._foreign()
+        if version > FORMAT_VERSION:
+            raise BlicketError(
+                f"{self.path} has format {version}, and this Blicket reads up to {FORMAT_VERSION}. Upgrade Blicket."
+            )
+        return False
+
+    def create_schema(self) -> None:
+        # Not executescript, which would commit before the caller has filled the tables.
+        for statement in files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"):
+            self.rows(statement)
+        self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+        self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+    @contextmanager
+    def transaction(self, write: bool = False) -> Iterator[None]:
+        """All or nothing, and one consistent view. Inside another transaction, it is part of that one."""
+        with self._lock, self._reported():
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with self._connection:
+                yield
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        assert self._connection.in_transaction, "every statement runs in a transaction"
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.rows(sql, *parameters)]
+
+    def insert(self, sql: str, *parameters: Any) -> int:
+        return self._connection.execute(sql, parameters).lastrowid or 0
+
+    def _foreign(self) -> BlicketError:
+        return BlicketError(f"{self.path} is not a Blicket knowledge base. It was left as it is; name another file.")
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", None) == "SQLITE_NOTADB":
+                raise self._foreign() from None
+            raise BlicketError(f"Cannot use the knowledge base {self.path}: {error}") from error

@@ -1,0 +1,258 @@
+"""The knowledge base: concepts, their names, facts, examples and embeddings. Callers hold a transaction."""
+
+import json
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blicket.grammar.names import fold
+from blicket.grammar.vocabulary import Role, Vocabulary, Word
+from blicket.ontology.database import Database
+
+VECTOR = "<f4"
+MAIN_NAME = "(SELECT text FROM label AS main WHERE main.concept = concept.id ORDER BY main.id LIMIT 1)"
+# An imported IRI means something to others, so it goes before the one that was minted here.
+MAIN_IRI = """(SELECT iri FROM term JOIN event ON event.id = term.event WHERE term.concept = concept.id
+               ORDER BY origin != 'imported', term.rowid LIMIT 1)"""
+
+
+class Origin(StrEnum):
+    BUNDLED = "bundled"
+    TAUGHT = "taught"
+    IMPORTED = "imported"
+    FORGOTTEN = "forgotten"
+
+
+class Relation(StrEnum):
+    KIND_OF = "kind_of"
+    VALUE_OF = "value_of"
+    SAME_KIND = "same_kind"
+
+
+@dataclass(frozen=True)
+class Concept:
+    name: str
+    iri: str
+    role: str
+    """Either "concept" or, for a word such as color, "attribute"."""
+    parents: tuple[str, ...]
+    """What it is a kind or a value of."""
+    examples: int
+    grounded: bool
+    """Whether it has an embedding of its own, bundled or taught."""
+
+
+class Example(NamedTuple):
+    features: np.ndarray
+    crop: bytes
+    box: tuple[float, ...]
+    picture_hash: str
+
+
+class Embedding(NamedTuple):
+    concept: int
+    origin: Origin
+    vector: np.ndarray
+
+
+class KnowledgeBase(Vocabulary):
+    """Concepts go by their row numbers here; `concept` and `name` convert."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.database = Database(path)
+        self.transaction = self.database.transaction
+        self._rows, self._column = self.database.rows, self.database.column
+
+    # ---- The model
+
+    def create(self, model: str, settings: dict[str, Any], heads: bytes) -> int:
+        """Make the tables, and give the event under which to add the model's own words."""
+        self.database.create_schema()
+        self._rows("INSERT INTO model VALUES (?, ?, ?)", model, json.dumps(settings), heads)
+        return self.record(Origin.BUNDLED, model)
+
+    def model_name(self) -> str:
+        return str(self._column("SELECT name FROM model")[0])
+
+    def model(self) -> tuple[dict[str, Any], bytes]:
+        """Its settings and its heads."""
+        settings, heads = self._rows("SELECT settings, heads FROM model")[0]
+        return json.loads(settings), heads
+
+    def record(self, origin: Origin, text: str) -> int:
+        return self.database.insert("INSERT INTO event (origin, text) VALUES (?, ?)", origin, text)
+
+    def recorded(self, origin: Origin, text: str) -> int | None:
+        return next(iter(self._column("SELECT id FROM event WHERE origin = ? AND text = ?", origin, text)), None)
+
+    # ---- Names
+
+    def labelled(self, key: str) -> list[tuple[str, Word]]:
+        rows = self._rows("SELECT text, concept FROM label WHERE key = ? ORDER BY id", key)
+        return [(text, self._word(concept)) for text, concept in rows]
+
+    def matches(self, phrase: str, inflect: bool = True) -> list[Word]:
+        concept = self.with_iri(phrase) if ":" in phrase else None
+        return super().matches(phrase, inflect) if concept is None else [self._word(concept)]
+
+    def labels(self) -> Iterable[str]:
+        return self._column("SELECT DISTINCT text FROM label")
+
+    def _word(self, concept: int) -> Word:
+        name, iri, role = self._rows(f"SELECT {MAIN_NAME}, {MAIN_IRI}, role FROM concept WHERE id = ?", concept)[0]
+        return Word(name if self._named(name) == [concept] else iri, Role(role))
+
+    def _named(self, name: str) -> list[int]:
+        return self._column("SELECT DISTINCT concept FROM label WHERE key = ? AND text = ?", fold(name), name)
+
+    def with_iri(self, iri: str) -> int | None:
+        return next(iter(self._column("SELECT concept FROM term WHERE iri = ?", iri)), None)
+
+    def concept(self, name: str) -> int:
+        """The concept of a `Word.name`."""
+        return self.with_iri(name) or self._named(name)[0]
+
+    def name(self, concept: int) -> str:
+        return self._word(concept).name
+
+    def role(self, concept: int) -> Role:
+        return Role(self._column("SELECT role FROM concept WHERE id = ?", concept)[0])
+
+    def intern(self, name: str, role: Role, event: int) -> int:
+        """The concept of a `Word.name`, or else a new one. Whether two spellings are one word is settled before."""
+        if known := self.with_iri(name) or next(iter(self._named(name)), None):
+            return known
+        concept = self.add_concept(role)
+        self.add_iri(concept, uuid.uuid4().urn, event)
+        self.add_label(concept, name, event)
+        return concept
+
+    def add_concept(self, role: Role) -> int:
+        return self.database.insert("INSERT INTO concept (role) VALUES (?)", role.value)
+
+    def add_iri(self, concept: int, iri: str, event: int) -> None:
+        self._rows("INSERT INTO term VALUES (?, ?, ?)", iri, concept, event)
+
+    def add_label(self, concept: int, text: str, event: int, language: str = "") -> None:
+        self._rows(
+            "INSERT OR IGNORE INTO label VALUES (NULL, ?, ?, ?, ?, ?)",
+            concept,
+            text,
+            language,
+            fold(text),
+            event,
+        )
+
+    def unmatched(self) -> list[tuple[str, int]]:
+        """The labels of the concepts that no imported term stands for."""
+        return self._rows(
+            """SELECT text, concept FROM label WHERE concept NOT IN
+               (SELECT concept FROM term JOIN event ON event.id = term.event WHERE origin = 'imported')"""
+        )
+
+    def concepts(self) -> list[Concept]:
+        rows = self._rows(
+            f"""SELECT id, {MAIN_NAME}, {MAIN_IRI}, role,
+                       (SELECT count(*) FROM example WHERE example.concept = concept.id),
+                       id IN (SELECT concept FROM embedding) FROM concept"""
+        )
+        names = {concept: name for concept, name, *_ in rows}
+        parents: dict[int, list[str]] = {concept: [] for concept in names}
+        for child, parent in self._rows("SELECT DISTINCT subject, object FROM fact WHERE relation != 'same_kind'"):
+            parents[child].append(names[parent])
+        concepts = [
+            Concept(name, iri, role, tuple(parents[concept]), examples, bool(grounded))
+            for concept, name, iri, role, examples, grounded in rows
+        ]
+        return sorted(concepts, key=lambda concept: (concept.name.casefold(), concept.iri))
+
+    # ---- Facts
+
+    def add_fact(self, subject: int, relation: Relation, other: int, event: int) -> bool:
+        """Whether the fact is news."""
+        known = self._rows("SELECT 1 FROM fact WHERE (subject, relation, object) = (?, ?, ?)", subject, relation, other)
+        self._rows("INSERT OR IGNORE INTO fact VALUES (?, ?, ?, ?)", subject, relation, other, event)
+        return not known
+
+    def properties(self) -> list[int]:
+        """The attributes, and the values of any attribute, named or not."""
+        return self._column(
+            """SELECT subject FROM fact WHERE relation != 'kind_of'
+               UNION SELECT object FROM fact WHERE relation != 'kind_of'"""
+        )
+
+    def above(self, concept: int, relation: Relation) -> list[int]:
+        return self._column("SELECT DISTINCT object FROM fact WHERE subject = ? AND relation = ?", concept, relation)
+
+    def below(self, concept: int, relation: Relation) -> list[int]:
+        return self._column("SELECT DISTINCT subject FROM fact WHERE object = ? AND relation = ?", concept, relation)
+
+    # ---- Examples and embeddings
+
+    def add_example(self, concept: int, example: Example, event: int) -> None:
+        features, box = example.features.astype(VECTOR).tobytes(), json.dumps(example.box)
+        self._rows(
+            "INSERT OR IGNORE INTO example VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            *(concept, features, example.crop, box, example.picture_hash, event),
+        )
+
+    def example_features(self, concept: int) -> list[np.ndarray]:
+        return _vectors(self._column("SELECT features FROM example WHERE concept = ? ORDER BY id", concept))
+
+    def taught(self) -> list[int]:
+        return self._column("SELECT DISTINCT concept FROM example")
+
+    def set_embedding(self, concept: int, origin: Origin, vector: np.ndarray) -> None:
+        self._rows("DELETE FROM embedding WHERE concept = ? AND origin = ?", concept, origin)
+        self._rows("INSERT INTO embedding VALUES (NULL, ?, ?, ?)", concept, origin, vector.astype(VECTOR).tobytes())
+
+    def embeddings(self, concept: int) -> list[np.ndarray]:
+        """The pretrained one first."""
+        return _vectors(self._column("SELECT vector FROM embedding WHERE concept = ? ORDER BY id", concept))
+
+    def embeddings_under(self, concept: int) -> list[Embedding]:
+        """Those of the concept and of every kind of it."""
+        rows = self._rows(
+            """WITH RECURSIVE kind (id) AS
+               (VALUES (?) UNION SELECT subject FROM fact JOIN kind ON object = id AND relation = 'kind_of')
+               SELECT concept, origin, vector FROM embedding JOIN kind ON concept = kind.id""",
+            concept,
+        )
+        return [Embedding(owner, Origin(origin), np.frombuffer(blob, VECTOR)) for owner, origin, blob in rows]
+
+    def taught_embeddings(self) -> dict[int, np.ndarray]:
+        rows = self._rows("SELECT concept, vector FROM embedding WHERE origin = 'taught'")
+        return {concept: np.frombuffer(blob, VECTOR) for concept, blob in rows}
+
+    def sharing_an_example(self, concept: int) -> list[int]:
+        """The concepts that were taught on an object on which this one was, itself among them."""
+        return self._column(
+            """SELECT DISTINCT other.concept FROM example JOIN example AS other USING (picture_hash, box)
+               WHERE example.concept = ?""",
+            concept,
+        )
+
+    def forget(self, concept: int) -> None:
+        """Drop all that was taught or bundled about the concept, and keep what was imported."""
+        name, changes = self.name(concept), self._column("SELECT total_changes()")[0]
+        ours = "event IN (SELECT id FROM event WHERE origin != 'imported')"
+        self._rows(f"DELETE FROM fact WHERE (subject = ?1 OR object = ?1) AND {ours}", concept)
+        for table in ("term", "label"):
+            self._rows(f"DELETE FROM {table} WHERE concept = ? AND {ours}", concept)
+        for table in ("example", "embedding"):
+            self._rows(f"DELETE FROM {table} WHERE concept = ?", concept)
+        self._rows(
+            "DELETE FROM concept WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM term WHERE concept = ?1)",
+            concept,
+        )
+        if self._column("SELECT total_changes()")[0] > changes:
+            self.record(Origin.FORGOTTEN, name)
+
+
+def _vectors(blobs: list[bytes]) -> list[np.ndarray]:
+    return [np.frombuffer(blob, VECTOR) for blob in blobs]

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import blicket
+from blicket.datasets.drawings import draw_things
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("BLICKET_DATA", Path(__file__).parents[2] / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip("needs the CUB, CLEVR and GQA samples: set BLICKET_DATA to their folder")
+    return folder
+
+
+@pytest.fixture
+def kb(tmp_path):
+    return tmp_path / "test.kb"
+
+
+@pytest.fixture
+def reasoner(kb):
+    with blicket.Reasoner.open(kb) as reasoner:
+        yield reasoner
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """`drawn("wug", "dax", seed=1)` is the scene of a drawing of those things, from left to right."""
+    with blicket.Reasoner.open(tmp_path_factory.mktemp("eyes") / "eyes.kb") as eyes:
+        scenes = {}
+
+        def scene(*things, seed=0):
+            if (things, seed) not in scenes:
+                scenes[things, seed] = eyes.see(*draw_things(things, seed))
+            return scenes[things, seed]
+
+        yield scene

@@ -1,0 +1,83 @@
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import blicket
+from blicket import BlicketError
+from blicket.ontology.database import FORMAT_VERSION
+
+BIRDS = Path(blicket.__file__).parent / "models/birds"
+
+
+def execute(path, sql):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(sql).fetchall()
+
+
+def test_a_file_knows_its_format_and_its_model(kb):
+    blicket.Reasoner.open(kb, "birds").close()
+    assert execute(kb, "PRAGMA user_version") == [(FORMAT_VERSION,)]
+    with blicket.Reasoner.open(kb) as reopened:
+        assert "Blue Jay" in {concept.name for concept in reopened.concepts()}
+    with pytest.raises(BlicketError, match='made with the model "birds"'):
+        blicket.Reasoner.open(kb, "photos")
+
+
+def test_a_file_needs_its_models_folder_no_longer(kb, tmp_path, drawn):
+    folder = shutil.copytree(BIRDS, tmp_path / "mine")
+    blicket.Reasoner.open(kb, folder).close()
+    shutil.rmtree(folder)
+    with blicket.Reasoner.open(kb) as reasoner:
+        reasoner.teach("This is a wug.", drawn("wug"))
+        assert reasoner.ask("Is there a wug?", drawn("wug", seed=1)).value is True
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda kb: kb.write_text("my shopping list"), "not a Blicket knowledge base"),
+        (lambda kb: kb.write_text("x"), "not a Blicket knowledge base"),
+        (lambda kb: (kb.unlink(), execute(kb, "CREATE TABLE mine (x)")), "not a Blicket knowledge base"),
+        (lambda kb: execute(kb, f"PRAGMA user_version = {FORMAT_VERSION + 1}"), "Upgrade Blicket"),
+        (lambda kb: kb.write_bytes(kb.read_bytes()[:20000]), "malformed"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_left_alone(kb, spoil, message):
+    blicket.Reasoner.open(kb).close()
+    spoil(kb)
+    before = kb.read_bytes()
+    with pytest.raises(BlicketError, match=message):
+        blicket.Reasoner.open(kb)
+    assert kb.read_bytes() == before
+
+
+def test_a_refused_opening_makes_no_file(kb, tmp_path):
+    damaged = shutil.copytree(BIRDS, tmp_path / "damaged")
+    (damaged / "heads.safetensors").write_bytes(b"short")
+    for options, message in [
+        ({"model": "bird"}, "birds or photos"),
+        ({"model": damaged}, "damaged"),
+        ({"device": "abacus"}, "device"),
+    ]:
+        with pytest.raises(BlicketError, match=message):
+            blicket.Reasoner.open(kb, **options)
+    assert not kb.exists()
+    with pytest.raises(BlicketError, match="unable to open"):
+        blicket.Reasoner.open(tmp_path / "absent/test.kb")
+
+
+def test_writers_at_once_lose_nothing(kb, drawn):
+    scene = drawn("wug")
+
+    def teach(number):
+        with blicket.Reasoner.open(kb) as reasoner:
+            reasoner.teach(f"This is a wug{number}.", scene)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(teach, range(8)))
+    with blicket.Reasoner.open(kb) as reasoner:
+        assert sum(concept.examples for concept in reasoner.concepts()) == 8

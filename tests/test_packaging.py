@@ -1,0 +1,36 @@
+"""An installed copy works with no checkout beside it. It borrows its dependencies from this environment."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PIP = [sys.executable, "-m", "pip"]
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_demo_runs(tmp_path, source):
+    if source == "git" and not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    project = f"git+{ROOT.as_uri()}" if source == "git" else ROOT
+    run(*PIP, "wheel", "--no-deps", "--no-build-isolation", project, cwd=tmp_path)
+    venv.create(tmp_path / "env")
+    python = tmp_path / "env/bin/python"
+    run(*PIP, "--python", python, "install", "--no-deps", *tmp_path.glob("*.whl"), cwd=tmp_path)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    assert str(packages) in run(python, "-c", "import blicket; print(blicket.__file__)", cwd=tmp_path)
+    turns = json.loads(run(tmp_path / "env/bin/blicket", "demo", "--json", cwd=tmp_path))
+    assert [turn["result"]["value"] for turn in turns if turn["text"].endswith("?")] == [True, False, 2, 2, True, None]
