@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -19,12 +19,12 @@ from blicket.grammar.programs import SIGNATURES, Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.learners.embeddings import centres, logit_table
 from blicket.models.model import Model
-from blicket.ontology.graphs import attribute_values, rivals
+from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase, Origin
 
 CROWD = 10  # objects; beyond this, a scene's size no longer lowers each one's prior
 # A word is a toss-up for an object whose distance to a rival is this share of its distance to the word.
-RIVALRY_RATIO, RIVALRY_SHARPNESS = 0.75, 20
+RIVALRY_RATIO, RIVALRY_SHARPNESS = 0.7, 20
 NEAREST = 0.01  # distances below this are rounding
 
 
@@ -33,6 +33,7 @@ class Grounding:
 
     def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
         self._knowledge, self._model = knowledge, model
+        self._neighbourhoods = Neighbourhoods(knowledge)
         self._concepts: dict[str, None] = {}
         self._kinds: dict[str, list[str]] = {}
         self._embeddings = cache(lambda name: knowledge.embeddings_under(self._number(name)))
@@ -48,7 +49,7 @@ class Grounding:
                     )
                 self._concepts[word] = None
             elif role is Role.ATTRIBUTE and word not in self._kinds:
-                values = map(self._knowledge.name, sorted(attribute_values(self._knowledge, self._number(word))))
+                values = map(self._knowledge.name, sorted(self._neighbourhoods.values(self._number(word))))
                 if not (seen := [value for value in values if self._embeddings(value)]):
                     raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
                 self._kinds[word] = seen
@@ -59,7 +60,7 @@ class Grounding:
     def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> Scores:
         words, sizes = tape.words, tape.scene_sizes.tolist()
         points = self._model.embed(np.concatenate([scene.features for scene in scenes]))
-        rivalry = cache(lambda: _Rivalry(self._knowledge, points))
+        ceiling = cache(lambda concept: self._ceiling(concept, points))
         logits = points.new_empty(len(points), len(words.concepts))
         for concept, column in words.concepts.items():
             # Whatever is a kind of the concept counts for it, so a genus is never less likely than its species.
@@ -67,7 +68,7 @@ class Grounding:
             table = logit_table(points, points.new_tensor(np.stack([embedding.vector for embedding in embeddings])))
             for place, embedding in enumerate(embeddings):
                 if embedding.origin is Origin.TAUGHT:
-                    table[:, place].clamp_(max=rivalry().ceiling(embedding.concept))
+                    table[:, place].clamp_(max=ceiling(embedding.concept))
             logits[:, column] = table.amax(-1)
 
         kinds = {sameness(kind): [words.concepts[value] for value in values] for kind, values in words.kinds.items()}
@@ -85,29 +86,28 @@ class Grounding:
         priors = points.new_tensor([_prior_logit(size) for size in sizes for _ in range(size)])
         return Scores(logsigmoid(logits + priors[:, None]), relations)
 
+    def _ceiling(self, concept: int, points: Tensor) -> Tensor:
+        """[objects]: the highest log odds that a taught concept's rivals leave it.
+
+        From one example, a word covers all that looks broadly like it: the whole genus or, in an unfamiliar
+        domain, the whole domain. It gives up what is much nearer to a rival.
+        """
+        others = self._neighbourhoods.rivals(concept, self._taught.keys())
+        if not others:
+            return points.new_full((len(points),), math.inf)
+        vectors = [
+            self._taught[word] if word in self._taught else self._knowledge.embeddings(word)[0]
+            for word in (concept, *others)
+        ]
+        distances = torch.cdist(points, centres(points.new_tensor(np.stack(vectors)))).clamp(min=NEAREST)
+        return RIVALRY_SHARPNESS * (distances[:, 1:].amin(-1) / distances[:, 0] / RIVALRY_RATIO).log()
+
+    @cached_property
+    def _taught(self) -> dict[int, np.ndarray]:
+        return self._knowledge.taught_embeddings()
+
     def _number(self, name: str) -> int:
         return self._knowledge.concept(self._knowledge.require(name))
-
-
-class _Rivalry:
-    """Taught words narrow each other. From one example, a word covers all that looks broadly like it, which
-    in an unfamiliar domain is the whole domain. It gives up what is much nearer to a rival."""
-
-    def __init__(self, knowledge: KnowledgeBase, points: Tensor) -> None:
-        self._knowledge, self._properties = knowledge, set(knowledge.properties())
-        taught = knowledge.taught_embeddings()
-        self._columns = {concept: column for column, concept in enumerate(taught)}
-        distances = torch.cdist(points, centres(points.new_tensor(np.stack(list(taught.values())))))
-        self._log_distances = distances.clamp(min=NEAREST).log()
-
-    def ceiling(self, concept: int) -> Tensor:
-        """[objects]: the highest log odds that the concept's rivals leave it."""
-        others = rivals(self._knowledge, concept, self._columns.keys(), self._properties)
-        own = self._log_distances[:, self._columns[concept]]
-        if not others:
-            return torch.full_like(own, math.inf)
-        nearest = self._log_distances[:, [self._columns[other] for other in others]].amin(-1)
-        return RIVALRY_SHARPNESS * (nearest - own - math.log(RIVALRY_RATIO))
 
 
 def _same_value(logits: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from blicket.grammar.programs import SCENE
 from blicket.grammar.vocabulary import Role
 from blicket.grounding import Grounding
 from blicket.models.model import Model
-from blicket.ontology.graphs import concept_graph, refuse_cycles
+from blicket.ontology.graphs import Neighbourhoods, refuse_cycles
 from blicket.ontology.knowledge import Example, KnowledgeBase, Origin, Relation
 
 
@@ -43,9 +43,10 @@ def teach(
 
 def relearn(knowledge: KnowledgeBase, model: Model, concepts: Iterable[int]) -> None:
     """Predict the embeddings anew, from all stored examples and today's graph."""
+    neighbourhoods = Neighbourhoods(knowledge)
     for concept in concepts:
         if features := knowledge.example_features(concept):
-            embedding = model.learn(np.stack(features), concept_graph(knowledge, concept))
+            embedding = model.learn(np.stack(features), neighbourhoods.concept_graph(concept))
             knowledge.set_embedding(concept, Origin.TAUGHT, embedding)
 
 

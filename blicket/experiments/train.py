@@ -45,7 +45,7 @@ class Recipe:
 def birds(data: Path) -> Recipe:
     cub, gqa = read_cub(data / "cub"), read_gqa(data / "gqa")
     clutter = [replace(region, name=CLUTTER, concepts=frozenset()) for region in gqa.named("base")]
-    return Recipe(cub, (1, 0), 0.3, cub.splits["base"], {"Aves": ["bird"]}, "bird", clutter)
+    return Recipe(cub, (1, 0), 0.2, cub.splits["base"], {"Aves": ["bird"]}, "bird", clutter)
 
 
 def photos(data: Path) -> Recipe:

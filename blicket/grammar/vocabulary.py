@@ -35,8 +35,13 @@ class Vocabulary(ABC):
     @abstractmethod
     def labels(self) -> Iterable[str]: ...
 
+    def identified(self, iri: str) -> Word | None:
+        return None
+
     def matches(self, phrase: str, inflect: bool = True) -> list[Word]:
-        """The words that fit best: by exact label, else by folded label, else in the other number."""
+        """The words that fit best: by IRI or exact label, else by folded label, else in the other number."""
+        if ":" in phrase and (word := self.identified(phrase)):
+            return [word]
         key = fold(phrase)
         found = self.labelled(key)
         found = [entry for entry in found if entry[0] == phrase] or found
@@ -82,6 +87,9 @@ class Lexicon(Vocabulary):
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         return self._entries.get(key) or (self._beneath.labelled(key) if self._beneath else [])
+
+    def identified(self, iri: str) -> Word | None:
+        return self._beneath.identified(iri) if self._beneath else None
 
     def labels(self) -> Iterable[str]:
         yield from (label for entries in self._entries.values() for label, _ in entries)

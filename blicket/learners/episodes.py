@@ -13,10 +13,13 @@ from blicket.learners.embeddings import SHAPE_SIZE, shaped_embedding
 from blicket.learners.graph_learner import MAX_SHOTS, read_graph
 from blicket.learners.projection import Projection
 from blicket.learners.samples import QUESTIONS, Samples
-from blicket.ontology.graphs import concept_graph
+from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase, Origin
 
 SHOTS = (1, 1, 1, 1, 2, 3, MAX_SHOTS)
+# Of the negatives. One picture cannot tell a concept from its relatives without missing many of its own, so
+# they are left to be told apart as rivals.
+RELATIVE_SHARE = 0.02
 NO_SUPPLEMENT = 0.3  # of episodes
 DROPPED_RELATIVE = 0.2  # as in FALCON, C.1
 TAUGHT_RELATIVES = 0.3  # of episodes, in which relatives are known from one picture each, as a user's own are
@@ -56,7 +59,7 @@ class Task:
     ) -> None:
         self._points, self._pictures = points, samples.pictures
         self._positives = np.flatnonzero(samples.members[concept])
-        self._negative_weights = samples.negative_weights(concept)
+        self._negative_weights = samples.negative_weights(concept, RELATIVE_SHARE)
         (self._relatives, self._edges), self._kin = graph, kin
 
     def draw(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +107,8 @@ def tasks(samples: Samples, projection: Projection, new: Collection[str]) -> lis
         for concept, objects in known.items():
             embedding = shaped_embedding(points[objects].mean(0), torch.zeros(SHAPE_SIZE))
             knowledge.set_embedding(concept, Origin.BUNDLED, embedding.numpy())
-        graphs = {concept: concept_graph(knowledge, number(concept)) for concept in new}
+        neighbourhoods = Neighbourhoods(knowledge)
+        graphs = {concept: neighbourhoods.concept_graph(number(concept)) for concept in new}
     knowledge.database.close()
     return [
         Task(

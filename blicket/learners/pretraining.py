@@ -11,7 +11,8 @@ from blicket.learners.embeddings import SHAPE_SIZE, logits, shaped_embedding
 from blicket.learners.samples import QUESTIONS, Samples
 
 LEARNING_RATE = 0.05
-SHRINKAGE = 3.0  # a concept's shape is held to the common one as firmly as this many pictures would move it
+RELATIVE_SHARE = 0.2  # of the negatives
+SHRINKAGE = 0.3  # holds a concept's shape to the common one, the more firmly the fewer its pictures
 
 
 def pretrain(
@@ -29,7 +30,7 @@ def pretrain(
         torch.from_numpy(
             np.stack([random.choice(len(points), (steps, QUESTIONS), p=row / row.sum()) for row in rows], 1)
         )
-        for rows in (members.numpy(), map(samples.negative_weights, concepts))
+        for rows in (members.numpy(), (samples.negative_weights(concept, RELATIVE_SHARE) for concept in concepts))
     )
     answers = torch.tensor([1.0, 0.0]).repeat_interleave(QUESTIONS).expand(len(concepts), -1)
     judged = picture_counts > 1
@@ -45,7 +46,7 @@ def pretrain(
         errors = binary_cross_entropy_with_logits(
             logits(points[torch.cat([yes, no], 1)], embeddings), answers, reduction="none"
         )
-        loss = errors.mean(-1) * judged + SHRINKAGE / picture_counts * own.square().sum(-1) / 10
+        loss = errors.mean(-1) * judged + SHRINKAGE / picture_counts * own.square().sum(-1)
         optimiser.zero_grad()
         loss.mean().backward()
         optimiser.step()

@@ -12,9 +12,7 @@ Fact = tuple[str, Relation, str]
 
 CLUTTER = ""  # the name of an object that is from another domain, and falls under no concept
 QUESTIONS = 8  # of each answer, for each concept in a step
-# The shares of "no" questions that are about a close relative, and about clutter. The rest are about any
-# other object. With more relatives, a word takes fewer of them for itself and misses more of its own.
-RELATIVE_SHARE, CLUTTER_SHARE = 0.2, 0.1
+CLUTTER_SHARE = 0.1  # of the negatives
 
 
 @dataclass(frozen=True)
@@ -37,11 +35,11 @@ class Samples:
     def picture_count(self, concept: str) -> int:
         return len(np.unique(self.pictures[self.members[concept]]))
 
-    def negative_weights(self, concept: str) -> np.ndarray:
-        """[objects]: the chance of each to be drawn for a question about the concept whose answer is no."""
+    def negative_weights(self, concept: str, relative_share: float) -> np.ndarray:
+        """[objects]: the chance of each to be drawn as a negative: a close relative, clutter, or any other."""
         others = ~self.members[concept]
         groups = (others & self._relatives(concept), others & ~self.in_domain, others & self.in_domain)
-        shares = (RELATIVE_SHARE, CLUTTER_SHARE, 1 - RELATIVE_SHARE - CLUTTER_SHARE)
+        shares = (relative_share, CLUTTER_SHARE, 1 - relative_share - CLUTTER_SHARE)
         weights = sum(share * group / max(group.sum(), 1) for share, group in zip(shares, groups, strict=True))
         return np.asarray(weights / np.sum(weights))
 

@@ -39,7 +39,7 @@ class Database:
                 self.column("PRAGMA application_id")[0],
                 self.column("PRAGMA user_version")[0],
             )
-            if (application, version) == (0, 0) and not self.rows("SELECT 1 FROM sqlite_master"):
+            if self.path is None or self.path.stat().st_size == 0:  # SQLite would take any one byte for blank too
                 return True
         if application != APPLICATION_ID:
             raise self._foreign()

@@ -1,7 +1,8 @@
-"""NetworkX views of the knowledge base."""
+"""The surroundings of a concept: its Type-I graph, its rivals, and the values of an attribute."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
-from functools import cache
+from functools import cache, cached_property
 
 import networkx as nx
 
@@ -9,65 +10,79 @@ from blicket.errors import BlicketError
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 
-def concept_graph(knowledge: KnowledgeBase, concept: int) -> nx.DiGraph:
-    """FALCON's Type-I graph: a star whose other nodes have an `embedding`, and whose edges a `type`.
+class Neighbourhoods:
+    """Good for as long as no fact changes and no concept gets its first embedding."""
 
-    An attribute is no node: its values are joined directly. A relative without an embedding is passed
-    over for the next one beyond it, so a species in an unseen genus still gets its family.
-    """
-    embeddings = cache(knowledge.embeddings)
+    def __init__(self, knowledge: KnowledgeBase) -> None:
+        self._knowledge = knowledge
 
-    def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
-        return _reachable(start, lambda node: () if node == concept or embeddings(node) else step(node)) - {concept}
+    def concept_graph(self, concept: int) -> nx.DiGraph:
+        """FALCON's Type-I graph: a star whose other nodes have an `embedding`, and whose edges a `type`.
 
-    def up(node: int) -> list[int]:
-        return knowledge.above(node, Relation.KIND_OF)
+        An attribute is no node: its values are joined directly. A relative without an embedding is passed
+        over for the next one beyond it, so a species in an unseen genus still gets its family.
+        """
+        embeddings = cache(self._knowledge.embeddings)
 
-    def down(node: int) -> list[int]:
-        return knowledge.below(node, Relation.KIND_OF)
+        def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
+            return _reachable(start, lambda node: () if node == concept or embeddings(node) else step(node)) - {concept}
 
-    ancestors = nearest(up(concept), up)
-    cohyponyms = nearest((child for ancestor in ancestors for child in down(ancestor)), down)
-    relatives = {
-        "same_kind": cohyponyms | _covalues(knowledge, concept),
-        "hypernym": ancestors,
-        "hyponym": nearest(down(concept), down),
-    }
-    graph = nx.DiGraph(concept=concept)
-    graph.add_node(concept)
-    for edge_type, nodes in relatives.items():
-        for node in sorted(filter(embeddings, nodes)):
-            graph.add_node(node, embedding=embeddings(node)[0])
-            graph.add_edge(concept, node, type=edge_type)
-    return graph
+        ancestors = nearest(self._up(concept), self._up)
+        cohyponyms = nearest((child for ancestor in ancestors for child in self._down(ancestor)), self._down)
+        relatives = {
+            "same_kind": (cohyponyms - _reachable([concept], self._up)) | self._covalues(concept),
+            "hypernym": ancestors,
+            "hyponym": nearest(self._down(concept), self._down),
+        }
+        graph = nx.DiGraph(concept=concept)
+        graph.add_node(concept)
+        for edge_type, nodes in relatives.items():
+            for node in sorted(filter(embeddings, nodes)):
+                graph.add_node(node, embedding=embeddings(node)[0])
+                graph.add_edge(concept, node, type=edge_type)
+        return graph
 
+    def rivals(self, concept: int, taught: Set[int]) -> set[int]:
+        """The concepts that presumably hold of other things: its siblings, and other `taught` words.
 
-def rivals(knowledge: KnowledgeBase, concept: int, candidates: Set[int], properties: Set[int]) -> Set[int]:
-    """The candidates that presumably hold of other things than the concept does.
+        Like children, we take two words to mean two things unless told otherwise: one is a kind of the
+        other, both were shown on one object, or they describe different properties.
+        """
+        siblings = {node for _, node, kind in self.concept_graph(concept).edges(data="type") if kind == "same_kind"}
+        strangers = set() if concept in self._properties else taught - self._properties
+        lineage = _reachable([concept], self._up) | _reachable([concept], self._down)
+        return siblings.union(strangers).difference(lineage, self._knowledge.sharing_an_example(concept))
 
-    Like children, we take two words to mean two things unless told otherwise: one is a kind of the other,
-    both were shown on one object, or they describe different properties. `properties` is the knowledge base's.
-    """
-    ancestors = _reachable([concept], lambda node: knowledge.above(node, Relation.KIND_OF))
-    descendants = _reachable([concept], lambda node: knowledge.below(node, Relation.KIND_OF))
-    comparable = candidates & _covalues(knowledge, concept) if concept in properties else candidates - properties
-    return comparable - ancestors - descendants - set(knowledge.sharing_an_example(concept))
+    def values(self, attribute: int) -> set[int]:
+        return self._same_property(self._knowledge.below(attribute, Relation.VALUE_OF))
 
+    def _covalues(self, concept: int) -> set[int]:
+        """The other concepts that describe the same property, whether or not its name is known."""
+        stated = self._same_property([concept])
+        attributes = {attribute for value in stated for attribute in self._knowledge.above(value, Relation.VALUE_OF)}
+        return stated.union(*map(self.values, attributes)) - {concept}
 
-def attribute_values(knowledge: KnowledgeBase, attribute: int) -> set[int]:
-    return _same_property(knowledge, knowledge.below(attribute, Relation.VALUE_OF))
+    def _same_property(self, concepts: Iterable[int]) -> set[int]:
+        sides = self._knowledge.above, self._knowledge.below
+        return _reachable(concepts, lambda node: [other for side in sides for other in side(node, Relation.SAME_KIND)])
 
+    def _up(self, concept: int) -> list[int]:
+        return self._knowledge.above(concept, Relation.KIND_OF)
 
-def _covalues(knowledge: KnowledgeBase, concept: int) -> set[int]:
-    """The other concepts that describe the same property, whether or not its name is known."""
-    stated = _same_property(knowledge, [concept])
-    attributes = {attribute for value in stated for attribute in knowledge.above(value, Relation.VALUE_OF)}
-    return stated.union(*(attribute_values(knowledge, attribute) for attribute in attributes)) - {concept}
+    def _down(self, concept: int) -> list[int]:
+        """Only the kinds that lead to an embedding, which in a large ontology are few."""
+        return self._children.get(concept, [])
 
+    @cached_property
+    def _children(self) -> dict[int, list[int]]:
+        children = defaultdict(list)
+        for child, parent in self._knowledge.links_above_embeddings():
+            children[parent].append(child)
+        return children
 
-def _same_property(knowledge: KnowledgeBase, concepts: Iterable[int]) -> set[int]:
-    relation = Relation.SAME_KIND
-    return _reachable(concepts, lambda node: knowledge.above(node, relation) + knowledge.below(node, relation))
+    @cached_property
+    def _properties(self) -> set[int]:
+        return set(self._knowledge.properties())
 
 
 def refuse_cycles(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:

@@ -96,9 +96,9 @@ class KnowledgeBase(Vocabulary):
         rows = self._rows("SELECT text, concept FROM label WHERE key = ? ORDER BY id", key)
         return [(text, self._word(concept)) for text, concept in rows]
 
-    def matches(self, phrase: str, inflect: bool = True) -> list[Word]:
-        concept = self.with_iri(phrase) if ":" in phrase else None
-        return super().matches(phrase, inflect) if concept is None else [self._word(concept)]
+    def identified(self, iri: str) -> Word | None:
+        concept = self.with_iri(iri)
+        return None if concept is None else self._word(concept)
 
     def labels(self) -> Iterable[str]:
         return self._column("SELECT DISTINCT text FROM label")
@@ -184,6 +184,14 @@ class KnowledgeBase(Vocabulary):
         return self._column(
             """SELECT subject FROM fact WHERE relation != 'kind_of'
                UNION SELECT object FROM fact WHERE relation != 'kind_of'"""
+        )
+
+    def links_above_embeddings(self) -> list[tuple[int, int]]:
+        """The (kind, hypernym) links on the way up from any concept that has an embedding."""
+        return self._rows(
+            """WITH RECURSIVE seen (id) AS (SELECT concept FROM embedding
+               UNION SELECT object FROM fact JOIN seen ON subject = id AND relation = 'kind_of')
+               SELECT DISTINCT subject, object FROM seen CROSS JOIN fact ON subject = id AND relation = 'kind_of' """
         )
 
     def above(self, concept: int, relation: Relation) -> list[int]:

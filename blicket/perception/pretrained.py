@@ -19,18 +19,19 @@ def load_network(architecture: str, checkpoint: str) -> Any:
     folder = fetch(checkpoint)
     import transformers  # takes seconds, so not before the download is known to work
 
-    with _quiet(transformers.logging):
+    with _quiet(transformers.logging), _without_bars(transformers.logging):
         network = getattr(transformers, architecture).from_pretrained(folder, use_safetensors=True)
     return network.eval().requires_grad_(False)
 
 
 def fetch(checkpoint: str) -> Path:
     """The checkpoint's folder in the hub's cache. Only the first use needs the network."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, logging
 
     name, revision = checkpoint.split("@")
     try:
-        paths = [hf_hub_download(name, file, revision=revision) for file in ("config.json", "model.safetensors")]
+        with _quiet(logging):
+            paths = [hf_hub_download(name, file, revision=revision) for file in ("config.json", "model.safetensors")]
     except Exception as error:  # the client passes on those of its HTTP library, which share no base
         cause = str(error).strip().split("\n")[0]
         raise HubError(
@@ -54,13 +55,22 @@ def as_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> torch.Tens
 
 @contextmanager
 def _quiet(logging: Any) -> Iterator[None]:
-    """Hide the loader's bar and its report on unused buffers, then give the host its settings back."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    """Hide a library's reports of retries and unused buffers, then give the host its setting back."""
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
-        if bars:
+
+
+@contextmanager
+def _without_bars(logging: Any) -> Iterator[None]:
+    """Loading from the disk is too quick to need one."""
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
             logging.enable_progress_bar()

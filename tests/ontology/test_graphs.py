@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.graphs import concept_graph
+from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
 
 FACTS = {
@@ -36,6 +36,6 @@ def test_type_one_graphs(name, edges):
         for relation, facts in FACTS.items():
             for subject, other in map(str.split, facts.split(",")):
                 knowledge.add_fact(number(subject), relation, number(other), event)
-        graph = concept_graph(knowledge, number(name))
+        graph = Neighbourhoods(knowledge).concept_graph(number(name))
         assert {knowledge.name(node): edge_type for _, node, edge_type in graph.edges(data="type")} == edges
         assert all(graph.nodes[node]["embedding"] == [node] for node in graph[number(name)])

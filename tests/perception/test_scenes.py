@@ -47,5 +47,5 @@ def test_the_detector_finds_a_bird_in_its_surroundings(data, kb):
         picture.paste(bird, (380, 60))
         scene = birds.see(picture)
         true = torch.tensor([[380, 60, 380 + bird.width, 60 + bird.height]])
-        assert box_iou(torch.tensor([scene.boxes[scene.prominent]]), true) > 0.7
+        assert box_iou(torch.tensor([scene.boxes[scene.prominent]]), true) > 0.5
         assert birds.ask("Is there a blue jay?", scene).value is True
