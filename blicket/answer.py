@@ -51,6 +51,8 @@ class Lesson:
     learned: tuple[Learned, ...]
     facts: tuple[str, ...]
     """The facts that were stored, in words."""
+    new_words: tuple[str, ...]
+    """The names that were not known before, so that a misspelt one is noticed."""
 
     def __str__(self) -> str:
         examples = [
@@ -58,4 +60,5 @@ class Lesson:
             f"the object at ({', '.join(f'{side:.0f}' for side in example.box)})."
             for example in self.learned
         ]
-        return "\n".join([*examples, *(f"Noted that {fact}." for fact in self.facts)])
+        words = [f'"{word}" is a new word.' for word in self.new_words]
+        return "\n".join([*words, *examples, *(f"Noted that {fact}." for fact in self.facts)])

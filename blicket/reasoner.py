@@ -45,7 +45,7 @@ class Reasoner:
         device: str | torch.device | None = None,
     ) -> Self:
         """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", or a folder."""
-        path, name = Path(path).expanduser(), model_name(model or DEFAULT)
+        path, name = _path(path), model_name(model or DEFAULT)
         # What can be refused is refused before a file is made.
         folder = None if path.exists() else ModelFolder.read(name)
         if device is not None:
@@ -115,6 +115,8 @@ class Reasoner:
         outcomes: dict[int, Answer | BlicketError] = {}
         questions: dict[int, Question] = {}
         seen: dict[Hashable, PictureScene] = {}
+        if not isinstance(pairs, Iterable):
+            raise BlicketError("`ask_many` takes a list of pairs: (question, picture).")
         pairs = list(pairs)  # keeps the pictures alive, since `seen` goes by their ids
         for index, pair in enumerate(pairs):
             try:
@@ -135,13 +137,10 @@ class Reasoner:
         """Add a Turtle file's classes and hierarchy, and relearn the taught words in their light."""
         from blicket.ontology import rdf
 
-        ontology = rdf.read_turtle(Path(file).expanduser())
+        ontology = rdf.read_turtle(_path(file))
         with self._knowledge.transaction(write=True):
             report = rdf.store(self._knowledge, ontology)
-            if report.new_links and (taught := self._knowledge.taught()):
-                from blicket.teaching import relearn
-
-                relearn(self._knowledge, self._model, taught)
+            self._relearn(self._knowledge.taught() if report.new_links else [])
         return report
 
     def concepts(self) -> list[Concept]:
@@ -149,13 +148,29 @@ class Reasoner:
         with self._knowledge.transaction():
             return self._knowledge.concepts()
 
-    def forget(self, name: str) -> None:
-        """Drop all that was taught or bundled about a word, facts too. What was imported stays."""
+    def forget(self, name: str) -> str:
+        """Drop all that was taught or bundled about a word, facts too, and give its main name. Imports stay."""
         from blicket.grammar.tokens import check_text
 
         check_text(name)
         with self._knowledge.transaction(write=True):
-            self._knowledge.forget(self._knowledge.concept(self._knowledge.require(name)))
+            name, before = self._knowledge.require(name), self._relatives()
+            self._knowledge.forget(self._knowledge.concept(name))
+            self._relearn([word for word, relatives in self._relatives().items() if relatives != before[word]])
+        return name
+
+    def _relatives(self) -> dict[int, set[int]]:
+        """What each taught word is learned from, beside its examples."""
+        from blicket.ontology.graphs import Neighbourhoods
+
+        neighbourhoods = Neighbourhoods(self._knowledge)
+        return {word: set(neighbourhoods.concept_graph(word)) for word in self._knowledge.taught()}
+
+    def _relearn(self, concepts: Sequence[int]) -> None:
+        if concepts:
+            from blicket.teaching import relearn
+
+            relearn(self._knowledge, self._model, concepts)
 
     @cached_property
     def _model(self) -> Model:
@@ -198,3 +213,10 @@ class Reasoner:
 
         with self._knowledge.transaction():
             return answer_all(questions, lambda: Grounding(self._knowledge, self._model))
+
+
+def _path(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except (TypeError, RuntimeError):  # the second is for ~someone unknown
+        raise BlicketError(f"{path!r} is not the path of a file.") from None

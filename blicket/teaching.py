@@ -38,7 +38,7 @@ def teach(
             knowledge.add_example(concept, example, event)
             learned.append(Learned(shows.name, number, place, scene.boxes[place]))
         relearn(knowledge, model, [concept])  # now, since the next sentence may use the word
-    return Lesson(tuple(learned), tuple(facts))
+    return Lesson(tuple(learned), tuple(facts), tuple(knowledge.introduced(event)))
 
 
 def relearn(knowledge: KnowledgeBase, model: Model, concepts: Iterable[int]) -> None:

@@ -47,6 +47,17 @@ def test_choosing_the_file_listing_and_forgetting(blicket, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["named.kb"]
 
 
+def test_only_init_fills_an_empty_file(blicket, tmp_path):
+    (tmp_path / "blicket.kb").touch()
+    assert "blicket init" in blicket("forget", "wug", status=2).stderr
+    assert blicket("init", "--model", "birds").stdout.startswith("Made")
+
+
+def test_a_terminal_that_cannot_show_a_name(blicket):
+    blicket("init")
+    assert "\\u9ebb" in blicket("teach", "A 麻雀 is a kind of bird.", PYTHONIOENCODING="ascii").stdout
+
+
 def test_a_mistake_is_one_message_and_status_two(blicket, tmp_path):
     blicket("init")
     before = (tmp_path / "blicket.kb").read_bytes()

@@ -150,11 +150,29 @@ def test_lessons_outlast_the_reasoner_and_are_not_doubled(taught, kb, drawn):
 
 def test_forgetting(taught, drawn):
     taught.teach("A wug is a kind of dax. A toma is a kind of wug.")
-    taught.forget("Wugs")
+    assert taught.forget("Wugs") == "wug"
     assert "wug" not in by_name(taught)
     assert by_name(taught)["toma"].parents == ()
     with pytest.raises(BlicketError, match='Unknown word "wug"'):
         taught.forget("wug")
+
+
+def test_a_forgotten_parent_leaves_no_trace_in_its_kinds(reasoner, drawn):
+    reasoner.teach("This is a wug.", drawn("wug"))
+    alone = reasoner.ask("Is there a wug?", drawn("dax"))
+    reasoner.teach("This is a dax. A wug is a kind of dax.", drawn("dax"))
+    reasoner.forget("dax")
+    assert reasoner.ask("Is there a wug?", drawn("dax")) == alone
+
+
+def test_a_lesson_says_which_words_are_new(taught):
+    assert taught.teach("Wug and dux are kinds of creature.").new_words == ("creature", "dux")
+
+
+def test_arguments_of_the_wrong_type(reasoner):
+    for call in (blicket.Reasoner.open, reasoner.import_ontology, reasoner.ask_many, reasoner.forget):
+        with pytest.raises(BlicketError):
+            call(None)
 
 
 def test_names_stay_text(reasoner, drawn):

@@ -9,6 +9,7 @@ USER_ERROR = 2
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="blicket")
     except BlicketError as error:

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that the light ones stay quick."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -27,9 +28,14 @@ Data = Annotated[Path, Option(help="The folder that holds cub/, gqa/ and clevr/.
 Seed = Annotated[int, Option(min=0, help="The seed of all random choices.")]
 
 
+def _exists(kb: Path) -> bool:
+    path = Path(os.path.expanduser(kb))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    return path.exists() and path.stat().st_size > 0
+
+
 def _open(kb: Path) -> Reasoner:
     """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
-    if not kb.expanduser().exists():
+    if not _exists(kb):
         raise BlicketError(f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.")
     return Reasoner.open(kb)
 
@@ -60,7 +66,7 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Make a knowledge base. One that exists is left as it is."""
-    created = not kb.expanduser().exists()
+    created = not _exists(kb)
     with Reasoner.open(kb, model) as reasoner:
         count = len(reasoner.concepts())
     text = f"Made {kb}, with {count} concepts." if created else f"{kb} exists, with {count} concepts."
@@ -126,7 +132,7 @@ def forget(
 ) -> None:
     """Drop all that was taught or bundled about a word. What was imported stays."""
     with _open(kb) as reasoner:
-        reasoner.forget(name)
+        name = reasoner.forget(name)
     show(as_json, {"forgotten": name}, f'Forgot all that was taught or bundled about "{name}".')
 
 

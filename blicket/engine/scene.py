@@ -83,7 +83,8 @@ class FactScene(Scene):
             (Role.RELATION, self.relations),
         ):
             for name in names:
-                lexicon.add(name, role, self.synonyms.get(name, ()))
+                attributes = [kind for kind, values in self.kinds.items() if name in values]
+                lexicon.add(name, role, self.synonyms.get(name, ()), attributes)
         return lexicon
 
     def members(self, concepts: Sequence[str]) -> np.ndarray:

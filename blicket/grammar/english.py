@@ -51,7 +51,8 @@ class Reader(Transformer[Token, Any]):
 
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         super().__init__(visit_tokens=False)
-        self.text, self.vocabulary = text, vocabulary
+        tokens.check_text(text)
+        self.text, self.vocabulary = tokens.QUOTED_END.sub(r"\2\1", text), vocabulary
         self.antecedent = SCENE
 
     def _sentences(self) -> Iterator[list[Token]]:

@@ -70,6 +70,7 @@ class _LessonReader(Reader):
         self.lexicon = Lexicon(vocabulary)
         super().__init__(text, self.lexicon)
         self.subjects: list[str] = []  # what "it" can stand for
+        self.referent: Program | None = None  # and the object, if the lesson has pointed at one
         self.sentence_start: int | None = 0
 
     def read(self) -> list[Statement]:
@@ -90,7 +91,16 @@ class _LessonReader(Reader):
             return word
         if len(name.spelling) > MAX_NAME_CHARACTERS:
             raise self._error_at(name.place, f"A name may have at most {MAX_NAME_CHARACTERS} characters:")
-        spelling = next(iter(singulars(name.spelling)), name.spelling) if plural and not name.quoted else name.spelling
+        if (
+            not name.quoted
+            and " and " in name.spelling
+            and all(map(self.lexicon.matches, name.spelling.split(" and ")))
+        ):
+            raise self._error_at(
+                name.place, "These are two words:", "Say each in a sentence, or quote them as one name."
+            )
+        guesses = singulars(name.spelling) if plural and not name.quoted else []
+        spelling = guesses[0] if len(guesses) == 1 else name.spelling  # "magpies" may be a magpy's plural too
         self.lexicon.add(spelling, role)
         return Word(spelling, role)
 
@@ -111,6 +121,8 @@ class _LessonReader(Reader):
 
     def name(self, *words: Token) -> _Name:
         place = Token("NAME", self._span(words[0], words[-1]), start_pos=words[0].start_pos)
+        if len(words) > 1 and any(word[0] in '"“' for word in words):
+            raise self._error_at(place, "Put the whole name in quotes, or none of it:")
         spelling = unquoted(place)
         quoted = spelling != " ".join(place.split())
         if place.start_pos == self.sentence_start and spelling[1:].islower() and not self.lexicon.matches(spelling):
@@ -118,17 +130,18 @@ class _LessonReader(Reader):
         return _Name(place, spelling, quoted)
 
     def names(self, *names: _Name) -> list[str]:
-        self.subjects = [self._concept(name) for name in names]
+        self.subjects, self.referent = [self._concept(name) for name in names], None
         return self.subjects
 
     def described(self, referent: Program, name: _Name) -> list[Statement]:
-        return [Shows(self.names(name)[0], referent)]
+        self.subjects, self.referent = [self._concept(name)], referent
+        return [Shows(self.subjects[0], referent)]
 
     def this_is(self, name: _Name) -> list[Statement]:
         return self.described(SCENE, name)
 
     def these_are(self, name: _Name) -> list[Statement]:
-        self.subjects = [self._concept(name, plural=True)]
+        self.subjects, self.referent = [self._concept(name, plural=True)], SCENE
         return [Shows(self.subjects[0], SCENE)]
 
     def it_is_a_kind(self, parent: _Name) -> list[Statement]:
@@ -138,6 +151,12 @@ class _LessonReader(Reader):
 
     def it_is_a(self, parent: _Name) -> list[Statement]:
         return self.members(self.subjects, parent)
+
+    def it_is(self, name: _Name) -> list[Statement]:
+        """A white dog does not make every dog white, so this speaks of the object."""
+        if self.referent is None:
+            raise self._error_at(name.place, 'No object was pointed at. For a fact about the word, say "a kind of":')
+        return [Shows(self._concept(name), self.referent)]
 
     def kinds(self, subjects: list[str], parent: _Name) -> list[Statement]:
         return self._place_under(parent, Role.CONCEPT)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+MAX_OWNER_PLACE = 3  # a possessive stands among a name's first words
 IRREGULAR_PLURALS = {
     "child": "children",
     "foot": "feet",
@@ -32,6 +33,23 @@ def fold(name: str) -> str:
     """
     text = re.sub("['’]", "", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"[\s_\-‐-―]+", " ", text).strip()
+
+
+def respellings(key: str) -> list[str]:
+    """Other keys that a folded name may go by, the closest first: the other number, and a possessive more or less.
+
+    >>> "wilson warbler" in respellings("wilsons warblers")
+    True
+    """
+    *before, last = key.split(" ")
+    owners = [before] + [
+        [*before[:i], owner, *before[i + 1 :]]
+        for i, word in enumerate(before[:MAX_OWNER_PLACE])
+        for owner in (word.removesuffix("s"), f"{word}s")
+        if owner != word and len(word) > 2
+    ]
+    endings = [last, *singulars(last), *plurals(last)]
+    return [" ".join([*words, ending]) for words in owners for ending in endings][1:]
 
 
 def singulars(name: str) -> list[str]:

@@ -7,7 +7,7 @@ from lark import Token, v_args
 
 from blicket.errors import BlicketError
 from blicket.grammar.english import Reader, within
-from blicket.grammar.programs import SCENE, Program, Type, reworded
+from blicket.grammar.programs import SCENE, Program, Type, reworded, steps
 from blicket.grammar.tokens import unquoted
 from blicket.grammar.vocabulary import Role, Vocabulary
 
@@ -29,6 +29,10 @@ def _with_attribute(operation: str, parts: tuple[Program | str, ...]) -> Program
     return Program(operation, tuple(part for part in parts if isinstance(part, Program)), attribute)
 
 
+def _last_clause(sentence: list[Token]) -> list[Token]:
+    return [*takewhile(lambda token: token.type != "SEMICOLON", reversed(sentence))][::-1]
+
+
 @v_args(inline=True)
 class _QuestionReader(Reader):
     start = "question"
@@ -42,8 +46,29 @@ class _QuestionReader(Reader):
         if len(before) > 1 or (before and not before[0][0].lower().startswith("there")):
             raise self._error_at(sentences[1][0], "Ask one question at a time:")
         joint = [Token("SEMICOLON", ".", start_pos=before[0][-1].end_pos)] if before else []
-        program: Program = self._read([*(before[0] if before else []), *joint, *last])
+        sentence = [*(before[0] if before else []), *joint, *last]
+        self._mark_predicate(sentence)
+        program: Program = self._read(sentence)
+        self._check_others(sentence, program)
         return program
+
+    def _mark_predicate(self, sentence: list[Token]) -> None:
+        clause = _last_clause(sentence)
+        ends_in_two_words = [token.type for token in clause[-2:]] == ["WORD", "WORD"]
+        if ends_in_two_words and clause[0].lower() in ("is", "are") and [*map(self._adjective, clause[-2:])] == [0, 1]:
+            clause[-1].type = "PREDICATE"
+
+    def _adjective(self, token: Token) -> bool:
+        """Attributes' values are adjectives, except that shapes are nouns."""
+        words = self.vocabulary.matches(unquoted(token))
+        return any(set(self.vocabulary.attributes(word.name)) - {"shape"} for word in words)
+
+    def _check_others(self, sentence: list[Token], program: Program) -> None:
+        """Only a relation to the mentioned object leaves that object out, as "other" asks."""
+        anchors = [step.inputs[0] for step in steps(program) if step.operation in ("Relate", "AERelate")]
+        for token in _last_clause(sentence):
+            if token.lower() in ("other", "another", "anything else") and self.antecedent not in (SCENE, *anchors):
+                raise self._error_at(token, "Say how the others stand to it:", "Such as: the same shape as it.")
 
     def _hint(self, sentence: list[Token], token: Token) -> str:
         read = takewhile(lambda word: word is not token, sentence)

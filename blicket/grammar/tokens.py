@@ -16,13 +16,15 @@ MAX_NAME_PIECES = 12  # a longer name is written in quotes
 
 PIECE = re.compile(
     r"""(?P<quoted>["“][^"“”]*["”] | ['‘][^'‘’]+['’](?!\w))
-      | (?P<end>[.?!]+)
-      | (?P<word>(?:[^\s.?!,;:"“”] | (?<=\d)[.,](?=\d))+)
+      | (?P<end>[.?!。？！]+)
+      | (?P<word>(?:[^\s.?!。？！,;:"“”] | (?<=\d)[.,](?=\d))+)
       | \S""",
     re.VERBOSE,
 )
 # Kept out of new names, where they would turn "This is not red" into a word called "not red".
-UNSUPPORTED = {"not", "no", "isn't", "aren't", "never", "also", "but", "with", "without", "probably", "maybe"}
+UNSUPPORTED = {"not", "no", "isn't", "aren't", "never", "also", "too", "but", "with", "without", "probably", "maybe"}
+# American style closes a sentence inside the quotes: This is a "wug."
+QUOTED_END = re.compile(r"""([.?!])(["”])(?=\s*$|\s+[A-Z])""")
 
 
 def sentences(text: str, keywords: Mapping[str, str], vocabulary: Vocabulary) -> Iterator[list[Token]]:
@@ -30,7 +32,6 @@ def sentences(text: str, keywords: Mapping[str, str], vocabulary: Vocabulary) ->
 
     `keywords` maps the grammar's own phrases to their terminals.
     """
-    check_text(text)
     pieces = list(PIECE.finditer(text))
     sentence: list[Token] = []
     index = 0
@@ -38,7 +39,7 @@ def sentences(text: str, keywords: Mapping[str, str], vocabulary: Vocabulary) ->
         length, terminal = _longest(text, pieces[index : index + MAX_NAME_PIECES], keywords, vocabulary)
         start, end = pieces[index].start(), pieces[index + length - 1].end()
         index += length
-        if terminal == "END" and index < len(pieces) and _plain(pieces[index][0]) in ("it", "it's"):
+        if terminal == "END" and index < len(pieces) and _plain(pieces[index][0]) in ("it", "it's", "they"):
             terminal = keywords[";"]
         if terminal != "END":
             sentence.append(Token(terminal, text[start:end], start_pos=start, end_pos=end))
@@ -70,7 +71,7 @@ def _longest(
         if words := vocabulary.matches(phrase):
             return length, "RELATION" if words[0].role is Role.RELATION else "WORD"
     nameable = first["quoted"] or (first["word"] and _plain(first[0]) not in UNSUPPORTED)
-    return 1, "WORD" if nameable and fold(unquoted(first[0])) else "OTHER"
+    return 1, "WORD" if nameable and fold(unquoted(first[0])) else "UNREADABLE"
 
 
 def _plain(phrase: str) -> str:

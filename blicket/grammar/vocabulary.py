@@ -8,7 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.names import fold, plurals, singulars
+from blicket.grammar.names import fold, respellings
 
 
 class Role(Enum):
@@ -38,15 +38,19 @@ class Vocabulary(ABC):
     def identified(self, iri: str) -> Word | None:
         return None
 
+    @abstractmethod
+    def attributes(self, name: str) -> list[str]:
+        """The attributes of which a word is a value."""
+
     def matches(self, phrase: str, inflect: bool = True) -> list[Word]:
-        """The words that fit best: by IRI or exact label, else by folded label, else in the other number."""
+        """The words that fit best: by IRI or exact label, else by folded label, else by a respelling."""
         if ":" in phrase and (word := self.identified(phrase)):
             return [word]
         key = fold(phrase)
         found = self.labelled(key)
         found = [entry for entry in found if entry[0] == phrase] or found
         if not found and inflect:
-            found = next(filter(None, map(self.labelled, singulars(key) + plurals(key))), [])
+            found = next(filter(None, map(self.labelled, respellings(key))), [])
         return list(dict.fromkeys(word for _, word in found))
 
     def find(self, phrase: str, inflect: bool = True) -> Word | None:
@@ -80,8 +84,10 @@ class Lexicon(Vocabulary):
     def __init__(self, beneath: Vocabulary | None = None) -> None:
         self._beneath = beneath
         self._entries: defaultdict[str, list[tuple[str, Word]]] = defaultdict(list)
+        self._attributes: dict[str, list[str]] = {}
 
-    def add(self, name: str, role: Role, synonyms: Iterable[str] = ()) -> None:
+    def add(self, name: str, role: Role, synonyms: Iterable[str] = (), attributes: Iterable[str] = ()) -> None:
+        self._attributes[name] = list(attributes)
         for label in (name, *synonyms):
             self._entries[fold(label)].append((label, Word(name, role)))
 
@@ -90,6 +96,11 @@ class Lexicon(Vocabulary):
 
     def identified(self, iri: str) -> Word | None:
         return self._beneath.identified(iri) if self._beneath else None
+
+    def attributes(self, name: str) -> list[str]:
+        return (
+            self._attributes[name] if name in self._attributes or not self._beneath else self._beneath.attributes(name)
+        )
 
     def labels(self) -> Iterable[str]:
         yield from (label for entries in self._entries.values() for label, _ in entries)

@@ -103,6 +103,9 @@ class KnowledgeBase(Vocabulary):
     def labels(self) -> Iterable[str]:
         return self._column("SELECT DISTINCT text FROM label")
 
+    def attributes(self, name: str) -> list[str]:
+        return [*map(self.name, self.above(self.concept(name), Relation.VALUE_OF))]
+
     def _word(self, concept: int) -> Word:
         name, iri, role = self._rows(f"SELECT {MAIN_NAME}, {MAIN_IRI}, role FROM concept WHERE id = ?", concept)[0]
         return Word(name if self._named(name) == [concept] else iri, Role(role))
@@ -147,6 +150,9 @@ class KnowledgeBase(Vocabulary):
             fold(text),
             event,
         )
+
+    def introduced(self, event: int) -> list[str]:
+        return self._column("SELECT text FROM label WHERE event = ? ORDER BY id", event)
 
     def unmatched(self) -> list[tuple[str, int]]:
         """The labels of the concepts that no imported term stands for."""

@@ -10,7 +10,7 @@ from rdflib import OWL, RDF, RDFS, SKOS, Graph, Literal, URIRef
 from rdflib.plugins.parsers.notation3 import BadSyntax
 
 from blicket.errors import BlicketError
-from blicket.grammar.names import fold, plurals, singulars
+from blicket.grammar.names import fold, respellings
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.graphs import refuse_cycles
 from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
@@ -58,6 +58,8 @@ def _parse(path: Path) -> Graph:
         raise BlicketError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
         raise BlicketError(f"{path} is not UTF-8 text, as Turtle must be. Save it as UTF-8.") from None
+    if text.lstrip().startswith(("<?xml", "<rdf:RDF")):  # rdflib would take its tags for IRIs, and warn of each
+        raise BlicketError(f"{path} is XML, and only Turtle can be imported. Save it as Turtle.")
     try:
         return Graph().parse(data=text, format="turtle", publicID=path.resolve().as_uri())
     except BadSyntax as error:
@@ -142,8 +144,10 @@ def _match(knowledge: KnowledgeBase, terms: dict[str, list[tuple[str, str]]]) ->
     """Terms and words that, by their labels, can only mean each other. Closer spellings are paired first."""
     words = knowledge.unmatched()
     matches: dict[str, int] = {}
-    for spellings in (lambda text: [text], lambda text: [fold(text)], _other_number):
+    for spellings in (lambda text: [text], lambda text: [fold(text)], _respelt):
         taken = set(matches.values())
+        if spellings is _respelt:
+            taken.update(knowledge.properties())  # shorts are not the plural of short
         index = defaultdict(set)
         for text, concept in words:
             for spelling in spellings(text) if concept not in taken else ():
@@ -160,5 +164,5 @@ def _match(knowledge: KnowledgeBase, terms: dict[str, list[tuple[str, str]]]) ->
     return matches
 
 
-def _other_number(text: str) -> list[str]:
-    return singulars(fold(text)) + plurals(fold(text))
+def _respelt(text: str) -> list[str]:
+    return respellings(fold(text))

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from blicket.errors import BlicketError
 
 Picture: TypeAlias = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
+OVERSHOOT = 0.05  # resampling takes floats a little past black and white
 
 
 def read_picture(picture: Picture) -> Image.Image:
@@ -55,19 +56,16 @@ def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
             "A picture's array holds numbers in the shape [height, width], [height, width, channels] or "
             f"[channels, height, width], with 1, 3 or 4 channels. This is {array.dtype} {list(array.shape)}."
         )
-    pixels = np.rint(array.astype(np.float32) * (255 / _white_level(array))).astype(np.uint8)
+    pixels = np.rint(array.astype(np.float32) * (255 / _white_level(array))).clip(0, 255).astype(np.uint8)
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
 def _white_level(array: np.ndarray) -> int:
     """The value that stands for white: the first that the type allows and that no pixel exceeds."""
-    if array.dtype.kind in "bf":
-        levels: tuple[int, ...] = (1, 255, 65535)
-    else:
-        levels = (65535,) if (array.dtype.kind, array.dtype.itemsize) == ("u", 2) else (255, 65535)
+    levels, slack = ((1, 255, 65535), OVERSHOOT) if array.dtype.kind in "bf" else ((255, 65535), 0.0)
     low, high = float(array.min()), float(array.max())
     for level in levels:
-        if low >= 0 and high <= level:
+        if low >= -slack and high <= (1 + slack) * level:
             return level
     raise BlicketError(
         f"The picture's values run from {low:g} to {high:g}. "

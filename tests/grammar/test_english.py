@@ -15,7 +15,8 @@ from tests.strategies import clevr_record
 WORDS = Lexicon(Scene.from_clevr(clevr_record()).vocabulary)
 for name in "vireo frigatebird cloud clouds white standing man woman sitting number leaf 赤い鳥".split():  # noqa: SIM905
     WORDS.add(name, Role.CONCEPT)
-WORDS.add("Black and white Warbler", Role.CONCEPT)
+for name in ("Black and white Warbler", "Wilson Warbler", "Forsters Tern", "Ross's Gull", "Chuck will Widow"):
+    WORDS.add(name, Role.CONCEPT)
 
 
 def shows(name, referent="Scene()"):
@@ -95,13 +96,20 @@ def test_the_papers_lessons(lesson, statements):
         ("A wug is a kind of animal", [KindOf("wug", "animal")]),
         ("Teal is a kind of color.", [ValueOf("teal", "color")]),
         ("Dotted and striped are patterns.", [ValueOf("dotted", "pattern"), ValueOf("striped", "pattern")]),
-        ("These are wugs.", [shows("wug")]),
+        ("These are wugs. They are a kind of vireo.", [shows("wug"), KindOf("wug", "vireo")]),
+        ("These are magpies. A magpie is a vireo.", [shows("magpies"), KindOf("magpies", "vireo")]),
+        ("A black and tan terrier is a kind of dog.", [KindOf("black and tan terrier", "dog")]),
+        ("That is my wug. It is white.", [shows("wug"), shows("white")]),
+        ("Here is a 麻雀。", [shows("麻雀")]),
+        ("This is a kind of vireo.", [shows("vireo")]),
+        ('This is a "wug." It is a kind of "vireo."', [shows("wug"), KindOf("wug", "vireo")]),
+        ('This is a "Carex sp.".', [shows("Carex sp.")]),
         ("This is a lily of the valley.", [shows("lily of the valley")]),
         ("This is a North Atlantic right whale.", [shows("North Atlantic right whale")]),
         ("This is an M2.5 bolt.", [shows("M2.5 bolt")]),
         ("This is a “thing that is not”.", [shows("thing that is not")]),
         ("This is a 'St. Bernard'.", [shows("St. Bernard")]),
-        ("This is a Wilson's warbler.", [shows("Wilson's warbler")]),
+        ("This is a Bell's vireo.", [shows("Bell's vireo")]),
         ("This is a leaves.", [shows("leaf")]),
         ('This is a "leaves".', [shows("leaves")]),
         (
@@ -123,6 +131,11 @@ def test_lessons(lesson, statements):
     [
         ("black_and_white_warbler", "Black and white Warbler"),
         ("Black-and-White Warblers", "Black and white Warbler"),
+        ("Wilson's warblers", "Wilson Warbler"),
+        ("Forster’s tern", "Forsters Tern"),
+        ("Ross gull", "Ross's Gull"),
+        ("Chuck-will's-widow", "Chuck will Widow"),
+        ("clouds in the picture", "clouds"),
         ("cloud", "cloud"),
         ("CLOUDS", "clouds"),
         ("women", "woman"),
@@ -133,6 +146,12 @@ def test_lessons(lesson, statements):
 )
 def test_spellings_of_a_name(phrase, name):
     assert parse_question(f"are there any {phrase}", WORDS).inputs == (Program("Filter", (SCENE,), name),)
+
+
+def test_an_adjective_after_a_noun_is_said_of_the_subject():
+    assert str(parse_question("Is the cylinder left of the sphere large?", WORDS)) == (
+        "Exist(Filter(Filter(Relate(Filter(Scene(), sphere), left), cylinder), large))"
+    )
 
 
 def test_a_last_word_stays_with_its_noun_phrase():
@@ -157,6 +176,14 @@ def test_a_last_word_stays_with_its_noun_phrase():
         (parse_question, "What red is the cube?", "is a concept", "red"),
         (parse_question, "Why is the sky blue?", "Cannot understand", "Why"),
         (parse_question, "Is there a cube? Is there a ball?", "one question", "Is there a ball"),
+        (parse_question, "Is there no cube?", "Cannot understand", "no"),
+        (parse_question, "How many things are not red?", "Cannot understand", "not"),
+        (parse_question, "There is a cube; how many other cubes are there?", "the others", "other"),
+        (parse_lesson, "The not red cube is a wug.", "Cannot understand", "not"),
+        (parse_lesson, "The cube is small and white.", "two words", "small"),
+        (parse_lesson, 'This is a "wug" bird.', "whole name", '"wug'),
+        (parse_lesson, "This is a vireo too.", "Cannot understand", "too"),
+        (parse_lesson, "A wug is a vireo. It is white.", "No object", "white"),
         (parse_lesson, "This is not red.", "Cannot understand", "not"),
         (parse_lesson, "This is a cat and a dog.", "Cannot understand", "a dog"),
         (parse_lesson, "This is a color.", "is an attribute", "color"),

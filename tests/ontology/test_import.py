@@ -49,6 +49,19 @@ def test_a_term_attaches_to_a_taught_word(reasoner, turtle, drawn):
     assert reasoner.ask("Is there a beast?", drawn("wug", seed=1)).value is True
 
 
+def test_a_possessive_attaches_and_a_noun_is_no_adjectives_plural(reasoner, turtle):
+    reasoner.teach("A Wilson's warbler is a kind of bird. Brief and lengthy are durations.")
+    turtle(':a a owl:Class ; rdfs:label "Wilson Warbler" . :b a owl:Class ; rdfs:label "Briefs" .')
+    known = by_name(reasoner)
+    assert (known["Wilson's warbler"].iri, known["Briefs"].iri) == ("http://example.org/a", "http://example.org/b")
+
+
+def test_xml_is_named_as_such(reasoner, tmp_path):
+    (tmp_path / "terms.owl").write_text(Graph().parse(data=PREFIXES + ":a a owl:Class .").serialize(format="xml"))
+    with pytest.raises(BlicketError, match="is XML"):
+        reasoner.import_ontology(tmp_path / "terms.owl")
+
+
 def test_forgetting_keeps_what_was_imported(reasoner, turtle, drawn):
     turtle(":wug rdfs:subClassOf :beast .")
     before = by_name(reasoner)["wug"]

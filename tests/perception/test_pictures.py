@@ -58,6 +58,7 @@ def test_what_is_transparent_is_white():
         PIXELS / 255,
         PIXELS.astype(np.float32),
         PIXELS.astype(np.int64),
+        PIXELS.astype(np.uint16),
         PIXELS.astype(np.uint16) * 257,
         torch.tensor(PIXELS).permute(2, 0, 1),
         (torch.tensor(PIXELS).permute(2, 0, 1) / 255).requires_grad_(),
@@ -65,6 +66,10 @@ def test_what_is_transparent_is_white():
 )
 def test_arrays_and_tensors(array):
     assert difference(array, COLOUR) == 0
+
+
+def test_floats_a_little_past_black_and_white():
+    assert np.asarray(read_picture(np.array([[-0.01, 0.2, 1.0001]])))[0, :, 0].tolist() == [0, 51, 255]
 
 
 def test_bad_pictures_are_refused(tmp_path):

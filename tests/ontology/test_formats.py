@@ -1,0 +1,49 @@
+"""What each release stored still opens. The fixtures have a model of 12 dimensions, and are never rewritten."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import blicket
+from blicket.engine.scene import PictureScene
+from blicket.perception.encoder import DINOV2_SMALL, fingerprint
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def scene():
+    """The stored wug, the stored dax, and a blend of them. No encoder runs, so the answers are exact."""
+    with closing(sqlite3.connect(f"{(FIXTURES / 'format-1.kb').as_uri()}?mode=ro", uri=True)) as connection:
+        wug, dax = (np.frombuffer(blob, "<f4") for (blob,) in connection.execute("SELECT features FROM example"))
+    boxes = tuple((10.0 * i, 0.0, 10.0 * i + 9, 9.0) for i in range(3))
+    return PictureScene(
+        boxes, 0, np.stack([wug, dax, 0.4 * wug + 0.6 * dax]), fingerprint(DINOV2_SMALL), (b"",) * 3, ""
+    )
+
+
+def test_a_knowledge_base_of_format_1(kb, scene):
+    shutil.copy(FIXTURES / "format-1.kb", kb)
+    with blicket.Reasoner.open(kb) as reasoner:
+        assert [(concept.name, set(concept.parents), concept.examples) for concept in reasoner.concepts()] == [
+            ("dax", {"toy", "design"}, 1),
+            ("design", set(), 0),
+            ("toy", set(), 0),
+            ("wug", {"design"}, 1),
+        ]
+        assert reasoner.ask("Is there a wug?", scene).trace[1].objects == pytest.approx(
+            (1.0, 0.99819, 0.99999), abs=1e-4
+        )
+        assert reasoner.ask("Is there a plaything?", scene).trace[1].objects == pytest.approx(
+            (0.7904, 0.99484, 0.65163), abs=1e-4
+        )
+
+
+def test_a_model_folder_of_format_1(kb, scene):
+    with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
+        reasoner.teach("This is a wug. It is a kind of plaything.", scene)
+        assert reasoner.ask("Is there a toy?", scene).value is True
