@@ -7,11 +7,12 @@ import numpy as np
 
 from blicket.answer import Answer, Step
 from blicket.engine import backends
+from blicket.engine.given import fact_scores
 from blicket.engine.result import Result, set_probabilities
 from blicket.engine.scene import FactScene, PictureScene, Scene
 from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
-from blicket.engine.world import fact_scores
+from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SIGNATURES, Program, Type, steps
 from blicket.grounding import Grounding
@@ -25,7 +26,8 @@ def answer_all(questions: Sequence[Question], new_grounding: Callable[[], Ground
     """A program that gives a set is taken as a description: its answer is the number of the one object."""
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, (_, scene) in enumerate(questions):
-        groups[(*scene.kinds.items(), *scene.relations) if isinstance(scene, FactScene) else None].append(index)
+        words = (scene.concepts, *scene.kinds.items(), *scene.relations) if isinstance(scene, FactScene) else None
+        groups[words].append(index)
 
     outcomes: dict[int, Answer | BlicketError] = {}
     for vocabulary, group in groups.items():
@@ -48,10 +50,11 @@ def _run(questions: Sequence[Question], grounding: Grounding | None) -> list[Ans
     numbers = {scene: number for number, scene in enumerate(dict.fromkeys(scene for _, scene in questions))}
     facts = [scene for scene in numbers if isinstance(scene, FactScene)]
     pictures = [scene for scene in numbers if isinstance(scene, PictureScene)]
-    words = grounding.words() if grounding else Words((), facts[0].kinds, facts[0].relations)
+    words = grounding.words() if grounding else Words(facts[0].concepts, facts[0].kinds, facts[0].relations)
     programs = [program for program, _ in questions]
     tape = compile_tape(programs, words, [*map(len, numbers)], [numbers[scene] for _, scene in questions])
-    registers = backends.run(tape, grounding.scores(tape, pictures) if grounding else fact_scores(tape, facts)).cpu()
+    scores = grounding.scores(tape, pictures) if grounding else fact_scores(tape, facts)
+    registers = backends.run(tape, World.given(*scores)).cpu()
 
     result, answers = Result(tape, registers), []
     for index, (value, probability) in enumerate(zip(result.values(), result.probabilities().tolist(), strict=True)):

@@ -12,7 +12,7 @@ from torch.nn.functional import logsigmoid
 from blicket.engine.scene import PictureScene
 from blicket.engine.tape import Tape
 from blicket.engine.words import Words, sameness
-from blicket.engine.world import NEVER, Scores
+from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
 from blicket.geometry import DIRECTIONS, direction_logits
 from blicket.grammar.programs import SIGNATURES, Program, steps
@@ -57,7 +57,8 @@ class Grounding:
     def words(self) -> Words:
         return Words(self._concepts, self._kinds, DIRECTIONS)
 
-    def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> Scores:
+    def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> tuple[Tensor, Tensor]:
+        """Log probabilities [concepts, objects] and [relations, pairs]."""
         words, sizes = tape.words, tape.scene_sizes.tolist()
         points = self._model.embed(np.concatenate([scene.features for scene in scenes]))
         ceiling = cache(lambda concept: self._ceiling(concept, points))
@@ -72,19 +73,17 @@ class Grounding:
             logits[:, column] = table.amax(-1)
 
         kinds = {sameness(kind): [words.concepts[value] for value in values] for kind, values in words.kinds.items()}
-        relations = points.new_full((sum(size * size for size in sizes), len(words.relations)), NEVER)
+        relations = points.new_full((len(words.relations), tape.pair_count), NEVER)
         names = list(words.relations)
-        for column in tape.relations_used.tolist():
-            if names[column] in kinds:
-                blocks = [_same_value(values) for values in logits[:, kinds[names[column]]].split(sizes)]
+        for row in tape.relations_used:
+            if names[row] in kinds:
+                blocks = [_same_value(values) for values in logits[:, kinds[names[row]]].split(sizes)]
             else:
-                blocks = [
-                    logsigmoid(points.new_tensor(direction_logits(names[column], scene.boxes))) for scene in scenes
-                ]
-            relations[:, column] = torch.cat([block.flatten() for block in blocks])
+                blocks = [logsigmoid(points.new_tensor(direction_logits(names[row], scene.boxes))) for scene in scenes]
+            relations[row] = torch.cat([block.flatten() for block in blocks])
 
         priors = points.new_tensor([_prior_logit(size) for size in sizes for _ in range(size)])
-        return Scores(logsigmoid(logits + priors[:, None]), relations)
+        return logsigmoid(logits.T + priors), relations
 
     def _ceiling(self, concept: int, points: Tensor) -> Tensor:
         """[objects]: the highest log odds that a taught concept's rivals leave it.

@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 import blicket
 from blicket.datasets.drawings import draw_things
 
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # before anything imports Triton
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

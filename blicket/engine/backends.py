@@ -1,48 +1,62 @@
-"""Choosing a back end."""
+"""Choosing a back end. The fused ones are imported on first use, since numba and Triton take a while to load."""
 
-from collections.abc import Callable
-from importlib import import_module
+from functools import cache
+from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
-from blicket.engine.measures import Box, Measure
+from blicket.engine import batched, reference
+from blicket.engine.measures import Measure, is_built_in
 from blicket.engine.tape import Tape
-from blicket.engine.world import Scores, World
+from blicket.engine.world import NEVER, World
 from blicket.errors import BlicketError
 
-# Imported on first use, since numba takes a while to load.
-MODULES = {"reference": "reference", "torch": "batched", "fused": "fused"}
+BACKENDS = ("reference", "torch", "fused")
 
 
 def check_backend(backend: str) -> None:
-    if backend != "auto" and backend not in MODULES:
-        raise BlicketError(f"There is no back end {backend!r}. There are: auto, {', '.join(MODULES)}.")
+    if backend != "auto" and backend not in BACKENDS:
+        raise BlicketError(f"There is no back end {backend!r}. There are: auto, {', '.join(BACKENDS)}.")
 
 
 def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> Tensor:
-    """The tape's registers; from the reference interpreter, only the answers with which they begin."""
-    fusable = _fusable(None if isinstance(world, Scores) else world.measure, world.concepts)
-    if backend == "auto":
-        backend = "fused" if fusable and not (soft and torch.is_grad_enabled()) else "torch"
-    elif backend == "fused" and not fusable:
-        raise BlicketError('The fused back end runs the box measure in float32 on a CPU. Use backend="auto".')
-    runner: Callable[[Tape, World, bool], Tensor] = import_module(f"blicket.engine.{MODULES[backend]}").run
-    with torch.autocast(world.concepts.device.type, enabled=False):
-        return runner(tape, world, soft)
+    """The answers' registers. With no gradient, and not from the reference interpreter, all the others follow."""
+    device = world.concepts.device
+    fusable = is_built_in(world.measure) and (device.type == "cpu" or _has_triton(device))
+    if backend == "fused" and not fusable:
+        raise BlicketError(
+            'The fused back end runs the built-in measures, on a CPU or with Triton. Use backend="auto".'
+        )
+    fuse = fusable and backend in ("auto", "fused")
+    if fuse and device.type == "cpu":
+        from blicket.engine import fused
+
+        return fused.run(tape, world, soft)  # checks the numbers as it reads them
+
+    world.check_numbers()
+    with torch.autocast(device.type, enabled=False):
+        if fuse:
+            from blicket.engine import gpu
+
+            return batched.run(tape, world, soft, gpu.score_rows)
+        return reference.run(tape, world, soft) if backend == "reference" else batched.run(tape, world, soft)
 
 
 @torch.no_grad()
 def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
     """[objects, dim] against [concepts, width]: log probabilities [objects, concepts]."""
-    if _fusable(measure, concepts):
-        from blicket.engine.fused import score_boxes
+    if is_built_in(measure) and objects.is_cpu and objects.dtype == concepts.dtype == torch.float32:
+        from blicket.engine import fused
 
-        return score_boxes(objects, concepts)
+        return fused.score_all(measure, objects, concepts)
     rows = max(1, 2**22 // max(1, concepts.numel()))
-    return torch.cat([measure.score(part[:, None], concepts) for part in objects.split(rows)])
+    return torch.cat([measure.score(part[:, None], concepts) for part in objects.split(rows)]).clamp(min=NEVER)
 
 
-def _fusable(measure: Measure | None, concepts: Tensor) -> bool:
-    # A subclass of Box may score differently.
-    return (measure is None or type(measure) is Box) and concepts.is_cpu and concepts.dtype == torch.float32
+@cache
+def _has_triton(device: torch.device) -> bool:
+    """Triton needs an Ampere GPU or a later one."""
+    return (
+        device.type == "cuda" and find_spec("triton") is not None and torch.cuda.get_device_capability(device) >= (8, 0)
+    )

@@ -1,42 +1,66 @@
 """The torch back end, for any device and any measure.
 
-Instructions of one kind whose inputs are ready run together, whichever programs they belong to. Indices
-are worked out on the host from the tape alone, so nothing is read back from the device.
+Instructions of one kind whose inputs are ready run together, whichever programs they belong to. All indices are
+worked out from the tape alone, once, and stay on the device. So a run copies nothing to it or from it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from blicket.engine import tape as ops
+from blicket.engine.scorer import Scorer, ScoreRows, score_rows
 from blicket.engine.segments import (
     complement,
     log_odds,
+    poisson_binomial,
     row_argmax,
     row_log_softmax,
     row_logsumexp,
     row_sum,
+    some,
     spread,
 )
 from blicket.engine.tape import Code, Tape
-from blicket.engine.world import NEVER, PICK_BOUNDS, Scores, World
+from blicket.engine.world import NEVER, PICK_BOUNDS, World
+
+Array = np.ndarray
 
 
-def run(tape: Tape, world: World, soft: bool) -> Tensor:
-    """All the registers."""
-    machine = _Machine(tape, world, soft)
-    for op, group in _schedule(tape.code):
-        machine.execute(op, group)
-    return machine.registers
+class _State(NamedTuple):
+    registers: Tensor
+    scorer: Scorer
+    holds: Tensor
+    """The scores that the plan lists beforehand. Likewise `related`."""
+    related: Tensor
 
 
-def _schedule(code: Code) -> Iterator[tuple[int, np.ndarray]]:
+Step = Callable[[_State], Tensor]
+_plans: WeakKeyDictionary[Tape, dict[tuple[torch.device, bool], "_Plan"]] = WeakKeyDictionary()
+
+
+def run(tape: Tape, world: World, soft: bool, score: ScoreRows = score_rows) -> Tensor:
+    plans, key = _plans.setdefault(tape, {}), (world.concepts.device, soft)
+    if key not in plans:
+        with torch.inference_mode(False):  # or training could not reuse it
+            plans[key] = _Plan(tape, *key)
+    plan, scorer = plans[key], Scorer(world, score)
+    # Joined to the concepts, so that a loss has a gradient even where no program scores any.
+    registers = world.concepts.new_zeros(tape.register_count) + world.concepts[:0].sum()
+    state = _State(registers, scorer, scorer.holds(*plan.objects_to_score), scorer.related(*plan.pairs_to_score))
+    for addresses, step in plan.steps:
+        registers.index_copy_(0, addresses, step(state))
+    return registers
+
+
+def _schedule(code: Code) -> Iterator[tuple[int, Array]]:
     """Groups of ready instructions. Those that give sets go first, so that the others gather into few groups."""
-    done = np.zeros(len(code.op) + 1, bool)
-    done[-1] = True  # an absent input
-    waiting = np.arange(len(code.op))
+    done = np.append(code.op == ops.ALL, True)  # registers start at log 1, and the last stands for an absent input
+    waiting = np.flatnonzero(~done)
     while len(waiting):
         ready = waiting[done[code.a[waiting]] & done[code.b[waiting]]]
         op = code.op[ready].min()
@@ -46,148 +70,194 @@ def _schedule(code: Code) -> Iterator[tuple[int, np.ndarray]]:
         waiting = waiting[~done[waiting]]
 
 
-class _Machine:
-    """Each instruction's method takes a group of instructions and gives their registers, end to end."""
+class _Table:
+    """A row of scores for each word and scene that some instruction needs, however many do."""
 
-    def __init__(self, tape: Tape, world: World, soft: bool) -> None:
-        self.code, self.world, self.soft = tape.code, world, soft
-        program = np.repeat(np.arange(len(tape)), np.diff(tape.code.start))
-        self.size = tape.code.size[program]
-        self.first_object, self.first_pair = tape.code.first_object[program], tape.code.first_pair[program]
-        # Joined to the concepts, so that a loss has a gradient even where no program scores any.
-        self.registers = world.concepts.new_zeros(tape.register_count) + world.concepts[:0].sum()
+    def __init__(self, words: Array, scenes: Array, lengths: Array) -> None:
+        self._stride = max(len(lengths), 1)
+        self._keys = np.unique(words.astype(np.int64) * self._stride + scenes)
+        words, scenes = np.divmod(self._keys, self._stride)
+        self._starts = np.cumsum(lengths[scenes]) - lengths[scenes]
+        rows, self.places = spread(lengths[scenes])
+        self.words, self.scenes = words[rows], scenes[rows]
 
-    def execute(self, op: int, group: np.ndarray) -> None:
-        a, b = self.code.a[group], self.code.b[group]
-        match op:
-            case ops.ALL:
-                return  # log 1 is what registers start with
-            case ops.FILTER:
-                rows, places = spread(self.size[group])
-                objects = self.on_device(self.first_object[group][rows] + places)
-                result = self.read(a) + self.holds(objects, self.code.word[group][rows])
-            case ops.RELATE:
-                result = self.relate(group)
-            case ops.AND:
-                result = self.read(a) + self.read(b)
-            case ops.OR:
-                first, second = self.read(a), self.read(b)
-                result = _some(complement(first) + complement(second), torch.logaddexp(first, second))
-            case ops.PICK:
-                result = self.pick(a)
-            case ops.QUERY:
-                result = self.query(group)
-            case ops.COUNT:
-                for size in np.unique(self.size[group]):
-                    alike = group[self.size[group] == size]
-                    self.write(alike, _poisson_binomial(self.read(self.code.a[alike]).view(len(alike), size)))
-                return
-            case ops.EXIST:
-                result = self.exist(a)
-            case _:
-                result = self.compare(a, b, np.equal if op == ops.SAME else np.less)
-        self.write(group, result)
+    def starts(self, words: Array, scenes: Array) -> Array:
+        return self._starts[self._keys.searchsorted(words.astype(np.int64) * self._stride + scenes)]
 
-    def on_device(self, indices: np.ndarray) -> Tensor:
-        return torch.from_numpy(indices).to(self.registers.device, non_blocking=True)
 
-    def addresses(self, group: np.ndarray) -> Tensor:
+class _Plan:
+    """Each instruction's method takes a group of instructions, and gives the step that computes their registers."""
+
+    def __init__(self, tape: Tape, device: torch.device, soft: bool) -> None:
+        self.code, self.device, self.soft = tape.code, device, soft
+        code, self.scene = tape.code, np.repeat(tape.scenes, np.diff(tape.code.start))
+        self.size = tape.scene_sizes[self.scene]
+
+        # A hard pick's object is known only on the device, so what it needs is scored when it is reached.
+        filters, queries, relates = (
+            np.flatnonzero((code.op == op) & (soft or op == ops.FILTER)) for op in (ops.FILTER, ops.QUERY, ops.RELATE)
+        )
+        rows, places = spread(code.width[queries])
+        words = np.concatenate([code.word[filters], self.values(queries[rows], places)])
+        self.concepts = table = _Table(words, self.scene[np.concatenate([filters, queries[rows]])], tape.scene_sizes)
+        self.objects_to_score = self.on_device(table.words, code.object_starts[table.scenes] + table.places)
+        self.relations = table = _Table(code.word[relates], self.scene[relates], tape.scene_sizes**2)
+        members = np.divmod(table.places, tape.scene_sizes[table.scenes]) + code.object_starts[table.scenes]
+        self.pairs_to_score = self.on_device(table.words, *members, code.pair_starts[table.scenes] + table.places)
+
+        methods: dict[int, Callable[[Array], Step]] = {
+            ops.FILTER: self.filter,
+            ops.RELATE: self.relate if soft else self.relate_to_one,
+            ops.AND: self.intersect,
+            ops.OR: self.unite,
+            ops.PICK: self.pick,
+            ops.COUNT: self.count,
+            ops.QUERY: self.query if soft else self.query_one,
+            ops.EXIST: self.exist,
+            ops.SAME: lambda group: self.compare(group, np.equal),
+            ops.LESS: lambda group: self.compare(group, np.less),
+        }
+        self.steps: list[tuple[Tensor, Step]] = []
+        for op, group in _schedule(code):
+            group = group[np.argsort(self.size[group], kind="stable")]  # as counting needs them
+            self.steps.append((self.on_device(self.addresses(group))[0], methods[op](group)))
+        del self.scene, self.size, self.concepts, self.relations
+
+    def on_device(self, *arrays: Array) -> list[Tensor]:
+        return [torch.from_numpy(array.astype(np.int64, copy=False)).to(self.device) for array in arrays]
+
+    def addresses(self, group: Array) -> Array:
         rows, places = spread(self.code.width[group])
-        return self.on_device(self.code.offset[group][rows] + places)
+        return self.code.offset[group][rows] + places
 
-    def read(self, group: np.ndarray) -> Tensor:
-        return self.registers[self.addresses(group)]
+    def reader(self, group: Array) -> Step:
+        (addresses,) = self.on_device(self.addresses(group))
+        return lambda state: state.registers.index_select(0, addresses)
 
-    def write(self, group: np.ndarray, values: Tensor) -> None:
-        self.registers[self.addresses(group)] = values.flatten()
+    def values(self, queries: Array, places: Array) -> Array:
+        return self.code.values[self.code.value_starts[self.code.word[queries]] + places]
 
-    def holds(self, objects: Tensor, concepts: np.ndarray) -> Tensor:
-        world, words = self.world, self.on_device(concepts)
-        if isinstance(world, Scores):
-            return world.concepts[objects, words]
-        return world.measure.score(world.objects.index_select(0, objects), world.concepts.index_select(0, words))
+    def filter(self, group: Array) -> Step:
+        rows, places = spread(self.size[group])
+        (entries,) = self.on_device(self.concepts.starts(self.code.word[group], self.scene[group])[rows] + places)
+        members = self.reader(self.code.a[group])
+        return lambda state: members(state) + state.holds.index_select(0, entries)
 
-    def related(self, instructions: np.ndarray, anchors: Tensor, others: Tensor) -> Tensor:
-        """`anchors` and `others` are places in the scenes of the RELATE `instructions`."""
-        world, words = self.world, self.on_device(self.code.word[instructions])
-        if isinstance(world, Scores):
-            first, size = (
-                self.on_device(self.first_pair[instructions]),
-                self.on_device(self.size[instructions]),
-            )
-            return world.relations[first + anchors * size + others, words]
-        first = self.on_device(self.first_object[instructions])
-        pairs = world.pairs[:, 0].index_select(0, first + anchors) + world.pairs[:, 1].index_select(0, first + others)
-        return world.measure.score(pairs, world.relations.index_select(0, words))
+    def intersect(self, group: Array) -> Step:
+        first, second = self.reader(self.code.a[group]), self.reader(self.code.b[group])
+        return lambda state: first(state) + second(state)
 
-    def pick(self, sets: np.ndarray) -> Tensor:
-        rows, places = map(self.on_device, spread(self.size[sets]))
-        members = self.read(sets).clamp(*PICK_BOUNDS)
+    def unite(self, group: Array) -> Step:
+        readers = self.reader(self.code.a[group]), self.reader(self.code.b[group])
+
+        def step(state: _State) -> Tensor:
+            first, second = (read(state) for read in readers)
+            return some(complement(first) + complement(second), torch.logaddexp(first, second))
+
+        return step
+
+    def chooser(self, sets: Array) -> Step:
+        """The place of each set's likeliest member."""
+        members, (rows, places) = self.reader(sets), self.on_device(*spread(self.size[sets]))
+        return lambda state: row_argmax(members(state).clamp(*PICK_BOUNDS), rows, places, len(sets))
+
+    def pick(self, group: Array) -> Step:
+        sets, (rows, places) = self.code.a[group], self.on_device(*spread(self.size[group]))
         if self.soft:
-            return row_log_softmax(log_odds(members), rows, len(sets))
-        chosen = row_argmax(members, rows, places, len(sets))
-        return torch.where(places == chosen[rows], 0, NEVER).to(members.dtype)
+            members = self.reader(sets)
+            return lambda state: row_log_softmax(log_odds(members(state).clamp(*PICK_BOUNDS)), rows, len(group))
+        chosen = self.chooser(sets)
+        return lambda state: state.registers.new_zeros(len(rows)).masked_fill(places != chosen(state)[rows], NEVER)
 
-    def candidates(self, picks: np.ndarray) -> tuple[np.ndarray, Tensor, Tensor]:
-        """The objects that the picks may stand for: each one's pick, place and log weight."""
-        rows, places = spread(self.size[picks])
-        weights = self.read(picks)
-        if self.soft:
-            return rows, self.on_device(places), weights
-        chosen = row_argmax(weights, self.on_device(rows), self.on_device(places), len(picks))
-        rows = np.flatnonzero(self.size[picks])
-        return rows, chosen[self.on_device(rows)], weights.new_zeros(len(rows))
-
-    def mix(self, group: np.ndarray, rows: np.ndarray, places: np.ndarray, terms: Tensor) -> Tensor:
-        """Add up the candidates' weighted `terms`, each at its place in the register of `group[row]`."""
+    def mixer(self, group: Array) -> tuple[Array, Array, Array, Callable[[_State, Tensor], Tensor]]:
+        """For every object that a soft pick may stand for, and every outcome: the instruction, the object and the
+        outcome. Then the function that weighs such terms and adds them up.
+        """
         widths = self.code.width[group]
-        targets = self.on_device((np.cumsum(widths) - widths)[rows] + places)
-        return row_logsumexp(terms, targets, widths.sum()).clamp(max=0)
+        rows, places = spread(self.size[group] * widths)
+        objects, outcomes = np.divmod(places, widths[rows])
+        firsts, count = np.cumsum(widths) - widths, int(widths.sum())
+        weights, targets = self.on_device(self.code.offset[self.code.a[group]][rows] + objects, firsts[rows] + outcomes)
 
-    def relate(self, group: np.ndarray) -> Tensor:
-        rows, anchors, weights = self.candidates(self.code.a[group])
-        candidate, places = spread(self.size[group][rows])
-        each, others = self.on_device(candidate), self.on_device(places)
-        scores = self.related(group[rows][candidate], anchors[each], others)
-        return self.mix(
-            group, rows[candidate], places, weights[each] + scores.masked_fill(anchors[each] == others, NEVER)
+        def mix(state: _State, terms: Tensor) -> Tensor:
+            return row_logsumexp(state.registers.index_select(0, weights) + terms, targets, count).clamp(max=0)
+
+        return group[rows], objects, outcomes, mix
+
+    def relate(self, group: Array) -> Step:
+        steps, anchors, others, mix = self.mixer(group)
+        starts = self.relations.starts(self.code.word[steps], self.scene[steps])
+        (entries,) = self.on_device(starts + anchors * self.size[steps] + others)
+        return lambda state: mix(state, state.related.index_select(0, entries))
+
+    def relate_to_one(self, group: Array) -> Step:
+        chosen, (rows, places) = self.chooser(self.code.a[group]), spread(self.size[group])
+        steps, scenes = group[rows], self.scene[group[rows]]
+        firsts = self.code.object_starts[scenes], self.code.pair_starts[scenes]
+        each, words, sizes, others, first, first_pair = self.on_device(
+            rows, self.code.word[steps], self.size[steps], places, *firsts
         )
 
-    def query(self, group: np.ndarray) -> Tensor:
-        rows, objects, weights = self.candidates(self.code.a[group])
-        widths = self.code.width[group]
-        candidate, places = spread(widths[rows])
-        each, instructions = self.on_device(candidate), group[rows][candidate]
-        values = self.code.values[self.code.value_starts[self.code.word[instructions]] + places]
-        scores = self.holds(self.on_device(self.first_object[instructions]) + objects[each], values)
-        choices = row_log_softmax(log_odds(scores), each, len(rows))
-        mixture = self.mix(group, rows[candidate], places, weights[each] + choices)
-        uniform = -self.on_device(np.repeat(widths, widths)).to(mixture.dtype).log()
-        return torch.where(self.on_device(np.repeat(self.size[group] == 0, widths)), uniform, mixture)
+        def step(state: _State) -> Tensor:
+            anchors = chosen(state)[each]
+            return state.scorer.related(words, first + anchors, first + others, first_pair + anchors * sizes + others)
 
-    def exist(self, sets: np.ndarray) -> Tensor:
-        rows, members = self.on_device(spread(self.size[sets])[0]), self.read(sets)
-        none = row_sum(complement(members), rows, len(sets))
-        return torch.stack([none, _some(none, row_logsumexp(members, rows, len(sets)))], -1)
+        return step
 
-    def compare(self, a: np.ndarray, b: np.ndarray, comparison: np.ufunc) -> Tensor:
-        widths = self.code.width[a]
-        rows, places = spread(widths**2)
-        left, right = np.divmod(places, widths[rows])
-        joint = self.registers[self.on_device(self.code.offset[a][rows] + left)]
-        joint = joint + self.registers[self.on_device(self.code.offset[b][rows] + right)]
-        return row_logsumexp(joint, self.on_device(2 * rows + comparison(left, right)), 2 * len(a)).clamp(max=0)
+    def unless_empty(self, group: Array, query: Step) -> Step:
+        """An empty scene's object has every value alike. Such queries come first in their group."""
+        widths = self.code.width[group[self.size[group] == 0]]
+        (choices,) = self.on_device(np.repeat(widths, widths))
+        return lambda state: torch.cat([-choices.to(state.registers.dtype).log(), query(state)])
 
+    def query(self, group: Array) -> Step:
+        steps, objects, places, mix = self.mixer(group[self.size[group] > 0])
+        starts = self.concepts.starts(self.values(steps, places), self.scene[steps])
+        (entries, rows), count = self.on_device(starts + objects, np.cumsum(places == 0) - 1), int((places == 0).sum())
+        return self.unless_empty(
+            group,
+            lambda state: mix(state, row_log_softmax(log_odds(state.holds.index_select(0, entries)), rows, count)),
+        )
 
-def _some(none: Tensor, total: Tensor) -> Tensor:
-    """That any of some events happens. Where all are so unlikely that `none` is lost to rounding, they add up."""
-    return torch.where(none < -1e-9, complement(none), total)
+    def query_one(self, group: Array) -> Step:
+        filled = group[self.size[group] > 0]
+        chosen, (rows, places) = self.chooser(self.code.a[filled]), spread(self.code.width[filled])
+        each, words, first = self.on_device(
+            rows, self.values(filled[rows], places), self.code.object_starts[self.scene[filled[rows]]]
+        )
 
+        def step(state: _State) -> Tensor:
+            return row_log_softmax(log_odds(state.scorer.holds(words, first + chosen(state)[each])), each, len(filled))
 
-def _poisson_binomial(members: Tensor) -> Tensor:
-    """[sets, size] to [sets, size + 1]: the log probability of each count."""
-    counts = members.new_zeros(len(members), 1)
-    for inside, outside in zip(members.T[..., None], complement(members).T[..., None], strict=True):
-        same, one_more = counts + outside, counts + inside
-        counts = torch.cat([same[:, :1], torch.logaddexp(same[:, 1:], one_more[:, :-1]), one_more[:, -1:]], 1)
-    return counts
+        return self.unless_empty(group, step)
+
+    def count(self, group: Array) -> Step:
+        sizes = self.size[group]
+        rows, places = spread(sizes)
+        (addresses,) = self.on_device(self.addresses(self.code.a[group])[np.lexsort((rows, places))])
+        longer = np.bincount(places).tolist()
+        return lambda state: poisson_binomial(state.registers.index_select(0, addresses), len(group), longer)
+
+    def exist(self, group: Array) -> Step:
+        read, (rows,) = self.reader(self.code.a[group]), self.on_device(spread(self.size[group])[0])
+
+        def step(state: _State) -> Tensor:
+            members = read(state)
+            none = row_sum(complement(members), rows, len(group))
+            return torch.stack([none, some(none, row_logsumexp(members, rows, len(group)))], -1).flatten()
+
+        return step
+
+    def compare(self, group: Array, comparison: np.ufunc) -> Step:
+        a, b = self.code.a[group], self.code.b[group]
+        rows, places = spread(self.code.width[a] ** 2)
+        left, right = np.divmod(places, self.code.width[a][rows])
+        lefts, rights, targets = self.on_device(
+            self.code.offset[a][rows] + left, self.code.offset[b][rows] + right, 2 * rows + comparison(left, right)
+        )
+
+        def step(state: _State) -> Tensor:
+            joint = state.registers.index_select(0, lefts) + state.registers.index_select(0, rights)
+            return row_logsumexp(joint, targets, 2 * len(group)).clamp(max=0)
+
+        return step

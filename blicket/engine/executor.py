@@ -1,31 +1,36 @@
 """The engine's public face."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from blicket.engine import backends
+from blicket.engine.given import Function, concept_scores, fact_scores, relation_scores
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.result import Result
 from blicket.engine.scene import FactScene, Scene
 from blicket.engine.tape import Tape, compile_tape
 from blicket.engine.words import Words
-from blicket.engine.world import Embeddings, Scores, fact_scores
+from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
+
+Value = TypeVar("Value")
 
 
 class Executor(nn.Module):
     """Runs batches of programs on embedded objects. Its parameters are the concepts' embeddings.
 
-    `kinds` maps each attribute to its values; `concepts` are further words that belong to no attribute.
+    `kinds` maps each attribute to its values; `concepts` are further words that belong to no attribute. A word in
+    `concept_functions` or `relation_functions` has no embedding: its function gives bools or probabilities.
     It picks one object of a set softly after `train()`, and by argmax after `eval()`.
 
-    >>> import torch
-    >>> executor = Executor("box", dim=8, kinds={"color": ["red", "blue"]})
-    >>> tape = executor.compile([Program.parse("Count(Scene())")], sizes=[3])
-    >>> executor(tape, torch.zeros(3, 8)).values()
-    [3]
+    >>> executor = Executor("box", dim=8, concept_functions={"high": lambda objects: objects[:, 0] > 0})
+    >>> tape = executor.compile([Program.parse("Count(Filter(Scene(), high))")], sizes=[3])
+    >>> executor(tape, torch.eye(3, 8)).values()
+    [1]
     """
 
     def __init__(
@@ -36,30 +41,52 @@ class Executor(nn.Module):
         kinds: Mapping[str, Sequence[str]] | None = None,
         relations: Sequence[str] = (),
         concepts: Sequence[str] = (),
+        concept_functions: Mapping[str, Function] | None = None,
+        relation_functions: Mapping[str, Function] | None = None,
         backend: str = "auto",
     ) -> None:
         super().__init__()
         backends.check_backend(backend)
         if not isinstance(dim, int) or dim < 1:
             raise BlicketError(f"`dim` must be a whole number above 0, not {dim!r}.")
-        kinds = kinds or {}
+        kinds = _mapping("kinds", kinds)
+        self._concept_functions = _mapping("concept_functions", concept_functions)
+        self._relation_functions = _mapping("relation_functions", relation_functions)
         for names in (concepts, relations, *kinds.values()):
-            if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+            if (
+                isinstance(names, str)
+                or not isinstance(names, Collection)
+                or not all(isinstance(n, str) for n in names)
+            ):
                 raise BlicketError(f"Expected a list of names, not {names!r}.")
-        self.measure, self.dim, self.backend = find_measure(measure), dim, backend
-        self._words = Words(concepts, kinds, relations)
-        self.concept_embeddings = nn.Parameter(self.measure.prior(len(self._words.concepts), dim))
-        self.relation_embeddings = nn.Parameter(self.measure.prior(len(self._words.relations), dim))
+        functions = [*self._concept_functions.values(), *self._relation_functions.values()]
+        if not all(map(callable, functions)):
+            raise BlicketError("`concept_functions` and `relation_functions` map names to functions.")
+        self._networks = nn.ModuleList(function for function in functions if isinstance(function, nn.Module))
+
+        self._measure, self._dim, self.backend = find_measure(measure), dim, backend
+        self._words = Words(concepts, kinds, relations, self._concept_functions, self._relation_functions)
+        self.concept_embeddings = nn.Parameter(self._measure.prior(len(self.concepts), dim))
+        self.relation_embeddings = nn.Parameter(self._measure.prior(len(self.relations), dim))
+        self._shapes = self.concept_embeddings.shape, self.relation_embeddings.shape
+
+    @property
+    def measure(self) -> Measure:
+        return self._measure
+
+    @property
+    def dim(self) -> int:
+        return self._dim
 
     @property
     def concepts(self) -> list[str]:
         """The names of the rows of `concept_embeddings`."""
-        return list(self._words.concepts)
+        return [name for name in self._words.concepts if name not in self._concept_functions]
 
     @property
     def relations(self) -> list[str]:
         """The names of the rows of `relation_embeddings`: those given, then `same_KIND` for each kind."""
-        return list(self._words.relations)
+        return [name for name in self._words.relations if name not in self._relation_functions]
 
     def compile(  # type: ignore[override]
         self, programs: Sequence[Program], sizes: Sequence[int], scenes: Sequence[int] | None = None
@@ -67,50 +94,88 @@ class Executor(nn.Module):
         """`sizes` counts each scene's objects. Program i is about scene `scenes[i]`, by default scene i."""
         return compile_tape(programs, self._words, sizes, scenes)
 
-    def forward(self, tape: Tape, objects: Tensor | Sequence[Scene], pairs: Tensor | None = None) -> Result:
+    def forward(
+        self, tape: Tape, objects: Tensor | Sequence[Scene], pairs: Tensor | None = None, *, data: Tensor | None = None
+    ) -> Result:
         """`objects` [N, dim] holds the scenes end to end, or is a list of scenes of facts.
 
-        `pairs` [N, 2, dim] embeds object j, seen from the anchor i, as pairs[i, 0] + pairs[j, 1].
+        `pairs` [N, 2, dim] embeds object j, seen from the anchor i, as pairs[i, 0] + pairs[j, 1]. Or it is
+        [P, dim], with each scene's [anchors, others, dim] flattened. Functions get `data` [N, ...], or else `objects`.
         """
         backends.check_backend(self.backend)
         if not isinstance(tape, Tape) or tape.words != self._words:
             raise BlicketError("The first argument must be a tape from `compile` of an executor with these words.")
-        world = self._embeddings(tape, objects, pairs) if isinstance(objects, Tensor) else self._facts(tape, objects)
+        if isinstance(objects, Tensor):
+            world = self._embeddings(tape, objects, pairs, objects if data is None else data)
+        else:
+            world = self._facts(tape, objects, data)
         return Result(tape, backends.run(tape, world, self.backend, soft=self.training))
 
-    def _facts(self, tape: Tape, scenes: Sequence[Scene]) -> Scores:
-        facts = [scene for scene in scenes if isinstance(scene, FactScene)]
-        if len(facts) != len(scenes):
-            raise BlicketError("`objects` must be a tensor, or a list of scenes of facts.")
-        if [len(scene) for scene in facts] != tape.scene_sizes.tolist():
-            raise BlicketError("The scenes do not have the sizes that the tape was compiled for.")
-        return Scores(*(scores.to(self.concept_embeddings) for scores in fact_scores(tape, facts)))
+    def entailment(self, specific: str, general: str) -> Tensor:
+        """The probability that what falls under one concept, or one relation, falls under the other."""
+        for names, embeddings in ((self.concepts, self.concept_embeddings), (self.relations, self.relation_embeddings)):
+            if specific in names and general in names:
+                return self._measure.entailment(
+                    embeddings[names.index(specific)], embeddings[names.index(general)]
+                ).exp()
+        raise BlicketError(f"{specific!r} and {general!r} must both be in `.concepts`, or both in `.relations`.")
 
-    def _embeddings(self, tape: Tape, objects: Tensor, pairs: Tensor | None) -> Embeddings:
-        objects = self._checked("objects", objects, (tape.object_count, self.dim))
+    def _facts(self, tape: Tape, scenes: Sequence[Scene], data: Tensor | None) -> World:
+        if not isinstance(scenes, list | tuple) or not all(isinstance(scene, FactScene) for scene in scenes):
+            raise BlicketError("`objects` must be a tensor, or a list of scenes of facts.")
+        if [len(scene) for scene in scenes] != tape.scene_sizes.tolist():
+            raise BlicketError("The scenes do not have the sizes that the tape was compiled for.")
+        like = self.concept_embeddings.to(_precision(self.concept_embeddings))
+        concepts, relations = (scores.to(like) for scores in fact_scores(tape, scenes))
+        if self._concept_functions or self._relation_functions:
+            given_concepts, given_relations = self._functions(tape, data, like)
+            concepts[len(self.concepts) :], relations[len(self.relations) :] = given_concepts, given_relations
+        return World.given(concepts, relations)
+
+    def _embeddings(self, tape: Tape, objects: Tensor, pairs: Tensor | None, data: Tensor) -> World:
+        concepts, relations, dim = self.concept_embeddings, self.relation_embeddings, self._dim
+        like = _checked("concept_embeddings", concepts, concepts.device, _precision(concepts, objects), self._shapes[0])
+        form = like.device, like.dtype
+        objects = _checked("objects", objects, *form, (tape.object_count, dim))
         if pairs is not None:
-            pairs = self._checked("pairs", pairs, (tape.object_count, 2, self.dim))
-        elif len(tape.relations_used):
+            pairs = _checked("pairs", pairs, *form, (tape.object_count, 2, dim), (tape.pair_count, dim))
+        elif tape.relations_used and tape.relations_used[0] < len(relations):
             raise BlicketError(
                 f'The programs use the relation "{self.relations[tape.relations_used[0]]}": give `pairs`.'
             )
-        width = self.concept_embeddings.shape[-1]
-        return Embeddings(
-            self.measure,
-            objects,
-            objects.new_empty(0, 2, self.dim) if pairs is None else pairs,
-            self._checked("concept_embeddings", self.concept_embeddings, (len(self._words.concepts), width)),
-            self._checked("relation_embeddings", self.relation_embeddings, (len(self._words.relations), width)),
+        else:
+            pairs = objects.new_empty(0, dim)
+        embeddings = like, _checked("relation_embeddings", relations, *form, self._shapes[1])
+        return World(self._measure, objects, pairs, *embeddings, *self._functions(tape, data, like))
+
+    def _functions(self, tape: Tape, data: Tensor | None, like: Tensor) -> tuple[Tensor, Tensor]:
+        if not isinstance(data, Tensor) or data.shape[:1] != (tape.object_count,):
+            raise BlicketError(
+                f"The functions need `data`: a tensor with a row for each of {tape.object_count} objects."
+            )
+        return (
+            concept_scores(tape, self._concept_functions, data, like),
+            relation_scores(tape, self._relation_functions, data, like),
         )
 
-    def _checked(self, name: str, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-        like = self.concept_embeddings
-        if not isinstance(tensor, Tensor) or tensor.shape != shape:
-            found = list(tensor.shape) if isinstance(tensor, Tensor) else type(tensor).__name__
-            raise BlicketError(f"`{name}` must be a tensor of shape {list(shape)}, not {found}.")
-        if tensor.device != like.device:
-            raise BlicketError(f"`{name}` is on {tensor.device}, but the executor is on {like.device}.")
-        tensor = tensor.to(like.dtype)
-        if not tensor.detach().sum().isfinite():
-            raise BlicketError(f"`{name}` holds NaN or infinite numbers.")
-        return tensor
+
+def _mapping(name: str, given: Mapping[str, Value] | None) -> dict[str, Value]:
+    if given is not None and not (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
+        raise BlicketError(f"`{name}` must be a dict whose keys are names, not {given!r}.")
+    return dict(given or {})
+
+
+def _precision(*tensors: Tensor) -> torch.dtype:
+    """Log probabilities need more than half precision."""
+    return torch.float64 if torch.float64 in [tensor.dtype for tensor in tensors] else torch.float32
+
+
+def _checked(name: str, tensor: Tensor, device: torch.device, dtype: torch.dtype, *shapes: tuple[int, ...]) -> Tensor:
+    if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or tensor.is_nested or tensor.is_complex():
+        raise BlicketError(f"`{name}` must be a dense tensor of real numbers.")
+    if tensor.shape not in shapes:
+        wanted = " or ".join(str(list(shape)) for shape in shapes)
+        raise BlicketError(f"`{name}` must be a tensor of shape {wanted}, not {list(tensor.shape)}.")
+    if tensor.device != device:
+        raise BlicketError(f"`{name}` is on {tensor.device}, but the executor is on {device}.")
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)

@@ -1,4 +1,4 @@
-"""The fused back end: compiled kernels for the box measure and for given scores, in float32 on the CPU."""
+"""The fused back end on a CPU: the kernels of cpu/, behind autograd."""
 
 from typing import Any
 
@@ -7,24 +7,27 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from blicket.engine import batched, kernels
+from blicket.engine.cpu import backward, forward
+from blicket.engine.cpu.lanes import WIDTH
+from blicket.engine.cpu.memo import Arrays, Memo
+from blicket.engine.cpu.scoring import NUMBERS
+from blicket.engine.cpu.threads import over_scenes
+from blicket.engine.measures import Measure
 from blicket.engine.tape import Tape
-from blicket.engine.world import Embeddings, Scores, World
+from blicket.engine.world import World
 
 
 def run(tape: Tape, world: World, soft: bool) -> Tensor:
-    """All the registers."""
-    tensors = world if isinstance(world, Scores) else world[1:]
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-        registers: Tensor = _Differentiable.apply(tape, world, soft, *tensors)
-        return registers
-    return _forward(tape, world, soft)
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in world.tensors):
+        answers: Tensor = _Differentiable.apply(tape, world, soft, *world.tensors)
+        return answers
+    return torch.from_numpy(_Run(tape, world, soft).registers)
 
 
-def score_boxes(objects: Tensor, boxes: Tensor) -> Tensor:
-    """[objects, dim] against [boxes, 2 * dim]: log probabilities [objects, boxes], with no gradient."""
-    scores = np.empty((len(objects), len(boxes)), np.float32)
-    kernels.score_boxes(_array(objects), _array(boxes), scores)
+def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
+    points = _array(objects)
+    scores = np.empty((len(objects), len(concepts)), points.dtype)
+    forward.score_all(NUMBERS[type(measure)], points, _array(concepts), scores)
     return torch.from_numpy(scores)
 
 
@@ -32,33 +35,67 @@ def _array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
 
-def _forward(tape: Tape, world: World, soft: bool) -> Tensor:
-    if isinstance(world, Scores):
-        objects, pairs = np.empty((0, 0), np.float32), np.empty((0, 2, 0), np.float32)
-    else:
-        objects, pairs = _array(world.objects), _array(world.pairs)
-    concepts, relations = _array(world.concepts), _array(world.relations)
-    registers = np.empty(tape.register_count, np.float32)
-    row = np.empty(tape.code.width.max(initial=0))
-    kernels.forward(tape.code, isinstance(world, Scores), objects, pairs, concepts, relations, soft, registers, row)
-    return torch.from_numpy(registers)
+class _Run:
+    """One forward pass, and what its backward pass needs."""
+
+    def __init__(self, tape: Tape, world: World, soft: bool) -> None:
+        self.tape, self.soft, self.measure, self.factored = tape, soft, NUMBERS[type(world.measure)], world.factored
+        objects, pairs, *others = map(_array, world.tensors)
+        self.arrays = Arrays(objects, pairs.reshape(-1, objects.shape[1]), *others)
+        self.registers = np.empty(tape.register_count, objects.dtype)
+        if not all(over_scenes(tape, self._forward)):
+            world.check_numbers()
+
+    def _forward(self, first: int, last: int) -> bool:
+        return bool(forward.forward(self.tape.code, self.arrays, self._memo(), self.soft, self.registers, first, last))
+
+    def gradients(self, adjoint: Tensor) -> Arrays:
+        adjoints = np.zeros_like(self.registers)
+        adjoints[: len(adjoint)] = adjoint.numpy(force=True)
+        objects, pairs, concepts, relations, *given = self.arrays
+        shared = Arrays(np.empty_like(objects), np.empty_like(pairs), concepts, relations, *map(np.zeros_like, given))
+
+        def task(first: int, last: int) -> Arrays:
+            to = shared._replace(concepts=np.zeros_like(concepts), relations=np.zeros_like(relations))
+            backward.backward(
+                self.tape.code, self.arrays, self._memo(), self.soft, self.registers, adjoints, to, first, last
+            )
+            return to
+
+        whole, *others = over_scenes(self.tape, task)
+        for part in others:
+            whole.concepts[...] += part.concepts
+            whole.relations[...] += part.relations
+        return whole
+
+    def _memo(self) -> Memo:
+        """Room for the worst case. Pages that are never touched cost nothing."""
+        tape, words, dtype = self.tape, self.tape.words, self.registers.dtype
+        size, concepts = tape.largest_scene, len(words.concepts)
+        rows = concepts + len(tape.relations_used) * size
+        return Memo(
+            self.measure,
+            self.factored,
+            slots=np.empty(concepts + len(words.relations) * size, np.int64),
+            rows=np.empty((rows, 2), np.int64),
+            row_count=np.empty(1, np.int64),
+            scores=np.empty(rows * size + WIDTH, dtype),
+            adjoints=np.empty(rows * size + WIDTH, dtype),
+            pair=np.empty((2, self.arrays.objects.shape[1] + WIDTH), dtype),
+            scratch=np.empty((3, max(size, concepts) + 2)),
+        )
 
 
 class _Differentiable(torch.autograd.Function):
-    """The kernels run forward only. A gradient, if one is asked for, comes from the torch back end."""
-
     @staticmethod
     def forward(context: Any, tape: Tape, world: World, soft: bool, *tensors: Tensor) -> Tensor:
-        context.call = tape, world, soft
+        context.run = _Run(tape, world, soft)
         context.save_for_backward(*tensors)
-        return _forward(tape, world, soft)
+        return torch.from_numpy(context.run.registers[: tape.answer_starts[-1]])
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        tape, world, soft = context.call
-        tensors = [tensor.detach().requires_grad_() for tensor in context.saved_tensors]
-        world = Scores(*tensors) if isinstance(world, Scores) else Embeddings(world.measure, *tensors)
-        with torch.enable_grad():
-            registers = batched.run(tape, world, soft)
-        return None, None, None, *torch.autograd.grad(registers, tensors, gradient, allow_unused=True)
+    def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
+        tensors = context.saved_tensors  # raises if one has changed in place since
+        gradients = zip(context.run.gradients(adjoint), tensors, strict=True)
+        return None, None, None, *(torch.from_numpy(gradient.reshape(tensor.shape)) for gradient, tensor in gradients)

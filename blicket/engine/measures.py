@@ -1,12 +1,17 @@
 """Measures: what it means for an object to fall under a concept."""
 
+from abc import ABC, abstractmethod
 from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import logsigmoid, normalize, softplus
 
+from blicket.engine.orthant import log_orthant, log_tail
 from blicket.errors import BlicketError
+from blicket.grammar.names import fold
+
+LEAST_SQUARE = 1e-16  # added to a squared norm, so that the origin has an angle
 
 
 @runtime_checkable
@@ -60,11 +65,95 @@ class Box:
         return softplus(x.clamp(min=-30)).log() + (x + 30).clamp(max=0)
 
 
-MEASURES: dict[str, type[Measure]] = {"box": Box}
+class VectorMeasure(ABC):
+    """Objects and concepts are alike, and a score depends on their dot product and their norms alone."""
+
+    def embed(self, features: Tensor) -> Tensor:
+        return features
+
+    def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
+        return self.link(objects.shape[-1], *_products(objects, concepts))
+
+    def entailment(self, specific: Tensor, general: Tensor) -> Tensor:
+        return self.score(specific, general)
+
+    def prior(self, count: int, dim: int) -> Tensor:
+        return torch.randn(count, dim) / dim**0.5
+
+    @abstractmethod
+    def link(self, dim: int, dot: Tensor, object_square: Tensor, concept_square: Tensor) -> Tensor:
+        """The score, from the dot product and the two squared norms."""
+
+
+class Hyperplane(VectorMeasure):
+    """FALCON's hyperplanes, with the margin of its code: the paper's cannot be trained."""
+
+    SCALE, MARGIN = 8.0, 0.2
+
+    def link(self, dim: int, dot: Tensor, object_square: Tensor, concept_square: Tensor) -> Tensor:
+        return logsigmoid(self.SCALE * (dot / dim - self.MARGIN).clamp(-1, 1))
+
+    def prior(self, count: int, dim: int) -> Tensor:
+        return torch.randn(count, dim)
+
+
+class Hypercone(VectorMeasure):
+    """NS-CL's cones: an object falls under a concept whose direction is near its own."""
+
+    SCALE, MARGIN = 10.0, 0.2
+
+    def embed(self, features: Tensor) -> Tensor:
+        return normalize(features, dim=-1)
+
+    def link(self, dim: int, dot: Tensor, object_square: Tensor, concept_square: Tensor) -> Tensor:
+        return logsigmoid(self.SCALE * (_angles(dot, object_square, concept_square)[2] - self.MARGIN))
+
+
+class HalfSpace(VectorMeasure):
+    """VCML's half-spaces. A vector x stands for all y with (y - x) . x > 0, under a standard normal distribution."""
+
+    def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
+        # Near a cosine of 1, the square root of its rounding error reaches the probability.
+        return super().score(objects.double(), concepts.double()).to(objects.dtype)
+
+    def link(self, dim: int, dot: Tensor, object_square: Tensor, concept_square: Tensor) -> Tensor:
+        a, b, cosine = _angles(dot.double(), object_square.double(), concept_square.double())
+        return (log_orthant(a, b, cosine) - log_tail(a)).clamp(max=0).to(dot.dtype)
+
+    def marginal(self, vectors: Tensor) -> Tensor:
+        """The log probability [...] of each half-space."""
+        return log_tail(vectors.norm(dim=-1))
+
+    def joint(self, first: Tensor, second: Tensor) -> Tensor:
+        """The log probability [...] of both half-spaces at once."""
+        return log_orthant(*_angles(*_products(first.double(), second.double()))).to(first.dtype)
+
+
+def _products(objects: Tensor, concepts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return (objects * concepts).sum(-1), objects.square().sum(-1), concepts.square().sum(-1)
+
+
+def _angles(dot: Tensor, object_square: Tensor, concept_square: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The two norms, and the cosine."""
+    a, b = (object_square + LEAST_SQUARE).sqrt(), (concept_square + LEAST_SQUARE).sqrt()
+    return a, b, dot / a / b
+
+
+MEASURES: dict[str, type[Measure]] = {
+    "box": Box,
+    "hyperplane": Hyperplane,
+    "hypercone": Hypercone,
+    "halfspace": HalfSpace,
+}
+
+
+def is_built_in(measure: Measure) -> bool:
+    """Whether there are kernels for it. A subclass may score differently, so it does not count."""
+    return type(measure) in MEASURES.values()
 
 
 def find_measure(measure: str | Measure | type[Measure]) -> Measure:
-    found = MEASURES.get(measure) if isinstance(measure, str) else measure
+    found = MEASURES.get(fold(measure).replace(" ", "")) if isinstance(measure, str) else measure
     if isinstance(found, type):
         found = found()
     if not isinstance(found, Measure):

@@ -1,6 +1,7 @@
 """Reading a tape's registers: answers, their probabilities, and the loss."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,11 +9,13 @@ from torch import Tensor
 
 from blicket.engine import tape as ops
 from blicket.engine.tape import Tape
+from blicket.engine.world import IMPOSSIBLE
 from blicket.errors import BlicketError
 
 Value = bool | int | str | None
 
 TRUTHS = {False: 0, True: 1, "no": 0, "yes": 1}
+ALMOST_NEVER = -27.6  # stands for an answer that no embeddings could make right, which would otherwise drown the mean
 
 
 class Result:
@@ -20,7 +23,8 @@ class Result:
 
     def __init__(self, tape: Tape, registers: Tensor) -> None:
         self._tape, self._registers = tape, registers
-        self._last = tape.code.start[1:] - 1
+        last = tape.code.start[1:] - 1
+        self._ops, self._words, self._sizes = tape.code.op[last], tape.code.word[last], tape.scene_sizes[tape.scenes]
 
     def __len__(self) -> int:
         return len(self._tape)
@@ -30,22 +34,19 @@ class Result:
 
         It is None where an object is asked for and the scene is empty.
         """
-        code, choices = self._tape.code, self._choices()
-        op = code.op[self._last]
+        words, op, choices = self._tape.words, self._ops, self._choices
         values = choices.astype(object)
         values[op >= ops.EXIST] = choices[op >= ops.EXIST] == 1
         queries = op == ops.QUERY
-        concepts = code.values[code.value_starts[code.word[self._last[queries]]] + choices[queries]]
-        values[queries] = np.array(list(self._tape.words.concepts), object)[concepts]
-        values[(code.size == 0) & (queries | (op == ops.PICK))] = None
+        values[queries] = words.value_names[words.value_starts[self._words[queries]] + choices[queries]]
+        values[self._unanswered()] = None
         answers: list[Value] = values.tolist()
         return answers
 
     def probabilities(self) -> Tensor:
         """[programs]: the probability of each of `values()`, and 0 for None."""
-        code = self._tape.code
-        answered = (code.size > 0) | (code.op[self._last] > ops.QUERY)
-        places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices())[answered])
+        answered = ~self._unanswered()
+        places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
         probabilities = self._registers.new_zeros(len(self))
         probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
         return probabilities
@@ -60,9 +61,8 @@ class Result:
         answers = answers.tolist() if hasattr(answers, "tolist") else answers
         if len(answers) != len(self):
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
-        code = self._tape.code
         kinds = [{value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()]
-        columns = (code.op[self._last].tolist(), code.word[self._last].tolist(), code.size.tolist(), answers)
+        columns = (self._ops.tolist(), self._words.tolist(), self._sizes.tolist(), answers)
         choices = []
         for op, word, size, answer in zip(*columns, strict=True):
             try:
@@ -76,13 +76,18 @@ class Result:
                 program = self._tape.programs[len(choices)]
                 raise BlicketError(f"{answer!r} cannot be the answer to program {len(choices)}, {program}.") from None
         right = torch.from_numpy(self._tape.answer_starts[:-1] + np.array(choices, np.int64))
-        return -self._registers[right].sum() / max(len(self), 1)
+        log_p = self._registers.index_select(0, right.to(self._registers.device))
+        return -torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum() / max(len(self), 1)
 
+    def _unanswered(self) -> np.ndarray:
+        return (self._sizes == 0) & ((self._ops == ops.QUERY) | (self._ops == ops.PICK))
+
+    @cached_property
     def _choices(self) -> np.ndarray:
         """The likeliest answers, except that a count is 0 only where "is there one" would be answered no."""
-        starts, code = self._tape.answer_starts, self._tape.code
+        starts = self._tape.answer_starts
         answers = self._registers[: starts[-1]].numpy(force=True).copy()
-        zeros = starts[:-1][code.op[self._last] == ops.COUNT]
+        zeros = starts[:-1][self._ops == ops.COUNT]
         answers[zeros] = np.where(answers[zeros] >= np.log(0.5), np.inf, -np.inf)
         widths = np.diff(starts)
         filled = starts[:-1][widths > 0]

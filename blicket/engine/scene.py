@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from blicket.errors import BlicketError
+from blicket.grammar.names import fold
 from blicket.grammar.vocabulary import Lexicon, Role
 
 MAX_OBJECTS = 1000
@@ -42,12 +44,42 @@ class Scene(ABC):
     def __len__(self) -> int: ...
 
     @staticmethod
+    def from_facts(
+        objects: Sequence[Iterable[str] | Mapping[str, str]],
+        relations: Iterable[tuple[int, str, int]] = (),
+        kinds: Mapping[str, Sequence[str]] | None = None,
+    ) -> Scene:
+        """Each object is its words, or its attributes' values. (0, "left", 1) says that object 0 is left of object 1.
+
+        >>> len(Scene.from_facts([["red", "cube"], {"color": "blue"}], [(0, "left", 1)]))
+        2
+        """
+        try:
+            check_size(len(objects))
+            known = {_word(kind): [*map(_word, _listed(values))] for kind, values in (kinds or {}).items()}
+            held = []
+            for thing in objects:
+                for kind, value in thing.items() if isinstance(thing, Mapping) else ():
+                    known.setdefault(_word(kind), []).append(value)
+                held.append(tuple(map(_word, thing.values() if isinstance(thing, Mapping) else _listed(thing))))
+            matrices: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(held), len(held)), bool))
+            for other, name, anchor in relations:
+                matrices[_word(name)][_object(anchor, len(held)), _object(other, len(held))] = True
+        except (TypeError, AttributeError, ValueError) as error:
+            raise BlicketError(
+                "A scene's objects are lists of words, or mappings from attributes to words, and its relations are "
+                f'triples such as (0, "left", 1). Here: {error}'
+            ) from None
+        values = {kind: tuple(dict.fromkeys(words)) for kind, words in known.items() if words}
+        return FactScene(held, dict(matrices), values, {})
+
+    @staticmethod
     def from_clevr(record: Mapping[str, Any]) -> Scene:
         """Read one entry of a CLEVR file's `scenes`."""
         try:
             things, relationships = record["objects"], record["relationships"]
             check_size(len(things))
-            objects = [frozenset(_word(thing[kind]) for kind in CLEVR_KINDS) for thing in things]
+            objects = [tuple(_word(thing[kind]) for kind in CLEVR_KINDS) for thing in things]
             kinds = {
                 kind: tuple(dict.fromkeys([*values, *(thing[kind] for thing in things)]))
                 for kind, values in CLEVR_KINDS.items()
@@ -63,7 +95,7 @@ class Scene(ABC):
 
 @dataclass(frozen=True, eq=False)
 class FactScene(Scene):
-    objects: Sequence[frozenset[str]]
+    objects: Sequence[tuple[str, ...]]
     """The concepts that hold of each object."""
     relations: Mapping[str, np.ndarray] = field(repr=False)
     """`relations["left"][i, j]` says that j is left of i."""
@@ -74,23 +106,38 @@ class FactScene(Scene):
         return len(self.objects)
 
     @cached_property
+    def concepts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(word for words in (*self.kinds.values(), *self.objects) for word in words))
+
+    @cached_property
     def vocabulary(self) -> Lexicon:
         lexicon = Lexicon()
-        concepts = dict.fromkeys(value for values in self.kinds.values() for value in values)
-        for role, names in (
-            (Role.CONCEPT, concepts),
-            (Role.ATTRIBUTE, self.kinds),
-            (Role.RELATION, self.relations),
-        ):
-            for name in names:
+        roles = {Role.CONCEPT: self.concepts, Role.ATTRIBUTE: self.kinds, Role.RELATION: self.relations}
+        for role, names in roles.items():
+            for name in {fold(name): name for name in reversed([*names])}.values():
                 attributes = [kind for kind, values in self.kinds.items() if name in values]
                 lexicon.add(name, role, self.synonyms.get(name, ()), attributes)
         return lexicon
 
-    def members(self, concepts: Sequence[str]) -> np.ndarray:
-        """[objects, concepts]"""
-        rows = [[concept in held for concept in concepts] for held in self.objects]
-        return np.array(rows, bool).reshape(len(self), len(concepts))
+    def members(self, concept: str) -> np.ndarray:
+        """[objects]"""
+        return self._members.get(fold(concept), self._members[""])
+
+    def related(self, relation: str, values: Sequence[str] = ()) -> np.ndarray:
+        """[anchors, others]: as stated or, if it is not, whether the two share one of `values`."""
+        stated = [matrix for name, matrix in self.relations.items() if fold(name) == fold(relation)]
+        if stated:
+            return np.asarray(np.logical_or.reduce(stated))
+        members = np.array([*map(self.members, values)], bool).reshape(len(values), len(self))
+        return np.asarray(members.T @ members)
+
+    @cached_property
+    def _members(self) -> dict[str, np.ndarray]:
+        members = {key: np.zeros(len(self), bool) for key in ("", *map(fold, self.concepts))}
+        for number, words in enumerate(self.objects):
+            for word in words:
+                members[fold(word)][number] = True
+        return members
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,9 +163,21 @@ def check_size(objects: int) -> None:
 
 
 def _word(value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
+    if not isinstance(value, str) or not fold(value):
         raise ValueError(f"{value!r} is no word")
     return value
+
+
+def _listed(words: Iterable[str]) -> Iterable[str]:
+    if isinstance(words, str):
+        raise ValueError(f"{words!r} is no list")
+    return words
+
+
+def _object(number: int, size: int) -> int:
+    if number not in range(size):
+        raise ValueError(f"there is no object {number!r} among {size}")
+    return int(number)
 
 
 def _adjacency(rows: Sequence[Sequence[int]], size: int) -> np.ndarray:

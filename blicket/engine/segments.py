@@ -17,6 +17,14 @@ def spread(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
 
 
+def pair_members(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The anchor and the other object of every pair of each scene, among all the scenes' objects."""
+    scenes, places = spread(sizes**2)
+    first = (np.cumsum(sizes) - sizes)[scenes]
+    anchors, others = np.divmod(places, sizes[scenes])
+    return first + anchors, first + others
+
+
 def complement(log_p: Tensor) -> Tensor:
     """log(1 - p). Each formula is exact where the other is not."""
     near_one = (-log_p.clamp(-0.5, ALMOST_SURE).expm1()).log()
@@ -50,3 +58,22 @@ def row_logsumexp(values: Tensor, rows: Tensor, count: int) -> Tensor:
 def row_log_softmax(values: Tensor, rows: Tensor, count: int) -> Tensor:
     shifted = values - row_max(values, rows, count)[rows]
     return shifted - row_logsumexp(shifted, rows, count)[rows]
+
+
+def some(none: Tensor, total: Tensor) -> Tensor:
+    """That any of some events happens. Where all are so unlikely that `none` is lost to rounding, they add up."""
+    return torch.where(none < -1e-9, complement(none), total)
+
+
+def poisson_binomial(members: Tensor, sets: int, longer: list[int]) -> Tensor:
+    """Each set's log probability of each count, end to end. The sets go from the smallest to the largest.
+
+    `members` holds every set's first member, then every second one, and so on: `longer[i]` sets have more than i.
+    """
+    counts, finished = members.new_zeros(sets, 1), []
+    for inside, outside in zip(*(part.split(longer or [0]) for part in (members, complement(members))), strict=True):
+        done, counts = counts.split([len(counts) - len(inside), len(inside)])
+        finished.append(done.flatten())
+        same, one_more = counts + outside[:, None], counts + inside[:, None]
+        counts = torch.cat([same[:, :1], torch.logaddexp(same[:, 1:], one_more[:, :-1]), one_more[:, -1:]], 1)
+    return torch.cat([*finished, counts.flatten()])

@@ -1,6 +1,6 @@
 """The numbering of the words that a tape may use."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,17 +14,27 @@ def sameness(attribute: str) -> str:
 
 
 class Words:
-    def __init__(self, concepts: Iterable[str], kinds: Mapping[str, Sequence[str]], relations: Iterable[str]) -> None:
+    """Words whose scores are given, beside others that are embedded, are numbered last and in their own order."""
+
+    def __init__(
+        self,
+        concepts: Iterable[str],
+        kinds: Mapping[str, Sequence[str]],
+        relations: Iterable[str],
+        given_concepts: Collection[str] = (),
+        given_relations: Collection[str] = (),
+    ) -> None:
         self.kinds = {kind: tuple(dict.fromkeys(values)) for kind, values in kinds.items()}
         if empty := [kind for kind, values in self.kinds.items() if not values]:
             raise BlicketError(f'The attribute "{empty[0]}" has no values.')
         values = [value for values in self.kinds.values() for value in values]
-        self.concepts = _numbered([*values, *concepts])
-        self.relations = _numbered([*relations, *map(sameness, self.kinds)])
+        self.concepts = _numbered([*values, *concepts], given_concepts)
+        self.relations = _numbered([*relations, *map(sameness, self.kinds)], given_relations)
         self.attributes = _numbered(self.kinds)
         # Attribute k's concepts are values[value_starts[k] : value_starts[k + 1]].
         self.values = np.array([self.concepts[value] for value in values], np.int64)
         self.value_starts = np.cumsum([0, *map(len, self.kinds.values())])
+        self.value_names = np.array(values, object)
         self._identity = (tuple(self.concepts), tuple(self.relations), tuple(self.kinds.items()))
 
     def __eq__(self, other: object) -> bool:
@@ -42,5 +52,6 @@ class Words:
         return lexicon
 
 
-def _numbered(names: Iterable[str]) -> dict[str, int]:
-    return {name: number for number, name in enumerate(dict.fromkeys(names))}
+def _numbered(names: Iterable[str], last: Collection[str] = ()) -> dict[str, int]:
+    ordered = dict.fromkeys([*(name for name in names if name not in last), *last])
+    return {name: number for number, name in enumerate(ordered)}

@@ -1,63 +1,60 @@
-"""What a tape runs against: embeddings for the measure to score, or scores that are given."""
+"""What a tape runs against: embeddings for the measure to score, and scores that are given."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-import torch
-from torch import Tensor
+from torch import Tensor, aminmax, stack
 
-from blicket.engine.measures import Measure
-from blicket.engine.scene import FactScene
-from blicket.engine.tape import Tape
-from blicket.engine.words import sameness
+from blicket.engine.measures import Box, Measure
 from blicket.errors import BlicketError
 
 # Stand-ins for log 0 and log 1, so that no infinity reaches a sum or a gradient.
 NEVER = -1e5
 ALMOST_SURE = -1e-12
+IMPOSSIBLE = NEVER / 2  # what lies below this has NEVER among its factors
 # When one object of a set is picked, all beyond either bound tie, so that rounding does not choose.
-PICK_BOUNDS = (NEVER / 2, -1e-9)
+PICK_BOUNDS = (IMPOSSIBLE, -1e-9)
+LARGEST = 2.0**50  # in an embedding, so that a sum of squares fits single precision
 
 
-class Embeddings(NamedTuple):
+class World(NamedTuple):
+    """The words that have embeddings are numbered first, then those whose log probabilities are given.
+
+    A scene's pairs (anchor, other) go row by row, and the scenes end to end.
+    """
+
     measure: Measure
     objects: Tensor
     """[objects, dim]"""
     pairs: Tensor
-    """[objects, 2, dim]: the pair (i, j) is pairs[i, 0] + pairs[j, 1]."""
+    """[pairs, dim]; or factored, [objects, 2, dim], where the pair (i, j) is pairs[i, 0] + pairs[j, 1]."""
     concepts: Tensor
-    """[concepts, width]"""
+    """[embedded concepts, width]"""
     relations: Tensor
-    """[relations, width]"""
+    """[embedded relations, width]"""
+    given_concepts: Tensor
+    """[given concepts, objects]"""
+    given_relations: Tensor
+    """[given relations, pairs]"""
 
+    @staticmethod
+    def given(concepts: Tensor, relations: Tensor) -> "World":
+        """One in which nothing is embedded."""
+        points, boxes = concepts.new_empty(0, 1), concepts.new_empty(0, 2)
+        return World(Box(), points, points, boxes, boxes, concepts, relations)
 
-class Scores(NamedTuple):
-    """Log probabilities."""
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self[1:]
 
-    concepts: Tensor
-    """[objects, concepts]"""
-    relations: Tensor
-    """[pairs, relations]: each scene's pairs (anchor, other), row by row."""
+    @property
+    def factored(self) -> bool:
+        return self.pairs.ndim == 3
 
-
-World = Embeddings | Scores
-
-
-def fact_scores(tape: Tape, scenes: Sequence[FactScene]) -> Scores:
-    concepts, names = list(tape.words.concepts), list(tape.words.relations)
-    kinds = {sameness(kind): values for kind, values in tape.words.kinds.items()}
-
-    def related(scene: FactScene, name: str) -> np.ndarray:
-        if name in scene.relations:
-            return scene.relations[name]
-        if name not in kinds:
-            raise BlicketError(f'A scene has no facts about the relation "{name}".')
-        values = scene.members(kinds[name])
-        return values @ values.T
-
-    members = np.concatenate([np.empty((0, len(concepts)), bool), *(scene.members(concepts) for scene in scenes)])
-    pairs = np.zeros(((tape.scene_sizes**2).sum(), len(names)), bool)
-    for relation in tape.relations_used:
-        pairs[:, relation] = np.concatenate([related(scene, names[relation]).ravel() for scene in scenes])
-    return Scores(*(torch.where(torch.from_numpy(facts), 0.0, NEVER) for facts in (members, pairs)))
+    def check_numbers(self) -> None:
+        """Reads from the device once."""
+        names = "objects", "pairs", "concept_embeddings", "relation_embeddings"
+        filled = {name: tensor.detach() for name, tensor in zip(names, self.tensors, strict=False) if tensor.numel()}
+        extremes = stack([stack(aminmax(tensor)) for tensor in filled.values()]).tolist() if filled else []
+        for name, (low, high) in zip(filled, extremes, strict=True):
+            if not -LARGEST < low <= high < LARGEST:
+                raise BlicketError(f"`{name}` holds NaN or infinite numbers, or numbers beyond {LARGEST:.0e}.")

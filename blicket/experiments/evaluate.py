@@ -14,7 +14,7 @@ from blicket.datasets.corpus import Region, lineage
 from blicket.datasets.cub import read_cub
 from blicket.datasets.gqa import read_gqa
 from blicket.engine import Executor, Scene
-from blicket.engine.backends import MODULES
+from blicket.engine.backends import BACKENDS
 from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
@@ -131,7 +131,7 @@ def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
         )
 
     report = {"questions": len(questions)}
-    for backend in MODULES:
+    for backend in BACKENDS:
         executor = Executor(kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, backend=backend).eval()
         tape = executor.compile([question.program for question in questions], [*map(len, scenes)])
         report[f"right_on_{backend}"] = right(executor(tape, scenes).values())

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MAX_OWNER_PLACE = 3  # a possessive stands among a name's first words
 IRREGULAR_PLURALS = {
@@ -25,6 +26,7 @@ ENDINGS = [
 ]
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """A name without its case, separators and apostrophes. Knowledge bases store this, so it is fixed.
 

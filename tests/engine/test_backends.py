@@ -4,57 +4,93 @@ import itertools
 import math
 
 import pytest
+import scipy.stats
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blicket import Program
 from blicket.datasets.clevr import read_questions
 from blicket.engine import Executor, backends
+from blicket.engine.backends import BACKENDS
+from blicket.engine.measures import MEASURES
 from blicket.engine.result import Result
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
-from blicket.engine.world import Scores
+from blicket.engine.world import World
+from tests.engine.batches import EVERY_OPERATION, RED, clevr_executor, distributions, embedded, outcomes_and_gradients
 from tests.strategies import fact_scenes, programs
 
-BACKENDS = list(backends.MODULES)
-batches = st.lists(st.tuples(programs(), st.integers(0, 6)), min_size=1, max_size=6)
+FAST = pytest.mark.parametrize("backend", ["torch", "fused", "triton"], indirect=True)
+EACH_MEASURE = pytest.mark.parametrize("measure", MEASURES)
 
 
-def clevr_executor(dim=12, seed=0, **options):
-    torch.manual_seed(seed)
-    return Executor("box", dim, kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, **options)
+@st.composite
+def batches(draw):
+    """Programs, the scenes' sizes, and each program's scene. Some scenes are shared and some unused."""
+    sizes = draw(st.lists(st.integers(0, 6), min_size=1, max_size=4))
+    rows = draw(st.lists(st.tuples(programs(), st.integers(0, len(sizes) - 1)), min_size=1, max_size=6))
+    return [program for program, _ in rows], sizes, [scene for _, scene in rows]
 
 
-def embedded(executor, batch):
-    """A tape, and objects near enough to the boxes for probabilities to be neither 0 nor 1."""
-    tape = executor.compile(*zip(*batch, strict=True))
-    count = sum(size for _, size in batch)
-    return tape, 0.1 * torch.randn(count, executor.dim), 0.07 * torch.randn(count, 2, executor.dim)
+@FAST
+@EACH_MEASURE
+@settings(max_examples=30)
+@given(batches(), st.sampled_from([5, 16, 37, 130]), st.booleans(), st.booleans(), st.integers(0, 99))
+def test_answers_and_gradients_agree(backend, measure, batch, dim, soft, dense, seed):
+    executor = clevr_executor(measure, dim, seed).train(soft)
+    inputs = embedded(executor, *batch, dense=dense)
+    found, expected = (outcomes_and_gradients(executor, name, *inputs) for name in (backend, "reference"))
+    torch.testing.assert_close(found[0], expected[0], atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(found[1], expected[1], atol=1e-3, rtol=2e-3)
 
 
-def distributions(result):
-    return [result.distribution(index) for index in range(len(result))]
+@FAST
+@EACH_MEASURE
+@pytest.mark.parametrize("scale", [0.2, 1, 12])
+def test_losses_agree_in_double_precision_however_unlikely_the_answers(backend, measure, scale):
+    executor = clevr_executor(measure, 40).double()
+    tape, *inputs = embedded(executor, EVERY_OPERATION * 2, [9, 4], [0] * 8 + [1] * 8, scale=scale)
+    answers = [7, True, "cube", False, True, True, True, 2, 0, False, "sphere", True, False, False, False, 0]
+    results = []
+    for executor.backend in (backend, "reference"):
+        loss = executor(tape, *inputs).loss(answers)
+        results.append((loss, torch.autograd.grad(loss, [*inputs, *executor.parameters()])))
+    torch.testing.assert_close(*results, atol=1e-7, rtol=1e-6)
+
+
+@FAST
+@EACH_MEASURE
+@pytest.mark.parametrize(("soft", "dense"), [(True, False), (True, True), (False, False)])
+def test_gradcheck(backend, measure, soft, dense):
+    executor = clevr_executor(measure, 7, backend=backend).double().train(soft)
+    tape, objects, pairs = embedded(executor, EVERY_OPERATION, [3, 4], [0, 1] * 4, dense=dense)
+
+    def outcomes(objects, pairs, concepts, relations):
+        parameters = {"concept_embeddings": concepts, "relation_embeddings": relations}
+        return torch.cat(distributions(torch.func.functional_call(executor, parameters, (tape, objects, pairs))))
+
+    inputs = objects, pairs, *executor.parameters()
+    assert torch.autograd.gradcheck(outcomes, inputs, eps=1e-7, fast_mode=backend != "fused", atol=1e-6, rtol=1e-4)
+
+
+@FAST
+@EACH_MEASURE
+@pytest.mark.parametrize("scale", [0, 1e-20, 1e3, 1e13])
+def test_extreme_embeddings_give_finite_answers_and_gradients(backend, measure, scale):
+    executor = clevr_executor(measure, backend=backend)
+    tape, *inputs = embedded(executor, EVERY_OPERATION, [3, 1], [0, 1] * 4, scale=scale)
+    result = executor(tape, *inputs)
+    result.loss([1, True, "cube", False, True, False, True, 0]).backward()
+    assert all(tensor.grad.isfinite().all() for tensor in (*inputs, *executor.parameters()))
+    assert [distribution.sum().item() for distribution in distributions(result)] == pytest.approx([1] * 8, abs=0.02)
 
 
 @pytest.mark.parametrize("backend", ["torch", "fused"])
-@given(batch=batches, dim=st.sampled_from([9, 16, 37]), soft=st.booleans(), seed=st.integers(0, 99))
-def test_agreement_on_embeddings(backend, batch, dim, soft, seed):
-    executor = clevr_executor(dim, seed, backend="reference").train(soft)
-    inputs = embedded(executor, batch)
-    expected = executor(*inputs)
-    executor.backend = backend
-    result = executor(*inputs)
-    torch.testing.assert_close(distributions(result), distributions(expected), atol=1e-4, rtol=1e-3)
-    torch.testing.assert_close(result.probabilities(), expected.probabilities(), atol=1e-4, rtol=1e-3)
-
-
-@pytest.mark.parametrize("backend", ["torch", "fused"])
-@given(st.lists(st.tuples(programs(), fact_scenes), min_size=1, max_size=6))
-def test_agreement_on_facts(backend, batch):
+@given(st.lists(st.tuples(programs(), fact_scenes), min_size=1, max_size=6), st.booleans())
+def test_agreement_on_facts(backend, batch, soft):
     questions, scenes = zip(*batch, strict=True)
-    executor = clevr_executor(backend="reference").eval()
+    executor = clevr_executor(backend="reference").train(soft)
     tape = executor.compile(questions, [*map(len, scenes)])
     expected = executor(tape, scenes)
     executor.backend = backend
@@ -62,17 +98,14 @@ def test_agreement_on_facts(backend, batch):
 
 
 @pytest.mark.parametrize("backend", ["torch", "fused"])
-@given(batch=batches, soft=st.booleans(), seed=st.integers(0, 99))
-def test_gradients_agree(backend, batch, soft, seed):
-    executor = clevr_executor(seed=seed).train(soft)
-    tape, objects, pairs = embedded(executor, batch)
-    leaves = [objects.requires_grad_(), pairs.requires_grad_(), *executor.parameters()]
-    gradients = []
-    for executor.backend in ("reference", backend):
-        outcomes = torch.cat(distributions(executor(tape, objects, pairs)))
-        total = outcomes @ torch.arange(len(outcomes)).cos() + 0 * objects.sum()
-        gradients.append(torch.autograd.grad(total, leaves, materialize_grads=True))
-    torch.testing.assert_close(*gradients, atol=2e-3, rtol=5e-3)
+def test_a_count_of_a_thousand_beside_small_scenes(backend):
+    chances = torch.rand(1003, 1, dtype=torch.float64).requires_grad_()
+    executor = Executor(dim=1, concept_functions={"red": lambda objects: objects[:, 0]}, backend=backend)
+    tape = executor.compile([Program.parse(f"Count({RED})")] * 3, [3, 1000, 0])
+    counts = executor(tape, chances).distribution(1)
+    assert counts.tolist() == pytest.approx(scipy.stats.poisson_binom(chances[3:, 0].tolist()).pmf(range(1001)))
+    (counts @ torch.arange(1001.0).double()).backward()  # the mean is the sum of the chances
+    assert chances.grad.flatten().tolist() == pytest.approx([0] * 3 + [1] * 1000)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -90,7 +123,7 @@ def test_counts_match_enumeration(backend, chances):
     tape = compile_tape(
         map(Program.parse, meanings), Words(["red", "blue"], {}, []), [len(chances)], [0] * len(meanings)
     )
-    scores = Scores(torch.tensor(chances).view(-1, 2).log(), torch.empty(len(chances) ** 2, 0))
+    scores = World.given(torch.tensor(chances).view(-1, 2).T.log(), torch.empty(0, len(chances) ** 2))
     result = Result(tape, backends.run(tape, scores, backend))
     flat = [chance for pair in chances for chance in pair]
     for found, meaning in zip(distributions(result), meanings.values(), strict=True):

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from torch.nn.functional import logsigmoid, softplus
+from torch.nn.functional import logsigmoid
 
 from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor, backends
@@ -11,7 +11,7 @@ KINDS = {"color": ["red", "blue"], "shape": ["cube", "sphere"]}
 RED = "Filter(Scene(), red)"
 
 
-@pytest.fixture(params=list(backends.MODULES))
+@pytest.fixture(params=backends.BACKENDS)
 def line(request):
     """On a line, red is [-1, 1] and blue [99, 101]; j is right of i where x[j] - x[i] is from 1 to 999."""
     executor = Executor("box", 1, kinds={"color": ["red", "blue"]}, relations=["right"], backend=request.param).eval()
@@ -66,43 +66,11 @@ def test_the_loss_is_the_mean_negative_log_probability(line):
             result.loss(answers)
 
 
-def test_the_box_measure_is_the_papers_formula():
-    objects, boxes = torch.randn(20, 1, 30).double() / 5, Box().prior(7, 30).double()
-    centres, halves = boxes.chunk(2, -1)
-    overlap = torch.minimum(objects + 1e-4, centres + halves) - torch.maximum(objects - 1e-4, centres - halves)
-    expected = (softplus(overlap / 2, beta=5) / softplus(torch.tensor(1e-4).double(), beta=5)).log().sum(-1)
-    torch.testing.assert_close(Box().score(objects, boxes), expected)
+def test_an_impossible_answer_does_not_drown_the_loss(line):
+    assert line([f"Count(Relate({RED}, right))"], [0, 5]).loss([2]).item() == pytest.approx(27.6)
 
 
-@pytest.mark.parametrize("scale", [0.01, 0.3, 3, 1000, 1e12])
-def test_the_fused_box_score_is_accurate_near_and_far(scale):
-    objects, boxes = scale * torch.randn(50, 100), Box().prior(9, 100)
-    exact = Box().score(objects[:, None].double(), boxes.double()).float()
-    torch.testing.assert_close(backends.score_all(Box(), objects, boxes), exact, atol=1e-4, rtol=1e-5)
-
-
-def test_a_box_entails_the_boxes_around_it():
-    small, large = torch.tensor([0.1, 0.1, 0.02, 0.02]), torch.tensor([0.0, 0.0, 0.24, 0.24])
-    assert Box().entailment(small, large).item() == pytest.approx(0, abs=1e-6)
-    assert Box().entailment(large, small) < -1
-
-
-def test_concepts_are_learned_from_answers_alone():
-    executor = Executor("box", 8, kinds=KINDS)
-    network = torch.nn.Linear(2, 8)
-    traits = torch.randint(2, (64, 3, 2))
-    texts = ["Count(Filter(Scene(), blue))", "Exist(Filter(Filter(Scene(), blue), sphere))"]
-    tape = executor.compile([*map(Program.parse, texts)] * 64, [3] * 64, [i // 2 for i in range(128)])
-    answers = [answer for scene in traits for answer in (int(scene[:, 0].sum()), bool(scene.prod(-1).any()))]
-    optimiser = torch.optim.Adam([*executor.parameters(), *network.parameters()], 0.03)
-    for _ in range(150):
-        optimiser.zero_grad()
-        executor(tape, network(traits.flatten(0, 1).float())).loss(answers).backward()
-        optimiser.step()
-    assert executor.eval()(tape, network(traits.flatten(0, 1).float())).values() == answers
-
-
-def test_a_measure_of_ones_own():
+def test_a_subclass_of_a_measure_scores_its_own_way():
     class Dot(Box):
         def score(self, objects, concepts):
             return logsigmoid((objects * concepts).sum(-1))
@@ -115,36 +83,24 @@ def test_a_measure_of_ones_own():
     assert executor(tape, torch.tensor([[1.0, -1, 1, -1], [-1, 1, -1, 1]])).values() == ["blue"]
 
 
-def test_the_torch_back_end_reads_nothing_back_from_the_device():
-    """Meta tensors hold no data, so any round trip to the host raises."""
-    executor = Executor("box", 4, kinds=KINDS, relations=["left"])
-    texts = [
-        f"AEQuery(Relate({RED}, left), {RED}, shape)",
-        f"CountEqual(Union({RED}, {RED}), Scene())",
-        f"Exist({RED})",
-    ]
-    tape = executor.compile([*map(Program.parse, texts)], [3, 0, 2])
-    world = executor._embeddings(tape, torch.zeros(5, 4), torch.zeros(5, 2, 4))
-    world = type(world)(world.measure, *(tensor.to("meta") for tensor in world[1:]))
-    from blicket.engine import batched
-
-    for soft in (False, True):
-        assert batched.run(tape, world, soft).is_meta
-
-
 @pytest.mark.parametrize(
     ("objects", "pairs", "message"),
     [
         (torch.zeros(3, 4), torch.zeros(2, 2, 4), r"`objects` must be a tensor of shape \[2, 4\]"),
-        (torch.zeros(2, 4), torch.zeros(2, 4), r"`pairs` must be a tensor of shape \[2, 2, 4\]"),
+        (torch.zeros(2, 4), torch.zeros(2, 4), r"`pairs` must be a tensor of shape \[2, 2, 4\] or \[4, 4\]"),
+        (torch.zeros(2, 4).to_sparse(), torch.zeros(2, 2, 4), "dense"),
+        (torch.zeros(2, 4), torch.tensor([[0.0] * 4] * 3 + [[0, 0, 0, -torch.inf]]), "`pairs` holds NaN or infinite"),
+        (torch.full((2, 4), 1e30), torch.zeros(2, 2, 4), "beyond"),
+        (None, None, "must be a tensor"),
         (torch.zeros(2, 4), None, "give `pairs`"),
         (torch.full((2, 4), torch.nan), torch.zeros(2, 2, 4), "NaN"),
         (torch.zeros(2, 4, device="meta"), torch.zeros(2, 2, 4), "is on meta"),
         ([Scene.from_clevr(clevr_record())], None, "sizes"),
     ],
 )
-def test_bad_inputs_are_refused(objects, pairs, message):
-    executor = Executor("box", 4, kinds=KINDS, relations=["left"])
+@pytest.mark.parametrize("backend", backends.BACKENDS)
+def test_bad_inputs_are_refused(backend, objects, pairs, message):
+    executor = Executor("box", 4, kinds=KINDS, relations=["left"], backend=backend)
     tape = executor.compile([Program.parse(f"Count(Relate({RED}, left))")], [2])
     with pytest.raises(BlicketError, match=message):
         executor(tape, objects, pairs)
@@ -165,6 +121,18 @@ def test_bad_inputs_are_refused(objects, pairs, message):
 def test_bad_batches_are_refused(program, sizes, scenes, message):
     with pytest.raises(BlicketError, match=message):
         Executor(kinds=KINDS).compile([Program.parse(program)], sizes, scenes)
+
+
+@pytest.mark.parametrize("backend", backends.BACKENDS)
+def test_spoilt_parameters_are_refused(backend):
+    executor = Executor("box", 4, kinds=KINDS, backend=backend)
+    tape = executor.compile([], [])
+    executor.concept_embeddings.data[3, 7] = torch.nan
+    with pytest.raises(BlicketError, match="`concept_embeddings` holds NaN"):
+        executor(tape, torch.zeros(0, 4))
+    executor.concept_embeddings.data = torch.zeros(4, 4)
+    with pytest.raises(BlicketError, match=r"shape \[4, 8\]"):
+        executor(tape, torch.zeros(0, 4))
 
 
 def test_a_tape_of_other_words_is_refused():

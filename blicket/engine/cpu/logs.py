@@ -1,0 +1,79 @@
+"""Arithmetic on single log probabilities, in double precision."""
+
+import math
+
+import numpy as np
+
+from blicket.engine.cpu.compiling import inlined
+from blicket.engine.world import ALMOST_SURE, NEVER
+
+NEGLIGIBLE = -37.0  # exp of this is lost beside 1
+SMALL = -9.0  # from here down, three terms of a series are exact
+
+
+@inlined
+def log1p_exp(x: float) -> float:
+    """For x <= 0."""
+    if x < NEGLIGIBLE:
+        return 0.0
+    small = math.exp(x)
+    return small * (1 - small * (1 / 2 - small / 3)) if x < SMALL else math.log(1 + small)
+
+
+@inlined
+def log_add(x: float, y: float) -> float:
+    return max(x, y) + log1p_exp(-abs(np.float64(x) - y))
+
+
+@inlined
+def one_minus(log_p: float) -> float:
+    """1 - p, and never 0."""
+    log_p = min(np.float64(log_p), ALMOST_SURE)
+    return 1 - math.exp(log_p) if log_p < -1e-3 else -math.expm1(log_p)
+
+
+@inlined
+def complement(log_p: float) -> float:
+    """log(1 - p)"""
+    if log_p > SMALL:
+        return math.log(one_minus(log_p))
+    small = math.exp(np.float64(log_p)) if log_p > -700 else 0.0
+    return -small * (1 + small * (1 / 2 + small / 3))
+
+
+@inlined
+def log_odds(log_p: float) -> float:
+    return np.float64(log_p) if log_p < NEGLIGIBLE else log_p - complement(log_p)
+
+
+@inlined
+def odds_slope(log_p: float) -> float:
+    """The derivative of `log_odds`."""
+    return 1 / one_minus(log_p) if NEGLIGIBLE < log_p <= ALMOST_SURE else 1.0
+
+
+@inlined
+def share(x: float) -> float:
+    """exp of the log of a part of a whole, which rounding must not take past 1."""
+    return math.exp(min(np.float64(x), 0.0)) if x > -700 else 0.0
+
+
+@inlined
+def log_sum(values: np.ndarray) -> float:
+    """NEVER for none."""
+    top, total = 2 * NEVER, 0.0
+    for value in values:
+        top = max(top, value)
+    for value in values:
+        total += math.exp(value - top) if value - top > NEGLIGIBLE else 0.0
+    return top + math.log(total) if total else NEVER
+
+
+@inlined
+def exactly_one(row: np.ndarray) -> None:
+    """Turn log probabilities into those of each being the one that holds."""
+    for i in range(len(row)):
+        row[i] = log_odds(row[i])
+    whole = log_sum(row)
+    for i in range(len(row)):
+        row[i] -= whole
