@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 from blicket.engine.cpu import backward, forward
 from blicket.engine.cpu.lanes import WIDTH
 from blicket.engine.cpu.memo import Arrays, Memo
-from blicket.engine.cpu.scoring import NUMBERS
+from blicket.engine.cpu.scoring import NUMBERS, UNSCORED
 from blicket.engine.cpu.threads import over_scenes
 from blicket.engine.measures import Measure
 from blicket.engine.tape import Tape
@@ -26,9 +26,9 @@ def run(tape: Tape, world: World, soft: bool) -> Tensor:
 
 def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
     points = _array(objects)
-    scores = np.empty((len(objects), len(concepts)), points.dtype)
+    scores = np.full((len(concepts), len(objects)), UNSCORED, points.dtype)
     forward.score_all(NUMBERS[type(measure)], points, _array(concepts), scores)
-    return torch.from_numpy(scores)
+    return torch.from_numpy(scores.T)
 
 
 def _array(tensor: Tensor) -> np.ndarray:
@@ -79,10 +79,9 @@ class _Run:
             slots=np.empty(concepts + len(words.relations) * size, np.int64),
             rows=np.empty((rows, 2), np.int64),
             row_count=np.empty(1, np.int64),
-            scores=np.empty(rows * size + WIDTH, dtype),
-            adjoints=np.empty(rows * size + WIDTH, dtype),
-            pair=np.empty((2, self.arrays.objects.shape[1] + WIDTH), dtype),
-            scratch=np.empty((3, max(size, concepts) + 2)),
+            scores=np.empty(rows * (size + WIDTH), dtype),
+            adjoints=np.empty(rows * (size + WIDTH), dtype),
+            scratch=np.empty((2, size + WIDTH * (len(words.values) + 1))),
         )
 
 

@@ -15,6 +15,7 @@ from blicket.errors import BlicketError
 Value = bool | int | str | None
 
 TRUTHS = {False: 0, True: 1, "no": 0, "yes": 1}
+EVEN_ODDS = np.log(0.5)
 ALMOST_NEVER = -27.6  # stands for an answer that no embeddings could make right, which would otherwise drown the mean
 
 
@@ -88,12 +89,13 @@ class Result:
         starts = self._tape.answer_starts
         answers = self._registers[: starts[-1]].numpy(force=True).copy()
         zeros = starts[:-1][self._ops == ops.COUNT]
-        answers[zeros] = np.where(answers[zeros] >= np.log(0.5), np.inf, -np.inf)
-        widths = np.diff(starts)
-        filled = starts[:-1][widths > 0]
-        best = np.flatnonzero(answers == np.repeat(np.maximum.reduceat(answers, filled), widths[widths > 0]))
-        choices = np.zeros(len(self), np.int64)
-        choices[widths > 0] = best[np.searchsorted(best, filled)] - filled
+        answers[zeros] = np.copysign(np.inf, answers[zeros] - EVEN_ODDS)
+        widths = starts[1:] - starts[:-1]
+        (filled,) = widths.nonzero()
+        firsts = starts[filled]
+        (best,) = (answers == np.maximum.reduceat(answers, firsts).repeat(widths[filled])).nonzero()
+        choices = np.zeros(len(widths), np.int64)
+        choices[filled] = best[best.searchsorted(firsts)] - firsts
         return choices
 
 

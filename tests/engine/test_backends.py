@@ -15,6 +15,7 @@ from blicket.engine import Executor, backends
 from blicket.engine.backends import BACKENDS
 from blicket.engine.measures import MEASURES
 from blicket.engine.result import Result
+from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import World
@@ -57,6 +58,17 @@ def test_losses_agree_in_double_precision_however_unlikely_the_answers(backend, 
         loss = executor(tape, *inputs).loss(answers)
         results.append((loss, torch.autograd.grad(loss, [*inputs, *executor.parameters()])))
     torch.testing.assert_close(*results, atol=1e-7, rtol=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["torch", "fused"])
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("size", [15, 16, 17, 33])
+def test_agreement_where_scenes_and_kinds_outgrow_a_vector(backend, soft, size):
+    torch.manual_seed(size)
+    kinds = CLEVR_KINDS | {"shape": ["cube", *(f"shape{number}" for number in range(size - 1))]}
+    executor = Executor("box", 9, kinds=kinds, relations=CLEVR_RELATIONS).double().train(soft)
+    inputs = embedded(executor, EVERY_OPERATION * 2, [size, 2], [0] * 8 + [1] * 8)
+    torch.testing.assert_close(*(outcomes_and_gradients(executor, name, *inputs) for name in (backend, "reference")))
 
 
 @FAST

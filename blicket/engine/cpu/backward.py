@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from blicket.engine.cpu import counting
+from blicket.engine.cpu import counting, picks
 from blicket.engine.cpu.compiling import entry, inlined
-from blicket.engine.cpu.forward import candidates, fetch, fetcher, outcomes, register
-from blicket.engine.cpu.logs import odds_slope, one_minus, share
-from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, enter, pair_rows, pass_on, row
+from blicket.engine.cpu.forward import fetch, fetcher, register, values_of
+from blicket.engine.cpu.lanes import WIDTH, address, load, store, zeros
+from blicket.engine.cpu.logs import one_minus, share
+from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, enter, pair_rows, pass_on
+from blicket.engine.cpu.rows import add
 from blicket.engine.tape import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, Code
-from blicket.engine.world import PICK_BOUNDS
 
 Array = np.ndarray
 
@@ -45,51 +46,9 @@ def backward(
 @inlined
 def _clear(rows: Array, first: int, count: int) -> None:
     """Here, and not beforehand, so that the gradients go through the cache once."""
-    part = rows[first : first + count]
-    for i in range(len(part)):
-        for d in range(part.shape[1]):
-            part[i, d] = 0
-
-
-@inlined
-def _unmix(
-    code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
-) -> None:
-    out, adjoint = register(code, registers, step), register(code, adjoints, step)
-    pick, to_pick = register(code, registers, code.a[step]), register(code, adjoints, code.a[step])
-    word, terms, shares = code.word[step], memo.scratch[0, : len(out)], memo.scratch[1]
-    lowest, highest = candidates(pick, soft)
-    for i in range(lowest, highest):
-        outcomes(code, world, memo, place, step, i, terms)
-        total = 0.0
-        for k in range(len(out)):
-            shares[k] = adjoint[k] * share(pick[i] + terms[k] - out[k]) if soft and adjoint[k] else adjoint[k]
-            total += shares[k]
-        to_pick[i] += total
-        if code.op[step] == RELATE:
-            at = row(world, memo, place, word, i)
-            for k in range(len(out)):
-                memo.adjoints[at + k] += shares[k]
-        else:
-            for k in range(len(out)):
-                at = row(world, memo, place, code.values[code.value_starts[word] + k], NO_ANCHOR) + i
-                memo.adjoints[at] += (shares[k] - total * share(terms[k])) * odds_slope(memo.scores[at])
-
-
-@inlined
-def _unpick(members: Array, pick: Array, adjoint: Array, to_members: Array) -> None:
-    """One object may be so sure that its weight is 1 to rounding, while the slope of its odds is huge. So the
-    sum leaves it out, and it gets what the others lose.
-    """
-    total, surest, lost = 0.0, 0, 0.0
-    for i in range(len(pick)):
-        total, surest = total + adjoint[i], i if pick[i] > pick[surest] else surest
-    for step in range(len(pick)):
-        i = (surest + 1 + step) % len(pick)
-        gain = -lost if i == surest else adjoint[i] - total * share(pick[i])
-        lost += gain
-        if PICK_BOUNDS[0] <= members[i] <= PICK_BOUNDS[1]:
-            to_members[i] += gain * odds_slope(members[i])
+    end = min(first + count, len(rows)) * rows.shape[1]
+    for at in range(first * rows.shape[1], end, WIDTH):
+        store(rows, at, end - at, zeros(rows))
 
 
 @inlined
@@ -97,19 +56,22 @@ def _execute(
     code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
 ) -> None:
     op = code.op[step]
-    if op == ALL or (op == PICK and not soft):
+    if op == ALL or (op == PICK and not soft) or place.size == 0:
         return
     out, adjoint = register(code, registers, step), register(code, adjoints, step)
     a, to_a = register(code, registers, code.a[step]), register(code, adjoints, code.a[step])
     if op == FILTER:
-        at = row(world, memo, place, code.word[step], NO_ANCHOR)
-        for i in range(len(out)):
-            to_a[i] += adjoint[i]
-            memo.adjoints[at + i] += adjoint[i]
+        to_scores = adjoints_of(world, memo, place, code.word[step], NO_ANCHOR)
+        for at in range(0, len(out), WIDTH):
+            part = load(adjoint, at, len(out) - at, 0.0)
+            add(to_a, at, len(out) - at, part)
+            add(to_scores, at, WIDTH, part)
     elif op == PICK:
-        _unpick(a, out, adjoint, to_a)
-    elif op == RELATE or op == QUERY:  # noqa: SIM109
-        _unmix(code, world, memo, place, soft, registers, adjoints, step)
+        picks.pick_backward(a, out, adjoint, to_a, address(memo.scratch, 0))
+    elif op == RELATE:
+        picks.relate_backward(world, memo, place, soft, code.word[step], a, out, adjoint, to_a)
+    elif op == QUERY:
+        picks.query_backward(world, memo, place, soft, values_of(code, step), a, out, adjoint, to_a)
     elif op == COUNT:
         counting.count_backward(a, adjoint, to_a, memo.scratch)
     elif op == EXIST:

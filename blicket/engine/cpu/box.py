@@ -1,23 +1,22 @@
-"""The box measure on one point and one box, each given as an array and the place where it starts."""
+"""The box measure on a row."""
 
 import math
 from typing import Any
 
-import numpy as np
-
 from blicket.engine.cpu import lanes
-from blicket.engine.cpu.compiling import inlined
-from blicket.engine.cpu.lanes import WIDTH, all_below, is_double, larger, load, signed, smaller, store, where_positive
+from blicket.engine.cpu.compiling import called, inlined
+from blicket.engine.cpu.lane_logs import polynomial
+from blicket.engine.cpu.lanes import WIDTH, all_below, is_double, larger, load, signed, smaller, where_positive
+from blicket.engine.cpu.rows import Pointer, Row, add, point
 from blicket.engine.measures import Box
 
-Array = np.ndarray
 POINT, TEMPERATURE = Box.OBJECT_HALF_WIDTH, Box.TEMPERATURE
 SLOPE = 0.5 / TEMPERATURE
 WHOLE = math.log(math.log1p(math.exp(POINT / TEMPERATURE)))
 
 # A point that lies t outside a side loses a logarithm of a softplus, which does not vectorise. In single precision
 # fits take its place, within 2e-6 of the loss and 1e-5 of the slope: polynomials up to NEAR, which FALCON's limits on
-# objects and boxes never pass, and ratios of them beyond. Coefficients start with the constant.
+# objects and boxes never pass, and ratios of them beyond.
 NEAR, FAR = 0.75, 1e4
 NEAR_LOSS = (1.8031677, 0.499065622, -0.0774335085, -0.0979317567, 0.0468747872)
 NEAR_SLOPE = (1.8031773, 0.997205214, -0.219407577, -0.45109512, 0.341941836, -0.0664843083)
@@ -29,14 +28,6 @@ FAR_SLOPE = (
     (1.8031595, 2.45151303, 2.26641538, 1.56368503, 0.322775448, 0.336755661),
     (1.0, 0.805614, 0.946353261, 0.621665675, 0.129244552, 0.134701258),
 )
-
-
-@inlined
-def polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
-    result = x * coefficients[-1] + coefficients[-2]
-    for power in range(len(coefficients) - 3, -1, -1):
-        result = result * x + coefficients[power]
-    return result
 
 
 @inlined
@@ -72,30 +63,47 @@ def _slope(outside: Any) -> Any:
 
 
 @inlined
-def _offset(points: Array, point: int, boxes: Array, box: int, dim: int, count: int) -> tuple[Any, Any]:
-    """From the centre, and how far outside that is. Lanes past `count` lie inside."""
-    offset = load(points, point, count, 0.0) - load(boxes, box, count, 0.0)
-    return offset, larger(signed(offset, 1.0) - load(boxes, box + dim, count, 1.0) + POINT, 0.0)
+def _outside(offset: Any, half_width: Any) -> Any:
+    return larger(signed(offset, 1.0) - (half_width - POINT), 0.0)
 
 
 @inlined
-def score(points: Array, point: int, boxes: Array, box: int, dim: int) -> float:
-    losses = lanes.zeros(points)
-    for at in range(0, dim, WIDTH):
-        losses += _loss(_offset(points, point + at, boxes, box + at, dim, dim - at)[1])
+def _sides(row: Row, at: int, count: int) -> tuple[Any, Any]:
+    """The centre and the half-width. Lanes past `count` hold every point."""
+    return load(row.concept, at, count, 0.0), load(row.concept, row.dim + at, count, 1.0)
+
+
+@inlined
+def _losses(row: Row, i: int, at: int, count: int) -> Any:
+    centre, half_width = _sides(row, at, count)
+    return _loss(_outside(point(row, i, at, count) - centre, half_width))
+
+
+@inlined
+def score(row: Row, i: int) -> float:
+    rest = row.dim % WIDTH
+    losses = _losses(row, i, row.dim - rest, rest) if rest else lanes.zeros(row.points)
+    for at in range(0, row.dim - rest, WIDTH):
+        losses += _losses(row, i, at, WIDTH)
     return -lanes.total(losses)
 
 
-@inlined
-def backward(
-    points: Array, point: int, boxes: Array, box: int, dim: int, adjoint: float, to_points: Array, to_boxes: Array
-) -> None:
-    """Add `adjoint` times the score's gradient to arrays that are laid out as `points` and `boxes` are."""
-    for at in range(0, dim, WIDTH):
-        count, centre, half = dim - at, box + at, box + dim + at
-        offset, outside = _offset(points, point + at, boxes, centre, dim, count)
-        slope = where_positive(outside, _slope(outside))
-        pull = signed(slope, offset) * adjoint
-        store(to_points, point + at, count, load(to_points, point + at, count, 0.0) - pull)
-        store(to_boxes, centre, count, load(to_boxes, centre, count, 0.0) + pull)
-        store(to_boxes, half, count, load(to_boxes, half, count, 0.0) + slope * adjoint)
+@called
+def backward(row: Row, adjoints: Pointer, size: int, to: Row) -> None:
+    """Dimensions are the outer loop, so that the box's gradient gathers in registers."""
+    lanes.keep_out_of_line()
+    for at in range(0, row.dim, WIDTH):
+        count = row.dim - at
+        centre, half_width = _sides(row, at, count)
+        to_points = to_half_width = lanes.zeros(row.points)
+        for i in range(size):
+            offset = point(row, i, at, count) - centre
+            outside = _outside(offset, half_width)
+            slope = where_positive(outside, _slope(outside))
+            pull = signed(slope, offset) * -adjoints[i]
+            add(to.points, i * row.stride + at, count, pull)
+            to_points, to_half_width = to_points + pull, to_half_width + slope * adjoints[i]
+        add(to.concept, at, count, 0.0 - to_points)
+        add(to.concept, row.dim + at, count, to_half_width)
+        if row.anchored:
+            add(to.anchor, at, count, to_points)

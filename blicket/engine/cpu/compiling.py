@@ -12,7 +12,7 @@ from numba import njit
 OPTIONS = {"_nrt": False, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 inlined = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 pasted = njit(inline="always", **OPTIONS)  # without reference counts, only so can a function give an array
-called = njit(no_cpython_wrapper=True, **OPTIONS)
+called = njit(forceinline=False, no_cpython_wrapper=True, **OPTIONS)
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
 

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from blicket.engine.cpu.compiling import called, inlined
-from blicket.engine.cpu.logs import complement, log_add, log_odds, log_sum, one_minus, share
+from blicket.engine.cpu.lane_logs import log_sum
+from blicket.engine.cpu.logs import complement, log_add, log_odds, one_minus, share
 from blicket.engine.world import ALMOST_SURE, IMPOSSIBLE, NEVER
 
 Array = np.ndarray
@@ -74,7 +75,7 @@ def _none_and_some(members: Array) -> tuple[float, float]:
     none = 0.0
     for member in members:
         none += complement(member)
-    return none, complement(none) if none < -1e-9 else log_sum(members)  # so rare that they add up
+    return none, complement(none) if none < -1e-9 else max(log_sum(members, len(members)), NEVER)  # rare ones add up
 
 
 @called
@@ -113,7 +114,7 @@ def compare(left: Array, right: Array, same: bool, truth: Array, scratch: Array)
     for answer in range(2):
         for k in range(len(left)):
             scratch[answer, k] += left[k]
-        truth[answer] = min(log_sum(scratch[answer, : len(left)]), 0.0)
+        truth[answer] = min(log_sum(scratch[answer], len(left)), 0.0)
 
 
 @called

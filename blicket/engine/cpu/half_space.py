@@ -1,27 +1,14 @@
 """VCML's half-space measure for one object and one concept. engine/orthant.py explains the quadrature."""
 
 import math
-from typing import Any
 
 from blicket.engine.cpu import lanes
-from blicket.engine.cpu.box import polynomial
 from blicket.engine.cpu.compiling import called, inlined
-from blicket.engine.cpu.lanes import WIDTH, larger, load
+from blicket.engine.cpu.lane_logs import exp_parts
+from blicket.engine.cpu.lanes import WIDTH, load
 from blicket.engine.orthant import DROP, LOG_ROOT_TWO_PI, MAX_CORRELATION, MAX_LOG_SLOPE, NODES, REACH, TINY, WEIGHTS
 
-ROUNDER = 1.5 * 2**52  # adding it rounds a double to a whole number
-LOG_TWO = math.log(2)
-EXPM1 = tuple(1 / math.factorial(power + 1) for power in range(11))
 NODE_COUNT = NODES.shape[1]
-
-
-@inlined
-def _exp_parts(x: Any) -> tuple[Any, Any]:
-    """exp(x) is scale * (1 + rest), to 1e-14. For x up to 700."""
-    x = larger(x, -700.0)
-    rounded = x * (1 / LOG_TWO) + ROUNDER
-    small = x - (rounded - ROUNDER) * LOG_TWO
-    return lanes.power_of_two(rounded), small * polynomial(small, EXPM1)
 
 
 @inlined
@@ -49,11 +36,11 @@ def _log_orthant(a: float, b: float, rho: float) -> float:
     for at in range(0, NODE_COUNT, WIDTH):
         nodes = first * load(NODES, at, WIDTH, 0.0) + (length - first) * load(NODES, NODE_COUNT + at, WIDTH, 0.0)
         weights = first * load(WEIGHTS, at, WIDTH, 0.0) + (length - first) * load(WEIGHTS, NODE_COUNT + at, WIDTH, 0.0)
-        scale, rest = _exp_parts(nodes)
+        scale, rest = exp_parts(nodes)
         stretch = scale * rest + (scale - 1.0)
         shrink = 1.0 / (1.0 + stretch)
         excess, s = stretch * (falling + rising * shrink) - lead, top * shrink
-        scale, rest = _exp_parts(excess * (-0.5 * excess - peak))
+        scale, rest = exp_parts(excess * (-0.5 * excess - peak))
         terms += weights * (scale * rest + scale) * s / (1.0 + s * s)
     return math.log(lanes.total(terms) / math.pi) - (max(a, b) ** 2 + peak**2) / 2
 

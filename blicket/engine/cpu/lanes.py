@@ -47,8 +47,11 @@ def _splat(builder: Any, scalar: Any) -> Any:
 
 
 def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
-    """A number stands for itself in every lane, in the lanes' precision."""
-    return value if given == lanes else _splat(builder, context.cast(builder, value, given, lanes.dtype))
+    """In the precision of `lanes`. A number stands for itself in every lane."""
+    if not isinstance(given, Lanes):
+        return _splat(builder, context.cast(builder, value, given, lanes.dtype))
+    convert = builder.fpext if given.dtype < lanes.dtype else builder.fptrunc
+    return convert(value, context.get_value_type(lanes))
 
 
 # ---- Arithmetic
@@ -63,8 +66,16 @@ def smaller(a: Any, b: Any) -> Any: ...
 def signed(magnitude: Any, sign: Any) -> Any: ...
 
 
+def larger_magnitude(magnitude: Any, value: Any) -> Any:
+    """NaN is the largest."""
+
+
 def where_positive(condition: Any, value: Any) -> Any:
     """`value` in the lanes where `condition` is above 0, and 0 in the others."""
+
+
+def _widest(a: Any, b: Any) -> Lanes | None:
+    return max((x for x in (a, b) if isinstance(x, Lanes)), key=lambda lanes: lanes.dtype, default=None)
 
 
 def _lanewise(emit: Callable[..., Any], *functions: Callable[..., Any]) -> None:
@@ -74,25 +85,36 @@ def _lanewise(emit: Callable[..., Any], *functions: Callable[..., Any]) -> None:
         return emit(builder, a, b)
 
     for function in functions:
-        type_callable(function)(lambda _: lambda a, b: next((x for x in (a, b) if isinstance(x, Lanes)), None))
+        type_callable(function)(lambda _: _widest)
         for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
             lower_builtin(function, *operands)(lower)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 def _copysign(builder: Any, a: Any, b: Any) -> Any:
     return _call(builder, f"llvm.copysign.v{WIDTH}{a.type.element.intrinsic_name}", a.type, a, b)
 
 
+def _larger_magnitude(builder: Any, a: Any, b: Any) -> Any:
+    bits = ir.VectorType(INT if a.type.element == ir.FloatType() else LONG, WIDTH)
+    old, new = builder.bitcast(a, bits), builder.bitcast(_copysign(builder, b, a.type(None)), bits)
+    return builder.bitcast(builder.select(builder.icmp_signed(">", old, new), old, new), a.type)
+
+
 _lanewise(ir.IRBuilder.fadd, operator.add, operator.iadd)
 _lanewise(ir.IRBuilder.fsub, operator.sub)
 _lanewise(ir.IRBuilder.fmul, operator.mul)
 _lanewise(ir.IRBuilder.fdiv, operator.truediv)
-_lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), larger)
+_lanewise(_larger, larger)
 _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b), smaller)
 _lanewise(
     lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, a.type(None)), b, a.type(None)), where_positive
 )
 _lanewise(_copysign, signed)
+_lanewise(_larger_magnitude, larger_magnitude)
 
 
 @intrinsic
@@ -108,14 +130,32 @@ def is_double(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (vector,) = arguments
-        while (half := vector.type.count // 2) > 0:
-            vector = builder.fadd(*(_shuffle(builder, vector, [*range(at, at + half)]) for at in (0, half)))
-        return builder.extract_element(vector, INT(0))
+def keep_out_of_line(_: Any) -> Any:
+    """Marks the function that calls it. Inlined, its constants would lose their registers to the caller's."""
+    return types.void(), lambda _, builder, *__: builder.function.attributes.add("noinline")
 
-    return lanes.dtype(lanes), lower
+
+@intrinsic
+def widened(_: Any, lanes: Any) -> Any:
+    wide = Lanes(types.float64)
+    return wide(lanes), lambda context, builder, _, arguments: _spread(context, builder, arguments[0], lanes, wide)
+
+
+def _reduction(emit: Callable[..., Any]) -> Any:
+    @intrinsic
+    def function(_: Any, lanes: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            (vector,) = arguments
+            while (half := vector.type.count // 2) > 0:
+                vector = emit(builder, *(_shuffle(builder, vector, [*range(at, at + half)]) for at in (0, half)))
+            return builder.extract_element(vector, INT(0))
+
+        return lanes.dtype(lanes), lower
+
+    return function
+
+
+total, highest = _reduction(ir.IRBuilder.fadd), _reduction(_larger)
 
 
 @intrinsic
@@ -140,6 +180,17 @@ def power_of_two(_: Any, exponents: Any) -> Any:
     return exponents(exponents), lower
 
 
+@intrinsic
+def exponent(_: Any, lanes: Any) -> Any:
+    """The binary logarithm of positive doubles, rounded down."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(arguments[0], ir.VectorType(LONG, WIDTH)), _splat(builder, LONG(52)))
+        return builder.sitofp(builder.sub(biased, _splat(builder, LONG(1023))), arguments[0].type)
+
+    return lanes(lanes), lower
+
+
 def _from_libm(name: str) -> Any:
     """A lane at a time, so slow, and as exact as the C library."""
 
@@ -161,11 +212,22 @@ def _from_libm(name: str) -> Any:
 exact_exp, exact_log, exact_log1p = map(_from_libm, ("exp", "log", "log1p"))
 
 
-# ---- Memory. Arrays are contiguous and are read flat; only the first `count` lanes are touched.
+# ---- Memory, as pointers or as contiguous arrays that are read flat. Only the first `count` lanes are touched.
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
+def _address(context: Any, builder: Any, kind: Any, memory: Any, at: Any) -> Any:
+    start = memory if isinstance(kind, types.CPointer) else context.make_array(kind)(context, builder, memory).data
+    return builder.gep(start, [at])
+
+
+@intrinsic
+def address(_: Any, array: Any, at: Any) -> Any:
+    """A pointer, which is one word to pass on, and whose index is not tested for a minus sign."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _address(context, builder, array, *arguments)
+
+    return types.CPointer(array.dtype)(array, types.int64), lower
 
 
 def _mask(builder: Any, count: Any) -> Any:
@@ -179,32 +241,34 @@ def load(_: Any, array: Any, at: Any, count: Any, fill: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, size = context.get_value_type(lanes), array.dtype.bitwidth // 8
-        address = builder.bitcast(_address(context, builder, array, *arguments[:2]), vector.as_pointer())
+        start = builder.bitcast(_address(context, builder, array, *arguments[:2]), vector.as_pointer())
         result = cgutils.alloca_once(builder, vector)
         with builder.if_else(builder.icmp_signed(">=", arguments[2], LONG(WIDTH)), likely=True) as (whole, part):
             with whole:
-                builder.store(builder.load(address, align=size), result)
+                builder.store(builder.load(start, align=size), result)
             with part:
                 rest = INT(size), _mask(builder, arguments[2]), _spread(context, builder, arguments[3], fill, lanes)
-                builder.store(_call(builder, f"llvm.masked.load.{_suffix(lanes)}.p0", vector, address, *rest), result)
+                builder.store(_call(builder, f"llvm.masked.load.{_suffix(lanes)}.p0", vector, start, *rest), result)
         return builder.load(result)
 
     return lanes(array, types.int64, types.int64, fill), lower
 
 
 @intrinsic
-def store(_: Any, array: Any, at: Any, count: Any, lanes: Any) -> Any:
+def store(_: Any, array: Any, at: Any, count: Any, values: Any) -> Any:
+    lanes = Lanes(array.dtype)
+
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector, size = arguments[3], array.dtype.bitwidth // 8
-        address = builder.bitcast(_address(context, builder, array, *arguments[:2]), vector.type.as_pointer())
+        vector, size = _spread(context, builder, arguments[3], values, lanes), array.dtype.bitwidth // 8
+        start = builder.bitcast(_address(context, builder, array, *arguments[:2]), vector.type.as_pointer())
         with builder.if_else(builder.icmp_signed(">=", arguments[2], LONG(WIDTH)), likely=True) as (whole, part):
             with whole:
-                builder.store(vector, address, align=size)
+                builder.store(vector, start, align=size)
             with part:
-                rest = address, INT(size), _mask(builder, arguments[2])
+                rest = start, INT(size), _mask(builder, arguments[2])
                 _call(builder, f"llvm.masked.store.{_suffix(lanes)}.p0", ir.VoidType(), vector, *rest)
 
-    return types.void(array, types.int64, types.int64, Lanes(array.dtype)), lower
+    return types.void(array, types.int64, types.int64, values), lower
 
 
 @intrinsic
@@ -212,7 +276,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start to bring a cache line in. A hint never faults, so `at` may lie past the end."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(2), INT(1))
+        start = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT(0), INT(2), INT(1))
 
     return types.void(array, types.int64), lower

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from blicket.engine.cpu.compiling import inlined
-from blicket.engine.world import ALMOST_SURE, NEVER
+from blicket.engine.world import ALMOST_SURE
 
 NEGLIGIBLE = -37.0  # exp of this is lost beside 1
 SMALL = -9.0  # from here down, three terms of a series are exact
@@ -47,33 +47,6 @@ def log_odds(log_p: float) -> float:
 
 
 @inlined
-def odds_slope(log_p: float) -> float:
-    """The derivative of `log_odds`."""
-    return 1 / one_minus(log_p) if NEGLIGIBLE < log_p <= ALMOST_SURE else 1.0
-
-
-@inlined
 def share(x: float) -> float:
     """exp of the log of a part of a whole, which rounding must not take past 1."""
     return math.exp(min(np.float64(x), 0.0)) if x > -700 else 0.0
-
-
-@inlined
-def log_sum(values: np.ndarray) -> float:
-    """NEVER for none."""
-    top, total = 2 * NEVER, 0.0
-    for value in values:
-        top = max(top, value)
-    for value in values:
-        total += math.exp(value - top) if value - top > NEGLIGIBLE else 0.0
-    return top + math.log(total) if total else NEVER
-
-
-@inlined
-def exactly_one(row: np.ndarray) -> None:
-    """Turn log probabilities into those of each being the one that holds."""
-    for i in range(len(row)):
-        row[i] = log_odds(row[i])
-    whole = log_sum(row)
-    for i in range(len(row)):
-        row[i] -= whole

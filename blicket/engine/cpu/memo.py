@@ -8,13 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from blicket.engine.cpu import scoring
-from blicket.engine.cpu.compiling import inlined, pasted
-from blicket.engine.cpu.lanes import WIDTH, load, store, zeros
+from blicket.engine.cpu.compiling import inlined
+from blicket.engine.cpu.lanes import (
+    WIDTH,
+    address,
+    all_below,
+    larger_magnitude,
+    load,
+    signed,
+    store,
+    where_positive,
+    zeros,
+)
+from blicket.engine.cpu.rows import Pointer, Row, add
+from blicket.engine.cpu.scoring import UNSCORED
 from blicket.engine.tape import Code
 from blicket.engine.world import NEVER
 
 Array = np.ndarray
-UNSCORED = 1.0  # no log probability is positive
 NO_ANCHOR = -1
 LEAST_ADJOINT = 1e-30  # less would bring denormal numbers, which some CPUs are slow at
 
@@ -42,16 +53,16 @@ class Memo(NamedTuple):
     row_count: Array
     scores: Array
     adjoints: Array
-    pair: Array
-    """[2, dim]: a factored pair's sum, and its gradient."""
     scratch: Array
-    """[3, widest register] doubles"""
+    """Doubles: two rows, each with room for a register, or for lanes of each value of a kind."""
 
 
 class Place(NamedTuple):
     """Where a scene lies in the arrays."""
 
     size: int
+    stride: int
+    """Of its rows in the memo: whole lanes."""
     first_object: int
     first_pair: int
 
@@ -60,7 +71,8 @@ class Place(NamedTuple):
 def enter(code: Code, memo: Memo, scene: int) -> Place:
     memo.row_count[0] = 0
     first = code.object_starts[scene]
-    return Place(code.object_starts[scene + 1] - first, first, code.pair_starts[scene])
+    size = code.object_starts[scene + 1] - first
+    return Place(size, (size + WIDTH - 1) & -WIDTH, first, code.pair_starts[scene])
 
 
 @inlined
@@ -70,7 +82,7 @@ def pair_rows(memo: Memo, place: Place) -> tuple[int, int]:
 
 
 @inlined
-def row(world: Arrays, memo: Memo, place: Place, word: int, anchor: int) -> int:
+def find_row(world: Arrays, memo: Memo, place: Place, word: int, anchor: int) -> int:
     """Where a row starts in `scores` and `adjoints`."""
     key = word if anchor == NO_ANCHOR else len(world.concepts) + len(world.given_concepts) + word * place.size + anchor
     slot = memo.slots[key]
@@ -78,99 +90,80 @@ def row(world: Arrays, memo: Memo, place: Place, word: int, anchor: int) -> int:
         slot = memo.slots[key] = memo.row_count[0]
         memo.row_count[0] += 1
         memo.rows[slot, 0], memo.rows[slot, 1] = word, anchor
-        for at in range(slot * place.size, (slot + 1) * place.size, WIDTH):  # what spills over is not in use yet
+        for at in range(slot * place.stride, (slot + 1) * place.stride, WIDTH):
             store(memo.scores, at, WIDTH, zeros(memo.scores) + UNSCORED)
             store(memo.adjoints, at, WIDTH, zeros(memo.scores))
-    return slot * place.size
-
-
-@pasted
-def _pair(world: Arrays, memo: Memo, place: Place, anchor: int, other: int) -> tuple[Array, int]:
-    dim = world.pairs.shape[1]
-    if not memo.factored:
-        return world.pairs, (place.first_pair + anchor * place.size + other) * dim
-    first, second = 2 * (place.first_object + anchor) * dim, (2 * (place.first_object + other) + 1) * dim
-    for at in range(0, dim, WIDTH):
-        both = load(world.pairs, first + at, dim - at, 0.0) + load(world.pairs, second + at, dim - at, 0.0)
-        store(memo.pair, at, WIDTH, both)
-    return memo.pair, 0
+    return slot * place.stride
 
 
 @inlined
-def holds(world: Arrays, memo: Memo, place: Place, concept: int, lowest: int, highest: int) -> int:
-    """The concept's row, with at least the objects from `lowest` up to `highest` scored."""
-    at, dim, given = row(world, memo, place, concept, NO_ANCHOR), world.objects.shape[1], concept - len(world.concepts)
-    for i in range(lowest, highest):
-        if memo.scores[at + i] == UNSCORED:
-            number, start = place.first_object + i, concept * world.concepts.shape[1]
-            if given >= 0:
-                memo.scores[at + i] = world.given_concepts[given, number]
-            else:
-                memo.scores[at + i] = scoring.score(
-                    memo.measure, world.objects, number * dim, world.concepts, start, dim
-                )
-    return at
+def _embedded(arrays: Arrays, memo: Memo, place: Place, word: int, anchor: int) -> Row:
+    dim, width = arrays.objects.shape[1], arrays.concepts.shape[1]
+    if anchor == NO_ANCHOR:
+        points = address(arrays.objects, place.first_object * dim)
+        return Row(points, dim, dim, address(arrays.concepts, word * width), points, False)
+    relation = address(arrays.relations, word * width)
+    if memo.factored:
+        parts = address(arrays.pairs, 2 * place.first_object * dim)
+        return Row(address(parts, dim), 2 * dim, dim, relation, address(parts, 2 * anchor * dim), True)
+    points = address(arrays.pairs, (place.first_pair + anchor * place.size) * dim)
+    return Row(points, dim, dim, relation, points, False)
 
 
 @inlined
-def related(world: Arrays, memo: Memo, place: Place, relation: int, anchor: int) -> int:
-    """The relation's row for this anchor, scored."""
-    at, dim, given = row(world, memo, place, relation, anchor), world.pairs.shape[1], relation - len(world.relations)
-    if memo.scores[at + anchor] == UNSCORED:
-        for i in range(place.size):
-            if i == anchor:
-                memo.scores[at + i] = NEVER
-            elif given >= 0:
-                memo.scores[at + i] = world.given_relations[given, place.first_pair + anchor * place.size + i]
-            else:
-                points, point = _pair(world, memo, place, anchor, i)
-                start = relation * world.relations.shape[1]
-                memo.scores[at + i] = scoring.score(memo.measure, points, point, world.relations, start, dim)
-    return at
+def _is_given(world: Arrays, word: int, anchor: int) -> bool:
+    return word >= (len(world.concepts) if anchor == NO_ANCHOR else len(world.relations))
+
+
+@inlined
+def _given(arrays: Arrays, place: Place, word: int, anchor: int) -> Pointer:
+    if anchor == NO_ANCHOR:
+        start = (word - len(arrays.concepts)) * arrays.given_concepts.shape[1]
+        return address(arrays.given_concepts, start + place.first_object)
+    start = (word - len(arrays.relations)) * arrays.given_relations.shape[1]
+    return address(arrays.given_relations, start + place.first_pair + anchor * place.size)
+
+
+@inlined
+def scored(world: Arrays, memo: Memo, place: Place, word: int, anchor: int, first: int, last: int) -> Pointer:
+    """A row's scores, with at least those from `first` up to `last` filled in."""
+    scores = address(memo.scores, find_row(world, memo, place, word, anchor))
+    given = _is_given(world, word, anchor)
+    for at in range(first, last if given else first, WIDTH):
+        store(scores, at, last - at, load(_given(world, place, word, anchor), at, last - at, 0.0))
+    if anchor != NO_ANCHOR:
+        scores[anchor] = NEVER
+    if not given:
+        scoring.score(memo.measure, _embedded(world, memo, place, word, anchor), scores, first, last)
+    return scores
+
+
+@inlined
+def adjoints_of(world: Arrays, memo: Memo, place: Place, word: int, anchor: int) -> Pointer:
+    return address(memo.adjoints, find_row(world, memo, place, word, anchor))
 
 
 @inlined
 def pass_on(world: Arrays, memo: Memo, place: Place, to: Arrays) -> None:
     """Add the scene's adjoints, through the measure, to the gradients."""
-    dim, width = world.objects.shape[1], world.concepts.shape[1]
     for slot in range(memo.row_count[0]):
-        word, anchor = memo.rows[slot, 0], memo.rows[slot, 1]
-        for i in range(place.size):
-            adjoint, number = memo.adjoints[slot * place.size + i], place.first_object + i
-            if abs(adjoint) < LEAST_ADJOINT or i == anchor:
-                continue
-            if anchor != NO_ANCHOR:
-                _pass_on_pair(world, memo, place, to, word, anchor, i, adjoint)
-            elif word >= len(world.concepts):
-                to.given_concepts[word - len(world.concepts), number] += adjoint
-            else:
-                scoring.backward(
-                    memo.measure,
-                    world.objects,
-                    number * dim,
-                    world.concepts,
-                    word * width,
-                    dim,
-                    adjoint,
-                    to.objects,
-                    to.concepts,
-                )
+        word, anchor, adjoints = memo.rows[slot, 0], memo.rows[slot, 1], address(memo.adjoints, slot * place.stride)
+        if anchor != NO_ANCHOR:
+            adjoints[anchor] = 0
+        if _is_given(world, word, anchor):
+            for at in range(0, place.size, WIDTH):
+                add(_given(to, place, word, anchor), at, place.size - at, load(adjoints, at, place.size - at, 0.0))
+        elif _any_left(adjoints, place.size):
+            row, to_row = _embedded(world, memo, place, word, anchor), _embedded(to, memo, place, word, anchor)
+            scoring.backward(memo.measure, row, adjoints, place.size, to_row, address(memo.scratch, 0))
 
 
 @inlined
-def _pass_on_pair(
-    world: Arrays, memo: Memo, place: Place, to: Arrays, relation: int, anchor: int, other: int, adjoint: float
-) -> None:
-    if relation >= len(world.relations):
-        to.given_relations[relation - len(world.relations), place.first_pair + anchor * place.size + other] += adjoint
-        return
-    dim, start = world.pairs.shape[1], relation * world.relations.shape[1]
-    points, point = _pair(world, memo, place, anchor, other)
-    gradient = memo.pair[1:] if memo.factored else to.pairs
-    for at in range(0, dim if memo.factored else 0, WIDTH):
-        store(gradient, at, WIDTH, zeros(gradient))
-    scoring.backward(memo.measure, points, point, world.relations, start, dim, adjoint, gradient, to.relations)
-    first, second = 2 * (place.first_object + anchor) * dim, (2 * (place.first_object + other) + 1) * dim
-    for at in range(0, dim if memo.factored else 0, WIDTH):
-        for part in (first + at, second + at):
-            store(to.pairs, part, dim - at, load(to.pairs, part, dim - at, 0.0) + load(gradient, at, WIDTH, 0.0))
+def _any_left(adjoints: Pointer, size: int) -> bool:
+    """After those too small to matter are made 0."""
+    largest = zeros(adjoints)
+    for at in range(0, size, WIDTH):
+        some = load(adjoints, at, WIDTH, 0.0)
+        store(adjoints, at, WIDTH, where_positive(signed(some, 1.0) - LEAST_ADJOINT, some))
+        largest = larger_magnitude(largest, some)
+    return not all_below(largest, LEAST_ADJOINT)

@@ -1,4 +1,4 @@
-"""The four measures on one point and one concept, each given as an array and the place where it starts."""
+"""The four measures on a row."""
 
 import math
 
@@ -6,12 +6,13 @@ import numpy as np
 
 from blicket.engine.cpu import box, half_space, lanes
 from blicket.engine.cpu.compiling import called, inlined
-from blicket.engine.cpu.lanes import WIDTH, load, store
+from blicket.engine.cpu.lanes import WIDTH, load
 from blicket.engine.cpu.logs import log1p_exp
+from blicket.engine.cpu.rows import Pointer, Row, add, point
 from blicket.engine.measures import LEAST_SQUARE, Box, HalfSpace, Hypercone, Hyperplane
 from blicket.engine.world import NEVER
 
-Array = np.ndarray
+UNSCORED = 1.0  # no log probability is positive
 NUMBERS = {measure: number for number, measure in enumerate((Box, Hyperplane, Hypercone, HalfSpace))}
 BOX, HYPERPLANE, HYPERCONE, HALF_SPACE = NUMBERS.values()
 PLANE_SCALE, PLANE_MARGIN = Hyperplane.SCALE, Hyperplane.MARGIN
@@ -19,11 +20,11 @@ CONE_SCALE, CONE_MARGIN = Hypercone.SCALE, Hypercone.MARGIN
 
 
 @inlined
-def _products(points: Array, point: int, concepts: Array, concept: int, dim: int) -> tuple[float, float, float]:
+def _products(row: Row, i: int) -> tuple[float, float, float]:
     """The dot product, and the squared norms of the point and the concept."""
-    dots = point_squares = concept_squares = lanes.zeros(points)
-    for at in range(0, dim, WIDTH):
-        x, c = load(points, point + at, dim - at, 0.0), load(concepts, concept + at, dim - at, 0.0)
+    dots = point_squares = concept_squares = lanes.zeros(row.points)
+    for at in range(0, row.dim, WIDTH):
+        x, c = point(row, i, at, row.dim - at), load(row.concept, at, row.dim - at, 0.0)
         dots, point_squares, concept_squares = dots + x * c, point_squares + x * x, concept_squares + c * c
     return (
         np.float64(lanes.total(dots)),
@@ -62,33 +63,56 @@ def _link_slopes(measure: int, dim: int, dot: float, point_square: float, concep
     return by_cosine / (a * b), (by_a - by_cosine * cosine / a) / a, (by_b - by_cosine * cosine / b) / b
 
 
-@inlined
-def score(measure: int, points: Array, point: int, concepts: Array, concept: int, dim: int) -> float:
-    if measure == BOX:
-        return max(box.score(points, point, concepts, concept, dim), NEVER)
-    return max(_link(measure, dim, *_products(points, point, concepts, concept, dim)), NEVER)
+@called
+def _score_boxes(row: Row, scores: Pointer, first: int, last: int) -> None:
+    lanes.keep_out_of_line()
+    for i in range(first, last):
+        if scores[i] == UNSCORED:
+            scores[i] = max(box.score(row, i), NEVER)
+
+
+@called
+def _score_vectors(measure: int, row: Row, scores: Pointer, first: int, last: int) -> None:
+    lanes.keep_out_of_line()
+    for i in range(first, last):
+        if scores[i] == UNSCORED:
+            scores[i] = max(_link(measure, row.dim, *_products(row, i)), NEVER)
 
 
 @inlined
-def backward(
-    measure: int,
-    points: Array,
-    point: int,
-    concepts: Array,
-    concept: int,
-    dim: int,
-    adjoint: float,
-    to_points: Array,
-    to_concepts: Array,
-) -> None:
-    """Add `adjoint` times the score's gradient to arrays that are laid out as `points` and `concepts` are."""
+def score(measure: int, row: Row, scores: Pointer, first: int, last: int) -> None:
+    """Fill in what is UNSCORED from `first` up to `last`."""
     if measure == BOX:
-        box.backward(points, point, concepts, concept, dim, adjoint, to_points, to_concepts)
-        return
-    across, own_point, own_concept = _link_slopes(measure, dim, *_products(points, point, concepts, concept, dim))
-    across, own_point, own_concept = adjoint * across, adjoint * own_point, adjoint * own_concept
-    for at in range(0, dim, WIDTH):
-        count, here, there = dim - at, point + at, concept + at
-        x, c = load(points, here, count, 0.0), load(concepts, there, count, 0.0)
-        store(to_points, here, count, load(to_points, here, count, 0.0) + across * c + own_point * x)
-        store(to_concepts, there, count, load(to_concepts, there, count, 0.0) + across * x + own_concept * c)
+        _score_boxes(row, scores, first, last)
+    else:
+        _score_vectors(measure, row, scores, first, last)
+
+
+@called
+def _vectors_backward(measure: int, row: Row, adjoints: Pointer, size: int, to: Row, scratch: Pointer) -> None:
+    own_concept = 0.0
+    for i in range(size):
+        slopes = _link_slopes(measure, row.dim, *_products(row, i)) if adjoints[i] else (0.0, 0.0, 0.0)
+        scratch[2 * i], scratch[2 * i + 1] = adjoints[i] * slopes[0], adjoints[i] * slopes[1]
+        own_concept += adjoints[i] * slopes[2]
+    for at in range(0, row.dim, WIDTH):
+        count = row.dim - at
+        concept = load(row.concept, at, count, 0.0)
+        to_points, to_concept = lanes.zeros(row.points), own_concept * concept
+        for i in range(size):
+            x, across, own_point = point(row, i, at, count), scratch[2 * i], scratch[2 * i + 1]
+            pull = across * concept + own_point * x
+            add(to.points, i * row.stride + at, count, pull)
+            to_points, to_concept = to_points + pull, to_concept + across * x
+        add(to.concept, at, count, to_concept)
+        if row.anchored:
+            add(to.anchor, at, count, to_points)
+
+
+@inlined
+def backward(measure: int, row: Row, adjoints: Pointer, size: int, to: Row, scratch: Pointer) -> None:
+    """Add each adjoint times its score's gradient. `scratch` has room for two doubles for each point."""
+    if measure == BOX:
+        box.backward(row, adjoints, size, to)
+    else:
+        _vectors_backward(measure, row, adjoints, size, to, scratch)
