@@ -11,6 +11,7 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/pytest
+	$(BIN)/pytest benchmarks --benchmark-disable
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -120,3 +120,12 @@ def test_bench_reports_its_three_speeds(blicket, tmp_path):
     )
     assert report["programs"] == 5
     assert all(report[f"{kind}_programs_per_second"] > 0 for kind in ("forward", "training", "cold"))
+    assert report["single_question_microseconds"] > 0
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [("--plot", "speed.txt", "end in .png"), ("--device", "abacus", "abacus"), ("--measure", "cube", "no measure")],
+)
+def test_bench_refuses_before_it_measures(blicket, option, value, message):
+    assert message in blicket("bench", option, value, status=2).stderr

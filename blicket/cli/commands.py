@@ -170,15 +170,28 @@ def eval_(
 
 @app.command()
 def bench(
-    measure: Annotated[str, Option(help="The concept measure.")] = "box",
+    measure: Annotated[str, Option(help="box, hyperplane, hypercone or halfspace.")] = "box",
     backend: Annotated[str, Option(help="auto, fused, torch or reference.")] = "auto",
     threads: Annotated[int, Option(min=1, max=1024, help="CPU threads.")] = 1,
     questions: Annotated[Path | None, Option(help="A CLEVR questions file, in place of random programs.")] = None,
     scenes: Annotated[Path | None, Option(help="The CLEVR scenes file that goes with it.")] = None,
+    device: Annotated[str, Option(help="cpu, or a torch device such as cuda.")] = "cpu",
+    sweep: Annotated[bool, Option("--sweep", help="Also vary one thing at a time.")] = False,
+    plot: Annotated[Path | None, Option(help="Draw the sweep in a PNG, SVG or PDF file.")] = None,
+    stream: Annotated[int | None, Option(min=1, help="Also stream this many programs, in batches.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure the executor's speed."""
-    from blicket.experiments.bench import bench, load_workload
+    """Measure the executor's speed and memory."""
+    from blicket.experiments import bench, sweeps
 
-    report = bench(load_workload(questions, scenes), measure, backend, threads)
+    if plot:
+        sweeps.check_plot(plot)
+    setup = bench.Setup(*bench.load_workload(questions, scenes), measure, backend, threads, device)
+    report = bench.bench(setup)
+    if stream:
+        report["stream"] = bench.stream(setup, stream)
+    if sweep or plot:
+        report["sweeps"] = sweeps.sweep(setup)
+    if plot:
+        sweeps.plot(report["sweeps"], plot)
     show(as_json, report, report_text(report))

@@ -49,6 +49,9 @@ def report_text(report: Mapping[str, Any], indent: str = "") -> str:
     for key, value in report.items():
         if isinstance(value, Mapping):
             value = "\n" + report_text(value, indent + "  ")
+        elif isinstance(value, list) and value and isinstance(value[0], Mapping):
+            table = [tuple(name.replace("_", " ") for name in value[0]), *(tuple(map(str, r.values())) for r in value)]
+            value = "".join(f"\n{indent}  {line}" for line in _columns(table))
         else:
             value = f" {value:.4f}" if isinstance(value, float) else f" {value}"
         lines.append(f"{indent}{key.replace('_', ' ')}:{value}")

@@ -1,12 +1,22 @@
-"""`blicket bench`: how many programs a second the public `Executor` runs."""
+"""`blicket bench`: the speed and the memory of the public `Executor`.
 
+Each program has embeddings of its own, and no score is kept from one timed run to the next.
+"""
+
+import multiprocessing
 import random
+import sys
+import time
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from blicket.datasets.clevr import read_questions
 from blicket.datasets.synthetic import random_question
@@ -14,63 +24,164 @@ from blicket.engine import Executor
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
+from blicket.models.model import find_device
 
 DIM = 100
-REPEATS = 3
+PROGRAMS = 2500
+SINGLES = 200  # questions that are timed one at a time
+REPEATS, LEAST_SECONDS = 3, 0.2
+Run = Callable[[], object]
 
 
-class Workload(NamedTuple):
-    programs: Sequence[Program]
-    sizes: Sequence[int]
+@dataclass(frozen=True)
+class Setup:
+    """What is measured. `sizes` counts the objects of each program's scene."""
+
+    programs: Sequence[Program] = field(repr=False)
+    sizes: Sequence[int] = field(repr=False)
+    measure: str = "box"
+    backend: str = "auto"
+    threads: int = 1
+    device: str = "cpu"
+
+    def resized(self, count: int) -> "Setup":
+        """With its programs cut short, or repeated."""
+        rows = [row % len(self.programs) for row in range(count)]
+        return replace(self, programs=[self.programs[row] for row in rows], sizes=[self.sizes[row] for row in rows])
 
 
-def load_workload(questions: Path | None = None, scenes: Path | None = None) -> Workload:
+def load_workload(questions: Path | None = None, scenes: Path | None = None) -> tuple[list[Program], list[int]]:
     """CLEVR's programs on its scenes' object counts or, without files, random ones like them."""
     if questions and scenes:
         read = read_questions(questions, scenes)
         if not read:
             raise BlicketError(f"{questions} holds no questions.")
-        return Workload([question.program for question in read], [len(question.scene) for question in read])
+        return [question.program for question in read], [len(question.scene) for question in read]
     if questions or scenes:
         raise BlicketError("Give both --questions and --scenes, or neither.")
     draw = random.Random(0)
-    programs = [random_question(draw, hops=draw.randint(0, 2)) for _ in range(2500)]
-    return Workload(programs, [draw.randint(3, 10) for _ in programs])
+    programs = [random_question(draw, hops=draw.randint(0, 2)) for _ in range(PROGRAMS)]
+    return programs, [draw.randint(3, 10) for _ in programs]
 
 
-def bench(workload: Workload, measure: str = "box", backend: str = "auto", threads: int = 1) -> dict[str, object]:
-    """Each program has embeddings of its own, and no score is kept from one timed run to the next."""
-    torch.set_num_threads(threads)
-    torch.manual_seed(0)
-    executor = Executor(measure, DIM, kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, backend=backend).eval()
-    tape = executor.compile(*workload)
-    objects = torch.empty(sum(workload.sizes), DIM).uniform_(-0.2, 0.2).requires_grad_()
-    pairs = torch.empty(len(objects), 2, DIM).uniform_(-0.1, 0.1).requires_grad_()
-    answers = executor(tape, objects, pairs).values()
+class Batch:
+    """An executor with its inputs, and the runs that are timed."""
 
-    def training_step() -> None:
-        executor.zero_grad()
-        objects.grad = pairs.grad = None
-        executor(tape, objects, pairs).loss(answers).backward()
+    def __init__(self, setup: Setup) -> None:
+        torch.manual_seed(0)
+        self.setup, self.device = setup, find_device(setup.device)
+        self.executor = Executor(
+            setup.measure, DIM, kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, backend=setup.backend
+        ).to(self.device)
+        self.tape = self.executor.compile(setup.programs, setup.sizes)
+        self.objects, self.pairs = (tensor.requires_grad_() for tensor in self.embeddings(sum(setup.sizes)))
+        parts = (tensor.detach().split(list(setup.sizes))[:SINGLES] for tensor in (self.objects, self.pairs))
+        self.questions = list(zip(setup.programs, setup.sizes, *parts, strict=False))
+        self.answers = self.forward()
 
-    with torch.no_grad():
-        forward = best_seconds(lambda: executor(tape, objects, pairs).values())
-        cold = best_seconds(lambda: executor(executor.compile(*workload), objects, pairs).values())
-    executor.train()
-    training = best_seconds(training_step)
+    def embeddings(self, count: int) -> tuple[Tensor, Tensor]:
+        objects, pairs = (torch.empty(count, *shape, device=self.device) for shape in ((DIM,), (2, DIM)))
+        return objects.uniform_(-0.2, 0.2), pairs.uniform_(-0.1, 0.1)
+
+    @contextmanager
+    def mode(self, training: bool) -> Iterator[None]:
+        torch.set_num_threads(self.setup.threads)
+        self.executor.train(training)
+        with torch.set_grad_enabled(training):
+            yield
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
+
+    def forward(self) -> list[Any]:
+        with self.mode(training=False):
+            return self.executor(self.tape, self.objects, self.pairs).values()
+
+    def cold(self) -> list[Any]:
+        """From programs to answers."""
+        with self.mode(training=False):
+            tape = self.executor.compile(self.setup.programs, self.setup.sizes)
+            return self.executor(tape, self.objects, self.pairs).values()
+
+    def singly(self) -> list[Any]:
+        """As `cold`, for each of `questions` alone."""
+        with self.mode(training=False):
+            executor = self.executor
+            return [
+                executor(executor.compile([program], [size]), objects, pairs).values()[0]
+                for program, size, objects, pairs in self.questions
+            ]
+
+    def training(self) -> None:
+        with self.mode(training=True):
+            self.executor.zero_grad()
+            self.objects.grad = self.pairs.grad = None
+            self.executor(self.tape, self.objects, self.pairs).loss(self.answers).backward()
+
+
+def bench(setup: Setup) -> dict[str, Any]:
+    batch, count = Batch(setup), len(setup.programs)
+    forward, training, cold, singly = best_seconds(batch.forward, batch.training, batch.cold, batch.singly)
     return {
-        "programs": len(tape),
-        "measure": measure,
-        "backend": backend,
-        "threads": threads,
-        "forward_programs_per_second": round(len(tape) / forward),
-        "training_programs_per_second": round(len(tape) / training),
-        "cold_programs_per_second": round(len(tape) / cold),
+        "programs": count,
+        **{name: getattr(setup, name) for name in ("measure", "backend", "threads", "device")},
+        "forward_programs_per_second": round(count / forward),
+        "training_programs_per_second": round(count / training),
+        "cold_programs_per_second": round(count / cold),
+        "single_question_microseconds": round(1e6 * singly / len(batch.questions)),
+        "peak_memory_megabytes": training_megabytes(setup),
     }
 
 
-def best_seconds(run: Callable[[], object]) -> float:
-    """The best of a few timings, after one that warms up and finds how many runs fill a fifth of a second."""
-    timer = timeit.Timer(run, setup="import gc; gc.enable()")  # as in real use
-    number, _ = timer.autorange()
-    return min(timer.repeat(REPEATS, number)) / number
+def best_seconds(*runs: Run, repeats: int = REPEATS) -> list[float]:
+    """The best of a few timings of each, after a warm-up. They take turns, and so share the machine's noise."""
+    timers = [timeit.Timer(run, setup="import gc; gc.enable()") for run in runs]  # as in real use
+    for run in runs:
+        run()
+    numbers = [int(LEAST_SECONDS / timer.timeit(1)) + 1 for timer in timers]
+    rounds = [
+        [timer.timeit(number) / number for timer, number in zip(timers, numbers, strict=True)] for _ in range(repeats)
+    ]
+    return [min(seconds) for seconds in zip(*rounds, strict=True)]
+
+
+def training_megabytes(setup: Setup) -> int | None:
+    """What a batch's tape, its embeddings and a training step add to the peak memory of a new process."""
+    return _in_new_process(_training_megabytes, setup)
+
+
+def stream(setup: Setup, count: int) -> dict[str, Any] | None:
+    """Compile and answer `count` programs, a batch at a time, each on new embeddings. Memory is the whole process's."""
+    return _in_new_process(_stream, setup, count)
+
+
+def _training_megabytes(setup: Setup) -> int:
+    Batch(setup.resized(10)).training()
+    before = _peak_bytes(setup.device)
+    Batch(setup).training()
+    return round((_peak_bytes(setup.device) - before) / 1e6)
+
+
+def _stream(setup: Setup, count: int) -> dict[str, Any]:
+    batch, answered, start = Batch(setup), 0, time.perf_counter()
+    with batch.mode(training=False):
+        while answered < count:
+            tape = batch.executor.compile(setup.programs[: count - answered], setup.sizes[: count - answered])
+            answered += len(batch.executor(tape, *batch.embeddings(tape.object_count)).values())
+    seconds = round(time.perf_counter() - start, 1)
+    return {"programs": answered, "seconds": seconds, "peak_memory_megabytes": round(_peak_bytes(setup.device) / 1e6)}
+
+
+def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """None on Windows. A spawned process would inherit this one's peak, and a fork server's child does not."""
+    if sys.platform == "win32":
+        return None
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _peak_bytes(device: str) -> int:
+    import resource
+
+    if torch.device(device).type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

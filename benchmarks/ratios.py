@@ -1,0 +1,68 @@
+"""The executor beside a baseline, in one run: `python benchmarks/ratios.py [FOLDER]`.
+
+FOLDER holds yardstick.py, a one-question-at-a-time torch interpreter, and data/clevr. Without it, the reference
+interpreter and random programs stand in.
+"""
+
+import json
+import runpy
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from blicket.engine.measures import MEASURES
+from blicket.engine.scene import CLEVR_KINDS
+from blicket.experiments.bench import Batch, Setup, best_seconds, load_workload, stream, training_megabytes
+
+ROUNDS = 3
+
+
+def speed(run, programs):
+    return programs / best_seconds(run)[0]
+
+
+def yardstick(folder):
+    """The workload, and functions that measure the baseline's forward and training speeds on it."""
+    files = [folder / f"data/clevr/{part}/CLEVR_val_{part}.json" for part in ("questions", "scenes")]
+    questions, scenes = (json.loads(file.read_text())[file.parent.name] for file in files)
+    measure = runpy.run_path(str(folder / "yardstick.py"))["programs_per_second"]
+    records = {scene["image_filename"]: scene for scene in scenes}
+    return Setup(*load_workload(*files)), *(partial(measure, questions, records, CLEVR_KINDS, t) for t in (False, True))
+
+
+def reference():
+    setup = Setup(*load_workload())
+    batch = Batch(replace(setup, backend="reference").resized(400))
+    return setup, *(partial(speed, run, len(batch.tape)) for run in (batch.forward, batch.training))
+
+
+def main():
+    setup, forward, training = yardstick(Path(sys.argv[1])) if sys.argv[1:] else reference()
+    count, tenfold = len(setup.programs), setup.resized(10 * len(setup.programs))
+    batches = {measure: Batch(replace(setup, measure=measure)) for measure in MEASURES}
+    box, threaded, large = batches["box"], Batch(replace(setup, threads=2)), Batch(tenfold)
+
+    rows = {  # how to measure it, and what it is set against
+        "baseline, forward": (forward, "baseline, forward"),
+        "baseline, training": (training, "baseline, training"),
+    }
+    for kind in ("forward", "training"):
+        for measure, batch in batches.items():
+            rows[f"{measure}, {kind}"] = partial(speed, getattr(batch, kind), count), f"baseline, {kind}"
+            if batch is box:
+                rows[f"two threads, {kind}"] = partial(speed, getattr(threaded, kind), count), f"box, {kind}"
+                rows[f"tenfold batch, {kind}"] = partial(speed, getattr(large, kind), 10 * count), f"box, {kind}"
+    rows["box, with compilation"] = partial(speed, box.cold, count), "baseline, forward"
+    rows["box, one question at a time"] = partial(speed, box.singly, len(box.questions)), "baseline, forward"
+
+    rounds = [{name: measure() for name, (measure, _) in rows.items()} for _ in range(ROUNDS)]
+    best = {name: max(speeds[name] for speeds in rounds) for name in rows}
+    for name, (_, other) in rows.items():
+        print(f"{name:28} {best[name]:10,.0f} programs a second {best[name] / best[other]:8.2f} times {other}")
+    print(f"memory of training: {training_megabytes(setup)} MB; of the tenfold batch: {training_megabytes(tenfold)} MB")
+    print(f"streaming: {stream(setup, 1_000_000)}")
+
+
+if __name__ == "__main__":
+    main()
