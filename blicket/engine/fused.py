@@ -11,7 +11,7 @@ from blicket.engine.cpu import backward, forward
 from blicket.engine.cpu.lanes import WIDTH
 from blicket.engine.cpu.memo import Arrays, Memo
 from blicket.engine.cpu.scoring import NUMBERS, UNSCORED
-from blicket.engine.cpu.threads import over_scenes
+from blicket.engine.cpu.threads import as_they_come, in_fixed_shares
 from blicket.engine.measures import Measure
 from blicket.engine.tape import Tape
 from blicket.engine.world import World
@@ -43,11 +43,12 @@ class _Run:
         objects, pairs, *others = map(_array, world.tensors)
         self.arrays = Arrays(objects, pairs.reshape(-1, objects.shape[1]), *others)
         self.registers = np.empty(tape.register_count, objects.dtype)
-        if not all(over_scenes(tape, self._forward)):
+        if not all(as_they_come(tape, self._forward)):
             world.check_numbers()
 
-    def _forward(self, first: int, last: int) -> bool:
-        return bool(forward.forward(self.tape.code, self.arrays, self._memo(), self.soft, self.registers, first, last))
+    def _forward(self, cursor: np.ndarray, portion: int) -> bool:
+        code, memo = self.tape.code, self._memo()
+        return bool(forward.forward(code, self.arrays, memo, self.soft, self.registers, cursor, portion))
 
     def gradients(self, adjoint: Tensor) -> Arrays:
         adjoints = np.zeros_like(self.registers)
@@ -62,7 +63,7 @@ class _Run:
             )
             return to
 
-        whole, *others = over_scenes(self.tape, task)
+        whole, *others = in_fixed_shares(self.tape, task)
         for part in others:
             whole.concepts[...] += part.concepts
             whole.relations[...] += part.relations

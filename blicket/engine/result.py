@@ -37,8 +37,8 @@ class Result:
         """
         words, op, choices = self._tape.words, self._ops, self._choices
         values = choices.astype(object)
-        values[op >= ops.EXIST] = choices[op >= ops.EXIST] == 1
-        queries = op == ops.QUERY
+        (truths,), (queries,) = (op >= ops.EXIST).nonzero(), (op == ops.QUERY).nonzero()
+        values[truths] = choices[truths] == 1
         values[queries] = words.value_names[words.value_starts[self._words[queries]] + choices[queries]]
         values[self._unanswered()] = None
         answers: list[Value] = values.tolist()
@@ -95,7 +95,8 @@ class Result:
         firsts = starts[filled]
         (best,) = (answers == np.maximum.reduceat(answers, firsts).repeat(widths[filled])).nonzero()
         choices = np.zeros(len(widths), np.int64)
-        choices[filled] = best[best.searchsorted(firsts)] - firsts
+        untied = best if len(best) == len(firsts) else best[best.searchsorted(firsts)]
+        choices[filled] = untied - firsts
         return choices
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from blicket.engine.cpu import counting, picks, scoring
 from blicket.engine.cpu.compiling import entry, inlined, pasted
-from blicket.engine.cpu.lanes import WIDTH, address, all_below, larger_magnitude, load, prefetch, store, zeros
+from blicket.engine.cpu.lanes import WIDTH, address, all_below, claim, larger_magnitude, load, prefetch, store, zeros
 from blicket.engine.cpu.logs import complement, log_add
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, enter, pair_rows, scored
 from blicket.engine.cpu.rows import Row
@@ -15,10 +15,23 @@ Array = np.ndarray
 
 
 @entry
-def forward(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, first: int, last: int) -> bool:
-    """Fill the registers of the scenes from `first` up to `last`. False at the first number that is not tame."""
+def forward(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, cursor: Array, portion: int) -> bool:
+    """Fill the registers of a `portion` of scenes at a time, from the `cursor` that all threads share.
+
+    False at the first number that is not tame.
+    """
     if not (_tame(world.concepts, 0, len(world.concepts)) and _tame(world.relations, 0, len(world.relations))):
         return False
+    scenes, first = len(code.object_starts) - 1, claim(cursor, portion)
+    while first < scenes:
+        if not _run_scenes(code, world, memo, soft, registers, first, min(first + portion, scenes)):
+            return False
+        first = claim(cursor, portion)
+    return True
+
+
+@inlined
+def _run_scenes(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, first: int, last: int) -> bool:
     for scene in range(first, last):
         place = enter(code, memo, scene)
         first_pair, pair_count = pair_rows(memo, place)

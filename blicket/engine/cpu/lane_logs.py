@@ -57,6 +57,13 @@ def log(x: Any) -> Any:
 
 
 @inlined
+def log1p(x: Any) -> Any:
+    """What the sum rounds away is put back."""
+    rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inlined
 def _one_minus(log_p: Any) -> Any:
     scale, rest = exp_parts(larger(smaller(log_p, ALMOST_SURE), VANISHING))
     return (1.0 - scale) - scale * rest

@@ -141,6 +141,29 @@ def widened(_: Any, lanes: Any) -> Any:
     return wide(lanes), lambda context, builder, _, arguments: _spread(context, builder, arguments[0], lanes, wide)
 
 
+@intrinsic
+def lane(_: Any, lanes: Any, number: Any) -> Any:
+    return lanes.dtype(lanes, types.int64), lambda _, builder, __, arguments: builder.extract_element(*arguments)
+
+
+@intrinsic
+def with_lane(_: Any, lanes: Any, number: Any, value: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        numbers = ir.VectorType(LONG, WIDTH)([*range(WIDTH)])
+        chosen = builder.icmp_signed("==", numbers, _splat(builder, arguments[1]))
+        return builder.select(chosen, _splat(builder, arguments[2]), arguments[0])
+
+    return lanes(lanes, types.int64, lanes.dtype), lower
+
+
+@intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.{_suffix(lanes)}", arguments[0].type, *arguments)
+
+    return lanes(lanes), lower
+
+
 def _reduction(emit: Callable[..., Any]) -> Any:
     @intrinsic
     def function(_: Any, lanes: Any) -> Any:
@@ -269,6 +292,17 @@ def store(_: Any, array: Any, at: Any, count: Any, values: Any) -> Any:
                 _call(builder, f"llvm.masked.store.{_suffix(lanes)}.p0", ir.VoidType(), vector, *rest)
 
     return types.void(array, types.int64, types.int64, values), lower
+
+
+@intrinsic
+def claim(_: Any, counter: Any, count: Any) -> Any:
+    """Add to counter[0] atomically, and give what it was."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = _address(context, builder, counter, arguments[0], LONG(0))
+        return builder.atomic_rmw("add", start, arguments[1], "monotonic")
+
+    return types.int64(counter, types.int64), lower
 
 
 @intrinsic

@@ -4,17 +4,19 @@ numba's own threading layers either do not survive a fork or abort when two thre
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from blicket.engine.tape import Tape
 
 LEAST_SHARE = 10_000  # register entries; less work does not pay for waking a thread
+PORTIONS = 64  # for each thread
 Outcome = TypeVar("Outcome")
 
 
@@ -27,14 +29,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def over_scenes(tape: Tape, task: Callable[[int, int], Outcome]) -> list[Outcome]:
-    """Run `task(first, last)` on ranges of scenes that hold about equal work."""
-    scenes = len(tape.scene_sizes)
-    threads = min(torch.get_num_threads(), tape.register_count // LEAST_SHARE, scenes)
-    if threads <= 1:
-        return [task(0, scenes)]
-    work = tape.work_before
-    bounds = work.searchsorted([work[-1] * part // threads for part in range(1, threads)]).tolist()
-    own, *others = pairwise([0, *bounds, scenes])
+def _threads(tape: Tape) -> int:
+    return max(1, min(torch.get_num_threads(), tape.register_count // LEAST_SHARE, len(tape.scene_sizes)))
+
+
+def _together(task: Callable[..., Outcome], arguments: Iterable[tuple[Any, ...]]) -> list[Outcome]:
+    own, *others = arguments
     futures = [_pool().submit(task, *part) for part in others]
     return [task(*own), *(future.result() for future in futures)]
+
+
+def as_they_come(tape: Tape, task: Callable[[np.ndarray, int], Outcome]) -> list[Outcome]:
+    """Run `task(cursor, portion)` in each thread, so that one that wakes late or runs slowly takes fewer scenes."""
+    threads = _threads(tape)
+    portion = len(tape.scene_sizes) // (PORTIONS * threads) + 1
+    return _together(task, [(np.zeros(1, np.int64), portion)] * threads)
+
+
+def in_fixed_shares(tape: Tape, task: Callable[[int, int], Outcome]) -> list[Outcome]:
+    """Run `task(first, last)` on ranges of scenes that hold about equal work, so that sums round alike each time."""
+    threads = _threads(tape)
+    bounds = [int(tape.work_before.searchsorted(tape.work_before[-1] * k // threads)) for k in range(1, threads)]
+    return _together(task, pairwise([0, *bounds, len(tape.scene_sizes)]))
