@@ -125,7 +125,7 @@ def test_bench_reports_its_three_speeds(blicket, tmp_path):
 
 @pytest.mark.parametrize(
     ("option", "value", "message"),
-    [("--plot", "speed.txt", "end in .png"), ("--device", "abacus", "abacus"), ("--measure", "cube", "no measure")],
+    [("--plot", "speed.txt", "end in .png"), ("--device", "meta", "meta"), ("--measure", "cube", "no measure")],
 )
 def test_bench_refuses_before_it_measures(blicket, option, value, message):
     assert message in blicket("bench", option, value, status=2).stderr

@@ -13,6 +13,7 @@ from blicket.engine.world import NEVER, World
 from blicket.errors import BlicketError
 
 BACKENDS = ("reference", "torch", "fused")
+ROUNDING = 1e-4  # how far a log probability may stray above 0
 
 
 def check_backend(backend: str) -> None:
@@ -40,7 +41,10 @@ def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> 
             from blicket.engine import gpu
 
             return batched.run(tape, world, soft, gpu.score_rows)
-        return reference.run(tape, world, soft) if backend == "reference" else batched.run(tape, world, soft)
+        registers = reference.run(tape, world, soft) if backend == "reference" else batched.run(tape, world, soft)
+    if not is_built_in(world.measure) and not (registers < ROUNDING).all():
+        raise BlicketError("A measure's `score` must give log probabilities: never NaN, and never above 0.")
+    return registers
 
 
 @torch.no_grad()

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +13,7 @@ from blicket.engine.measures import Measure, find_measure
 from blicket.engine.result import Result
 from blicket.engine.scene import FactScene, Scene
 from blicket.engine.tape import Tape, compile_tape
-from blicket.engine.words import Words
+from blicket.engine.words import Words, sameness
 from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
@@ -47,14 +48,14 @@ class Executor(nn.Module):
     ) -> None:
         super().__init__()
         backends.check_backend(backend)
-        if not isinstance(dim, int) or dim < 1:
+        if isinstance(dim, bool) or not isinstance(dim, int | np.integer) or dim < 1:
             raise BlicketError(f"`dim` must be a whole number above 0, not {dim!r}.")
         kinds = _mapping("kinds", kinds)
         self._concept_functions = _mapping("concept_functions", concept_functions)
         self._relation_functions = _mapping("relation_functions", relation_functions)
         for names in (concepts, relations, *kinds.values()):
             if (
-                isinstance(names, str)
+                isinstance(names, str | set | frozenset)  # a set's order, and so the rows', differs by process
                 or not isinstance(names, Collection)
                 or not all(isinstance(n, str) for n in names)
             ):
@@ -64,7 +65,7 @@ class Executor(nn.Module):
             raise BlicketError("`concept_functions` and `relation_functions` map names to functions.")
         self._networks = nn.ModuleList(function for function in functions if isinstance(function, nn.Module))
 
-        self._measure, self._dim, self.backend = find_measure(measure), dim, backend
+        self._measure, self._dim, self.backend = find_measure(measure), int(dim), backend
         self._words = Words(concepts, kinds, relations, self._concept_functions, self._relation_functions)
         self.concept_embeddings = nn.Parameter(self._measure.prior(len(self.concepts), dim))
         self.relation_embeddings = nn.Parameter(self._measure.prior(len(self.relations), dim))
@@ -115,9 +116,10 @@ class Executor(nn.Module):
         """The probability that what falls under one concept, or one relation, falls under the other."""
         for names, embeddings in ((self.concepts, self.concept_embeddings), (self.relations, self.relation_embeddings)):
             if specific in names and general in names:
-                return self._measure.entailment(
-                    embeddings[names.index(specific)], embeddings[names.index(general)]
-                ).exp()
+                both = embeddings[[names.index(specific), names.index(general)]]
+                if not both.isfinite().all():
+                    raise BlicketError(f"The embedding of {specific!r} or {general!r} holds NaN or infinite numbers.")
+                return self._measure.entailment(*both).exp()
         raise BlicketError(f"{specific!r} and {general!r} must both be in `.concepts`, or both in `.relations`.")
 
     def _facts(self, tape: Tape, scenes: Sequence[Scene], data: Tensor | None) -> World:
@@ -125,6 +127,11 @@ class Executor(nn.Module):
             raise BlicketError("`objects` must be a tensor, or a list of scenes of facts.")
         if [len(scene) for scene in scenes] != tape.scene_sizes.tolist():
             raise BlicketError("The scenes do not have the sizes that the tape was compiled for.")
+        for kind, values in self._words.kinds.items():
+            same = sameness(kind)
+            stated = same not in self._relation_functions and self._words.relations[same] in tape.relations_used
+            if stated and not self._concept_functions.keys().isdisjoint(values):
+                raise BlicketError(f'Facts cannot settle "{same}", whose values are functions. Give it a function too.')
         like = self.concept_embeddings.to(_precision(self.concept_embeddings))
         concepts, relations = (scores.to(like) for scores in fact_scores(tape, scenes))
         if self._concept_functions or self._relation_functions:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from blicket.engine.cpu import backward, forward
 from blicket.engine.cpu.lanes import WIDTH
@@ -13,15 +12,16 @@ from blicket.engine.cpu.memo import Arrays, Memo
 from blicket.engine.cpu.scoring import NUMBERS, UNSCORED
 from blicket.engine.cpu.threads import as_they_come, in_fixed_shares
 from blicket.engine.measures import Measure
+from blicket.engine.scorer import check_first_order
 from blicket.engine.tape import Tape
 from blicket.engine.world import World
 
 
 def run(tape: Tape, world: World, soft: bool) -> Tensor:
     if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in world.tensors):
-        answers: Tensor = _Differentiable.apply(tape, world, soft, *world.tensors)
+        answers: Tensor = _Differentiable.apply(tape, world.measure, soft, *world.tensors)
         return answers
-    return torch.from_numpy(_Run(tape, world, soft).registers)
+    return _Kernels(tape, world, soft).registers()
 
 
 def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
@@ -35,23 +35,26 @@ def _array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
 
-class _Run:
-    """One forward pass, and what its backward pass needs."""
+class _Kernels:
+    """Both passes over one tape and one world."""
 
     def __init__(self, tape: Tape, world: World, soft: bool) -> None:
-        self.tape, self.soft, self.measure, self.factored = tape, soft, NUMBERS[type(world.measure)], world.factored
+        self.tape, self.world, self.soft = tape, world, soft
         objects, pairs, *others = map(_array, world.tensors)
         self.arrays = Arrays(objects, pairs.reshape(-1, objects.shape[1]), *others)
-        self.registers = np.empty(tape.register_count, objects.dtype)
-        if not all(as_they_come(tape, self._forward)):
-            world.check_numbers()
 
-    def _forward(self, cursor: np.ndarray, portion: int) -> bool:
-        code, memo = self.tape.code, self._memo()
-        return bool(forward.forward(code, self.arrays, memo, self.soft, self.registers, cursor, portion))
+    def registers(self) -> Tensor:
+        code, registers = self.tape.code, np.empty(self.tape.register_count, self.arrays.objects.dtype)
 
-    def gradients(self, adjoint: Tensor) -> Arrays:
-        adjoints = np.zeros_like(self.registers)
+        def task(cursor: np.ndarray, portion: int) -> bool:
+            return bool(forward.forward(code, self.arrays, self._memo(), self.soft, registers, cursor, portion))
+
+        if not all(as_they_come(self.tape, task)):
+            self.world.check_numbers()
+        return torch.from_numpy(registers)
+
+    def gradients(self, registers: np.ndarray, adjoint: Tensor) -> Arrays:
+        adjoints = np.zeros_like(registers)
         adjoints[: len(adjoint)] = adjoint.numpy(force=True)
         objects, pairs, concepts, relations, *given = self.arrays
         shared = Arrays(np.empty_like(objects), np.empty_like(pairs), concepts, relations, *map(np.zeros_like, given))
@@ -59,7 +62,7 @@ class _Run:
         def task(first: int, last: int) -> Arrays:
             to = shared._replace(concepts=np.zeros_like(concepts), relations=np.zeros_like(relations))
             backward.backward(
-                self.tape.code, self.arrays, self._memo(), self.soft, self.registers, adjoints, to, first, last
+                self.tape.code, self.arrays, self._memo(), self.soft, registers, adjoints, to, first, last
             )
             return to
 
@@ -71,12 +74,12 @@ class _Run:
 
     def _memo(self) -> Memo:
         """Room for the worst case. Pages that are never touched cost nothing."""
-        tape, words, dtype = self.tape, self.tape.words, self.registers.dtype
+        tape, words, dtype = self.tape, self.tape.words, self.arrays.objects.dtype
         size, concepts = tape.largest_scene, len(words.concepts)
         rows = concepts + len(tape.relations_used) * size
         return Memo(
-            self.measure,
-            self.factored,
+            NUMBERS[type(self.world.measure)],
+            self.world.factored,
             slots=np.empty(concepts + len(words.relations) * size, np.int64),
             rows=np.empty((rows, 2), np.int64),
             row_count=np.empty(1, np.int64),
@@ -87,15 +90,19 @@ class _Run:
 
 
 class _Differentiable(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, tape: Tape, world: World, soft: bool, *tensors: Tensor) -> Tensor:
-        context.run = _Run(tape, world, soft)
-        context.save_for_backward(*tensors)
-        return torch.from_numpy(context.run.registers[: tape.answer_starts[-1]])
+    """The context keeps arrays as saved tensors alone, since only those are freed after the backward pass."""
 
     @staticmethod
-    @once_differentiable
+    def forward(context: Any, tape: Tape, measure: Measure, soft: bool, *tensors: Tensor) -> Tensor:
+        registers = _Kernels(tape, World(measure, *tensors), soft).registers()
+        context.tape, context.measure, context.soft = tape, measure, soft
+        context.save_for_backward(registers, *tensors)
+        return registers[: tape.answer_starts[-1]].clone()
+
+    @staticmethod
     def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
-        tensors = context.saved_tensors  # raises if one has changed in place since
-        gradients = zip(context.run.gradients(adjoint), tensors, strict=True)
+        check_first_order()
+        registers, *tensors = context.saved_tensors
+        kernels = _Kernels(context.tape, World(context.measure, *tensors), context.soft)
+        gradients = zip(kernels.gradients(registers.numpy(), adjoint), tensors, strict=True)
         return None, None, None, *(torch.from_numpy(gradient.reshape(tensor.shape)) for gradient, tensor in gradients)

@@ -9,9 +9,9 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from blicket.engine.measures import Box, Measure, VectorMeasure
+from blicket.engine.scorer import check_first_order
 
 BLOCK, SPAN = 16, 128  # entries, and dimensions at a time
 POINT = tl.constexpr(Box.OBJECT_HALF_WIDTH)
@@ -38,8 +38,8 @@ class _Sums(torch.autograd.Function):
         return sums
 
     @staticmethod
-    @once_differentiable
     def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
+        check_first_order()
         points, rows, concepts, words = context.saved_tensors
         to_points, to_concepts = torch.zeros_like(points), torch.zeros_like(concepts)
         _launch(_backward, context.box, points, rows, concepts, words, adjoint.contiguous(), to_points, to_concepts)

@@ -148,14 +148,17 @@ MEASURES: dict[str, type[Measure]] = {
 
 
 def is_built_in(measure: Measure) -> bool:
-    """Whether there are kernels for it. A subclass may score differently, so it does not count."""
-    return type(measure) in MEASURES.values()
+    """Whether there are kernels for it. A subclass, or an instance with constants of its own, may score differently."""
+    return type(measure) in MEASURES.values() and not vars(measure)
 
 
 def find_measure(measure: str | Measure | type[Measure]) -> Measure:
     found = MEASURES.get(fold(measure).replace(" ", "")) if isinstance(measure, str) else measure
     if isinstance(found, type):
-        found = found()
+        try:
+            found = found()
+        except TypeError as error:
+            raise BlicketError(f"Pass an instance of this measure, not its class: {error}") from None
     if not isinstance(found, Measure):
         raise BlicketError(f"{measure!r} is no measure. Name one of {', '.join(MEASURES)}, or implement Measure.")
     return found

@@ -1,6 +1,6 @@
 """Reading a tape's registers: answers, their probabilities, and the loss."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cached_property
 
 import numpy as np
@@ -54,12 +54,16 @@ class Result:
 
     def distribution(self, index: int) -> Tensor:
         """The probability of each answer to one program: no and yes, counts from 0, values, or objects."""
-        index = range(len(self))[index]
+        if index not in range(-len(self), len(self)):
+            raise BlicketError(f"There is no program {index!r} among {len(self)}.")
+        index = int(index) % len(self)
         return self._registers[self._tape.answer_starts[index] : self._tape.answer_starts[index + 1]].exp()
 
     def loss(self, answers: Sequence[Value]) -> Tensor:
         """The mean negative log probability of the right answers. A count past a scene's size stands for all of it."""
         answers = answers.tolist() if hasattr(answers, "tolist") else answers
+        if not isinstance(answers, Sized):
+            raise BlicketError(f"`answers` must be a list, not {type(answers).__name__}.")
         if len(answers) != len(self):
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
         kinds = [{value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()]
@@ -67,16 +71,19 @@ class Result:
         choices = []
         for op, word, size, answer in zip(*columns, strict=True):
             try:
-                if op >= ops.EXIST:
+                if answer is None and size == 0 and op in (ops.QUERY, ops.PICK):
+                    choices.append(-1)
+                elif op >= ops.EXIST:
                     choices.append(TRUTHS[answer])
                 elif op == ops.QUERY:
                     choices.append(kinds[word][answer])
                 else:
                     choices.append(_number(answer, size, counts=op == ops.COUNT))
-            except (KeyError, TypeError, ValueError):
+            except (KeyError, TypeError, ValueError, OverflowError):
                 program = self._tape.programs[len(choices)]
                 raise BlicketError(f"{answer!r} cannot be the answer to program {len(choices)}, {program}.") from None
-        right = torch.from_numpy(self._tape.answer_starts[:-1] + np.array(choices, np.int64))
+        places = np.array(choices, np.int64)
+        right = torch.from_numpy((self._tape.answer_starts[:-1] + places)[places >= 0])  # None is right, and free
         log_p = self._registers.index_select(0, right.to(self._registers.device))
         return -torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum() / max(len(self), 1)
 

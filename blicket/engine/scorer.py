@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from blicket.engine.measures import Measure, is_built_in
 from blicket.engine.world import NEVER, World
+from blicket.errors import BlicketError
 
 # Numbers in a chunk: on a CPU, what stays in the cache.
 CPU_CHUNK, DEVICE_CHUNK = 2**17, 2**24
@@ -24,6 +24,12 @@ def score_rows(measure: Measure, points: Tensor, rows: Tensor, concepts: Tensor,
     return _score(measure, points, rows, concepts, words)  # another measure may have weights that autograd must see
 
 
+def check_first_order() -> None:
+    """For a backward pass. torch's `once_differentiable` lets second derivatives come out wrong without a word."""
+    if torch.is_grad_enabled():
+        raise BlicketError("The executor gives first derivatives only, so it cannot take create_graph=True.")
+
+
 def _chunks(concepts: Tensor, entries: int) -> Iterator[slice]:
     length = max(1, (CPU_CHUNK if concepts.is_cpu else DEVICE_CHUNK) // concepts.shape[1])
     return (slice(start, start + length) for start in range(0, entries, length))
@@ -37,7 +43,10 @@ def _gather(points: Tensor, rows: Tensor) -> Tensor:
 def _score(measure: Measure, points: Tensor, rows: Tensor, concepts: Tensor, words: Tensor) -> Tensor:
     scores = points.new_empty(len(words))
     for part in _chunks(concepts, len(words)):
-        scores[part] = measure.score(_gather(points, rows[:, part]), concepts.index_select(0, words[part]))
+        found = measure.score(_gather(points, rows[:, part]), concepts.index_select(0, words[part]))
+        if getattr(found, "shape", None) != words[part].shape:
+            raise BlicketError("A measure's `score` must give a tensor [...] for objects [..., dim].")
+        scores[part] = found
     return scores
 
 
@@ -51,8 +60,8 @@ class _Recomputed(torch.autograd.Function):
         return _score(measure, *tensors)
 
     @staticmethod
-    @once_differentiable
     def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
+        check_first_order()
         points, rows, concepts, words = context.saved_tensors
         to_points, to_concepts = points.new_zeros(points.shape), concepts.new_zeros(concepts.shape)
         for part in _chunks(concepts, len(words)):

@@ -60,7 +60,7 @@ def sweep(setup: Setup) -> Sweeps:
 def check_plot(path: Path) -> None:
     """Before the minutes of measuring."""
     if not find_spec("matplotlib"):
-        raise BlicketError('A plot needs matplotlib: pip install matplotlib')
+        raise BlicketError("A plot needs matplotlib: pip install matplotlib")
     if path.suffix.lower() not in PLOT_FORMATS or not path.parent.is_dir() or path.is_dir():
         raise BlicketError(f"{path} must be a file in a folder that exists, and end in {', '.join(PLOT_FORMATS)}.")
 

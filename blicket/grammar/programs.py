@@ -105,6 +105,9 @@ class Program:
             arguments.append(self.word if plain else json.dumps(self.word, ensure_ascii=False))
         return f"{self.operation}({', '.join(arguments)})"
 
+    def __deepcopy__(self, memo: object) -> Program:
+        return self  # frozen, and copying a deep one would overflow the stack
+
     def __repr__(self) -> str:
         return f"Program.parse({str(self)!r})"
 

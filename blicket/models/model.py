@@ -35,7 +35,9 @@ def pack_heads(projection: Projection, learner: GraphLearner) -> bytes:
 
 def find_device(device: str | torch.device | None) -> torch.device:
     try:
-        return torch.empty(0, device=device or ("cuda" if torch.cuda.is_available() else "cpu")).device
+        probe = torch.zeros(1, device=device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        probe.item()  # "meta" holds no numbers
+        return probe.device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise BlicketError(f'Cannot use the device "{device}": {str(error).splitlines()[0]}') from None
 

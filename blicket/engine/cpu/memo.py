@@ -160,10 +160,10 @@ def pass_on(world: Arrays, memo: Memo, place: Place, to: Arrays) -> None:
 
 @inlined
 def _any_left(adjoints: Pointer, size: int) -> bool:
-    """After those too small to matter are made 0."""
+    """After those too small to matter are made 0. NaN stays."""
     largest = zeros(adjoints)
     for at in range(0, size, WIDTH):
         some = load(adjoints, at, WIDTH, 0.0)
-        store(adjoints, at, WIDTH, where_positive(signed(some, 1.0) - LEAST_ADJOINT, some))
+        store(adjoints, at, WIDTH, some - where_positive(LEAST_ADJOINT - signed(some, 1.0), some))
         largest = larger_magnitude(largest, some)
     return not all_below(largest, LEAST_ADJOINT)

@@ -186,5 +186,6 @@ def query_backward(
         for k in range(len(out)):
             own = load(memo.scratch, k * WIDTH, WIDTH, 0.0) - wholes
             gains = load(parts, k * WIDTH, WIDTH, 0.0) - totals * share(own)
-            slopes = odds_slope(doubles(scored(world, memo, place, values[k], NO_ANCHOR, at, at), at, count))
+            scores = doubles(scored(world, memo, place, values[k], NO_ANCHOR, at, at), at, count)
+            slopes = where_positive(scores - NEVER, odds_slope(scores))  # a score that is held at NEVER has none
             add(adjoints_of(world, memo, place, values[k], NO_ANCHOR), at, count, gains * slopes)

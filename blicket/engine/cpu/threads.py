@@ -6,7 +6,7 @@ numba's own threading layers either do not survive a fork or abort when two thre
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -33,10 +33,17 @@ def _threads(tape: Tape) -> int:
     return max(1, min(torch.get_num_threads(), tape.register_count // LEAST_SHARE, len(tape.scene_sizes)))
 
 
+def _start(task: Callable[[], Outcome]) -> Callable[[], Outcome]:
+    try:
+        return _pool().submit(task).result
+    except RuntimeError:  # pools shut down with the main thread, which a caller's thread may outlive
+        return task
+
+
 def _together(task: Callable[..., Outcome], arguments: Iterable[tuple[Any, ...]]) -> list[Outcome]:
     own, *others = arguments
-    futures = [_pool().submit(task, *part) for part in others]
-    return [task(*own), *(future.result() for future in futures)]
+    results = [_start(partial(task, *part)) for part in others]
+    return [task(*own), *(result() for result in results)]
 
 
 def as_they_come(tape: Tape, task: Callable[[np.ndarray, int], Outcome]) -> list[Outcome]:
