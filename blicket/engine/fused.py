@@ -82,7 +82,7 @@ class _Kernels:
             self.world.factored,
             slots=np.empty(concepts + len(words.relations) * size, np.int64),
             rows=np.empty((rows, 2), np.int64),
-            row_count=np.empty(1, np.int64),
+            row_count=np.empty(2 * WIDTH, np.int64)[WIDTH:],  # padded, or two threads' counts would share a cache line
             scores=np.empty(rows * (size + WIDTH), dtype),
             adjoints=np.empty(rows * (size + WIDTH), dtype),
             scratch=np.empty((2, size + WIDTH * (len(words.values) + 1))),

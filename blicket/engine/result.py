@@ -15,7 +15,6 @@ from blicket.errors import BlicketError
 Value = bool | int | str | None
 
 TRUTHS = {False: 0, True: 1, "no": 0, "yes": 1}
-EVEN_ODDS = np.log(0.5)
 ALMOST_NEVER = -27.6  # stands for an answer that no embeddings could make right, which would otherwise drown the mean
 
 
@@ -24,8 +23,7 @@ class Result:
 
     def __init__(self, tape: Tape, registers: Tensor) -> None:
         self._tape, self._registers = tape, registers
-        last = tape.code.start[1:] - 1
-        self._ops, self._words, self._sizes = tape.code.op[last], tape.code.word[last], tape.scene_sizes[tape.scenes]
+        self._ops, self._words, self._sizes = tape.endings
 
     def __len__(self) -> int:
         return len(self._tape)
@@ -92,18 +90,10 @@ class Result:
 
     @cached_property
     def _choices(self) -> np.ndarray:
-        """The likeliest answers, except that a count is 0 only where "is there one" would be answered no."""
-        starts = self._tape.answer_starts
-        answers = self._registers[: starts[-1]].numpy(force=True).copy()
-        zeros = starts[:-1][self._ops == ops.COUNT]
-        answers[zeros] = np.copysign(np.inf, answers[zeros] - EVEN_ODDS)
-        widths = starts[1:] - starts[:-1]
-        (filled,) = widths.nonzero()
-        firsts = starts[filled]
-        (best,) = (answers == np.maximum.reduceat(answers, firsts).repeat(widths[filled])).nonzero()
-        choices = np.zeros(len(widths), np.int64)
-        untied = best if len(best) == len(firsts) else best[best.searchsorted(firsts)]
-        choices[filled] = untied - firsts
+        from blicket.engine.cpu.choosing import choose  # numba takes a while to load
+
+        starts, choices = self._tape.answer_starts, np.empty(len(self), np.int64)
+        choose(self._ops, starts, self._registers[: starts[-1]].numpy(force=True), choices)
         return choices
 
 

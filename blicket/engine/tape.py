@@ -88,6 +88,12 @@ class Tape:
         return set(np.unique(np.concatenate([code.word[code.op == FILTER], *values])).tolist())
 
     @cached_property
+    def endings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each program: the op and the word of its last instruction, and its scene's size."""
+        last = self.code.start[1:] - 1
+        return self.code.op[last], self.code.word[last], self.scene_sizes[self.scenes]
+
+    @cached_property
     def work_before(self) -> np.ndarray:
         """For each scene, a rough cost of those before it."""
         steps = np.diff(self.code.start)[self.code.order]

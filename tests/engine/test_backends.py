@@ -146,6 +146,20 @@ def test_counts_match_enumeration(backend, chances):
         torch.testing.assert_close(found, expected)
 
 
+@given(st.lists(st.lists(st.sampled_from([0.05, 0.3, 0.45, 0.8]), max_size=5), min_size=1, max_size=4))
+def test_a_count_is_zero_just_where_nothing_exists_and_otherwise_the_likeliest(scenes):
+    sizes = [*map(len, scenes)]
+    chances = torch.tensor([chance for scene in scenes for chance in scene], dtype=torch.float64)
+    world = World.given(chances.log()[None], chances.new_empty(0, sum(size**2 for size in sizes)))
+    counted, existing = (
+        compile_tape([Program.parse(text)] * len(sizes), Words(["red"], {}, []), sizes, range(len(sizes)))
+        for text in (f"Count({RED})", f"Exist({RED})")
+    )
+    counts, exists = (Result(tape, backends.run(tape, world, "reference")) for tape in (counted, existing))
+    for count, any_red, distribution in zip(counts.values(), exists.values(), distributions(counts), strict=True):
+        assert count == (1 + distribution[1:].argmax() if any_red else 0)
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_clevr_program_gets_its_answer(data, backend):
     questions = read_questions(
