@@ -8,8 +8,8 @@ from blicket.answer import Learned, Lesson
 from blicket.answering import answer_all
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.grammar.lessons import KindOf, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.programs import SCENE
+from blicket.grammar.statements import KindOf, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.vocabulary import Role
 from blicket.grounding import Grounding
 from blicket.models.model import Model

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from blicket import Program, Scene
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.grammar.programs import SCENE, SIGNATURES, Type
+from blicket.grammar.programs import FALCON_SIGNATURES, SCENE, Type
 from blicket.grammar.vocabulary import Role
 
 CLEVR_WORDS = {
@@ -17,9 +17,11 @@ CLEVR_WORDS = {
 def programs(words=CLEVR_WORDS):
     def applications(sets, gives_sets):
         return st.one_of(
-            st.builds(Program, st.just(name), st.tuples(*[sets] * signature.sets), words.get(signature.word, st.none()))
-            for name, signature in SIGNATURES.items()
-            if signature.sets and (signature.result is Type.OBJECTS) == gives_sets
+            st.builds(
+                Program, st.just(name), st.tuples(*[sets] * len(signature.inputs)), words.get(signature.word, st.none())
+            )
+            for name, signature in FALCON_SIGNATURES.items()
+            if signature.inputs and (signature.result is Type.OBJECTS) == gives_sets
         )
 
     filtered = st.builds(Program, st.just("Filter"), st.just((SCENE,)), words[Role.CONCEPT])

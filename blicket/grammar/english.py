@@ -10,7 +10,7 @@ from lark.lexer import Lexer
 
 from blicket.errors import BlicketError, point_at
 from blicket.grammar import tokens
-from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.programs import SCENE, Program, within
 from blicket.grammar.vocabulary import Role, Vocabulary
 
 
@@ -31,15 +31,6 @@ def _parser() -> Lark:
 @cache
 def _keywords() -> dict[str, str]:
     return {terminal.pattern.value: terminal.name for terminal in _parser().terminals}
-
-
-def within(objects: Program, scope: Program) -> Program:
-    """The `objects` that are also in `scope`, as filters of it where that can be."""
-    if objects.operation == "Filter":
-        return Program("Filter", (within(objects.inputs[0], scope),), objects.word)
-    if SCENE in (objects, scope):
-        return scope if objects == SCENE else objects
-    return Program("Intersection", (objects, scope))
 
 
 @v_args(inline=True)

@@ -1,6 +1,5 @@
 """English lessons to statements. A name in a statement is a known word's main name, or a new word."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from lark import Token, v_args
@@ -9,44 +8,11 @@ from blicket.errors import BlicketError
 from blicket.grammar.english import Reader
 from blicket.grammar.names import singulars
 from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.statements import KindOf, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.tokens import unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
 MAX_NAME_CHARACTERS = 200
-
-
-@dataclass(frozen=True)
-class Shows:
-    """The object that `referent` picks out is an example of `name`. `Scene()` is the most prominent one."""
-
-    name: str
-    referent: Program
-
-
-@dataclass(frozen=True)
-class KindOf:
-    """Whatever is a `name` is a `hypernym` too."""
-
-    name: str
-    hypernym: str
-
-
-@dataclass(frozen=True)
-class ValueOf:
-    """`name` is a value of the attribute, as red is of color. What is red is no color."""
-
-    name: str
-    attribute: str
-
-
-@dataclass(frozen=True)
-class SameKind:
-    """The names are values of one attribute, which the lesson does not name."""
-
-    names: tuple[str, ...]
-
-
-Statement = Shows | KindOf | ValueOf | SameKind
 
 
 def parse_lesson(text: str, vocabulary: Vocabulary) -> list[Statement]:

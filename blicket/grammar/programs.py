@@ -1,4 +1,4 @@
-"""Programs: frozen, typed trees of FALCON's operations. One that exists is well typed."""
+"""Programs: frozen, typed trees of operations. One that exists is well typed."""
 
 from __future__ import annotations
 
@@ -20,32 +20,71 @@ class Type(Enum):
     TRUTH = "yes or no"
     NUMBER = "a number"
     VALUE = "an attribute's value"
+    OPTION = "an option"
+    WORD = "a word"
+
+
+OBJECTS, TRUTH, NUMBER, VALUE, OPTION, WORD = Type
+ANSWERS = (TRUTH, NUMBER, VALUE)
+METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")
 
 
 class Signature(NamedTuple):
-    """An operation takes `sets` sets of objects, then a word in the given role, if any."""
+    """An operation takes programs of the types `inputs`, then a word in the given role, if any."""
 
-    sets: int
+    inputs: tuple[Type, ...]
     word: Role | None
     result: Type
     singular: bool = False
-    """Whether each set is presumed to hold exactly one object."""
+    """Whether each input is presumed to hold exactly one object."""
+    repeats: bool = False
+    """Whether further inputs like the last may follow."""
 
 
-SIGNATURES = {
-    "Scene": Signature(0, None, Type.OBJECTS),
-    "Filter": Signature(1, Role.CONCEPT, Type.OBJECTS),
-    "Relate": Signature(1, Role.RELATION, Type.OBJECTS, singular=True),
-    "AERelate": Signature(1, Role.ATTRIBUTE, Type.OBJECTS, singular=True),
-    "Intersection": Signature(2, None, Type.OBJECTS),
-    "Union": Signature(2, None, Type.OBJECTS),
-    "Query": Signature(1, Role.ATTRIBUTE, Type.VALUE, singular=True),
-    "AEQuery": Signature(2, Role.ATTRIBUTE, Type.TRUTH, singular=True),
-    "Exist": Signature(1, None, Type.TRUTH),
-    "Count": Signature(1, None, Type.NUMBER),
-    "CountLessThan": Signature(2, None, Type.TRUTH),
-    "CountGreaterThan": Signature(2, None, Type.TRUTH),
-    "CountEqual": Signature(2, None, Type.TRUTH),
+ONE, TWO = (OBJECTS,), (OBJECTS, OBJECTS)
+FALCON_SIGNATURES = {
+    "Scene": Signature((), None, OBJECTS),
+    "Filter": Signature(ONE, Role.CONCEPT, OBJECTS),
+    "Relate": Signature(ONE, Role.RELATION, OBJECTS, singular=True),
+    "AERelate": Signature(ONE, Role.ATTRIBUTE, OBJECTS, singular=True),
+    "Intersection": Signature(TWO, None, OBJECTS),
+    "Union": Signature(TWO, None, OBJECTS),
+    "Query": Signature(ONE, Role.ATTRIBUTE, VALUE, singular=True),
+    "AEQuery": Signature(TWO, Role.ATTRIBUTE, TRUTH, singular=True),
+    "Exist": Signature(ONE, None, TRUTH),
+    "Count": Signature(ONE, None, NUMBER),
+    "CountLessThan": Signature(TWO, None, TRUTH),
+    "CountGreaterThan": Signature(TWO, None, TRUTH),
+    "CountEqual": Signature(TWO, None, TRUTH),
+}
+SIGNATURES = FALCON_SIGNATURES | {
+    "Exclude": Signature(TWO, None, OBJECTS),
+    "RelateAny": Signature(ONE, Role.RELATION, OBJECTS),
+    "AERelateAny": Signature(ONE, Role.ATTRIBUTE, OBJECTS),
+    "Extreme": Signature(ONE, Role.RELATION, OBJECTS),
+    "Side": Signature(ONE, Role.RELATION, OBJECTS),
+    "Nearest": Signature(TWO, None, OBJECTS),
+    "Farthest": Signature(TWO, None, OBJECTS),
+    "Middle": Signature(ONE, None, OBJECTS),
+    "Between": Signature(ONE, None, OBJECTS),
+    "Some": Signature(ONE, None, OBJECTS),
+    "Exactly": Signature(ONE, Role.NUMBER, OBJECTS),
+    "CountValues": Signature(ONE, Role.ATTRIBUTE, NUMBER),
+    "Difference": Signature((NUMBER, NUMBER), None, NUMBER),
+    "AtLeast": Signature((NUMBER,), Role.NUMBER, TRUTH),
+    "Equals": Signature((NUMBER,), Role.NUMBER, TRUTH),
+    "Not": Signature((TRUTH,), None, TRUTH),
+    "And": Signature((TRUTH, TRUTH), None, TRUTH),
+    "Or": Signature((TRUTH, TRUTH), None, TRUTH),
+    "Shared": Signature(ONE, Role.ATTRIBUTE, VALUE),
+    "MostCommon": Signature(ONE, Role.ATTRIBUTE, VALUE),
+    "LeastCommon": Signature(ONE, Role.ATTRIBUTE, VALUE),
+    "Identify": Signature(ONE, None, VALUE, singular=True),
+    "Classify": Signature(ONE, Role.CONCEPT, VALUE, singular=True),
+    "Option": Signature((TRUTH,), Role.ANY, OPTION),
+    "Choose": Signature((OPTION, OPTION), None, VALUE, repeats=True),
+    "Word": Signature((), Role.ANY, WORD),
+    "MetaVerify": Signature((WORD, WORD), Role.METACONCEPT, TRUTH),
 }
 
 
@@ -66,15 +105,16 @@ class Program:
     def __post_init__(self) -> None:
         if self.operation not in SIGNATURES:
             raise BlicketError(f"There is no operation {self.operation}. There are: {', '.join(SIGNATURES)}.")
-        sets, role, *_ = SIGNATURES[self.operation]
-        has_sets = isinstance(self.inputs, tuple) and [*map(type, self.inputs)] == [Program] * sets
-        has_word = isinstance(self.word, str) and self.word.strip() if role else self.word is None
-        if not has_sets or not has_word:
+        types, role, _, _, repeats = SIGNATURES[self.operation]
+        if repeats and isinstance(self.inputs, tuple):
+            types += types[-1:] * (len(self.inputs) - len(types))
+        has_inputs = isinstance(self.inputs, tuple) and [*map(type, self.inputs)] == [Program] * len(types)
+        if not has_inputs or not _fits(self.word, role):
             raise BlicketError(f"{self.operation} is written {usage(self.operation)}.")
-        for program in self.inputs:
-            if program.type is not Type.OBJECTS:
+        for program, wanted in zip(self.inputs, types, strict=True):
+            if program.type is not wanted:
                 raise BlicketError(
-                    f"{self.operation} takes a set of objects, but {program.operation} gives {program.type.value}."
+                    f"{self.operation} takes {wanted.value}, but {program.operation} gives {program.type.value}."
                 )
         object.__setattr__(self, "_size", 1 + sum(program._size for program in self.inputs))
         if self._size > MAX_OPERATIONS:
@@ -112,12 +152,23 @@ class Program:
         return f"Program.parse({str(self)!r})"
 
 
+def _fits(word: object, role: Role | None) -> bool:
+    if role is None or not isinstance(word, str):
+        return role is None and word is None
+    if role is Role.NUMBER:
+        return re.fullmatch("[0-9]{1,9}", word) is not None
+    return word in METACONCEPTS if role is Role.METACONCEPT else bool(word.strip())
+
+
 SCENE = Program("Scene")
 
 
 def usage(operation: str) -> str:
-    sets, role, *_ = SIGNATURES[operation]
-    return f"{operation}({', '.join(['objects'] * sets + ([role.value] if role else []))})"
+    types, role, _, _, repeats = SIGNATURES[operation]
+    arguments = [kind.name.lower() for kind in types] + ["..."] * repeats
+    if role:
+        arguments.append(" | ".join(METACONCEPTS) if role is Role.METACONCEPT else role.value)
+    return f"{operation}({', '.join(arguments)})"
 
 
 def steps(program: Program) -> Iterator[Program]:
@@ -128,6 +179,17 @@ def steps(program: Program) -> Iterator[Program]:
 
 
 def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:
-    role = SIGNATURES[program.operation].word
-    inputs = tuple(reworded(part, reword) for part in program.inputs)
-    return Program(program.operation, inputs, reword(program.word, role) if role and program.word else None)
+    """With other words of the vocabulary. Numbers and metaconcepts stay."""
+    role, word = SIGNATURES[program.operation].word, program.word
+    if role and word and role not in (Role.NUMBER, Role.METACONCEPT):
+        word = reword(word, role)
+    return Program(program.operation, tuple(reworded(part, reword) for part in program.inputs), word)
+
+
+def within(objects: Program, scope: Program) -> Program:
+    """The `objects` that are also in `scope`, as filters of it where that can be."""
+    if objects.operation == "Filter":
+        return Program("Filter", (within(objects.inputs[0], scope),), objects.word)
+    if SCENE in (objects, scope):
+        return scope if objects == SCENE else objects
+    return Program("Intersection", (objects, scope))

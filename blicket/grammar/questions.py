@@ -6,8 +6,8 @@ from itertools import takewhile
 from lark import Token, v_args
 
 from blicket.errors import BlicketError
-from blicket.grammar.english import Reader, within
-from blicket.grammar.programs import SCENE, Program, Type, reworded, steps
+from blicket.grammar.english import Reader
+from blicket.grammar.programs import SCENE, Program, Type, reworded, steps, within
 from blicket.grammar.tokens import unquoted
 from blicket.grammar.vocabulary import Role, Vocabulary
 

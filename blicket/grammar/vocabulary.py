@@ -15,6 +15,10 @@ class Role(Enum):
     CONCEPT = "concept"  # holds of an object: red, vireo
     ATTRIBUTE = "attribute"  # has concepts as its values: color
     RELATION = "relation"  # holds of two objects: left
+    # No word of a vocabulary has these roles, but a place in a program may.
+    ANY = "word"
+    NUMBER = "whole number"
+    METACONCEPT = "metaconcept"
 
     @property
     def with_article(self) -> str:
@@ -60,12 +64,12 @@ class Vocabulary(ABC):
             raise BlicketError(f'"{phrase}" names {len(words)} concepts. Choose one by writing {choices}.')
         return words[0] if words else None
 
-    def require(self, phrase: str, role: Role | None = None) -> str:
+    def require(self, phrase: str, role: Role = Role.ANY) -> str:
         """The name of the word that `phrase` stands for."""
         word = self.find(phrase)
         if word is None:
             raise BlicketError(self.unknown(phrase))
-        if role and word.role is not role:
+        if role not in (Role.ANY, word.role):
             raise BlicketError(f'"{word.name}" is {word.role.with_article}, but {role.with_article} belongs here.')
         return word.name
 
