@@ -14,13 +14,14 @@ from blicket.datasets.gqa import read_gqa
 from blicket.errors import BlicketError
 from blicket.experiments.display import status
 from blicket.experiments.features import cached_features
+from blicket.experiments.tabletop import tabletop
 from blicket.grammar.names import plurals, singulars
 from blicket.learners.episodes import tasks
 from blicket.learners.meta_training import accuracy, cross_fitted_tasks, meta_train
 from blicket.learners.pretraining import pretrain
 from blicket.learners.projection import Projection, fit_projection
 from blicket.learners.samples import CLUTTER, Fact, Samples
-from blicket.models.folder import ModelFolder
+from blicket.models.folder import BUNDLED, ModelFolder
 from blicket.models.model import make_settings, pack_heads
 from blicket.ontology.knowledge import Relation
 from blicket.perception.encoder import DINOV2_SMALL
@@ -66,14 +67,18 @@ def photos(data: Path) -> Recipe:
 RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos}
 
 
-def train(name: str, data: Path, out: Path, steps: int, seed: int) -> dict[str, object]:
+def train(name: str, data: Path | None, out: Path, steps: int, seed: int) -> dict[str, object]:
+    if name == "tabletop":  # words alone, so far
+        model = tabletop()
+        _make_folder(out)
+        model.write(out)
+        return {"model": str(out), "words": len(model.words), "embeddings": 0}
     if name not in RECIPES:
-        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(RECIPES)}.')
+        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(BUNDLED)}.')
+    if data is None:
+        raise BlicketError(f'The recipe "{name}" needs its data sets. Name their folder with --data.')
     recipe = RECIPES[name](data)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BlicketError(f"Cannot make the folder {out}: {error.strerror}.") from None
+    _make_folder(out)
     torch.manual_seed(seed)
     random, corpus = np.random.default_rng(seed), recipe.corpus
     base, unseen = corpus.splits["base"], corpus.splits["val"]
@@ -110,6 +115,13 @@ def train(name: str, data: Path, out: Path, steps: int, seed: int) -> dict[str, 
         "embeddings": len(vectors),
         "validation_accuracy": score,
     }
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BlicketError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 
 def _samples(corpus: Corpus, regions: Sequence[Region], concepts: Sequence[str]) -> Samples:

@@ -14,7 +14,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
 
-BUNDLED = ("birds", "photos")
+BUNDLED = ("birds", "photos", "tabletop")
 DEFAULT = "photos"
 FORMAT_VERSION = 1
 
@@ -38,7 +38,7 @@ class ModelFolder:
         folder = Path(__file__).parent / name if name in BUNDLED else Path(name)
         if not (folder / "model.json").is_file():
             raise BlicketError(
-                f'There is no model "{folder.name}". Choose {" or ".join(BUNDLED)}, '
+                f'There is no model "{folder.name}". Choose {", ".join(BUNDLED)}, '
                 "or a folder that `blicket train` wrote."
             )
         try:

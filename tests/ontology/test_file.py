@@ -59,7 +59,7 @@ def test_a_refused_opening_makes_no_file(kb, tmp_path):
     damaged = shutil.copytree(BIRDS, tmp_path / "damaged")
     (damaged / "heads.safetensors").write_bytes(b"short")
     for options, message in [
-        ({"model": "bird"}, "birds or photos"),
+        ({"model": "bird"}, "birds, photos, tabletop"),
         ({"model": damaged}, "damaged"),
         ({"device": "abacus"}, "device"),
     ]:
