@@ -16,6 +16,7 @@ from blicket.answer import Answer, Lesson
 from blicket.errors import BlicketError, HubError
 from blicket.geometry import with_directions
 from blicket.grammar.programs import Program
+from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
 from blicket.ontology.knowledge import Concept, KnowledgeBase
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     import torch
 
     from blicket.answering import Question
-    from blicket.engine.scene import PictureScene, Scene
+    from blicket.engine.scene import FactScene, PictureScene, Scene
     from blicket.models.model import Model
     from blicket.ontology.rdf import ImportReport
     from blicket.perception.pictures import Picture
@@ -35,7 +36,12 @@ class Reasoner:
 
     def __init__(self, knowledge: KnowledgeBase, device: str | torch.device | None) -> None:
         self._knowledge, self._device = knowledge, device
-        self._vocabulary = with_directions(knowledge)
+        words = Lexicon(knowledge)
+        with knowledge.transaction():
+            self._settings = knowledge.settings()
+        for relation in self._settings.get("relations", ()):
+            words.add(relation, Role.RELATION)
+        self._own_vocabulary = with_directions(words)
 
     @classmethod
     def open(
@@ -44,7 +50,7 @@ class Reasoner:
         model: str | os.PathLike[str] | None = None,
         device: str | torch.device | None = None,
     ) -> Self:
-        """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", or a folder."""
+        """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", "tabletop" or a folder."""
         path, name = _path(path), model_name(model or DEFAULT)
         # What can be refused is refused before a file is made.
         folder = None if path.exists() else ModelFolder.read(name)
@@ -64,10 +70,10 @@ class Reasoner:
                         f'{path} was made with the model "{knowledge.model_name()}", not "{model}". '
                         "Open it without naming a model, or name another file."
                     )
+            return cls(knowledge, device)
         except BaseException:
             knowledge.database.close()
             raise
-        return cls(knowledge, device)
 
     def close(self) -> None:
         self._knowledge.database.close()
@@ -90,7 +96,7 @@ class Reasoner:
         from blicket.grammar.lessons import Shows, parse_lesson
 
         with self._knowledge.transaction():
-            points = any(isinstance(statement, Shows) for statement in parse_lesson(text, self._vocabulary))
+            points = any(isinstance(statement, Shows) for statement in parse_lesson(text, self._vocabulary()))
         if points and not pictures:
             raise BlicketError("This lesson points at an object, so it needs a picture.")
         if pictures and not points:
@@ -101,11 +107,12 @@ class Reasoner:
         scenes = [self._seen(picture) for picture in pictures]
         # Seeing is slow and holds no lock, so the words may have changed meanwhile.
         with self._knowledge.transaction(write=True):
-            return teach(self._knowledge, self._model, text, parse_lesson(text, self._vocabulary), scenes)
+            return teach(self._knowledge, lambda: self._model, text, parse_lesson(text, self._vocabulary()), scenes)
 
     def ask(self, question: str | Program, picture: Picture | Scene | None = None) -> Answer:
         """Answer a question in English, or a program. Raises where either input cannot be understood."""
-        (outcome,) = self._answer([self._prepare(question, picture, {})])
+        prepared = self._prepare(question, picture, {})
+        (outcome,) = [prepared] if isinstance(prepared, Answer) else self._answer([prepared])
         if isinstance(outcome, BlicketError):
             raise outcome
         return outcome
@@ -122,12 +129,16 @@ class Reasoner:
             try:
                 if not isinstance(pair, tuple | list) or len(pair) != 2:
                     raise BlicketError("Each item must be a pair: (question, picture).")
-                questions[index] = self._prepare(*pair, seen)
+                if isinstance(prepared := self._prepare(*pair, seen), Answer):
+                    outcomes[index] = prepared
+                else:
+                    questions[index] = prepared
             except HubError:
                 raise  # no fault of this pair, and every other would wait for the hub again
             except BlicketError as error:
                 outcomes[index] = error
-        outcomes.update(zip(questions, self._answer(list(questions.values())), strict=True))
+        if questions:
+            outcomes.update(zip(questions, self._answer(list(questions.values())), strict=True))
         return [
             Answer(None, 0.0, reason=str(outcome)) if isinstance(outcome, BlicketError) else outcome
             for _, outcome in sorted(outcomes.items())
@@ -151,10 +162,12 @@ class Reasoner:
     def forget(self, name: str) -> str:
         """Drop all that was taught or bundled about a word, facts too, and give its main name. Imports stay."""
         from blicket.grammar.tokens import check_text
+        from blicket.ontology.definitions import refuse_forgetting
 
         check_text(name)
         with self._knowledge.transaction(write=True):
             name, before = self._knowledge.require(name), self._relatives()
+            refuse_forgetting(self._knowledge, name)
             self._knowledge.forget(self._knowledge.concept(name))
             self._relearn([word for word, relatives in self._relatives().items() if relatives != before[word]])
         return name
@@ -170,14 +183,25 @@ class Reasoner:
         if concepts:
             from blicket.teaching import relearn
 
-            relearn(self._knowledge, self._model, concepts)
+            relearn(self._knowledge, lambda: self._model, concepts)
 
     @cached_property
     def _model(self) -> Model:
+        if "encoder" not in self._settings:
+            raise BlicketError(
+                "This knowledge base's model has words but no vision yet, so it cannot read pictures. Ask about words "
+                'or about a scene of facts (Scene.from_clevr), or make a knowledge base with the model "photos".'
+            )
         from blicket.models.model import Model
 
         with self._knowledge.transaction():
-            return Model(*self._knowledge.model(), self._device)
+            return Model(self._settings, self._knowledge.heads(), self._device)
+
+    def _vocabulary(self, facts: FactScene | None = None) -> Vocabulary:
+        """The words for a scene of facts, or else for pictures and lessons. Use it within one transaction."""
+        from blicket.ontology.scene_vocabulary import SceneVocabulary
+
+        return self._own_vocabulary if facts is None else SceneVocabulary(facts.vocabulary, self._knowledge)
 
     def _seen(self, picture: Picture | Scene) -> PictureScene:
         from blicket.engine.scene import PictureScene, Scene
@@ -192,14 +216,23 @@ class Reasoner:
 
     def _prepare(
         self, question: str | Program, picture: Picture | Scene | None, seen: dict[Hashable, PictureScene]
-    ) -> Question:
-        from blicket.engine.scene import FactScene
+    ) -> Question | Answer:
+        """The program and its scene or, for a question about words, the answer."""
         from blicket.grammar.questions import parse_question
+        from blicket.ontology.definitions import expand, meanings
+        from blicket.ontology.scene_vocabulary import SceneVocabulary
+        from blicket.word_questions import answer_about_words, is_about_words
 
-        if isinstance(picture, FactScene):
-            return parse_question(question, picture.vocabulary), picture
+        facts = _facts(picture)
         with self._knowledge.transaction():
-            program = parse_question(question, self._vocabulary)
+            vocabulary = self._vocabulary(facts)
+            program = parse_question(question, vocabulary)
+            if is_about_words(program):
+                return answer_about_words(program, self._knowledge, {} if facts is None else facts.kinds)
+            meaning = vocabulary.meaning if isinstance(vocabulary, SceneVocabulary) else meanings(self._knowledge)
+            program = expand(program, meaning)
+        if facts is not None:
+            return program, facts
         if picture is None:
             raise BlicketError("This question is about objects, so it needs a picture.")
         key = picture if isinstance(picture, str | Path) else id(picture)
@@ -213,6 +246,14 @@ class Reasoner:
 
         with self._knowledge.transaction():
             return answer_all(questions, lambda: Grounding(self._knowledge, self._model))
+
+
+def _facts(picture: Picture | Scene | None) -> FactScene | None:
+    if picture is None or isinstance(picture, str | Path):
+        return None  # without importing torch
+    from blicket.engine.scene import FactScene
+
+    return picture if isinstance(picture, FactScene) else None
 
 
 def _path(path: str | os.PathLike[str]) -> Path:

@@ -1,25 +1,32 @@
-"""A lesson's statements to facts, examples and embeddings. Callers hold a write transaction."""
+"""A lesson's statements to facts, definitions, examples and embeddings. Callers hold a write transaction.
 
-from collections.abc import Iterable, Sequence
+The model, and torch with it, is loaded only where there are examples to learn from.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blicket.answer import Learned, Lesson
-from blicket.answering import answer_all
-from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE
-from blicket.grammar.statements import KindOf, SameKind, Shows, Statement, ValueOf
+from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.vocabulary import Role
-from blicket.grounding import Grounding
-from blicket.models.model import Model
+from blicket.ontology.definitions import check_definitions, define, expand, meanings
 from blicket.ontology.graphs import Neighbourhoods, refuse_cycles
 from blicket.ontology.knowledge import Example, KnowledgeBase, Origin, Relation
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import PictureScene
+    from blicket.models.model import Model
 
 
 def teach(
     knowledge: KnowledgeBase,
-    model: Model,
+    model: Callable[[], Model],
     text: str,
     statements: Sequence[Statement],
     scenes: Sequence[PictureScene],
@@ -30,23 +37,27 @@ def teach(
     relearn(knowledge, model, subjects)
 
     learned = []
-    for shows in (statement for statement in statements if isinstance(statement, Shows)):
-        places = [_locate(knowledge, model, shows, scene, number) for number, scene in enumerate(scenes)]
-        concept = knowledge.intern(shows.name, Role.CONCEPT, event)
-        for number, (scene, place) in enumerate(zip(scenes, places, strict=True)):
-            example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
-            knowledge.add_example(concept, example, event)
-            learned.append(Learned(shows.name, number, place, scene.boxes[place]))
-        relearn(knowledge, model, [concept])  # now, since the next sentence may use the word
-    return Lesson(tuple(learned), tuple(facts), tuple(knowledge.introduced(event)))
+    for statement in statements:
+        if isinstance(statement, Shows | Defines):
+            knowledge.intern(statement.name, Role.CONCEPT, event)
+    for statement in statements:
+        if isinstance(statement, Shows):
+            learned += _store_examples(knowledge, model, statement, scenes, event)
+        elif isinstance(statement, Defines):
+            facts.append(_store_definition(knowledge, statement, event))
+    new_words = knowledge.introduced(event)
+    defined = [statement.name for statement in statements if isinstance(statement, Defines)]
+    # A word that was known before may be part of any other definition.
+    check_definitions(knowledge, defined if {*defined} <= {*new_words} else map(knowledge.name, knowledge.defined()))
+    return Lesson(tuple(learned), tuple(facts), tuple(new_words))
 
 
-def relearn(knowledge: KnowledgeBase, model: Model, concepts: Iterable[int]) -> None:
+def relearn(knowledge: KnowledgeBase, model: Callable[[], Model], concepts: Iterable[int]) -> None:
     """Predict the embeddings anew, from all stored examples and today's graph."""
     neighbourhoods = Neighbourhoods(knowledge)
     for concept in concepts:
         if features := knowledge.example_features(concept):
-            embedding = model.learn(np.stack(features), neighbourhoods.concept_graph(concept))
+            embedding = model().learn(np.stack(features), neighbourhoods.concept_graph(concept))
             knowledge.set_embedding(concept, Origin.TAUGHT, embedding)
 
 
@@ -74,11 +85,42 @@ def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], even
     return facts, list(subjects)
 
 
+def _store_examples(
+    knowledge: KnowledgeBase, model: Callable[[], Model], shows: Shows, scenes: Sequence[PictureScene], event: int
+) -> list[Learned]:
+    concept = knowledge.concept(shows.name)
+    if knowledge.is_defined(concept):
+        raise BlicketError(
+            f'"{shows.name}" has a definition, so it is not learned from pictures. Teach the words that define it, '
+            "or forget it first. Nothing was changed."
+        )
+    learned = []
+    for number, scene in enumerate(scenes):
+        place = _locate(knowledge, model(), shows, scene, number)
+        example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
+        knowledge.add_example(concept, example, event)
+        learned.append(Learned(shows.name, number, place, scene.boxes[place]))
+    relearn(knowledge, model, [concept])  # now, since the next sentence may use the word
+    return learned
+
+
+def _store_definition(knowledge: KnowledgeBase, defines: Defines, event: int) -> str:
+    """The definition in words, with the one that it replaces."""
+    old = define(knowledge, defines.name, defines.objects, event)
+    return f'"{defines.name}" means {defines.objects}' + (
+        f", no longer {old}" if old and old != defines.objects else ""
+    )
+
+
 def _locate(knowledge: KnowledgeBase, model: Model, shows: Shows, scene: PictureScene, number: int) -> int:
     """The object that the sentence points at."""
+    from blicket.answering import answer_all
+    from blicket.grounding import Grounding
+
     if shows.referent == SCENE and len(scene):
         return scene.prominent
-    (answer,) = answer_all([(shows.referent, scene)], lambda: Grounding(knowledge, model))
+    referent = expand(shows.referent, meanings(knowledge))
+    (answer,) = answer_all([(referent, scene)], lambda: Grounding(knowledge, model))
     if isinstance(answer, BlicketError):
         raise answer
     if answer.value is None:

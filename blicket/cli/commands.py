@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from blicket.answer import Answer
-from blicket.cli.output import answer_data, answer_text, concepts_text, report_text, show
+from blicket.cli.output import answer_data, answer_text, concept_data, concepts_text, report_text, show
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
 
@@ -61,7 +61,9 @@ def demo(as_json: Json = False) -> None:
 
 @app.command()
 def init(
-    model: Annotated[str | None, Option(help="photos (the default), birds, or a folder from `train`.")] = None,
+    model: Annotated[
+        str | None, Option(help="photos (the default), birds, tabletop, or a folder from `train`.")
+    ] = None,
     kb: Kb = DEFAULT_KB,
     as_json: Json = False,
 ) -> None:
@@ -93,7 +95,7 @@ def ask(
     kb: Kb = DEFAULT_KB,
     as_json: Json = False,
 ) -> None:
-    """Answer a question about each picture: "Is there a wug?"."""
+    """Answer a question about each picture ("Is there a wug?"), or one about words, which needs none."""
     with _open(kb) as reasoner:
         if not pictures or len(pictures) == 1:
             answer = reasoner.ask(question, pictures[0] if pictures else None)
@@ -121,7 +123,7 @@ def concepts(kb: Kb = DEFAULT_KB, as_json: Json = False) -> None:
     """List the concepts, how each is known, and what it is a kind of."""
     with _open(kb) as reasoner:
         known = reasoner.concepts()
-    show(as_json, known, concepts_text(known))
+    show(as_json, [*map(concept_data, known)], concepts_text(known))
 
 
 @app.command()
@@ -138,9 +140,9 @@ def forget(
 
 @app.command()
 def train(
-    recipe: Annotated[str, Argument(help="birds or photos.")],
-    data: Data,
+    recipe: Annotated[str, Argument(help="birds, photos or tabletop.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
+    data: Annotated[Path | None, Option(help="The folder that holds cub/ and gqa/. tabletop needs none.")] = None,
     steps: Annotated[int, Option(min=1, help="Steps of meta-training.")] = 2000,
     seed: Seed = 0,
     as_json: Json = False,

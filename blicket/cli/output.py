@@ -35,13 +35,22 @@ def answer_text(answer: Answer) -> str:
     return "\n".join(lines)
 
 
+def concept_data(concept: Concept) -> dict[str, Any]:
+    return vars(concept) | {"definition": concept.definition and str(concept.definition)}
+
+
 def concepts_text(concepts: Iterable[Concept]) -> str:
     def knowledge(concept: Concept) -> str:
+        if concept.definition:
+            return "defined"
         if concept.examples:
             return f"{concept.examples} example{'s' * (concept.examples > 1)}"
         return "attribute" if concept.role == "attribute" else "pretrained" if concept.grounded else "not seen"
 
-    return "\n".join(_columns([(concept.name, knowledge(concept), ", ".join(concept.parents)) for concept in concepts]))
+    def placing(concept: Concept) -> str:
+        return ", ".join([*concept.parents, *([f"= {concept.definition}"] if concept.definition else [])])
+
+    return "\n".join(_columns([(concept.name, knowledge(concept), placing(concept)) for concept in concepts]))
 
 
 def report_text(report: Mapping[str, Any], indent: str = "") -> str:

@@ -1,4 +1,4 @@
-"""The knowledge base as a file: creating it, checking its format, and transactions."""
+"""The knowledge base as a file: creating it, checking and upgrading its format, and transactions."""
 
 import os
 import sqlite3
@@ -12,7 +12,7 @@ from typing import Any
 from blicket.errors import BlicketError
 
 APPLICATION_ID = int.from_bytes(b"BLKT")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCK_WAIT_SECONDS = 60
 
 
@@ -35,10 +35,7 @@ class Database:
     def is_blank(self) -> bool:
         """Whether the file is new. If it is not, it is a knowledge base that this release can read."""
         with self.transaction():
-            application, version = (
-                self.column("PRAGMA application_id")[0],
-                self.column("PRAGMA user_version")[0],
-            )
+            application, version = self.column("PRAGMA application_id")[0], self.version()
             if self.path is None or self.path.stat().st_size == 0:  # SQLite would take any one byte for blank too
                 return True
         if application != APPLICATION_ID:
@@ -49,10 +46,17 @@ class Database:
             )
         return False
 
-    def create_schema(self) -> None:
-        # Not executescript, which would commit before the caller has filled the tables.
-        for statement in files(__package__).joinpath("schema.sql").read_text("utf-8").split(";\n"):
-            self.rows(statement)
+    def version(self) -> int:
+        """The file's format, or 0 if it is blank. Another process may raise it between two transactions."""
+        return int(self.column("PRAGMA user_version")[0])
+
+    def complete_schema(self) -> None:
+        """Take a blank or an older file to this release's format."""
+        _, *formats = files(__package__).joinpath("schema.sql").read_text("utf-8").split("\n-- ==== Format ")
+        for section in formats[self.version() :]:
+            # Not executescript, which would commit before the caller has filled the tables.
+            for statement in section.partition("\n")[2].split(";\n"):
+                self.rows(statement)
         self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
         self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
@@ -65,6 +69,9 @@ class Database:
                 return
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._connection:
+                # Only with a change, so that an older file can be read where it cannot be written.
+                if write and 0 < self.version() < FORMAT_VERSION:
+                    self.complete_schema()
                 yield
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
 from functools import cache, cached_property
+from typing import TypeVar
 
 import networkx as nx
 
 from blicket.errors import BlicketError
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+
+Node = TypeVar("Node")
 
 
 class Neighbourhoods:
@@ -25,12 +28,12 @@ class Neighbourhoods:
         embeddings = cache(self._knowledge.embeddings)
 
         def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
-            return _reachable(start, lambda node: () if node == concept or embeddings(node) else step(node)) - {concept}
+            return reachable(start, lambda node: () if node == concept or embeddings(node) else step(node)) - {concept}
 
         ancestors = nearest(self._up(concept), self._up)
         cohyponyms = nearest((child for ancestor in ancestors for child in self._down(ancestor)), self._down)
         relatives = {
-            "same_kind": (cohyponyms - _reachable([concept], self._up)) | self._covalues(concept),
+            "same_kind": (cohyponyms - reachable([concept], self._up)) | self._covalues(concept),
             "hypernym": ancestors,
             "hyponym": nearest(self._down(concept), self._down),
         }
@@ -50,11 +53,20 @@ class Neighbourhoods:
         """
         siblings = {node for _, node, kind in self.concept_graph(concept).edges(data="type") if kind == "same_kind"}
         strangers = set() if concept in self._properties else taught - self._properties
-        lineage = _reachable([concept], self._up) | _reachable([concept], self._down)
+        lineage = reachable([concept], self._up) | reachable([concept], self._down)
         return siblings.union(strangers).difference(lineage, self._knowledge.sharing_an_example(concept))
 
     def values(self, attribute: int) -> set[int]:
         return self._same_property(self._knowledge.below(attribute, Relation.VALUE_OF))
+
+    def described(self, concept: int) -> set[int]:
+        """What stands for the properties that it describes: attributes and, for unnamed ones, the other values."""
+        found: set[int] = set()
+        for hypernym in reachable([concept], self._up):
+            values = self._same_property([hypernym])
+            found.update(values if len(values) > 1 else ())
+            found.update(attribute for value in values for attribute in self._knowledge.above(value, Relation.VALUE_OF))
+        return found
 
     def _covalues(self, concept: int) -> set[int]:
         """The other concepts that describe the same property, whether or not its name is known."""
@@ -64,7 +76,7 @@ class Neighbourhoods:
 
     def _same_property(self, concepts: Iterable[int]) -> set[int]:
         sides = self._knowledge.above, self._knowledge.below
-        return _reachable(concepts, lambda node: [other for side in sides for other in side(node, Relation.SAME_KIND)])
+        return reachable(concepts, lambda node: [other for side in sides for other in side(node, Relation.SAME_KIND)])
 
     def _up(self, concept: int) -> list[int]:
         return self._knowledge.above(concept, Relation.KIND_OF)
@@ -94,7 +106,7 @@ def refuse_cycles(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
         hierarchy.add_edges_from((node, parent) for parent in found)
         return found
 
-    _reachable(concepts, parents)
+    reachable(concepts, parents)
     if not nx.is_directed_acyclic_graph(hierarchy):
         knot = next(nodes for nodes in nx.strongly_connected_components(hierarchy) if hierarchy.subgraph(nodes).edges)
         cycle = nx.find_cycle(hierarchy.subgraph(knot))
@@ -104,7 +116,7 @@ def refuse_cycles(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
         raise BlicketError(f"These facts would make a word a kind of itself: {facts}. Nothing was changed.")
 
 
-def _reachable(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
+def reachable(start: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> set[Node]:
     """A walk that asks for edges as it goes, since a whole ontology is too large to load for one word."""
     seen = set(start)
     waiting = list(seen)

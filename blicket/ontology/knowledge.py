@@ -1,16 +1,18 @@
-"""The knowledge base: concepts, their names, facts, examples and embeddings. Callers hold a transaction."""
+"""The knowledge base: concepts, names, facts, definitions, examples and embeddings. Callers hold a transaction."""
 
 import json
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from blicket.grammar.names import fold
+from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
 from blicket.ontology.database import Database
 
@@ -19,6 +21,10 @@ MAIN_NAME = "(SELECT text FROM label AS main WHERE main.concept = concept.id ORD
 # An imported IRI means something to others, so it goes before the one that was minted here.
 MAIN_IRI = """(SELECT iri FROM term JOIN event ON event.id = term.event WHERE term.concept = concept.id
                ORDER BY origin != 'imported', term.rowid LIMIT 1)"""
+DEFINITIONS_SINCE = 2  # an older file has no such table until it is first changed
+WITH_IRIS = (Role.CONCEPT, Role.ATTRIBUTE)  # a relation is no concept, and goes by its name
+
+_parsed = lru_cache(4096)(Program.parse)
 
 
 class Origin(StrEnum):
@@ -45,6 +51,8 @@ class Concept:
     examples: int
     grounded: bool
     """Whether it has an embedding of its own, bundled or taught."""
+    definition: Program | None
+    """The objects that it stands for, if it was defined."""
 
 
 class Example(NamedTuple):
@@ -72,17 +80,18 @@ class KnowledgeBase(Vocabulary):
 
     def create(self, model: str, settings: dict[str, Any], heads: bytes) -> int:
         """Make the tables, and give the event under which to add the model's own words."""
-        self.database.create_schema()
+        self.database.complete_schema()
         self._rows("INSERT INTO model VALUES (?, ?, ?)", model, json.dumps(settings), heads)
         return self.record(Origin.BUNDLED, model)
 
     def model_name(self) -> str:
         return str(self._column("SELECT name FROM model")[0])
 
-    def model(self) -> tuple[dict[str, Any], bytes]:
-        """Its settings and its heads."""
-        settings, heads = self._rows("SELECT settings, heads FROM model")[0]
-        return json.loads(settings), heads
+    def settings(self) -> dict[str, Any]:
+        return dict(json.loads(self._column("SELECT settings FROM model")[0]))
+
+    def heads(self) -> bytes:
+        return bytes(self._column("SELECT heads FROM model")[0])
 
     def record(self, origin: Origin, text: str) -> int:
         return self.database.insert("INSERT INTO event (origin, text) VALUES (?, ?)", origin, text)
@@ -103,6 +112,9 @@ class KnowledgeBase(Vocabulary):
     def labels(self) -> Iterable[str]:
         return self._column("SELECT DISTINCT text FROM label")
 
+    def labels_of(self, concept: int) -> list[str]:
+        return self._column("SELECT text FROM label WHERE concept = ? ORDER BY id", concept)
+
     def attributes(self, name: str) -> list[str]:
         return [*map(self.name, self.above(self.concept(name), Relation.VALUE_OF))]
 
@@ -122,6 +134,13 @@ class KnowledgeBase(Vocabulary):
 
     def name(self, concept: int) -> str:
         return self._word(concept).name
+
+    def iri(self, concept: int) -> str:
+        return str(self._column(f"SELECT {MAIN_IRI} FROM concept WHERE id = ?", concept)[0])
+
+    def is_bundled(self, concept: int) -> bool:
+        origins = self._column("SELECT origin FROM term JOIN event ON event.id = term.event WHERE concept = ?", concept)
+        return Origin.BUNDLED in origins
 
     def role(self, concept: int) -> Role:
         return Role(self._column("SELECT role FROM concept WHERE id = ?", concept)[0])
@@ -171,8 +190,9 @@ class KnowledgeBase(Vocabulary):
         parents: dict[int, list[str]] = {concept: [] for concept in names}
         for child, parent in self._rows("SELECT DISTINCT subject, object FROM fact WHERE relation != 'same_kind'"):
             parents[child].append(names[parent])
+        definitions = {concept: self.definition(concept) for concept in self.defined()}
         concepts = [
-            Concept(name, iri, role, tuple(parents[concept]), examples, bool(grounded))
+            Concept(name, iri, role, tuple(parents[concept]), examples, bool(grounded), definitions.get(concept))
             for concept, name, iri, role, examples, grounded in rows
         ]
         return sorted(concepts, key=lambda concept: (concept.name.casefold(), concept.iri))
@@ -205,6 +225,42 @@ class KnowledgeBase(Vocabulary):
 
     def below(self, concept: int, relation: Relation) -> list[int]:
         return self._column("SELECT DISTINCT subject FROM fact WHERE object = ? AND relation = ?", concept, relation)
+
+    # ---- Definitions
+
+    def set_definition(self, concept: int, objects: Program, event: int) -> None:
+        def iri(word: str, role: Role) -> str:
+            return self.iri(self.concept(self.require(word, role))) if role in WITH_IRIS else word
+
+        self._rows("INSERT OR REPLACE INTO definition VALUES (?, ?, ?)", concept, str(reworded(objects, iri)), event)
+
+    def definition(self, concept: int) -> Program | None:
+        """In today's main names."""
+
+        def name(word: str, role: Role) -> str:
+            return self.name(self.concept(word)) if role in WITH_IRIS else word
+
+        stored = self._of_definitions("SELECT program FROM definition WHERE concept = ?", concept)
+        return reworded(_parsed(stored[0]), name) if stored else None
+
+    def is_defined(self, concept: int) -> bool:
+        return bool(self._of_definitions("SELECT 1 FROM definition WHERE concept = ?", concept))
+
+    def defined(self) -> list[int]:
+        return self._of_definitions("SELECT concept FROM definition")
+
+    def defined_kinds(self, concept: int) -> list[int]:
+        """The defined concepts below this one. The walk goes upwards, since a root has a whole ontology below it."""
+        return self._of_definitions(
+            """WITH RECURSIVE link (kind, hypernym) AS
+               (SELECT subject, object FROM definition CROSS JOIN fact ON subject = concept AND relation = 'kind_of'
+                UNION SELECT kind, object FROM link CROSS JOIN fact ON subject = hypernym AND relation = 'kind_of')
+               SELECT kind FROM link WHERE hypernym = ? ORDER BY kind""",
+            concept,
+        )
+
+    def _of_definitions(self, sql: str, *parameters: Any) -> list[Any]:
+        return self._column(sql, *parameters) if self.database.version() >= DEFINITIONS_SINCE else []
 
     # ---- Examples and embeddings
 
@@ -258,7 +314,7 @@ class KnowledgeBase(Vocabulary):
         self._rows(f"DELETE FROM fact WHERE (subject = ?1 OR object = ?1) AND {ours}", concept)
         for table in ("term", "label"):
             self._rows(f"DELETE FROM {table} WHERE concept = ? AND {ours}", concept)
-        for table in ("example", "embedding"):
+        for table in ("definition", "example", "embedding"):
             self._rows(f"DELETE FROM {table} WHERE concept = ?", concept)
         self._rows(
             "DELETE FROM concept WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM term WHERE concept = ?1)",

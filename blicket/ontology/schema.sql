@@ -1,4 +1,7 @@
--- Format 1. A change here needs a new FORMAT_VERSION and a tested migration.
+-- Each section takes a file from the format before it to its own, and a new file goes through them all.
+-- A section that was released never changes.
+
+-- ==== Format 1
 
 -- One row: a copy of the parts that give the embeddings their meaning.
 CREATE TABLE model (
@@ -71,3 +74,11 @@ CREATE TABLE embedding (
     vector BLOB NOT NULL   -- the measure's concept, then the scale and the bias of its log odds
 );
 CREATE INDEX embedding_concept ON embedding (concept, origin);
+
+-- ==== Format 2
+
+CREATE TABLE definition (
+    concept INTEGER PRIMARY KEY REFERENCES concept ON DELETE CASCADE,
+    program TEXT NOT NULL,  -- in the notation, with IRIs for concepts and attributes, since names change
+    event INTEGER NOT NULL REFERENCES event
+);

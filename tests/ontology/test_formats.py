@@ -10,7 +10,9 @@ import pytest
 
 import blicket
 from blicket.engine.scene import PictureScene
+from blicket.ontology.database import FORMAT_VERSION
 from blicket.perception.encoder import DINOV2_SMALL, fingerprint
+from tests.lessons import defines, teach
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -41,6 +43,50 @@ def test_a_knowledge_base_of_format_1(kb, scene):
         assert reasoner.ask("Is there a plaything?", scene).trace[1].objects == pytest.approx(
             (0.7904, 0.99484, 0.65163), abs=1e-4
         )
+
+
+def contents(path):
+    """The format, and each table's rows."""
+    with closing(sqlite3.connect(path)) as connection:
+        tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
+        rows = {table: set(connection.execute(f"SELECT * FROM {table}")) for table in tables}
+        return connection.execute("PRAGMA user_version").fetchone()[0], rows
+
+
+def test_the_first_change_upgrades_format_1_and_loses_nothing(kb, tmp_path, scene):
+    shutil.copy(FIXTURES / "format-1.kb", kb)
+    _, before = contents(kb)
+    with blicket.Reasoner.open(kb) as reader, blicket.Reasoner.open(kb) as writer:
+        answer = reader.ask("Is there a wug?", scene)
+        teach(writer, defines("blicket", "wug"))
+        assert reader.ask("Is there a blicket?", scene) == reader.ask("Is there a wug?", scene) == answer
+    version, after = contents(kb)
+    assert version == FORMAT_VERSION
+    assert all(rows <= after[table] for table, rows in before.items())
+    blicket.Reasoner.open(tmp_path / "new.kb").close()
+    assert after.keys() == contents(tmp_path / "new.kb")[1].keys()
+
+
+def test_reading_and_refused_changes_leave_format_1_as_it_is(kb, scene):
+    shutil.copy(FIXTURES / "format-1.kb", kb)
+    with blicket.Reasoner.open(kb) as reasoner:
+        with pytest.raises(blicket.BlicketError, match="circular"):
+            teach(reasoner, defines("blicket", "blicket"))
+        reasoner._knowledge.database._connection.execute("PRAGMA query_only = ON")  # root ignores a file's mode
+        with pytest.raises(blicket.BlicketError, match="readonly"):
+            teach(reasoner, defines("blicket", "wug"))
+        assert len(reasoner.concepts()) == 4
+        assert reasoner.ask("Is there a toy?", scene).value is True
+        assert reasoner.ask("MetaVerify(Word(toy), Word(dax), hypernym)").value is True
+    assert kb.read_bytes() == (FIXTURES / "format-1.kb").read_bytes()
+
+
+def test_a_knowledge_base_of_format_2(kb, scene):
+    shutil.copy(FIXTURES / "format-2.kb", kb)
+    with blicket.Reasoner.open(kb) as reasoner:
+        answer = reasoner.ask("Is there a blicket?", scene)
+    assert str(answer.program) == "Exist(Filter(Filter(Scene(), wug), toy))"
+    assert answer.trace[-2].objects == pytest.approx((0.7904, 0.99304, 0.65162), abs=1e-4)
 
 
 def test_a_model_folder_of_format_1(kb, scene):

@@ -1,0 +1,152 @@
+"""Defined words: what may be defined, and programs with the definitions in place of the words."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, reduce
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from blicket.errors import BlicketError
+from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, Type, steps, within
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.graphs import reachable
+from blicket.ontology.knowledge import KnowledgeBase
+
+MAX_LISTED = 10
+
+
+class Meaning(NamedTuple):
+    """A word holds of whatever any of these takes in. With none of them, it is left to the scene."""
+
+    definition: Program | None = None
+    defined_kinds: Sequence[str] = ()
+    has_embeddings: bool = False
+    """Its own, or those of its kinds."""
+
+
+Meanings = Callable[[str], Meaning]
+
+
+def meanings(knowledge: KnowledgeBase) -> Meanings:
+    """What the knowledge base's concepts mean in a picture."""
+
+    def meaning(name: str) -> Meaning:
+        concept = knowledge.concept(name)
+        definition, kinds = knowledge.definition(concept), [*map(knowledge.name, knowledge.defined_kinds(concept))]
+        if not definition and not kinds:
+            return Meaning()
+        return Meaning(definition, kinds, bool(knowledge.embeddings_under(concept)))
+
+    return meaning
+
+
+def definitions_alone(knowledge: KnowledgeBase) -> Meanings:
+    return lambda name: Meaning(knowledge.definition(knowledge.concept(name)))
+
+
+def define(knowledge: KnowledgeBase, name: str, objects: Program, event: int) -> Program | None:
+    """Store a known word's definition, and give the one that it replaces. `check_definitions` must follow."""
+    concept = knowledge.concept(knowledge.require(name, Role.CONCEPT))
+    if objects.type is not Type.OBJECTS:
+        raise BlicketError(f'The definition of "{name}" must describe objects, but it gives {objects.type.value}.')
+    if knowledge.is_bundled(concept) or knowledge.embeddings(concept):
+        source = "came with the model" if knowledge.is_bundled(concept) else "was learned from pictures"
+        raise BlicketError(
+            f'"{name}" {source}, so it cannot be defined too. Choose another name, or forget it first. '
+            'For a fact about it, say "is a kind of". Nothing was changed.'
+        )
+    old = knowledge.definition(concept)
+    knowledge.set_definition(concept, objects, event)
+    return old
+
+
+def check_definitions(knowledge: KnowledgeBase, names: Iterable[str]) -> None:
+    """Raise if the definition of any of these words is circular, or too large to be used."""
+    try:
+        _expansions(names, definitions_alone(knowledge))
+    except BlicketError as error:
+        raise BlicketError(f"{error} Nothing was changed.") from None
+
+
+def refuse_forgetting(knowledge: KnowledgeBase, name: str) -> None:
+    """Raise if a definition needs the word."""
+    users = [
+        f'"{knowledge.name(concept)}"'
+        for concept in knowledge.defined()
+        if any(step.word == name for step in steps(knowledge.definition(concept) or SCENE))
+    ]
+    if users:
+        raise BlicketError(
+            f'"{name}" is part of the definition of {_shortened(users, ", ")}. '
+            f"Forget or redefine {'that word' if len(users) == 1 else 'those words'} first. Nothing was changed."
+        )
+
+
+def expand(program: Program, meaning: Meanings) -> Program:
+    """The program in words that a scene can settle."""
+    if program.operation == "Classify" and meaning(program.word or "").definition:
+        raise BlicketError(f'"{program.word}" is a defined word, so its kinds cannot be asked for.')
+    expansions = _expansions(_concepts(program), meaning)
+    try:
+        return _substituted(program, expansions) if expansions else program
+    except BlicketError:
+        raise _too_large("this sentence") from None
+
+
+def _expansions(names: Iterable[str], meaning: Meanings) -> dict[str, Program]:
+    """Each word is expanded once, after those that it needs, so nesting costs neither time nor stack."""
+    meaning = cache(meaning)
+
+    @cache
+    def needs(name: str) -> list[str]:
+        return [*_concepts(meaning(name).definition or SCENE), *meaning(name).defined_kinds]
+
+    @cache
+    def kinds(name: str) -> list[str]:
+        """Small red cubes add nothing to the cubes, so a kind that rests on the word is passed over."""
+        return [kind for kind in meaning(name).defined_kinds if name not in reachable([kind], needs)]
+
+    graph = {
+        name: [*_concepts(meaning(name).definition or SCENE), *kinds(name)] for name in sorted(reachable(names, needs))
+    }
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        circle = _shortened([f'"{name}"' for name in reversed(error.args[1])], " needs ")
+        raise BlicketError(f"A definition may not be circular: {circle}.") from None
+
+    expansions: dict[str, Program] = {}
+    for name in order:
+        definition, _, has_embeddings = meaning(name)
+        parts = [definition] if definition else []
+        parts += [Program("Filter", (SCENE,), kind) for kind in kinds(name)]
+        if parts:
+            seen = [Program("Filter", (SCENE,), name)] if has_embeddings else []
+            try:
+                sets = [*seen, *(_substituted(part, expansions) for part in parts)]
+                expansions[name] = reduce(lambda *both: Program("Union", both), sets)
+            except BlicketError:
+                raise _too_large(f'"{name}"') from None
+    return expansions
+
+
+def _concepts(program: Program) -> list[str]:
+    return [step.word for step in steps(program) if step.operation == "Filter" and step.word]
+
+
+def _substituted(program: Program, expansions: Mapping[str, Program]) -> Program:
+    """Raises only where the result is too large."""
+    inputs = tuple(_substituted(part, expansions) for part in program.inputs)
+    if program.operation == "Filter" and (objects := expansions.get(program.word or "")):
+        return within(objects, inputs[0])
+    return Program(program.operation, inputs, program.word)
+
+
+def _too_large(what: str) -> BlicketError:
+    return BlicketError(
+        f"With the definitions written out, {what} takes more than {MAX_OPERATIONS} operations, "
+        "the most that a program may have. Use shorter definitions, or nest fewer."
+    )
+
+
+def _shortened(items: Sequence[str], separator: str) -> str:
+    return separator.join(items if len(items) <= MAX_LISTED else [*items[: MAX_LISTED - 1], "...", items[-1]])

@@ -1,0 +1,85 @@
+"""The words for a scene of facts: its own, and those of a knowledge base that can be put in them."""
+
+from collections.abc import Iterable
+
+from blicket.errors import BlicketError
+from blicket.grammar.names import fold
+from blicket.grammar.programs import reworded
+from blicket.grammar.vocabulary import Role, Vocabulary, Word
+from blicket.ontology.definitions import Meaning
+from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
+
+
+class SceneVocabulary(Vocabulary):
+    """The scene's main names, then defined words, then the scene's synonyms, then the knowledge base's.
+
+    It lives within one transaction.
+    """
+
+    def __init__(self, scene: Vocabulary, knowledge: KnowledgeBase) -> None:
+        self._scene, self._knowledge = scene, knowledge
+        self._found: dict[str, list[tuple[str, Word]]] = {}
+
+    def labelled(self, key: str) -> list[tuple[str, Word]]:
+        if key not in self._found:
+            self._found[key] = self._main(key) or self._beyond_main_names(key)
+        return self._found[key]
+
+    def identified(self, iri: str) -> Word | None:
+        word = self._knowledge.identified(iri)
+        return word and self._counterpart(word)
+
+    def labels(self) -> Iterable[str]:
+        own = list(self._scene.labels())
+        shared = [
+            self._knowledge.concept(word.name) for text in own for _, word in self._knowledge.labelled(fold(text))
+        ]
+        added = [text for concept in shared + self._knowledge.defined() for text in self._knowledge.labels_of(concept)]
+        return dict.fromkeys(own + added)
+
+    def attributes(self, name: str) -> list[str]:
+        return self._scene.attributes(name) if self._is_own(name) else self._knowledge.attributes(name)
+
+    def unknown(self, phrase: str, context: str | None = None) -> str:
+        if self._knowledge.matches(phrase):
+            return (
+                f'Unknown word "{phrase}" for this scene of facts. The knowledge base has it, but only defined words '
+                "and synonyms of the scene's own words apply here."
+            )
+        return super().unknown(phrase, context)
+
+    def meaning(self, name: str) -> Meaning:
+        """Of one of these words. The scene's facts are certain, so the knowledge base's kinds add nothing to them."""
+
+        def translated(used: str, role: Role) -> str:
+            word = self._counterpart(Word(used, role)) if role in WITH_IRIS else self._scene.find(used)
+            if word is None or word.role is not role:
+                raise BlicketError(
+                    f'The definition of "{name}" uses the {role.value} "{used}", which this scene of facts lacks.'
+                )
+            return word.name
+
+        definition = None if self._is_own(name) else self._knowledge.definition(self._knowledge.concept(name))
+        return Meaning(definition and reworded(definition, translated))
+
+    def _is_own(self, name: str) -> bool:
+        return bool(self._main(fold(name)))
+
+    def _main(self, key: str) -> list[tuple[str, Word]]:
+        return [(text, word) for text, word in self._scene.labelled(key) if text == word.name]
+
+    def _beyond_main_names(self, key: str) -> list[tuple[str, Word]]:
+        known = [(text, here) for text, word in self._knowledge.labelled(key) if (here := self._counterpart(word))]
+        defined = [(text, word) for text, word in known if not self._is_own(word.name)]
+        return defined or self._scene.labelled(key) or known
+
+    def _counterpart(self, word: Word) -> Word | None:
+        """What a word of the knowledge base stands for here."""
+        concept = self._knowledge.concept(word.name)
+        keys = [*map(fold, self._knowledge.labels_of(concept))]
+        candidates = [
+            *(own for key in keys for _, own in self._main(key)),
+            *([word] if self._knowledge.is_defined(concept) else []),
+            *(own for key in keys for _, own in self._scene.labelled(key)),
+        ]
+        return next(iter(candidates), None)
