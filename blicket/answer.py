@@ -14,7 +14,9 @@ class Step:
     operation: str
     word: str | None
     objects: tuple[float, ...] | None
-    """None for the last step, which gives the answer."""
+    """None for a step that gives no set. It has a `value` and a `probability` instead, as an answer has."""
+    value: bool | int | str | None = None
+    probability: float | None = None
 
 
 @dataclass(frozen=True)

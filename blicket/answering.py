@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from blicket.answer import Answer, Step
+from blicket.answer import Answer
 from blicket.engine import backends
-from blicket.engine.given import fact_scores
-from blicket.engine.result import Result, set_probabilities
+from blicket.engine.given import fact_relation, fact_scores
+from blicket.engine.lowering import relations_needed
 from blicket.engine.scene import FactScene, PictureScene, Scene
 from blicket.engine.tape import compile_tape
-from blicket.engine.words import Words
+from blicket.engine.words import NEARNESS, Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
-from blicket.grammar.programs import SIGNATURES, Program, Type, steps
+from blicket.grammar.programs import Program
 from blicket.grounding import Grounding
+from blicket.presumptions import failed_presumption
+from blicket.tracing import Trace, traces
 
 BATCH = 256  # every object of a batch is scored under all of its words, so a batch must not grow without end
 
@@ -26,86 +27,65 @@ def answer_all(questions: Sequence[Question], new_grounding: Callable[[], Ground
     """A program that gives a set is taken as a description: its answer is the number of the one object."""
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, (_, scene) in enumerate(questions):
-        words = (scene.concepts, *scene.kinds.items(), *scene.relations) if isinstance(scene, FactScene) else None
+        words = (scene.concepts, *scene.kinds.items(), *scene.relation_names) if isinstance(scene, FactScene) else None
         groups[words].append(index)
 
     outcomes: dict[int, Answer | BlicketError] = {}
     for vocabulary, group in groups.items():
         for start in range(0, len(group), BATCH):
-            grounding, batch = new_grounding() if vocabulary is None else None, []
-            for index in group[start : start + BATCH]:
-                try:
-                    if grounding:
-                        grounding.include(questions[index][0])
-                    batch.append(index)
-                except BlicketError as error:
-                    outcomes[index] = error
-            if batch:
-                outcomes.update(zip(batch, _run([questions[index] for index in batch], grounding), strict=True))
+            batch = {index: questions[index] for index in group[start : start + BATCH]}
+            outcomes |= _answer_batch(batch, new_grounding() if vocabulary is None else None)
     return [outcomes[index] for index in range(len(questions))]
 
 
-def _run(questions: Sequence[Question], grounding: Grounding | None) -> list[Answer]:
+def _answer_batch(batch: dict[int, Question], grounding: Grounding | None) -> dict[int, Answer | BlicketError]:
     """The scenes are all pictures, which `grounding` scores, or all facts in the same words."""
+    outcomes: dict[int, Answer | BlicketError] = {}
+
+    def sift(check: Callable[[Program, Scene], None]) -> None:
+        for index, question in [*batch.items()]:
+            try:
+                check(*question)
+            except BlicketError as error:
+                outcomes[index] = error
+                del batch[index]
+
+    if grounding:
+        sift(lambda program, _: grounding.include(program))
+        words = grounding.words()
+    else:
+        scene = next(scene for _, scene in batch.values() if isinstance(scene, FactScene))
+        words = Words(scene.concepts, scene.kinds, [*scene.relation_names, NEARNESS])
+    sift(lambda program, scene: _check_runs(program, scene, words))
+    if batch:
+        outcomes.update(zip(batch, _run([*batch.values()], words, grounding), strict=True))
+    return outcomes
+
+
+def _check_runs(program: Program, scene: Scene, words: Words) -> None:
+    """Raises beforehand what would otherwise stop the whole batch."""
+    for relation in relations_needed(program, words):
+        if isinstance(scene, FactScene):
+            fact_relation(scene, relation)
+
+
+def _run(questions: Sequence[Question], words: Words, grounding: Grounding | None) -> list[Answer]:
     numbers = {scene: number for number, scene in enumerate(dict.fromkeys(scene for _, scene in questions))}
     facts = [scene for scene in numbers if isinstance(scene, FactScene)]
     pictures = [scene for scene in numbers if isinstance(scene, PictureScene)]
-    words = grounding.words() if grounding else Words(facts[0].concepts, facts[0].kinds, facts[0].relations)
     programs = [program for program, _ in questions]
     tape = compile_tape(programs, words, [*map(len, numbers)], [numbers[scene] for _, scene in questions])
     scores = grounding.scores(tape, pictures) if grounding else fact_scores(tape, facts)
     registers = backends.run(tape, World.given(*scores)).cpu()
-
-    result, answers = Result(tape, registers), []
-    for index, (value, probability) in enumerate(zip(result.values(), result.probabilities().tolist(), strict=True)):
-        program, scene = questions[index]
-        parts = list(steps(program))
-        sets = set_probabilities(tape, registers.numpy(), index)
-        members = [tuple(members.tolist()) for members in sets] + [None]
-        trace = tuple(Step(part.operation, part.word, objects) for part, objects in zip(parts, members, strict=False))
-        reason = None
-        if failure := _failed_presumption(program, dict(zip(map(id, parts), sets, strict=False))):
-            value, (reason, probability) = None, failure
-        boxes = scene.boxes if isinstance(scene, PictureScene) else ()
-        answers.append(Answer(value, probability, program, trace, boxes, reason))
-    return answers
+    return [_conclude(*question, trace) for question, trace in zip(questions, traces(tape, registers), strict=True)]
 
 
-def _failed_presumption(program: Program, sets: dict[int, np.ndarray]) -> tuple[str, float] | None:
-    """The first "the" that fits no object or several: why, and how probably. `sets` goes by the parts' ids."""
-    referents = [part for step in steps(program) if SIGNATURES[step.operation].singular for part in step.inputs]
-    for referent in referents + [program] * (program.type is Type.OBJECTS):
-        members = sets[id(referent)].astype(float)
-        none, likely = float(np.prod(1 - members)), int((members > 0.5).sum())
-        if none >= 0.5:
-            return f"there is no {_describe(referent)}", none
-        if likely == 0:
-            return f"no one object is clearly the {_describe(referent)}", 1 - float(members.max())
-        if likely > 1:
-            one = sum(member * np.prod(np.delete(1 - members, i)) for i, member in enumerate(members))
-            return f"there is more than one {_describe(referent)}", float(1 - none - one)
-    return None
-
-
-def _describe(objects: Program) -> str:
-    """A set as a noun phrase: "red cube left of the sphere"."""
-    words: list[str] = []
-    while objects.operation == "Filter":
-        words.insert(0, objects.word or "")
-        objects = objects.inputs[0]
-    noun, inputs = " ".join(words) or "object", [_describe(part) for part in objects.inputs]
-    match objects.operation:
-        case "Relate":
-            preposition = {"left": "left of", "right": "right of", "front": "in front of"}.get(
-                objects.word or "", objects.word
-            )
-            return f"{noun} {preposition} the {inputs[0]}"
-        case "AERelate":
-            return f"{noun} of the same {objects.word} as the {inputs[0]}"
-        case "Intersection" | "Union":
-            return (
-                f"{noun} that is {(' and ' if objects.operation == 'Intersection' else ' or ').join(inputs)}".replace(
-                    " object ", " "
-                )
-            )
-    return noun
+def _conclude(program: Program, scene: Scene, trace: Trace) -> Answer:
+    *before, last = trace.steps
+    value, probability, reason = trace.value, trace.probability, None
+    if failure := failed_presumption(program, trace):
+        value, (reason, probability) = None, failure
+        last = replace(last, value=None, probability=probability)
+    return Answer(
+        value, probability, program, (*before, last), scene.boxes if isinstance(scene, PictureScene) else (), reason
+    )

@@ -1,16 +1,84 @@
-"""The relations that boxes settle by themselves."""
+"""The relations that boxes settle by themselves. Each is a matrix of log odds, [anchors, others]."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
+from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
 # The axis, and the side of the anchor. Pixel rows count downwards.
 DIRECTIONS = {"left": (0, -1), "right": (0, 1), "above": (1, -1), "below": (1, 1)}
 # Centres this far apart, as a share of the boxes' size, make a direction a toss-up. Each further
 # SOFTNESS adds one to the log odds. So two things side by side are not above each other.
 MARGIN, SOFTNESS = 0.25, 0.05
+# Gaps that make "near" and "touching" toss-ups, as shares of the boxes' size.
+NEAR, TOUCHING = 0.75, 0.03
+# Likewise for how much longer a larger box's sides are, and for the share of the smaller box that hiding covers.
+LARGER, COVERED = 0.05, 0.05
+FINE_SOFTNESS = 0.005  # for these small margins
+INSIDE = 0.9  # a box with this share of it in another stands before that one, or it would not be seen
+SURE = 50.0
+
+
+class Boxes:
+    def __init__(self, boxes: Sequence[Sequence[float]], prominent: int = 0) -> None:
+        corners = np.array(boxes, np.float32).reshape(-1, 2, 2)
+        self._low, self._high, self._prominent = corners[:, 0], corners[:, 1], prominent
+        self._centres, self._sides = corners.mean(1), self._high - self._low
+        self._areas = self._sides.prod(1)
+
+    def logits(self, relation: str) -> np.ndarray:
+        return self._direction(*DIRECTIONS[relation]) if relation in DIRECTIONS else FURTHER[relation](self)
+
+    def distances(self) -> np.ndarray:
+        """Between the centres, in pixels."""
+        return np.asarray(np.linalg.norm(self._centres - self._centres[:, None], axis=-1))
+
+    def near(self) -> np.ndarray:
+        return (NEAR - self._gaps()) / SOFTNESS
+
+    def touching(self) -> np.ndarray:
+        return (TOUCHING - self._gaps()) / FINE_SOFTNESS
+
+    def larger(self) -> np.ndarray:
+        return np.asarray((np.sqrt(self._areas / self._areas[:, None]) - 1 - LARGER) / FINE_SOFTNESS)
+
+    def hidden(self) -> np.ndarray:
+        """Of two that overlap, the one whose foot is lower is nearer to the camera."""
+        covered = self._overlaps().clip(min=0).prod(-1) / np.minimum(self._areas, self._areas[:, None])
+        feet = self._high[:, 1]
+        behind = np.where(covered > INSIDE, self._areas > self._areas[:, None], feet < feet[:, None])
+        return np.where(behind, (covered - COVERED) / FINE_SOFTNESS, -SURE)
+
+    def prominent(self) -> np.ndarray:
+        """The scene's own choice, then the others from large to small."""
+        ranks = np.lexsort((-self._areas, np.arange(len(self._areas)) != self._prominent)).argsort()
+        return np.where(ranks < ranks[:, None], SURE, -SURE)
+
+    def _direction(self, axis: int, sign: int) -> np.ndarray:
+        centres, sizes = self._centres[:, axis], self._sides[:, axis]
+        offsets = sign * (centres - centres[:, None]) / np.minimum(sizes, sizes[:, None])
+        return np.asarray((offsets - MARGIN) / SOFTNESS)
+
+    def _overlaps(self) -> np.ndarray:
+        """[anchors, others, axes], and negative where there is a gap."""
+        return np.asarray(np.minimum(self._high, self._high[:, None]) - np.maximum(self._low, self._low[:, None]))
+
+    def _gaps(self) -> np.ndarray:
+        sizes = np.sqrt(self._areas)
+        return np.asarray(np.linalg.norm(self._overlaps().clip(max=0), axis=-1) / np.sqrt(sizes * sizes[:, None]))
+
+
+# Boxes do not tell front from behind: what is higher in a picture may be farther away, or on a shelf.
+FURTHER: dict[str, Callable[[Boxes], np.ndarray]] = {
+    "near": Boxes.near,
+    "larger": Boxes.larger,
+    "smaller": lambda boxes: boxes.larger().T,
+    "hidden": Boxes.hidden,
+    "hiding": lambda boxes: boxes.hidden().T,
+    "touching": Boxes.touching,
+    "prominent": Boxes.prominent,
+}
 
 
 def with_directions(vocabulary: Vocabulary) -> Vocabulary:
@@ -20,10 +88,17 @@ def with_directions(vocabulary: Vocabulary) -> Vocabulary:
     return lexicon
 
 
-def direction_logits(direction: str, boxes: Sequence[Sequence[float]]) -> np.ndarray:
-    """[anchors, others]: the log odds that the other lies in that direction from the anchor."""
-    axis, sign = DIRECTIONS[direction]
-    low, high = np.array(boxes, np.float32).reshape(-1, 4)[:, axis::2].T
-    centres, sizes = (low + high) / 2, high - low
-    offsets = sign * (centres - centres[:, None]) / np.minimum(sizes, sizes[:, None])
-    return np.asarray((offsets - MARGIN) / SOFTNESS)
+def with_geometry(vocabulary: Vocabulary) -> Vocabulary:
+    """With the directions, and each further relation for as long as no word has its name."""
+    return _WithFurtherRelations(with_directions(vocabulary))
+
+
+class _WithFurtherRelations(Lexicon):
+    def labelled(self, key: str) -> list[tuple[str, Word]]:
+        return super().labelled(key) or [(key, Word(key, Role.RELATION))] * (key in FURTHER)
+
+    def labels(self) -> Iterable[str]:
+        return [*super().labels(), *FURTHER]
+
+    def attributes(self, name: str) -> list[str]:
+        return [] if name in FURTHER and not super().labelled(name) else super().attributes(name)

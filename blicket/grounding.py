@@ -9,23 +9,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from blicket.engine.given import log_nearness
 from blicket.engine.scene import PictureScene
 from blicket.engine.tape import Tape
-from blicket.engine.words import Words, sameness
+from blicket.engine.words import NEARNESS, NOUNS, Words, sameness
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
-from blicket.geometry import DIRECTIONS, direction_logits
+from blicket.geometry import DIRECTIONS, FURTHER, Boxes
 from blicket.grammar.programs import SIGNATURES, Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.learners.embeddings import centres, logit_table
 from blicket.models.model import Model
 from blicket.ontology.graphs import Neighbourhoods
-from blicket.ontology.knowledge import KnowledgeBase, Origin
+from blicket.ontology.knowledge import Embedding, KnowledgeBase, Origin
 
 CROWD = 10  # objects; beyond this, a scene's size no longer lowers each one's prior
 # A word is a toss-up for an object whose distance to a rival is this share of its distance to the word.
 RIVALRY_RATIO, RIVALRY_SHARPNESS = 0.7, 20
 NEAREST = 0.01  # distances below this are rounding
+NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
+NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
 
 
 class Grounding:
@@ -42,7 +45,13 @@ class Grounding:
         """Raises if a word of the program cannot be recognised."""
         for step in steps(program):
             word, role = step.word or "", SIGNATURES[step.operation].word
-            if role is Role.CONCEPT:
+            if step.operation == "Identify":
+                self._include_nouns(NOUNS, self._nouns, "No noun has been seen yet.")
+            elif step.operation == "Classify":
+                concept = self._number(word)
+                kinds = {embedding.concept for embedding in self._embeddings(word)} - {concept}
+                self._include_nouns(word, kinds, f'No kind of "{word}" has been seen yet.')
+            elif role is Role.CONCEPT:
                 if not self._embeddings(word):
                     raise BlicketError(
                         f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
@@ -55,7 +64,8 @@ class Grounding:
                 self._kinds[word] = seen
 
     def words(self) -> Words:
-        return Words(self._concepts, self._kinds, DIRECTIONS)
+        spoken = {value: value.removeprefix(NO_FURTHER) for values in self._kinds.values() for value in values}
+        return Words(self._concepts, self._kinds, [*DIRECTIONS, *FURTHER, NEARNESS], spoken=spoken)
 
     def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> tuple[Tensor, Tensor]:
         """Log probabilities [concepts, objects] and [relations, pairs]."""
@@ -65,12 +75,15 @@ class Grounding:
         logits = points.new_empty(len(points), len(words.concepts))
         for concept, column in words.concepts.items():
             # Whatever is a kind of the concept counts for it, so a genus is never less likely than its species.
-            embeddings = self._embeddings(concept)
+            name = concept.removeprefix(NO_FURTHER)
+            embeddings = self._embeddings(name)
             table = logit_table(points, points.new_tensor(np.stack([embedding.vector for embedding in embeddings])))
             for place, embedding in enumerate(embeddings):
                 if embedding.origin is Origin.TAUGHT:
                     table[:, place].clamp_(max=ceiling(embedding.concept))
-            logits[:, column] = table.amax(-1)
+            logits[:, column] = (
+                table.amax(-1) if name == concept else _no_further(table, embeddings, self._number(name))
+            )
 
         kinds = {sameness(kind): [words.concepts[value] for value in values] for kind, values in words.kinds.items()}
         relations = points.new_full((len(words.relations), tape.pair_count), NEVER)
@@ -79,11 +92,26 @@ class Grounding:
             if names[row] in kinds:
                 blocks = [_same_value(values) for values in logits[:, kinds[names[row]]].split(sizes)]
             else:
-                blocks = [logsigmoid(points.new_tensor(direction_logits(names[row], scene.boxes))) for scene in scenes]
+                blocks = [_geometric(names[row], scene).to(points) for scene in scenes]
             relations[row] = torch.cat([block.flatten() for block in blocks])
 
         priors = points.new_tensor([_prior_logit(size) for size in sizes for _ in range(size)])
         return logsigmoid(logits.T + priors), relations
+
+    def _include_nouns(self, attribute: str, nouns: set[int], problem: str) -> None:
+        """They compete as an attribute's values do."""
+        if not nouns:
+            raise BlicketError(f"{problem} Teach one from a picture.")
+        if attribute not in self._kinds:
+            self._kinds[attribute] = [NO_FURTHER + self._knowledge.name(noun) for noun in sorted(nouns)]
+
+    @cached_property
+    def _nouns(self) -> set[int]:
+        """Those that have an embedding of their own."""
+        knowledge = self._knowledge
+        seen = {knowledge.concept(concept.iri) for concept in knowledge.concepts() if concept.grounded}
+        attributes = [self._number(name) for name in NOUN_ATTRIBUTES if knowledge.labelled(name)]
+        return seen - set(knowledge.properties()).difference(*map(self._neighbourhoods.values, attributes))
 
     def _ceiling(self, concept: int, points: Tensor) -> Tensor:
         """[objects]: the highest log odds that a taught concept's rivals leave it.
@@ -107,6 +135,20 @@ class Grounding:
 
     def _number(self, name: str) -> int:
         return self._knowledge.concept(self._knowledge.require(name))
+
+
+def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Tensor:
+    """[objects, embeddings] to [objects]: the log odds that a noun holds and none of its kinds does."""
+    own = table.new_tensor([embedding.concept == noun for embedding in embeddings]).bool()
+    return table[:, own].amax(-1, keepdim=True).where(own, -table).amin(-1)
+
+
+def _geometric(relation: str, scene: PictureScene) -> Tensor:
+    """Log probabilities [anchors, others]."""
+    boxes = Boxes(scene.boxes, scene.prominent)
+    if relation == NEARNESS:
+        return torch.from_numpy(log_nearness(boxes.distances()))
+    return logsigmoid(torch.from_numpy(boxes.logits(relation))).clamp(min=NEVER)
 
 
 def _same_value(logits: Tensor) -> Tensor:

@@ -4,14 +4,15 @@ from hypothesis import strategies as st
 
 from blicket import Program, Scene
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.grammar.programs import FALCON_SIGNATURES, SCENE, Type
+from blicket.grammar.programs import FALCON_SIGNATURES, SCENE, SIGNATURES, Type
 from blicket.grammar.vocabulary import Role
 
-CLEVR_WORDS = {
-    Role.CONCEPT: st.sampled_from([value for values in CLEVR_KINDS.values() for value in values]),
-    Role.ATTRIBUTE: st.sampled_from(list(CLEVR_KINDS)),
-    Role.RELATION: st.sampled_from(CLEVR_RELATIONS),
-}
+CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
+WORDS = {Role.CONCEPT: CONCEPTS, Role.ATTRIBUTE: list(CLEVR_KINDS), Role.RELATION: CLEVR_RELATIONS}
+CLEVR_WORDS = {role: st.sampled_from(words) for role, words in WORDS.items()}
+# CLEVR's concepts have no kinds to classify, and questions about words need no scene.
+ON_SCENES = [name for name in SIGNATURES if name not in ("Classify", "Word", "MetaVerify")]
+FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in FALCON_SIGNATURES and name != "Option"]
 
 
 def programs(words=CLEVR_WORDS):
@@ -27,6 +28,42 @@ def programs(words=CLEVR_WORDS):
     filtered = st.builds(Program, st.just("Filter"), st.just((SCENE,)), words[Role.CONCEPT])
     sets = st.recursive(st.just(SCENE) | filtered, lambda sets: applications(sets, True), max_leaves=4)
     return applications(sets, False) | sets
+
+
+def random_program(draw, operation, depth):
+    """Ends in `operation`, with any others down to `depth`. Hypothesis is too slow for thousands of these."""
+
+    def part(kind):
+        if kind is Type.OBJECTS and (depth <= 0 or draw.random() < 0.4):
+            return draw.choice([SCENE, *[Program("Filter", (SCENE,), draw.choice(CONCEPTS))] * 3])
+        names = [name for name in ON_SCENES if SIGNATURES[name].result is kind]
+        return random_program(draw, draw.choice(names) if depth > 0 else names[0], depth - 1)
+
+    signature = SIGNATURES[operation]
+    kinds = signature.inputs + signature.inputs[-1:] * (signature.repeats and draw.randint(0, 1))
+    words = WORDS | {Role.ANY: CONCEPTS, Role.NUMBER: "01239", None: [None]}
+    return Program(operation, tuple(map(part, kinds)), draw.choice(words[signature.word]))
+
+
+def random_record(draw):
+    """On a coarse grid, so that there are ties."""
+    kinds = [CLEVR_KINDS[kind] for kind in ("size", "color", "material", "shape")]
+    places = draw.sample([(x, y) for x in range(-2, 3) for y in range(-2, 3)], draw.randint(0, 8))
+    return placed_record([(" ".join(map(draw.choice, kinds)), place) for place in places])
+
+
+def placed_record(things):
+    """A CLEVR scene of (description, (x, y)), with x to the right and y away from the camera."""
+    record, places = clevr_record(*(description for description, _ in things)), [place for _, place in things]
+    for thing, (x, y) in zip(record["objects"], places, strict=True):
+        height, depth = 0.7 if thing["size"] == "large" else 0.35, 11 + 0.85 * y
+        thing["3d_coords"] = [x, y, height]
+        thing["pixel_coords"] = [240 + 525 * x / depth, 160 - 525 * (0.5 * y + 0.85 * height) / depth, depth]
+    for name, (axis, sign) in {"left": (0, -1), "right": (0, 1), "front": (1, -1), "behind": (1, 1)}.items():
+        record["relationships"][name] = [
+            [j for j, other in enumerate(places) if sign * other[axis] > sign * anchor[axis]] for anchor in places
+        ]
+    return record
 
 
 def clevr_record(*descriptions):

@@ -30,14 +30,14 @@ def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> 
             'The fused back end runs the built-in measures, on a CPU or with Triton. Use backend="auto".'
         )
     fuse = fusable and backend in ("auto", "fused")
-    if fuse and device.type == "cpu":
+    if fuse and device.type == "cpu" and tape.falcon_only:
         from blicket.engine import fused
 
         return fused.run(tape, world, soft)  # checks the numbers as it reads them
 
     world.check_numbers()
     with torch.autocast(device.type, enabled=False):
-        if fuse:
+        if fuse and device.type != "cpu":
             from blicket.engine import gpu
 
             return batched.run(tape, world, soft, gpu.score_rows)

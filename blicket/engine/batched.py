@@ -5,6 +5,7 @@ worked out from the tape alone, once, and stay on the device. So a run copies no
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -12,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.engine import tape as ops
+from blicket.engine import dense
+from blicket.engine import instructions as ops
 from blicket.engine.scorer import Scorer, ScoreRows, score_rows
 from blicket.engine.segments import (
     complement,
@@ -63,7 +65,8 @@ def _schedule(code: Code) -> Iterator[tuple[int, Array]]:
     waiting = np.flatnonzero(~done)
     while len(waiting):
         ready = waiting[done[code.a[waiting]] & done[code.b[waiting]]]
-        op = code.op[ready].min()
+        sets = ready[ops.GIVES_SET[code.op[ready]]]
+        op = code.op[sets if len(sets) else ready].min()
         group = ready[code.op[ready] == op]
         yield int(op), group
         done[group] = True
@@ -94,10 +97,10 @@ class _Plan:
         self.size = tape.scene_sizes[self.scene]
 
         # A hard pick's object is known only on the device, so what it needs is scored when it is reached.
-        filters, queries, relates = (
-            np.flatnonzero((code.op == op) & (soft or op == ops.FILTER)) for op in (ops.FILTER, ops.QUERY, ops.RELATE)
-        )
-        rows, places = spread(code.width[queries])
+        filters = np.flatnonzero(code.op == ops.FILTER)
+        queries = np.flatnonzero(ops.READS_ALL_VALUES[code.op] | (soft & (code.op == ops.QUERY)))
+        relates = np.flatnonzero(ops.READS_ALL_PAIRS[code.op] | (soft & (code.op == ops.RELATE)))
+        rows, places = spread(self.value_counts(queries))
         words = np.concatenate([code.word[filters], self.values(queries[rows], places)])
         self.concepts = table = _Table(words, self.scene[np.concatenate([filters, queries[rows]])], tape.scene_sizes)
         self.objects_to_score = self.on_device(table.words, code.object_starts[table.scenes] + table.places)
@@ -116,11 +119,36 @@ class _Plan:
             ops.EXIST: self.exist,
             ops.SAME: lambda group: self.compare(group, np.equal),
             ops.LESS: lambda group: self.compare(group, np.less),
+            ops.BOTH: lambda group: self.compare(group, np.logical_and),
+            ops.EITHER: lambda group: self.compare(group, np.logical_or),
+            ops.DIFFERENCE: lambda group: self.compare(group, lambda left, right: np.maximum(left - right, 0)),
+            ops.AT_LEAST: lambda group: self.compare_with_number(group, np.greater_equal),
+            ops.EQUALS: lambda group: self.compare_with_number(group, np.equal),
+        }
+        formulas: dict[int, Callable[..., Tensor]] = {
+            ops.EXCLUDE: dense.exclude,
+            ops.RELATE_ANY: dense.relate_any,
+            ops.EXTREME: dense.extreme,
+            ops.SIDE: dense.side,
+            ops.HIGHEST: partial(dense.highest, soft=soft),
+            ops.LOWEST: partial(dense.lowest, soft=soft),
+            ops.MIDDLE: partial(dense.middle, soft=soft),
+            ops.BETWEEN: partial(dense.between, soft=soft),
+            ops.FIRSTS: dense.firsts,
+            ops.JOIN: dense.join,
+            ops.SHARED: dense.shared,
+            ops.MOST_COMMON: dense.most_common,
+            ops.LEAST_COMMON: dense.least_common,
+            ops.CHOOSE: dense.choose,
         }
         self.steps: list[tuple[Tensor, Step]] = []
         for op, group in _schedule(code):
-            group = group[np.argsort(self.size[group], kind="stable")]  # as counting needs them
-            self.steps.append((self.on_device(self.addresses(group))[0], methods[op](group)))
+            if op in formulas:
+                steps = [(stack, self.stacked(stack, formulas[op])) for stack in self.stacks(group)]
+            else:
+                group = group[np.argsort(self.size[group], kind="stable")]  # as counting needs them
+                steps = [(group, methods[op](group))]
+            self.steps += [(self.on_device(self.addresses(part))[0], step) for part, step in steps]
         del self.scene, self.size, self.concepts, self.relations
 
     def on_device(self, *arrays: Array) -> list[Tensor]:
@@ -136,6 +164,9 @@ class _Plan:
 
     def values(self, queries: Array, places: Array) -> Array:
         return self.code.values[self.code.value_starts[self.code.word[queries]] + places]
+
+    def value_counts(self, queries: Array) -> Array:
+        return np.diff(self.code.value_starts)[self.code.word[queries]]
 
     def filter(self, group: Array) -> Step:
         rows, places = spread(self.size[group])
@@ -248,16 +279,44 @@ class _Plan:
 
         return step
 
-    def compare(self, group: Array, comparison: np.ufunc) -> Step:
-        a, b = self.code.a[group], self.code.b[group]
+    def compare(self, group: Array, outcome: Callable[[Array, Array], Array]) -> Step:
+        widths, a, b = self.code.width[group], self.code.a[group], self.code.b[group]
         rows, places = spread(self.code.width[a] ** 2)
         left, right = np.divmod(places, self.code.width[a][rows])
+        firsts, count = np.cumsum(widths) - widths, int(widths.sum())
         lefts, rights, targets = self.on_device(
-            self.code.offset[a][rows] + left, self.code.offset[b][rows] + right, 2 * rows + comparison(left, right)
+            self.code.offset[a][rows] + left, self.code.offset[b][rows] + right, firsts[rows] + outcome(left, right)
         )
 
         def step(state: _State) -> Tensor:
             joint = state.registers.index_select(0, lefts) + state.registers.index_select(0, rights)
-            return row_logsumexp(joint, targets, 2 * len(group)).clamp(max=0)
+            return row_logsumexp(joint, targets, count).clamp(max=0)
 
         return step
+
+    def compare_with_number(self, group: Array, comparison: np.ufunc) -> Step:
+        read, (rows, places) = self.reader(self.code.a[group]), spread(self.code.width[self.code.a[group]])
+        (targets,) = self.on_device(2 * rows + comparison(places, self.code.word[group][rows]))
+        return lambda state: row_logsumexp(read(state), targets, 2 * len(group)).clamp(max=0)
+
+    def stacks(self, group: Array) -> list[Array]:
+        """The group in parts whose inputs have one shape."""
+        shapes = self.code.width[self.code.a[group]].astype(np.int64)
+        if ops.READS_ALL_VALUES[self.code.op[group[0]]]:
+            shapes += self.value_counts(group) * (shapes.max() + 1)
+        return [group[shapes == shape] for shape in np.unique(shapes)]
+
+    def stacked(self, stack: Array, formula: Callable[..., Tensor]) -> Step:
+        """Gathers the arguments for a formula of dense.py."""
+        code, first, scenes = self.code, stack[0], self.scene[stack]
+        objects, op = np.arange(self.size[first]), code.op[first]
+        inputs = [registers for registers in (code.a[stack], code.b[stack]) if registers[0] >= 0]
+        arguments = [("registers", code.offset[each][:, None] + np.arange(code.width[each[0]])) for each in inputs]
+        if ops.READS_ALL_PAIRS[op]:
+            starts = self.relations.starts(code.word[stack], scenes)
+            arguments.append(("related", starts[:, None, None] + len(objects) * objects[:, None] + objects))
+        if ops.READS_ALL_VALUES[op]:
+            values = self.values(stack[:, None], np.arange(self.value_counts(stack)[0]))
+            arguments.append(("holds", self.concepts.starts(values, scenes[:, None])[:, None] + objects[:, None]))
+        entries = [(source, self.on_device(places)[0]) for source, places in arguments]
+        return lambda state: formula(*(getattr(state, source)[places] for source, places in entries)).flatten()

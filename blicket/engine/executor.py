@@ -133,7 +133,7 @@ class Executor(nn.Module):
             if stated and not self._concept_functions.keys().isdisjoint(values):
                 raise BlicketError(f'Facts cannot settle "{same}", whose values are functions. Give it a function too.')
         like = self.concept_embeddings.to(_precision(self.concept_embeddings))
-        concepts, relations = (scores.to(like) for scores in fact_scores(tape, scenes))
+        concepts, relations = (scores.to(like) for scores in fact_scores(tape, scenes, self._relation_functions))
         if self._concept_functions or self._relation_functions:
             given_concepts, given_relations = self._functions(tape, data, like)
             concepts[len(self.concepts) :], relations[len(self.relations) :] = given_concepts, given_relations

@@ -1,6 +1,6 @@
 """Scores that no measure computes: those of facts, and those of a caller's own functions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -9,26 +9,40 @@ from torch import Tensor
 from blicket.engine.scene import FactScene
 from blicket.engine.segments import pair_members
 from blicket.engine.tape import Tape
-from blicket.engine.words import sameness
+from blicket.engine.words import NEARNESS, sameness
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
 
 Function = Callable[..., object]
 PAIRS_AT_ONCE = 2**15
+LONGEST = 1000  # a scene's longest distance, so that soft comparisons of known distances are sharp
 
 
-def fact_scores(tape: Tape, scenes: Sequence[FactScene]) -> tuple[Tensor, Tensor]:
-    """[concepts, objects] and [relations, pairs], for all the words. What is not stated is not so."""
-    concepts, relations = list(tape.words.concepts), list(tape.words.relations)
+def fact_scores(tape: Tape, scenes: Sequence[FactScene], functions: Collection[str] = ()) -> tuple[Tensor, Tensor]:
+    """[concepts, objects] and [relations, pairs], for all the words. What is not stated is not so.
+
+    The relations named in `functions` are left for the caller to fill in.
+    """
+    concepts, relations, starts = list(tape.words.concepts), list(tape.words.relations), tape.code.pair_starts
     kinds = {sameness(kind): values for kind, values in tape.words.kinds.items()}
     members = np.zeros((len(concepts), tape.object_count), bool)
-    pairs = np.zeros((len(relations), tape.pair_count), bool)
+    pairs = np.full((len(relations), tape.pair_count), NEVER, np.float32)
     for concept in tape.concepts_used:
         members[concept] = np.concatenate([scene.members(concepts[concept]) for scene in scenes])
-    for relation in tape.relations_used:
-        name = relations[relation]
-        pairs[relation] = np.concatenate([scene.related(name, kinds.get(name, ())).ravel() for scene in scenes])
-    return torch.where(torch.from_numpy(members), 0.0, NEVER), torch.where(torch.from_numpy(pairs), 0.0, NEVER)
+    for relation, scene in tape.relations_by_scene:
+        if (name := relations[relation]) not in functions:
+            scores = fact_relation(scenes[scene], name, kinds.get(name, ()))
+            pairs[relation, starts[scene] : starts[scene + 1]] = scores.ravel()
+    return torch.where(torch.from_numpy(members), 0.0, NEVER), torch.from_numpy(pairs)
+
+
+def fact_relation(scene: FactScene, name: str, values: Sequence[str] = ()) -> np.ndarray:
+    """[anchors, others]. Raises where the scene lacks the coordinates that would settle it."""
+    return log_nearness(scene.distances()) if name == NEARNESS else np.where(scene.related(name, values), 0, NEVER)
+
+
+def log_nearness(distances: np.ndarray) -> np.ndarray:
+    return -LONGEST * distances / (float(distances.max(initial=0)) or 1)
 
 
 def concept_scores(tape: Tape, functions: Mapping[str, Function], data: Tensor, like: Tensor) -> Tensor:

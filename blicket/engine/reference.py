@@ -5,9 +5,22 @@ This is the oracle of the tests, so it reads the programs, not their instruction
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from blicket.engine.tape import Tape
-from blicket.engine.world import ALMOST_SURE, NEVER, PICK_BOUNDS, World
+from blicket.engine.words import NEARNESS, NOUNS
+from blicket.engine.world import (
+    ALMOST_SURE,
+    CERTAIN,
+    DETOUR,
+    IMPOSSIBLE,
+    LEAST_VARIANCE,
+    LOGISTIC_SCALE,
+    NEVER,
+    PICK_BOUNDS,
+    TIE,
+    World,
+)
 from blicket.grammar.programs import Program, Type
 
 
@@ -42,6 +55,7 @@ class _Interpreter:
     def __init__(self, tape: Tape, world: World, size: int, soft: bool) -> None:
         self.words, self.world, self.size, self.soft = tape.words, world, size, soft
         self.everything = world.concepts.new_zeros(size, dtype=torch.float64)
+        self.itself = torch.eye(size, dtype=torch.bool, device=self.everything.device)
 
     def evaluate(self, program: Program) -> Tensor:
         """For each object that it is in the set, or for each answer that it is right."""
@@ -66,8 +80,7 @@ class _Interpreter:
                 return _no_yes(self.value(a, word), "==", self.value(b, word))
             case "Exist", (a,):
                 members = self.evaluate(a)
-                none_before = torch.cat([members.new_zeros(1), _not(members).cumsum(0)])
-                return torch.stack([none_before[-1], _sum(none_before[:-1] + members)])
+                return torch.stack([_not(members).sum(), _any(members)])
             case "Count", (a,):
                 return self.count(a)
             case "CountLessThan", (a, b):
@@ -76,7 +89,106 @@ class _Interpreter:
                 return _no_yes(self.count(b), "<", self.count(a))
             case "CountEqual", (a, b):
                 return _no_yes(self.count(a), "==", self.count(b))
+            case "Some" | "Exactly" | "Option", (a,):
+                return self.evaluate(a)
+            case "Identify", (a,):
+                return self.value(a, NOUNS if NOUNS in self.words.kinds else "shape")
+            case "Classify", (a,):
+                return self.value(a, word)
+            case "CountValues", (a,):
+                return _size(self.first_of_each_value(a, word))
+            case "Difference", (a, b):
+                joint = self.evaluate(a)[:, None] + self.evaluate(b)
+                counts = torch.arange(len(joint), device=joint.device)
+                return torch.stack([_sum(joint[(counts[:, None] - counts).clamp(min=0) == n]) for n in counts])
+            case "AtLeast", (a,):
+                counts = self.evaluate(a)
+                return torch.stack([_sum(counts[: int(word)]), _sum(counts[int(word) :])])
+            case "Equals", (a,):
+                counts, n = self.evaluate(a), int(word)
+                return torch.stack([_sum(torch.cat([counts[:n], counts[n + 1 :]])), _sum(counts[n : n + 1])])
+            case "Not", (a,):
+                return self.evaluate(a).flip(0)
+            case "And", (a, b):
+                return _both(self.evaluate(a), self.evaluate(b))
+            case "Or", (a, b):
+                return _both(self.evaluate(a).flip(0), self.evaluate(b).flip(0)).flip(0)
+            case "Shared", (a,):
+                return self.shared(a, word)
+            case "MostCommon" | "LeastCommon", (a,):
+                return self.commonest(a, word, most=program.operation == "MostCommon")
+            case "Choose", options:
+                no, yes = torch.stack([*map(self.evaluate, options)], 1)
+                return _or_none(torch.stack([no[:i].sum() + yes[i] + no[i + 1 :].sum() for i in range(len(no))]))
+        return self.select(program, self.evaluate(program.inputs[0]))
+
+    def select(self, program: Program, members: Tensor) -> Tensor:
+        """The sets beyond FALCON's, given their first input. Matrices are [a member, the object in question]."""
+        word, chances = program.word or "", members.exp()
+        match program.operation:
+            case "Exclude":
+                return members + _outside(self.evaluate(program.inputs[1]))
+            case "RelateAny":
+                return _any(members[:, None] + self.related(word))
+            case "AERelateAny":
+                return _any(members[:, None] + self.related(f"same_{word}"))
+            case "Extreme":
+                return _unbeaten(members, self.related(word).T)
+            case "Side":
+                holds = self.related(word).exp()
+                one_way = holds * (1 - holds.T)
+                against = -_majority(chances[:, None] * one_way, chances[:, None] * one_way.T)
+                return members + _outside(logsigmoid(against))
+            case "Nearest" | "Farthest":
+                anchor = self.pick(program.inputs[1])
+                distances = -_sum(anchor[:, None] + self.related(NEARNESS))
+                costs = distances if program.operation == "Nearest" else -distances
+                return self.cheapest(members + _outside(anchor), costs)
+            case "Middle":
+                return self.cheapest(members, chances @ self.distances() ** 2)
+            case "Between":
+                paths, count = chances @ self.distances(), chances.sum().clamp(min=2)
+                longest = (chances @ paths) / count * (1 + DETOUR / (count - 1))
+                return _outside(members) + self.less(paths, longest)
         raise NotImplementedError(program.operation)
+
+    def distances(self) -> Tensor:
+        return torch.where(self.itself, 0, -self.related(NEARNESS))
+
+    def less(self, left: Tensor, right: Tensor) -> Tensor:
+        if self.soft:
+            return logsigmoid(right - left)
+        return torch.where(right - left > TIE * (left.abs() + right.abs()), 0, NEVER).double()
+
+    def cheapest(self, members: Tensor, costs: Tensor) -> Tensor:
+        return _unbeaten(members, torch.where(self.itself, NEVER, self.less(costs[:, None], costs)))
+
+    def values_held(self, attribute: str) -> Tensor:
+        """[objects, values]. What facts rule out stays so, though they leave an object no value at all."""
+        values = torch.stack([self.holds(value) for value in self.words.kinds[attribute]], -1)
+        return torch.where(values < IMPOSSIBLE, NEVER, _exactly_one(values))
+
+    def first_of_each_value(self, program: Program, attribute: str) -> Tensor:
+        having = self.evaluate(program)[:, None] + self.values_held(attribute)
+        firsts = [_sum(having[i] + _outside(having[:i]).sum(0)) for i in range(self.size)]
+        return torch.stack(firsts) if firsts else self.everything
+
+    def shared(self, program: Program, attribute: str) -> Tensor:
+        """Every object is outside the set or has the value, and not all of them are outside."""
+        members = self.evaluate(program)
+        agree = (members[:, None] + self.values_held(attribute)).logaddexp(_outside(members)[:, None]).sum(0)
+        return _or_none(agree + _outside(_outside(members).sum() - agree))
+
+    def commonest(self, program: Program, attribute: str, most: bool) -> Tensor:
+        having = (self.evaluate(program)[:, None] + self.values_held(attribute)).exp().unbind(1)
+        odds = []
+        for own in having:
+            conditions = [_majority(own, 0 * own)]
+            for rival in (other for other in having if other is not own):
+                absent = -_majority(rival, 0 * rival)
+                conditions.append(_majority(own, rival) if most else _majority(rival, own).maximum(absent))
+            odds.append(torch.stack(conditions).amin())
+        return torch.stack([*odds, self.everything.sum()]).log_softmax(0)
 
     def holds(self, concept: str) -> Tensor:
         """[objects]"""
@@ -93,8 +205,7 @@ class _Interpreter:
         else:
             pairs = world.pairs[:, None, 0] + world.pairs[:, 1] if world.factored else world.pairs
             scores = world.measure.score(pairs, world.relations[number]).clamp(min=NEVER)
-        itself = torch.eye(self.size, dtype=torch.bool, device=scores.device)
-        return scores.double().reshape(self.size, self.size).masked_fill(itself, NEVER)
+        return scores.double().reshape(self.size, self.size).masked_fill(self.itself, NEVER)
 
     def pick(self, program: Program) -> Tensor:
         members = self.evaluate(program).clamp(*PICK_BOUNDS)
@@ -109,12 +220,15 @@ class _Interpreter:
         return _sum(self.pick(program)[:, None] + _exactly_one(values))
 
     def count(self, program: Program) -> Tensor:
-        """Of each size from 0 up, with objects in or out independently."""
-        members = self.evaluate(program)
-        counts, never = members.new_zeros(1), members.new_full((1,), NEVER)
-        for inside, outside in zip(members, _not(members), strict=True):
-            counts = torch.cat([counts + outside, never]).logaddexp(torch.cat([never, counts + inside]))
-        return counts
+        return _size(self.evaluate(program))
+
+
+def _size(members: Tensor) -> Tensor:
+    """Of each size from 0 up, with objects in or out independently."""
+    counts, never = members.new_zeros(1), members.new_full((1,), NEVER)
+    for inside, outside in zip(members, _not(members), strict=True):
+        counts = torch.cat([counts + outside, never]).logaddexp(torch.cat([never, counts + inside]))
+    return counts
 
 
 def _not(log_p: Tensor) -> Tensor:
@@ -124,6 +238,34 @@ def _not(log_p: Tensor) -> Tensor:
 def _sum(terms: Tensor) -> Tensor:
     """Over the first dimension, which may be empty."""
     return terms.logsumexp(0).clamp(min=NEVER)
+
+
+def _outside(log_p: Tensor) -> Tensor:
+    return torch.where(log_p > CERTAIN, NEVER, _not(log_p))
+
+
+def _any(events: Tensor) -> Tensor:
+    """Over the first dimension: some event is the first to happen."""
+    none_before = torch.cat([torch.zeros_like(events[:1]), _not(events).cumsum(0)[:-1]])
+    return _sum(none_before + events)
+
+
+def _both(first: Tensor, second: Tensor) -> Tensor:
+    return torch.stack([first[0].logaddexp(first[1] + second[0]), first[1] + second[1]])
+
+
+def _unbeaten(members: Tensor, beats: Tensor) -> Tensor:
+    return members + _outside(members[:, None] + beats).sum(0)
+
+
+def _majority(ayes: Tensor, noes: Tensor) -> Tensor:
+    """The log odds of more ayes than noes, where each row casts one vote at most, by the normal approximation."""
+    mean, variance = ayes.sum(0) - noes.sum(0), (ayes * (1 - ayes) + noes * (1 - noes) + 2 * ayes * noes).sum(0)
+    return LOGISTIC_SCALE * (mean - 0.5) * (variance + LEAST_VARIANCE).rsqrt()
+
+
+def _or_none(outcomes: Tensor) -> Tensor:
+    return torch.cat([outcomes, _outside(_sum(outcomes))[None]])
 
 
 def _exactly_one(log_p: Tensor) -> Tensor:

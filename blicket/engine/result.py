@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.engine import tape as ops
+from blicket.engine import instructions as ops
 from blicket.engine.tape import Tape
 from blicket.engine.world import IMPOSSIBLE
 from blicket.errors import BlicketError
@@ -31,19 +31,21 @@ class Result:
     def values(self) -> list[Value]:
         """Each program's answer: a bool, a count, a value's name, or the number of the object referred to.
 
-        It is None where an object is asked for and the scene is empty.
+        It is None where an object is asked for and the scene is empty, or where no value or option is the answer.
         """
         words, op, choices = self._tape.words, self._ops, self._choices
         values = choices.astype(object)
-        (truths,), (queries,) = (op >= ops.EXIST).nonzero(), (op == ops.QUERY).nonzero()
+        (truths,), (queries,) = ops.GIVES_TRUTH[op].nonzero(), (op == ops.QUERY).nonzero()
         values[truths] = choices[truths] == 1
         values[queries] = words.value_names[words.value_starts[self._words[queries]] + choices[queries]]
+        for index in () if self._tape.falcon_only else np.flatnonzero(ops.MAY_GIVE_NONE[op]).tolist():
+            values[index] = self._names(index)[choices[index]]
         values[self._unanswered()] = None
         answers: list[Value] = values.tolist()
         return answers
 
     def probabilities(self) -> Tensor:
-        """[programs]: the probability of each of `values()`, and 0 for None."""
+        """[programs]: the probability of each of `values()`, and 0 where an empty scene is asked for an object."""
         answered = ~self._unanswered()
         places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
         probabilities = self._registers.new_zeros(len(self))
@@ -66,17 +68,19 @@ class Result:
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
         kinds = [{value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()]
         columns = (self._ops.tolist(), self._words.tolist(), self._sizes.tolist(), answers)
-        choices = []
+        choices, truths = [], ops.GIVES_TRUTH.tolist()
         for op, word, size, answer in zip(*columns, strict=True):
             try:
                 if answer is None and size == 0 and op in (ops.QUERY, ops.PICK):
                     choices.append(-1)
-                elif op >= ops.EXIST:
+                elif truths[op]:
                     choices.append(TRUTHS[answer])
                 elif op == ops.QUERY:
                     choices.append(kinds[word][answer])
+                elif op in (ops.COUNT, ops.DIFFERENCE, ops.PICK):
+                    choices.append(_number(answer, size, counts=op != ops.PICK))
                 else:
-                    choices.append(_number(answer, size, counts=op == ops.COUNT))
+                    choices.append(self._names(len(choices)).index(answer))
             except (KeyError, TypeError, ValueError, OverflowError):
                 program = self._tape.programs[len(choices)]
                 raise BlicketError(f"{answer!r} cannot be the answer to program {len(choices)}, {program}.") from None
@@ -84,6 +88,13 @@ class Result:
         right = torch.from_numpy((self._tape.answer_starts[:-1] + places)[places >= 0])  # None is right, and free
         log_p = self._registers.index_select(0, right.to(self._registers.device))
         return -torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum() / max(len(self), 1)
+
+    def _names(self, index: int) -> list[Value]:
+        """The answers to a program whose last outcome is None."""
+        if self._ops[index] == ops.CHOOSE:
+            return [*(option.word for option in self._tape.programs[index].inputs), None]
+        attribute, words = self._words[index], self._tape.words
+        return [*words.value_names[words.value_starts[attribute] : words.value_starts[attribute + 1]], None]
 
     def _unanswered(self) -> np.ndarray:
         return (self._sizes == 0) & ((self._ops == ops.QUERY) | (self._ops == ops.PICK))
@@ -95,13 +106,6 @@ class Result:
         starts, choices = self._tape.answer_starts, np.empty(len(self), np.int64)
         choose(self._ops, starts, self._registers[: starts[-1]].numpy(force=True), choices)
         return choices
-
-
-def set_probabilities(tape: Tape, registers: np.ndarray, index: int) -> list[np.ndarray]:
-    """The members' probabilities of every set that one program makes, in the order of `steps`."""
-    code = tape.code
-    sets = [i for i in range(code.start[index], code.start[index + 1]) if code.op[i] <= ops.OR]
-    return [np.exp(registers[code.offset[i] : code.offset[i] + code.width[i]]) for i in sets]
 
 
 def _number(answer: Value, size: int, counts: bool) -> int:

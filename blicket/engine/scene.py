@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from blicket.engine.layout import DERIVED, Layout
+from blicket.engine.words import NEARNESS
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.vocabulary import Lexicon, Role
@@ -34,6 +36,23 @@ CLEVR_SYNONYMS = {
     "rubber": ("matte",),
     "color": ("colour",),
     "gray": ("grey",),
+}
+# What people call these things, though the words do not mean the same.
+CLEVR_LOOSE_SYNONYMS = {
+    "sphere": ("round", "circle", "circular", "spherical", "orb", "globe"),
+    "cube": ("square", "box", "cubic", "cubed"),
+    "cylinder": ("cylindrical", "tube"),
+    "yellow": ("gold", "golden"),
+    "gray": ("silver",),
+    "cyan": ("teal", "aqua", "turquoise", "light blue"),
+    "blue": ("dark blue",),
+    "purple": ("violet",),
+    "brown": ("bronze", "copper"),
+    "metal": ("reflective", "glossy", "chrome"),
+    "rubber": ("dull", "matt", "rubbery"),
+    "small": ("little",),
+    "large": ("huge",),
+    "material": ("finish", "texture"),
 }
 
 
@@ -90,7 +109,7 @@ class Scene(ABC):
                 "A CLEVR scene has 'objects', each with a color, size, shape and material, and 'relationships' "
                 f"that list other objects' numbers for each object. Here: {type(error).__name__} {error}"
             ) from None
-        return FactScene(objects, relations, kinds, CLEVR_SYNONYMS)
+        return FactScene(objects, relations, kinds, CLEVR_SYNONYMS, CLEVR_LOOSE_SYNONYMS, Layout(things))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +120,8 @@ class FactScene(Scene):
     """`relations["left"][i, j]` says that j is left of i."""
     kinds: Mapping[str, tuple[str, ...]] = field(repr=False)
     synonyms: Mapping[str, tuple[str, ...]] = field(repr=False)
+    loose_synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    layout: Layout | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.objects)
@@ -110,8 +131,19 @@ class FactScene(Scene):
         return tuple(dict.fromkeys(word for words in (*self.kinds.values(), *self.objects) for word in words))
 
     @cached_property
+    def relation_names(self) -> tuple[str, ...]:
+        """Those that are stated, then those that follow from the layout."""
+        return tuple(dict.fromkeys([*self.relations, *(DERIVED if self.layout else ())]))
+
+    @cached_property
     def vocabulary(self) -> Lexicon:
-        lexicon = Lexicon()
+        """The scene's own words go before loose synonyms and derived relations."""
+        beneath = Lexicon()
+        for name, synonyms in self.loose_synonyms.items():
+            beneath.add(name, Role.ATTRIBUTE if name in self.kinds else Role.CONCEPT, synonyms)
+        for name in DERIVED if self.layout else ():
+            beneath.add(name, Role.RELATION)
+        lexicon = Lexicon(beneath)
         roles = {Role.CONCEPT: self.concepts, Role.ATTRIBUTE: self.kinds, Role.RELATION: self.relations}
         for role, names in roles.items():
             for name in {fold(name): name for name in reversed([*names])}.values():
@@ -124,12 +156,24 @@ class FactScene(Scene):
         return self._members.get(fold(concept), self._members[""])
 
     def related(self, relation: str, values: Sequence[str] = ()) -> np.ndarray:
-        """[anchors, others]: as stated or, if it is not, whether the two share one of `values`."""
-        stated = [matrix for name, matrix in self.relations.items() if fold(name) == fold(relation)]
-        if stated:
+        """[anchors, others]: as stated, else as the layout has it, else whether the two share one of `values`."""
+        if stated := self._stated(relation):
             return np.asarray(np.logical_or.reduce(stated))
+        if self.layout and fold(relation) in DERIVED:
+            return DERIVED[fold(relation)](self.layout)
         members = np.array([*map(self.members, values)], bool).reshape(len(values), len(self))
         return np.asarray(members.T @ members)
+
+    def distances(self) -> np.ndarray:
+        """[anchors, others]. Where nearness is stated, there are two: near and far."""
+        if self._stated(NEARNESS):
+            return 1.0 + ~self.related(NEARNESS)
+        if not self.layout:
+            raise BlicketError("This question needs distances, but the scene does not say where its objects are.")
+        return self.layout.distances
+
+    def _stated(self, relation: str) -> list[np.ndarray]:
+        return [matrix for name, matrix in self.relations.items() if fold(name) == fold(relation)]
 
     @cached_property
     def _members(self) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.engine.world import ALMOST_SURE, NEVER
+from blicket.engine.world import ALMOST_SURE, CERTAIN, NEVER
 
 
 def spread(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -29,6 +29,11 @@ def complement(log_p: Tensor) -> Tensor:
     """log(1 - p). Each formula is exact where the other is not."""
     near_one = (-log_p.clamp(-0.5, ALMOST_SURE).expm1()).log()
     return torch.where(log_p > -0.5, near_one, (-log_p.clamp(max=-0.5).exp()).log1p())
+
+
+def negation(log_p: Tensor) -> Tensor:
+    """As `complement`, but what is surely in a set is never outside it, so that no pick can fall on it."""
+    return complement(log_p).masked_fill(log_p > CERTAIN, NEVER)
 
 
 def log_odds(log_p: Tensor) -> Tensor:

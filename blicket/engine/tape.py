@@ -5,7 +5,6 @@ of each outcome of a choice (an object, a value, a count, or no and yes).
 """
 
 import operator
-from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,24 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blicket.engine import instructions as ops
+from blicket.engine.lowering import Lowering, TracedLowering
 from blicket.engine.scene import check_size
-from blicket.engine.words import Words, sameness
+from blicket.engine.words import Words
 from blicket.errors import BlicketError
-from blicket.grammar.programs import Program, Type, reworded
-
-# Plain integers, which compiled kernels take as constants. Those up to OR give sets, and the width of those
-# up to COUNT grows with the scene.
-ALL = 0  # every object
-FILTER = 1  # set a, under the concept `word`
-RELATE = 2  # the objects in the relation `word` to the object a
-AND = 3
-OR = 4
-PICK = 5  # the one object of set a
-COUNT = 6  # the size of set a
-QUERY = 7  # the value of the attribute `word` for the object a
-EXIST = 8  # whether set a has a member
-SAME = 9  # whether the choices a and b fall alike
-LESS = 10  # whether the count a is below the count b
+from blicket.grammar.programs import Program
 
 
 class Code(NamedTuple):
@@ -76,6 +63,8 @@ class Tape:
     register_count: int
     answer_starts: np.ndarray
     relations_used: list[int]
+    falcon_only: bool
+    """Whether the CPU kernels have all of its instructions."""
 
     def __len__(self) -> int:
         return len(self.programs)
@@ -83,9 +72,23 @@ class Tape:
     @cached_property
     def concepts_used(self) -> set[int]:
         code = self.code
-        attributes = np.unique(code.word[code.op == QUERY])
+        attributes = np.unique(code.word[(code.op == ops.QUERY) | ops.READS_ALL_VALUES[code.op]])
         values = (code.values[code.value_starts[k] : code.value_starts[k + 1]] for k in attributes)
-        return set(np.unique(np.concatenate([code.word[code.op == FILTER], *values])).tolist())
+        return set(np.unique(np.concatenate([code.word[code.op == ops.FILTER], *values])).tolist())
+
+    @cached_property
+    def relations_by_scene(self) -> set[tuple[int, int]]:
+        """Each (relation, scene) that some program needs."""
+        relating = (self.code.op == ops.RELATE) | ops.READS_ALL_PAIRS[self.code.op]
+        scenes = self.scenes.repeat(np.diff(self.code.start))
+        return set(zip(self.code.word[relating].tolist(), scenes[relating].tolist(), strict=True))
+
+    def step_results(self) -> list[int]:
+        """The instruction that gives the result of each of the programs' `steps`, end to end."""
+        lowering = TracedLowering(self.words)
+        for program in self.programs:
+            lowering.add(program)
+        return lowering.results
 
     @cached_property
     def endings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -122,10 +125,10 @@ def compile_tape(
             f"There are {len(programs)} programs, but {len(scene)} {'sizes' if scenes is None else 'scenes'}."
         )
 
-    lowering = _Lowering(words)
+    lowering = Lowering(words)
     start = np.array([0, *map(lowering.add, programs)], np.int64)
     op, a, b, word, width = np.frombuffer(lowering.flat, np.int32).reshape(-1, 5).T.copy()
-    width += (op <= COUNT) * scene_sizes[scene].repeat(start[1:] - start[:-1])
+    width += ops.GROWS_WITH_SCENE.take(op) * scene_sizes[scene].repeat(start[1:] - start[:-1])
 
     last = start[1:] - 1
     answer_starts = _starts(width[last])
@@ -139,73 +142,8 @@ def compile_tape(
         op, a, b, word, offset[:-1], width, start, order, order_starts, objects, pairs, words.value_starts, words.values
     )
     counts = largest_scene, int(objects[-1]), int(pairs[-1]), int(offset[-1])
-    return Tape(programs, words, code, scene, scene_sizes, *counts, answer_starts, sorted(lowering.relations))
-
-
-class _Lowering:
-    """Collects five numbers for each instruction: op, a, b, word, and its width apart from the scene's size."""
-
-    def __init__(self, words: Words) -> None:
-        self.words, self.flat, self.length = words, array("i"), 0
-        self.relations: set[int] = set()
-
-    def add(self, program: Program) -> int:
-        """The number of instructions so far."""
-        if not isinstance(program, Program):
-            raise BlicketError(f"A {type(program).__name__} is no program. Use Program.parse on text.")
-        try:
-            last = self._lower(program)
-        except KeyError as error:
-            reworded(program, self.words.lexicon().require)  # names the nearest words, if it is unknown however spelt
-            raise BlicketError(f"In {program}, write {error} as the executor's words were written.") from None
-        if program.type is Type.OBJECTS:  # a referring expression's answer is its object
-            self._emit(PICK, last)
-        return self.length
-
-    def _emit(self, op: int, a: int = -1, b: int = -1, word: int = -1, width: int = 0) -> int:
-        self.flat.fromlist([op, a, b, word, width])
-        self.length += 1
-        return self.length - 1
-
-    def _lower(self, program: Program) -> int:
-        operation, word, emit = program.operation, program.word or "", self._emit
-        if operation == "Filter":  # with Scene, four in five of all operations
-            return emit(FILTER, self._lower(program.inputs[0]), -1, self.words.concepts[word])
-        if operation == "Scene":
-            return emit(ALL)
-        a = self._lower(program.inputs[0])
-        b = self._lower(program.inputs[1]) if len(program.inputs) > 1 else -1
-        match operation:
-            case "Relate" | "AERelate":
-                relation = self.words.relations[word if operation == "Relate" else sameness(word)]
-                self.relations.add(relation)
-                return emit(RELATE, emit(PICK, a), -1, relation)
-            case "Query":
-                return self._query(a, word)
-            case "Count":
-                return self._count(a)
-            case "Exist":
-                return emit(EXIST, a, width=2)
-            case "Intersection":
-                return emit(AND, a, b)
-            case "Union":
-                return emit(OR, a, b)
-            case "AEQuery":
-                return emit(SAME, self._query(a, word), self._query(b, word), width=2)
-            case "CountEqual":
-                return emit(SAME, self._count(a), self._count(b), width=2)
-            case "CountLessThan":
-                return emit(LESS, self._count(a), self._count(b), width=2)
-            case "CountGreaterThan":
-                return emit(LESS, self._count(b), self._count(a), width=2)
-        raise NotImplementedError(operation)
-
-    def _query(self, members: int, attribute: str) -> int:
-        number, width = self.words.attributes[attribute], len(self.words.kinds[attribute])
-        return self._emit(QUERY, self._emit(PICK, members), -1, number, width)
-
-    def _count(self, members: int) -> int:
-        return self._emit(COUNT, members, width=1)
+    needs = sorted(lowering.relations), lowering.falcon_only
+    return Tape(programs, words, code, scene, scene_sizes, *counts, answer_starts, *needs)
 
 
 def _starts(lengths: np.ndarray) -> np.ndarray:

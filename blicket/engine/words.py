@@ -7,6 +7,9 @@ import numpy as np
 from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Lexicon, Role
 
+NEARNESS = "nearness"  # the relation whose log probability is minus the distance
+NOUNS = ""  # the attribute that Identify asks for, in place of the shape. No program can name it.
+
 
 def sameness(attribute: str) -> str:
     """The relation that AERelate uses: "same colour" is a relation like any other (FALCON, A.7)."""
@@ -14,7 +17,10 @@ def sameness(attribute: str) -> str:
 
 
 class Words:
-    """Words whose scores are given, beside others that are embedded, are numbered last and in their own order."""
+    """Words whose scores are given, beside others that are embedded, are numbered last and in their own order.
+
+    `spoken` gives the answer for a value whose own name is not fit to be one.
+    """
 
     def __init__(
         self,
@@ -23,6 +29,7 @@ class Words:
         relations: Iterable[str],
         given_concepts: Collection[str] = (),
         given_relations: Collection[str] = (),
+        spoken: Mapping[str, str] | None = None,
     ) -> None:
         self.kinds = {kind: tuple(dict.fromkeys(values)) for kind, values in kinds.items()}
         if empty := [kind for kind, values in self.kinds.items() if not values]:
@@ -34,7 +41,7 @@ class Words:
         # Attribute k's concepts are values[value_starts[k] : value_starts[k + 1]].
         self.values = np.array([self.concepts[value] for value in values], np.int64)
         self.value_starts = np.cumsum([0, *map(len, self.kinds.values())])
-        self.value_names = np.array(values, object)
+        self.value_names = np.array([(spoken or {}).get(value, value) for value in values], object)
         self._identity = (tuple(self.concepts), tuple(self.relations), tuple(self.kinds.items()))
 
     def __eq__(self, other: object) -> bool:

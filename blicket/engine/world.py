@@ -11,9 +11,15 @@ from blicket.errors import BlicketError
 NEVER = -1e5
 ALMOST_SURE = -1e-12
 IMPOSSIBLE = NEVER / 2  # what lies below this has NEVER among its factors
+CERTAIN = -1e-9  # what lies above this has an impossible opposite
 # When one object of a set is picked, all beyond either bound tie, so that rounding does not choose.
-PICK_BOUNDS = (IMPOSSIBLE, -1e-9)
+PICK_BOUNDS = (IMPOSSIBLE, CERTAIN)
 LARGEST = 2.0**50  # in an embedding, so that a sum of squares fits single precision
+
+TIE = 1e-5  # distances that differ by this share of their sum are equal
+DETOUR = 0.2  # a path through what lies between two objects is longer than the direct one by less than this share
+LOGISTIC_SCALE = 1.7  # sigmoid(1.7 z) is within 0.01 of the normal distribution function
+LEAST_VARIANCE = 1e-3  # of a tally; small enough that a lead of one among facts is CERTAIN
 
 
 class World(NamedTuple):

@@ -9,7 +9,8 @@ from blicket.engine.cpu.lanes import WIDTH, address, load, store, zeros
 from blicket.engine.cpu.logs import one_minus, share
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, enter, pair_rows, pass_on
 from blicket.engine.cpu.rows import add
-from blicket.engine.tape import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, Code
+from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME
+from blicket.engine.tape import Code
 
 Array = np.ndarray
 

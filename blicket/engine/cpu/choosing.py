@@ -3,7 +3,7 @@
 import numpy as np
 
 from blicket.engine.cpu.compiling import entry
-from blicket.engine.tape import COUNT
+from blicket.engine.instructions import COUNT, DIFFERENCE
 
 Array = np.ndarray
 EVEN_ODDS = np.log(0.5)
@@ -14,7 +14,7 @@ def choose(ops: Array, starts: Array, answers: Array, choices: Array) -> None:
     """The first of the likeliest answers, except that a count is 0 just where "is there one" would be answered no."""
     for program in range(len(choices)):
         best, end = starts[program], starts[program + 1]
-        if ops[program] == COUNT and end - best > 1:
+        if ops[program] in (COUNT, DIFFERENCE) and end - best > 1:
             if answers[best] >= EVEN_ODDS:
                 end = best
             else:

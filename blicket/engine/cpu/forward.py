@@ -8,7 +8,8 @@ from blicket.engine.cpu.lanes import WIDTH, address, all_below, claim, larger_ma
 from blicket.engine.cpu.logs import complement, log_add
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, enter, pair_rows, scored
 from blicket.engine.cpu.rows import Row
-from blicket.engine.tape import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, Code
+from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME
+from blicket.engine.tape import Code
 from blicket.engine.world import LARGEST
 
 Array = np.ndarray

@@ -1,0 +1,131 @@
+"""The torch back end's instructions that weigh all of a set's members against each other.
+
+Each takes a stack of like instructions, in log probabilities: a set is [stack, objects], a relation is
+[stack, anchors, others], and an attribute's `values` are [stack, objects, values].
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid, pad
+
+from blicket.engine.segments import complement, log_odds, negation, some
+from blicket.engine.world import DETOUR, IMPOSSIBLE, LEAST_VARIANCE, LOGISTIC_SCALE, NEVER, TIE
+
+
+def exclude(members: Tensor, others: Tensor) -> Tensor:
+    return members + negation(others)
+
+
+def relate_any(members: Tensor, related: Tensor) -> Tensor:
+    links = members[:, :, None] + related
+    return some(complement(links).sum(1), links.logsumexp(1))
+
+
+def extreme(members: Tensor, related: Tensor) -> Tensor:
+    return members + negation(members[:, None] + related).sum(2)
+
+
+def side(members: Tensor, related: Tensor) -> Tensor:
+    chances, ahead, behind = members.exp()[:, :, None], related.exp(), related.exp().mT
+    return members + negation(logsigmoid(-_lead(chances * ahead * (1 - behind), chances * behind * (1 - ahead))))
+
+
+def highest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
+    """The members that no other outscores."""
+    outscored = _exceeds(scores[:, None], scores[:, :, None], soft)
+    return extreme(members, outscored.masked_fill(_diagonal(outscored), NEVER))
+
+
+def lowest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
+    return highest(members, -scores, soft)
+
+
+def middle(members: Tensor, nearness: Tensor, soft: bool) -> Tensor:
+    """The least sum of squared distances marks the member nearest the centroid, with no need for coordinates."""
+    return lowest(members, (members.exp()[:, :, None] * _distances(nearness).square()).sum(1), soft)
+
+
+def between(members: Tensor, nearness: Tensor, soft: bool) -> Tensor:
+    """Inside an ellipse that has the members as its foci, however many they are."""
+    chances = members.exp()
+    totals, count = (chances[:, :, None] * _distances(nearness)).sum(1), chances.sum(1, keepdim=True).clamp(min=2)
+    direct = (chances * totals).sum(1, keepdim=True) / count
+    return exclude(_exceeds(direct * (1 + DETOUR / (count - 1)), totals, soft), members)
+
+
+def firsts(members: Tensor, values: Tensor) -> Tensor:
+    """The first member of each value."""
+    having = members[:, :, None] + _compete(values)
+    none_before = pad(negation(having), (0, 0, 1, 0)).cumsum(1)[:, :-1]
+    return (having + none_before).logsumexp(2).clamp(max=0)
+
+
+def shared(members: Tensor, values: Tensor) -> Tensor:
+    outside = negation(members)[:, :, None]
+    none_differs = outside.logaddexp(members[:, :, None] + _compete(values)).sum(1)
+    return _or_none(none_differs + negation(outside.sum(1) - none_differs))
+
+
+def most_common(members: Tensor, values: Tensor) -> Tensor:
+    return _elect(*_contest(members, values))
+
+
+def least_common(members: Tensor, values: Tensor) -> Tensor:
+    present, leads = _contest(members, values)
+    return _elect(present, leads.mT.maximum(-present[:, None]))
+
+
+def join(first: Tensor, second: Tensor) -> Tensor:
+    return torch.cat([first, second], 1)
+
+
+def choose(truths: Tensor) -> Tensor:
+    """[stack, options * 2], each option's no and yes, to the chance that it alone holds."""
+    no, yes = truths.unflatten(1, (-1, 2)).unbind(2)
+    others_fail = no[:, None].expand(-1, no.shape[1], -1)
+    return _or_none(yes + others_fail.masked_fill(_diagonal(others_fail), 0).sum(2))
+
+
+def _diagonal(squares: Tensor) -> Tensor:
+    return torch.eye(squares.shape[-1], dtype=torch.bool, device=squares.device)
+
+
+def _distances(nearness: Tensor) -> Tensor:
+    return -nearness.masked_fill(_diagonal(nearness), 0)
+
+
+def _exceeds(first: Tensor, second: Tensor, soft: bool) -> Tensor:
+    lead = first - second
+    if soft:
+        return logsigmoid(lead)
+    return torch.zeros_like(lead).masked_fill(lead <= TIE * (first.abs() + second.abs()), NEVER)
+
+
+def _compete(values: Tensor) -> Tensor:
+    """An object has one value of an attribute, or none where facts state none."""
+    return log_odds(values).log_softmax(2).masked_fill(values < IMPOSSIBLE, NEVER)
+
+
+def _lead(gains: Tensor, losses: Tensor) -> Tensor:
+    """The log odds of more gains than losses, given each object's chances [stack, objects, ...] of either.
+
+    The exact distribution would take time in the cube of the scene's size, so this is its normal approximation.
+    """
+    balance = gains - losses
+    variance = (gains + losses - balance.square()).sum(1)
+    return LOGISTIC_SCALE * (balance.sum(1) - 0.5) / (variance + LEAST_VARIANCE).sqrt()
+
+
+def _contest(members: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+    """The log odds [stack, values] that a value occurs, and [stack, values, rivals] that it outnumbers a rival."""
+    having = (members[:, :, None] + _compete(values)).exp()
+    return _lead(having, torch.zeros_like(having)), _lead(having[..., None], having[:, :, None])
+
+
+def _elect(present: Tensor, wins: Tensor) -> Tensor:
+    """A value must occur, and win against its hardest rival. No answer stands at even odds."""
+    return pad(torch.where(_diagonal(wins), present[:, None], wins).amin(2), (0, 1)).log_softmax(1)
+
+
+def _or_none(outcomes: Tensor) -> Tensor:
+    return torch.cat([outcomes.clamp(max=0), negation(outcomes.logsumexp(1, keepdim=True))], 1)
