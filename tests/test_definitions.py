@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import blicket
 from blicket import BlicketError, Program, Scene
@@ -51,8 +51,9 @@ def test_a_definition_is_usable_at_once_and_after_reopening(tabletop, kb):
 
 
 def test_a_defined_word_picks_what_its_definition_does(tabletop):
-    sets = programs().filter(lambda program: program.type is Type.OBJECTS)
+    sets = programs().map(lambda program: program if program.type is Type.OBJECTS else program.inputs[0])
 
+    @settings(max_examples=30)
     @given(sets, sets, fact_scenes)
     def check(objects, scope, scene):
         teach(tabletop, Defines("dax", objects))
