@@ -93,7 +93,8 @@ class Reasoner:
 
     def teach(self, text: str, *pictures: Picture | Scene) -> Lesson:
         """Learn from one or more sentences, each of which speaks of every picture. All or nothing."""
-        from blicket.grammar.lessons import Shows, parse_lesson
+        from blicket.grammar.lessons import parse_lesson
+        from blicket.grammar.statements import Shows
 
         with self._knowledge.transaction():
             points = any(isinstance(statement, Shows) for statement in parse_lesson(text, self._vocabulary()))

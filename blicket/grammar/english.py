@@ -1,109 +1,67 @@
-"""Parsing with english.lark, and what its noun phrases mean. Questions and lessons build on both."""
+"""Tokens to forms, by english.lark."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache, reduce
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
 
-from lark import Lark, Token, Transformer, UnexpectedEOF, UnexpectedToken, v_args
-from lark.exceptions import VisitError
-from lark.lexer import Lexer
+from lark import Lark
 
-from blicket.errors import BlicketError, point_at
-from blicket.grammar import tokens
-from blicket.grammar.programs import SCENE, Program, within
-from blicket.grammar.vocabulary import Role, Vocabulary
+from blicket.errors import BlicketError
+from blicket.grammar.chart import Chart, Derivation, Rules
+from blicket.grammar.forms import FRAMES, Form, build
+from blicket.grammar.tokens import Token, error_at
 
-
-class _Tokenised(Lexer):
-    """Tokens depend on the vocabulary and the parser does not, so they are made beforehand."""
-
-    def __init__(self, configuration: Any) -> None: ...
-
-    def lex(self, sentence: list[Token]) -> Iterator[Token]:  # type: ignore[override]
-        return iter(sentence)
+CLASSES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
 
 
-@cache
-def _parser() -> Lark:
-    return Lark.open_from_package("blicket.grammar", "english.lark", start=["question", "lesson"], lexer=_Tokenised)
+class Unparsed(BlicketError):
+    """The grammar has no reading. `token` is where the one that got furthest stopped."""
+
+    def __init__(self, message: str, token: Token | None = None) -> None:
+        super().__init__(message)
+        self.token = token or Token("END", "", 0, 0)
+
+    def explained(self, text: str, subject: str, hint: str) -> "Unparsed":
+        message = error_at(text, self.token, f"Cannot understand this {subject}:", f"{self} {hint}")
+        return Unparsed(str(message), self.token)
 
 
 @cache
-def _keywords() -> dict[str, str]:
-    return {terminal.pattern.value: terminal.name for terminal in _parser().terminals}
+def _grammar() -> tuple[Rules, dict[str, str]]:
+    """The rules, and the terminal of each small word."""
+    starts = ["question", "lesson", "definition"]
+    lark = Lark.open_from_package("blicket.grammar", "english.lark", start=starts, parser=None, lexer="basic")
+    return Rules(lark.rules), {terminal.pattern.value: terminal.name for terminal in lark.terminals}
 
 
-@v_args(inline=True)
-class Reader(Transformer[Token, Any]):
-    """Reads one text. A method named after a rule of the grammar gives that rule's meaning."""
+def parse(sentence: list[Token], start: str) -> Form:
+    rules, terminals = _grammar()
+    chart = Chart(rules, [terminals.get(token.kind, token.kind) for token in sentence])
+    try:
+        if derivation := chart.best(start):
+            (form,) = _forms(derivation, sentence)
+            assert isinstance(form, Form)
+            return form
+    except RecursionError:
+        raise BlicketError("This sentence nests its phrases too deeply. Define a word for one of them.") from None
+    place = max(chart.expected)
+    choices = [noun for name, noun in CLASSES.items() if name in chart.expected[place]]
+    choices += sorted(f'"{word}"' for word, name in terminals.items() if name in chart.expected[place])
+    listed = ", ".join(choices[:12]) + (" and more" if choices[12:] else "")
+    end = Token("END", "", sentence[-1].end, sentence[-1].end + 1)
+    raise Unparsed(f"What could stand there: {listed or 'the end of the sentence'}.", [*sentence, end][place])
 
-    start: str
-    example: str
 
-    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        super().__init__(visit_tokens=False)
-        tokens.check_text(text)
-        self.text, self.vocabulary = tokens.QUOTED_END.sub(r"\2\1", text), vocabulary
-        self.antecedent = SCENE
-
-    def _sentences(self) -> Iterator[list[Token]]:
-        return tokens.sentences(self.text, _keywords(), self.vocabulary)
-
-    def _read(self, sentence: list[Token]) -> Any:
-        try:
-            return self.transform(_parser().parse(sentence, self.start))
-        except VisitError as error:
-            raise error.orig_exc from None
-        except UnexpectedToken as error:
-            raise self._syntax_error(sentence, error.token, error.expected) from None
-        except UnexpectedEOF as error:
-            end = Token("END", " ", start_pos=sentence[-1].end_pos)
-            raise self._syntax_error(sentence, end, error.expected) from None
-
-    def _syntax_error(self, sentence: list[Token], token: Token, expected: Iterable[Any]) -> BlicketError:
-        terminals = set(expected)
-        choices = [f"a {noun}" for name, noun in (("WORD", "name"), ("RELATION", "relation")) if name in terminals]
-        choices += sorted(f'"{phrase}"' for phrase, name in _keywords().items() if name in terminals)
-        listed = ", ".join(choices[:12]) + (" and more" if choices[12:] else "")
-        advice = f"What could stand there: {listed or 'the end of the sentence'}. {self._hint(sentence, token)}"
-        return self._error_at(token, f"Cannot understand this {self.start}:", advice)
-
-    def _hint(self, sentence: list[Token], token: Token) -> str:
-        return f"A {self.start} looks like: {self.example}"
-
-    def _error_at(self, token: Token, problem: str, advice: str = "") -> BlicketError:
-        return BlicketError(f"{problem}\n{point_at(self.text, token.start_pos or 0, len(token))}\n{advice}".strip())
-
-    def _span(self, first: Token, last: Token) -> str:
-        return self.text[first.start_pos : last.end_pos]
-
-    def _word(self, token: Token, role: Role, context: str | None = None) -> str:
-        phrase = tokens.unquoted(token)
-        if not self.vocabulary.matches(phrase):
-            raise self._error_at(token, self.vocabulary.unknown(phrase, context))
-        try:
-            return self.vocabulary.require(phrase, role)
-        except BlicketError as error:
-            raise self._error_at(token, str(error)) from None
-
-    def nominal(self, *words: Token) -> Program:
-        names = [self._word(word, Role.CONCEPT, self._span(words[0], words[-1])) for word in words]
-        return reduce(lambda objects, name: Program("Filter", (objects,), name), names, SCENE)
-
-    def phrase(self, nominal: Program, modifier: Program = SCENE) -> Program:
-        return within(nominal, modifier)
-
-    def located(self, relation: Token, anchor: Program) -> Program:
-        return Program("Relate", (anchor,), self._word(relation, Role.RELATION))
-
-    def sameness(self, attribute: str, anchor: Program) -> Program:
-        return Program("AERelate", (anchor,), attribute)
-
-    def intersection(self, *sets: Program) -> Program:
-        return Program("Intersection", sets)
-
-    def attribute(self, word: Token) -> str:
-        return self._word(word, Role.ATTRIBUTE)
-
-    def it(self) -> Program:
-        return self.antecedent
+def _forms(derivation: Derivation | int, sentence: list[Token]) -> Iterator[Form | Token]:
+    """A rule that is no form hands up what it is made of."""
+    if isinstance(derivation, int):
+        yield sentence[derivation]
+        return
+    inside = [found for child in derivation.children for found in _forms(child, sentence)]
+    tokens = [token for token in inside if isinstance(token, Token)]
+    name = str(derivation.rule.alias or derivation.rule.origin.name)
+    if name == "name":
+        yield Form(name, Token("NAME", "", tokens[0].start, tokens[-1].end))
+    elif name in FRAMES:
+        yield build(name, tokens, [part for part in inside if isinstance(part, Form)])
+    else:
+        yield from inside

@@ -1,22 +1,40 @@
 """English lessons to statements. A name in a statement is a known word's main name, or a new word."""
 
+from collections.abc import Callable, Iterator
+from copy import copy
 from typing import NamedTuple
 
-from lark import Token, v_args
-
 from blicket.errors import BlicketError
-from blicket.grammar.english import Reader
+from blicket.grammar.english import Unparsed, parse
+from blicket.grammar.forms import Form
 from blicket.grammar.names import singulars
+from blicket.grammar.noun_phrases import NounPhrases
 from blicket.grammar.programs import SCENE, Program
-from blicket.grammar.statements import KindOf, SameKind, Shows, Statement, ValueOf
-from blicket.grammar.tokens import unquoted
+from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, Statement, ValueOf
+from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, sentences, tokenise, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
 MAX_NAME_CHARACTERS = 200
+EXAMPLE = (
+    "A lesson looks like: This is a wug. It is a kind of bird. (Put a name in quotes if it has small words in it.)"
+)
 
 
 def parse_lesson(text: str, vocabulary: Vocabulary) -> list[Statement]:
-    return _LessonReader(text, vocabulary).read()
+    """By the grammar alone."""
+    return read_lesson(text, vocabulary, LessonSoFar.by_grammar)
+
+
+def read_lesson(
+    text: str, vocabulary: Vocabulary, read: Callable[["LessonSoFar", list[Piece]], "LessonSoFar"]
+) -> list[Statement]:
+    check_text(text)
+    lesson = LessonSoFar(QUOTED_END.sub(r"\2\1", text), vocabulary)
+    for sentence in sentences(lesson.text, lesson.lexicon):
+        lesson = read(lesson, sentence).kept()
+    if not lesson.statements:
+        raise BlicketError(f"The lesson is empty. {EXAMPLE}")
+    return list(dict.fromkeys(lesson.statements))
 
 
 class _Name(NamedTuple):
@@ -27,118 +45,146 @@ class _Name(NamedTuple):
     quoted: bool
 
 
-@v_args(inline=True)
-class _LessonReader(Reader):
-    start = "lesson"
-    example = "This is a wug. It is a kind of bird. (Put a name in quotes if it has small words in it.)"
+class LessonSoFar:
+    """The sentences that were read. Each reading of the next one gives a copy, so that several can be tried."""
 
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self.lexicon = Lexicon(vocabulary)
-        super().__init__(text, self.lexicon)
-        self.subjects: list[str] = []  # what "it" can stand for
-        self.referent: Program | None = None  # and the object, if the lesson has pointed at one
-        self.sentence_start: int | None = 0
+        self.text, self.lexicon = text, Lexicon(vocabulary)
+        self.statements: list[Statement] = []
+        self._new: list[Word] = []  # in this sentence
+        self._words = self.lexicon  # with those
+        self._tokens: list[Token] = []
+        self._subjects: list[str] = []  # what "it" can stand for
+        self._referent: Program | None = None  # and the object, if the lesson has pointed at one
 
-    def read(self) -> list[Statement]:
-        statements = []
-        for sentence in self._sentences():
-            self.sentence_start = sentence[0].start_pos
-            statements += self._read(sentence)
-        if not statements:
-            raise BlicketError(f"The lesson is empty. A lesson looks like: {self.example}")
-        return list(dict.fromkeys(statements))
+    def by_grammar(self, sentence: list[Piece]) -> "LessonSoFar":
+        """First with the reserved words alone, which leaves all others free for names: "This is a top hat"."""
+        errors: list[BlicketError] = []
+        for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):
+            tokens = self.tokens(sentence, common)
+            try:
+                return self.with_reading(parse(tokens, start), tokens) if tokens else self
+            except BlicketError as error:
+                errors.append(error)
+        if understood := [error for error in errors if not isinstance(error, Unparsed)]:
+            raise understood[-1]
+        stops = [error for error in errors if isinstance(error, Unparsed)]
+        raise max(stops[:2], key=lambda error: error.token.start).explained(self.text, "lesson", EXAMPLE)
+
+    def tokens(self, sentence: list[Piece], common: bool = True) -> list[Token]:
+        return tokenise(self.text, sentence, self.lexicon, common)
+
+    def with_reading(self, form: Form, tokens: list[Token]) -> "LessonSoFar":
+        lesson = copy(self)
+        lesson._new, lesson._words, lesson._tokens = [], Lexicon(self.lexicon), tokens
+        lesson.statements = self.statements + [said for part in form.parts for said in lesson._state(part)]
+        return lesson
+
+    def kept(self) -> "LessonSoFar":
+        while self._new:
+            self.lexicon.add(*self._new.pop(0))
+        return self
+
+    def _state(self, form: Form) -> Iterator[Statement]:
+        parts = form.parts
+        match form.name:
+            case "this_is" | "these_are" | "described":
+                referent = self._objects(parts[0], single=True) if form.name == "described" else SCENE
+                name = self._concept(self._name(parts[-1]), plural=form.name == "these_are")
+                self._subjects, self._referent = [name], referent
+                yield Shows(name, referent)
+            case "it_is":  # a white dog does not make every dog white, so this speaks of the object
+                if self._referent is None:
+                    problem = 'No object was pointed at. For a fact about the word, say "a kind of":'
+                    raise error_at(self.text, parts[0].token, problem)
+                yield Shows(self._concept(self._name(parts[0])), self._referent)
+            case "defines" | "defines_plural":
+                yield self._definition(*parts, plural=form.name == "defines_plural")
+            case "same_property":
+                if len(set(self._list(parts[0]))) < 2:
+                    raise BlicketError("It takes two or more words to describe the same property.")
+                yield SameKind(tuple(self._subjects))
+            case _:
+                if not (self._subjects if form.name.startswith("it_") else self._list(parts[0])):
+                    raise BlicketError('The lesson does not say what "it" is. Begin with its name: "This is a wug."')
+                yield from self._place_under(self._name(parts[-1]), form.name in ("kinds", "it_is_a_kind"))
+
+    def _objects(self, phrase: Form, single: bool = False) -> Program:
+        return NounPhrases(self.text, self._words).objects(phrase, single=single)
+
+    def _definition(self, name: Form, phrase: Form, plural: bool) -> Defines:
+        if [part.held and part.held.kind for part in phrase.parts] == ["UNKNOWN"]:
+            raise self._unknown_parent(self._name(phrase.parts[0]))
+        defined = self._concept(self._name(name), plural)  # first, so that a definition by itself is seen as one
+        self._subjects, self._referent = [defined], None
+        if (objects := self._objects(phrase)) == SCENE:
+            raise error_at(self.text, name.token, "This would be a word for everything:", "Say what it is like.")
+        return Defines(defined, objects)
+
+    def _list(self, names: Form) -> list[str]:
+        self._subjects, self._referent = [self._concept(self._name(name)) for name in names.parts], None
+        return self._subjects
+
+    def _place_under(self, parent: _Name, says_kind: bool) -> list[Statement]:
+        """A list names a new attribute (FALCON, Table 8). One subject does not tell which was meant."""
+        if not says_kind and len(self._subjects) == 1 and not self._known(parent):
+            raise self._unknown_parent(parent)
+        if not says_kind and not self._known(parent) and self._describes(parent):
+            raise error_at(self.text, parent.place, "These are known words:", "Define one word at a time by them.")
+        word = self._introduce(parent, Role.CONCEPT if says_kind else Role.ATTRIBUTE, plural=not says_kind)
+        if word.role is Role.ATTRIBUTE:
+            return [ValueOf(subject, word.name) for subject in self._subjects]
+        return [KindOf(subject, self._concept(parent)) for subject in self._subjects]
+
+    def _describes(self, name: _Name) -> bool:
+        inside = [token.kind for token in self._tokens if name.place.start <= token.start < name.place.end]
+        return not {"UNKNOWN", "ATTRIBUTE", "SHAPE"} & set(inside)
+
+    def _unknown_parent(self, parent: _Name) -> BlicketError:
+        return error_at(
+            self.text,
+            parent.place,
+            self._words.unknown(parent.spelling),
+            'To make it a concept, say "is a kind of". To make it an attribute, list its values: '
+            '"Red and blue are colors".',
+        )
+
+    def _name(self, form: Form) -> _Name:
+        place = form.token
+        before = [token for token in self._tokens if token.end <= place.start][-1:]
+        if before and before[0].kind == "a":  # a word that adds nothing to a phrase adds to a name: a colored pencil
+            place = place._replace(start=place.end - len(self.text[before[0].end : place.end].lstrip()))
+        written = self.text[place.start : place.end]
+        spelling = unquoted(written)
+        quoted = spelling != " ".join(written.split())
+        if not quoted and any(mark in written for mark in '"“'):
+            raise error_at(self.text, place, "Put the whole name in quotes, or none of it:")
+        if not before and not quoted and spelling[1:].islower() and not self._words.matches(spelling):
+            spelling = spelling.lower()  # the capital belongs to the sentence
+        return _Name(place, spelling, quoted)
 
     def _known(self, name: _Name) -> Word | None:
-        return self.lexicon.find(name.spelling, inflect=not name.quoted)
+        return self._words.find(name.spelling, inflect=not name.quoted)
+
+    def _concept(self, name: _Name, plural: bool = False) -> str:
+        word = self._introduce(name, Role.CONCEPT, plural)
+        if word.role is not Role.CONCEPT:
+            problem = f'"{word.name}" is {word.role.with_article}, but a concept belongs here:'
+            raise error_at(self.text, name.place, problem)
+        return word.name
 
     def _introduce(self, name: _Name, role: Role, plural: bool = False) -> Word:
         """The known word of this name, whatever its role, or else a new one in `role`."""
         if word := self._known(name):
             return word
         if len(name.spelling) > MAX_NAME_CHARACTERS:
-            raise self._error_at(name.place, f"A name may have at most {MAX_NAME_CHARACTERS} characters:")
-        if (
-            not name.quoted
-            and " and " in name.spelling
-            and all(map(self.lexicon.matches, name.spelling.split(" and ")))
-        ):
-            raise self._error_at(
-                name.place, "These are two words:", "Say each in a sentence, or quote them as one name."
+            raise error_at(self.text, name.place, f"A name may have at most {MAX_NAME_CHARACTERS} characters:")
+        if not name.quoted and " and " in name.spelling and all(map(self._words.matches, name.spelling.split(" and "))):
+            raise error_at(
+                self.text, name.place, "These are two words:", "Say each in a sentence, or quote them as one name."
             )
         guesses = singulars(name.spelling) if plural and not name.quoted else []
-        spelling = guesses[0] if len(guesses) == 1 else name.spelling  # "magpies" may be a magpy's plural too
-        self.lexicon.add(spelling, role)
-        return Word(spelling, role)
-
-    def _concept(self, name: _Name, plural: bool = False) -> str:
-        word = self._introduce(name, Role.CONCEPT, plural)
-        if word.role is not Role.CONCEPT:
-            raise self._error_at(name.place, f'"{word.name}" is {word.role.with_article}, but a concept belongs here:')
-        return word.name
-
-    def _place_under(self, parent: _Name, new_role: Role) -> list[Statement]:
-        word = self._introduce(parent, new_role, plural=new_role is Role.ATTRIBUTE)
-        if word.role is Role.ATTRIBUTE:
-            return [ValueOf(subject, word.name) for subject in self.subjects]
-        return [KindOf(subject, self._concept(parent)) for subject in self.subjects]
-
-    def lesson(self, *parts: list[Statement]) -> list[Statement]:
-        return [statement for part in parts for statement in part]
-
-    def name(self, *words: Token) -> _Name:
-        place = Token("NAME", self._span(words[0], words[-1]), start_pos=words[0].start_pos)
-        if len(words) > 1 and any(word[0] in '"“' for word in words):
-            raise self._error_at(place, "Put the whole name in quotes, or none of it:")
-        spelling = unquoted(place)
-        quoted = spelling != " ".join(place.split())
-        if place.start_pos == self.sentence_start and spelling[1:].islower() and not self.lexicon.matches(spelling):
-            spelling = spelling if quoted else spelling.lower()  # the capital belongs to the sentence
-        return _Name(place, spelling, quoted)
-
-    def names(self, *names: _Name) -> list[str]:
-        self.subjects, self.referent = [self._concept(name) for name in names], None
-        return self.subjects
-
-    def described(self, referent: Program, name: _Name) -> list[Statement]:
-        self.subjects, self.referent = [self._concept(name)], referent
-        return [Shows(self.subjects[0], referent)]
-
-    def this_is(self, name: _Name) -> list[Statement]:
-        return self.described(SCENE, name)
-
-    def these_are(self, name: _Name) -> list[Statement]:
-        self.subjects, self.referent = [self._concept(name, plural=True)], SCENE
-        return [Shows(self.subjects[0], SCENE)]
-
-    def it_is_a_kind(self, parent: _Name) -> list[Statement]:
-        if not self.subjects:
-            raise BlicketError('The lesson does not say what "it" is. Begin with its name: "This is a wug."')
-        return self._place_under(parent, Role.CONCEPT)
-
-    def it_is_a(self, parent: _Name) -> list[Statement]:
-        return self.members(self.subjects, parent)
-
-    def it_is(self, name: _Name) -> list[Statement]:
-        """A white dog does not make every dog white, so this speaks of the object."""
-        if self.referent is None:
-            raise self._error_at(name.place, 'No object was pointed at. For a fact about the word, say "a kind of":')
-        return [Shows(self._concept(name), self.referent)]
-
-    def kinds(self, subjects: list[str], parent: _Name) -> list[Statement]:
-        return self._place_under(parent, Role.CONCEPT)
-
-    def members(self, subjects: list[str], parent: _Name) -> list[Statement]:
-        """A list names a new attribute (FALCON, Table 8). One subject does not tell which was meant."""
-        if len(subjects) == 1 and not self._known(parent):
-            raise self._error_at(
-                parent.place,
-                self.lexicon.unknown(parent.spelling),
-                'To make it a concept, say "is a kind of". To make it an attribute, list its values: '
-                '"Red and blue are colors".',
-            )
-        return self._place_under(parent, Role.ATTRIBUTE)
-
-    def same_kind(self, subjects: list[str]) -> list[Statement]:
-        if len(set(subjects)) < 2:
-            raise BlicketError("It takes two or more words to describe the same property.")
-        return [SameKind(tuple(subjects))]
+        word = Word(guesses[0] if len(guesses) == 1 else name.spelling, role)  # "magpies" may be a magpy's plural too
+        self._words.add(*word)
+        self._new.append(word)
+        return word

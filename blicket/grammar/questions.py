@@ -1,123 +1,109 @@
 """English questions to programs."""
 
 import re
-from itertools import takewhile
-
-from lark import Token, v_args
+from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.english import Reader
-from blicket.grammar.programs import SCENE, Program, Type, reworded, steps, within
-from blicket.grammar.tokens import unquoted
-from blicket.grammar.vocabulary import Role, Vocabulary
+from blicket.grammar.english import Unparsed, parse
+from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
+from blicket.grammar.meanings import Meanings
+from blicket.grammar.programs import ANSWERS, Program, reworded
+from blicket.grammar.slips import tokenise_mended
+from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences
+from blicket.grammar.vocabulary import Vocabulary
+
+EXAMPLE = "A question looks like: Is there a red cube left of the sphere?"
+BEYOND = {"why": "causes", "where": "places", "when": "times", "who": "people's names", "how much": "measures"}
+ASKING = {"is", "are", "does", "do", "what", "what's", "whats", "which", "how"}
 
 
 def parse_question(question: str | Program, vocabulary: Vocabulary) -> Program:
-    """The program, with each word's main name, of a question in English, in the notation, or already built."""
+    """By the grammar alone. The program has each word's main name."""
+    written = as_program(question, vocabulary)
+    return written or Question.read(str(question), vocabulary).by_grammar()
+
+
+def as_program(question: str | Program, vocabulary: Vocabulary) -> Program | None:
+    """If the question is already a program, or is written in the notation."""
     if isinstance(question, str) and re.match(r"\s*\w+\(", question):
         question = Program.parse(question)
     if not isinstance(question, Program):
-        return _QuestionReader(question, vocabulary).read()
-    if question.type is Type.OBJECTS:
-        raise BlicketError(f"{question} gives a set of objects, which is no answer. Put it in Exist, Count or Query.")
+        check_text(question)
+        return None
+    if question.type not in ANSWERS:
+        raise BlicketError(
+            f"{question} gives {question.type.value}, which is no answer. Put it in Exist, Count or Query."
+        )
     return reworded(question, vocabulary.require)
 
 
-def _with_attribute(operation: str, parts: tuple[Program | str, ...]) -> Program:
-    """English puts the attribute before, between or after the objects."""
-    (attribute,) = (part for part in parts if isinstance(part, str))
-    return Program(operation, tuple(part for part in parts if isinstance(part, Program)), attribute)
+class Question(NamedTuple):
+    """One question, all of whose words are known."""
+
+    text: str
+    tokens: list[Token]
+    vocabulary: Vocabulary
+
+    @classmethod
+    def read(cls, text: str, vocabulary: Vocabulary) -> "Question":
+        text = QUOTED_END.sub(r"\2\1", text)
+        tokens = _without_punctuation(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
+        if not tokens:
+            raise BlicketError(f"The question is empty. {EXAMPLE}")
+        question = cls(text, tokens, vocabulary)
+        question._check_words()
+        return question
+
+    def by_grammar(self) -> Program:
+        try:
+            return self.program(parse(self.tokens, "question"))
+        except Unparsed as error:
+            raise error.explained(self.text, "question", self._hint(error.token)) from None
+
+    def program(self, form: Form) -> Program:
+        return Meanings(self.text, self.vocabulary).question(form)
+
+    def _check_words(self) -> None:
+        for index, token in enumerate(self.tokens):
+            if token.kind != "UNKNOWN":
+                continue
+            asked = " ".join(plain(word.text) for word in self.tokens[: index + 1])
+            if asked in BEYOND:
+                raise error_at(
+                    self.text,
+                    token,
+                    "Cannot understand this question:",
+                    f"The engine cannot tell {BEYOND[asked]}. It says whether, how many, and what a thing is or is like.",
+                )
+            nearby = [word for word in self.tokens[max(index - 2, 0) : index + 3] if word.kind in (*CONCEPT, "UNKNOWN")]
+            context = self.text[nearby[0].start : nearby[-1].end]
+            raise error_at(self.text, token, self.vocabulary.unknown(token.text, context))
+
+    def _hint(self, token: Token) -> str:
+        if token.kind in ATTRIBUTE:
+            return f'"{token.text}" is an attribute.'
+        return f'"{token.text}" is a concept.' if token.kind in CONCEPT else EXAMPLE
 
 
-def _last_clause(sentence: list[Token]) -> list[Token]:
-    return [*takewhile(lambda token: token.type != "SEMICOLON", reversed(sentence))][::-1]
+def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:
+    """A sentence that sets the scene may come before it."""
+    parts = list(sentences(text, vocabulary))
+    for before, (first, *_) in zip(parts, parts[1:], strict=False):
+        if plain(before[0].text) in ASKING:
+            raise error_at(text, Token("", "", first.start, first.end), "Ask one question at a time:")
+    return [piece for part in parts for piece in part]
 
 
-@v_args(inline=True)
-class _QuestionReader(Reader):
-    start = "question"
-    example = "Is there a red cube left of the sphere?"
-
-    def read(self) -> Program:
-        sentences = list(self._sentences())
-        if not sentences:
-            raise BlicketError(f"The question is empty. A question looks like: {self.example}")
-        *before, last = sentences
-        if len(before) > 1 or (before and not before[0][0].lower().startswith("there")):
-            raise self._error_at(sentences[1][0], "Ask one question at a time:")
-        joint = [Token("SEMICOLON", ".", start_pos=before[0][-1].end_pos)] if before else []
-        sentence = [*(before[0] if before else []), *joint, *last]
-        self._mark_predicate(sentence)
-        program: Program = self._read(sentence)
-        self._check_others(sentence, program)
-        return program
-
-    def _mark_predicate(self, sentence: list[Token]) -> None:
-        clause = _last_clause(sentence)
-        ends_in_two_words = [token.type for token in clause[-2:]] == ["WORD", "WORD"]
-        if ends_in_two_words and clause[0].lower() in ("is", "are") and [*map(self._adjective, clause[-2:])] == [0, 1]:
-            clause[-1].type = "PREDICATE"
-
-    def _adjective(self, token: Token) -> bool:
-        """Attributes' values are adjectives, except that shapes are nouns."""
-        words = self.vocabulary.matches(unquoted(token))
-        return any(set(self.vocabulary.attributes(word.name)) - {"shape"} for word in words)
-
-    def _check_others(self, sentence: list[Token], program: Program) -> None:
-        """Only a relation to the mentioned object leaves that object out, as "other" asks."""
-        anchors = [step.inputs[0] for step in steps(program) if step.operation in ("Relate", "AERelate")]
-        for token in _last_clause(sentence):
-            if token.lower() in ("other", "another", "anything else") and self.antecedent not in (SCENE, *anchors):
-                raise self._error_at(token, "Say how the others stand to it:", "Such as: the same shape as it.")
-
-    def _hint(self, sentence: list[Token], token: Token) -> str:
-        read = takewhile(lambda word: word is not token, sentence)
-        words = [unquoted(word) for word in [*read, token][1:] if word.type == "WORD"]
-        unknown = [word for word in words if not self.vocabulary.matches(word)]
-        return self.vocabulary.unknown(unknown[0]) if unknown else super()._hint(sentence, token)
-
-    def question(self, *parts: Program) -> Program:
-        return parts[-1]
-
-    def mention(self, objects: Program) -> Program:
-        self.antecedent = objects
-        return objects
-
-    def its(self) -> Program:
-        return self.antecedent
-
-    def exist(self, objects: Program) -> Program:
-        return Program("Exist", (objects,))
-
-    def count(self, objects: Program, modifier: Program = SCENE) -> Program:
-        return Program("Count", (within(objects, modifier),))
-
-    def union(self, *sets: Program) -> Program:
-        return Program("Union", sets)
-
-    def verify(self, subject: Program, complement: Program) -> Program:
-        return Program("Exist", (within(complement, subject),))
-
-    def verify_word(self, subject: Program, word: Token) -> Program:
-        return self.verify(subject, self.nominal(word))
-
-    def query(self, *parts: Program | str) -> Program:
-        return _with_attribute("Query", parts)
-
-    def same(self, *parts: Program | str) -> Program:
-        return _with_attribute("AEQuery", parts)
-
-    def made_of(self) -> str:
-        return self.vocabulary.require("material", Role.ATTRIBUTE)
-
-    def how_big(self) -> str:
-        return self.vocabulary.require("size", Role.ATTRIBUTE)
-
-    def fewer(self, *sets: Program) -> Program:
-        return Program("CountLessThan", sets)
-
-    def more(self, *sets: Program) -> Program:
-        return Program("CountGreaterThan", sets)
-
-    def as_many(self, *sets: Program) -> Program:
-        return Program("CountEqual", sets)
+def _without_punctuation(tokens: list[Token]) -> list[Token]:
+    """People leave it out, so it cannot count. But "red, blue or green" has two of "or"."""
+    kept: list[Token] = []
+    for token in reversed(tokens):
+        if token.kind == ",":
+            following = [word.kind for word in reversed(kept) if word.kind != "a"][:2]
+            if following[1:] == ["or"] and following[0] in CONCEPT:
+                kept.append(token._replace(kind="or", text="or"))
+        elif token.kind not in (";", "UNREADABLE"):
+            kept.append(token)
+        elif any(map(str.isalnum, token.text)):
+            kept.append(token._replace(kind="UNKNOWN"))
+    return kept[::-1]

@@ -1,14 +1,14 @@
-"""Text to the tokens of english.lark, with the help of a vocabulary."""
+"""Text to tokens, with the help of a vocabulary. Both parsers read tokens, so neither sees a concept's spelling."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-
-from lark import Token
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from blicket.errors import BlicketError, point_at
-from blicket.grammar.names import fold
-from blicket.grammar.vocabulary import Role, Vocabulary
+from blicket.grammar.names import IRREGULAR_PLURALS, fold
+from blicket.grammar.phrases import kind_of, phrases
+from blicket.grammar.vocabulary import Role, Vocabulary, Word
 
 MAX_CHARACTERS = 10_000
 MAX_SENTENCE_TOKENS = 150
@@ -16,8 +16,8 @@ MAX_NAME_PIECES = 12  # a longer name is written in quotes
 
 PIECE = re.compile(
     r"""(?P<quoted>["“][^"“”]*["”] | ['‘][^'‘’]+['’](?!\w))
-      | (?P<end>[.?!。？！]+)
-      | (?P<word>(?:[^\s.?!。？！,;:"“”] | (?<=\d)[.,](?=\d))+)
+      | (?P<end>[.?!。？！…]+)
+      | (?P<word>[Nn]on(?=-\w) | (?:[^\s.?!。？！…,;:"“”] | (?<=\d)[.,](?=\d))+)
       | \S""",
     re.VERBOSE,
 )
@@ -25,31 +25,129 @@ PIECE = re.compile(
 UNSUPPORTED = {"not", "no", "isn't", "aren't", "never", "also", "too", "but", "with", "without", "probably", "maybe"}
 # American style closes a sentence inside the quotes: This is a "wug."
 QUOTED_END = re.compile(r"""([.?!])(["”])(?=\s*$|\s+[A-Z])""")
+PLURAL_ENDING = rf"([^']s|{'|'.join(IRREGULAR_PLURALS.values())})$"
+BRITISH = {"colour": "color", "grey": "gray", "aluminium": "aluminum", "metre": "meter", "fibre": "fiber"}
 
 
-def sentences(text: str, keywords: Mapping[str, str], vocabulary: Vocabulary) -> Iterator[list[Token]]:
-    """Each sentence's tokens. Lazy, so that a sentence may use a name that the one before it introduced.
+class Token(NamedTuple):
+    kind: str
+    """A small word in its plain form, or in capitals a class of words: a terminal of english.lark."""
+    text: str
+    """What to look up in the vocabulary, or a number."""
+    start: int
+    end: int
 
-    `keywords` maps the grammar's own phrases to their terminals.
+
+class Piece(NamedTuple):
+    text: str
+    kind: str | None
+    """The group of PIECE."""
+    start: int
+    end: int
+
+
+def split(text: str, start: int = 0) -> list[Piece]:
+    return [Piece(match[0], match.lastgroup, start + match.start(), start + match.end()) for match in PIECE.finditer(text)]
+
+
+def sentences(text: str, vocabulary: Vocabulary) -> Iterator[list[Piece]]:
+    """Lazy, so that a sentence may use a name with a full stop in it that the one before introduced.
+
+    A full stop before "it" becomes a semicolon, so that "it" stays with its antecedent.
     """
-    pieces = list(PIECE.finditer(text))
-    sentence: list[Token] = []
+    pieces = split(text)
+    sentence: list[Piece] = []
     index = 0
     while index < len(pieces):
-        length, terminal = _longest(text, pieces[index : index + MAX_NAME_PIECES], keywords, vocabulary)
-        start, end = pieces[index].start(), pieces[index + length - 1].end()
-        index += length
-        if terminal == "END" and index < len(pieces) and _plain(pieces[index][0]) in ("it", "it's", "they"):
-            terminal = keywords[";"]
-        if terminal != "END":
-            sentence.append(Token(terminal, text[start:end], start_pos=start, end_pos=end))
+        ahead = pieces[index : index + MAX_NAME_PIECES]
+        if ahead[0].kind != "end":
+            stops = any(piece.kind == "end" for piece in ahead)
+            length, _ = (stops and _known_word(text, ahead, vocabulary, shortest=2)) or (1, None)
+            sentence += ahead[:length]
+            index += length
+            continue
+        index += 1
+        if ahead[1:] and plain(ahead[1].text) in ("it", "it's", "they"):
+            sentence.append(ahead[0]._replace(text=";"))
         elif sentence:
             yield sentence
             sentence = []
-        if len(sentence) > MAX_SENTENCE_TOKENS:
-            raise BlicketError(f"A sentence may have at most {MAX_SENTENCE_TOKENS} words. Split it in two.")
     if sentence:
         yield sentence
+
+
+def tokenise(text: str, pieces: list[Piece], vocabulary: Vocabulary, common: bool = True) -> list[Token]:
+    """Takes the longest phrase that the grammar or the vocabulary knows. Without `common`, only reserved ones."""
+    tokens: list[Token] = []
+    index = 0
+    while index < len(pieces):
+        ahead = pieces[index : index + MAX_NAME_PIECES]
+        length, words, reserved = _small_words(ahead, common)
+        known = _known_word(text, ahead, vocabulary, shortest=length + reserved or 1)
+        if known or not length:
+            length, token = known or (1, _unknown(ahead[0]))
+            tokens.append(token)
+        else:
+            tokens += [Token(*kind_of(word), ahead[0].start, ahead[length - 1].end) for word in words]
+        index += length
+        if len(tokens) > MAX_SENTENCE_TOKENS:
+            raise BlicketError(f"A sentence may have at most {MAX_SENTENCE_TOKENS} words. Split it in two.")
+    return tokens
+
+
+def _small_words(pieces: list[Piece], common: bool) -> tuple[int, list[str], bool]:
+    """How many pieces the longest phrase takes, its plain words, and whether it is reserved."""
+    tables, typed = phrases(), ""
+    found: tuple[int, list[str], bool] = (0, [], False)
+    for length, piece in enumerate(pieces, 1):
+        typed = f"{typed} {plain(piece.text)}".lstrip()
+        if typed in tables.reserved:
+            found = length, tables.reserved[typed], True
+        elif common and typed in tables.common:
+            found = length, tables.common[typed], False
+        elif common and kind_of(typed)[0] in ("NUMBER", "ORDINAL"):
+            found = length, [typed], False
+        if typed not in tables.beginnings:
+            break
+    return found
+
+
+def _known_word(text: str, pieces: list[Piece], vocabulary: Vocabulary, shortest: int) -> tuple[int, Token] | None:
+    for length in range(len(pieces) if _may_go_on(pieces, vocabulary) else 1, shortest - 1, -1):
+        start, end = pieces[0].start, pieces[length - 1].end
+        written = unquoted(text[start:end]) if length > 1 else unquoted(pieces[0].text)
+        for phrase in dict.fromkeys([written, _american(written)]):
+            if words := vocabulary.matches(phrase):
+                return length, Token(_class_of(phrase, words, vocabulary), phrase, start, end)
+    return None
+
+
+def _may_go_on(pieces: list[Piece], vocabulary: Vocabulary) -> bool:
+    """Whether a longer name may begin with the first piece. This spares most lookups."""
+    if len(pieces) > 1 and pieces[1].start == pieces[0].end:
+        return True
+    word = fold(_american(pieces[0].text)).partition(" ")[0]
+    return any(vocabulary.begins(owner) for owner in {fold(pieces[0].text).partition(" ")[0], word.removesuffix("s"), word, f"{word}s"})
+
+
+def _class_of(phrase: str, words: list[Word], vocabulary: Vocabulary) -> str:
+    """Attributes' values are adjectives, except that shapes are nouns. "Shape" is a noun too: "the red shape"."""
+    name, role = words[0]
+    if role is not Role.CONCEPT:
+        return "SHAPE" if name == "shape" else role.name
+    if not vocabulary.matches(phrase, inflect=False) and re.search(PLURAL_ENDING, plain(phrase)):
+        return "PLURAL"
+    return "ADJECTIVE" if any(set(vocabulary.attributes(word.name)) - {"shape"} for word in words) else "NOUN"
+
+
+def _unknown(piece: Piece) -> Token:
+    phrase = unquoted(piece.text)
+    nameable = piece.kind == "quoted" or (piece.kind == "word" and plain(phrase) not in UNSUPPORTED)
+    return Token("UNKNOWN" if nameable and fold(phrase) else "UNREADABLE", phrase, piece.start, piece.end)
+
+
+def _american(phrase: str) -> str:
+    return re.sub("|".join(BRITISH), lambda match: BRITISH[match[0].lower()], phrase, flags=re.IGNORECASE | re.ASCII)
 
 
 def unquoted(phrase: str) -> str:
@@ -57,25 +155,8 @@ def unquoted(phrase: str) -> str:
     return " ".join((phrase[1:-1] if match and match["quoted"] else phrase).split())
 
 
-def _longest(
-    text: str, pieces: list[re.Match[str]], keywords: Mapping[str, str], vocabulary: Vocabulary
-) -> tuple[int, str]:
-    """How many pieces the next token takes, and its terminal. The grammar wins a tie."""
-    first = pieces[0]
-    if first["end"]:
-        return 1, "END"
-    for length in range(len(pieces), 0, -1):
-        phrase = unquoted(text[first.start() : pieces[length - 1].end()])
-        if not first["quoted"] and _plain(phrase) in keywords:
-            return length, keywords[_plain(phrase)]
-        if words := vocabulary.matches(phrase):
-            return length, "RELATION" if words[0].role is Role.RELATION else "WORD"
-    nameable = first["quoted"] or (first["word"] and _plain(first[0]) not in UNSUPPORTED)
-    return 1, "WORD" if nameable and fold(unquoted(first[0])) else "UNREADABLE"
-
-
-def _plain(phrase: str) -> str:
-    return phrase.lower().replace("’", "'")
+def plain(phrase: str) -> str:
+    return re.sub("[’‘`´]", "'", phrase.lower())
 
 
 def check_text(text: str) -> None:
@@ -86,3 +167,7 @@ def check_text(text: str) -> None:
     for position, character in enumerate(text):
         if unicodedata.category(character) in ("Cc", "Cs") and not character.isspace():
             raise BlicketError(f"The text holds the unprintable {character!a}:\n{point_at(text[:position], position)}")
+
+
+def error_at(text: str, token: Token, problem: str, advice: str = "") -> BlicketError:
+    return BlicketError(f"{problem}\n{point_at(text, token.start, token.end - token.start)}\n{advice}".strip())

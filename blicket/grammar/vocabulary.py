@@ -42,6 +42,10 @@ class Vocabulary(ABC):
     def identified(self, iri: str) -> Word | None:
         return None
 
+    def begins(self, word: str) -> bool:
+        """Whether a folded label of several words may begin with this one. To be unsure only costs time."""
+        return True
+
     @abstractmethod
     def attributes(self, name: str) -> list[str]:
         """The attributes of which a word is a value."""
@@ -89,11 +93,16 @@ class Lexicon(Vocabulary):
         self._beneath = beneath
         self._entries: defaultdict[str, list[tuple[str, Word]]] = defaultdict(list)
         self._attributes: dict[str, list[str]] = {}
+        self._beginnings: set[str] = set()
 
     def add(self, name: str, role: Role, synonyms: Iterable[str] = (), attributes: Iterable[str] = ()) -> None:
         self._attributes[name] = list(attributes)
         for label in (name, *synonyms):
             self._entries[fold(label)].append((label, Word(name, role)))
+            self._beginnings.update(fold(label).split(" ")[:-1][:1])
+
+    def begins(self, word: str) -> bool:
+        return word in self._beginnings or bool(self._beneath and self._beneath.begins(word))
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         return self._entries.get(key) or (self._beneath.labelled(key) if self._beneath else [])

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blicket import BlicketError, Program, Scene
-from blicket.grammar.lessons import KindOf, SameKind, Shows, ValueOf, parse_lesson
+from blicket.grammar.lessons import parse_lesson
 from blicket.grammar.programs import SCENE
 from blicket.grammar.questions import parse_question
+from blicket.grammar.statements import KindOf, SameKind, Shows, ValueOf
 from blicket.grammar.vocabulary import Lexicon, Role
 from tests.strategies import clevr_record
 

@@ -1,0 +1,130 @@
+"""Forms: what a sentence says, as a typed tree over its tokens. Both parsers give them, and one reader reads them.
+
+A form stays close to the sentence ("the cube on the left"), so a parser need not learn what it comes to as a program.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from blicket.grammar.tokens import Token
+
+
+class Kind(Enum):
+    QUESTION = auto()
+    REFERENT = auto()  # a phrase with its determiner
+    PHRASE = auto()
+    PROPERTY = auto()
+    ATTRIBUTES = auto()
+    AMOUNT = auto()
+    TERM = auto()
+    LESSON = auto()
+    STATEMENT = auto()
+    NAMES = auto()
+    NAME = auto()
+
+
+QUESTION, REFERENT, PHRASE, PROPERTY, ATTRIBUTES, AMOUNT, TERM, LESSON, STATEMENT, NAMES, NAME = Kind
+
+
+class Frame(NamedTuple):
+    """A form of this `kind` has a part for each of the `slots`, and holds a token of one of the kinds `holds`."""
+
+    kind: Kind
+    slots: tuple[Kind, ...] = ()
+    holds: tuple[str, ...] = ()
+    repeats: Kind | None = None
+    """The kind of its parts, if it has any number of them."""
+
+
+CONCEPT = ("NOUN", "PLURAL", "ADJECTIVE")
+ATTRIBUTE = ("ATTRIBUTE", "SHAPE")
+RELATION, NUMBER = ("RELATION",), ("NUMBER",)
+
+
+def _each(names: str, frame: Frame) -> dict[str, Frame]:
+    return dict.fromkeys(names.split(), frame)
+
+
+FRAMES = {
+    **_each("given among", Frame(QUESTION, (PHRASE, QUESTION))),
+    "exist": Frame(QUESTION, (PHRASE,)),
+    "none": Frame(QUESTION, (PHRASE,), ("no", "none")),
+    **_each("exist_both difference more fewer as_many more_of fewer_of", Frame(QUESTION, (PHRASE, PHRASE))),
+    "verify": Frame(QUESTION, (REFERENT, PHRASE)),
+    "choose": Frame(QUESTION, (REFERENT, PHRASE, PHRASE)),
+    "choose_side": Frame(QUESTION, (REFERENT, PROPERTY), RELATION),
+    "same": Frame(QUESTION, (REFERENT, ATTRIBUTES, REFERENT)),
+    "same_of": Frame(QUESTION, (ATTRIBUTES, REFERENT, ATTRIBUTES, REFERENT)),
+    **_each("uniform varied", Frame(QUESTION, (REFERENT, ATTRIBUTES))),
+    "count": Frame(QUESTION, (AMOUNT,)),
+    **_each("at_least at_most more_than fewer_than exactly", Frame(QUESTION, (AMOUNT,), NUMBER)),
+    "query": Frame(QUESTION, (REFERENT,), ATTRIBUTE),
+    **_each("material identify", Frame(QUESTION, (REFERENT,))),
+    "classify": Frame(QUESTION, (REFERENT,), CONCEPT),
+    **_each("commonest rarest", Frame(QUESTION, (PHRASE,), ATTRIBUTE)),
+    **_each("synonym hypernym hyponym meronym same_kind", Frame(QUESTION, (TERM, TERM))),
+    "term": Frame(TERM, (), CONCEPT + ATTRIBUTE),
+    **_each("objects kinds_of", Frame(AMOUNT, (PHRASE,))),
+    "values": Frame(AMOUNT, (PHRASE,), ATTRIBUTE),
+    "attribute": Frame(ATTRIBUTES, (), ATTRIBUTE),
+    "attribute_and": Frame(ATTRIBUTES, (ATTRIBUTES,), ATTRIBUTE),
+    **_each("the some every most", Frame(REFERENT, (PHRASE,))),
+    **_each("it others", Frame(REFERENT)),
+    "pair": Frame(REFERENT, (REFERENT, REFERENT)),
+    "phrase": Frame(PHRASE, repeats=PROPERTY),
+    "word": Frame(PROPERTY, (), (*CONCEPT, "SHAPE", "thing", "things", "UNKNOWN")),
+    **_each("other middle closest furthest", Frame(PROPERTY)),
+    "number": Frame(PROPERTY, (), NUMBER),
+    **_each("side extreme remotest", Frame(PROPERTY, (), RELATION)),
+    "rank": Frame(PROPERTY, (PROPERTY,), ("ORDINAL",)),
+    "negated": Frame(PROPERTY, (PHRASE,), ("not", "non", "neither", "no")),
+    "being": Frame(PROPERTY, (PHRASE,)),
+    **_each("joined either", Frame(PROPERTY, (PHRASE, PHRASE))),
+    **_each("placed directly", Frame(PROPERTY, (REFERENT,), RELATION)),
+    **_each("between nearest farthest member", Frame(PROPERTY, (REFERENT,))),
+    **_each("alike unlike", Frame(PROPERTY, (ATTRIBUTES, REFERENT))),
+    "lesson": Frame(LESSON, repeats=STATEMENT),
+    **_each("this_is these_are it_is_a_kind it_is_a it_is", Frame(STATEMENT, (NAME,))),
+    "described": Frame(STATEMENT, (PHRASE, NAME)),
+    **_each("kinds members", Frame(STATEMENT, (NAMES, NAME))),
+    "same_property": Frame(STATEMENT, (NAMES,)),
+    **_each("defines defines_plural", Frame(STATEMENT, (NAME, PHRASE))),
+    "names": Frame(NAMES, repeats=NAME),
+    "name": Frame(NAME, (), (*CONCEPT, *ATTRIBUTE, "UNKNOWN")),
+}
+
+
+class Form(NamedTuple):
+    name: str
+    held: Token | None = None
+    parts: tuple[Form, ...] = ()
+
+    @property
+    def token(self) -> Token:
+        assert self.held, f"{self.name} holds no token"
+        return self.held
+
+    def walk(self) -> Iterator[Form]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def __str__(self) -> str:
+        inside = ([self.held.text] if self.held else []) + [str(part) for part in self.parts]
+        return f"{self.name}({', '.join(inside)})" if inside else self.name
+
+
+UNSAID = {PHRASE: Form("phrase"), REFERENT: Form("others")}
+
+
+def build(name: str, tokens: Sequence[Token], parts: Sequence[Form]) -> Form:
+    """English puts parts in any order, and leaves some out. A phrase in a phrase is one with it."""
+    frame = FRAMES[name]
+    held = next((token for token in tokens if token.kind in frame.holds), None)
+    if frame.repeats:
+        return Form(name, held, tuple(one for part in parts for one in (part.parts if part.name == name else [part])))
+    by_kind = {kind: iter([part for part in parts if FRAMES[part.name].kind is kind]) for kind in frame.slots}
+    return Form(name, held, tuple(next(by_kind[kind], None) or UNSAID[kind] for kind in frame.slots))

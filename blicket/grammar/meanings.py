@@ -1,0 +1,167 @@
+"""What questions come to as programs."""
+
+from collections.abc import Iterator, Sequence
+
+from blicket.errors import BlicketError
+from blicket.grammar.forms import Form
+from blicket.grammar.noun_phrases import NounPhrases, Referent, combine, concept_words, operate, with_noun_of
+from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.tokens import error_at
+from blicket.grammar.vocabulary import Role
+
+COMPARISONS = {"more": "CountGreaterThan", "fewer": "CountLessThan", "as_many": "CountEqual"}
+
+
+def negate(truth: Program) -> Program:
+    return operate("Not", truth)
+
+
+class Meanings(NounPhrases):
+    def question(self, form: Form) -> Program:
+        parts = form.parts
+        match form.name:
+            case "given":
+                self.antecedent = self.definite(parts[0])
+                return self.question(parts[1])
+            case "among":
+                self.scope = self.objects(parts[0])
+                return self.question(parts[1])
+            case "exist" | "exist_both":
+                return combine("And", (operate("Exist", objects) for objects in self._sets(parts)))
+            case "none":
+                return negate(operate("Exist", *self._sets(parts)))
+            case "count":
+                return self._amount(parts[0])
+            case "at_least" | "at_most" | "more_than" | "fewer_than" | "exactly":
+                return self._bound(form.name, int(form.token.text), self._amount(parts[0]))
+            case "more" | "fewer" | "as_many":
+                return operate(COMPARISONS[form.name], *self._sets(parts))
+            case "more_of" | "fewer_of":
+                operation, sets = COMPARISONS[form.name.removesuffix("_of")], self._sets(parts)
+                return self._choose([operate(operation, *sets), operate(operation, *sets[::-1])], parts)
+            case "difference":
+                return operate("Difference", *(operate("Count", objects) for objects in self._sets(parts)))
+            case "commonest" | "rarest":
+                operation = "MostCommon" if form.name == "commonest" else "LeastCommon"
+                return operate(operation, *self._sets(parts), word=self.word(form.token, Role.ATTRIBUTE))
+            case "synonym" | "hypernym" | "meronym" | "same_kind" | "hyponym":
+                words = [operate("Word", word=self.word(term.token, Role.ANY)) for term in parts]
+                if form.name == "hyponym":
+                    return operate("MetaVerify", *words[::-1], word="hypernym")
+                return operate("MetaVerify", *words, word=form.name)
+            case "same_of":
+                if self.attributes(parts[0]) != self.attributes(parts[2]):
+                    raise error_at(self.text, parts[2].token, "Only values of one attribute can be the same:")
+                return self.question(Form("same", None, (parts[1], parts[0], parts[3])))
+        subject = self.referent(parts[0], self.scope)
+        if subject.objects != SCENE:
+            self.antecedent = self.antecedent or subject
+        return self._about(subject, form)
+
+    def _about(self, subject: Referent, form: Form) -> Program:
+        parts = form.parts
+        match form.name:
+            case "verify":
+                return self._holds(subject, parts[1])
+            case "choose":
+                options = [parts[1], *_alternatives(parts[2])]
+                options = [with_noun_of(option, options[-1]) for option in options]
+                return self._choose([self._holds(self._pointed(subject), option) for option in options], options)
+            case "choose_side":
+                options = [Form("phrase", None, (part,)) for part in (parts[1]._replace(held=form.held), parts[1])]
+                return self._choose([self._holds(self._pointed(subject), option) for option in options], options)
+            case "same":
+                return self._same(subject, parts[1], parts[2])
+            case "uniform" | "varied":
+                answer = self._uniform if form.name == "uniform" else self._varied
+                return combine("And", (answer(subject, attribute) for attribute in self.attributes(parts[1])))
+            case "query":
+                return self._value(subject, self.word(form.token, Role.ATTRIBUTE))
+            case "material":
+                return self._value(subject, self.vocabulary.require("material", Role.ATTRIBUTE))
+            case "classify":
+                return operate("Classify", self._pointed(subject).objects, word=self.word(form.token, Role.CONCEPT))
+            case "identify" if subject.quantifier != "one" and self.vocabulary.matches("shape"):
+                return self._value(subject, self.vocabulary.require("shape", Role.ATTRIBUTE))
+        return operate("Identify", self._pointed(subject).objects)
+
+    def _sets(self, phrases: Sequence[Form]) -> list[Program]:
+        return [self.objects(with_noun_of(phrase, phrases[-1]), self.scope) for phrase in phrases]
+
+    def _pointed(self, subject: Referent) -> Referent:
+        """A bare "this" is the most prominent object, as in a lesson."""
+        if subject == Referent(SCENE):
+            return Referent(operate("Extreme", SCENE, word=self.vocabulary.require("prominent", Role.RELATION)))
+        return subject
+
+    def _amount(self, form: Form) -> Program:
+        if form.name == "objects":
+            return operate("Count", *self._sets(form.parts))
+        name = self.word(form.token, Role.ATTRIBUTE) if form.held else self.vocabulary.require("shape", Role.ATTRIBUTE)
+        return operate("CountValues", *self._sets(form.parts), word=name)
+
+    def _bound(self, name: str, number: int, amount: Program) -> Program:
+        if name == "exactly":
+            return operate("Equals", amount, word=str(number))
+        reached = operate("AtLeast", amount, word=str(number + (name in ("more_than", "at_most"))))
+        return negate(reached) if name in ("at_most", "fewer_than") else reached
+
+    def _value(self, subject: Referent, attribute: str) -> Program:
+        operation = {"one": "Query", "most": "MostCommon"}.get(subject.quantifier, "Shared")
+        return operate(operation, subject.objects, word=attribute)
+
+    def _holds(self, subject: Referent, said: Form) -> Program:
+        if subject.members and not any(part.name == "others" for part in said.walk()):
+            return combine("And", (self._holds(member, said) for member in subject.members))
+        if subject.quantifier in ("one", "some"):
+            return operate("Exist", self.said_of(subject.objects, said))
+        mutual = any(part.name == "others" for part in said.walk())
+        fitting = self.objects(said, subject.objects if mutual else SCENE)
+        exceptions = operate("Exclude", operate("Some", subject.objects), fitting)
+        if subject.quantifier == "most":
+            return operate("CountGreaterThan", self.said_of(subject.objects, said), exceptions)
+        return negate(operate("Exist", exceptions))
+
+    def _choose(self, truths: Sequence[Program], options: Sequence[Form]) -> Program:
+        """Each option answers with the word that sets it apart."""
+        words = [self._naming(option) for option in options]
+        names = [next((word for word in own if sum(word in other for other in words) == 1), None) for own in words]
+        if None in names:
+            raise BlicketError("No word tells the choices apart, so none could be the answer. Ask about each.")
+        return operate("Choose", *(operate("Option", truth, word=n) for truth, n in zip(truths, names, strict=True)))
+
+    def _naming(self, option: Form) -> list[str]:
+        relations = [part for part in option.parts if part.held and part.held.kind == "RELATION"]
+        anchors = [word for part in option.walk() if part.name == "phrase" for word in concept_words(part)[::-1]]
+        return [self.word(part.token, Role.ANY) for part in concept_words(option)[::-1] + relations + anchors]
+
+    def _same(self, subject: Referent, attributes: Form, other: Form) -> Program:
+        anchor = self.referent(other)
+        if subject.quantifier == anchor.quantifier == "one":
+            names = self.attributes(attributes)
+            return combine("And", (operate("AEQuery", subject.objects, anchor.objects, word=name) for name in names))
+        return self._holds(subject, Form("phrase", None, (Form("alike", None, (attributes, other)),)))
+
+    def _uniform(self, subject: Referent, attribute: str) -> Program:
+        if [member.quantifier for member in subject.members] == ["one", "one"]:
+            return operate("AEQuery", *(member.objects for member in subject.members), word=attribute)
+        if subject.quantifier == "some":
+            fellows = operate("AERelateAny", subject.objects, word=attribute)
+            return operate("Exist", operate("Intersection", subject.objects, fellows))
+        if subject.quantifier == "most":
+            raise BlicketError(f'The engine cannot express this. Ask "What {attribute} are most of them?"')
+        values = operate("CountValues", operate("Some", subject.objects), word=attribute)
+        return operate("Equals", values, word="1")
+
+    def _varied(self, subject: Referent, attribute: str) -> Program:
+        """Things are of different colors if not all are of one, and "all of different colors" if no two are."""
+        quantifier = "some" if subject.quantifier == "every" else "plural"
+        return negate(self._uniform(Referent(subject.objects, quantifier, subject.members), attribute))  # type: ignore[arg-type]
+
+
+def _alternatives(phrase: Form) -> Iterator[Form]:
+    if [part.name for part in phrase.parts] == ["either"]:
+        for side in phrase.parts[0].parts:
+            yield from _alternatives(side)
+    else:
+        yield phrase

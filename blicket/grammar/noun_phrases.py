@@ -1,0 +1,238 @@
+"""What noun phrases come to as programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Literal, NamedTuple
+
+from blicket.errors import BlicketError
+from blicket.grammar.forms import CONCEPT, Form
+from blicket.grammar.programs import SCENE, Program, within
+from blicket.grammar.tokens import Token, error_at
+from blicket.grammar.vocabulary import Role, Vocabulary
+
+_PAIRS = {"left": "right", "front": "behind", "above": "below", "larger": "smaller"}
+OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
+# These pick from what the rest of the phrase describes.
+SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}
+MAX_RANK = 4  # each further place doubles the program
+
+
+class Referent(NamedTuple):
+    objects: Program
+    quantifier: Literal["one", "some", "plural", "every", "most"] = "one"
+    members: tuple[Referent, ...] = ()
+    """Of "the cube and the ball"."""
+
+
+def operate(operation: str, *inputs: Program, word: str | None = None) -> Program:
+    return Program(operation, inputs, word)
+
+
+def combine(operation: str, programs: Iterable[Program]) -> Program:
+    return reduce(lambda first, second: operate(operation, first, second), programs)
+
+
+def is_plural(phrase: Form) -> bool:
+    return any(
+        (part.name == "number" and part.token.text != "1")
+        or (part.name == "word" and part.token.kind in ("PLURAL", "things"))
+        or (part.name == "word" and part.token.kind == "SHAPE" and part.token.text.lower().endswith("s"))
+        for part in phrase.parts
+    )
+
+
+def concept_words(phrase: Form) -> list[Form]:
+    return [part for part in phrase.parts if part.name == "word" and part.token.kind in (*CONCEPT, "UNKNOWN")]
+
+
+def with_noun_of(phrase: Form, following: Form) -> Form:
+    """In "more red than blue cubes", the red things are cubes."""
+    if not phrase.parts or any(part.name != "word" or part.token.kind != "ADJECTIVE" for part in phrase.parts):
+        return phrase
+    words = concept_words(following)
+    shared = [word for word in words if word.token.kind != "ADJECTIVE"] if len(words) > 1 else []
+    return phrase._replace(parts=(*phrase.parts, *shared))
+
+
+class NounPhrases:
+    """Reads the phrases of one sentence, and keeps what "it" and "other" refer to."""
+
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.text, self.vocabulary = text, vocabulary
+        self.antecedent: Referent | None = None
+        self.scope = SCENE  # narrowed by "Of the cubes, ..."
+
+    def word(self, token: Token, role: Role) -> str:
+        try:
+            return self.vocabulary.require(token.text, role)
+        except BlicketError as error:
+            raise error_at(self.text, token, str(error)) from None
+
+    def attributes(self, form: Form) -> list[str]:
+        return [self.word(part.token, Role.ATTRIBUTE) for part in form.walk()]
+
+    def referent(self, form: Form, scope: Program = SCENE) -> Referent:
+        match form.name:
+            case "it":
+                return self.antecedent or Referent(scope, "one" if scope == SCENE else "plural")
+            case "others":
+                return Referent(SCENE, "some")
+            case "pair":
+                first, second = form.parts
+                if first.name == second.name == "the":
+                    first = first._replace(parts=(with_noun_of(first.parts[0], second.parts[0]),))
+                members = (self.referent(first, scope), self.referent(second, scope))
+                return Referent(combine("Union", (member.objects for member in members)), "plural", members)
+            case "the":
+                return self.definite(form.parts[0], scope)
+            case "some" | "every" | "most" as quantifier:
+                return Referent(self.objects(form.parts[0], scope), quantifier)
+        raise AssertionError(form.name)
+
+    def definite(self, phrase: Form, scope: Program = SCENE) -> Referent:
+        plural = is_plural(phrase)
+        return Referent(self.objects(phrase, scope, single=not plural), "plural" if plural else "one")
+
+    def objects(self, phrase: Form, scope: Program = SCENE, single: bool = False) -> Program:
+        """Words and conditions narrow the scope, selectors pick from the rest, and then the verb has its say.
+
+        In a phrase for a `single` object, a vague place selects too: "the cube on the left" is the leftmost.
+        """
+        selectors = [part for part in phrase.parts if self._selects(part, single)]
+        rest = [part for part in phrase.parts if part not in selectors]
+        names = [self.word(word.token, Role.CONCEPT) for word in concept_words(phrase)]
+        nominal = reduce(lambda objects, name: operate("Filter", objects, word=name), names, scope)
+        conditions = [found for part in rest if (found := self._condition(part, nominal))]
+        objects = within(nominal, combine("Intersection", conditions)) if conditions else nominal
+        for part in rest:
+            if part.name == "negated":
+                objects = operate("Exclude", objects, self.objects(part.parts[0]))
+            elif part.name == "other" and self.antecedent and not self._names_its_anchor(phrase):
+                objects = operate("Exclude", objects, self.antecedent.objects)
+        number = next((int(part.token.text) for part in rest if part.name == "number"), 1)
+        for part in reversed(selectors):
+            objects = self._first(number, part, objects)
+        if number != 1 and not selectors:
+            objects = operate("Exactly", objects, word=str(number))
+        for said in (part.parts[0] for part in rest if part.name == "being"):
+            picks = any(self._selects(part, single) for part in said.parts)
+            objects = self.objects(said, objects, single) if picks else self.said_of(objects, said, subject_first=True)
+        return objects
+
+    def said_of(self, subject: Program, said: Form, subject_first: bool = False) -> Program:
+        """Those of the `subject` of which this can be said."""
+        if any(part.name == "others" for part in said.walk()):
+            return self.objects(said, subject)
+        return within(subject, self.objects(said)) if subject_first else within(self.objects(said), subject)
+
+    def _selects(self, part: Form, single: bool) -> bool:
+        vague = part.name in ("side", "middle", "directly") or (part.name == "placed" and part.token.text == "near")
+        return part.name in SELECTORS or (single and vague and all(anchor.name != "others" for anchor in part.parts))
+
+    def _names_its_anchor(self, phrase: Form) -> bool:
+        """In "other things of the same color as it", the comparison leaves the anchor out."""
+        return any(part.name in ("alike", "unlike", "it") for part in phrase.walk())
+
+    def _condition(self, part: Form, own: Program) -> Program | None:
+        """The objects that meet the condition, if the part is one. `own` are those that "each other" means."""
+        match part.name:
+            case "placed":
+                return self._placed(self.word(part.token, Role.RELATION), part.parts[0], own)
+            case "alike" | "unlike":
+                attributes, anchor = part.parts
+                compare = self._alike if part.name == "alike" else self._unlike
+                return combine("Intersection", (compare(name, anchor, own) for name in self.attributes(attributes)))
+            case "side":
+                return operate("Side", SCENE, word=self.word(part.token, Role.RELATION))
+            case "middle" | "directly":
+                return self._select(part, SCENE)
+            case "between":
+                return operate("Between", self.referent(part.parts[0]).objects)
+            case "member":
+                return self.referent(part.parts[0]).objects
+            case "either" | "joined":
+                first, second = part.parts
+                both = part.name == "joined" and not self._rivals(first, second)
+                sets = self.objects(with_noun_of(first, second)), self.objects(second)
+                return operate("Intersection" if both else "Union", *sets)
+        return None
+
+    def _rivals(self, *phrases: Form) -> bool:
+        """Nothing is red and blue, so "the red and blue cubes" are of either color."""
+        words = [self.word(word.token, Role.CONCEPT) for phrase in phrases for word in concept_words(phrase)]
+        return bool(words and set.intersection(*(set(self.vocabulary.attributes(word)) for word in words)))
+
+    def _anchor(self, form: Form, own: Program) -> tuple[Referent, bool]:
+        """And whether it is said to be "other" than what is related to it, which a relation sees to."""
+        if form.name == "others":
+            return Referent(own, "some"), True
+        if form.name in ("some", "every", "the") and Form("other") in form.parts[0].parts:
+            phrase = Form("phrase", None, tuple(part for part in form.parts[0].parts if part.name != "other"))
+            if form.name != "the" or is_plural(phrase):
+                return self.referent(form._replace(parts=(phrase,))), True
+        return self.referent(form), False
+
+    def _placed(self, relation: str, form: Form, own: Program) -> Program:
+        anchor, other = self._anchor(form, own)
+        return combine("Intersection", (self._relate(relation, one, other) for one in anchor.members or [anchor]))
+
+    def _relate(self, relation: str, anchor: Referent, other: bool) -> Program:
+        if anchor.quantifier == "one":
+            return operate("Relate", anchor.objects, word=relation)
+        if anchor.quantifier == "some" or (anchor.quantifier == "plural" and relation not in OPPOSITES):
+            return operate("RelateAny", anchor.objects, word=relation)
+        if anchor.quantifier == "most" or relation not in OPPOSITES:
+            raise BlicketError(f'The engine cannot express "{relation}" of {anchor.quantifier} object of a set.')
+        extreme = operate("Extreme", operate("Some", anchor.objects), word=relation)
+        return extreme if other else operate("RelateAny", extreme, word=relation)
+
+    def _alike(self, attribute: str, form: Form, own: Program) -> Program:
+        anchor, _ = self._anchor(form, own)
+        return combine(
+            "Intersection",
+            (
+                operate("AERelate" if one.quantifier == "one" else "AERelateAny", one.objects, word=attribute)
+                for one in anchor.members or [anchor]
+            ),
+        )
+
+    def _unlike(self, attribute: str, form: Form, own: Program) -> Program:
+        anchor, other = self._anchor(form, own)
+        alike = operate("AERelate" if anchor.quantifier == "one" else "AERelateAny", anchor.objects, word=attribute)
+        return operate("Exclude", SCENE, alike if other else operate("Union", alike, anchor.objects))
+
+    def _first(self, number: int, selector: Form, objects: Program) -> Program:
+        """The two largest are the largest, and the largest of the rest."""
+        return objects if number == 0 else combine("Union", self._places(number, selector, objects))
+
+    def _places(self, number: int, selector: Form, objects: Program) -> Sequence[Program]:
+        if not 0 < number <= MAX_RANK:
+            raise BlicketError(f"The engine ranks objects from the first to the {MAX_RANK}th, and no further.")
+        places = [self._select(selector, objects)]
+        for _ in range(number - 1):
+            objects = operate("Exclude", objects, places[-1])
+            places.append(self._select(selector, objects))
+        return places
+
+    def _select(self, part: Form, objects: Program) -> Program:
+        match part.name:
+            case "extreme" | "side":
+                return operate("Extreme", objects, word=self.word(part.token, Role.RELATION))
+            case "remotest" if (relation := self.word(part.token, Role.RELATION)) in OPPOSITES:
+                return operate("Extreme", objects, word=self.vocabulary.require(OPPOSITES[relation], Role.RELATION))
+            case "closest" | "furthest":
+                relation = "front" if part.name == "closest" else "behind"
+                return operate("Extreme", objects, word=self.vocabulary.require(relation, Role.RELATION))
+            case "rank":
+                return self._places(int(part.token.text), part.parts[0], objects)[-1]
+            case "middle":
+                return operate("Middle", objects)
+            case "nearest" | "placed" | "farthest":
+                operation = "Farthest" if part.name == "farthest" else "Nearest"
+                return operate(operation, objects, self.referent(part.parts[0]).objects)
+            case "directly":
+                placed = self._placed(self.word(part.token, Role.RELATION), part.parts[0], objects)
+                return operate("Nearest", within(objects, placed), self.referent(part.parts[0]).objects)
+        raise BlicketError("The engine cannot express this order of objects.")

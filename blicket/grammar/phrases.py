@@ -1,0 +1,46 @@
+"""The tables of phrases.toml, and the words of english.lark, as the lexer looks them up."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from itertools import product
+from typing import NamedTuple
+
+RELATIONS = {"left", "right", "front", "behind", "above", "below", "near", "larger", "smaller"}
+RELATIONS |= {"hidden", "hiding", "touching"}
+
+
+class Phrases(NamedTuple):
+    """Each table leads from what people type to the plain words for it."""
+
+    reserved: dict[str, list[str]]
+    common: dict[str, list[str]]
+    beginnings: frozenset[str]
+    """The first words of the longer phrases, so that a search for one can stop early."""
+
+
+@cache
+def phrases() -> Phrases:
+    folder = files("blicket.grammar")
+    tables = tomllib.loads(folder.joinpath("phrases.toml").read_text("utf-8"))
+    reserved, common = (
+        {typed: plain.split() for plain, ways in tables[name].items() for typed in ways}
+        for name in ("reserved", "common")
+    )
+    rules = re.sub("//.*", "", folder.joinpath("english.lark").read_text("utf-8"))
+    words = [*re.findall('"([^"]+)"', rules), *tables["loose"]["words"], *RELATIONS]
+    settings: dict[str, list[str]] = {" ".join(words): [] for words in product(*tables["setting"].values())}
+    common = {word: word.split() for word in words} | settings | common
+    longer = [typed.split() for typed in reserved | common]
+    beginnings = {" ".join(words[:length]) for words in longer for length in range(1, len(words))}
+    return Phrases(reserved, common, frozenset(beginnings))
+
+
+def kind_of(word: str) -> tuple[str, str]:
+    """The kind and text of the token for a plain word."""
+    if number := re.fullmatch(r"([0-9]{1,9})(st|nd|rd|th)?", word):
+        return "ORDINAL" if number[2] else "NUMBER", str(int(number[1]))
+    if word in RELATIONS:
+        return "RELATION", word
+    return "ATTRIBUTE" if word == "size" else word, word

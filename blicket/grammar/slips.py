@@ -1,0 +1,68 @@
+"""Typing slips in the small words. A slip in a concept is never guessed at: it may be a word yet to be taught."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from string import ascii_lowercase
+
+from spellchecker import SpellChecker
+
+from blicket.grammar.phrases import phrases
+from blicket.grammar.tokens import Piece, Token, plain, tokenise
+from blicket.grammar.vocabulary import Vocabulary
+
+SHORT = 4  # up to this length, too many words are one wrong letter apart
+LONGEST = 20
+
+
+def tokenise_mended(text: str, pieces: list[Piece], vocabulary: Vocabulary) -> list[Token]:
+    """Takes unknown words apart at hyphens, slashes and brackets, and then mends what is still unknown."""
+    tokens = tokenise(text, pieces, vocabulary)
+    for mend in (_parts, _respelt):
+        unknown = {token.start for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE")}
+        if unknown:
+            pieces = [
+                part
+                for piece in pieces
+                for part in (mend(piece, vocabulary) if piece.start in unknown and piece.kind == "word" else [piece])
+            ]
+            tokens = tokenise(text, pieces, vocabulary)
+    return tokens
+
+
+def _parts(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
+    for part in re.finditer(r"/|[^-‐-―/()\[\]*]+", piece.text):
+        yield Piece("or" if part[0] == "/" else part[0], "word", piece.start + part.start(), piece.start + part.end())
+
+
+def _respelt(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
+    word = plain(piece.text)
+    edits = set(_edits(word)) if len(word) <= LONGEST else set()
+    guesses = edits & _small_words()
+    if guesses and word not in _english() and not any(vocabulary.matches(edit, inflect=False) for edit in edits):
+        piece = piece._replace(text=max(sorted(guesses), key=_english().word_usage_frequency))
+    yield piece
+
+
+def _edits(word: str) -> Iterator[str]:
+    for index in range(len(word) + 1):
+        head, tail = word[:index], word[index:]
+        yield head + tail[1:2] + tail[:1] + tail[2:]
+        yield from (head + letter + tail for letter in ascii_lowercase)
+        if len(word) > SHORT or head[-1:] == tail[:1]:
+            yield head + tail[1:]
+        if len(word) > SHORT:
+            yield from (head + letter + tail[1:] for letter in ascii_lowercase)
+
+
+@cache
+def _small_words() -> frozenset[str]:
+    """But not those that add nothing, or an unknown word could vanish."""
+    tables = phrases()
+    meaningful = [typed for typed, words in (tables.reserved | tables.common).items() if words or " " in typed]
+    return frozenset(word for typed in meaningful for word in typed.split() if len(word) > 1)
+
+
+@cache
+def _english() -> SpellChecker:
+    return SpellChecker()
