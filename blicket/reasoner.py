@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 
 from blicket.answer import Answer, Lesson
 from blicket.errors import BlicketError, HubError
-from blicket.geometry import with_directions
+from blicket.geometry import with_geometry
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
@@ -41,7 +41,7 @@ class Reasoner:
             self._settings = knowledge.settings()
         for relation in self._settings.get("relations", ()):
             words.add(relation, Role.RELATION)
-        self._own_vocabulary = with_directions(words)
+        self._own_vocabulary = with_geometry(words)
 
     @classmethod
     def open(

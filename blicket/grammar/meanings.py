@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from blicket.errors import BlicketError
 from blicket.grammar.forms import Form
-from blicket.grammar.noun_phrases import NounPhrases, Referent, combine, concept_words, operate, with_noun_of
-from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.noun_phrases import NounPhrases, Referent, combine, concept_words, is_mutual, operate, with_noun_of
+from blicket.grammar.programs import SCENE, Program, within
 from blicket.grammar.tokens import error_at
 from blicket.grammar.vocabulary import Role
 
@@ -26,6 +26,9 @@ class Meanings(NounPhrases):
             case "among":
                 self.scope = self.objects(parts[0])
                 return self.question(parts[1])
+            case "without":
+                self.scope = operate("Exclude", self.scope, self.referent(parts[0]).objects)
+                return self.question(parts[1])
             case "exist" | "exist_both":
                 return combine("And", (operate("Exist", objects) for objects in self._sets(parts)))
             case "none":
@@ -33,7 +36,8 @@ class Meanings(NounPhrases):
             case "count":
                 return self._amount(parts[0])
             case "at_least" | "at_most" | "more_than" | "fewer_than" | "exactly":
-                return self._bound(form.name, int(form.token.text), self._amount(parts[0]))
+                name = "at_least" if form.name == "exactly" and is_mutual(form) else form.name  # two of one color
+                return self._bound(name, int(form.token.text), self._amount(parts[0]))
             case "more" | "fewer" | "as_many":
                 return operate(COMPARISONS[form.name], *self._sets(parts))
             case "more_of" | "fewer_of":
@@ -44,6 +48,10 @@ class Meanings(NounPhrases):
             case "commonest" | "rarest":
                 operation = "MostCommon" if form.name == "commonest" else "LeastCommon"
                 return operate(operation, *self._sets(parts), word=self.word(form.token, Role.ATTRIBUTE))
+            case "repeated":
+                return self._repeated(form)
+            case "choose_one":
+                return self._choose_one(*parts)
             case "synonym" | "hypernym" | "meronym" | "same_kind" | "hyponym":
                 words = [operate("Word", word=self.word(term.token, Role.ANY)) for term in parts]
                 if form.name == "hyponym":
@@ -63,6 +71,12 @@ class Meanings(NounPhrases):
         match form.name:
             case "verify":
                 return self._holds(subject, parts[1])
+            case "choose" if subject.quantifier in ("every", "some"):
+                return self._holds(subject, Form("phrase", None, (Form("either", None, parts[1:]),)))
+            case "choose_anchor":
+                anchors = [self.referent(part).objects for part in parts[1:]]
+                nearest = operate("Nearest", operate("Union", *anchors), subject.objects)
+                return self._choose([operate("Exist", within(one, nearest)) for one in anchors], parts[1:])
             case "choose":
                 options = [parts[1], *_alternatives(parts[2])]
                 options = [with_noun_of(option, options[-1]) for option in options]
@@ -106,25 +120,41 @@ class Meanings(NounPhrases):
         reached = operate("AtLeast", amount, word=str(number + (name in ("more_than", "at_most"))))
         return negate(reached) if name in ("at_most", "fewer_than") else reached
 
+    def _repeated(self, form: Form) -> Program:
+        """"What color are two of the cubes?" And with one: "What shape is there only one of?" """
+        numbers = [part for part in form.parts[0].parts if part.name == "number"]
+        objects = self.objects(Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in numbers)), self.scope)
+        attribute = self.word(form.token, Role.ATTRIBUTE)
+        fellows = operate("AERelateAny", objects, word=attribute)
+        if numbers and numbers[0].token.text == "1":
+            return operate("Query", operate("Exclude", objects, fellows), word=attribute)
+        alike = within(objects, fellows)
+        return operate("Shared", operate("Exactly", alike, word=numbers[0].token.text) if numbers else alike, word=attribute)
+
+    def _choose_one(self, said: Form, *options: Form) -> Program:
+        sets = [self.referent(option, self.scope).objects for option in options]
+        chosen = self.objects(said, operate("Union", *sets), single=True)
+        return self._choose([operate("Exist", within(objects, chosen)) for objects in sets], options)
+
     def _value(self, subject: Referent, attribute: str) -> Program:
         operation = {"one": "Query", "most": "MostCommon"}.get(subject.quantifier, "Shared")
         return operate(operation, subject.objects, word=attribute)
 
     def _holds(self, subject: Referent, said: Form) -> Program:
-        if subject.members and not any(part.name == "others" for part in said.walk()):
+        if subject.members and not is_mutual(said):
             return combine("And", (self._holds(member, said) for member in subject.members))
         if subject.quantifier in ("one", "some"):
             return operate("Exist", self.said_of(subject.objects, said))
-        mutual = any(part.name == "others" for part in said.walk())
-        fitting = self.objects(said, subject.objects if mutual else SCENE)
+        fitting = self.objects(said, subject.objects if is_mutual(said) else SCENE)
         exceptions = operate("Exclude", operate("Some", subject.objects), fitting)
-        if subject.quantifier == "most":
-            return operate("CountGreaterThan", self.said_of(subject.objects, said), exceptions)
+        if subject.quantifier in ("most", "half"):
+            comparison = "CountGreaterThan" if subject.quantifier == "most" else "CountEqual"
+            return operate(comparison, self.said_of(subject.objects, said), exceptions)
         return negate(operate("Exist", exceptions))
 
     def _choose(self, truths: Sequence[Program], options: Sequence[Form]) -> Program:
         """Each option answers with the word that sets it apart."""
-        words = [self._naming(option) for option in options]
+        words = [self._naming(with_noun_of(option, options[-1])) for option in options]
         names = [next((word for word in own if sum(word in other for other in words) == 1), None) for own in words]
         if None in names:
             raise BlicketError("No word tells the choices apart, so none could be the answer. Ask about each.")
@@ -148,15 +178,15 @@ class Meanings(NounPhrases):
         if subject.quantifier == "some":
             fellows = operate("AERelateAny", subject.objects, word=attribute)
             return operate("Exist", operate("Intersection", subject.objects, fellows))
-        if subject.quantifier == "most":
+        if subject.quantifier in ("most", "half"):
             raise BlicketError(f'The engine cannot express this. Ask "What {attribute} are most of them?"')
         values = operate("CountValues", operate("Some", subject.objects), word=attribute)
         return operate("Equals", values, word="1")
 
     def _varied(self, subject: Referent, attribute: str) -> Program:
         """Things are of different colors if not all are of one, and "all of different colors" if no two are."""
-        quantifier = "some" if subject.quantifier == "every" else "plural"
-        return negate(self._uniform(Referent(subject.objects, quantifier, subject.members), attribute))  # type: ignore[arg-type]
+        alike = subject._replace(quantifier="some" if subject.quantifier == "every" else "plural")
+        return negate(self._uniform(alike, attribute))
 
 
 def _alternatives(phrase: Form) -> Iterator[Form]:

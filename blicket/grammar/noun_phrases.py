@@ -14,6 +14,7 @@ from blicket.grammar.vocabulary import Role, Vocabulary
 
 _PAIRS = {"left": "right", "front": "behind", "above": "below", "larger": "smaller"}
 OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
+CONVERSES = OPPOSITES | {"near": "near", "touching": "touching", "hidden": "hiding", "hiding": "hidden"}
 # These pick from what the rest of the phrase describes.
 SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}
 MAX_RANK = 4  # each further place doubles the program
@@ -21,7 +22,7 @@ MAX_RANK = 4  # each further place doubles the program
 
 class Referent(NamedTuple):
     objects: Program
-    quantifier: Literal["one", "some", "plural", "every", "most"] = "one"
+    quantifier: Literal["one", "some", "plural", "every", "most", "half"] = "one"
     members: tuple[Referent, ...] = ()
     """Of "the cube and the ball"."""
 
@@ -41,6 +42,11 @@ def is_plural(phrase: Form) -> bool:
         or (part.name == "word" and part.token.kind == "SHAPE" and part.token.text.lower().endswith("s"))
         for part in phrase.parts
     )
+
+
+def is_mutual(form: Form) -> bool:
+    """Whether it compares objects with each other."""
+    return any(part.name == "others" for part in form.walk())
 
 
 def concept_words(phrase: Form) -> list[Form]:
@@ -87,7 +93,7 @@ class NounPhrases:
                 return Referent(combine("Union", (member.objects for member in members)), "plural", members)
             case "the":
                 return self.definite(form.parts[0], scope)
-            case "some" | "every" | "most" as quantifier:
+            case "some" | "every" | "most" | "half" as quantifier:
                 return Referent(self.objects(form.parts[0], scope), quantifier)
         raise AssertionError(form.name)
 
@@ -100,8 +106,9 @@ class NounPhrases:
 
         In a phrase for a `single` object, a vague place selects too: "the cube on the left" is the leftmost.
         """
-        selectors = [part for part in phrase.parts if self._selects(part, single)]
-        rest = [part for part in phrase.parts if part not in selectors]
+        parts = [self._turned(part) if part.name == "inverse" else part for part in phrase.parts]
+        selectors = [part for part in parts if self._selects(part, single)]
+        rest = [part for part in parts if part not in selectors]
         names = [self.word(word.token, Role.CONCEPT) for word in concept_words(phrase)]
         nominal = reduce(lambda objects, name: operate("Filter", objects, word=name), names, scope)
         conditions = [found for part in rest if (found := self._condition(part, nominal))]
@@ -109,6 +116,8 @@ class NounPhrases:
         for part in rest:
             if part.name == "negated":
                 objects = operate("Exclude", objects, self.objects(part.parts[0]))
+            elif part.name == "aspect" and not names:
+                raise error_at(self.text, part.token, f'"{part.token.text}" is an attribute, but a concept belongs here.')
             elif part.name == "other" and self.antecedent and not self._names_its_anchor(phrase):
                 objects = operate("Exclude", objects, self.antecedent.objects)
         number = next((int(part.token.text) for part in rest if part.name == "number"), 1)
@@ -123,9 +132,16 @@ class NounPhrases:
 
     def said_of(self, subject: Program, said: Form, subject_first: bool = False) -> Program:
         """Those of the `subject` of which this can be said."""
-        if any(part.name == "others" for part in said.walk()):
+        if is_mutual(said):
             return self.objects(said, subject)
         return within(subject, self.objects(said)) if subject_first else within(self.objects(said), subject)
+
+    def _turned(self, inverse: Form) -> Form:
+        """What the cube is left of is right of the cube."""
+        relation = self.word(inverse.token, Role.RELATION)
+        if relation not in CONVERSES:
+            raise error_at(self.text, inverse.token, f'The engine cannot turn "{relation}" around:')
+        return Form("placed", inverse.token._replace(text=CONVERSES[relation]), inverse.parts)
 
     def _selects(self, part: Form, single: bool) -> bool:
         vague = part.name in ("side", "middle", "directly") or (part.name == "placed" and part.token.text == "near")
@@ -142,6 +158,8 @@ class NounPhrases:
                 return self._placed(self.word(part.token, Role.RELATION), part.parts[0], own)
             case "alike" | "unlike":
                 attributes, anchor = part.parts
+                if attributes.parts and self._anchor(anchor, own)[0].quantifier != "one":
+                    raise BlicketError("The engine compares several attributes at once only with one named object.")
                 compare = self._alike if part.name == "alike" else self._unlike
                 return combine("Intersection", (compare(name, anchor, own) for name in self.attributes(attributes)))
             case "side":
@@ -183,7 +201,7 @@ class NounPhrases:
             return operate("Relate", anchor.objects, word=relation)
         if anchor.quantifier == "some" or (anchor.quantifier == "plural" and relation not in OPPOSITES):
             return operate("RelateAny", anchor.objects, word=relation)
-        if anchor.quantifier == "most" or relation not in OPPOSITES:
+        if anchor.quantifier in ("most", "half") or relation not in OPPOSITES:
             raise BlicketError(f'The engine cannot express "{relation}" of {anchor.quantifier} object of a set.')
         extreme = operate("Extreme", operate("Some", anchor.objects), word=relation)
         return extreme if other else operate("RelateAny", extreme, word=relation)

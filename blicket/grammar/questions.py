@@ -89,7 +89,7 @@ def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:
     """A sentence that sets the scene may come before it."""
     parts = list(sentences(text, vocabulary))
     for before, (first, *_) in zip(parts, parts[1:], strict=False):
-        if plain(before[0].text) in ASKING:
+        if plain(before[0].text) in ASKING and plain(first.text) in ASKING | {"there"}:
             raise error_at(text, Token("", "", first.start, first.end), "Ask one question at a time:")
     return [piece for part in parts for piece in part]
 

@@ -105,6 +105,9 @@ class KnowledgeBase(Vocabulary):
         rows = self._rows("SELECT text, concept FROM label WHERE key = ? ORDER BY id", key)
         return [(text, self._word(concept)) for text, concept in rows]
 
+    def begins(self, word: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM label WHERE key > ? AND key < ? LIMIT 1", f"{word} ", f"{word}!"))
+
     def identified(self, iri: str) -> Word | None:
         concept = self.with_iri(iri)
         return None if concept is None else self._word(concept)

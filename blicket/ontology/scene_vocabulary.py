@@ -25,6 +25,9 @@ class SceneVocabulary(Vocabulary):
             self._found[key] = self._main(key) or self._beyond_main_names(key)
         return self._found[key]
 
+    def begins(self, word: str) -> bool:
+        return self._scene.begins(word) or self._knowledge.begins(word)
+
     def identified(self, iri: str) -> Word | None:
         word = self._knowledge.identified(iri)
         return word and self._counterpart(word)
