@@ -33,6 +33,11 @@ class Layout:
             raise BlicketError(f'The size "{unranked[0]}" cannot be compared. These can: {", ".join(SIZES)}.')
         return _greater(np.array([SIZES.index(thing["size"]) for thing in self._things]))
 
+    def looks_larger(self) -> np.ndarray:
+        """Within one size, by the outline in the picture."""
+        larger = self.larger()
+        return np.asarray(larger | (~larger.T & _greater(self._outlines)))
+
     def below(self) -> np.ndarray:
         return _greater(self._pixels[:, 1])
 
@@ -91,6 +96,8 @@ DERIVED: dict[str, Callable[[Layout], np.ndarray]] = {
     "near": Layout.near,
     "larger": Layout.larger,
     "smaller": lambda layout: layout.larger().T,
+    "looks larger": Layout.looks_larger,
+    "looks smaller": lambda layout: layout.looks_larger().T,
     "hidden": Layout.hidden,
     "hiding": lambda layout: layout.hidden().T,
     "touching": Layout.touching,

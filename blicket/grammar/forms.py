@@ -74,7 +74,7 @@ FRAMES = {
     "values": Frame(AMOUNT, (PHRASE,), ATTRIBUTE),
     "attribute": Frame(ATTRIBUTES, (), ATTRIBUTE),
     "attribute_and": Frame(ATTRIBUTES, (ATTRIBUTES,), ATTRIBUTE),
-    **_each("the some every most half", Frame(REFERENT, (PHRASE,))),
+    **_each("the some bare every most half", Frame(REFERENT, (PHRASE,))),
     **_each("it others", Frame(REFERENT)),
     "pair": Frame(REFERENT, (REFERENT, REFERENT)),
     "phrase": Frame(PHRASE, repeats=PROPERTY),

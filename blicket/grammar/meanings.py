@@ -61,6 +61,8 @@ class Meanings(NounPhrases):
                 if self.attributes(parts[0]) != self.attributes(parts[2]):
                     raise error_at(self.text, parts[2].token, "Only values of one attribute can be the same:")
                 return self.question(Form("same", None, (parts[1], parts[0], parts[3])))
+            case "uniform" if parts[0].name in ("some", "bare") and (fewer := _without_two(parts[0].parts[0])):
+                return self.question(form._replace(parts=(Form("some", None, (fewer,)), parts[1])))
         subject = self.referent(parts[0], self.scope)
         if subject.objects != SCENE:
             self.antecedent = self.antecedent or subject
@@ -69,6 +71,8 @@ class Meanings(NounPhrases):
     def _about(self, subject: Referent, form: Form) -> Program:
         parts = form.parts
         match form.name:
+            case "verify" if [part.name for part in parts[1].parts] == ["alike"] and not is_mutual(form):
+                return self._same(subject, *parts[1].parts[0].parts)
             case "verify":
                 return self._holds(subject, parts[1])
             case "choose" if subject.quantifier in ("every", "some"):
@@ -121,18 +125,22 @@ class Meanings(NounPhrases):
         return negate(reached) if name in ("at_most", "fewer_than") else reached
 
     def _repeated(self, form: Form) -> Program:
-        """"What color are two of the cubes?" And with one: "What shape is there only one of?" """
+        """ "What color are two of the cubes?" And with one: "What shape is there only one of?" """
         numbers = [part for part in form.parts[0].parts if part.name == "number"]
-        objects = self.objects(Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in numbers)), self.scope)
+        objects = self.objects(
+            Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in numbers)), self.scope
+        )
         attribute = self.word(form.token, Role.ATTRIBUTE)
         fellows = operate("AERelateAny", objects, word=attribute)
         if numbers and numbers[0].token.text == "1":
             return operate("Query", operate("Exclude", objects, fellows), word=attribute)
         alike = within(objects, fellows)
-        return operate("Shared", operate("Exactly", alike, word=numbers[0].token.text) if numbers else alike, word=attribute)
+        return operate(
+            "Shared", operate("Exactly", alike, word=numbers[0].token.text) if numbers else alike, word=attribute
+        )
 
     def _choose_one(self, said: Form, *options: Form) -> Program:
-        sets = [self.referent(option, self.scope).objects for option in options]
+        sets = [member.objects for member in self.referent(Form("pair", None, options), self.scope).members]
         chosen = self.objects(said, operate("Union", *sets), single=True)
         return self._choose([operate("Exist", within(objects, chosen)) for objects in sets], options)
 
@@ -187,6 +195,12 @@ class Meanings(NounPhrases):
         """Things are of different colors if not all are of one, and "all of different colors" if no two are."""
         alike = subject._replace(quantifier="some" if subject.quantifier == "every" else "plural")
         return negate(self._uniform(alike, attribute))
+
+
+def _without_two(phrase: Form) -> Form | None:
+    """ "Any two cubes" does not presume that there are just two."""
+    kept = tuple(part for part in phrase.parts if part.name != "number" or part.token.text != "2")
+    return None if kept == phrase.parts else phrase._replace(parts=kept)
 
 
 def _alternatives(phrase: Form) -> Iterator[Form]:

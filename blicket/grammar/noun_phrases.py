@@ -93,6 +93,8 @@ class NounPhrases:
                 return Referent(combine("Union", (member.objects for member in members)), "plural", members)
             case "the":
                 return self.definite(form.parts[0], scope)
+            case "bare":  # "left of cubes", or with its "the" left out, "left of cube"
+                return self.referent(form._replace(name="some" if is_plural(form.parts[0]) else "the"), scope)
             case "some" | "every" | "most" | "half" as quantifier:
                 return Referent(self.objects(form.parts[0], scope), quantifier)
         raise AssertionError(form.name)
@@ -117,12 +119,14 @@ class NounPhrases:
             if part.name == "negated":
                 objects = operate("Exclude", objects, self.objects(part.parts[0]))
             elif part.name == "aspect" and not names:
-                raise error_at(self.text, part.token, f'"{part.token.text}" is an attribute, but a concept belongs here.')
+                raise error_at(
+                    self.text, part.token, f'"{part.token.text}" is an attribute, but a concept belongs here.'
+                )
             elif part.name == "other" and self.antecedent and not self._names_its_anchor(phrase):
                 objects = operate("Exclude", objects, self.antecedent.objects)
         number = next((int(part.token.text) for part in rest if part.name == "number"), 1)
         for part in reversed(selectors):
-            objects = self._first(number, part, objects)
+            objects = self._first(number, self._without_ties(part) if single or number > 1 else part, objects)
         if number != 1 and not selectors:
             objects = operate("Exactly", objects, word=str(number))
         for said in (part.parts[0] for part in rest if part.name == "being"):
@@ -135,6 +139,14 @@ class NounPhrases:
         if is_mutual(said):
             return self.objects(said, subject)
         return within(subject, self.objects(said)) if subject_first else within(self.objects(said), subject)
+
+    def _without_ties(self, selector: Form) -> Form:
+        """Where sizes come in a few classes, "the largest" is the one that looks it."""
+        if selector.name == "rank":
+            return selector._replace(parts=(self._without_ties(selector.parts[0]),))
+        if selector.name in ("extreme", "side") and self.vocabulary.matches(finer := f"looks {selector.token.text}"):
+            return selector._replace(held=selector.token._replace(text=finer))
+        return selector
 
     def _turned(self, inverse: Form) -> Form:
         """What the cube is left of is right of the cube."""
@@ -186,7 +198,7 @@ class NounPhrases:
         """And whether it is said to be "other" than what is related to it, which a relation sees to."""
         if form.name == "others":
             return Referent(own, "some"), True
-        if form.name in ("some", "every", "the") and Form("other") in form.parts[0].parts:
+        if form.name in ("some", "bare", "every", "the") and Form("other") in form.parts[0].parts:
             phrase = Form("phrase", None, tuple(part for part in form.parts[0].parts if part.name != "other"))
             if form.name != "the" or is_plural(phrase):
                 return self.referent(form._replace(parts=(phrase,))), True

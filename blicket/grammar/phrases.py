@@ -43,4 +43,4 @@ def kind_of(word: str) -> tuple[str, str]:
         return "ORDINAL" if number[2] else "NUMBER", str(int(number[1]))
     if word in RELATIONS:
         return "RELATION", word
-    return "ATTRIBUTE" if word == "size" else word, word
+    return "ATTRIBUTE" if word in ("size", "color") else word, word

@@ -97,10 +97,10 @@ def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:
 def _without_punctuation(tokens: list[Token]) -> list[Token]:
     """People leave it out, so it cannot count. But "red, blue or green" has two of "or"."""
     kept: list[Token] = []
-    for token in reversed(tokens):
+    for index, token in reversed([*enumerate(tokens)]):
         if token.kind == ",":
             following = [word.kind for word in reversed(kept) if word.kind != "a"][:2]
-            if following[1:] == ["or"] and following[0] in CONCEPT:
+            if following[1:] == ["or"] and following[0] in CONCEPT and following[0] == tokens[index - 1].kind:
                 kept.append(token._replace(kind="or", text="or"))
         elif token.kind not in (";", "UNREADABLE"):
             kept.append(token)

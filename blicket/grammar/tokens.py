@@ -47,7 +47,9 @@ class Piece(NamedTuple):
 
 
 def split(text: str, start: int = 0) -> list[Piece]:
-    return [Piece(match[0], match.lastgroup, start + match.start(), start + match.end()) for match in PIECE.finditer(text)]
+    return [
+        Piece(match[0], match.lastgroup, start + match.start(), start + match.end()) for match in PIECE.finditer(text)
+    ]
 
 
 def sentences(text: str, vocabulary: Vocabulary) -> Iterator[list[Piece]]:
@@ -127,7 +129,10 @@ def _may_go_on(pieces: list[Piece], vocabulary: Vocabulary) -> bool:
     if len(pieces) > 1 and pieces[1].start == pieces[0].end:
         return True
     word = fold(_american(pieces[0].text)).partition(" ")[0]
-    return any(vocabulary.begins(owner) for owner in {fold(pieces[0].text).partition(" ")[0], word.removesuffix("s"), word, f"{word}s"})
+    return any(
+        vocabulary.begins(owner)
+        for owner in {fold(pieces[0].text).partition(" ")[0], word.removesuffix("s"), word, f"{word}s"}
+    )
 
 
 def _class_of(phrase: str, words: list[Word], vocabulary: Vocabulary) -> str:

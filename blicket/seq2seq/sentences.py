@@ -1,0 +1,40 @@
+"""What the network reads. It sees each token's kind, and never how a concept is spelt."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from blicket.grammar.forms import ATTRIBUTE, CONCEPT, LESSON, QUESTION, Form, Kind
+from blicket.grammar.phrases import RELATIONS
+from blicket.grammar.tokens import Token
+
+REFUSED = Form("refused")
+"""The reading of a sentence that says nothing that a form can."""
+
+
+class Sentence(NamedTuple):
+    kind: Kind
+    tokens: tuple[Token, ...]
+
+
+def question_sentence(tokens: Sequence[Token]) -> Sentence:
+    return Sentence(QUESTION, tuple(tokens))
+
+
+def lesson_sentence(tokens: Sequence[Token]) -> Sentence:
+    """A run of words with an unknown one in it is one new name, as it is for the grammar."""
+    joined: list[Token] = []
+    for _, group in groupby(tokens, lambda token: token.kind in (*CONCEPT, *ATTRIBUTE, "UNKNOWN")):
+        run = list(group)
+        if any(token.kind == "UNKNOWN" for token in run):
+            run = [Token("UNKNOWN", " ".join(token.text for token in run), run[0].start, run[-1].end)]
+        joined += run
+    return Sentence(LESSON, tuple(joined))
+
+
+def detail(token: Token) -> str:
+    """What else the grammar of a sentence depends on: "larger" goes with "than", and "one" may be a pronoun."""
+    if token.kind == "SHAPE":
+        return "several" * token.text.lower().endswith("s")
+    is_told = (token.kind == "RELATION" and token.text in RELATIONS) or (token.kind, token.text) == ("NUMBER", "1")
+    return token.text if is_told else ""
