@@ -1,10 +1,26 @@
-"""What asking and teaching give back."""
+"""What parsing, asking and teaching give back."""
 
 from dataclasses import dataclass, field
 
 from blicket.grammar.programs import Program
 
 Box = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a question or a lesson was taken to mean."""
+
+    program: Program | None
+    """None for a lesson, which has `statements`."""
+    parser: str
+    """Which made it: "grammar", "neural", or "notation" for what was a program already."""
+    confidence: float
+    statements: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        meaning = [str(self.program)] if self.program else self.statements
+        return "\n".join([*meaning, f"parser: {self.parser}", f"confidence: {self.confidence:.1%}"])
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,9 @@ class Answer:
     boxes: tuple[Box, ...] = field(default=(), repr=False)
     """Where the trace's objects are in the picture."""
     reason: str | None = None
+    parser: str | None = field(default=None, compare=False)
+    confidence: float = field(default=1.0, compare=False)
+    """That `program` is what the question means. `probability` includes it."""
 
     def __str__(self) -> str:
         if self.value is None:
@@ -55,6 +74,7 @@ class Lesson:
     """The facts that were stored, in words."""
     new_words: tuple[str, ...]
     """The names that were not known before, so that a misspelt one is noticed."""
+    reading: Reading | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         examples = [
@@ -63,4 +83,19 @@ class Lesson:
             for example in self.learned
         ]
         words = [f'"{word}" is a new word.' for word in self.new_words]
+        if self.reading and self.reading.parser == "neural":
+            read = "; ".join(self.reading.statements)
+            words.insert(0, f"The neural parser read that {read} (confidence {self.reading.confidence:.1%}).")
         return "\n".join([*words, *examples, *(f"Noted that {fact}." for fact in self.facts)])
+
+
+@dataclass(frozen=True)
+class Tuning:
+    questions: int
+    learned_from: int
+    """Those for which some reading gave the answer."""
+    skipped: tuple[str, ...]
+    """Why each question was of no use, where a word, answer or picture could not be read."""
+
+    def __str__(self) -> str:
+        return "\n".join([*self.skipped, f"Learned from {self.learned_from} of {self.questions} questions."])

@@ -1,5 +1,10 @@
 """The errors that a user can cause."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
 
 class BlicketError(Exception):
     """Something in the input is wrong. The message says what, where, and what to do."""
@@ -19,3 +24,13 @@ def point_at(text: str, position: int, width: int = 1) -> str:
     start = max(text.rfind("\n", 0, position) + 1, position - 70)
     line = text[start : position + 40].split("\n")[0].replace("\t", " ")
     return f"  {line}\n  {' ' * (position - start)}{'^' * max(1, min(width, 40))}"
+
+
+def attempt(action: Callable[..., Result], *arguments: object) -> Result | BlicketError:
+    """For one item of a batch. A hub that is down is no fault of the item, and every other would wait for it again."""
+    try:
+        return action(*arguments)
+    except HubError:
+        raise
+    except BlicketError as error:
+        return error

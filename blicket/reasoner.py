@@ -7,13 +7,15 @@ knowledge base stays quick.
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from blicket.answer import Answer, Lesson
-from blicket.errors import BlicketError, HubError
+from blicket.answer import Answer, Lesson, Reading, Tuning
+from blicket.errors import BlicketError, attempt
 from blicket.geometry import with_geometry
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
@@ -27,15 +29,27 @@ if TYPE_CHECKING:
     from blicket.engine.scene import FactScene, PictureScene, Scene
     from blicket.models.model import Model
     from blicket.ontology.rdf import ImportReport
+    from blicket.parsing import Parser
     from blicket.perception.pictures import Picture
     from blicket.perception.scenes import Boxes
+
+    Pair = tuple[str | Program, Picture | Scene | None]
+
+PARSERS = ("auto", "grammar", "neural")
+READ_AT_ONCE = 256  # questions, in one transaction
 
 
 class Reasoner:
     """A knowledge base and its model. Make one with `open`; each change is on disk when its call returns."""
 
-    def __init__(self, knowledge: KnowledgeBase, device: str | torch.device | None) -> None:
-        self._knowledge, self._device = knowledge, device
+    def __init__(
+        self,
+        knowledge: KnowledgeBase,
+        device: str | torch.device | None,
+        parser: str = "auto",
+        parser_file: Path | None = None,
+    ) -> None:
+        self._knowledge, self._device, self._parser_settings = knowledge, device, (parser, parser_file)
         words = Lexicon(knowledge)
         with knowledge.transaction():
             self._settings = knowledge.settings()
@@ -49,10 +63,21 @@ class Reasoner:
         path: str | os.PathLike[str],
         model: str | os.PathLike[str] | None = None,
         device: str | torch.device | None = None,
+        *,
+        parser: str = "auto",
+        parser_file: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", "tabletop" or a folder."""
+        """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", "tabletop" or a folder.
+
+        `parser` is "grammar", "neural", or "auto" for the grammar first. `parser_file` is from `tune_parser`.
+        """
         path, name = _path(path), model_name(model or DEFAULT)
         # What can be refused is refused before a file is made.
+        if parser not in PARSERS:
+            raise BlicketError(f'There is no parser "{parser}". Choose {", ".join(PARSERS)}.')
+        parser_file = None if parser_file is None else _path(parser_file)
+        if parser_file and not parser_file.is_file():
+            raise BlicketError(f"There is no parser at {parser_file}. Name the file that `blicket tune` wrote.")
         folder = None if path.exists() else ModelFolder.read(name)
         if device is not None:
             from blicket.models.model import find_device
@@ -70,7 +95,7 @@ class Reasoner:
                         f'{path} was made with the model "{knowledge.model_name()}", not "{model}". '
                         "Open it without naming a model, or name another file."
                     )
-            return cls(knowledge, device)
+            return cls(knowledge, device, parser, parser_file)
         except BaseException:
             knowledge.database.close()
             raise
@@ -91,13 +116,26 @@ class Reasoner:
         """
         return self._model.perception.see(image, boxes)
 
+    def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
+        """What a question or a lesson is taken to mean. Nothing is stored, and a picture is not looked at."""
+        from blicket.grammar.questions import sounds_asked
+
+        with self._words(picture) as vocabulary:
+            lesson = None if sounds_asked(text) else attempt(self._parser.lesson, text, self._vocabulary())
+            if isinstance(lesson, tuple):
+                return lesson[1]
+            (reading,) = self._parser.questions([(text, vocabulary)])
+        if isinstance(reading, BlicketError):
+            raise lesson or reading
+        return reading
+
     def teach(self, text: str, *pictures: Picture | Scene) -> Lesson:
         """Learn from one or more sentences, each of which speaks of every picture. All or nothing."""
-        from blicket.grammar.lessons import parse_lesson
         from blicket.grammar.statements import Shows
 
         with self._knowledge.transaction():
-            points = any(isinstance(statement, Shows) for statement in parse_lesson(text, self._vocabulary()))
+            statements, _ = self._parser.lesson(text, self._vocabulary())
+        points = any(isinstance(statement, Shows) for statement in statements)
         if points and not pictures:
             raise BlicketError("This lesson points at an object, so it needs a picture.")
         if pictures and not points:
@@ -108,42 +146,40 @@ class Reasoner:
         scenes = [self._seen(picture) for picture in pictures]
         # Seeing is slow and holds no lock, so the words may have changed meanwhile.
         with self._knowledge.transaction(write=True):
-            return teach(self._knowledge, lambda: self._model, text, parse_lesson(text, self._vocabulary()), scenes)
+            statements, reading = self._parser.lesson(text, self._vocabulary())
+            return replace(teach(self._knowledge, lambda: self._model, text, statements, scenes), reading=reading)
 
     def ask(self, question: str | Program, picture: Picture | Scene | None = None) -> Answer:
         """Answer a question in English, or a program. Raises where either input cannot be understood."""
-        prepared = self._prepare(question, picture, {})
-        (outcome,) = [prepared] if isinstance(prepared, Answer) else self._answer([prepared])
+        (outcome,) = self._ask([(question, picture)])
         if isinstance(outcome, BlicketError):
             raise outcome
         return outcome
 
     def ask_many(self, pairs: Iterable[tuple[str | Program, Picture | Scene | None]]) -> list[Answer]:
         """Answer (question, picture) pairs as a batch. One that fails has `value=None` and a `reason`."""
-        outcomes: dict[int, Answer | BlicketError] = {}
-        questions: dict[int, Question] = {}
-        seen: dict[Hashable, PictureScene] = {}
         if not isinstance(pairs, Iterable):
             raise BlicketError("`ask_many` takes a list of pairs: (question, picture).")
-        pairs = list(pairs)  # keeps the pictures alive, since `seen` goes by their ids
-        for index, pair in enumerate(pairs):
-            try:
-                if not isinstance(pair, tuple | list) or len(pair) != 2:
-                    raise BlicketError("Each item must be a pair: (question, picture).")
-                if isinstance(prepared := self._prepare(*pair, seen), Answer):
-                    outcomes[index] = prepared
-                else:
-                    questions[index] = prepared
-            except HubError:
-                raise  # no fault of this pair, and every other would wait for the hub again
-            except BlicketError as error:
-                outcomes[index] = error
-        if questions:
-            outcomes.update(zip(questions, self._answer(list(questions.values())), strict=True))
+        items = [(pair, isinstance(pair, tuple | list) and len(pair) == 2) for pair in pairs]
+        answers = iter(self._ask([pair for pair, is_pair in items if is_pair]))
+        no_pair = BlicketError("Each item must be a pair: (question, picture).")
         return [
             Answer(None, 0.0, reason=str(outcome)) if isinstance(outcome, BlicketError) else outcome
-            for _, outcome in sorted(outcomes.items())
+            for outcome in (next(answers) if is_pair else no_pair for _, is_pair in items)
         ]
+
+    def tune_parser(
+        self,
+        answered: Iterable[tuple[str, bool | int | str, Picture | Scene | None]],
+        out: str | os.PathLike[str],
+        seed: int = 0,
+    ) -> Tuning:
+        """Train a copy of the neural parser on (question, answer, picture), and write it to the file `out`."""
+        from blicket.tuning import Tutor
+
+        seen: dict[Hashable, Scene] = {}
+        tutor = Tutor(self._words, self.ask_many, lambda picture: self._scene(picture, seen))
+        return tutor.tune_copy(self._parser.network, answered, _path(out), seed)
 
     def import_ontology(self, file: str | os.PathLike[str]) -> ImportReport:
         """Add a Turtle file's classes and hierarchy, and relearn the taught words in their light."""
@@ -187,6 +223,12 @@ class Reasoner:
             relearn(self._knowledge, lambda: self._model, concepts)
 
     @cached_property
+    def _parser(self) -> Parser:
+        from blicket.parsing import Parser
+
+        return Parser(*self._parser_settings)
+
+    @cached_property
     def _model(self) -> Model:
         if "encoder" not in self._settings:
             raise BlicketError(
@@ -204,6 +246,11 @@ class Reasoner:
 
         return self._own_vocabulary if facts is None else SceneVocabulary(facts.vocabulary, self._knowledge)
 
+    @contextmanager
+    def _words(self, picture: Picture | Scene | None) -> Iterator[Vocabulary]:
+        with self._knowledge.transaction():
+            yield self._vocabulary(_facts(picture))
+
     def _seen(self, picture: Picture | Scene) -> PictureScene:
         from blicket.engine.scene import PictureScene, Scene
 
@@ -215,31 +262,56 @@ class Reasoner:
             raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
         return picture
 
-    def _prepare(
-        self, question: str | Program, picture: Picture | Scene | None, seen: dict[Hashable, PictureScene]
-    ) -> Question | Answer:
-        """The program and its scene or, for a question about words, the answer."""
-        from blicket.grammar.questions import parse_question
-        from blicket.ontology.definitions import expand, meanings
-        from blicket.ontology.scene_vocabulary import SceneVocabulary
-        from blicket.word_questions import answer_about_words, is_about_words
-
-        facts = _facts(picture)
-        with self._knowledge.transaction():
-            vocabulary = self._vocabulary(facts)
-            program = parse_question(question, vocabulary)
-            if is_about_words(program):
-                return answer_about_words(program, self._knowledge, {} if facts is None else facts.kinds)
-            meaning = vocabulary.meaning if isinstance(vocabulary, SceneVocabulary) else meanings(self._knowledge)
-            program = expand(program, meaning)
-        if facts is not None:
-            return program, facts
+    def _scene(self, picture: Picture | Scene | None, seen: dict[Hashable, Scene]) -> Scene:
+        """`seen` goes by ids, so the caller keeps the pictures alive."""
         if picture is None:
             raise BlicketError("This question is about objects, so it needs a picture.")
         key = picture if isinstance(picture, str | Path) else id(picture)
         if key not in seen:
-            seen[key] = self._seen(picture)
-        return program, seen[key]
+            facts = _facts(picture)
+            seen[key] = self._seen(picture) if facts is None else facts
+        return seen[key]
+
+    def _ask(self, pairs: Sequence[Pair]) -> list[Answer | BlicketError]:
+        readings: list[Reading | BlicketError] = []
+        meanings: list[Program | Answer | BlicketError] = []
+        for start in range(0, len(pairs), READ_AT_ONCE):
+            with self._knowledge.transaction():
+                questions, pictures = zip(*pairs[start : start + READ_AT_ONCE], strict=True)
+                vocabularies = [self._vocabulary(_facts(picture)) for picture in pictures]
+                readings += self._parser.questions([*zip(questions, vocabularies, strict=True)])
+                meanings += map(partial(attempt, self._meaning), readings[start:], vocabularies, pictures)
+
+        outcomes: dict[int, Answer | BlicketError] = {}
+        to_run: dict[int, Question] = {}
+        seen: dict[Hashable, Scene] = {}
+        for index, (meaning, (_, picture)) in enumerate(zip(meanings, pairs, strict=True)):
+            if not isinstance(meaning, Program):
+                outcomes[index] = meaning
+            elif isinstance(scene := attempt(self._scene, picture, seen), BlicketError):
+                outcomes[index] = scene
+            else:
+                to_run[index] = meaning, scene
+        if to_run:
+            outcomes.update(zip(to_run, self._answer(list(to_run.values())), strict=True))
+        return [_as_read(outcomes[index], reading) for index, reading in enumerate(readings)]
+
+    def _meaning(
+        self, reading: Reading | BlicketError, vocabulary: Vocabulary, picture: Picture | Scene | None
+    ) -> Program | Answer:
+        """The program with its definitions written out or, for a question about words, the answer."""
+        from blicket.ontology.definitions import expand, meanings
+        from blicket.ontology.scene_vocabulary import SceneVocabulary
+        from blicket.word_questions import answer_about_words, is_about_words
+
+        if isinstance(reading, BlicketError):
+            raise reading
+        assert reading.program
+        if is_about_words(reading.program):
+            facts = _facts(picture)
+            return answer_about_words(reading.program, self._knowledge, {} if facts is None else facts.kinds)
+        meaning = vocabulary.meaning if isinstance(vocabulary, SceneVocabulary) else meanings(self._knowledge)
+        return expand(reading.program, meaning)
 
     def _answer(self, questions: Sequence[Question]) -> list[Answer | BlicketError]:
         from blicket.answering import answer_all
@@ -247,6 +319,13 @@ class Reasoner:
 
         with self._knowledge.transaction():
             return answer_all(questions, lambda: Grounding(self._knowledge, self._model))
+
+
+def _as_read(outcome: Answer | BlicketError, reading: Reading | BlicketError) -> Answer | BlicketError:
+    if isinstance(outcome, BlicketError) or isinstance(reading, BlicketError):
+        return outcome
+    confidence = reading.confidence
+    return replace(outcome, probability=outcome.probability * confidence, parser=reading.parser, confidence=confidence)
 
 
 def _facts(picture: Picture | Scene | None) -> FactScene | None:

@@ -25,6 +25,8 @@ Kb = Annotated[Path, Option("--kb", envvar="BLICKET_KB", help="The knowledge bas
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Pictures = Annotated[list[Path] | None, Argument(help="Picture files.", show_default=False)]
 Data = Annotated[Path, Option(help="The folder that holds cub/, gqa/ and clevr/.")]
+ParserChoice = Annotated[str, Option(help="auto (the grammar, and then the neural parser), grammar or neural.")]
+ParserFile = Annotated[Path | None, Option(envvar="BLICKET_PARSER_FILE", help="A neural parser from `tune`.")]
 Seed = Annotated[int, Option(min=0, help="The seed of all random choices.")]
 
 
@@ -33,11 +35,11 @@ def _exists(kb: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _open(kb: Path) -> Reasoner:
+def _open(kb: Path, parser: str = "auto", parser_file: Path | None = None) -> Reasoner:
     """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
     if not _exists(kb):
         raise BlicketError(f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.")
-    return Reasoner.open(kb)
+    return Reasoner.open(kb, parser=parser, parser_file=parser_file)
 
 
 @app.command()
@@ -81,9 +83,11 @@ def teach(
     pictures: Pictures = None,
     kb: Kb = DEFAULT_KB,
     as_json: Json = False,
+    parser: ParserChoice = "auto",
+    parser_file: ParserFile = None,
 ) -> None:
     """Teach a word: "This is a wug. It is a kind of bird."."""
-    with _open(kb) as reasoner:
+    with _open(kb, parser, parser_file) as reasoner:
         lesson = reasoner.teach(text, *pictures or ())
     show(as_json, lesson, lesson)
 
@@ -94,9 +98,11 @@ def ask(
     pictures: Pictures = None,
     kb: Kb = DEFAULT_KB,
     as_json: Json = False,
+    parser: ParserChoice = "auto",
+    parser_file: ParserFile = None,
 ) -> None:
     """Answer a question about each picture ("Is there a wug?"), or one about words, which needs none."""
-    with _open(kb) as reasoner:
+    with _open(kb, parser, parser_file) as reasoner:
         if not pictures or len(pictures) == 1:
             answer = reasoner.ask(question, pictures[0] if pictures else None)
             show(as_json, answer_data(answer), answer_text(answer))
@@ -108,6 +114,42 @@ def ask(
         show(as_json, rows, "\n".join(f"{picture}: {answer}" for picture, answer in answers.items()))
     if failures:
         raise BlicketError(failures)
+
+
+@app.command()
+def parse(
+    text: Annotated[str, Argument(help="A question or a lesson.")],
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+    parser: ParserChoice = "auto",
+    parser_file: ParserFile = None,
+) -> None:
+    """Show what a text is taken to mean, which parser read it, and how sure it is."""
+    with _open(kb, parser, parser_file) as reasoner:
+        reading = reasoner.parse(text)
+    show(as_json, reading, reading)
+
+
+@app.command()
+def tune(
+    answers: Annotated[Path, Argument(help="A CSV or JSON file of question, answer and picture.")],
+    out: Annotated[Path, Option(help="The new file to write the parser to.")],
+    scenes: Annotated[Path | None, Option(help="A CLEVR scenes file, in place of the pictures.")] = None,
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+    parser_file: ParserFile = None,
+    seed: Seed = 0,
+) -> None:
+    """Teach the neural parser your way of asking, from questions and their answers alone."""
+    from blicket.datasets.answered import read_answered
+    from blicket.datasets.clevr import read_scenes
+    from blicket.experiments.display import status
+
+    rows, known = read_answered(answers), read_scenes(scenes) if scenes else None
+    pictures = {name: answers.parent / name for *_, name in rows if name} if known is None else known
+    with _open(kb, "auto", parser_file) as reasoner, status("Learning from answers"):
+        tuning = reasoner.tune_parser([(text, answer, pictures.get(name)) for text, answer, name in rows], out, seed)
+    show(as_json, tuning, f"{tuning}\nUse the new parser with --parser-file {out}")
 
 
 @app.command("import")
@@ -140,10 +182,10 @@ def forget(
 
 @app.command()
 def train(
-    recipe: Annotated[str, Argument(help="birds, photos or tabletop.")],
+    recipe: Annotated[str, Argument(help="birds, photos, tabletop or parser.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
-    data: Annotated[Path | None, Option(help="The folder that holds cub/ and gqa/. tabletop needs none.")] = None,
-    steps: Annotated[int, Option(min=1, help="Steps of meta-training.")] = 2000,
+    data: Annotated[Path | None, Option(help="The folder that holds the data sets. tabletop needs none.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 20,000 for parser.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -156,7 +198,7 @@ def train(
 
 @app.command("eval")
 def eval_(
-    experiment: Annotated[str, Argument(help="cub, gqa or clevr.")],
+    experiment: Annotated[str, Argument(help="cub, gqa, clevr or language.")],
     data: Data,
     model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
     split: Annotated[str, Option(help="test, or val for tuning.")] = "test",

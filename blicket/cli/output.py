@@ -1,19 +1,23 @@
 """Results as text and as JSON."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from blicket.answer import Answer
+from blicket.grammar.programs import Program
 from blicket.ontology.knowledge import Concept
 
 
 def show(as_json: bool, data: Any, text: object) -> None:
     if as_json:
-        print(json.dumps(data, default=dataclasses.asdict, indent=2))
+        print(json.dumps(data, default=_plain, indent=2))
     else:  # names come from other people's ontologies, and must not steer the terminal
         print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text)))
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, Program) else vars(value)
 
 
 def answer_data(answer: Answer) -> dict[str, Any]:
@@ -30,6 +34,7 @@ def answer_text(answer: Answer) -> str:
     lines = [
         str(answer),
         *([f"  {answer.program}"] if answer.program else []),
+        *([f"  read by the neural parser, with confidence {answer.confidence:.1%}"] * (answer.parser == "neural")),
         *(f"    {line}" for line in _columns(steps)),
     ]
     return "\n".join(lines)

@@ -19,6 +19,7 @@ from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.experiments.display import progress
+from blicket.experiments.language import language
 from blicket.reasoner import Reasoner
 
 EPISODES, QUESTIONS = 5, 15  # for each concept, and of each answer in an episode, as in FALCON
@@ -140,7 +141,7 @@ def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
     return report | {"right_from_english": right(answer.value for answer in answers)}
 
 
-EXPERIMENTS = {"cub": cub, "gqa": gqa, "clevr": clevr}
+EXPERIMENTS = {"cub": cub, "gqa": gqa, "clevr": clevr, "language": language}
 
 
 def evaluate(name: str, data: Path, model: str | None, split: str, seed: int) -> Report:

@@ -14,6 +14,7 @@ from blicket.datasets.gqa import read_gqa
 from blicket.errors import BlicketError
 from blicket.experiments.display import status
 from blicket.experiments.features import cached_features
+from blicket.experiments.parser import train_parser
 from blicket.experiments.tabletop import tabletop
 from blicket.grammar.names import plurals, singulars
 from blicket.learners.episodes import tasks
@@ -28,6 +29,7 @@ from blicket.perception.encoder import DINOV2_SMALL
 
 MIN_PICTURES = 3  # for a concept to be an episode's subject, or a starter word beyond the split
 VALIDATION_ROUNDS = 50
+STEPS = 2000  # of meta-training
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,20 @@ def photos(data: Path) -> Recipe:
 RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos}
 
 
-def train(name: str, data: Path | None, out: Path, steps: int, seed: int) -> dict[str, object]:
+def train(name: str, data: Path | None, out: Path, steps: int | None, seed: int) -> dict[str, object]:
     if name == "tabletop":  # words alone, so far
         model = tabletop()
         _make_folder(out)
         model.write(out)
         return {"model": str(out), "words": len(model.words), "embeddings": 0}
-    if name not in RECIPES:
-        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(BUNDLED)}.')
+    if name not in (*RECIPES, "parser"):
+        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(BUNDLED)}, parser.')
     if data is None:
         raise BlicketError(f'The recipe "{name}" needs its data sets. Name their folder with --data.')
-    recipe = RECIPES[name](data)
+    if name == "parser":
+        _make_folder(out)
+        return train_parser(data, out, steps, seed)
+    recipe, steps = RECIPES[name](data), steps or STEPS
     _make_folder(out)
     torch.manual_seed(seed)
     random, corpus = np.random.default_rng(seed), recipe.corpus

@@ -99,7 +99,7 @@ class LessonSoFar:
                     raise error_at(self.text, parts[0].token, problem)
                 yield Shows(self._concept(self._name(parts[0])), self._referent)
             case "defines" | "defines_plural":
-                yield self._definition(*parts, plural=form.name == "defines_plural")
+                yield self._definition(parts[0], parts[1], plural=form.name == "defines_plural")
             case "same_property":
                 if len(set(self._list(parts[0]))) < 2:
                     raise BlicketError("It takes two or more words to describe the same property.")

@@ -1,6 +1,7 @@
 """English questions to programs."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
@@ -21,6 +22,13 @@ def parse_question(question: str | Program, vocabulary: Vocabulary) -> Program:
     """By the grammar alone. The program has each word's main name."""
     written = as_program(question, vocabulary)
     return written or Question.read(str(question), vocabulary).by_grammar()
+
+
+def sounds_asked(text: str) -> bool:
+    """Without its question mark, "the cube is red" sounds told."""
+    check_text(text)
+    first = re.match(r"\W*([\w']*)(\(?)", plain(text))
+    return "?" in text or bool(first and (first[1] in ASKING | {*BEYOND} or first[2]))
 
 
 def as_program(question: str | Program, vocabulary: Vocabulary) -> Program | None:
@@ -73,7 +81,7 @@ class Question(NamedTuple):
                     self.text,
                     token,
                     "Cannot understand this question:",
-                    f"The engine cannot tell {BEYOND[asked]}. It says whether, how many, and what a thing is or is like.",
+                    f"The engine cannot tell {BEYOND[asked]}. It says whether, how many, and what a thing is like.",
                 )
             nearby = [word for word in self.tokens[max(index - 2, 0) : index + 3] if word.kind in (*CONCEPT, "UNKNOWN")]
             context = self.text[nearby[0].start : nearby[-1].end]
@@ -88,7 +96,7 @@ class Question(NamedTuple):
 def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:
     """A sentence that sets the scene may come before it."""
     parts = list(sentences(text, vocabulary))
-    for before, (first, *_) in zip(parts, parts[1:], strict=False):
+    for before, (first, *_) in pairwise(parts):
         if plain(before[0].text) in ASKING and plain(first.text) in ASKING | {"there"}:
             raise error_at(text, Token("", "", first.start, first.end), "Ask one question at a time:")
     return [piece for part in parts for piece in part]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blicket.grammar.programs import Program
+from blicket.grammar.programs import SCENE, Program
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,9 @@ class Shows:
     name: str
     referent: Program
 
+    def __str__(self) -> str:
+        return f'"{self.name}" names {"the most prominent object" if self.referent == SCENE else self.referent}'
+
 
 @dataclass(frozen=True)
 class KindOf:
@@ -19,6 +22,9 @@ class KindOf:
 
     name: str
     hypernym: str
+
+    def __str__(self) -> str:
+        return f'"{self.name}" is a kind of "{self.hypernym}"'
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,18 @@ class ValueOf:
     name: str
     attribute: str
 
+    def __str__(self) -> str:
+        return f'"{self.name}" is a value of "{self.attribute}"'
+
 
 @dataclass(frozen=True)
 class SameKind:
     """The names are values of one attribute, which the lesson does not name."""
 
     names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return " and ".join(f'"{name}"' for name in self.names) + " describe the same property"
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,9 @@ class Defines:
 
     name: str
     objects: Program
+
+    def __str__(self) -> str:
+        return f'"{self.name}" means {self.objects}'
 
 
 Statement = Shows | KindOf | ValueOf | SameKind | Defines

@@ -102,9 +102,8 @@ def _templates() -> dict[str, tuple[list[_Template], list[float]]]:
         for line in lines:
             match = TEMPLATE.fullmatch(line)
             assert match
-            lists[name][0].append(
-                _Template(match["text"], match["form"] and ast.parse(match["form"], mode="eval").body)
-            )
+            form = ast.parse(match["form"], mode="eval").body if match["form"] else None
+            lists[name][0].append(_Template(match["text"], form))
             lists[name][1].append(float(match["weight"] or 1))
     return dict(lists)
 
