@@ -29,6 +29,8 @@ class Meanings(NounPhrases):
             case "without":
                 self.scope = operate("Exclude", self.scope, self.referent(parts[0]).objects)
                 return self.question(parts[1])
+            case "exist" if is_mutual(form) and (fewer := _without_two(parts[0])):
+                return self.question(form._replace(parts=(fewer,)))
             case "exist" | "exist_both":
                 return combine("And", (operate("Exist", objects) for objects in self._sets(parts)))
             case "none":
@@ -36,8 +38,12 @@ class Meanings(NounPhrases):
             case "count":
                 return self._amount(parts[0])
             case "at_least" | "at_most" | "more_than" | "fewer_than" | "exactly":
-                name = "at_least" if form.name == "exactly" and is_mutual(form) else form.name  # two of one color
-                return self._bound(name, int(form.token.text), self._amount(parts[0]))
+                name, number = form.name, int(form.token.text)
+                if is_mutual(form):  # two pairs are no three of one color
+                    name = "at_least" if name == "exactly" else name
+                    if number + (name in ("more_than", "at_most")) != 2:
+                        raise error_at(self.text, form.token, "The engine compares objects only two at a time:")
+                return self._bound(name, number, self._amount(parts[0]))
             case "more" | "fewer" | "as_many":
                 return operate(COMPARISONS[form.name], *self._sets(parts))
             case "more_of" | "fewer_of":
@@ -162,7 +168,8 @@ class Meanings(NounPhrases):
 
     def _choose(self, truths: Sequence[Program], options: Sequence[Form]) -> Program:
         """Each option answers with the word that sets it apart."""
-        words = [self._naming(with_noun_of(option, options[-1])) for option in options]
+        phrases = [option.parts[0] if option.name in ("the", "bare") else option for option in options]
+        words = [self._naming(with_noun_of(phrase, phrases[-1])) for phrase in phrases]
         names = [next((word for word in own if sum(word in other for other in words) == 1), None) for own in words]
         if None in names:
             raise BlicketError("No word tells the choices apart, so none could be the answer. Ask about each.")

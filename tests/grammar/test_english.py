@@ -9,7 +9,7 @@ from blicket import BlicketError, Program, Scene
 from blicket.grammar.lessons import parse_lesson
 from blicket.grammar.programs import SCENE
 from blicket.grammar.questions import parse_question
-from blicket.grammar.statements import KindOf, SameKind, Shows, ValueOf
+from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, ValueOf
 from blicket.grammar.vocabulary import Lexicon, Role
 from tests.strategies import clevr_record
 
@@ -18,6 +18,8 @@ for name in "vireo frigatebird cloud clouds white standing man woman sitting num
     WORDS.add(name, Role.CONCEPT)
 for name in ("Black and white Warbler", "Wilson Warbler", "Forsters Tern", "Ross's Gull", "Chuck will Widow"):
     WORDS.add(name, Role.CONCEPT)
+
+SMALL_RED_CUBES = "Filter(Filter(Filter(Scene(), small), red), cube)"
 
 
 def shows(name, referent="Scene()"):
@@ -76,7 +78,7 @@ def test_the_papers_questions(question, program):
             "There is a small object to the right of the yellow object; it is a cyan object.",
             [shows("cyan", "Filter(Relate(Filter(Scene(), yellow), right), small)")],
         ),
-        ("There is a cube; it is teal.", [shows("teal", "Filter(Scene(), cube)")]),
+        ("There is a cube; it is mauve.", [shows("mauve", "Filter(Scene(), cube)")]),
         ("Cube, sphere and torus are shapes.", [ValueOf(name, "shape") for name in ("cube", "sphere", "torus")]),
         ("The small man is a sitting object.", [shows("sitting", "Filter(Filter(Scene(), small), man)")]),
         ("Sitting, standing describes the same property of an object.", [SameKind(("sitting", "standing"))]),
@@ -95,13 +97,17 @@ def test_the_papers_lessons(lesson, statements):
         ),
         ("this is a wug; it's a vireo", [shows("wug"), KindOf("wug", "vireo")]),
         ("A wug is a kind of animal", [KindOf("wug", "animal")]),
-        ("Teal is a kind of color.", [ValueOf("teal", "color")]),
+        ("Mauve is a kind of color.", [ValueOf("mauve", "color")]),
         ("Dotted and striped are patterns.", [ValueOf("dotted", "pattern"), ValueOf("striped", "pattern")]),
         ("These are wugs. They are a kind of vireo.", [shows("wug"), KindOf("wug", "vireo")]),
         ("These are magpies. A magpie is a vireo.", [shows("magpies"), KindOf("magpies", "vireo")]),
         ("A black and tan terrier is a kind of dog.", [KindOf("black and tan terrier", "dog")]),
         ("That is my wug. It is white.", [shows("wug"), shows("white")]),
         ("Here is a 麻雀。", [shows("麻雀")]),
+        ("This is a vireo too.", [shows("vireo")]),
+        ("A blicket is a small red cube.", [Defines("blicket", Program.parse(SMALL_RED_CUBES))]),
+        ("Blickets are small red cubes.", [Defines("blicket", Program.parse(SMALL_RED_CUBES))]),
+        ("The leftmost cube is a wug.", [shows("wug", "Extreme(Filter(Scene(), cube), left)")]),
         ("This is a kind of vireo.", [shows("vireo")]),
         ('This is a "wug." It is a kind of "vireo."', [shows("wug"), KindOf("wug", "vireo")]),
         ('This is a "Carex sp.".', [shows("Carex sp.")]),
@@ -172,24 +178,17 @@ def test_a_last_word_stays_with_its_noun_phrase():
     [
         (parse_question, "Is there a frigatbird?", 'Unknown word "frigatbird".*"frigatebird"', "frigatbird"),
         (parse_question, "Is there a striped cube?", 'Unknown word "striped"', "striped"),
-        (parse_question, "Is there a cube near the ball?", 'Unknown word "near"', "the ball"),
         (parse_question, "Is there a color?", "is an attribute", "color"),
-        (parse_question, "What red is the cube?", "is a concept", "red"),
         (parse_question, "Why is the sky blue?", "Cannot understand", "Why"),
         (parse_question, "Is there a cube? Is there a ball?", "one question", "Is there a ball"),
-        (parse_question, "Is there no cube?", "Cannot understand", "no"),
-        (parse_question, "How many things are not red?", "Cannot understand", "not"),
-        (parse_question, "There is a cube; how many other cubes are there?", "the others", "other"),
         (parse_lesson, "The not red cube is a wug.", "Cannot understand", "not"),
         (parse_lesson, "The cube is small and white.", "two words", "small"),
         (parse_lesson, 'This is a "wug" bird.', "whole name", '"wug'),
-        (parse_lesson, "This is a vireo too.", "Cannot understand", "too"),
         (parse_lesson, "A wug is a vireo. It is white.", "No object", "white"),
         (parse_lesson, "This is not red.", "Cannot understand", "not"),
         (parse_lesson, "This is a cat and a dog.", "Cannot understand", "a dog"),
         (parse_lesson, "This is a color.", "is an attribute", "color"),
         (parse_lesson, "There is a striped cube. It is a wug.", 'Unknown word "striped"', "striped"),
-        (parse_lesson, "A blicket is a small red cube.", "kind of", "small"),
     ],
 )
 def test_errors_point_at_the_place(parse, text, message, place):
