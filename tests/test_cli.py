@@ -129,3 +129,15 @@ def test_bench_reports_its_three_speeds(blicket, tmp_path):
 )
 def test_bench_refuses_before_it_measures(blicket, option, value, message):
     assert message in blicket("bench", option, value, status=2).stderr
+
+
+def test_parse_shows_the_program_its_parser_and_its_confidence(blicket):
+    blicket("init", "--model", "tabletop")
+    assert (
+        blicket("parse", "how many blocks").stdout
+        == "Count(Filter(Scene(), cube))\nparser: grammar\nconfidence: 100.0%\n"
+    )
+    reading = json.loads(blicket("parse", "how many blocks", "--parser", "neural", "--json").stdout)
+    assert (reading["program"], reading["parser"]) == ("Count(Filter(Scene(), cube))", "neural")
+    assert 0.9 < reading["confidence"] <= 1
+    assert "Cannot understand" in blicket("parse", "count the blocks?", "--parser", "grammar", status=2).stderr
