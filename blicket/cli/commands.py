@@ -185,7 +185,7 @@ def train(
     recipe: Annotated[str, Argument(help="birds, photos, tabletop or parser.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
     data: Annotated[Path | None, Option(help="The folder that holds the data sets. tabletop needs none.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 20,000 for parser.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 12,000 for parser.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:

@@ -52,7 +52,7 @@ CLEVR_LOOSE_SYNONYMS = {
     "rubber": ("dull", "matt", "rubbery"),
     "small": ("little",),
     "large": ("huge",),
-    "material": ("finish", "texture"),
+    "material": ("finish", "texture", "surface", "surface texture"),
 }
 
 

@@ -21,9 +21,9 @@ from blicket.seq2seq.sentences import question_sentence
 from blicket.seq2seq.training import Pair, generated, train
 from blicket.tuning import Asked, Tutor, can_give
 
-STEPS = 20_000
-GENERATED_PER_STEP = 10
-CLEVR_COPIES, PEOPLE_COPIES = 4, 2
+STEPS = 12_000
+GENERATED_PER_STEP = 12
+CLEVR_COPIES, PEOPLE_COPIES = 3, 2
 
 
 def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[str, object]:

@@ -51,7 +51,7 @@ def _each(names: str, frame: Frame) -> dict[str, Frame]:
 FRAMES = {
     **_each("given among", Frame(QUESTION, (PHRASE, QUESTION))),
     "without": Frame(QUESTION, (REFERENT, QUESTION)),
-    "exist": Frame(QUESTION, (PHRASE,)),
+    **_each("exist commonest_kind rarest_kind", Frame(QUESTION, (PHRASE,))),
     "none": Frame(QUESTION, (PHRASE,), ("no", "none")),
     **_each("exist_both difference more fewer as_many more_of fewer_of", Frame(QUESTION, (PHRASE, PHRASE))),
     "verify": Frame(QUESTION, (REFERENT, PHRASE)),

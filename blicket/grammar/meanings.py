@@ -51,9 +51,9 @@ class Meanings(NounPhrases):
                 return self._choose([operate(operation, *sets), operate(operation, *sets[::-1])], parts)
             case "difference":
                 return operate("Difference", *(operate("Count", objects) for objects in self._sets(parts)))
-            case "commonest" | "rarest":
-                operation = "MostCommon" if form.name == "commonest" else "LeastCommon"
-                return operate(operation, *self._sets(parts), word=self.word(form.token, Role.ATTRIBUTE))
+            case "commonest" | "rarest" | "commonest_kind" | "rarest_kind":
+                operation = "MostCommon" if form.name.startswith("commonest") else "LeastCommon"
+                return operate(operation, *self._sets(parts), word=self._attribute_or_shape(form))
             case "repeated":
                 return self._repeated(form)
             case "choose_one":
@@ -106,7 +106,7 @@ class Meanings(NounPhrases):
             case "classify":
                 return operate("Classify", self._pointed(subject).objects, word=self.word(form.token, Role.CONCEPT))
             case "identify" if subject.quantifier != "one" and self.vocabulary.matches("shape"):
-                return self._value(subject, self.vocabulary.require("shape", Role.ATTRIBUTE))
+                return self._value(subject, self._attribute_or_shape(form))
         return operate("Identify", self._pointed(subject).objects)
 
     def _sets(self, phrases: Sequence[Form]) -> list[Program]:
@@ -121,8 +121,11 @@ class Meanings(NounPhrases):
     def _amount(self, form: Form) -> Program:
         if form.name == "objects":
             return operate("Count", *self._sets(form.parts))
-        name = self.word(form.token, Role.ATTRIBUTE) if form.held else self.vocabulary.require("shape", Role.ATTRIBUTE)
-        return operate("CountValues", *self._sets(form.parts), word=name)
+        return operate("CountValues", *self._sets(form.parts), word=self._attribute_or_shape(form))
+
+    def _attribute_or_shape(self, form: Form) -> str:
+        """What kind of thing something is, is its shape."""
+        return self.word(form.token, Role.ATTRIBUTE) if form.held else self.vocabulary.require("shape", Role.ATTRIBUTE)
 
     def _bound(self, name: str, number: int, amount: Program) -> Program:
         if name == "exactly":

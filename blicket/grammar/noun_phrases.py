@@ -110,6 +110,8 @@ class NounPhrases:
         """
         parts = [self._turned(part) if part.name == "inverse" else part for part in phrase.parts]
         selectors = [part for part in parts if self._selects(part, single)]
+        while selectors[1:] and (sides := [part for part in selectors if part.name == "side"]):
+            selectors.remove(sides[-1])  # "the largest cube on the left" is not the leftmost
         rest = [part for part in parts if part not in selectors]
         names = [self.word(word.token, Role.CONCEPT) for word in concept_words(phrase)]
         nominal = reduce(lambda objects, name: operate("Filter", objects, word=name), names, scope)
@@ -156,7 +158,8 @@ class NounPhrases:
         return Form("placed", inverse.token._replace(text=CONVERSES[relation]), inverse.parts)
 
     def _selects(self, part: Form, single: bool) -> bool:
-        vague = part.name in ("side", "middle", "directly") or (part.name == "placed" and part.token.text == "near")
+        vague = part.name in ("middle", "directly") or (part.name == "placed" and part.token.text == "near")
+        vague |= part.name == "side" and part.token.text in OPPOSITES
         return part.name in SELECTORS or (single and vague and all(anchor.name != "others" for anchor in part.parts))
 
     def _names_its_anchor(self, phrase: Form) -> bool:
@@ -175,7 +178,8 @@ class NounPhrases:
                 compare = self._alike if part.name == "alike" else self._unlike
                 return combine("Intersection", (compare(name, anchor, own) for name in self.attributes(attributes)))
             case "side":
-                return operate("Side", SCENE, word=self.word(part.token, Role.RELATION))
+                relation = self.word(part.token, Role.RELATION)
+                return operate("Side" if relation in OPPOSITES else "RelateAny", SCENE, word=relation)
             case "middle" | "directly":
                 return self._select(part, SCENE)
             case "between":

@@ -15,30 +15,28 @@ NEEDS = {
     for word, names in {
         "not": "negated without",
         "or": _CHOICES,
-        "between": "between among query",
+        "between": "between among",
         "middle": "middle",
         "nearest": "nearest closest extreme middle choose_anchor",
         "farthest": "farthest furthest extreme remotest placed",
         "far": "extreme",
         "directly": "directly between as_many kinds defines",  # the last three have it as "just"
-        "most": "most extreme commonest at_most middle",
-        "least": "at_least rarest",
+        "most": "most extreme commonest commonest_kind at_most middle",
+        "least": "at_least rarest rarest_kind",
         "half": "half",
         "more": "more more_of more_than at_least difference commonest placed",
-        "fewer": "fewer fewer_of fewer_than at_most",
+        "fewer": "fewer fewer_of fewer_than at_most difference",
         "outnumber": "more",
-        "outnumbers": "more",
         "same": _SAME,
         "alike": _SAME,
         "match": _SAME,
         "equal": f"{_SAME} exactly",
-        "different": "unlike varied values kinds_of",
+        "different": "unlike varied values kinds_of rarest",
         "differ": "unlike varied",
-        "differs": "unlike varied",
         "unlike": "unlike",
         "remove": "without",
         "many": "count difference as_many",
-        "times": "count repeated",
+        "times": "count repeated commonest rarest",
     }.items()
 }
 
@@ -47,6 +45,8 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
     """The first token that the form does not account for."""
     parts = list(form.walk())
     names, held = {part.name for part in parts}, [part.held for part in parts if part.held]
+    if "given" in names and not names & {"it", "other"}:
+        return held[0] if held else tokens[0]  # nothing speaks of what there is said to be
     for before, token in zip([None, *tokens], tokens, strict=False):
         if token.kind in NEEDS and not NEEDS[token.kind] & names:
             return token

@@ -21,7 +21,7 @@ from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.seq2seq.coverage import left_out
 from blicket.seq2seq.sentences import REFUSED, Sentence, lesson_sentence, question_sentence
 
-MAX_CHARACTERS = 230  # as long as CLEVR's longest
+MAX_TOKENS, MAX_CHARACTERS = 45, 400  # CLEVR's longest have about as many tokens
 TEMPLATE = re.compile(r"(?:(?P<weight>[\d.]+):)? ?(?P<text>.*?)(?: -> (?P<form>.*))?")
 CHOICE = re.compile(r"\(([^()\[\]]*)\)|\[([^()\[\]]*)\]")
 NUMBERS = {"number": ["one", "two", "three", "four", "2", "3", "5"], "ordinal": ["first", "second", "third", "2nd"]}
@@ -73,7 +73,7 @@ def generate(start: str, words: Words, random: Random) -> Iterator[Example]:
             (form,) = [REFUSED] if start.startswith("refused") else _Filler(sentence.tokens).forms(root)
         except (BlicketError, _Discarded):
             continue
-        if form == REFUSED or not left_out(form, sentence.tokens):
+        if len(sentence.tokens) <= MAX_TOKENS and (form == REFUSED or not left_out(form, sentence.tokens)):
             yield Example(draft.text, sentence, form)
 
 
@@ -162,7 +162,7 @@ class _Filler:
         return evaluated(node.form) if node.form else parts
 
     def _built(self, name: str, node: _Node, parts: list[Form]) -> Form:
-        form = build(name, [token for token in self._free if node.start <= token.start < node.end], parts)
+        form = build(name, [token for token in self._free if token.end > node.start and token.start < node.end], parts)
         if form.held:
             self._free.remove(form.held)
         elif FRAMES[name].holds:

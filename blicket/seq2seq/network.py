@@ -68,9 +68,7 @@ class Network(nn.Module):
         is_next = torch.arange(encoded.states.shape[1]) == drafts.cursors[..., 1:]
         places = query[..., 1:] @ encoded.keys.mT + query[..., :1] * is_next
         open_places = encoded.holdable.mT[:, None] & drafts.free[:, :, None]
-        possible = drafts.fitting & open_places.any(-1)[..., self.symbols.group_of_name]
-        names = self.names(mixed).masked_fill(~possible, NEVER).log_softmax(-1)
-        return names, torch.where(open_places, places[:, :, None], NEVER).log_softmax(-1), state
+        return _among(self.names(mixed), drafts.fitting), _among(places[:, :, None], open_places), state
 
     def save(self, path: Path) -> None:
         about = {"width": self.width, "inputs": self.symbols.inputs, "names": self.symbols.names}
@@ -93,6 +91,11 @@ class Network(nn.Module):
         except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise BlicketError(f"{path} is not a parser that `blicket train` wrote: {error}") from None
         return network.float().eval()
+
+
+def _among(scores: Tensor, allowed: Tensor) -> Tensor:
+    """Masked twice, since nothing at all may be allowed."""
+    return torch.where(allowed, torch.where(allowed, scores, NEVER).log_softmax(-1), NEVER)
 
 
 class _BothWays(nn.Module):

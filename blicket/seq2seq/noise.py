@@ -8,13 +8,13 @@ from blicket.grammar.tokens import Token
 from blicket.seq2seq.sentences import REFUSED, Sentence
 
 LIGHT = ("the", "a", "is", "are", "of", "to", "that", "as", "there", "in", "on", "does", "than")
+WEIGHTY = ("if", "would", "like", "only", "for", "with", "has", "about", "call", "contain", "want", "whose", "each")
 MISTAKEN = {"is": "are", "are": "is", "as": "of", "of": "to", "than": "that", "that": "the", "to": "the", "in": "on"}
 MISTAKEN |= {
     "on": "in",
     "there": "their",
     "its": "it",
     "what": "which",
-    "has": "is",
     "PLURAL": "NOUN",
     "NOUN": "PLURAL",
 }
@@ -47,13 +47,16 @@ def reclassed(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence,
 
 
 def nonsense(sentence: Sentence, random: Random) -> Iterator[tuple[Sentence, Form]]:
-    """So that the network is unsure of what is no sentence, and takes no stray word for part of a name."""
+    """So that the network is unsure of what is no sentence, skips no word that has a meaning, and names no stray one."""
     tokens = list(sentence.tokens)
     if sentence.kind is LESSON and random.random() < 0.5:
         place = random.randrange(len(tokens))
         if all(token.kind.islower() and token.kind != "a" for token in tokens[max(place - 1, 0) : place + 1]):
             tokens.insert(place, Token("UNKNOWN", "", 0, 0))
             yield sentence._replace(tokens=tuple(tokens)), REFUSED
+    elif random.random() < 0.6:
+        tokens.insert(random.randrange(1, len(tokens) + 1), Token(word := random.choice(WEIGHTY), word, 0, 0))
+        yield sentence._replace(tokens=tuple(tokens)), REFUSED
     elif len(tokens) > 5:
         random.shuffle(tokens)
         yield sentence._replace(tokens=tuple(tokens)), REFUSED

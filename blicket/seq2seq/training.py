@@ -16,7 +16,7 @@ from blicket.seq2seq.symbols import Coded, Symbols
 
 BATCH, SORTED_BATCHES = 64, 32
 GENERATED = {"question": 0.87, "lesson": 0.08, "refused": 0.035, "refused_lesson": 0.015}
-SLIPPED, RECLASSED, NONSENSE = 0.35, 0.2, 0.03
+SLIPPED, RECLASSED, NONSENSE = 0.3, 0.2, 0.05
 # No training sentence has the second of a pair inside the first, so that they can test new combinations.
 HELD_OUT = {
     ("alike", "alike"),
