@@ -43,6 +43,8 @@ BY_BOTH = {
     "How many different colours are there?": 4,
     "How many different colored cubes are there?": 2,
     "How many more rubber things are there than metal things?": 2,
+    "How shiny is the green thing?": "rubber",
+    "What color is the largest cube on the left?": "blue",
     "What is the green thing?": "cylinder",
     "What material are the cubes?": "rubber",
     "What color are the small cube and small cylinder?": "red",
@@ -74,6 +76,8 @@ BY_THE_NETWORK = {
     "what is the the shape of of the gray thing": "sphere",
     "Which cylinder has a cube in front of it?": None,
     "What color has the most objects?": "red",
+    "What color is the closest thing to the green cylinder?": "red",
+    "How many rubber things have a metal thing of the same color?": 2,
 }
 
 
@@ -138,6 +142,8 @@ def test_spelling_changes_nothing(reasoners, parser, typed):
         ("Tell me if there is a cilinder", 'nearest known words are "cylinder"'),
         ("What is the cube for?", "Cannot understand"),
         ("Do you like the cube?", "Cannot understand"),
+        ("If the balls were rubber, would there be any metal things?", "Cannot understand"),
+        ("Are there three things of the same color?", "two at a time"),
         ("Which thing is different?", "Cannot understand"),
         ("cube the of left many is what there", "Cannot understand"),
         ("Is there a " + "red " * 200 + "cube?", "at most 150 words"),

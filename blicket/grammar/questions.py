@@ -58,7 +58,7 @@ class Question(NamedTuple):
         tokens = _without_punctuation(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
         if not tokens:
             raise BlicketError(f"The question is empty. {EXAMPLE}")
-        question = cls(text, tokens, vocabulary)
+        question = cls(text, _with_degrees_asked(tokens, vocabulary), vocabulary)
         question._check_words()
         return question
 
@@ -100,6 +100,17 @@ def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:
         if plain(before[0].text) in ASKING and plain(first.text) in ASKING | {"there"}:
             raise error_at(text, Token("", "", first.start, first.end), "Ask one question at a time:")
     return [piece for part in parts for piece in part]
+
+
+def _with_degrees_asked(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
+    """ "How shiny" asks for the attribute that shiny is a value of."""
+    for index, (first, second) in enumerate(pairwise(tokens)):
+        if (first.kind, second.kind) == ("how", "ADJECTIVE"):
+            attributes = vocabulary.attributes(vocabulary.require(second.text))
+            if len(attributes) == 1:
+                asked = [first._replace(kind="what"), second._replace(kind="ATTRIBUTE", text=attributes[0])]
+                return [*tokens[:index], *asked, *tokens[index + 2 :]]
+    return tokens
 
 
 def _without_punctuation(tokens: list[Token]) -> list[Token]:

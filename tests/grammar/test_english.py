@@ -240,3 +240,11 @@ def test_clevrs_questions_become_clevrs_programs(data):
     for record in json.loads((data / "clevr/questions/CLEVR_train_questions.json").read_text())["questions"][::23]:
         parsed, true = parse_question(record["question"], WORDS), Program.from_clevr(record["program"])
         assert unordered(parsed) == unordered(true), record["question"]
+
+
+def test_a_noun_that_is_an_attributes_value_still_heads_its_phrase():
+    words = Lexicon(WORDS)
+    words.add("wug", Role.CONCEPT, attributes=["species"])
+    assert str(parse_question("Is there a wug left of the wug right of the cube?", words)) == (
+        "Exist(Filter(Relate(Filter(Relate(Filter(Scene(), cube), right), wug), left), wug))"
+    )
