@@ -18,6 +18,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.definitions import check_definitions, define, expand, meanings
 from blicket.ontology.graphs import Neighbourhoods, refuse_cycles
 from blicket.ontology.knowledge import Example, KnowledgeBase, Origin, Relation
+from blicket.ontology.metaconcepts import StatedFacts
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -49,7 +50,19 @@ def teach(
     defined = [statement.name for statement in statements if isinstance(statement, Defines)]
     # A word that was known before may be part of any other definition.
     check_definitions(knowledge, defined if {*defined} <= {*new_words} else map(knowledge.name, knowledge.defined()))
+    _refuse_kinds_of_the_defined(knowledge, statements)
     return Lesson(tuple(learned), tuple(facts), tuple(new_words))
+
+
+def _refuse_kinds_of_the_defined(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> None:
+    """If a blicket is a small cube, a cube is no kind of blicket."""
+    for kind in (statement for statement in statements if isinstance(statement, KindOf)):
+        is_defined = knowledge.is_defined(knowledge.concept(kind.hypernym))
+        if is_defined and StatedFacts(knowledge, {}).verify(kind.name, kind.hypernym, "hypernym") is True:
+            raise BlicketError(
+                f'"{kind.hypernym}" is a kind of "{kind.name}" by definition, so the reverse would be circular. '
+                "Nothing was changed."
+            )
 
 
 def relearn(knowledge: KnowledgeBase, model: Callable[[], Model], concepts: Iterable[int]) -> None:

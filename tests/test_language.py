@@ -56,13 +56,46 @@ BY_BOTH = {
     "Is there a yellow cube or a gray ball?": True,
     "There is a blue cube; how many other cubes are there?": 1,
     "Of the cubes, which color is the largest?": "blue",
-    "There is another thing that is the same shape as the green thing; does it have the same color as the big ball?": True,
+    "There is another thing that is the same shape as the green thing; is it the same color as the big ball?": True,
     "What color is the thing that is left of the gray ball and is the same size as the small cylinder?": "red",
     "How many things are either gray balls or things that are the same size as the blue cube?": 3,
     "How many things are cubes that are the same color as the big ball or cylinders?": 3,
     "Is there a cube that is the same color as the thing right of the green cylinder?": True,
+    "How many things are not red or blue?": 2,
+    "How many balls or cubes are red?": 2,
+    "Is the blue cube the only cube?": False,
+    "Is the blue cube the only blue thing?": True,
+    "Are the rubber things all different colors?": False,
     "Is ball a synonym of sphere?": True,
     "Do red and cube describe the same property of objects?": False,
+}
+BY_THE_GRAMMAR = {
+    "What kind of thing is left of the blue cube?": "sphere",
+    "There are two cubes; how many of them are red?": 1,
+    "There are two balls. Are any blue?": False,
+    "There are two cubes. What color is the larger one?": "blue",
+    "There are two cubes. How many balls are there?": 2,
+    "How many things are not red or not metal?": 5,
+    "How many things are neither cubes nor balls nor red?": 1,
+    "How many cubes, balls and cylinders are there?": 6,
+    "How many cubes balls and cylinders are there?": 6,
+    "Is there a cube, a ball and a yellow thing?": False,
+    "How many red, blue, and green cubes are there?": 2,
+    "How many red blue or green cubes are there?": 2,
+    "Is the red cube right of two balls?": False,
+    "How many red colored things are present?": 3,
+    "How many things are not the same color as all the others?": 3,
+    "Is a ball a sphere?": True,
+    "Are the cubes not the same color?": True,
+    "What color are the red cube and the yellow ball?": None,
+    "Which is larger, the blue cube or the yellow cube?": None,
+    "Are there > 2 cubes?": False,
+    "Are there <3 cubes?": True,
+    "Are there over 2 red things?": True,
+    "Is one of the cubes rubber?": True,
+    "Isn't there a red cube?": True,
+    "How many non-cubes are there?": 4,
+    "Is either cube red?": True,
 }
 BY_THE_NETWORK = {
     "Can you tell me how many cubes there are?": 2,
@@ -103,6 +136,12 @@ def test_both_parsers(reasoners, parser, question, value):
     assert (type(answer.value), answer.value, answer.parser) == (type(value), value, parser)
 
 
+@pytest.mark.parametrize(("question", "value"), BY_THE_GRAMMAR.items())
+def test_the_grammar(reasoners, question, value):
+    answer = reasoners["grammar"].ask(question, TABLE)
+    assert (type(answer.value), answer.value, answer.parser) == (type(value), value, "grammar")
+
+
 @pytest.mark.parametrize(("question", "value"), BY_THE_NETWORK.items())
 def test_the_network_reads_what_the_grammar_cannot(reasoners, question, value):
     with pytest.raises(BlicketError, match="Cannot understand"):
@@ -139,6 +178,13 @@ def test_spelling_changes_nothing(reasoners, parser, typed):
     [
         ("why is the sky blue", "cannot tell causes"),
         ("is there a striped cube", 'Unknown word "striped"'),
+        ("Is there a sitting cube?", 'Unknown word "sitting"'),
+        ("Is there a red present?", 'Unknown word "present"'),
+        ("Is there a colored cube?", 'Unknown word "colored"'),
+        ("Are almost all things rubber?", 'Unknown word "almost"'),
+        ("Are there -1 cubes?", 'Unknown word "-1"'),
+        ("Are there twenty one cubes?", "in digits"),
+        ("Is the small cube the same color as all the balls?", "to all of a set"),
         ("Tell me if there is a cilinder", 'nearest known words are "cylinder"'),
         ("What is the cube for?", "Cannot understand"),
         ("Do you like the cube?", "Cannot understand"),
@@ -220,9 +266,36 @@ def test_the_network_makes_no_lesson_of_other_talk(tabletop, lesson):
 def test_definitions_nest_and_may_not_go_round(tabletop):
     tabletop.teach("A blicket is a small red thing. A dax is a blicket that is left of the gray ball.")
     assert tabletop.ask("What shape is the dax?", TABLE).value == "cube"
-    with pytest.raises(BlicketError, match="blicket.*dax"):
+    with pytest.raises(BlicketError, match=r"blicket.*dax"):
         tabletop.teach("A blicket is a small dax.")
     assert tabletop.ask("How many blickets are there?", TABLE).value == 2
+
+
+@pytest.mark.parametrize(
+    ("lesson", "number"),
+    [
+        ("A fep is small and red.", 2),
+        ("Feps are small and red.", 2),
+        ("A fep is a cube and red.", 1),
+        ("Feps are cubes and balls.", 4),
+        ("A fep is a small, red cube.", 1),
+        ("A fep is a small red cube. It is a kind of toy.", 1),
+    ],
+)
+def test_ways_to_define(tabletop, lesson, number):
+    assert tabletop.teach(lesson).reading.parser == "grammar"
+    assert tabletop.ask("How many feps are there?", TABLE).value == number
+
+
+def test_a_word_is_no_kind_of_what_it_defines(tabletop):
+    tabletop.teach("A blicket is a small red cube. A blicket is a kind of cube.")
+    with pytest.raises(BlicketError, match="by definition"):
+        tabletop.teach("A ball is a kind of toy. A dax is a red toy. A toy is a kind of dax.")
+
+
+def test_two_words_are_not_defined_as_one(tabletop):
+    with pytest.raises(BlicketError, match="one word at a time"):
+        tabletop.teach("Dax and toma are large balls.")
 
 
 def test_an_unknown_parser_is_refused_before_a_file_is_made(kb):

@@ -18,7 +18,7 @@ ROWS = [Answered("Is it red, or blue?", "red", "a.png"), Answered("How many cube
         ("a.csv", 'question,answer,picture\n"Is it red, or blue?",red,a.png\nHow many cubes?,2,\n'),
         (
             "a.csv",
-            "\ufeffMy list;;\r\n\r\nAnswer; Question ;Image\r\nred;Is it red, or blue?;a.png\r\n;;\r\n2;How many cubes?",
+            "\ufeffMine;;\r\n\r\nAnswer; Question ;Image\r\nred;Is it red, or blue?;a.png\r\n;;\r\n2;How many cubes?",
         ),
         ("a.txt", "QUESTIONS\tANSWERS\tnote\tPicture\nIs it red, or blue?\tred\t\ta.png\nHow many cubes?\t2\tx\n"),
         ("a.JSON", json.dumps([{"Question": q, "answer": a, "picture": p or None} for q, a, p in ROWS])),

@@ -79,7 +79,7 @@ FRAMES = {
     "pair": Frame(REFERENT, (REFERENT, REFERENT)),
     "phrase": Frame(PHRASE, repeats=PROPERTY),
     "word": Frame(PROPERTY, (), (*CONCEPT, "SHAPE", "thing", "things", "UNKNOWN")),
-    **_each("other middle closest furthest", Frame(PROPERTY)),
+    **_each("other sole middle closest furthest", Frame(PROPERTY)),
     "aspect": Frame(PROPERTY, (), ("ATTRIBUTE",)),
     "number": Frame(PROPERTY, (), NUMBER),
     **_each("side extreme remotest", Frame(PROPERTY, (), RELATION)),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from blicket.errors import BlicketError
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import Form
+from blicket.grammar.lists import without_commas
 from blicket.grammar.names import singulars
 from blicket.grammar.noun_phrases import NounPhrases
 from blicket.grammar.programs import SCENE, Program
@@ -62,6 +63,8 @@ class LessonSoFar:
         errors: list[BlicketError] = []
         for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):
             tokens = self.tokens(sentence, common)
+            if start == "definition":
+                tokens = without_commas(tokens, self.lexicon)
             try:
                 return self.with_reading(parse(tokens, start), tokens) if tokens else self
             except BlicketError as error:
@@ -115,7 +118,10 @@ class LessonSoFar:
     def _definition(self, name: Form, phrase: Form, plural: bool) -> Defines:
         if [part.held and part.held.kind for part in phrase.parts] == ["UNKNOWN"]:
             raise self._unknown_parent(self._name(phrase.parts[0]))
-        defined = self._concept(self._name(name), plural)  # first, so that a definition by itself is seen as one
+        word = self._name(name)
+        if plural and not word.quoted and " and " in word.spelling and not self._known(word):
+            raise error_at(self.text, word.place, "Define one word at a time:", "Or quote these as one name.")
+        defined = self._concept(word, plural)  # first, so that a definition by itself is seen as one
         self._subjects, self._referent = [defined], None
         if (objects := self._objects(phrase)) == SCENE:
             raise error_at(self.text, name.token, "This would be a word for everything:", "Say what it is like.")

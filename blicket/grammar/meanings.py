@@ -1,10 +1,19 @@
 """What questions come to as programs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from blicket.errors import BlicketError
 from blicket.grammar.forms import Form
-from blicket.grammar.noun_phrases import NounPhrases, Referent, combine, concept_words, is_mutual, operate, with_noun_of
+from blicket.grammar.noun_phrases import (
+    NounPhrases,
+    Referent,
+    alternatives,
+    combine,
+    concept_words,
+    is_mutual,
+    operate,
+    with_noun_of,
+)
 from blicket.grammar.programs import SCENE, Program, within
 from blicket.grammar.tokens import error_at
 from blicket.grammar.vocabulary import Role
@@ -22,6 +31,8 @@ class Meanings(NounPhrases):
         match form.name:
             case "given":
                 self.antecedent = self.definite(parts[0])
+                if self.antecedent.quantifier == "plural" and _names_nothing(parts[1]):
+                    self.scope = self.antecedent.objects
                 return self.question(parts[1])
             case "among":
                 self.scope = self.objects(parts[0])
@@ -31,8 +42,11 @@ class Meanings(NounPhrases):
                 return self.question(parts[1])
             case "exist" if is_mutual(form) and (fewer := _without_two(parts[0])):
                 return self.question(form._replace(parts=(fewer,)))
-            case "exist" | "exist_both":
-                return combine("And", (operate("Exist", objects) for objects in self._sets(parts)))
+            case "exist":
+                return operate("Exist", *self._sets(parts))
+            case "exist_both":
+                listed = self._sets([parts[0], *alternatives(parts[1])])
+                return combine("And", (operate("Exist", objects) for objects in listed))
             case "none":
                 return negate(operate("Exist", *self._sets(parts)))
             case "count":
@@ -61,7 +75,7 @@ class Meanings(NounPhrases):
             case "synonym" | "hypernym" | "meronym" | "same_kind" | "hyponym":
                 words = [operate("Word", word=self.word(term.token, Role.ANY)) for term in parts]
                 if form.name == "hyponym":
-                    return operate("MetaVerify", *words[::-1], word="hypernym")
+                    return operate("MetaVerify", *words[::-1], word="synonym" if words[0] == words[1] else "hypernym")
                 return operate("MetaVerify", *words, word=form.name)
             case "same_of":
                 if self.attributes(parts[0]) != self.attributes(parts[2]):
@@ -88,7 +102,7 @@ class Meanings(NounPhrases):
                 nearest = operate("Nearest", operate("Union", *anchors), subject.objects)
                 return self._choose([operate("Exist", within(one, nearest)) for one in anchors], parts[1:])
             case "choose":
-                options = [parts[1], *_alternatives(parts[2])]
+                options = [parts[1], *alternatives(parts[2])]
                 options = [with_noun_of(option, options[-1]) for option in options]
                 return self._choose([self._holds(self._pointed(subject), option) for option in options], options)
             case "choose_side":
@@ -149,15 +163,19 @@ class Meanings(NounPhrases):
         )
 
     def _choose_one(self, said: Form, *options: Form) -> Program:
-        sets = [member.objects for member in self.referent(Form("pair", None, options), self.scope).members]
-        chosen = self.objects(said, operate("Union", *sets), single=True)
-        return self._choose([operate("Exist", within(objects, chosen)) for objects in sets], options)
+        pair = self.referent(Form("pair", None, options), self.scope)
+        chosen = self.objects(said, pair.objects, single=True)
+        return self._choose([operate("Exist", within(member.objects, chosen)) for member in pair.members], options)
 
     def _value(self, subject: Referent, attribute: str) -> Program:
         operation = {"one": "Query", "most": "MostCommon"}.get(subject.quantifier, "Shared")
         return operate(operation, subject.objects, word=attribute)
 
     def _holds(self, subject: Referent, said: Form) -> Program:
+        if Form("sole") in said.parts:
+            said = said._replace(parts=tuple(part for part in said.parts if part.name != "sole"))
+            others = operate("Exclude", self.objects(said), subject.objects)
+            return operate("And", self._holds(subject, said), negate(operate("Exist", others)))
         if subject.members and not is_mutual(said):
             return combine("And", (self._holds(member, said) for member in subject.members))
         if subject.quantifier in ("one", "some"):
@@ -213,9 +231,8 @@ def _without_two(phrase: Form) -> Form | None:
     return None if kept == phrase.parts else phrase._replace(parts=kept)
 
 
-def _alternatives(phrase: Form) -> Iterator[Form]:
-    if [part.name for part in phrase.parts] == ["either"]:
-        for side in phrase.parts[0].parts:
-            yield from _alternatives(side)
-    else:
-        yield phrase
+def _names_nothing(question: Form) -> bool:
+    """As in "There are two cubes. Which is larger?", where the question is about those two."""
+    subject = next((form for form in question.walk() if form.name == "phrase"), Form("phrase"))
+    has_head = any(part.name == "word" and part.token.kind != "ADJECTIVE" for part in subject.parts)
+    return not has_head and all(form.name not in ("it", "other") for form in question.walk())

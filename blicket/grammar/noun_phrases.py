@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 CONVERSES = OPPOSITES | {"near": "near", "touching": "touching", "hidden": "hiding", "hiding": "hidden"}
 # These pick from what the rest of the phrase describes.
 SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}
+_ADJECTIVAL = ({"ADJECTIVE"}, {"joined"}, {"ADJECTIVE", "joined"})
 MAX_RANK = 4  # each further place doubles the program
 
 
@@ -55,11 +56,34 @@ def concept_words(phrase: Form) -> list[Form]:
 
 def with_noun_of(phrase: Form, following: Form) -> Form:
     """In "more red than blue cubes", the red things are cubes."""
-    if not phrase.parts or any(part.name != "word" or part.token.kind != "ADJECTIVE" for part in phrase.parts):
+    if {part.token.kind if part.name == "word" else part.name for part in phrase.parts} not in _ADJECTIVAL:
         return phrase
-    words = concept_words(following)
-    shared = [word for word in words if word.token.kind != "ADJECTIVE"] if len(words) > 1 else []
+    *_, last = alternatives(following)
+    words = concept_words(last)
+    described = words[1:] or any(part.name in ("joined", "either") for part in last.parts)
+    shared = [word for word in words if word.token.kind != "ADJECTIVE"] if described else []
     return phrase._replace(parts=(*phrase.parts, *shared))
+
+
+def alternatives(phrase: Form) -> Iterator[Form]:
+    if [part.name for part in phrase.parts] == ["either"]:
+        for side in phrase.parts[0].parts:
+            yield from alternatives(side)
+    else:
+        yield phrase
+
+
+def _as_unlike(part: Form) -> Form:
+    """What is "not the same size as all the others" has the size of none of them."""
+    match part:
+        case Form("negated", _, (Form("phrase", _, (Form("alike", _, (_, Form("every"))) as alike,)),)):
+            return alike._replace(name="unlike")
+    return part
+
+
+def _beyond(relation: str, anchor: Referent) -> BlicketError:
+    share = "all" if anchor.quantifier == "every" else anchor.quantifier
+    return BlicketError(f'The engine cannot relate a thing by {relation} to {share} of a set. Ask about one, or "any".')
 
 
 class NounPhrases:
@@ -90,11 +114,13 @@ class NounPhrases:
                 if first.name == second.name == "the":
                     first = first._replace(parts=(with_noun_of(first.parts[0], second.parts[0]),))
                 members = (self.referent(first, scope), self.referent(second, scope))
-                return Referent(combine("Union", (member.objects for member in members)), "plural", members)
+                both = combine("Union", (operate("Some", member.objects) for member in members))
+                return Referent(both, "plural", members)
             case "the":
                 return self.definite(form.parts[0], scope)
             case "bare":  # "left of cubes", or with its "the" left out, "left of cube"
-                return self.referent(form._replace(name="some" if is_plural(form.parts[0]) else "the"), scope)
+                vague = is_plural(form.parts[0]) and all(part.name != "number" for part in form.parts[0].parts)
+                return self.referent(form._replace(name="some" if vague else "the"), scope)
             case "some" | "every" | "most" | "half" as quantifier:
                 return Referent(self.objects(form.parts[0], scope), quantifier)
         raise AssertionError(form.name)
@@ -108,7 +134,7 @@ class NounPhrases:
 
         In a phrase for a `single` object, a vague place selects too: "the cube on the left" is the leftmost.
         """
-        parts = [self._turned(part) if part.name == "inverse" else part for part in phrase.parts]
+        parts = [self._turned(part) if part.name == "inverse" else _as_unlike(part) for part in phrase.parts]
         selectors = [part for part in parts if self._selects(part, single)]
         while selectors[1:] and (sides := [part for part in selectors if part.name == "side"]):
             selectors.remove(sides[-1])  # "the largest cube on the left" is not the leftmost
@@ -119,7 +145,9 @@ class NounPhrases:
         objects = within(nominal, combine("Intersection", conditions)) if conditions else nominal
         for part in rest:
             if part.name == "negated":
-                objects = operate("Exclude", objects, self.objects(part.parts[0]))
+                objects = operate(
+                    "Exclude", objects, self.objects(part.parts[0], nominal if is_mutual(part) else SCENE)
+                )
             elif part.name == "aspect" and not names:
                 raise error_at(
                     self.text, part.token, f'"{part.token.text}" is an attribute, but a concept belongs here.'
@@ -218,12 +246,14 @@ class NounPhrases:
         if anchor.quantifier == "some" or (anchor.quantifier == "plural" and relation not in OPPOSITES):
             return operate("RelateAny", anchor.objects, word=relation)
         if anchor.quantifier in ("most", "half") or relation not in OPPOSITES:
-            raise BlicketError(f'The engine cannot express "{relation}" of {anchor.quantifier} object of a set.')
+            raise _beyond(f'"{relation}"', anchor)
         extreme = operate("Extreme", operate("Some", anchor.objects), word=relation)
         return extreme if other else operate("RelateAny", extreme, word=relation)
 
     def _alike(self, attribute: str, form: Form, own: Program) -> Program:
         anchor, _ = self._anchor(form, own)
+        if anchor.quantifier in ("every", "most", "half"):
+            raise _beyond(f'"the same {attribute}"', anchor)
         return combine(
             "Intersection",
             (

@@ -12,10 +12,11 @@ RELATIONS |= {"hidden", "hiding", "touching"}
 
 
 class Phrases(NamedTuple):
-    """Each table leads from what people type to the plain words for it."""
+    """The first two tables lead from what people type to the plain words for it."""
 
     reserved: dict[str, list[str]]
     common: dict[str, list[str]]
+    idle_after: dict[str, list[str]]
     beginnings: frozenset[str]
     """The first words of the longer phrases, so that a search for one can stop early."""
 
@@ -34,7 +35,7 @@ def phrases() -> Phrases:
     common = {word: word.split() for word in words} | settings | common
     longer = [typed.split() for typed in reserved | common]
     beginnings = {" ".join(words[:length]) for words in longer for length in range(1, len(words))}
-    return Phrases(reserved, common, frozenset(beginnings))
+    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings))
 
 
 def kind_of(word: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from blicket.errors import BlicketError
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
+from blicket.grammar.lists import without_commas
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.programs import ANSWERS, Program, reworded
 from blicket.grammar.slips import tokenise_mended
@@ -55,7 +56,8 @@ class Question(NamedTuple):
     @classmethod
     def read(cls, text: str, vocabulary: Vocabulary) -> "Question":
         text = QUOTED_END.sub(r"\2\1", text)
-        tokens = _without_punctuation(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
+        tokens = _without_marks(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
+        tokens = _with_bounds(without_commas(tokens, vocabulary))
         if not tokens:
             raise BlicketError(f"The question is empty. {EXAMPLE}")
         question = cls(text, _with_degrees_asked(tokens, vocabulary), vocabulary)
@@ -73,6 +75,8 @@ class Question(NamedTuple):
 
     def _check_words(self) -> None:
         for index, token in enumerate(self.tokens):
+            if index and token.kind == self.tokens[index - 1].kind == "NUMBER":
+                raise error_at(self.text, token, "Write a number of two words in digits:")
             if token.kind != "UNKNOWN":
                 continue
             asked = " ".join(plain(word.text) for word in self.tokens[: index + 1])
@@ -113,16 +117,19 @@ def _with_degrees_asked(tokens: list[Token], vocabulary: Vocabulary) -> list[Tok
     return tokens
 
 
-def _without_punctuation(tokens: list[Token]) -> list[Token]:
-    """People leave it out, so it cannot count. But "red, blue or green" has two of "or"."""
-    kept: list[Token] = []
-    for index, token in reversed([*enumerate(tokens)]):
-        if token.kind == ",":
-            following = [word.kind for word in reversed(kept) if word.kind != "a"][:2]
-            if following[1:] == ["or"] and following[0] in CONCEPT and following[0] == tokens[index - 1].kind:
-                kept.append(token._replace(kind="or", text="or"))
-        elif token.kind not in (";", "UNREADABLE"):
-            kept.append(token)
-        elif any(map(str.isalnum, token.text)):
-            kept.append(token._replace(kind="UNKNOWN"))
-    return kept[::-1]
+def _with_bounds(tokens: list[Token]) -> list[Token]:
+    """In "Are there over two cubes?", "over" is no place."""
+    match tokens:
+        case [Token("is" | "are"), Token("there"), Token("RELATION", "above" | "below") as word, Token("NUMBER"), *_]:
+            bound = "more" if word.text == "above" else "fewer"
+            return [*tokens[:2], *(word._replace(kind=kind, text=kind) for kind in (bound, "than")), *tokens[3:]]
+    return tokens
+
+
+def _without_marks(tokens: list[Token]) -> list[Token]:
+    """People leave punctuation out, so it cannot count."""
+    return [
+        token._replace(kind="UNKNOWN") if token.kind == "UNREADABLE" else token
+        for token in tokens
+        if token.kind not in (";", "UNREADABLE") or any(map(str.isalnum, token.text))
+    ]

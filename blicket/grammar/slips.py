@@ -31,7 +31,7 @@ def tokenise_mended(text: str, pieces: list[Piece], vocabulary: Vocabulary) -> l
 
 
 def _parts(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
-    for part in re.finditer(r"(?<=\w)/(?=\w)|^[Nn]on(?=\w{3})|[^-‐-―/()\[\]*`<>\\]+", piece.text):
+    for part in re.finditer(r"(?<=\w)/(?=\w)|^[Nn]on(?=\w{3})|^[<>]=?(?=\d)|^-\d+|[^-‐-―/()\[\]*`<>\\]+", piece.text):
         yield Piece("or" if part[0] == "/" else part[0], "word", piece.start + part.start(), piece.start + part.end())
 
 

@@ -86,7 +86,9 @@ def tokenise(text: str, pieces: list[Piece], vocabulary: Vocabulary, common: boo
         ahead = pieces[index : index + MAX_NAME_PIECES]
         length, words, reserved = _small_words(ahead, common)
         known = _known_word(text, ahead, vocabulary, shortest=length + reserved or 1)
-        if known or not length:
+        if not (known or length) and common and tokens and _is_idle(ahead[0], tokens[-1]):
+            length = 1
+        elif known or not length:
             length, token = known or (1, _unknown(ahead[0]))
             tokens.append(token)
         else:
@@ -112,6 +114,10 @@ def _small_words(pieces: list[Piece], common: bool) -> tuple[int, list[str], boo
         if typed not in tables.beginnings:
             break
     return found
+
+
+def _is_idle(piece: Piece, before: Token) -> bool:
+    return before.kind in phrases().idle_after.get(plain(piece.text), ())
 
 
 def _known_word(text: str, pieces: list[Piece], vocabulary: Vocabulary, shortest: int) -> tuple[int, Token] | None:

@@ -24,6 +24,7 @@ NEEDS = {
         "most": "most extreme commonest commonest_kind at_most middle",
         "least": "at_least rarest rarest_kind",
         "half": "half",
+        "sole": "sole unlike",
         "more": "more more_of more_than at_least difference commonest placed",
         "fewer": "fewer fewer_of fewer_than at_most difference",
         "outnumber": "more",

@@ -47,7 +47,7 @@ def reclassed(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence,
 
 
 def nonsense(sentence: Sentence, random: Random) -> Iterator[tuple[Sentence, Form]]:
-    """So that the network is unsure of what is no sentence, skips no word that has a meaning, and names no stray one."""
+    """So that the network is unsure of what is no sentence, skips no meaningful word, and names no stray one."""
     tokens = list(sentence.tokens)
     if sentence.kind is LESSON and random.random() < 0.5:
         place = random.randrange(len(tokens))
