@@ -1,4 +1,5 @@
 from itertools import islice
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -6,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blicket import BlicketError
+from blicket import BlicketError, Reasoner
 from blicket.grammar.forms import FRAMES
 from blicket.grammar.questions import Question
 from blicket.parsing import BUNDLED
@@ -68,6 +69,14 @@ def test_training_fits_a_few_sentences_and_the_file_keeps_them(tmp_path):
     found = decode(Network.load(tmp_path / "parser"), [sentence for sentence, _ in pairs])
     assert [candidates[0].form for candidates in found] == [form for _, form in pairs]
     assert torch.equal(state, torch.random.get_rng_state())
+
+
+def test_a_parser_of_format_1_reads_as_it_did(kb):
+    file = Path(__file__).parents[1] / "fixtures/parser-1.safetensors"
+    with Reasoner.open(kb, "tabletop", parser="neural", parser_file=file) as reasoner:
+        reading = reasoner.parse("Is there a cube left of the ball?")
+    assert str(reading.program) == "Exist(Filter(Relate(Filter(Scene(), sphere), left), cube))"
+    assert reading.confidence == pytest.approx(0.9672, abs=1e-3)
 
 
 def test_held_out_combinations_are_never_trained_on(bundled):
