@@ -95,7 +95,7 @@ class Tuning:
     learned_from: int
     """Those for which some reading gave the answer."""
     skipped: tuple[str, ...]
-    """Why each question was of no use, where a word, answer or picture could not be read."""
+    """Why each of the others was of no use."""
 
     def __str__(self) -> str:
         return "\n".join([*self.skipped, f"Learned from {self.learned_from} of {self.questions} questions."])

@@ -136,9 +136,11 @@ def _likeliest(
     meaning: Callable[[Form], Meaning],
     key: Callable[[Meaning], Hashable],
 ) -> tuple[Meaning | None, float]:
-    """Forms that come to the same add up. If the likeliest is clear but cannot be carried out, this says why."""
+    """Forms that come to the same add up. If the likely ones cannot be carried out, this says why."""
     confidences: defaultdict[Hashable, float] = defaultdict(float)
     meanings: dict[Hashable, Meaning] = {}
+    refusals: list[BlicketError] = []
+    refused = 0.0
     for form, probability in candidates:
         if form == REFUSED or left_out(form, tokens):
             continue
@@ -146,8 +148,11 @@ def _likeliest(
         if not isinstance(meant, BlicketError):
             meanings[key(meant)] = meant
             confidences[key(meant)] += probability
-        elif probability >= TO_STORE:
-            raise meant
+        else:
+            refusals.append(meant)
+            refused += probability
+    if refused > 0.5:
+        raise refusals[0]
     if not meanings:
         return None, 0.0
     best = max(confidences, key=confidences.__getitem__)

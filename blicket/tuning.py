@@ -52,18 +52,24 @@ class Tutor(NamedTuple):
             raise BlicketError(f"Cannot write the parser to {out}. Name a new file, in a folder that exists.")
         outcomes = [attempt(self.read, *row) for row in rows]
         asked = [outcome for outcome in outcomes if isinstance(outcome, Asked)]
-        skipped = [f"Question {n}: {error}" for n, error in enumerate(outcomes, 1) if isinstance(error, BlicketError)]
         network, random = deepcopy(network), Random(seed)
-        learned_from = asked and self.tune(network, asked, generated(REHEARSED, random), random, iter)
-        if not learned_from:
-            raise BlicketError(" ".join(["No reading of any question gave its answer.", *skipped[:1]]))
+        learned = self.tune(network, asked, generated(REHEARSED, random), random, iter) if asked else set()
+        places = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, Asked)]
+        useful = {places[number] for number in learned}
+        skipped = [
+            f"Question {place + 1}: {'No reading gave its answer.' if isinstance(outcome, Asked) else outcome}"
+            for place, outcome in enumerate(outcomes)
+            if place not in useful
+        ]
+        if not learned:
+            raise BlicketError(f"No question was of use. {skipped[0]}")
         network.save(out)
-        return Tuning(len(rows), learned_from, tuple(skipped))
+        return Tuning(len(rows), len(learned), tuple(skipped))
 
     def tune(
         self, network: Network, asked: Sequence[Asked], known: Sequence[Pair], random: Random, track: Track
-    ) -> int:
-        """Gives the number of questions for which some reading gave the answer."""
+    ) -> set[int]:
+        """Gives the numbers of the questions for which some reading gave the answer."""
         sentences = [question_sentence(one.question.tokens) for one in asked]
 
         def judge(tried: Sequence[tuple[int, Form]]) -> list[bool]:

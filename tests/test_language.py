@@ -66,6 +66,7 @@ BY_BOTH = {
     "Is the blue cube the only cube?": False,
     "Is the blue cube the only blue thing?": True,
     "Are the rubber things all different colors?": False,
+    "There is a red cube; how many things are either cubes behind it or things of the same color as it?": 3,
     "Is ball a synonym of sphere?": True,
     "Do red and cube describe the same property of objects?": False,
 }
@@ -85,6 +86,12 @@ BY_THE_GRAMMAR = {
     "Is the red cube right of two balls?": False,
     "How many red colored things are present?": 3,
     "How many things are not the same color as all the others?": 3,
+    "Is the blue cube as big as the green cylinder?": True,
+    "How many things are as shiny as the red ball?": 1,
+    "How many things are anything but blue?": 5,
+    "How many things are small things, red cubes or red balls?": 4,
+    "How many things are farther to the right than the gray ball?": 2,
+    "What color is the farthest cube to the right?": "red",
     "Is a ball a sphere?": True,
     "Are the cubes not the same color?": True,
     "What color are the red cube and the yellow ball?": None,
@@ -101,6 +108,12 @@ BY_THE_NETWORK = {
     "Can you tell me how many cubes there are?": 2,
     "Tell me whether the gray ball is left of the green cylinder.": True,
     "Count the red things.": 3,
+    "Count everything but the cubes.": 4,
+    "Count the cubes, balls and cylinders.": 6,
+    "Tell me if there is a cube and a ball.": True,
+    "The big cube is blue, right?": True,
+    "The big cube is blue, isn't it?": True,
+    "If you remove the red cube, how many things are left?": 5,
     "Do the rubber things outnumber the metal things?": True,
     "The small cube is the same color as how many other objects?": 2,
     "The red ball, what is it made of?": "metal",
@@ -186,6 +199,10 @@ def test_spelling_changes_nothing(reasoners, parser, typed):
         ("Are there twenty one cubes?", "in digits"),
         ("Is the small cube the same color as all the balls?", "to all of a set"),
         ("Tell me if there is a cilinder", 'nearest known words are "cylinder"'),
+        ("How many things are on the blue cube?", "Cannot understand"),
+        ("Does the blue cube have a ball?", "Cannot understand"),
+        ("Do the red things not outnumber the cubes?", "Cannot understand"),
+        ("If you remove one cube, how many cubes remain?", "Cannot understand"),
         ("What is the cube for?", "Cannot understand"),
         ("Do you like the cube?", "Cannot understand"),
         ("If the balls were rubber, would there be any metal things?", "Cannot understand"),
@@ -232,6 +249,8 @@ def test_a_reading_names_its_parser(reasoners):
         ("We call this a white eyed wug.", "This is a white eyed wug."),
         ("this is a wug it is a kind of cube", "This is a wug. It is a kind of cube."),
         ("Call the ball left of the cube a dax.", "The ball left of the cube is a dax."),
+        ("We call red cubes wugs.", "Wugs are red cubes."),
+        ("Let's call this a wug.", "This is a wug."),
         ("Small red cubes are called blickets.", "Blickets are small red cubes."),
     ],
 )
@@ -256,7 +275,16 @@ def test_an_unsure_lesson_is_shown_and_not_stored(tabletop, monkeypatch):
 
 @pytest.mark.parametrize(
     "lesson",
-    ["This is not a wug.", "Hello this is a wug.", "Is this a wug?", "This is a wug or a dax.", "A wug has a tail."],
+    [
+        "This is not a wug.",
+        "Hello this is a wug.",
+        "Is this a wug?",
+        "This is a wug or a dax.",
+        "A wug has a tail.",
+        "Find a wug.",
+        "Some wugs are cubes.",
+        "Define wug as a cube on a ball.",
+    ],
 )
 def test_the_network_makes_no_lesson_of_other_talk(tabletop, lesson):
     with pytest.raises(BlicketError, match="Cannot understand this lesson"):
@@ -291,6 +319,18 @@ def test_a_word_is_no_kind_of_what_it_defines(tabletop):
     tabletop.teach("A blicket is a small red cube. A blicket is a kind of cube.")
     with pytest.raises(BlicketError, match="by definition"):
         tabletop.teach("A ball is a kind of toy. A dax is a red toy. A toy is a kind of dax.")
+
+
+@pytest.mark.parametrize("lesson", ["All wugs are cubes.", "Every wug is a cube."])
+def test_a_quantifier_is_no_part_of_a_name(tabletop, lesson):
+    tabletop.teach(lesson)
+    assert tabletop.ask("Is a wug a cube?").value is True
+
+
+def test_a_denial_defines_nothing(tabletop):
+    with pytest.raises(BlicketError):
+        tabletop.teach("Cats are not cubes.")
+    assert "cat" not in {concept.name for concept in tabletop.concepts()}
 
 
 def test_two_words_are_not_defined_as_one(tabletop):

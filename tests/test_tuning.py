@@ -63,15 +63,19 @@ def test_answers_alone_teach_a_way_of_asking(tmp_path, kb):
 
     kinds = [(color, shape) for color in ("red", "blue", "green") for shape in ("cube", "sphere")]
     rows = [f"{color} {shape}s,{count(color, shape)},table.png" for color, shape in kinds]
-    (tmp_path / "mine.csv").write_text("\n".join(["question,answer,picture", *rows, "striped cubes,0,table.png"]))
+    rows += ["striped cubes,0,table.png", "How many cubes are there?,77,table.png", "Is it red?,yes,other.png"]
+    (tmp_path / "mine.csv").write_text("\n".join(["question,answer,picture", *rows]))
     (tmp_path / "scenes.json").write_text(json.dumps({"scenes": [record()]}))
     with Reasoner.open(kb, "tabletop") as reasoner:
         (before,) = reasoner.ask_many([("rubber cylinders", TABLE)])
     assert before.value is None
 
     arguments = ["tune", tmp_path / "mine.csv", "--scenes", tmp_path / "scenes.json", "--out", tmp_path / "mine"]
-    report = json.loads(CliRunner().invoke(app, [*map(str, arguments), "--kb", str(kb), "--json"]).stdout)
-    assert (report["questions"], report["learned_from"]) == (7, 6)
+    result = CliRunner().invoke(app, [*map(str, arguments), "--kb", str(kb), "--json"])
+    report = json.loads(result.stdout)
+    assert (report["questions"], report["learned_from"]) == (9, 7)
+    assert "other.png" in result.stderr
+    assert report["skipped"][1] == "Question 8: No reading gave its answer."
     assert report["skipped"][0].startswith('Question 7: Unknown word "striped"')
 
     with Reasoner.open(kb, parser="neural", parser_file=tmp_path / "mine") as reasoner:

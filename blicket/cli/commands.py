@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that the light ones stay quick."""
 
 import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -147,6 +148,8 @@ def tune(
 
     rows, known = read_answered(answers), read_scenes(scenes) if scenes else None
     pictures = {name: answers.parent / name for *_, name in rows if name} if known is None else known
+    if lacking := [name for *_, name in rows if name and name not in pictures]:
+        print(f"{scenes} lacks the scenes of {len(lacking)} questions, such as {lacking[0]}.", file=sys.stderr)
     with _open(kb, "auto", parser_file) as reasoner, status("Learning from answers"):
         tuning = reasoner.tune_parser([(text, answer, pictures.get(name)) for text, answer, name in rows], out, seed)
     show(as_json, tuning, f"{tuning}\nUse the new parser with --parser-file {out}")
@@ -185,7 +188,7 @@ def train(
     recipe: Annotated[str, Argument(help="birds, photos, tabletop or parser.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
     data: Annotated[Path | None, Option(help="The folder that holds the data sets. tabletop needs none.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 12,000 for parser.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 16,000 for parser.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:

@@ -25,7 +25,7 @@ from blicket.reasoner import PARSERS, Reasoner
 from blicket.seq2seq.generator import Words, generate, made_up_name
 from blicket.seq2seq.training import is_held_out
 
-COMBINATIONS = 500
+COMBINATIONS = 1000
 CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
 
 

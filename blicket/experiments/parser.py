@@ -21,7 +21,7 @@ from blicket.seq2seq.sentences import question_sentence
 from blicket.seq2seq.training import Pair, generated, train
 from blicket.tuning import Asked, Tutor, can_give
 
-STEPS = 12_000
+STEPS = 16_000
 GENERATED_PER_STEP = 12
 CLEVR_COPIES, PEOPLE_COPIES = 3, 2
 
@@ -48,7 +48,8 @@ def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[st
         asked = by_people + [one for one in without_scenes if question_sentence(one.question.tokens) not in parsed]
         learned = tutor.tune(network, asked, known, random, lambda steps: progress(steps, "Learning from answers"))
     network.save(out / BUNDLED.name)
-    return {"parser": str(out / BUNDLED.name), "sentences": len(parsed), "answers": len(asked), "learned_from": learned}
+    counts = {"sentences": len(parsed), "answers": len(asked), "learned_from": len(learned)}
+    return {"parser": str(out / BUNDLED.name), **counts}
 
 
 def _by_grammar(questions: Iterable[Asked]) -> Iterator[Pair]:

@@ -12,7 +12,7 @@ from blicket.grammar.names import singulars
 from blicket.grammar.noun_phrases import NounPhrases
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, Statement, ValueOf
-from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, sentences, tokenise, unquoted
+from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences, tokenise, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
 MAX_NAME_CHARACTERS = 200
@@ -62,7 +62,7 @@ class LessonSoFar:
         """First with the reserved words alone, which leaves all others free for names: "This is a top hat"."""
         errors: list[BlicketError] = []
         for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):
-            tokens = self.tokens(sentence, common)
+            tokens = self.tokens(sentence, common or self._is_quantified(sentence))
             if start == "definition":
                 tokens = without_commas(tokens, self.lexicon)
             try:
@@ -73,6 +73,11 @@ class LessonSoFar:
             raise understood[-1]
         stops = [error for error in errors if isinstance(error, Unparsed)]
         raise max(stops[:2], key=lambda error: error.token.start).explained(self.text, "lesson", EXAMPLE)
+
+    def _is_quantified(self, sentence: list[Piece]) -> bool:
+        """ "All wugs are birds" is not about a thing called "all wugs"."""
+        first, *rest = (plain(piece.text) for piece in sentence)
+        return first in ("every", "each") or (first in ("all", "some", "most") and "are" in rest)
 
     def tokens(self, sentence: list[Piece], common: bool = True) -> list[Token]:
         return tokenise(self.text, sentence, self.lexicon, common)
@@ -118,6 +123,9 @@ class LessonSoFar:
     def _definition(self, name: Form, phrase: Form, plural: bool) -> Defines:
         if [part.held and part.held.kind for part in phrase.parts] == ["UNKNOWN"]:
             raise self._unknown_parent(self._name(phrase.parts[0]))
+        if all(part.name == "negated" for part in phrase.parts):
+            problem = "A word is not defined by what it is not:"
+            raise error_at(self.text, name.token, problem, 'For all other things, say "a thing that is not".')
         word = self._name(name)
         if plural and not word.quoted and " and " in word.spelling and not self._known(word):
             raise error_at(self.text, word.place, "Define one word at a time:", "Or quote these as one name.")

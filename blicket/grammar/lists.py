@@ -1,29 +1,38 @@
-"""Commas. People leave them out, so they count only where they tell that words are a list."""
+"""Commas. People leave them out, so they count only where nothing else tells that words are a list."""
 
-from blicket.grammar.forms import CONCEPT
+from itertools import dropwhile
+
 from blicket.grammar.tokens import Token
 from blicket.grammar.vocabulary import Vocabulary
 
 
 def without_commas(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
     """ "Red, blue or green" becomes "red or blue or green"."""
-    kept: list[Token] = []  # from the end
-    comma = False
+    kept: list[Token] = []
     for index, token in reversed([*enumerate(tokens)]):
-        if token.kind == ",":
-            comma = True
-            continue
-        following = [word for word in kept[:-5:-1] if word.kind != "a"]
-        if token.kind in CONCEPT and [word.kind for word in following[:2]] in ([token.kind, "or"], [token.kind, "and"]):
-            if token.kind == "ADJECTIVE":
-                listed = (comma and following[1].kind == "or") or _are_rivals(token, kept[-1], vocabulary)
-            else:  # but not "Are the things behind the cubes balls or cones?"
-                listed = comma or (kept[-1].kind == "PLURAL" and all(word.kind != "the" for word in tokens[:index]))
-            if listed:
-                kept.append(following[1]._replace(start=token.end, end=kept[-1].start))
-        kept.append(token)
-        comma = False
-    return kept[::-1]
+        if token.kind != ",":
+            comma = any(after.kind == "," for after in tokens[index + 1 : index + 2])
+            if conjunction := _conjunction(tokens[:index], token, comma, kept, vocabulary):
+                kept.insert(0, conjunction._replace(start=token.end, end=kept[0].start))
+            kept.insert(0, token)
+    return kept
+
+
+def _conjunction(
+    before: list[Token], token: Token, comma: bool, after: list[Token], vocabulary: Vocabulary
+) -> Token | None:
+    """The one that follows the next item, if the token ends an item of the same list."""
+    skipped = () if token.kind == "ADJECTIVE" else ("a", "ADJECTIVE")
+    match token, [*dropwhile(lambda word: word.kind in skipped, after)]:
+        case Token("ADJECTIVE"), [Token("ADJECTIVE") as item, Token("or" | "and") as word, *_]:
+            return word if (comma and word.kind == "or") or _are_rivals(token, item, vocabulary) else None
+        case Token("NOUN" | "thing"), [Token("NOUN" | "thing"), Token("or" | "and") as word, *_] if comma:
+            return word
+        case Token("PLURAL" | "things"), [Token("PLURAL" | "things"), Token("or" | "and") as word, *_]:
+            # Not in "Are the things behind the cubes balls or cones?"
+            kinds = [earlier.kind for earlier in before]
+            return word if comma or "there" in kinds or "are" not in kinds[:1] else None
+    return None
 
 
 def _are_rivals(first: Token, second: Token, vocabulary: Vocabulary) -> bool:

@@ -81,6 +81,15 @@ def _as_unlike(part: Form) -> Form:
     return part
 
 
+def _with_direction(parts: list[Form]) -> list[Form]:
+    """The farthest cube to the left is the leftmost, and the closest to the back is the rearmost."""
+    for name, ends in (("furthest", ("left", "right", "front", "behind")), ("closest", ("front", "behind"))):
+        sides = [part for part in parts if part.name == "side" and part.token.text in ends]
+        if Form(name) in parts and sides:
+            return [part._replace(name="extreme") if part is sides[-1] else part for part in parts if part.name != name]
+    return parts
+
+
 def _beyond(relation: str, anchor: Referent) -> BlicketError:
     share = "all" if anchor.quantifier == "every" else anchor.quantifier
     return BlicketError(f'The engine cannot relate a thing by {relation} to {share} of a set. Ask about one, or "any".')
@@ -135,6 +144,7 @@ class NounPhrases:
         In a phrase for a `single` object, a vague place selects too: "the cube on the left" is the leftmost.
         """
         parts = [self._turned(part) if part.name == "inverse" else _as_unlike(part) for part in phrase.parts]
+        parts = _with_direction(parts)
         selectors = [part for part in parts if self._selects(part, single)]
         while selectors[1:] and (sides := [part for part in selectors if part.name == "side"]):
             selectors.remove(sides[-1])  # "the largest cube on the left" is not the leftmost

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from blicket.errors import BlicketError
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
+from blicket.grammar.idioms import plainly
 from blicket.grammar.lists import without_commas
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.programs import ANSWERS, Program, reworded
@@ -17,6 +18,7 @@ from blicket.grammar.vocabulary import Vocabulary
 EXAMPLE = "A question looks like: Is there a red cube left of the sphere?"
 BEYOND = {"why": "causes", "where": "places", "when": "times", "who": "people's names", "how much": "measures"}
 ASKING = {"is", "are", "does", "do", "what", "what's", "whats", "which", "how"}
+REQUESTS = {"any", "count", "find", "tell"}
 
 
 def parse_question(question: str | Program, vocabulary: Vocabulary) -> Program:
@@ -29,7 +31,7 @@ def sounds_asked(text: str) -> bool:
     """Without its question mark, "the cube is red" sounds told."""
     check_text(text)
     first = re.match(r"\W*([\w']*)(\(?)", plain(text))
-    return "?" in text or bool(first and (first[1] in ASKING | {*BEYOND} or first[2]))
+    return "?" in text or bool(first and (first[1] in ASKING | REQUESTS | {*BEYOND} or first[2]))
 
 
 def as_program(question: str | Program, vocabulary: Vocabulary) -> Program | None:
@@ -57,10 +59,10 @@ class Question(NamedTuple):
     def read(cls, text: str, vocabulary: Vocabulary) -> "Question":
         text = QUOTED_END.sub(r"\2\1", text)
         tokens = _without_marks(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
-        tokens = _with_bounds(without_commas(tokens, vocabulary))
+        tokens = without_commas(plainly(tokens, vocabulary), vocabulary)
         if not tokens:
             raise BlicketError(f"The question is empty. {EXAMPLE}")
-        question = cls(text, _with_degrees_asked(tokens, vocabulary), vocabulary)
+        question = cls(text, tokens, vocabulary)
         question._check_words()
         return question
 
@@ -104,26 +106,6 @@ def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:
         if plain(before[0].text) in ASKING and plain(first.text) in ASKING | {"there"}:
             raise error_at(text, Token("", "", first.start, first.end), "Ask one question at a time:")
     return [piece for part in parts for piece in part]
-
-
-def _with_degrees_asked(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
-    """ "How shiny" asks for the attribute that shiny is a value of."""
-    for index, (first, second) in enumerate(pairwise(tokens)):
-        if (first.kind, second.kind) == ("how", "ADJECTIVE"):
-            attributes = vocabulary.attributes(vocabulary.require(second.text))
-            if len(attributes) == 1:
-                asked = [first._replace(kind="what"), second._replace(kind="ATTRIBUTE", text=attributes[0])]
-                return [*tokens[:index], *asked, *tokens[index + 2 :]]
-    return tokens
-
-
-def _with_bounds(tokens: list[Token]) -> list[Token]:
-    """In "Are there over two cubes?", "over" is no place."""
-    match tokens:
-        case [Token("is" | "are"), Token("there"), Token("RELATION", "above" | "below") as word, Token("NUMBER"), *_]:
-            bound = "more" if word.text == "above" else "fewer"
-            return [*tokens[:2], *(word._replace(kind=kind, text=kind) for kind in (bound, "than")), *tokens[3:]]
-    return tokens
 
 
 def _without_marks(tokens: list[Token]) -> list[Token]:

@@ -34,23 +34,23 @@ def learn_from_answers(
     known: Iterator[list[Coded]],
     random: Random,
     track: Track = iter,
-) -> int:
-    """Gives the number of questions for which some form gave the answer."""
-    right: list[list[Coded]] = []
+) -> set[int]:
+    """Gives the numbers of the questions for which some form gave the answer."""
+    right: dict[int, list[Coded]] = {}
     for _ in range(ROUNDS):
         right = _right_forms(network, sentences, judge)
         if not right:
             break
 
-        def loss(right: list[list[Coded]] = right) -> torch.Tensor:
-            questions = random.sample(right, min(QUESTIONS, len(right)))
+        def loss(forms: Sequence[list[Coded]] = tuple(right.values())) -> torch.Tensor:
+            questions = random.sample(forms, min(QUESTIONS, len(forms)))
             return WEIGHT * _marginal_loss(network, questions) + supervised_loss(network, next(known))
 
         descend(network, loss, max(PASSES * len(right) // QUESTIONS, FEWEST_STEPS), RATE, track)
-    return len(right)
+    return set(right)
 
 
-def _right_forms(network: Network, sentences: Sequence[Sentence], judge: Judge) -> list[list[Coded]]:
+def _right_forms(network: Network, sentences: Sequence[Sentence], judge: Judge) -> dict[int, list[Coded]]:
     tried = [
         (number, form)
         for number, candidates in enumerate(decode(network, sentences, WIDTH, LEAST))
@@ -62,7 +62,7 @@ def _right_forms(network: Network, sentences: Sequence[Sentence], judge: Judge) 
         if is_right and not is_held_out(form):
             sentence = sentences[number]
             right.setdefault(number, []).append(network.symbols.coded(sentence, steps_of(form, sentence.tokens)))
-    return [forms[:KEPT] for forms in right.values()]
+    return {number: forms[:KEPT] for number, forms in right.items()}
 
 
 def _marginal_loss(network: Network, questions: Sequence[Sequence[Coded]]) -> torch.Tensor:

@@ -1,6 +1,7 @@
-"""No reading may leave out a word that matters. The grammar cannot, and this holds the network to the same."""
+"""A reading by the network is dropped if it has no place for a word that matters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.tokens import Token
@@ -40,6 +41,18 @@ NEEDS = {
         "times": "count repeated commonest rarest",
     }.items()
 }
+# Before "a cube" or "the cube", these relate two things, unless one of the forms is there.
+_OF_A_GROUP = "commonest rarest repeated values among this_is"
+LINKS = {
+    word: set(names.split())
+    for word, names in {
+        "on": _OF_A_GROUP,
+        "in": _OF_A_GROUP,
+        "with": "aspect inverse alike same pair",
+        "has": "aspect inverse alike unlike exist this_is",
+    }.items()
+}
+HEADS = ("NOUN", "PLURAL", "thing", "things")
 
 
 def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
@@ -54,7 +67,30 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
         if token.kind in HELD and token not in held and not _adds_nothing(token, before, held):
             return token
     negations = [token for token in tokens if token.kind == "not" and token not in held]
-    return negations[0] if len(negations) > ("without" in names) else None
+    if len(negations) > ("without" in names):
+        return negations[0]
+    if "without" in names and not negations and all(token.kind != "remove" for token in tokens):
+        return tokens[0]  # "if the cube were red" removes nothing
+    return next(chain(_misused(tokens, names), *(_between_heads(part, tokens) for part in parts)), None)
+
+
+def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:
+    for place, token in enumerate(tokens):
+        match token.kind, *(after.kind for after in tokens[place + 1 : place + 3]):
+            case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if word in LINKS and not LINKS[word] & names:
+                yield token
+            case ("not", "equal" | "outnumber" | "as" | "more" | "fewer", *_) | ("remove", "a" | "NUMBER", *_):
+                yield token  # no form denies a comparison, or takes out just any one
+
+
+def _between_heads(phrase: Form, tokens: Sequence[Token]) -> Iterator[Token]:
+    """ "A cube and a ball" are not one thing that is both. Only "is" or "made of" can join two nouns."""
+    places = sorted(tokens.index(part.token) for part in phrase.parts if part.name == "word")
+    heads = [place for place in places if tokens[place].kind in HEADS]
+    for first, second in pairwise(heads):
+        gap = tokens[first + 1 : second]
+        if not {"is", "are", "made"} & {token.kind for token in gap}:
+            yield from (token for token in gap if token.kind in ("and", "or", "as", "than", "at"))
 
 
 def _adds_nothing(token: Token, before: Token | None, held: Sequence[Token]) -> bool:

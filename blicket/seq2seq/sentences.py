@@ -22,12 +22,18 @@ def question_sentence(tokens: Sequence[Token]) -> Sentence:
 
 
 def lesson_sentence(tokens: Sequence[Token]) -> Sentence:
-    """A run of words with an unknown one in it is one new name, as it is for the grammar."""
+    """A run of words with an unknown one in it is one new name, as it is for the grammar.
+
+    But a known plural or attribute ends a phrase before it: "We call red cubes wugs".
+    """
     joined: list[Token] = []
     for _, group in groupby(tokens, lambda token: token.kind in (*CONCEPT, *ATTRIBUTE, "UNKNOWN")):
         run = list(group)
-        if any(token.kind == "UNKNOWN" for token in run):
-            run = [Token("UNKNOWN", " ".join(token.text for token in run), run[0].start, run[-1].end)]
+        kinds = [token.kind for token in run]
+        if "UNKNOWN" in kinds:
+            ends = [n for n, kind in enumerate(kinds[: kinds.index("UNKNOWN")], 1) if kind in ("PLURAL", *ATTRIBUTE)]
+            phrase, name = run[: max(ends, default=0)], run[max(ends, default=0) :]
+            run = [*phrase, Token("UNKNOWN", " ".join(token.text for token in name), name[0].start, name[-1].end)]
         joined += run
     return Sentence(LESSON, tuple(joined))
 
