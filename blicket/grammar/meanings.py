@@ -19,6 +19,7 @@ from blicket.grammar.tokens import error_at
 from blicket.grammar.vocabulary import Role
 
 COMPARISONS = {"more": "CountGreaterThan", "fewer": "CountLessThan", "as_many": "CountEqual"}
+IN_TWOS = "The engine compares objects only two at a time:"
 
 
 def negate(truth: Program) -> Program:
@@ -56,7 +57,7 @@ class Meanings(NounPhrases):
                 if is_mutual(form):  # two pairs are no three of one color
                     name = "at_least" if name == "exactly" else name
                     if number + (name in ("more_than", "at_most")) != 2:
-                        raise error_at(self.text, form.token, "The engine compares objects only two at a time:")
+                        raise error_at(self.text, form.token, IN_TWOS)
                 return self._bound(name, number, self._amount(parts[0]))
             case "more" | "fewer" | "as_many":
                 return operate(COMPARISONS[form.name], *self._sets(parts))
@@ -83,6 +84,8 @@ class Meanings(NounPhrases):
                 return self.question(Form("same", None, (parts[1], parts[0], parts[3])))
             case "uniform" if parts[0].name in ("some", "bare") and (fewer := _without_two(parts[0].parts[0])):
                 return self.question(form._replace(parts=(Form("some", None, (fewer,)), parts[1])))
+            case "uniform" if parts[0].name in ("some", "bare") and (numbers := _numbers(parts[0].parts[0])):
+                raise error_at(self.text, numbers[0].token, IN_TWOS)
         subject = self.referent(parts[0], self.scope)
         if subject.objects != SCENE:
             self.antecedent = self.antecedent or subject
@@ -149,7 +152,7 @@ class Meanings(NounPhrases):
 
     def _repeated(self, form: Form) -> Program:
         """ "What color are two of the cubes?" And with one: "What shape is there only one of?" """
-        numbers = [part for part in form.parts[0].parts if part.name == "number"]
+        numbers = _numbers(form.parts[0])
         objects = self.objects(
             Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in numbers)), self.scope
         )
@@ -223,6 +226,10 @@ class Meanings(NounPhrases):
         """Things are of different colors if not all are of one, and "all of different colors" if no two are."""
         alike = subject._replace(quantifier="some" if subject.quantifier == "every" else "plural")
         return negate(self._uniform(alike, attribute))
+
+
+def _numbers(phrase: Form) -> list[Form]:
+    return [part for part in phrase.parts if part.name == "number"]
 
 
 def _without_two(phrase: Form) -> Form | None:

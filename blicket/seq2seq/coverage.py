@@ -52,6 +52,7 @@ LINKS = {
         "has": "aspect inverse alike unlike exist this_is",
     }.items()
 }
+ASKING = ("me", "know", "say", "check", "see")  # before an "if" that means "whether"
 HEADS = ("NOUN", "PLURAL", "thing", "things")
 
 
@@ -76,6 +77,8 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
 
 def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:
     for place, token in enumerate(tokens):
+        if token.kind == "if" and "without" not in names and not (place and tokens[place - 1].kind in ASKING):
+            yield token  # a supposition
         match token.kind, *(after.kind for after in tokens[place + 1 : place + 3]):
             case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if word in LINKS and not LINKS[word] & names:
                 yield token
