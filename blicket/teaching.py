@@ -87,7 +87,7 @@ def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], even
         match statement:
             case KindOf(name, hypernym):
                 state(name, Relation.KIND_OF, hypernym)
-                facts.append(f'"{name}" is a kind of "{hypernym}"')
+                facts.append(str(statement))
             case ValueOf(name, attribute):
                 state(name, Relation.VALUE_OF, attribute, Role.ATTRIBUTE)
                 facts.append(f'"{name}" is a value of the attribute "{attribute}"')
@@ -120,9 +120,7 @@ def _store_examples(
 def _store_definition(knowledge: KnowledgeBase, defines: Defines, event: int) -> str:
     """The definition in words, with the one that it replaces."""
     old = define(knowledge, defines.name, defines.objects, event)
-    return f'"{defines.name}" means {defines.objects}' + (
-        f", no longer {old}" if old and old != defines.objects else ""
-    )
+    return f"{defines}, no longer {old}" if old and old != defines.objects else str(defines)
 
 
 def _locate(knowledge: KnowledgeBase, model: Model, shows: Shows, scene: PictureScene, number: int) -> int:

@@ -51,13 +51,12 @@ class Tutor(NamedTuple):
         if out.exists() or not out.parent.is_dir():
             raise BlicketError(f"Cannot write the parser to {out}. Name a new file, in a folder that exists.")
         outcomes = [attempt(self.read, *row) for row in rows]
-        asked = [outcome for outcome in outcomes if isinstance(outcome, Asked)]
+        asked = {place: outcome for place, outcome in enumerate(outcomes) if isinstance(outcome, Asked)}
         network, random = deepcopy(network), Random(seed)
-        learned = self.tune(network, asked, generated(REHEARSED, random), random, iter) if asked else set()
-        places = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, Asked)]
-        useful = {places[number] for number in learned}
+        learned = self.tune(network, [*asked.values()], generated(REHEARSED, random), random, iter) if asked else set()
+        useful = {place for number, place in enumerate(asked) if number in learned}
         skipped = [
-            f"Question {place + 1}: {'No reading gave its answer.' if isinstance(outcome, Asked) else outcome}"
+            f"Question {place + 1}: {'No reading gave its answer.' if place in asked else outcome}"
             for place, outcome in enumerate(outcomes)
             if place not in useful
         ]

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from blicket.answer import Answer
-from blicket.cli.output import answer_data, answer_text, concept_data, concepts_text, report_text, show
+from blicket.cli.output import answer_text, concepts_text, report_text, show
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
 
@@ -50,12 +50,8 @@ def demo(as_json: Json = False) -> None:
 
     turns = []
     for turn in story():
-        data, text = (
-            (answer_data(turn.result), answer_text(turn.result))
-            if isinstance(turn.result, Answer)
-            else (turn.result, turn.result)
-        )
-        turns.append({"picture": turn.picture, "text": turn.text, "result": data})
+        text = answer_text(turn.result) if isinstance(turn.result, Answer) else turn.result
+        turns.append({"picture": turn.picture, "text": turn.text, "result": turn.result})
         if not as_json:
             show(False, None, f"[a drawing: {turn.picture}]\n> {turn.text}\n{text}\n")
     if as_json:
@@ -106,12 +102,12 @@ def ask(
     with _open(kb, parser, parser_file) as reasoner:
         if not pictures or len(pictures) == 1:
             answer = reasoner.ask(question, pictures[0] if pictures else None)
-            show(as_json, answer_data(answer), answer_text(answer))
+            show(as_json, answer, answer_text(answer))
             return
         answers = dict(zip(map(str, pictures), reasoner.ask_many((question, path) for path in pictures), strict=True))
     failures = "\n".join(dict.fromkeys(answer.reason or "" for answer in answers.values() if answer.program is None))
     if any(answer.program for answer in answers.values()):
-        rows = [{"picture": picture, **answer_data(answer)} for picture, answer in answers.items()]
+        rows = [{"picture": picture, **vars(answer)} for picture, answer in answers.items()]
         show(as_json, rows, "\n".join(f"{picture}: {answer}" for picture, answer in answers.items()))
     if failures:
         raise BlicketError(failures)
@@ -168,7 +164,7 @@ def concepts(kb: Kb = DEFAULT_KB, as_json: Json = False) -> None:
     """List the concepts, how each is known, and what it is a kind of."""
     with _open(kb) as reasoner:
         known = reasoner.concepts()
-    show(as_json, [*map(concept_data, known)], concepts_text(known))
+    show(as_json, known, concepts_text(known))
 
 
 @app.command()

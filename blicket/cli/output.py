@@ -20,10 +20,6 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Program) else vars(value)
 
 
-def answer_data(answer: Answer) -> dict[str, Any]:
-    return vars(answer) | {"program": answer.program and str(answer.program)}
-
-
 def answer_text(answer: Answer) -> str:
     """The answer, its program, and each step's probability for each object."""
     steps = [
@@ -38,10 +34,6 @@ def answer_text(answer: Answer) -> str:
         *(f"    {line}" for line in _columns(steps)),
     ]
     return "\n".join(lines)
-
-
-def concept_data(concept: Concept) -> dict[str, Any]:
-    return vars(concept) | {"definition": concept.definition and str(concept.definition)}
 
 
 def concepts_text(concepts: Iterable[Concept]) -> str:
