@@ -196,6 +196,8 @@ class PictureScene(Scene):
     crops: tuple[bytes, ...] = field(repr=False)
     """A small JPEG of each object."""
     picture_hash: str = field(repr=False)
+    size: tuple[int, int] = field(repr=False)
+    """The upright picture's width and height."""
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -53,6 +53,7 @@ class Perception:
             encoder=fingerprint(self.encoder),
             crops=tuple(thumbnails),
             picture_hash=hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest(),
+            size=image.size,
         )
 
 
