@@ -1,0 +1,57 @@
+"""The head that scores relations between two objects, from their boxes and their looks."""
+
+import torch
+from torch import Tensor, nn
+
+RANK = 8  # of each object's looks. Labelled pairs are few, and more would learn them by heart.
+WIDTH = 64
+GEOMETRY_SIZE = 28
+PAIRS_AT_ONCE = 2**15  # a scene of 1,000 objects has a million
+THINNEST = 1e-3  # a box's side, as a share of the picture's
+
+
+class RelationHead(nn.Module):
+    """Embeds a pair of objects. Each relation is a half-space of such pairs: a row of `embeddings`, with its bias."""
+
+    def __init__(self, relations: int, dim: int) -> None:
+        super().__init__()
+        self.looks = nn.Linear(dim, RANK, bias=False)
+        self.perceptron = nn.Sequential(
+            nn.Linear(GEOMETRY_SIZE + 2 * RANK, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH), nn.SiLU()
+        )
+        self.embeddings = nn.Linear(WIDTH, relations)
+
+    def forward(self, points: Tensor, boxes: Tensor, anchors: Tensor, others: Tensor) -> Tensor:
+        """The log odds [pairs, relations] that "other RELATION anchor" holds.
+
+        `points` is [objects, dim], and `boxes` [objects, 4]: (x0, y0, x1, y1) as shares of the picture's width and
+        height. `anchors` and `others` are [pairs], and index the objects, which may be those of several scenes.
+        """
+        looks = self.looks(points)
+        chunks = zip(anchors.split(PAIRS_AT_ONCE), others.split(PAIRS_AT_ONCE), strict=True)
+        pairs = (torch.cat([pair_geometry(boxes[a], boxes[o]), looks[a], looks[o]], -1) for a, o in chunks)
+        return torch.cat([self.embeddings(self.perceptron(chunk)) for chunk in pairs])
+
+
+def pair_geometry(anchors: Tensor, others: Tensor) -> Tensor:
+    """Two lists of boxes [pairs, 4] to [pairs, GEOMETRY_SIZE], each of them about as large as 1."""
+    corners = torch.stack([anchors, others]).unflatten(-1, (2, 2))
+    low, high = corners.unbind(-2)
+    sides = (high - low).clamp(min=THINNEST)
+    shift = (low + high).diff(dim=0)[0] / 2
+    overlap = high.amin(0) - low.amax(0)  # negative where there is a gap
+    inside = overlap.clamp(min=0).prod(-1, keepdim=True) / sides.prod(-1, keepdim=True)
+    # asinh keeps the slope near 0, where a direction turns, and tames far pairs.
+    return torch.cat(
+        [
+            *(4 * corners.flatten(-2) - 2),
+            *(sides.log() + 2),
+            (20 * (others - anchors)).asinh(),
+            (20 * shift).asinh(),
+            *(2 * shift / sides).asinh(),
+            sides.log().diff(dim=0)[0],
+            (2 * overlap / sides.amin(0)).asinh(),
+            *(2 * inside),
+        ],
+        -1,
+    )
