@@ -158,7 +158,7 @@ def seen(kb):
             features = [knowledge.example_features(knowledge.concept(name))[0] for name in ("wug", "dax")]
         boxes = ((0.0, 0.0, 9.0, 9.0), (20.0, 0.0, 29.0, 9.0))
         teach(reasoner, defines("blicket", "Relate(Filter(Scene(), dax), left)"))
-        yield reasoner, PictureScene(boxes, 1, np.stack(features), fingerprint(DINOV2_SMALL), (b"", b""), "")
+        yield reasoner, PictureScene(boxes, 1, np.stack(features), fingerprint(DINOV2_SMALL), (b"", b""), "", (99, 99))
 
 
 def test_a_lesson_points_with_a_defined_word(seen):

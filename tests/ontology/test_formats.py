@@ -24,7 +24,7 @@ def scene():
         wug, dax = (np.frombuffer(blob, "<f4") for (blob,) in connection.execute("SELECT features FROM example"))
     boxes = tuple((10.0 * i, 0.0, 10.0 * i + 9, 9.0) for i in range(3))
     return PictureScene(
-        boxes, 0, np.stack([wug, dax, 0.4 * wug + 0.6 * dax]), fingerprint(DINOV2_SMALL), (b"",) * 3, ""
+        boxes, 0, np.stack([wug, dax, 0.4 * wug + 0.6 * dax]), fingerprint(DINOV2_SMALL), (b"",) * 3, "", (30, 9)
     )
 
 
