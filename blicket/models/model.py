@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from blicket.errors import BlicketError
 from blicket.learners.graph_learner import GraphLearner
 from blicket.learners.projection import Projection
-from blicket.perception.detector import DETR
+from blicket.perception.detectors.detr import DETR
 from blicket.perception.encoder import DINOV2_SMALL, fingerprint
 from blicket.perception.scenes import Perception
 

@@ -12,7 +12,8 @@ from PIL import Image
 
 from blicket.engine.scene import PictureScene, check_size
 from blicket.errors import BlicketError
-from blicket.perception.detector import Detection, load_detector
+from blicket.perception.detectors.choice import load_detector
+from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
 from blicket.perception.encoder import BATCH, CROP_SIDE, fingerprint, load_encoder
 from blicket.perception.pictures import Picture, read_picture
 
@@ -23,7 +24,8 @@ Boxes = Sequence[Sequence[float]] | np.ndarray | torch.Tensor
 class Perception:
     """The networks are loaded when a picture first needs them, and shared within the process."""
 
-    detector: str
+    detector: str | Detector
+    """A stored setting, or a detector that is ready."""
     encoder: str
     subject: str | None
     """The detector's class that "this" prefers: a bird, though the hand that holds it is larger."""
@@ -31,11 +33,7 @@ class Perception:
 
     def see(self, picture: Picture, boxes: Boxes | None = None) -> PictureScene:
         image = read_picture(picture)
-        if boxes is None:
-            found = [thing for thing in load_detector(self.detector, self.device)(image) if min(_sides(thing.box)) >= 1]
-            found = found or [Detection((0.0, 0.0, float(image.width), float(image.height)), 1, "")]
-        else:
-            found = [Detection(box, 1, "") for box in _checked(boxes, image)]
+        found = self._detect(image) if boxes is None else [Detection(box) for box in _checked(boxes, image)]
 
         encode = load_encoder(self.encoder, self.device)
         features = [encode([])]
@@ -55,6 +53,13 @@ class Perception:
             picture_hash=hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest(),
             size=image.size,
         )
+
+    def _detect(self, image: Image.Image) -> list[Detection]:
+        detector = load_detector(self.detector, self.device) if isinstance(self.detector, str) else self.detector
+        found = [thing for thing in detector(image) if min(_sides(thing.box)) >= 1]
+        if found or is_exhaustive(detector):
+            return found
+        return [Detection((0.0, 0.0, float(image.width), float(image.height)))]
 
 
 def _sides(box: Sequence[float]) -> tuple[float, float]:

@@ -1,12 +1,10 @@
-"""Pictures to boxes."""
-
-from functools import cache
-from typing import NamedTuple
+"""The detector for photographs of everyday things."""
 
 import torch
 from PIL import Image
 from torchvision.ops import box_convert, nms
 
+from blicket.perception.detectors.protocol import Detection
 from blicket.perception.pretrained import as_batch, fastest_dtype, load_network
 
 DETR = "facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
@@ -18,13 +16,7 @@ SIDE_LIMITS = (448, 800)
 STRIDE = 32
 
 
-class Detection(NamedTuple):
-    box: tuple[float, ...]
-    confidence: float
-    label: str
-
-
-class Detector:
+class Detr:
     """DETR, asked only whether something is there: a thing that COCO lacks is torn between its classes."""
 
     def __init__(self, checkpoint: str, device: torch.device) -> None:
@@ -50,6 +42,3 @@ class Detector:
             for i in nms(boxes, confidences, DUPLICATE_OVERLAP)
             if confidences[i] >= MIN_CONFIDENCE
         ]
-
-
-load_detector = cache(Detector)
