@@ -12,6 +12,9 @@ PREPOSITIONS = {
     "smaller": "smaller than",
     "hidden": "partly hidden by",
     "hiding": "partly hiding",
+    "has": "with",
+    "worn": "worn by",
+    "held": "held by",
     "prominent": "more prominent than",
 }
 SUPERLATIVES = {

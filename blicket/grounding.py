@@ -65,7 +65,8 @@ class Grounding:
 
     def words(self) -> Words:
         spoken = {value: value.removeprefix(NO_FURTHER) for values in self._kinds.values() for value in values}
-        return Words(self._concepts, self._kinds, [*DIRECTIONS, *FURTHER, NEARNESS], spoken=spoken)
+        relations = [*DIRECTIONS, *FURTHER, NEARNESS, *self._model.relations]
+        return Words(self._concepts, self._kinds, relations, spoken=spoken)
 
     def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> tuple[Tensor, Tensor]:
         """Log probabilities [concepts, objects] and [relations, pairs]."""
@@ -87,10 +88,15 @@ class Grounding:
 
         kinds = {sameness(kind): [words.concepts[value] for value in values] for kind, values in words.kinds.items()}
         relations = points.new_full((len(words.relations), tape.pair_count), NEVER)
-        names = list(words.relations)
+        names, learned = list(words.relations), []
+        if any(names[row] in self._model.relations for row in tape.relations_used):
+            by_scene = zip(points.split(sizes), scenes, strict=True)
+            learned = [self._model.relate(own, scene.boxes, scene.size) for own, scene in by_scene]
         for row in tape.relations_used:
             if names[row] in kinds:
                 blocks = [_same_value(values) for values in logits[:, kinds[names[row]]].split(sizes)]
+            elif names[row] in self._model.relations:
+                blocks = [logsigmoid(tables[names[row]]).clamp(min=NEVER) for tables in learned]
             else:
                 blocks = [_geometric(names[row], scene).to(points) for scene in scenes]
             relations[row] = torch.cat([block.flatten() for block in blocks])

@@ -47,13 +47,18 @@ class Parser:
         """Those that the grammar leaves are decoded as one batch."""
         outcomes = [attempt(self._by_grammar, *pair) for pair in asked]
         left = [outcome for outcome in outcomes if not isinstance(outcome, Reading | BlicketError)]
-        decoded = iter(self._decode([question_sentence(question.tokens) for question, _ in left]))
+        variants = [variant for question, _ in left for variant in question.variants()]
+        decoded = iter(self._decode([question_sentence(variant.tokens) for variant in variants]))
+
+        def by_network(question: Question, refusal: Unparsed | None) -> Reading | BlicketError:
+            readings = [attempt(_question, variant, refusal, next(decoded)) for variant in question.variants()]
+            return next((reading for reading in readings if isinstance(reading, Reading)), readings[0])
+
         return [
-            outcome if isinstance(outcome, Reading | BlicketError) else attempt(_question, *outcome, next(decoded))
-            for outcome in outcomes
+            outcome if isinstance(outcome, Reading | BlicketError) else by_network(*outcome) for outcome in outcomes
         ]
 
-    def lesson(self, text: str, vocabulary: Vocabulary) -> tuple[list[Statement], Reading]:
+    def lesson(self, text: str, vocabulary: Vocabulary, pictured: bool = False) -> tuple[list[Statement], Reading]:
         """The reading's confidence is that every sentence was read rightly."""
         confidences: list[float] = []
 
@@ -61,7 +66,7 @@ class Parser:
             refusal = None
             if self._choice != "neural":
                 try:
-                    return lesson.by_grammar(pieces)
+                    return lesson.by_grammar(pieces, pictured)
                 except Unparsed as error:
                     refusal = error
             if refusal and self._choice == "grammar":

@@ -55,6 +55,7 @@ class Reasoner:
             self._settings = knowledge.settings()
         for relation in self._settings.get("relations", ()):
             words.add(relation, Role.RELATION)
+        words.add_learned(self._settings.get("learned_relations", ()), self._settings.get("converses", {}))
         self._own_vocabulary = with_geometry(words)
 
     @classmethod
@@ -121,7 +122,8 @@ class Reasoner:
         from blicket.grammar.questions import sounds_asked
 
         with self._words(picture) as vocabulary:
-            lesson = None if sounds_asked(text) else attempt(self._parser.lesson, text, self._vocabulary())
+            pictured = picture is not None
+            lesson = None if sounds_asked(text) else attempt(self._parser.lesson, text, self._vocabulary(), pictured)
             if isinstance(lesson, tuple):
                 return lesson[1]
             (reading,) = self._parser.questions([(text, vocabulary)])
@@ -134,7 +136,7 @@ class Reasoner:
         from blicket.grammar.statements import Shows
 
         with self._knowledge.transaction():
-            statements, _ = self._parser.lesson(text, self._vocabulary())
+            statements, _ = self._parser.lesson(text, self._vocabulary(), bool(pictures))
         points = any(isinstance(statement, Shows) for statement in statements)
         if points and not pictures:
             raise BlicketError("This lesson points at an object, so it needs a picture.")
@@ -146,7 +148,7 @@ class Reasoner:
         scenes = [self._seen(picture) for picture in pictures]
         # Seeing is slow and holds no lock, so the words may have changed meanwhile.
         with self._knowledge.transaction(write=True):
-            statements, reading = self._parser.lesson(text, self._vocabulary())
+            statements, reading = self._parser.lesson(text, self._vocabulary(), bool(pictures))
             return replace(teach(self._knowledge, lambda: self._model, text, statements, scenes), reading=reading)
 
     def ask(self, question: str | Program, picture: Picture | Scene | None = None) -> Answer:

@@ -1,12 +1,14 @@
 """English lessons to statements. A name in a statement is a known word's main name, or a new word."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import copy
 from typing import NamedTuple
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, attempt
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import Form
+from blicket.grammar.links import linked
 from blicket.grammar.lists import without_commas
 from blicket.grammar.names import singulars
 from blicket.grammar.noun_phrases import NounPhrases
@@ -58,7 +60,37 @@ class LessonSoFar:
         self._subjects: list[str] = []  # what "it" can stand for
         self._referent: Program | None = None  # and the object, if the lesson has pointed at one
 
-    def by_grammar(self, sentence: list[Piece]) -> "LessonSoFar":
+    def by_grammar(self, sentence: list[Piece], pictured: bool = False) -> "LessonSoFar":
+        """Words such as "on" are relations where nothing else reads the sentence, or else points at the picture.
+
+        So "The cat in the hat is a book" tells of a name, unless it comes with a picture.
+        """
+        lesson = attempt(self._without_links, sentence)
+        if isinstance(lesson, BlicketError) or (pictured and not lesson._points()):
+            with_links = attempt(self._with_links, sentence)
+            if isinstance(with_links, LessonSoFar) and (isinstance(lesson, BlicketError) or with_links._points()):
+                return with_links
+            if isinstance(with_links, BlicketError) and isinstance(lesson, BlicketError):
+                raise with_links
+        if isinstance(lesson, BlicketError):
+            raise lesson
+        return lesson
+
+    def _points(self) -> bool:
+        return any(isinstance(statement, Shows) for statement in self.statements)
+
+    def _with_links(self, sentence: list[Piece]) -> "LessonSoFar | None":
+        unlinked = self.tokens(sentence)
+        tokens = linked(unlinked, self.lexicon)
+        if tokens != unlinked:
+            for start, words in (("lesson", tokens), ("definition", without_commas(tokens, self.lexicon))):
+                with suppress(Unparsed):
+                    form = parse(words, start)
+                    if any(part.name in ("placed", "inverse") for part in form.walk()):  # not just inside a name
+                        return self.with_reading(form, words)
+        return None
+
+    def _without_links(self, sentence: list[Piece]) -> "LessonSoFar":
         """First with the reserved words alone, which leaves all others free for names: "This is a top hat"."""
         errors: list[BlicketError] = []
         for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):

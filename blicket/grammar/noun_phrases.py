@@ -191,9 +191,10 @@ class NounPhrases:
     def _turned(self, inverse: Form) -> Form:
         """What the cube is left of is right of the cube."""
         relation = self.word(inverse.token, Role.RELATION)
-        if relation not in CONVERSES:
+        converse = self.vocabulary.learned_relations().get(relation) or CONVERSES.get(relation)
+        if not converse:
             raise error_at(self.text, inverse.token, f'The engine cannot turn "{relation}" around:')
-        return Form("placed", inverse.token._replace(text=CONVERSES[relation]), inverse.parts)
+        return Form("placed", inverse.token._replace(text=converse), inverse.parts)
 
     def _selects(self, part: Form, single: bool) -> bool:
         vague = part.name in ("middle", "directly") or (part.name == "placed" and part.token.text == "near")

@@ -19,6 +19,9 @@ class Phrases(NamedTuple):
     idle_after: dict[str, list[str]]
     beginnings: frozenset[str]
     """The first words of the longer phrases, so that a search for one can stop early."""
+    prepositions: dict[str, str]
+    verbs: dict[str, str]
+    """These two lead from a word to the learned relation that it may stand for."""
 
 
 @cache
@@ -35,7 +38,11 @@ def phrases() -> Phrases:
     common = {word: word.split() for word in words} | settings | common
     longer = [typed.split() for typed in reserved | common]
     beginnings = {" ".join(words[:length]) for words in longer for length in range(1, len(words))}
-    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings))
+    prepositions, verbs = (
+        {typed: relation for relation, ways in tables[name].items() for typed in ways}
+        for name in ("prepositions", "verbs")
+    )
+    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings), prepositions, verbs)
 
 
 def kind_of(word: str) -> tuple[str, str]:

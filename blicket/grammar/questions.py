@@ -8,6 +8,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.idioms import plainly
+from blicket.grammar.links import linked
 from blicket.grammar.lists import without_commas
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.programs import ANSWERS, Program, reworded
@@ -62,15 +63,26 @@ class Question(NamedTuple):
         tokens = without_commas(plainly(tokens, vocabulary), vocabulary)
         if not tokens:
             raise BlicketError(f"The question is empty. {EXAMPLE}")
+        if any(token.kind == "UNKNOWN" for token in tokens):
+            tokens = linked(tokens, vocabulary)
         question = cls(text, tokens, vocabulary)
         question._check_words()
         return question
 
+    def variants(self) -> list["Question"]:
+        """As it stands and then, if that differs, with small words such as "on" as relations."""
+        tokens = linked(self.tokens, self.vocabulary)
+        return [self] if tokens == self.tokens else [self, self._replace(tokens=tokens)]
+
     def by_grammar(self) -> Program:
-        try:
-            return self.program(parse(self.tokens, "question"))
-        except Unparsed as error:
-            raise error.explained(self.text, "question", self._hint(error.token)) from None
+        stops = []
+        for variant in self.variants():
+            try:
+                return self.program(parse(variant.tokens, "question"))
+            except Unparsed as error:
+                stops.append(error)
+        stop = max(stops, key=lambda error: error.token.start)
+        raise stop.explained(self.text, "question", self._hint(stop.token))
 
     def program(self, form: Form) -> Program:
         return Meanings(self.text, self.vocabulary).question(form)

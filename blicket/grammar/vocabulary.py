@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from enum import Enum
 from typing import NamedTuple
@@ -46,6 +46,13 @@ class Vocabulary(ABC):
         """Whether a folded label of several words may begin with this one. To be unsure only costs time."""
         return True
 
+    def learned_relations(self) -> Mapping[str, str | None]:
+        """A model's own relations, each with its converse if it has one.
+
+        They have no labels, so they take no name from the user: "holding" can be a concept too.
+        """
+        return {}
+
     @abstractmethod
     def attributes(self, name: str) -> list[str]:
         """The attributes of which a word is a value."""
@@ -71,6 +78,8 @@ class Vocabulary(ABC):
     def require(self, phrase: str, role: Role = Role.ANY) -> str:
         """The name of the word that `phrase` stands for."""
         word = self.find(phrase)
+        if (role is Role.RELATION or (role is Role.ANY and word is None)) and fold(phrase) in self.learned_relations():
+            return fold(phrase)
         if word is None:
             raise BlicketError(self.unknown(phrase))
         if role not in (Role.ANY, word.role):
@@ -94,12 +103,19 @@ class Lexicon(Vocabulary):
         self._entries: defaultdict[str, list[tuple[str, Word]]] = defaultdict(list)
         self._attributes: dict[str, list[str]] = {}
         self._beginnings: set[str] = set()
+        self._learned: dict[str, str | None] = {}
 
     def add(self, name: str, role: Role, synonyms: Iterable[str] = (), attributes: Iterable[str] = ()) -> None:
         self._attributes[name] = list(attributes)
         for label in (name, *synonyms):
             self._entries[fold(label)].append((label, Word(name, role)))
             self._beginnings.update(fold(label).split(" ")[:-1][:1])
+
+    def add_learned(self, relations: Iterable[str], converses: Mapping[str, str]) -> None:
+        self._learned |= {**dict.fromkeys(relations), **converses, **{other: one for one, other in converses.items()}}
+
+    def learned_relations(self) -> Mapping[str, str | None]:
+        return self._learned or (self._beneath.learned_relations() if self._beneath else {})
 
     def begins(self, word: str) -> bool:
         return word in self._beginnings or bool(self._beneath and self._beneath.begins(word))

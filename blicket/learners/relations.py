@@ -1,5 +1,7 @@
 """The head that scores relations between two objects, from their boxes and their looks."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -31,6 +33,11 @@ class RelationHead(nn.Module):
         chunks = zip(anchors.split(PAIRS_AT_ONCE), others.split(PAIRS_AT_ONCE), strict=True)
         pairs = (torch.cat([pair_geometry(boxes[a], boxes[o]), looks[a], looks[o]], -1) for a, o in chunks)
         return torch.cat([self.embeddings(self.perceptron(chunk)) for chunk in pairs])
+
+
+def as_shares(boxes: Sequence[Sequence[float]], size: tuple[int, int]) -> Tensor:
+    """[objects, 4], from boxes in the pixels of a picture of this width and height."""
+    return torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4) / torch.tensor(size).repeat(2)
 
 
 def pair_geometry(anchors: Tensor, others: Tensor) -> Tensor:
