@@ -1,9 +1,9 @@
 """What every data set is read into: labelled regions of pictures, and a split of the concepts."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from blicket.errors import BlicketError
 
@@ -18,6 +18,15 @@ class Region:
     concepts: frozenset[str]
 
 
+class SceneGraph(NamedTuple):
+    """The objects of one picture, and such relations among them as were labelled."""
+
+    size: tuple[int, int]
+    regions: list[Region]
+    links: list[tuple[int, str, int]]
+    """(0, "on", 1) says that region 0 is on region 1."""
+
+
 @dataclass(frozen=True)
 class Corpus:
     regions: list[Region]
@@ -26,6 +35,7 @@ class Corpus:
     hypernyms: dict[str, str]
     attributes: dict[str, str]
     """The attribute that a concept is a value of: red is a value of color."""
+    graphs: list[SceneGraph] = field(default_factory=list)
 
     def named(self, split: str) -> list[Region]:
         """The regions whose names are concepts of the split."""

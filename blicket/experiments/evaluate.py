@@ -20,6 +20,7 @@ from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.experiments.display import progress
 from blicket.experiments.language import language
+from blicket.experiments.relations import relations
 from blicket.reasoner import Reasoner
 
 EPISODES, QUESTIONS = 5, 15  # for each concept, and of each answer in an episode, as in FALCON
@@ -141,7 +142,7 @@ def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
     return report | {"right_from_english": right(answer.value for answer in answers)}
 
 
-EXPERIMENTS = {"cub": cub, "gqa": gqa, "clevr": clevr, "language": language}
+EXPERIMENTS = {"cub": cub, "gqa": gqa, "relations": relations, "clevr": clevr, "language": language}
 
 
 def evaluate(name: str, data: Path, model: str | None, split: str, seed: int) -> Report:

@@ -15,6 +15,7 @@ from blicket.errors import BlicketError
 from blicket.experiments.display import status
 from blicket.experiments.features import cached_features
 from blicket.experiments.parser import train_parser
+from blicket.experiments.relations import learn_relations
 from blicket.experiments.tabletop import tabletop
 from blicket.grammar.names import plurals, singulars
 from blicket.learners.episodes import tasks
@@ -110,10 +111,14 @@ def train(name: str, data: Path | None, out: Path, steps: int | None, seed: int)
         shown = [word for word in words if samples.members[word].any()]
         embeddings = pretrain(samples, projection(samples.features), shown, max(1, steps // 10), random)
 
+    with status("Learning relations"):
+        relations, named = learn_relations(corpus.graphs, projection, max(1, steps // 4), seed)
+
     facts = _facts(corpus, words)
     vocabulary = {word: recipe.synonyms.get(word, []) for word in [*words, *(other for *_, other in facts)]}
     vectors = {word: embedding.numpy() for word, embedding in embeddings.items()}
-    ModelFolder(make_settings(recipe.subject), pack_heads(projection, learner), vocabulary, facts, vectors).write(out)
+    settings, heads = make_settings(recipe.subject) | named, pack_heads(projection, learner, relations)
+    ModelFolder(settings, heads, vocabulary, facts, vectors).write(out)
     return {
         "model": str(out),
         "words": len(vocabulary),

@@ -30,8 +30,8 @@ def linked(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
             continue
         if word in tables.verbs:
             done = _with_is(done, token)
-        if not ahead and [before.kind for before in done[:2]] == ["what", "is"]:
-            done.insert(1, done[0]._replace(kind="thing", text="thing"))  # or the man would be what is asked for
+        if not ahead:
+            done = _asking_for_the_other(done)
         done.append(token._replace(kind="RELATION", text=relation))
         if ahead and ahead[0] in CONCEPT and ahead != ["ADJECTIVE"]:
             done.append(token._replace(kind="a", text="a"))  # "wearing jeans" does not presume just one pair
@@ -55,6 +55,16 @@ def _names_a_thing(kinds: list[str]) -> bool:
     first, *rest = (kinds[2:] if kinds[:2] == ["most", "RELATION"] else kinds) or [""]
     following = next(dropwhile(CONCEPT.__contains__, rest), "")
     return first in PRONOUNS or (first in NOUNS and following not in ("ATTRIBUTE", "SHAPE"))
+
+
+def _asking_for_the_other(before: list[Token]) -> list[Token]:
+    """ "What is the man holding?" and "What kind of animal is he holding?" do not ask what the man is."""
+    match before:
+        case [Token("what") as what, Token("is" | "are"), *_]:
+            return [what, what._replace(kind="thing", text="thing"), *before[1:]]
+        case [Token("what" | "which") as what, Token("kind"), Token("of"), *rest]:
+            return [what, *rest]
+    return before
 
 
 def _with_is(before: list[Token], verb: Token) -> list[Token]:

@@ -1,0 +1,96 @@
+"""The relations of `photos`: their training on GQA's scene graphs, and `blicket eval relations`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.datasets.corpus import SceneGraph
+from blicket.datasets.gqa import read_scene_graphs
+from blicket.datasets.gqa_relations import CONVERSES, is_tested, labelled
+from blicket.errors import BlicketError
+from blicket.experiments.features import cached_features
+from blicket.geometry import DIRECTIONS, Boxes
+from blicket.learners.projection import Projection
+from blicket.learners.relation_training import Pairs, train_relations
+from blicket.learners.relations import RelationHead, as_shares
+from blicket.models.folder import ModelFolder, model_name
+from blicket.models.model import Model
+from blicket.perception.encoder import DINOV2_SMALL
+
+MIN_PICTURES = 10  # for a relation to be learned
+GEOMETRIC = (*DIRECTIONS, "near")
+
+
+def learn_relations(
+    graphs: Sequence[SceneGraph], projection: Projection, steps: int, seed: int
+) -> tuple[RelationHead | None, dict[str, Any]]:
+    """A head for those that enough pictures show, if any are, and the settings that name them."""
+    graphs = [graph for graph in graphs if graph.links and not is_tested(graph)]
+    names = [name for name in CONVERSES if sum(bool(labelled(g, [name]).any()) for g in graphs) >= MIN_PICTURES]
+    if not names:
+        return None, {}
+    points = projection(cached_features([region for graph in graphs for region in graph.regions], DINOV2_SMALL))
+    torch.manual_seed(seed)
+    head = train_relations(_pairs(graphs, points, names), steps, np.random.default_rng(seed))
+    return head, {"learned_relations": names, "converses": {name: CONVERSES[name] for name in names}}
+
+
+def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
+    """Each relation on true boxes. "val" has the photographs that were trained on."""
+    folder = ModelFolder.read(model_name(model or "photos"))
+    if "encoder" not in folder.settings:
+        raise BlicketError(f'The model "{model}" has no vision, so it cannot be measured on photographs.')
+    scorer = Model(folder.settings, folder.heads, None)
+    names = [*GEOMETRIC, *(name for name in CONVERSES if name in scorer.relations)]
+    graphs = [g for g in read_scene_graphs(data / "gqa") if g.links and is_tested(g) == (split == "test")]
+    if not graphs:
+        raise BlicketError(f'No photograph of the split "{split}" in {data / "gqa"} has a labelled relation.')
+    features = cached_features([region for graph in graphs for region in graph.regions], folder.settings["encoder"])
+    points = scorer.embed(features.numpy()).split([len(graph.regions) for graph in graphs])
+
+    verdicts: dict[str, defaultdict[str, list[bool]]] = {name: defaultdict(list) for name in names}
+    for graph, own in zip(graphs, points, strict=True):
+        boxes = [region.box for region in graph.regions]
+        learned = scorer.relate(own, boxes, graph.size)
+        for name, said in zip(names, labelled(graph, names), strict=True):
+            holds = (learned[name].cpu().numpy() if name in learned else Boxes(boxes).logits(name)) > 0
+            for kind, chosen in _questions(graph, said):
+                verdicts[name][kind] += holds[chosen].tolist()
+    return {"photographs": len(graphs)} | {name: _accuracies(own) for name, own in verdicts.items() if own["yes"]}
+
+
+def _pairs(graphs: Sequence[SceneGraph], points: Tensor, names: Sequence[str]) -> Pairs:
+    ends, labels, start = [], [], 0
+    for graph in graphs:
+        distinct = ~np.eye(len(graph.regions), dtype=bool)
+        ends.append(start + np.argwhere(distinct))
+        labels.append(labelled(graph, names)[:, distinct])
+        start += len(graph.regions)
+    boxes = torch.cat([as_shares([region.box for region in graph.regions], graph.size) for graph in graphs])
+    anchors, others = torch.from_numpy(np.concatenate(ends)).T
+    return Pairs(points, boxes, anchors, others, torch.from_numpy(np.concatenate(labels, 1)))
+
+
+def _questions(graph: SceneGraph, said: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Masks [anchors, others]: under "yes" the labelled pairs, then each kind of unlabelled ones."""
+    unsaid = ~said & ~np.eye(len(said), dtype=bool)
+    names = np.array([region.name for region in graph.regions])
+    namesakes = names == names[:, None]
+    yield "yes", said
+    yield "any_other", unsaid
+    yield "touching", unsaid & (Boxes([region.box for region in graph.regions]).touching() > 0)
+    yield "same_names", unsaid & (namesakes @ said @ namesakes)  # another man, or another hat
+    yield "reversed", unsaid & said.T
+
+
+def _accuracies(verdicts: dict[str, list[bool]]) -> dict[str, float]:
+    """The share of labelled pairs that are found, and the balanced accuracy against each kind of negatives."""
+    found = float(np.mean(verdicts["yes"]))
+    accepted = {kind: float(np.mean(said)) for kind, said in verdicts.items() if said and kind != "yes"}
+    balanced = {kind: (found + 1 - share) / 2 for kind, share in accepted.items()}
+    return {"labelled": len(verdicts["yes"]), "found": found, **balanced}
