@@ -1,15 +1,27 @@
 """CLEVR's questions, with their programs and their true scenes."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from blicket.datasets.answered import read_answered
-from blicket.datasets.corpus import read_json
+from blicket.datasets.streams import stream_json
 from blicket.engine.result import Value
 from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
+
+
+class Asked(NamedTuple):
+    """The release's test questions have no program and no answer."""
+
+    picture: str
+    """Its file's name."""
+    text: str
+    program: Program | None
+    answer: Value
 
 
 class Question(NamedTuple):
@@ -47,31 +59,70 @@ class Clevr(NamedTuple):
         return parts
 
 
+def scene_records(path: Path) -> Iterator[dict[str, Any]]:
+    """As the file has them, one at a time."""
+    for number, record in enumerate(stream_json(path, "scenes"), 1):
+        if not isinstance(record, dict) or not isinstance(record.get("image_filename"), str):
+            raise BlicketError(f'{path} must hold CLEVR\'s scenes, but scene {number} has no "image_filename".')
+        yield record
+
+
+def question_records(path: Path) -> Iterator[Asked]:
+    """One at a time, in the release's format or the generator's."""
+    for number, record in enumerate(stream_json(path, "questions"), 1):
+        with _located(path, f"question {number}"):
+            asked = _asked(record)
+        yield asked
+
+
 def read_scenes(path: Path) -> dict[str, Scene]:
     """By the names of their pictures."""
-    try:
-        return {record["image_filename"]: Scene.from_clevr(record) for record in read_json(path)["scenes"]}
-    except (KeyError, TypeError) as error:
-        raise BlicketError(f"{path} must hold CLEVR's scenes. Missing or wrong: {error}") from None
+    scenes = {}
+    for number, record in enumerate(scene_records(path), 1):
+        with _located(path, f"scene {number}"):
+            scenes[record["image_filename"]] = Scene.from_clevr(record)
+    return scenes
 
 
 def read_questions(questions: Path, scenes: Path) -> list[Question]:
-    known = read_scenes(scenes)
-    try:
-        return [
-            Question(
-                record["question"],
-                Program.from_clevr(record["program"]),
-                known[record["image_filename"]],
-                _value(record["answer"]),
+    known, read = read_scenes(scenes), []
+    shared: dict[Program, Program] = {}
+    for number, (picture, text, program, answer) in enumerate(question_records(questions), 1):
+        if program is None or answer is None:
+            raise BlicketError(
+                f"{questions} must hold CLEVR questions with programs and answers, "
+                f"but question {number} has no {'program' if program is None else 'answer'}."
             )
-            for record in read_json(questions)["questions"]
-        ]
-    except (KeyError, TypeError) as error:
-        raise BlicketError(
-            f"{questions} must hold CLEVR questions with programs and answers, and {scenes} their scenes. "
-            f"Missing or wrong: {error}"
-        ) from None
+        if picture not in known:
+            raise BlicketError(f"{scenes} lacks the scene of {picture}, which {questions} asks about.")
+        read.append(Question(text, _sharing(program, shared), known[picture], answer))
+    return read
+
+
+def _sharing(program: Program, shared: dict[Program, Program]) -> Program:
+    """With the parts that earlier programs have. Held apart, the release's programs are as large as its file."""
+    if program not in shared:
+        program = Program(program.operation, tuple(_sharing(part, shared) for part in program.inputs), program.word)
+    return shared.setdefault(program, program)
+
+
+def _asked(record: Any) -> Asked:
+    for key in ("image_filename", "question"):
+        if not isinstance(record, dict) or not isinstance(record.get(key), str):
+            raise BlicketError(f'A CLEVR question has "{key}", as text.')
+    steps, answer = record.get("program"), record.get("answer")
+    if not isinstance(answer, str | int | None):
+        raise BlicketError(f"An answer is yes, no, a whole number or a word, not {answer!r}.")
+    program = None if steps is None else Program.from_clevr(steps)
+    return Asked(record["image_filename"], record["question"], program, _value(answer))
+
+
+@contextmanager
+def _located(path: Path, place: str) -> Iterator[None]:
+    try:
+        yield
+    except BlicketError as error:
+        raise BlicketError(f"{path}, {place}: {error}") from None
 
 
 def _value(answer: Value) -> Value:

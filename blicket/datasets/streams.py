@@ -11,7 +11,21 @@ import ijson
 
 from blicket.errors import BlicketError
 
-OPENINGS = {"list": "start_array", "object": "start_map"}
+KINDS = {"start_array": "list", "start_map": "object"}
+
+
+class _Source:
+    """A file past its BOM. A fault that the parser finds only once the file has `ended` is that it is cut short."""
+
+    def __init__(self, file: BufferedReader) -> None:
+        self._file, self.ended = file, False
+        if file.peek().startswith(BOM_UTF8):
+            file.read(len(BOM_UTF8))
+
+    def read(self, size: int) -> bytes:
+        chunk = self._file.read(size)
+        self.ended = size > 0 and not chunk
+        return chunk
 
 
 def stream_json(path: Path, prefix: str) -> Iterator[Any]:
@@ -25,13 +39,17 @@ def stream_json_items(path: Path, prefix: str) -> Iterator[tuple[str, Any]]:
     return _stream(path, prefix, "object", lambda file: ijson.kvitems(file, prefix, use_float=True))
 
 
-def _stream(path: Path, prefix: str, kind: str, read: Callable[[BufferedReader], Iterator[Any]]) -> Iterator[Any]:
-    # ijson gives nothing for a wrong key, as for an empty list, so the key is looked for first.
+def json_kind(path: Path, prefix: str) -> str | None:
+    """What stands under a key: "list", "object", "value" or nothing. The file is read only as far as the key."""
     with _opened(path) as file:
-        opening = next((event for place, event, _ in ijson.parse(file) if place == prefix), None)
-    if opening is None:
+        return next((KINDS.get(event, "value") for place, event, _ in ijson.parse(file) if place == prefix), None)
+
+
+def _stream(path: Path, prefix: str, kind: str, read: Callable[[_Source], Iterator[Any]]) -> Iterator[Any]:
+    found = json_kind(path, prefix)  # ijson gives nothing for a wrong key, as for an empty list
+    if found is None:
         raise BlicketError(f'{path} has no key "{prefix}". Check that it is the right file.')
-    if opening != OPENINGS[kind]:
+    if found != kind:
         place = f'under "{prefix}"' if prefix else "at its top"
         raise BlicketError(f"{path} must hold a JSON {kind} {place}. Check that it is the right file.")
     with _opened(path) as file:
@@ -39,22 +57,16 @@ def _stream(path: Path, prefix: str, kind: str, read: Callable[[BufferedReader],
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BufferedReader]:
+def _opened(path: Path) -> Iterator[_Source]:
     try:
         with path.open("rb") as file:
-            if file.peek().startswith(BOM_UTF8):
-                file.read(len(BOM_UTF8))
-            yield file
+            source = _Source(file)
+            yield source
     except OSError as error:
         raise BlicketError(f"Cannot read {path}: {error.strerror or error}. Check the data folder's layout.") from None
     except (ijson.JSONError, UnicodeError) as error:
-        raise BlicketError(_fault(path, error)) from None
-
-
-def _fault(path: Path, error: Exception) -> str:
-    # The parser's message is in bytes where the text around the fault is not UTF-8.
-    message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-    cause = message.partition("\n")[0].rstrip(".")
-    if "premature EOF" in cause or "Incomplete JSON" in cause:
-        return f"{path} is not valid JSON: it is cut short. Download or write it again."
-    return f"{path} is not valid JSON in UTF-8: {cause}."
+        if source.ended and "trailing garbage" not in str(error):
+            raise BlicketError(f"{path} is not valid JSON: it is cut short. Download or write it again.") from None
+        # The parser's message is in bytes where the text around the fault is not UTF-8.
+        message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise BlicketError(f"{path} is not valid JSON in UTF-8: {message.splitlines()[0]}") from None
