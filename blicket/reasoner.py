@@ -30,8 +30,11 @@ if TYPE_CHECKING:
     from blicket.models.model import Model
     from blicket.ontology.rdf import ImportReport
     from blicket.parsing import Parser
+    from blicket.perception import Detector
+    from blicket.perception.boxes import Boxes
+    from blicket.perception.detectors.choice import Source
     from blicket.perception.pictures import Picture
-    from blicket.perception.scenes import Boxes
+    from blicket.perception.scenes import Perception
 
     Pair = tuple[str | Program, Picture | Scene | None]
 
@@ -48,8 +51,10 @@ class Reasoner:
         device: str | torch.device | None,
         parser: str = "auto",
         parser_file: Path | None = None,
+        detector: Source | None = None,
     ) -> None:
         self._knowledge, self._device, self._parser_settings = knowledge, device, (parser, parser_file)
+        self._detector = detector
         words = Lexicon(knowledge)
         with knowledge.transaction():
             self._settings = knowledge.settings()
@@ -67,10 +72,13 @@ class Reasoner:
         *,
         parser: str = "auto",
         parser_file: str | os.PathLike[str] | None = None,
+        detector: str | os.PathLike[str] | Detector | None = None,
     ) -> Self:
         """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", "tabletop" or a folder.
 
         `parser` is "grammar", "neural", or "auto" for the grammar first. `parser_file` is from `tune_parser`.
+        `detector` stands in for the model's own, and is not stored: "detr", "proposals", "detr+proposals", a file of
+        Mask R-CNN's weights, or a `Detector`.
         """
         path, name = _path(path), model_name(model or DEFAULT)
         # What can be refused is refused before a file is made.
@@ -84,6 +92,11 @@ class Reasoner:
             from blicket.models.model import find_device
 
             device = find_device(device)
+        source = None
+        if detector is not None:
+            from blicket.perception.detectors.choice import choose_detector
+
+            source = choose_detector(detector)
         knowledge = KnowledgeBase(path)
         try:
             if knowledge.database.is_blank():
@@ -96,7 +109,7 @@ class Reasoner:
                         f'{path} was made with the model "{knowledge.model_name()}", not "{model}". '
                         "Open it without naming a model, or name another file."
                     )
-            return cls(knowledge, device, parser, parser_file)
+            return cls(knowledge, device, parser, parser_file, source)
         except BaseException:
             knowledge.database.close()
             raise
@@ -115,7 +128,7 @@ class Reasoner:
 
         `boxes`, each (x0, y0, x1, y1) in the upright picture's pixels, take the place of the detector.
         """
-        return self._model.perception.see(image, boxes)
+        return self._perception.see(image, boxes)
 
     def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
         """What a question or a lesson is taken to mean. Nothing is stored, and a picture is not looked at."""
@@ -241,6 +254,11 @@ class Reasoner:
 
         with self._knowledge.transaction():
             return Model(self._settings, self._knowledge.heads(), self._device)
+
+    @cached_property
+    def _perception(self) -> Perception:
+        own = self._model.perception
+        return own if self._detector is None else replace(own, detector=self._detector)
 
     def _vocabulary(self, facts: FactScene | None = None) -> Vocabulary:
         """The words for a scene of facts, or else for pictures and lessons. Use it within one transaction."""

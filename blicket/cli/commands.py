@@ -4,12 +4,13 @@ import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 from typer import Argument, Option
 
 from blicket.answer import Answer
+from blicket.cli.boxes import with_boxes
 from blicket.cli.output import answer_text, concepts_text, report_text, show
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
@@ -21,6 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+Item = TypeVar("Item")
+
 DEFAULT_KB = Path("blicket.kb")
 Kb = Annotated[Path, Option("--kb", envvar="BLICKET_KB", help="The knowledge base.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -28,6 +31,13 @@ Pictures = Annotated[list[Path] | None, Argument(help="Picture files.", show_def
 Data = Annotated[Path, Option(help="The folder that holds cub/, gqa/ and clevr/.")]
 ParserChoice = Annotated[str, Option(help="auto (the grammar, and then the neural parser), grammar or neural.")]
 ParserFile = Annotated[Path | None, Option(envvar="BLICKET_PARSER_FILE", help="A neural parser from `tune`.")]
+DetectorChoice = Annotated[
+    str | None, Option(help="detr, proposals, detr+proposals or a Mask R-CNN weights file, in place of the model's.")
+]
+TypedBoxes = Annotated[
+    list[str] | None, Option("--box", metavar="X0,Y0,X1,Y1", help="An object's corners in pixels. Repeat it for each.")
+]
+BoxesFile = Annotated[Path | None, Option("--boxes", help="A COCO file that holds the pictures' boxes.")]
 Seed = Annotated[int, Option(min=0, help="The seed of all random choices.")]
 
 
@@ -36,11 +46,17 @@ def _exists(kb: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _open(kb: Path, parser: str = "auto", parser_file: Path | None = None) -> Reasoner:
+def _open(kb: Path, parser: str = "auto", parser_file: Path | None = None, detector: str | None = None) -> Reasoner:
     """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
     if not _exists(kb):
         raise BlicketError(f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.")
-    return Reasoner.open(kb, parser=parser, parser_file=parser_file)
+    return Reasoner.open(kb, parser=parser, parser_file=parser_file, detector=detector)
+
+
+def _raised(outcome: Item | BlicketError) -> Item:
+    if isinstance(outcome, BlicketError):
+        raise outcome
+    return outcome
 
 
 @app.command()
@@ -82,10 +98,14 @@ def teach(
     as_json: Json = False,
     parser: ParserChoice = "auto",
     parser_file: ParserFile = None,
+    detector: DetectorChoice = None,
+    box: TypedBoxes = None,
+    boxes: BoxesFile = None,
 ) -> None:
     """Teach a word: "This is a wug. It is a kind of bird."."""
-    with _open(kb, parser, parser_file) as reasoner:
-        lesson = reasoner.teach(text, *pictures or ())
+    with _open(kb, parser, parser_file, detector) as reasoner:
+        shown = with_boxes(reasoner, pictures or (), box or (), boxes, detector)
+        lesson = reasoner.teach(text, *[_raised(picture) for picture in shown])
     show(as_json, lesson, lesson)
 
 
@@ -97,14 +117,22 @@ def ask(
     as_json: Json = False,
     parser: ParserChoice = "auto",
     parser_file: ParserFile = None,
+    detector: DetectorChoice = None,
+    box: TypedBoxes = None,
+    boxes: BoxesFile = None,
 ) -> None:
     """Answer a question about each picture ("Is there a wug?"), or one about words, which needs none."""
-    with _open(kb, parser, parser_file) as reasoner:
+    with _open(kb, parser, parser_file, detector) as reasoner:
+        shown = with_boxes(reasoner, pictures or (), box or (), boxes, detector)
         if not pictures or len(pictures) == 1:
-            answer = reasoner.ask(question, pictures[0] if pictures else None)
+            answer = reasoner.ask(question, _raised(shown[0]) if shown else None)
             show(as_json, answer, answer_text(answer))
             return
-        answers = dict(zip(map(str, pictures), reasoner.ask_many((question, path) for path in pictures), strict=True))
+        answered = iter(reasoner.ask_many((question, each) for each in shown if not isinstance(each, BlicketError)))
+    answers = {
+        str(path): Answer(None, 0.0, reason=str(each)) if isinstance(each, BlicketError) else next(answered)
+        for path, each in zip(pictures, shown, strict=True)
+    }
     failures = "\n".join(dict.fromkeys(answer.reason or "" for answer in answers.values() if answer.program is None))
     if any(answer.program for answer in answers.values()):
         rows = [{"picture": picture, **vars(answer)} for picture, answer in answers.items()]
@@ -181,17 +209,30 @@ def forget(
 
 @app.command()
 def train(
-    recipe: Annotated[str, Argument(help="birds, photos, tabletop or parser.")],
+    recipe: Annotated[str, Argument(help="birds, photos, tabletop, parser or mask-rcnn.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
-    data: Annotated[Path | None, Option(help="The folder that holds the data sets. tabletop needs none.")] = None,
+    data: Annotated[
+        Path | None,
+        Option(help="The folder that holds the data sets, or for mask-rcnn a COCO file. tabletop needs none."),
+    ] = None,
+    pictures: Annotated[Path | None, Option(help="For mask-rcnn: the folder of the COCO file's pictures.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 16,000 for parser.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Build a bundled model from its data."""
-    from blicket.experiments.train import train
+    """Build a bundled model from its data, or a Mask R-CNN from yours."""
+    if recipe == "mask-rcnn":
+        if data is None:
+            raise BlicketError('The recipe "mask-rcnn" needs a COCO file. Name it with --data.')
+        from blicket.experiments.mask_rcnn import train_mask_rcnn
 
-    report = train(recipe, data, out, steps, seed)
+        report = train_mask_rcnn(data, pictures, out, steps, seed)
+    elif pictures:
+        raise BlicketError('Only the recipe "mask-rcnn" takes --pictures.')
+    else:
+        from blicket.experiments.train import train
+
+        report = train(recipe, data, out, steps, seed)
     show(as_json, report, report_text(report))
 
 

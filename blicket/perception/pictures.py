@@ -1,6 +1,9 @@
 """Any ordinary picture as an upright RGB image."""
 
+import math
 import os
+import warnings
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +13,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from blicket.errors import BlicketError
 
 Picture: TypeAlias = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
+MAX_PIXELS = 178_956_970  # where Pillow refuses a file, unless the host has told it otherwise
 OVERSHOOT = 0.05  # resampling takes floats a little past black and white
 
 
@@ -19,21 +23,46 @@ def read_picture(picture: Picture) -> Image.Image:
     try:
         if isinstance(picture, Image.Image):
             name = getattr(picture, "filename", "")
-            return _upright_rgb(picture)
+            with _no_size_warning():
+                return _upright_rgb(picture, name)
         if isinstance(picture, str | os.PathLike):
             name = os.fspath(picture)
-            with Image.open(name) as image:
-                return _upright_rgb(image)
+            with _no_size_warning(), Image.open(name) as image:
+                return _upright_rgb(image, name)
     except UnidentifiedImageError:
         raise BlicketError(f"{name} is not a picture that can be read. Use JPEG, PNG, WebP or TIFF.") from None
+    except Image.DecompressionBombError:
+        raise _too_large(name, min(MAX_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or 0))) from None
     # Pillow's decoders report damage as any of these.
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or error
         raise BlicketError(f"Cannot read the picture {name}: {cause}") from None
     raise BlicketError(f"A picture is a path, a PIL image, an array or a tensor, not {type(picture).__name__}.")
 
 
-def _upright_rgb(image: Image.Image) -> Image.Image:
+def crop(image: Image.Image, box: Sequence[float]) -> Image.Image:
+    x0, y0, x1, y1 = box
+    try:
+        with _no_size_warning():
+            return image.crop((x0, y0, x1, y1))
+    except Image.DecompressionBombError:  # the host has lowered Pillow's limit, and the picture came from no file
+        raise _too_large("", 2 * (Image.MAX_IMAGE_PIXELS or 0)) from None
+
+
+def _no_size_warning() -> warnings.catch_warnings:
+    """Pillow warns from half its limit on, when it opens, decodes or crops."""
+    return warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+
+
+def _too_large(name: str, limit: float = MAX_PIXELS) -> BlicketError:
+    picture = f"The picture {name}".rstrip()
+    whose = " that PIL.Image.MAX_IMAGE_PIXELS allows here" if limit < MAX_PIXELS else " that a picture may have"
+    return BlicketError(f"{picture} has more than the {limit:,.0f} pixels{whose}. Scale it down, or cut it up.")
+
+
+def _upright_rgb(image: Image.Image, name: str = "") -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:  # known from the header; turning the picture decodes it
+        raise _too_large(name)
     if 0 in image.size:
         raise BlicketError("The picture has no pixels.")
     image = ImageOps.exif_transpose(image)
@@ -45,10 +74,13 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
 
 
 def _from_array(array: np.ndarray | torch.Tensor) -> Image.Image:
+    channels = (1, 3, 4)
+    channels_first = array.ndim == 3 and array.shape[2] not in channels and array.shape[0] in channels
+    if math.prod(array.shape[1:] if channels_first else array.shape[:2]) > MAX_PIXELS:  # before any copy is made
+        raise _too_large("")
     if isinstance(array, torch.Tensor):
         array = (array.float() if array.is_floating_point() else array).numpy(force=True)
-    channels = (1, 3, 4)
-    if array.ndim == 3 and array.shape[2] not in channels and array.shape[0] in channels:
+    if channels_first:
         array = array.transpose(1, 2, 0)
     shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in channels)
     if not shaped or array.size == 0 or array.dtype.kind not in "buif":

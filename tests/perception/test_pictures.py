@@ -5,7 +5,7 @@ from PIL import Image
 
 from blicket import BlicketError
 from blicket.datasets.drawings import draw_things
-from blicket.perception.pictures import read_picture
+from blicket.perception.pictures import MAX_PIXELS, crop, read_picture
 
 COLOUR = draw_things(["wug", "toma"], 0)[0]
 GREY = COLOUR.convert("L")
@@ -89,3 +89,38 @@ def test_bad_pictures_are_refused(tmp_path):
     ]:
         with pytest.raises(BlicketError, match=message):
             read_picture(picture)
+
+
+def header_only(path, width, height):
+    """Decoding it would fail, since the pixels are not there."""
+    path.write_bytes(f"P5 {width} {height} 255 ".encode())
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("pillows_limit", [Image.MAX_IMAGE_PIXELS, None, 100_000_000, 10**12])
+def test_too_many_pixels_are_refused_undecoded(tmp_path, monkeypatch, pillows_limit):
+    file = header_only(tmp_path / "vast.pgm", MAX_PIXELS + 1, 1)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", None)
+    with Image.open(file) as lazy:
+        monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", pillows_limit)
+        arrays = np.broadcast_to(0.0, (10**6, 10**6, 3)), torch.zeros(1, dtype=torch.half).expand(3, 10**6, 10**6)
+        for picture in (file, lazy, *arrays):
+            with pytest.raises(BlicketError, match="more than the 178,956,970 pixels"):
+                read_picture(picture)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_picture_at_the_limit_is_decoded(tmp_path):
+    with pytest.raises(BlicketError, match="Cannot read the picture"):
+        read_picture(header_only(tmp_path / "large.pgm", MAX_PIXELS // 10, 10))
+
+
+@pytest.mark.filterwarnings("error")
+def test_pillows_warning_does_not_leak_and_its_lowered_limit_is_named(tmp_path, monkeypatch):
+    COLOUR.save(tmp_path / "a.tif")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 60_000)
+    assert crop(read_picture(tmp_path / "a.tif"), (0, 0, *COLOUR.size)).size == COLOUR.size
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    with pytest.raises(BlicketError, match=r"200 pixels that PIL\.Image\.MAX_IMAGE_PIXELS allows"):
+        read_picture(tmp_path / "a.tif")

@@ -1,13 +1,55 @@
-"""The detector that a setting names."""
+"""The detector that a user or a stored setting names."""
 
+import os
 from functools import cache
+from pathlib import Path
+from typing import TypeAlias
 
 import torch
 
-from blicket.perception.detectors.detr import Detr
+from blicket.errors import BlicketError
+from blicket.perception.detectors.detr import DETR, Detr
+from blicket.perception.detectors.mask_rcnn import MaskRcnn
+from blicket.perception.detectors.plugged import Plugged
 from blicket.perception.detectors.protocol import Detector
+from blicket.perception.detectors.together import Together
+
+Source: TypeAlias = str | Path | Detector
+"""A setting that can be stored, a file of Mask R-CNN's weights, or a detector that is ready."""
+
+PROPOSALS = "proposals"
+SETTINGS = {"detr": DETR, PROPOSALS: PROPOSALS, f"detr+{PROPOSALS}": f"{DETR}+{PROPOSALS}"}
+
+
+def choose_detector(choice: str | os.PathLike[str] | Detector) -> Source:
+    """Nothing is loaded yet."""
+    if isinstance(choice, str | os.PathLike):
+        if isinstance(choice, str) and (name := "".join(choice.lower().split())) in SETTINGS:
+            return SETTINGS[name]
+        if os.path.isfile(file := os.path.expanduser(choice)):  # noqa: PTH111, PTH113 (Path's raise for odd names)
+            return Path(file).resolve()
+    elif callable(choice) and not isinstance(choice, type):
+        return Plugged(choice)
+    raise BlicketError(
+        f'There is no detector "{choice}". Choose {", ".join(SETTINGS)}, a file of Mask R-CNN\'s weights or, '
+        "in Python, an object that takes a picture and returns detections."
+    )
+
+
+def load_detector(source: Source, device: torch.device) -> Detector:
+    if isinstance(source, Path):  # not shared, since the file can change
+        return MaskRcnn(source, device)
+    return _shared(source, device) if isinstance(source, str) else source
 
 
 @cache
-def load_detector(setting: str, device: torch.device) -> Detector:
+def _shared(setting: str, device: torch.device) -> Detector:
+    if setting == PROPOSALS:
+        from blicket.perception.detectors.proposals import Proposals  # SciPy is slow to import
+
+        return Proposals()
+    if setting.endswith(f"+{PROPOSALS}"):
+        return Together(_shared(setting.removesuffix(f"+{PROPOSALS}"), device), _shared(PROPOSALS, device))
+    if "@" not in setting:
+        raise BlicketError(f'This knowledge base\'s detector, "{setting}", is not in this Blicket. Upgrade Blicket.')
     return Detr(setting, device)

@@ -1,0 +1,37 @@
+"""A detector of the user's own."""
+
+from typing import Any
+
+from PIL import Image
+
+from blicket.errors import BlicketError
+from blicket.perception.boxes import checked_boxes
+from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
+
+
+class Plugged:
+    """Checks what it returns, so that a mistake is named here and not met later as a wrong answer."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self.exhaustive = detector, is_exhaustive(detector)
+
+    def __call__(self, image: Image.Image) -> list[Detection]:
+        output = self._detector(image.copy())  # it may draw on the picture, or shrink it
+        try:
+            found = [_plain(*thing) for thing in output]
+        except (TypeError, ValueError):
+            raise BlicketError(
+                f"The detector must return a list of Detection(box, confidence, label), not {output!r:.200}"
+            ) from None
+        if odd := [thing.confidence for thing in found if not 0 <= thing.confidence <= 1]:
+            raise BlicketError(f"The detector's confidences must run from 0 to 1, and one is {odd[0]:g}.")
+        try:
+            boxes = checked_boxes([thing.box for thing in found], image.size)
+        except BlicketError as error:
+            raise BlicketError(f"The detector's boxes cannot be used. {error}") from None
+        return [thing._replace(box=box) for thing, box in zip(found, boxes, strict=True)]
+
+
+def _plain(box: Any, confidence: Any, label: Any) -> Detection:
+    x0, y0, x1, y1 = map(float, box)
+    return Detection((x0, y0, x1, y1), float(confidence), str(label))
