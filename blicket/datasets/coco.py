@@ -157,7 +157,7 @@ def _outline(place: str, outline: Any, size: tuple[int, int] | None) -> tuple[li
         return [], None
     try:
         if isinstance(outline, dict):
-            runs, (height, width) = np.array(outline["counts"], np.int32), outline["size"]
+            runs, (height, width) = np.array(outline["counts"], np.int32), map(int, outline["size"])
             if size == (width, height) and runs.ndim == 1 and runs.min() >= 0 and runs.sum() == width * height:
                 return [], runs
         else:
@@ -173,8 +173,8 @@ def _outline(place: str, outline: Any, size: tuple[int, int] | None) -> tuple[li
 
 
 def _parts(name: str) -> list[str]:
-    """From the file's name up through its folders. macOS spells accents apart from their letters."""
-    return unicodedata.normalize("NFC", name).split("/")[::-1]
+    """From the file's name up through its folders. Accents and spaces can be spelt in several ways."""
+    return unicodedata.normalize("NFKC", name).split("/")[::-1]
 
 
 def _agreement(parts: list[str], others: list[str]) -> int:

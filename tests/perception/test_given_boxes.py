@@ -46,9 +46,9 @@ def test_corners_out_of_order(text):
 
 
 def test_a_file_as_other_tools_write_it(coco):
-    images = [{"id": "1", "file_name": "C:\\shots\\e\u0301.png "}]
+    images = [{"id": "1", "file_name": "C:\\shots\\e\u0301\u00a01.png "}]
     notes = [NOTE | {"image_id": 1.0, "bbox": ["1", "0.0", 2, 1]}, NOTE | {"iscrowd": 1}]
-    (entry,) = read_boxes(coco(images, notes, "utf-8-sig"), [Path("\u00e9.png")])
+    (entry,) = read_boxes(coco(images, notes, "utf-8-sig"), [Path("\u00e9 1.png")])
     assert [thing.box for thing in entry.things] == [(1, 0, 3, 1)] * 2
 
 
@@ -83,6 +83,7 @@ def test_no_box_is_dropped_in_silence(coco, images, note, message):
     ("outline", "mask"),
     [
         ({"size": [2, 3], "counts": [1, 2, 3]}, [[0, 1, 0], [1, 0, 0]]),
+        ({"size": ["2", "3"], "counts": ["1", "2", "3"]}, [[0, 1, 0], [1, 0, 0]]),
         ([[0, 0, 1, 0, 1, 1, 0, 1]], [[1, 1, 0], [1, 1, 0]]),
         ({"size": [2, 3], "counts": "123"}, [[0, 1, 1], [0, 0, 0]]),
         ([], [[0, 1, 1], [0, 0, 0]]),
