@@ -1,8 +1,11 @@
 """The relations of `photos`: their training on GQA's scene graphs, and `blicket eval relations`."""
 
+import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import permutations
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from torch import Tensor
 from blicket.datasets.corpus import SceneGraph
 from blicket.datasets.gqa import read_scene_graphs
 from blicket.datasets.gqa_relations import CONVERSES, is_tested, labelled
+from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.experiments.features import cached_features
 from blicket.geometry import DIRECTIONS, Boxes
@@ -21,6 +25,7 @@ from blicket.learners.relations import RelationHead, as_shares
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.model import Model
 from blicket.perception.encoder import DINOV2_SMALL
+from blicket.reasoner import Reasoner
 
 MIN_PICTURES = 10  # for a relation to be learned
 GEOMETRIC = (*DIRECTIONS, "near")
@@ -51,16 +56,24 @@ def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str,
     if not graphs:
         raise BlicketError(f'No photograph of the split "{split}" in {data / "gqa"} has a labelled relation.')
     features = cached_features([region for graph in graphs for region in graph.regions], folder.settings["encoder"])
-    points = scorer.embed(features.numpy()).split([len(graph.regions) for graph in graphs])
+    scenes = [
+        PictureScene(tuple(r.box for r in g.regions), 0, own.numpy(), scorer.fingerprint, (), "", g.size)
+        for g, own in zip(graphs, features.split([len(graph.regions) for graph in graphs]), strict=True)
+    ]
 
     verdicts: dict[str, defaultdict[str, list[bool]]] = {name: defaultdict(list) for name in names}
-    for graph, own in zip(graphs, points, strict=True):
-        boxes = [region.box for region in graph.regions]
-        learned = scorer.relate(own, boxes, graph.size)
+    for graph, scene in zip(graphs, scenes, strict=True):
+        learned = scorer.relate(scorer.embed(scene.features), scene.boxes, scene.size)
         for name, said in zip(names, labelled(graph, names), strict=True):
-            holds = (learned[name].cpu().numpy() if name in learned else Boxes(boxes).logits(name)) > 0
-            for kind, chosen in _questions(graph, said):
+            holds = (learned[name].cpu().numpy() if name in learned else Boxes(scene.boxes).logits(name)) > 0
+            for kind, chosen in _kinds_of_pairs(graph, said):
                 verdicts[name][kind] += holds[chosen].tolist()
+
+    verdicts["questions"], draw = defaultdict(list), Random(seed)
+    with tempfile.TemporaryDirectory() as place, Reasoner.open(Path(place) / "eval.kb", model) as reasoner:
+        for graph, scene in zip(graphs, scenes, strict=True):
+            for kind, question in _questions(graph, names[len(GEOMETRIC) :], folder.embeddings.keys(), draw):
+                verdicts["questions"][kind].append(reasoner.ask(question, scene).value is True)
     return {"photographs": len(graphs)} | {name: _accuracies(own) for name, own in verdicts.items() if own["yes"]}
 
 
@@ -76,7 +89,7 @@ def _pairs(graphs: Sequence[SceneGraph], points: Tensor, names: Sequence[str]) -
     return Pairs(points, boxes, anchors, others, torch.from_numpy(np.concatenate(labels, 1)))
 
 
-def _questions(graph: SceneGraph, said: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+def _kinds_of_pairs(graph: SceneGraph, said: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     """Masks [anchors, others]: under "yes" the labelled pairs, then each kind of unlabelled ones."""
     unsaid = ~said & ~np.eye(len(said), dtype=bool)
     names = np.array([region.name for region in graph.regions])
@@ -86,6 +99,20 @@ def _questions(graph: SceneGraph, said: np.ndarray) -> Iterator[tuple[str, np.nd
     yield "touching", unsaid & (Boxes([region.box for region in graph.regions]).touching() > 0)
     yield "same_names", unsaid & (namesakes @ said @ namesakes)  # another man, or another hat
     yield "reversed", unsaid & said.T
+
+
+def _questions(
+    graph: SceneGraph, names: Sequence[str], known: Collection[str], draw: Random
+) -> Iterator[tuple[str, str]]:
+    """ "Is there a man wearing a hat?" for what was labelled, and as often for two other nouns of the picture."""
+    nouns = [region.name for region in graph.regions]
+    possible = {*permutations({noun for noun in nouns if noun in known}, 2)}
+    for name, said in zip(names, labelled(graph, names), strict=True):
+        true = possible & {(nouns[other], nouns[anchor]) for anchor, other in np.argwhere(said)}
+        others = sorted(possible - true)
+        for kind, pairs in (("yes", true), ("any_other", draw.sample(others, min(len(true), len(others))))):
+            for subject, anchor in pairs:
+                yield kind, f'Exist(Filter(RelateAny(Filter(Scene(), "{anchor}"), {name}), "{subject}"))'
 
 
 def _accuracies(verdicts: dict[str, list[bool]]) -> dict[str, float]:

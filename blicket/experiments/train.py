@@ -112,7 +112,7 @@ def train(name: str, data: Path | None, out: Path, steps: int | None, seed: int)
         embeddings = pretrain(samples, projection(samples.features), shown, max(1, steps // 10), random)
 
     with status("Learning relations"):
-        relations, named = learn_relations(corpus.graphs, projection, max(1, steps // 4), seed)
+        relations, named = learn_relations(corpus.graphs, projection, max(1, steps // 10), seed)
 
     facts = _facts(corpus, words)
     vocabulary = {word: recipe.synonyms.get(word, []) for word in [*words, *(other for *_, other in facts)]}

@@ -10,10 +10,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits, dropout
 
 from blicket.learners.relations import RelationHead
 
-LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 0.005, 0.3, 0.5
+LEARNING_RATE, WEIGHT_DECAY = 0.005, 3.0
+DROPOUT = 0.9  # of the looks, by which a few hundred pairs are soon learned by heart
+JITTER, SHIFT = 0.1, 0.1  # of a box's sides, and of the picture's
 EXAMPLES = 16  # of each kind, for each relation in a step
 # Of labelled pairs, then of the negatives: any pair, one whose boxes overlap, and a labelled one moved elsewhere.
-WEIGHTS = (1.0, 0.5, 0.5, 0.5)
+WEIGHTS = (1.5, 0.5, 0.5, 0.5)
+# A question asks about many pairs at once, whose doubts would add up to a yes. So a pair needs these log odds.
+THRESHOLD, SHARPNESS = 0.75, 3.0
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,11 @@ class Pairs:
 
 
 def train_relations(pairs: Pairs, steps: int, random: np.random.Generator) -> RelationHead:
-    """Each relation needs a labelled pair, and an unlabelled one.
+    """Each relation needs a labelled pair, and an unlabelled one, and must hold in a mirror too.
 
     Few unlabelled pairs are related, so they serve as negatives. But at their true share the answer would always be
     no, and against any pairs alone a man would wear whatever he touches, or any hat. So labelled pairs are weighed
-    about evenly against negatives of which most have their boxes or their looks.
+    evenly against negatives of which most have their boxes or their looks.
     """
     pools = []
     for labelled in pairs.labelled:
@@ -61,9 +65,21 @@ def train_relations(pairs: Pairs, steps: int, random: np.random.Generator) -> Re
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for for_boxes, for_looks in zip(placed.flatten(1), looking.flatten(1), strict=True):
         points = dropout(pairs.points[ends[:, for_looks].flatten()], DROPOUT)
-        logits = head(points, pairs.boxes[ends[:, for_boxes].flatten()], rows, rows + len(rows))
+        logits = head(points, _varied(pairs.boxes[ends[:, for_boxes]]).flatten(0, 1), rows, rows + len(rows))
         optimiser.zero_grad()
         binary_cross_entropy_with_logits(logits[rows, relations], answers, weights).backward()
         optimiser.step()
         schedule.step()
+    with torch.no_grad():
+        head.embeddings.weight.mul_(SHARPNESS)
+        head.embeddings.bias.sub_(THRESHOLD).mul_(SHARPNESS)
     return head
+
+
+def _varied(boxes: Tensor) -> Tensor:
+    """[2, pairs, 4]: each pair is shifted and may be mirrored, and each box is as loose as a detector's."""
+    corners = boxes.unflatten(-1, (2, 2))
+    corners = corners + JITTER * corners.diff(dim=-2) * torch.randn_like(corners)
+    boxes = (corners + SHIFT * torch.randn(boxes.shape[1], 1, 2)).flatten(-2)
+    mirrored = boxes[..., [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1]) + torch.tensor([1, 0, 1, 0])
+    return boxes.where(torch.rand(boxes.shape[1], 1) < 0.5, mirrored)
