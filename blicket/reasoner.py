@@ -245,15 +245,13 @@ class Reasoner:
 
     @cached_property
     def _model(self) -> Model:
-        if "encoder" not in self._settings:
-            raise BlicketError(
-                "This knowledge base's model has words but no vision yet, so it cannot read pictures. Ask about words "
-                'or about a scene of facts (Scene.from_clevr), or make a knowledge base with the model "photos".'
-            )
-        from blicket.models.model import Model
+        from blicket.models.kinds import load_model
 
-        with self._knowledge.transaction():
-            return Model(self._settings, self._knowledge.heads(), self._device)
+        # A file of words alone has tabletop's, so it can take that model's vision.
+        with self._knowledge.transaction(write="encoder" not in self._settings):
+            if "encoder" not in self._knowledge.settings():
+                ModelFolder.read("tabletop").add_vision(self._knowledge)
+            return load_model(self._knowledge.settings(), self._knowledge.heads(), self._device)
 
     @cached_property
     def _perception(self) -> Perception:
@@ -275,7 +273,7 @@ class Reasoner:
         from blicket.engine.scene import PictureScene, Scene
 
         if not isinstance(picture, Scene):
-            return self.see(picture)
+            return self._perception.recall(picture)
         if not isinstance(picture, PictureScene):
             raise BlicketError("A scene of facts shows nothing to learn from. Teach from a picture.")
         if picture.encoder != self._model.fingerprint:

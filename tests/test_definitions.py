@@ -13,7 +13,8 @@ from blicket.cli.commands import concepts
 from blicket.engine.scene import PictureScene
 from blicket.grammar.programs import SCENE, Type, steps
 from blicket.grammar.statements import Defines, KindOf, Shows
-from blicket.perception.encoder import DINOV2_SMALL, fingerprint
+from blicket.perception.encoders.backbones import DINOV2_SMALL
+from blicket.perception.encoders.crops import crop_fingerprint
 from tests.lessons import defines, teach
 from tests.strategies import clevr_record, fact_scenes, programs
 
@@ -158,7 +159,10 @@ def seen(kb):
             features = [knowledge.example_features(knowledge.concept(name))[0] for name in ("wug", "dax")]
         boxes = ((0.0, 0.0, 9.0, 9.0), (20.0, 0.0, 29.0, 9.0))
         teach(reasoner, defines("blicket", "Relate(Filter(Scene(), dax), left)"))
-        yield reasoner, PictureScene(boxes, 1, np.stack(features), fingerprint(DINOV2_SMALL), (b"", b""), "", (99, 99))
+        yield (
+            reasoner,
+            PictureScene(boxes, 1, np.stack(features), crop_fingerprint(DINOV2_SMALL), (b"", b""), "", (99, 99)),
+        )
 
 
 def test_a_lesson_points_with_a_defined_word(seen):

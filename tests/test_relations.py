@@ -19,7 +19,8 @@ from blicket.experiments.evaluate import evaluate
 from blicket.learners import relations
 from blicket.learners.projection import Projection
 from blicket.models.folder import ModelFolder
-from blicket.models.model import Model
+from blicket.models.kinds import load_model
+from blicket.perception.encoders.backbones import DINOV2_SMALL
 
 PHOTOS = ModelFolder.read("photos")
 
@@ -81,7 +82,7 @@ def test_a_relation_is_learned_measured_and_asked(download, kb, monkeypatch):
     weights = {name: weight for name, weight in safetensors.torch.load(PHOTOS.heads).items() if "relations" not in name}
     projection = Projection(weights["projection.mean"], weights["projection.weight"])
     graphs = [*read_scene_graphs(download / "gqa")]
-    head, settings = experiment.learn_relations(graphs, projection, 100, 0)
+    head, settings = experiment.learn_relations(graphs, DINOV2_SMALL, projection, 100, 0)
     assert settings == {"learned_relations": ["on"], "converses": {"on": "supporting"}}
     assert not {*encoded} & {region for graph in graphs if is_tested(graph) for region in graph.regions}
 
@@ -112,7 +113,7 @@ def test_pairs_are_scored_in_parts(monkeypatch):
 
 def test_weights_must_fit_the_settings():
     with pytest.raises(BlicketError, match="do not fit"):
-        Model(PHOTOS.settings | {"learned_relations": ["on", "in"]}, PHOTOS.heads, "cpu")
+        load_model(PHOTOS.settings | {"learned_relations": ["on", "in"]}, PHOTOS.heads, "cpu")
 
 
 def test_photos_has_the_common_relations(reasoner):

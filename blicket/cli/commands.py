@@ -212,33 +212,45 @@ def train(
     recipe: Annotated[str, Argument(help="birds, photos, tabletop, parser or mask-rcnn.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
     data: Annotated[
-        Path | None,
-        Option(help="The folder that holds the data sets, or for mask-rcnn a COCO file. tabletop needs none."),
+        Path | None, Option(help="The folder that holds the data sets, or for mask-rcnn a COCO file.")
     ] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps of training, in place of the recipe's own.")] = None,
+    encoder: Annotated[str | None, Option(help="dinov2 (the default), resnet18 or resnet50.")] = None,
+    supervision: Annotated[str | None, Option(help="For tabletop: labels (the default) or answers.")] = None,
+    render: Annotated[int | None, Option(min=0, help="For tabletop: how many pictures to render and add.")] = None,
+    detector_from: Annotated[str | None, Option(help="For tabletop: a model whose detector to keep.")] = None,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="For tabletop: train the backbone too.")] = False,
     pictures: Annotated[Path | None, Option(help="For mask-rcnn: the folder of the COCO file's pictures.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Steps of training: 2,000, or 16,000 for parser.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Build a bundled model from its data, or a Mask R-CNN from yours."""
-    if recipe == "mask-rcnn":
-        if data is None:
-            raise BlicketError('The recipe "mask-rcnn" needs a COCO file. Name it with --data.')
-        from blicket.experiments.mask_rcnn import train_mask_rcnn
+    """Build a bundled model from its data, or a model or a Mask R-CNN from yours."""
+    from blicket.experiments.train import Options, train
 
-        report = train_mask_rcnn(data, pictures, out, steps, seed)
-    elif pictures:
-        raise BlicketError('Only the recipe "mask-rcnn" takes --pictures.')
-    else:
-        from blicket.experiments.train import train
+    options = Options(encoder, supervision, render, detector_from, fine_tune or None, pictures)
+    report = train(recipe, data, out, steps, seed, options)
+    show(as_json, report, report_text(report))
 
-        report = train(recipe, data, out, steps, seed)
+
+@app.command()
+def render(
+    out: Annotated[Path, Option(help="The folder to write the data set to.")],
+    count: Annotated[int, Option(min=1, max=1_000_000, help="How many pictures.")] = 10,
+    split: Annotated[str, Option(help="clevr, novel, practice, cogent-a, cogent-b or biased[-COLOR-SHAPE].")] = "clevr",
+    questions: Annotated[int, Option(min=0, max=1000, help="Questions, and expressions, for each picture.")] = 10,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Render tabletop scenes in CLEVR's layout, with boxes, masks, questions and referring expressions."""
+    from blicket.experiments.rendering import render_data_set
+
+    report = render_data_set(out, split, count, questions, seed)
     show(as_json, report, report_text(report))
 
 
 @app.command("eval")
 def eval_(
-    experiment: Annotated[str, Argument(help="cub, gqa, clevr or language.")],
+    experiment: Annotated[str, Argument(help="cub, gqa, relations, clevr, language, tabletop or new-words.")],
     data: Data,
     model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
     split: Annotated[str, Option(help="test, or val for tuning.")] = "test",

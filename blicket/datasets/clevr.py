@@ -71,8 +71,8 @@ def question_records(path: Path) -> Iterator[Asked]:
     """One at a time, in the release's format or the generator's."""
     for number, record in enumerate(stream_json(path, "questions"), 1):
         with _located(path, f"question {number}"):
-            asked = _asked(record)
-        yield asked
+            question = asked(record)
+        yield question
 
 
 def read_scenes(path: Path) -> dict[str, Scene]:
@@ -106,7 +106,7 @@ def _sharing(program: Program, shared: dict[Program, Program]) -> Program:
     return shared.setdefault(program, program)
 
 
-def _asked(record: Any) -> Asked:
+def asked(record: Any) -> Asked:
     for key in ("image_filename", "question"):
         if not isinstance(record, dict) or not isinstance(record.get(key), str):
             raise BlicketError(f'A CLEVR question has "{key}", as text.')

@@ -2,10 +2,8 @@
 
 import random
 import statistics
-import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +19,9 @@ from blicket.errors import BlicketError
 from blicket.experiments.display import progress
 from blicket.experiments.language import language
 from blicket.experiments.relations import relations
+from blicket.experiments.scratch import scratch_reasoner
+from blicket.experiments.tabletop.figures import tabletop
+from blicket.experiments.tabletop.new_words import new_words
 from blicket.reasoner import Reasoner
 
 EPISODES, QUESTIONS = 5, 15  # for each concept, and of each answer in an episode, as in FALCON
@@ -67,7 +68,7 @@ def cub(data: Path, model: str | None, split: str, seed: int) -> Report:
         }
         episodes.append(Episode(name, example, questions))
 
-    with _reasoner(model or "birds") as reasoner:
+    with scratch_reasoner(model or "birds") as reasoner:
         scenes = {region: reasoner.see(region.picture) for region in progress(_regions(episodes), "Seeing")}
         alone = _score(reasoner, episodes, scenes, lambda name: "")
         reasoner.import_ontology(data / "cub/taxonomy.ttl")
@@ -111,7 +112,7 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
                 }
                 episodes.append(Episode(f"new {name}", example, questions))
 
-    with _reasoner(model or "photos") as reasoner:
+    with scratch_reasoner(model or "photos") as reasoner:
         scenes = {
             region: reasoner.see(region.picture, [region.box]) for region in progress(_regions(episodes), "Seeing")
         }
@@ -137,12 +138,20 @@ def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
         executor = Executor(kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, backend=backend).eval()
         tape = executor.compile([question.program for question in questions], [*map(len, scenes)])
         report[f"right_on_{backend}"] = right(executor(tape, scenes).values())
-    with _reasoner(model or "photos") as reasoner:
+    with scratch_reasoner(model or "photos") as reasoner:
         answers = reasoner.ask_many((question.text, question.scene) for question in questions)
     return report | {"right_from_english": right(answer.value for answer in answers)}
 
 
-EXPERIMENTS = {"cub": cub, "gqa": gqa, "relations": relations, "clevr": clevr, "language": language}
+EXPERIMENTS = {
+    "cub": cub,
+    "gqa": gqa,
+    "relations": relations,
+    "clevr": clevr,
+    "language": language,
+    "tabletop": tabletop,
+    "new-words": new_words,
+}
 
 
 def evaluate(name: str, data: Path, model: str | None, split: str, seed: int) -> Report:
@@ -151,12 +160,6 @@ def evaluate(name: str, data: Path, model: str | None, split: str, seed: int) ->
     if split not in ("val", "test"):
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
     return EXPERIMENTS[name](data, model, split, seed)
-
-
-@contextmanager
-def _reasoner(model: str) -> Iterator[Reasoner]:
-    with tempfile.TemporaryDirectory() as folder, Reasoner.open(Path(folder) / "eval.kb", model) as reasoner:
-        yield reasoner
 
 
 def _by_name(regions: Iterable[Region]) -> dict[str, list[Region]]:

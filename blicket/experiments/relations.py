@@ -1,6 +1,5 @@
 """The relations of `photos`: their training on GQA's scene graphs, and `blicket eval relations`."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import permutations
@@ -18,28 +17,27 @@ from blicket.datasets.gqa_relations import CONVERSES, is_tested, labelled
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.experiments.features import cached_features
+from blicket.experiments.scratch import scratch_reasoner
 from blicket.geometry import DIRECTIONS, Boxes
 from blicket.learners.projection import Projection
 from blicket.learners.relation_training import Pairs, train_relations
 from blicket.learners.relations import RelationHead, as_shares
 from blicket.models.folder import ModelFolder, model_name
-from blicket.models.model import Model
-from blicket.perception.encoder import DINOV2_SMALL
-from blicket.reasoner import Reasoner
+from blicket.models.kinds import PhotoModel, load_model
 
 MIN_PICTURES = 10  # for a relation to be learned
 GEOMETRIC = (*DIRECTIONS, "near")
 
 
 def learn_relations(
-    graphs: Sequence[SceneGraph], projection: Projection, steps: int, seed: int
+    graphs: Sequence[SceneGraph], encoder: str, projection: Projection, steps: int, seed: int
 ) -> tuple[RelationHead | None, dict[str, Any]]:
     """A head for those that enough pictures show, if any are, and the settings that name them."""
     graphs = [graph for graph in graphs if graph.links and not is_tested(graph)]
     names = [name for name in CONVERSES if sum(bool(labelled(g, [name]).any()) for g in graphs) >= MIN_PICTURES]
     if not names:
         return None, {}
-    points = projection(cached_features([region for graph in graphs for region in graph.regions], DINOV2_SMALL))
+    points = projection(cached_features([region for graph in graphs for region in graph.regions], encoder))
     torch.manual_seed(seed)
     head = train_relations(_pairs(graphs, points, names), steps, np.random.default_rng(seed))
     return head, {"learned_relations": names, "converses": {name: CONVERSES[name] for name in names}}
@@ -48,9 +46,9 @@ def learn_relations(
 def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
     """Each relation on true boxes. "val" has the photographs that were trained on."""
     folder = ModelFolder.read(model_name(model or "photos"))
-    if "encoder" not in folder.settings:
-        raise BlicketError(f'The model "{model}" has no vision, so it cannot be measured on photographs.')
-    scorer = Model(folder.settings, folder.heads, None)
+    if folder.settings.get("learner") != PhotoModel.PARTS["learner"]:
+        raise BlicketError(f'The model "{model}" is not made for photographs, so it cannot be measured on them.')
+    scorer = load_model(folder.settings, folder.heads, None)
     names = [*GEOMETRIC, *(name for name in CONVERSES if name in scorer.relations)]
     graphs = [g for g in read_scene_graphs(data / "gqa") if g.links and is_tested(g) == (split == "test")]
     if not graphs:
@@ -70,7 +68,7 @@ def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str,
                 verdicts[name][kind] += holds[chosen].tolist()
 
     verdicts["questions"], draw = defaultdict(list), Random(seed)
-    with tempfile.TemporaryDirectory() as place, Reasoner.open(Path(place) / "eval.kb", model) as reasoner:
+    with scratch_reasoner(model) as reasoner:
         for graph, scene in zip(graphs, scenes, strict=True):
             for kind, question in _questions(graph, names[len(GEOMETRIC) :], folder.embeddings.keys(), draw):
                 verdicts["questions"][kind].append(reasoner.ask(question, scene).value is True)

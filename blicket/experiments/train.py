@@ -1,158 +1,69 @@
-"""`blicket train`: the recipes of the bundled models."""
+"""`blicket train`: which recipe runs, and with which options."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-
-from blicket.datasets.corpus import Corpus, Region
-from blicket.datasets.cub import read_cub
-from blicket.datasets.gqa import read_gqa
 from blicket.errors import BlicketError
-from blicket.experiments.display import status
-from blicket.experiments.features import cached_features
+from blicket.experiments.mask_rcnn import train_mask_rcnn
 from blicket.experiments.parser import train_parser
-from blicket.experiments.relations import learn_relations
-from blicket.experiments.tabletop import tabletop
-from blicket.grammar.names import plurals, singulars
-from blicket.learners.episodes import tasks
-from blicket.learners.meta_training import accuracy, cross_fitted_tasks, meta_train
-from blicket.learners.pretraining import pretrain
-from blicket.learners.projection import Projection, fit_projection
-from blicket.learners.samples import CLUTTER, Fact, Samples
-from blicket.models.folder import BUNDLED, ModelFolder
-from blicket.models.model import make_settings, pack_heads
-from blicket.ontology.knowledge import Relation
-from blicket.perception.encoder import DINOV2_SMALL
-
-MIN_PICTURES = 3  # for a concept to be an episode's subject, or a starter word beyond the split
-VALIDATION_ROUNDS = 50
-STEPS = 2000  # of meta-training
+from blicket.experiments.photo_recipes import RECIPES, train_photo_model
+from blicket.experiments.tabletop.recipe import Plan, train_tabletop
+from blicket.experiments.tabletop.words import write_words
+from blicket.perception.encoders.backbones import find_checkpoint
 
 
 @dataclass(frozen=True)
-class Recipe:
-    corpus: Corpus
-    view_weights: tuple[float, float]
-    """Of the encoder's class token and its patches."""
-    whitening: float
-    starter_words: list[str]
-    synonyms: dict[str, list[str]]
-    subject: str | None = None
-    clutter: list[Region] = field(default_factory=list)
-    """Objects from outside the domain, which no concept should accept."""
+class Options:
+    """Those that only some recipes take. None where not given."""
+
+    encoder: str | None = None
+    supervision: str | None = None
+    render: int | None = None
+    detector_from: str | None = None
+    fine_tune: bool | None = None
+    pictures: Path | None = None
 
 
-def birds(data: Path) -> Recipe:
-    cub, gqa = read_cub(data / "cub"), read_gqa(data / "gqa")
-    clutter = [replace(region, name=CLUTTER, concepts=frozenset()) for region in gqa.named("base")]
-    return Recipe(cub, (1, 0), 0.2, cub.splits["base"], {"Aves": ["bird"]}, "bird", clutter)
+TAKES = {
+    "birds": {"encoder"},
+    "photos": {"encoder"},
+    "tabletop": {"encoder", "supervision", "render", "detector_from", "fine_tune"},
+    "parser": set(),
+    "mask-rcnn": {"pictures"},
+}
 
 
-def photos(data: Path) -> Recipe:
-    gqa = read_gqa(data / "gqa")
-    words = [word for split in gqa.splits.values() for word in split]
-    pictures = defaultdict(set)
-    for region in gqa.regions:
-        pictures[region.name].add(region.picture)
-    for name in sorted(pictures):
-        if len(pictures[name]) >= MIN_PICTURES and not {name, *singulars(name), *plurals(name)} & {
-            *words,
-            *gqa.attributes.values(),
-        }:
-            words.append(name)
-    return Recipe(gqa, (0.5, 1), 0.1, words, {"gray": ["grey"], "color": ["colour"], "large": ["big"]})
-
-
-RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos}
-
-
-def train(name: str, data: Path | None, out: Path, steps: int | None, seed: int) -> dict[str, object]:
-    if name == "tabletop":  # words alone, so far
-        model = tabletop()
-        _make_folder(out)
-        model.write(out)
-        return {"model": str(out), "words": len(model.words), "embeddings": 0}
-    if name not in (*RECIPES, "parser"):
-        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(BUNDLED)}, parser.')
-    if data is None:
-        raise BlicketError(f'The recipe "{name}" needs its data sets. Name their folder with --data.')
-    if name == "parser":
-        _make_folder(out)
-        return train_parser(data, out, steps, seed)
-    recipe, steps = RECIPES[name](data), steps or STEPS
-    _make_folder(out)
-    torch.manual_seed(seed)
-    random, corpus = np.random.default_rng(seed), recipe.corpus
-    base, unseen = corpus.splits["base"], corpus.splits["val"]
-
-    # The heads and the learner see base concepts, on objects whose names are base concepts, and nothing else.
-    samples = _samples(corpus, corpus.named("base") + recipe.clutter, base)
-
-    def fit(chosen: np.ndarray) -> Projection:
-        chosen = chosen & samples.in_domain
-        classes = torch.from_numpy(np.unique(samples.names[chosen], return_inverse=True)[1])
-        return fit_projection(samples.features[chosen], classes, recipe.view_weights, recipe.whitening)
-
-    with status("Meta-training"):
-        learner = meta_train(cross_fitted_tasks(samples, _teachable(samples, base), fit), steps, random)
-    projection = fit(samples.in_domain)
-
-    validation = _samples(corpus, corpus.named("base") + corpus.named("val"), base + unseen)
-    score = accuracy(learner, tasks(validation, projection, _teachable(validation, unseen)), VALIDATION_ROUNDS, random)
-
-    words = recipe.starter_words
-    if words != base:
-        samples = _samples(corpus, corpus.regions + recipe.clutter, words)
-    with status("Pretraining"):
-        shown = [word for word in words if samples.members[word].any()]
-        embeddings = pretrain(samples, projection(samples.features), shown, max(1, steps // 10), random)
-
-    with status("Learning relations"):
-        relations, named = learn_relations(corpus.graphs, projection, max(1, steps // 10), seed)
-
-    facts = _facts(corpus, words)
-    vocabulary = {word: recipe.synonyms.get(word, []) for word in [*words, *(other for *_, other in facts)]}
-    vectors = {word: embedding.numpy() for word, embedding in embeddings.items()}
-    settings, heads = make_settings(recipe.subject) | named, pack_heads(projection, learner, relations)
-    ModelFolder(settings, heads, vocabulary, facts, vectors).write(out)
-    return {
-        "model": str(out),
-        "words": len(vocabulary),
-        "embeddings": len(vectors),
-        "validation_accuracy": score,
+def train(
+    name: str, data: Path | None, out: Path, steps: int | None, seed: int, options: Options | None = None
+) -> dict[str, object]:
+    options = options or Options()
+    if name not in TAKES:
+        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(TAKES)}.')
+    given: dict[str, Any] = {
+        field.name: value for field in fields(options) if (value := getattr(options, field.name)) is not None
     }
+    if foreign := sorted(given.keys() - TAKES[name]):
+        raise BlicketError(f'The recipe "{name}" does not take --{foreign[0].replace("_", "-")}.')
+    encoder = find_checkpoint(options.encoder or "dinov2")
+    if name == "tabletop":
+        if data is None and not given:
+            return write_words(_made(out))
+        plan = replace(Plan(steps=steps, seed=seed), **given | {"encoder": encoder})
+        return train_tabletop(data, _made(out), plan)
+    if data is None:
+        needs = "a COCO file. Name it" if name == "mask-rcnn" else "its data sets. Name their folder"
+        raise BlicketError(f'The recipe "{name}" needs {needs} with --data.')
+    if name == "mask-rcnn":
+        return train_mask_rcnn(data, options.pictures, out, steps, seed)
+    if name == "parser":
+        return train_parser(data, _made(out), steps, seed)
+    return train_photo_model(RECIPES[name](data), encoder, _made(out), steps, seed)
 
 
-def _make_folder(folder: Path) -> None:
+def _made(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BlicketError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-
-
-def _samples(corpus: Corpus, regions: Sequence[Region], concepts: Sequence[str]) -> Samples:
-    return Samples(
-        features=cached_features(regions, DINOV2_SMALL),
-        names=np.array([region.name for region in regions]),
-        pictures=np.unique([str(region.picture) for region in regions], return_inverse=True)[1],
-        members={concept: np.array([concept in region.concepts for region in regions]) for concept in concepts},
-        facts=_facts(corpus, concepts),
-    )
-
-
-def _facts(corpus: Corpus, concepts: Collection[str]) -> list[Fact]:
-    kinds = [(child, Relation.KIND_OF, parent) for child, parent in corpus.hypernyms.items() if parent in concepts]
-    values = [(value, Relation.VALUE_OF, attribute) for value, attribute in corpus.attributes.items()]
-    return [fact for fact in kinds + values if fact[0] in concepts]
-
-
-def _teachable(samples: Samples, concepts: Sequence[str]) -> list[str]:
-    """One picture can show a species or a colour, but hardly a family."""
-    parents = {parent for *_, parent in samples.facts}
-    return [
-        concept for concept in concepts if concept not in parents and samples.picture_count(concept) >= MIN_PICTURES
-    ]
+    return folder

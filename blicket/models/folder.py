@@ -11,6 +11,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from blicket.errors import BlicketError
+from blicket.grammar.names import fold
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
 
@@ -63,6 +64,14 @@ class ModelFolder:
         (folder / "heads.safetensors").write_bytes(self.heads)
         (folder / "concepts.safetensors").write_bytes(safetensors.numpy.save(self.embeddings))
         (folder / "model.json").write_text(json.dumps(description) + "\n", "utf-8")
+
+    def add_vision(self, knowledge: KnowledgeBase) -> None:
+        """To a knowledge base that was made when this model had only words. What was forgotten stays so."""
+        knowledge.replace_model(self.settings, self.heads)
+        for word, embedding in self.embeddings.items():
+            for _, labelled in knowledge.labelled(fold(word)):
+                if knowledge.is_bundled(concept := knowledge.concept(labelled.name)):
+                    knowledge.set_embedding(concept, Origin.BUNDLED, embedding)
 
     def install(self, knowledge: KnowledgeBase, name: str) -> None:
         """Fill a blank knowledge base."""

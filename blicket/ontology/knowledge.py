@@ -84,6 +84,10 @@ class KnowledgeBase(Vocabulary):
         self._rows("INSERT INTO model VALUES (?, ?, ?)", model, json.dumps(settings), heads)
         return self.record(Origin.BUNDLED, model)
 
+    def replace_model(self, settings: dict[str, Any], heads: bytes) -> None:
+        """Only for a file without embeddings, since the heads give them their meaning."""
+        self._rows("UPDATE model SET settings = ?, heads = ?", json.dumps(settings), heads)
+
     def model_name(self) -> str:
         return str(self._column("SELECT name FROM model")[0])
 
@@ -296,7 +300,11 @@ class KnowledgeBase(Vocabulary):
                SELECT concept, origin, vector FROM embedding JOIN kind ON concept = kind.id""",
             concept,
         )
-        return [Embedding(owner, Origin(origin), np.frombuffer(blob, VECTOR)) for owner, origin, blob in rows]
+        return _embeddings(rows)
+
+    def all_embeddings(self) -> list[Embedding]:
+        """The oldest first."""
+        return _embeddings(self._rows("SELECT concept, origin, vector FROM embedding ORDER BY id"))
 
     def taught_embeddings(self) -> dict[int, np.ndarray]:
         rows = self._rows("SELECT concept, vector FROM embedding WHERE origin = 'taught'")
@@ -325,6 +333,10 @@ class KnowledgeBase(Vocabulary):
         )
         if self._column("SELECT total_changes()")[0] > changes:
             self.record(Origin.FORGOTTEN, name)
+
+
+def _embeddings(rows: Iterable[tuple[int, str, bytes]]) -> list[Embedding]:
+    return [Embedding(owner, Origin(origin), np.frombuffer(blob, VECTOR)) for owner, origin, blob in rows]
 
 
 def _vectors(blobs: list[bytes]) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Frozen networks from the Hugging Face hub, and the input that they expect."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +40,12 @@ def fetch(checkpoint: str) -> Path:
             f"Check the connection, HF_ENDPOINT and HF_HUB_OFFLINE, and try again. ({cause})"
         ) from error
     return Path(paths[0]).parent
+
+
+def digest(network: torch.nn.Module) -> str:
+    """Of its weights."""
+    parts = (tensor.cpu().contiguous().numpy().tobytes() for tensor in network.state_dict().values())
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:

@@ -3,10 +3,11 @@
 import hashlib
 import io
 import math
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -14,8 +15,11 @@ from blicket.engine.scene import PictureScene
 from blicket.perception.boxes import Boxes, checked_boxes, sides
 from blicket.perception.detectors.choice import Source, load_detector
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
-from blicket.perception.encoder import BATCH, CROP_SIDE, fingerprint, load_encoder
+from blicket.perception.encoders.protocol import Encoder
 from blicket.perception.pictures import Picture, crop, read_picture
+
+THUMBNAIL_SIDE = 224
+RECENT = 8  # scenes
 
 
 @dataclass(frozen=True)
@@ -23,31 +27,35 @@ class Perception:
     """The networks are loaded when a picture first needs them, and shared within the process."""
 
     detector: Source
-    encoder: str
+    encoder: Callable[[], Encoder]
     subject: str | None
     """The detector's class that "this" prefers: a bird, though the hand that holds it is larger."""
     device: torch.device
+    _recent: deque[PictureScene] = field(default_factory=lambda: deque(maxlen=RECENT), init=False)
 
     def see(self, picture: Picture, boxes: Boxes | None = None) -> PictureScene:
+        return self._see(read_picture(picture), boxes)
+
+    def recall(self, picture: Picture) -> PictureScene:
+        """As `see`, but a further question about a recent picture does not wait for the networks."""
         image = read_picture(picture)
+        wanted = _hash(image)
+        scene = next((scene for scene in self._recent.copy() if scene.picture_hash == wanted), None)
+        if scene is None:
+            self._recent.append(scene := self._see(image, None))
+        return scene
+
+    def _see(self, image: Image.Image, boxes: Boxes | None) -> PictureScene:
         found = self._detect(image) if boxes is None else [Detection(box) for box in checked_boxes(boxes, image.size)]
-
-        encode = load_encoder(self.encoder, self.device)
-        features = [encode([])]
-        thumbnails: list[bytes] = []
-        for start in range(0, len(found), BATCH):  # a large picture's crops are large too
-            crops = [crop(image, thing.box) for thing in found[start : start + BATCH]]
-            features.append(encode(crops))
-            thumbnails += map(_thumbnail, crops)
-
+        encoder, corners = self.encoder(), tuple(thing.box for thing in found)
         ranks = [(thing.label == self.subject, _prominence(thing, image)) for thing in found]
         return PictureScene(
-            boxes=tuple(thing.box for thing in found),
+            boxes=corners,
             prominent=ranks.index(max(ranks)) if ranks else 0,
-            features=np.concatenate(features),
-            encoder=fingerprint(self.encoder),
-            crops=tuple(thumbnails),
-            picture_hash=hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest(),
+            features=encoder(image, corners),
+            encoder=encoder.fingerprint,
+            crops=tuple(_thumbnail(crop(image, box)) for box in corners),
+            picture_hash=_hash(image),
             size=image.size,
         )
 
@@ -62,6 +70,10 @@ class Perception:
         return [Detection((0.0, 0.0, float(image.width), float(image.height)))]
 
 
+def _hash(image: Image.Image) -> str:
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+
+
 def _prominence(thing: Detection, image: Image.Image) -> float:
     """Large, central and surely there."""
     x0, y0, x1, y1 = thing.box
@@ -70,7 +82,7 @@ def _prominence(thing: Detection, image: Image.Image) -> float:
 
 
 def _thumbnail(image: Image.Image) -> bytes:
-    image.thumbnail((CROP_SIDE, CROP_SIDE))
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     image.info.clear()  # a photograph's comments do not belong in a knowledge base
     file = io.BytesIO()
     image.save(file, "JPEG", quality=90)

@@ -11,7 +11,8 @@ import pytest
 import blicket
 from blicket.engine.scene import PictureScene
 from blicket.ontology.database import FORMAT_VERSION
-from blicket.perception.encoder import DINOV2_SMALL, fingerprint
+from blicket.perception.encoders.backbones import DINOV2_SMALL
+from blicket.perception.encoders.crops import crop_fingerprint
 from tests.lessons import defines, teach
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -24,7 +25,7 @@ def scene():
         wug, dax = (np.frombuffer(blob, "<f4") for (blob,) in connection.execute("SELECT features FROM example"))
     boxes = tuple((10.0 * i, 0.0, 10.0 * i + 9, 9.0) for i in range(3))
     return PictureScene(
-        boxes, 0, np.stack([wug, dax, 0.4 * wug + 0.6 * dax]), fingerprint(DINOV2_SMALL), (b"",) * 3, "", (30, 9)
+        boxes, 0, np.stack([wug, dax, 0.4 * wug + 0.6 * dax]), crop_fingerprint(DINOV2_SMALL), (b"",) * 3, "", (30, 9)
     )
 
 

@@ -94,7 +94,7 @@ def _table(mi: Any) -> dict[str, Any]:
 
 def _lights(mi: Any, draw: Random) -> list[dict[str, Any]]:
     sky = draw.uniform(*SKY)
-    lights = [
+    lights: list[dict[str, Any]] = [
         {"type": "constant", "radiance": _rgb(sky), "sampling_weight": 0},  # rays find it by themselves
         {"type": "directional", "direction": SUN, "irradiance": _rgb(SUNLIGHT * (DAYLIGHT - sky))},
     ]

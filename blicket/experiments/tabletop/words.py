@@ -1,26 +1,26 @@
-"""The recipe of the `tabletop` model: CLEVR's words, and no vision."""
+"""The words of the `tabletop` model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import safetensors.numpy
 
-from blicket.engine.scene import CLEVR_KINDS
+from blicket.engine.scene import CLEVR_KINDS, CLEVR_SYNONYMS
 from blicket.models.folder import ModelFolder
 from blicket.ontology.knowledge import Relation
 
-# Those of CLEVR's question generator, and British spellings. A looser one would take a name from the user.
-SYNONYMS = {
-    "sphere": ["ball"],
-    "cube": ["block"],
-    "large": ["big"],
-    "small": ["tiny"],
-    "metal": ["metallic", "shiny"],
-    "rubber": ["matte"],
-    "color": ["colour"],
-    "gray": ["grey"],
-}
 RELATIONS = ["front", "behind"]  # every knowledge base has left and right
 
 
-def tabletop() -> ModelFolder:
-    facts = [(value, Relation.VALUE_OF, kind) for kind, values in CLEVR_KINDS.items() for value in values]
-    words = {word: SYNONYMS.get(word, []) for word in [*(value for value, *_ in facts), *CLEVR_KINDS]}
+def words_only(kinds: Mapping[str, Sequence[str]]) -> ModelFolder:
+    """With the synonyms of CLEVR's generator and no looser ones, which would take a name from the user."""
+    facts = [(value, Relation.VALUE_OF, kind) for kind, values in kinds.items() for value in values]
+    words = {word: [*CLEVR_SYNONYMS.get(word, ())] for word in [*(value for value, *_ in facts), *kinds]}
     return ModelFolder({"relations": RELATIONS}, safetensors.numpy.save({}), words, facts, {})
+
+
+def write_words(out: Path) -> dict[str, object]:
+    """What can be built without data. Its knowledge bases take the bundled model's vision."""
+    model = words_only(CLEVR_KINDS)
+    model.write(out)
+    return {"model": str(out), "words": len(model.words), "embeddings": 0}

@@ -1,0 +1,57 @@
+"""The learner for an attribute space: it decides which attributes a word is about, and puts it at its examples."""
+
+import math
+
+import networkx as nx
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from blicket.learners.attributes import by_attribute, distances, narrow_attributes, value_embedding
+from blicket.learners.embeddings import centres
+
+# In the units of `distances`. They were chosen on practice values that the space had not been fitted to.
+KNOWN = 0.3  # examples this near a known value are of that value
+AGREEMENT = 0.45  # examples this near their mean have one value
+REACH = 0.6
+
+
+class AttributeLearner(nn.Module):
+    values: Tensor
+    """[values, 2 * dim + 2]: the model's own, by which it tells what is new in an example."""
+
+    def __init__(self, values: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("values", values)
+
+    def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
+        """The embedding of the graph's concept, from its embedded examples [examples, dim]."""
+        centre = normalize(by_attribute(examples.mean(0)), dim=-1).flatten()
+        edges = graph.edges(graph.graph["concept"], data="type")
+        rows = [examples.new_tensor(graph.nodes[node]["embedding"]) for _, node, kind in edges if kind == "same_kind"]
+        siblings = torch.stack(rows) if rows else self.values[:0]
+
+        agreed = distances(examples, centre).mean(0) < AGREEMENT
+        novel = _nearest(centre, self.values)[0] > KNOWN
+        guesses = _shared_attributes(siblings), agreed & novel, agreed, torch.ones_like(agreed)
+        narrow = next(guess for guess in guesses if guess.any())
+
+        known = siblings if len(siblings) else self.values
+        gaps, nearest = _nearest(centre, known)
+        if narrow.sum() == 1 and gaps[narrow] <= KNOWN:  # a second name for a value that is known far better
+            return known[nearest[narrow][0]]
+        # A mean of n examples is itself off centre, by as much as 1 / n of an object's squared distance.
+        return value_embedding(centre, narrow, REACH, math.sqrt(1 + 1 / len(examples)))
+
+
+def _shared_attributes(siblings: Tensor) -> Tensor:
+    """[attributes]: those that most of the siblings are about."""
+    return 2 * narrow_attributes(siblings).sum(0) > len(siblings)
+
+
+def _nearest(point: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+    """For each attribute, the distance to the nearest of its values, and that one's row."""
+    narrow = narrow_attributes(embeddings)
+    own = narrow & (narrow.sum(-1, keepdim=True) == 1)
+    gaps, rows = distances(point, centres(embeddings)).where(own, math.inf).min(0)
+    return gaps, rows

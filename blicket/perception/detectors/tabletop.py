@@ -1,0 +1,135 @@
+"""The detector for objects on a table: a small network, each of whose cells votes for the box of what it shows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+from torchvision.ops import box_iou, nms
+
+from blicket.perception.detectors.protocol import Detection
+from blicket.perception.pretrained import as_batch
+
+SIDE = 480  # a picture's longer side is brought to this, and the lengths below are in it
+CELL, COARSEST = 4, 16  # pixels
+REACH = 32  # pixels from a cell to a box's side, for an output of 1
+AGREEMENT = 0.6  # the overlap of two votes for one object
+MIN_SUPPORT = 4.0  # votes, each counted by its weight. CLEVR shows 200 pixels of every object, which is 12 cells.
+SAME_OBJECT = 0.25  # the overlap of a user's box with the one that is found there
+
+
+def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Residual(nn.Sequential):
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.add(maps, super().forward(maps))
+
+
+class Votes(NamedTuple):
+    """For each cell [..., rows, columns]."""
+
+    presence: Tensor
+    """The log odds that it shows an object."""
+    quality: Tensor
+    """The log odds of its box's overlap with the true one."""
+    boxes: Tensor
+    """[..., 4]: that object's whole box, with what others hide."""
+
+
+class Found(NamedTuple):
+    boxes: Tensor
+    """[objects, 4], in the picture's pixels."""
+    support: Tensor
+    """[objects]"""
+    masks: Tensor
+    """[objects, rows, columns]: how surely each cell shows the object."""
+
+
+class TabletopDetector(nn.Module):
+    """It knows no classes. Since any visible part can vote, it finds what is mostly hidden, and rings too."""
+
+    exhaustive = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fine = nn.Sequential(_layer(3, 16, 2), _layer(16, 32, 2))
+        self.middle = nn.Sequential(_layer(32, 48, 2), _Residual(_layer(48, 48), _layer(48, 48)))
+        self.coarse = nn.Sequential(
+            _layer(48, 80, 2),
+            *(_Residual(_layer(80, 80, dilation=dilation), _layer(80, 80)) for dilation in (1, 2)),
+            nn.Conv2d(80, 48, 1),
+        )
+        self.middle_again = nn.Sequential(_Residual(_layer(48, 48), _layer(48, 48)), nn.Conv2d(48, 32, 1))
+        self.fine_again = nn.Sequential(_Residual(_layer(32, 32)), nn.Conv2d(32, 6, 1))
+
+    def vote(self, pixels: Tensor) -> Votes:
+        """`pixels` is [pictures, 3, height, width], in multiples of COARSEST."""
+        fine = self.fine(pixels.contiguous(memory_format=torch.channels_last))
+        middle = self.middle(fine)
+        middle = self.middle_again(middle + interpolate(self.coarse(middle), scale_factor=2))
+        outputs = self.fine_again(fine + interpolate(middle, scale_factor=2)).permute(0, 2, 3, 1)
+        axes = ((torch.arange(count, device=pixels.device) + 0.5) * CELL for count in outputs.shape[2:0:-1])
+        centres = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1) + REACH * outputs[..., 2:4]
+        halves = REACH * outputs[..., 4:].clamp(-4, 4).exp()
+        return Votes(outputs[..., 0], outputs[..., 1], torch.cat([centres - halves, centres + halves], -1))
+
+    def forward(self, image: Image.Image, /) -> list[Detection]:
+        boxes, support, _ = self._find(image)
+        confidences = 1 - 0.5 ** (support / MIN_SUPPORT)
+        return [Detection(tuple(box), sure) for box, sure in zip(boxes.tolist(), confidences.tolist(), strict=True)]
+
+    def outline(self, image: Image.Image, boxes: Sequence[Sequence[float]]) -> tuple[Tensor, Tensor]:
+        """The tight box [boxes, 4] and the mask [boxes, rows, columns] of the object that each box is round.
+
+        Where no object is found, they are the box itself.
+        """
+        given, found = torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4), self._find(image)
+        rows, columns = ((torch.arange(count) + 0.5) / count for count in found.masks.shape[1:])
+        x0, y0, x1, y1 = (given / torch.tensor(image.size * 2)).T[..., None]
+        masks = (((y0 <= rows) & (rows <= y1))[:, :, None] & ((x0 <= columns) & (columns <= x1))[:, None]).float()
+        overlaps = box_iou(given, found.boxes)
+        while overlaps.numel() and overlaps.max() > SAME_OBJECT:
+            number, match = divmod(int(overlaps.argmax()), len(found.boxes))
+            given[number], masks[number] = found.boxes[match], found.masks[match]
+            overlaps[number], overlaps[:, match] = 0, 0
+        return given, masks
+
+    @torch.no_grad()
+    def _find(self, image: Image.Image) -> Found:
+        size = working_size(image)
+        device = next(self.parameters()).device
+        presence, quality, votes = (part[0].float().cpu() for part in self.vote(as_batch([image], size).to(device)))
+        voting = presence > 0
+        votes, weights = votes[voting], (presence.sigmoid() * quality.sigmoid() ** 2)[voting]
+        boxes, support = _elect(votes, weights)
+        masks = torch.zeros(len(boxes), *voting.shape)
+        if len(boxes):
+            overlaps = box_iou(boxes, votes)
+            masks[:, voting] = (overlaps == overlaps.amax(0)) * overlaps * presence[voting].sigmoid()
+        limits = torch.tensor(image.size * 2)
+        return Found((boxes / torch.tensor(size * 2)).clamp(0, 1) * limits, support, masks)
+
+
+def working_size(image: Image.Image) -> tuple[int, int]:
+    width, height = (COARSEST * max(1, round(side * SIDE / max(image.size) / COARSEST)) for side in image.size)
+    return width, height
+
+
+def _elect(votes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Votes [cells, 4] to boxes [objects, 4] and their support. The best supported takes its voters, and so on."""
+    candidates = votes[nms(votes, weights, (1 + AGREEMENT) / 2)]
+    overlaps = box_iou(candidates, votes)
+    backing = (overlaps > AGREEMENT) * overlaps * weights
+    boxes, supports = [votes[:0]], []
+    while len(backing) and (support := backing.sum(1)).max() >= MIN_SUPPORT:
+        shares = backing[support.argmax()] ** 4
+        boxes.append((shares @ votes / shares.sum())[None])
+        supports.append(float(support.max()))
+        backing[:, box_iou(boxes[-1], votes)[0] > AGREEMENT] = 0
+        backing[support.argmax()] = 0
+    return torch.cat(boxes), torch.tensor(supports)

@@ -1,0 +1,79 @@
+"""The encoder for scenes of many objects, where a box also holds parts of its neighbours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
+from torchvision.ops import roi_align
+
+from blicket.perception.detectors.tabletop import SIDE, TabletopDetector, working_size
+from blicket.perception.encoders.protocol import BATCH
+from blicket.perception.pretrained import IMAGENET_MEAN, IMAGENET_STD, as_batch
+
+WINDOW_SIDE = 98  # pixels
+WINDOW_REACH = 0.62  # from a box's centre, as a share of its longer side
+FADE = 0.7  # of the surroundings, towards grey
+SILHOUETTE = 7  # cells on a side
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+BLACK = 0.05  # added to a level before its logarithm
+
+
+def context_fingerprint(checkpoint: str) -> str:
+    return f"{checkpoint} in context {WINDOW_SIDE}px"
+
+
+class ContextEncoder:
+    """An object in a window of its faded surroundings, which show what hides it and where its shadow falls.
+
+    The features are the backbone's summary and its maps under the object's mask, since colour and gloss are in the
+    early layers and shape in the late ones. Then come the silhouette, the colours, and the box, which tells the size.
+    """
+
+    def __init__(self, backbone: nn.Module, detector: TabletopDetector, fingerprint: str) -> None:
+        self.backbone, self._detector, self.fingerprint = backbone, detector, fingerprint
+
+    @torch.no_grad()
+    def __call__(self, image: Image.Image, boxes: Sequence[Sequence[float]], /) -> np.ndarray:
+        if not boxes:  # the number of features is the backbone's to tell
+            return self(Image.new("RGB", (SIDE, 1)), [(0, 0, 1, 1)])[:0]
+        return self.encode(image, boxes).cpu().numpy()
+
+    def encode(self, image: Image.Image, boxes: Sequence[Sequence[float]]) -> Tensor:
+        """With a gradient, if the backbone takes one."""
+        device, size = next(self.backbone.parameters()).device, working_size(image)
+        pixels = as_batch([image], size).to(device)
+        tight, masks = self._detector.outline(image, boxes)
+        tight = tight * torch.tensor(size * 2) / torch.tensor(image.size * 2)
+        batches = zip(tight.to(device).split(BATCH), masks.to(device).split(BATCH), strict=True)
+        return torch.cat([self._features(pixels, *batch) for batch in batches])
+
+    def _features(self, pixels: Tensor, boxes: Tensor, masks: Tensor) -> Tensor:
+        centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
+        reach = WINDOW_REACH * sides.amax(1, keepdim=True)
+        windows = torch.cat([centres - reach, centres + reach], 1)
+        crops = roi_align(pixels, [windows], WINDOW_SIDE, aligned=True)
+        scale = masks.shape[-1] / pixels.shape[-1]
+        shown = roi_align(masks[:, None], [*windows[:, None]], WINDOW_SIDE, scale, aligned=True) + 1e-4
+        shown = shown / shown.amax((2, 3), keepdim=True)
+        summary, maps = self.backbone(crops * (1 - FADE * (1 - max_pool2d(shown, 7, 1, 3))))
+        views = [_under(shown, layer) for layer in maps]
+        silhouettes = adaptive_avg_pool2d(shown, SILHOUETTE).flatten(1)
+        return torch.cat([summary, *views, silhouettes, _colours(crops, shown), boxes / SIDE, sides.log()], 1)
+
+
+def _under(masks: Tensor, maps: Tensor) -> Tensor:
+    """The mean of [crops, rows, columns, channels] under [crops, 1, side, side]. Cells on the outline count little."""
+    weights = adaptive_avg_pool2d(masks, (maps.shape[1], maps.shape[2]))[:, 0, ..., None] ** 2
+    return (weights * maps).sum((1, 2)) / weights.sum((1, 2))
+
+
+def _colours(crops: Tensor, masks: Tensor) -> Tensor:
+    """Quantiles of the brightness and of each channel's share in it, as logarithms, so that shading is a shift."""
+    mean, spread = (crops.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+    levels = (crops * spread + mean + BLACK).log()
+    brightness = levels.mean(1, keepdim=True)
+    inside = torch.cat([brightness, levels - brightness], 1).where(masks > 0.8, torch.nan)[..., ::2, ::2].flatten(2)
+    return inside.nanquantile(crops.new_tensor(QUANTILES), -1).nan_to_num().permute(1, 0, 2).flatten(1)
