@@ -6,7 +6,8 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import blicket
-from blicket.datasets.drawings import draw_things
+from blicket.experiments.rendering import render_data_set
+from tests.drawings import draw_things
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # before anything imports Triton
@@ -53,3 +54,11 @@ def drawn(tmp_path_factory):
             return scenes[things, seed]
 
         yield scene
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    """A folder of two pictures in CLEVR's layout."""
+    folder = tmp_path_factory.mktemp("rendered")
+    render_data_set(folder, "clevr", 2, 10, seed=3)
+    return folder

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from blicket.datasets.drawings import draw_things
+from tests.drawings import draw_things
 from tests.strategies import clevr_record
 
 

@@ -8,10 +8,10 @@ import pytest
 
 import blicket
 from blicket import BlicketError
-from blicket.datasets.drawings import THINGS, draw_things
 from blicket.experiments.evaluate import evaluate
 from blicket.experiments.train import train
 from blicket.models.folder import BUNDLED, ModelFolder
+from tests.drawings import THINGS, draw_things
 
 
 def test_bundled_models_are_small_and_have_cards():

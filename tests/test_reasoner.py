@@ -4,8 +4,8 @@ from PIL import Image
 
 import blicket
 from blicket import BlicketError, Program, Scene
-from blicket.datasets.drawings import draw_things
 from blicket.engine import batched
+from tests.drawings import draw_things
 from tests.strategies import clevr_record
 
 

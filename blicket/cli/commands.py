@@ -61,7 +61,7 @@ def _raised(outcome: Item | BlicketError) -> Item:
 
 @app.command()
 def demo(as_json: Json = False) -> None:
-    """Teach three made-up words from drawings, and ask about new drawings."""
+    """Teach a new shape and a new colour from one picture each, and ask about other pictures."""
     from blicket.experiments.demo import story
 
     turns = []
@@ -69,7 +69,7 @@ def demo(as_json: Json = False) -> None:
         text = answer_text(turn.result) if isinstance(turn.result, Answer) else turn.result
         turns.append({"picture": turn.picture, "text": turn.text, "result": turn.result})
         if not as_json:
-            show(False, None, f"[a drawing: {turn.picture}]\n> {turn.text}\n{text}\n")
+            show(False, None, f"[{turn.picture}]\n> {turn.text}\n{text}\n")
     if as_json:
         show(True, turns, None)
 

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blicket.datasets.corpus import read_text
-from blicket.datasets.streams import json_kind, stream_json
+from blicket.datasets.corpus import read_json, read_text
 from blicket.errors import BlicketError
 
 SEPARATORS = ",;\t|"
@@ -42,14 +41,11 @@ def _column(name: str) -> str:
 
 
 def _json_records(path: Path) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    key = next((key for key in ("", "questions") if json_kind(path, key) == "list"), None)
-    misshapen = BlicketError(f'{path} must hold a list of objects, by itself or under "questions". {LAYOUT}')
-    if key is None:
-        raise misshapen
-    for number, record in enumerate(stream_json(path, key), 1):
-        if not isinstance(record, dict):
-            raise misshapen
-        yield f"entry {number}", record
+    content = read_json(path)
+    records = content.get("questions") if isinstance(content, dict) else content
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise BlicketError(f'{path} must hold a list of objects, by itself or under "questions". {LAYOUT}')
+    return ((f"entry {number}", record) for number, record in enumerate(records, 1))
 
 
 def _table_records(path: Path) -> Iterator[tuple[str, Mapping[str, str]]]:

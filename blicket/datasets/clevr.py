@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blicket.datasets.answered import read_answered
 from blicket.datasets.streams import stream_json
 from blicket.engine.result import Value
 from blicket.engine.scene import Scene
@@ -44,18 +43,18 @@ class Clevr(NamedTuple):
         """Of "train", "val" or "val_official"."""
         scenes = self.folder / f"scenes/CLEVR_{part.partition('_')[0]}_scenes.json"
         known = read_scenes(scenes)
-        rows = read_answered(self.folder / f"questions/CLEVR_{part}_questions.json")
-        if not any(row.picture in known for row in rows):
+        rows = question_records(self.folder / f"questions/CLEVR_{part}_questions.json")
+        if not (spoken := [Spoken(text, answer, known[name]) for name, text, _, answer in rows if name in known]):
             raise BlicketError(f"{scenes} has no scene of these questions.")
-        return [Spoken(text, _value(answer), known[name]) for text, answer, name in rows if name in known]
+        return spoken
 
     def by_people(self) -> tuple[list[Spoken], list[Spoken], list[Spoken]]:
         """CLEVR-Humans: on even pictures to learn from, on odd ones to test on, and on those without a scene."""
         known = read_scenes(self.folder / "scenes/CLEVR_train_scenes.json")
         parts: tuple[list[Spoken], list[Spoken], list[Spoken]] = ([], [], [])
-        for text, answer, name in read_answered(self.folder / "questions/CLEVR-Humans-train.json"):
+        for name, text, _, answer in question_records(self.folder / "questions/CLEVR-Humans-train.json"):
             part = int(re.sub(r"\D", "", name) or 0) % 2 if name in known else 2
-            parts[part].append(Spoken(text, _value(answer), known.get(name)))
+            parts[part].append(Spoken(text, answer, known.get(name)))
         return parts
 
 

@@ -39,14 +39,14 @@ def stream_json_items(path: Path, prefix: str) -> Iterator[tuple[str, Any]]:
     return _stream(path, prefix, "object", lambda file: ijson.kvitems(file, prefix, use_float=True))
 
 
-def json_kind(path: Path, prefix: str) -> str | None:
+def _json_kind(path: Path, prefix: str) -> str | None:
     """What stands under a key: "list", "object", "value" or nothing. The file is read only as far as the key."""
     with _opened(path) as file:
         return next((KINDS.get(event, "value") for place, event, _ in ijson.parse(file) if place == prefix), None)
 
 
 def _stream(path: Path, prefix: str, kind: str, read: Callable[[_Source], Iterator[Any]]) -> Iterator[Any]:
-    found = json_kind(path, prefix)  # ijson gives nothing for a wrong key, as for an empty list
+    found = _json_kind(path, prefix)  # ijson gives nothing for a wrong key, as for an empty list
     if found is None:
         raise BlicketError(f'{path} has no key "{prefix}". Check that it is the right file.')
     if found != kind:

@@ -1,25 +1,23 @@
-"""`blicket demo`: three made-up words, each taught from one drawing."""
+"""`blicket demo`: a new shape and a new colour, each taught from one picture, then counted and related."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from blicket.answer import Answer, Lesson
-from blicket.datasets.drawings import draw_things
-from blicket.reasoner import Reasoner
+from blicket.experiments.scratch import scratch_reasoner
 
+PICTURES = Path(__file__).parent / "demo_pictures"  # scenes 2432, 105 and 85 of `blicket render --split novel --seed 1`
 SCRIPT = [
-    (["wug"], "This is a wug. It is a kind of toy."),
-    (["dax"], "This is a dax. It is a kind of toy."),
-    (["toma"], "This is a toma."),
-    (["wug"], "Is there a wug?"),
-    (["dax"], "Is there a wug?"),
-    (["wug", "dax", "toma", "wug"], "How many wugs are there?"),
-    (["wug", "dax", "toma", "wug"], "How many toys are left of the toma?"),
-    (["dax", "toma", "dax"], "Are there more daxes than tomas?"),
-    (["wug", "toma", "dax"], "The object to the right of the toma is a dax."),
-    (["dax", "toma"], "Is there a dax to the left of the wug?"),
+    ("shape.png", "The object left of the yellow cube is a wug. Wug, cube and sphere are shapes."),
+    ("color.png", "The large sphere is dax. Dax, red and blue are colors."),
+    ("crowd.png", "How many wugs are there?"),
+    ("crowd.png", "How many wugs are behind the red thing?"),
+    ("crowd.png", "How many dax things are there?"),
+    ("crowd.png", "What color is the wug that is left of the gray cube?"),
+    ("crowd.png", "Is there a dax wug?"),
+    ("shape.png", "Is there a dax wug?"),
+    ("color.png", "What color is the wug?"),
 ]
 
 
@@ -30,11 +28,7 @@ class Turn(NamedTuple):
 
 
 def story() -> Iterator[Turn]:
-    with tempfile.TemporaryDirectory() as folder, Reasoner.open(Path(folder) / "demo.kb") as reasoner:
-        for seed, (things, text) in enumerate(SCRIPT):
-            scene = reasoner.see(*draw_things(things, seed))  # with boxes, since the detector knows only photographs
-            yield Turn(
-                ", ".join(things),
-                text,
-                reasoner.ask(text, scene) if text.endswith("?") else reasoner.teach(text, scene),
-            )
+    with scratch_reasoner("tabletop") as reasoner:
+        for name, text in SCRIPT:
+            say = reasoner.ask if text.endswith("?") else reasoner.teach
+            yield Turn(str(PICTURES / name), text, say(text, PICTURES / name))

@@ -1,6 +1,5 @@
 """The recipe of the bundled neural parser."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,10 +11,10 @@ from blicket.datasets.clevr import Clevr
 from blicket.engine.scene import FactScene
 from blicket.errors import BlicketError, attempt
 from blicket.experiments.display import progress, status
+from blicket.experiments.scratch import scratch_reasoner
 from blicket.grammar.english import parse
 from blicket.grammar.programs import Program
 from blicket.parsing import BUNDLED
-from blicket.reasoner import Reasoner
 from blicket.seq2seq.coverage import left_out
 from blicket.seq2seq.sentences import question_sentence
 from blicket.seq2seq.training import Pair, generated, train
@@ -33,7 +32,7 @@ def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[st
     generated_by_clevr, (learning, _, sceneless) = clevr.generated("train"), clevr.by_people()
     scene = generated_by_clevr[0].scene
     assert isinstance(scene, FactScene)
-    with tempfile.TemporaryDirectory() as folder, Reasoner.open(Path(folder, "kb"), "tabletop") as reasoner:
+    with scratch_reasoner("tabletop") as reasoner:
         tutor = Tutor(lambda _: nullcontext(scene.vocabulary), reasoner.ask_many, lambda scene: scene)
         with status("Reading and generating sentences"):
             by_clevr, by_people, without_scenes = (

@@ -1,6 +1,6 @@
 """`blicket train`: which recipe runs, and with which options."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,8 @@ def train(
     if name == "tabletop":
         if data is None and not given:
             return write_words(_made(out))
-        plan = replace(Plan(steps=steps, seed=seed), **given | {"encoder": encoder})
+        given["encoder"] = encoder
+        plan = Plan(steps=steps, seed=seed, **given)
         return train_tabletop(data, _made(out), plan)
     if data is None:
         needs = "a COCO file. Name it" if name == "mask-rcnn" else "its data sets. Name their folder"

@@ -4,7 +4,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from blicket.datasets.drawings import draw_things
+from tests.drawings import draw_things
 
 
 @pytest.fixture(scope="session")

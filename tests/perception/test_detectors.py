@@ -11,12 +11,12 @@ import torch
 from PIL import Image
 
 from blicket import BlicketError, Reasoner
-from blicket.datasets.drawings import draw_things
 from blicket.perception import Detection, Detector, detectors
 from blicket.perception.detectors import detr, mask_rcnn
 from blicket.perception.detectors.choice import SETTINGS, choose_detector, load_detector
 from blicket.perception.detectors.proposals import Proposals
 from blicket.perception.detectors.tabletop import TabletopDetector
+from tests.drawings import draw_things
 
 CPU = torch.device("cpu")
 PICTURE, BOXES = draw_things(["wug", "toma"], 0)

@@ -10,7 +10,7 @@ from blicket import BlicketError
 from blicket.cli.boxes import parse_box
 from blicket.cli.commands import app
 from blicket.datasets.coco import read_boxes, read_coco
-from blicket.datasets.drawings import draw_things
+from tests.drawings import draw_things
 
 IMAGE = {"id": 1, "file_name": "a.png", "width": 3, "height": 2}
 NOTE = {"image_id": 1, "category_id": 5, "bbox": [1, 0, 2, 1]}

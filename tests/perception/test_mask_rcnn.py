@@ -9,10 +9,10 @@ from torchvision.models.detection import maskrcnn_resnet50_fpn_v2
 
 from blicket import BlicketError
 from blicket.datasets.coco import read_coco
-from blicket.datasets.drawings import draw_things
 from blicket.experiments.mask_rcnn import _example, _turn, train_mask_rcnn
 from blicket.perception.detectors import mask_rcnn
 from blicket.perception.detectors.mask_rcnn import MaskRcnn
+from tests.drawings import draw_things
 
 CPU = torch.device("cpu")
 

@@ -4,8 +4,8 @@ import torch
 from PIL import Image
 
 from blicket import BlicketError
-from blicket.datasets.drawings import draw_things
 from blicket.perception.pictures import MAX_PIXELS, crop, read_picture
+from tests.drawings import draw_things
 
 COLOUR = draw_things(["wug", "toma"], 0)[0]
 GREY = COLOUR.convert("L")

@@ -4,10 +4,10 @@ import torch
 from PIL import Image, ImageDraw
 from torchvision.ops import box_iou
 
-from blicket.datasets.drawings import draw_things
 from blicket.perception import Detection
 from blicket.perception.detectors.proposals import Proposals
 from blicket.perception.detectors.together import merge
+from tests.drawings import draw_things
 
 
 def ground(grain):

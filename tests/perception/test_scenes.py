@@ -5,7 +5,7 @@ from torchvision.ops import box_iou
 
 import blicket
 from blicket import BlicketError
-from blicket.datasets.drawings import draw_things
+from tests.drawings import draw_things
 
 
 def test_boxes_take_the_place_of_the_detector(reasoner):

@@ -32,13 +32,12 @@ class Shot:
     def mask(self) -> np.ndarray:
         return Camera.of(self.objects).mask(self.objects)
 
-    @property
-    def part(self) -> str:
-        """Official training pictures are divided by their index. Other official pictures are never trained on."""
+    def serves(self, part: str) -> bool:
+        """Official training pictures are divided by their index. A rendered split is used whole, for any part."""
         split, index = self.record["split"], self.record["image_index"]
-        if split.startswith(("val", "test")) or (split == "train" and index % 4 == 2):
-            return "test"
-        return "val" if split == "train" and index % 8 == 1 else "train"
+        if split.startswith("train"):
+            return part == ("test" if index % 4 == 2 else "val" if index % 8 == 1 else "train")
+        return part == "test" or not split.startswith(("val", "test"))
 
 
 def clevr_folder(data: Path) -> Path:
@@ -52,7 +51,7 @@ def read_shots(folder: Path, part: str) -> list[Shot]:
         split = file.name.removeprefix("CLEVR_").removesuffix("_scenes.json")
         for record in scene_records(file) if (folder / "images" / split).is_dir() else ():
             shot = Shot(folder / "images" / split / record["image_filename"], record | {"split": split})
-            if shot.part == part and shot.picture.is_file():
+            if shot.serves(part) and shot.picture.is_file():
                 shots.append(shot)
     if not shots:
         raise BlicketError(

@@ -1,4 +1,4 @@
-"""Pictures of made-up things, drawn on the spot, for the demo and the tests."""
+"""Pictures of made-up things, drawn on the spot, for the tests."""
 
 import math
 from collections.abc import Callable, Sequence
