@@ -28,7 +28,6 @@ DEFAULT_KB = Path("blicket.kb")
 Kb = Annotated[Path, Option("--kb", envvar="BLICKET_KB", help="The knowledge base.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Pictures = Annotated[list[Path] | None, Argument(help="Picture files.", show_default=False)]
-Data = Annotated[Path, Option(help="The folder that holds cub/, gqa/ and clevr/.")]
 ParserChoice = Annotated[str, Option(help="auto (the grammar, and then the neural parser), grammar or neural.")]
 ParserFile = Annotated[Path | None, Option(envvar="BLICKET_PARSER_FILE", help="A neural parser from `tune`.")]
 DetectorChoice = Annotated[
@@ -251,7 +250,7 @@ def render(
 @app.command("eval")
 def eval_(
     experiment: Annotated[str, Argument(help="cub, gqa, relations, clevr, language, tabletop or new-words.")],
-    data: Data,
+    data: Annotated[Path | None, Option(help="The folder that holds cub/, gqa/ and clevr/.")] = None,
     model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
     split: Annotated[str, Option(help="test, or val for tuning.")] = "test",
     seed: Seed = 0,

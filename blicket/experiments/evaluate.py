@@ -150,15 +150,18 @@ EXPERIMENTS = {
     "clevr": clevr,
     "language": language,
     "tabletop": tabletop,
-    "new-words": new_words,
 }
 
 
-def evaluate(name: str, data: Path, model: str | None, split: str, seed: int) -> Report:
-    if name not in EXPERIMENTS:
-        raise BlicketError(f'There is no experiment "{name}". There are: {", ".join(EXPERIMENTS)}.')
+def evaluate(name: str, data: Path | None, model: str | None, split: str, seed: int) -> Report:
+    if name not in (*EXPERIMENTS, "new-words"):
+        raise BlicketError(f'There is no experiment "{name}". There are: {", ".join(EXPERIMENTS)}, new-words.')
     if split not in ("val", "test"):
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
+    if name == "new-words":  # renders its own pictures
+        return new_words(model, split, seed)
+    if data is None:
+        raise BlicketError(f'The experiment "{name}" needs its data sets. Name their folder with --data.')
     return EXPERIMENTS[name](data, model, split, seed)
 
 

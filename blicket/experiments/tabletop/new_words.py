@@ -1,7 +1,6 @@
 """`blicket eval new-words`: colours and shapes that no bundled model has seen, each taught from one picture."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from random import Random
 from statistics import mean
 from typing import Any
@@ -25,7 +24,7 @@ QUESTIONS = 3  # about each picture and word, at most
 WORDS = {word: kind for kind, words in NOVEL.items() for word in words}
 
 
-def new_words(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
+def new_words(model: str | None, split: str, seed: int) -> dict[str, Any]:
     """Each word taught alone, among three that stay unknown, and then all four together."""
     if split != "test":
         raise BlicketError("The new words are for testing only. Tune on practice values that your model has not seen.")

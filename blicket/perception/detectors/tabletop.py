@@ -15,8 +15,8 @@ from blicket.perception.pretrained import as_batch
 SIDE = 480  # a picture's longer side is brought to this, and the lengths below are in it
 CELL, COARSEST = 4, 16  # pixels
 REACH = 32  # pixels from a cell to a box's side, for an output of 1
-AGREEMENT = 0.6  # the overlap of two votes for one object
-MIN_SUPPORT = 4.0  # votes, each counted by its weight. CLEVR shows 200 pixels of every object, which is 12 cells.
+AGREEMENT, DUPLICATE = 0.5, 0.75  # the overlaps of two votes that back each other, and of two that are one
+MIN_SUPPORT = 1.75  # votes, each counted by its weight. CLEVR shows 200 pixels of every object, which is 12 cells.
 SAME_OBJECT = 0.25  # the overlap of a user's box with the one that is found there
 
 
@@ -122,7 +122,7 @@ def working_size(image: Image.Image) -> tuple[int, int]:
 
 def _elect(votes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Votes [cells, 4] to boxes [objects, 4] and their support. The best supported takes its voters, and so on."""
-    candidates = votes[nms(votes, weights, (1 + AGREEMENT) / 2)]
+    candidates = votes[nms(votes, weights, DUPLICATE)]
     overlaps = box_iou(candidates, votes)
     backing = (overlaps > AGREEMENT) * overlaps * weights
     boxes, supports = [votes[:0]], []
@@ -130,6 +130,7 @@ def _elect(votes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         shares = backing[support.argmax()] ** 4
         boxes.append((shares @ votes / shares.sum())[None])
         supports.append(float(support.max()))
-        backing[:, box_iou(boxes[-1], votes)[0] > AGREEMENT] = 0
+        # A cell on the border of two objects votes for a box between theirs, which is no third one.
+        backing *= (1 - box_iou(boxes[-1], votes) / DUPLICATE).clamp(min=0) ** 2
         backing[support.argmax()] = 0
     return torch.cat(boxes), torch.tensor(supports)
