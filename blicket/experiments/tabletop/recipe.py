@@ -57,7 +57,7 @@ class Plan:
 
 def train_tabletop(data: Path | None, out: Path, plan: Plan) -> dict[str, object]:
     given = [] if data is None else read_shots(clevr_folder(data), "train")
-    kept = None if plan.detector_from is None else _detector_of(plan.detector_from)
+    kept = None if plan.detector_from is None else detector_of(plan.detector_from)
     count = math.ceil(plan.render / len(RENDERED_SPLITS))
     rendered = [cached_shots(split, count, plan.seed) for split in RENDERED_SPLITS]
     shots, device = [*given, *(shot for split in rendered for shot in split)], find_device(None)
@@ -86,7 +86,7 @@ def train_tabletop(data: Path | None, out: Path, plan: Plan) -> dict[str, object
     return {"model": str(out), "words": len(model.words), "embeddings": len(model.embeddings), "pictures": len(shots)}
 
 
-def _detector_of(name: str) -> TabletopDetector:
+def detector_of(name: str) -> TabletopDetector:
     folder = ModelFolder.read(model_name(name))
     if folder.settings.get("detector") != AttributeModel.PARTS["detector"]:
         raise BlicketError(f'The model "{name}" has no tabletop detector. Name "tabletop", or a folder of that recipe.')
