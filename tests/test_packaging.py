@@ -33,4 +33,5 @@ def test_an_installed_demo_runs(tmp_path, source):
 
     assert str(packages) in run(python, "-c", "import blicket; print(blicket.__file__)", cwd=tmp_path)
     turns = json.loads(run(tmp_path / "env/bin/blicket", "demo", "--json", cwd=tmp_path))
-    assert [turn["result"]["value"] for turn in turns if turn["text"].endswith("?")] == [True, False, 2, 2, True, None]
+    answers = [turn["result"]["value"] for turn in turns if turn["text"].endswith("?")]
+    assert answers == [3, 2, 2, "dax", True, False, None]

@@ -10,10 +10,11 @@ from torch.nn.functional import normalize
 from blicket.learners.attributes import by_attribute, distances, narrow_attributes, value_embedding
 from blicket.learners.embeddings import centres
 
-# In the units of `distances`. They were chosen on practice values that the space had not been fitted to.
+# In the units of `distances`. Of a known value's objects, 98% are within 0.3 of it; of a practice value that the space
+# was not fitted to, a tenth are that near a known one.
 KNOWN = 0.3  # examples this near a known value are of that value
 AGREEMENT = 0.45  # examples this near their mean have one value
-REACH = 0.6
+STRETCH = 0.2  # of the reach, for a value from one example, which is itself off centre
 
 
 class AttributeLearner(nn.Module):
@@ -40,8 +41,7 @@ class AttributeLearner(nn.Module):
         gaps, nearest = _nearest(centre, known)
         if narrow.sum() == 1 and gaps[narrow] <= KNOWN:  # a second name for a value that is known far better
             return known[nearest[narrow][0]]
-        # A mean of n examples is itself off centre, by as much as 1 / n of an object's squared distance.
-        return value_embedding(centre, narrow, REACH, math.sqrt(1 + 1 / len(examples)))
+        return value_embedding(centre, narrow, 1 + STRETCH / len(examples))
 
 
 def _shared_attributes(siblings: Tensor) -> Tensor:

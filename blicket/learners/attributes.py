@@ -16,6 +16,7 @@ from blicket.engine.measures import Box
 WIDTH = 20  # dimensions, of each attribute. CLEVR's values need few of them, and the rest are for new values.
 EVERYTHING = 2.0  # a half-width that covers the unit sphere from anywhere on it
 GAIN = 20.0  # log odds, for each unit of `distances`
+REACH = 0.9  # an object farther than this from every value of an attribute has none of them
 SHRINKAGE = 0.3  # of the whitening, towards none
 
 
@@ -75,11 +76,11 @@ def distances(points: Tensor, others: Tensor) -> Tensor:
     return by_attribute(points - others).abs().sum(-1) / UNRELATED
 
 
-def value_embedding(centre: Tensor, narrow: Tensor, reach: float, stretch: float = 1) -> Tensor:
-    """Of what is within `reach * stretch` of `centre` [dim], in the attributes that `narrow` [attributes] marks."""
+def value_embedding(centre: Tensor, narrow: Tensor, stretch: float = 1) -> Tensor:
+    """Of what is within `REACH * stretch` of `centre` [dim], in the attributes that `narrow` [attributes] marks."""
     narrow = narrow.repeat_interleave(WIDTH)
     slope = 0.25 / Box.TEMPERATURE / math.log(2)  # of the measure, at a box's side
-    calibration = centre.new_tensor([GAIN / (slope * UNRELATED * stretch), GAIN * reach])
+    calibration = centre.new_tensor([GAIN / (slope * UNRELATED * stretch), GAIN * REACH])
     return torch.cat([centre * narrow, EVERYTHING * ~narrow, calibration])
 
 

@@ -17,6 +17,7 @@ from blicket.engine.world import World
 from blicket.grammar.programs import Program
 from blicket.learners.attributes import (
     GAIN,
+    REACH,
     UNRELATED,
     WIDTH,
     AttributeSpace,
@@ -28,7 +29,6 @@ from blicket.learners.attributes import (
 from blicket.learners.relations import RelationHead
 
 UNLABELLED = -1
-REACH = 0.9  # an object farther than this from every value of an attribute has none of them
 
 
 class Labels(NamedTuple):
@@ -93,8 +93,13 @@ class SceneConcepts(nn.Module):
 
     @torch.no_grad()
     def settle(self, features: Tensor, values: Tensor) -> None:
-        """Fit the space to objects' `values` [objects, attributes], and put each value at its objects' mean."""
+        """Fit the space to objects' `values` [objects, attributes]."""
         self.space.discriminate(features, values)
+        self.centre(features, values)
+
+    @torch.no_grad()
+    def centre(self, features: Tensor, values: Tensor) -> None:
+        """Put each value at its objects' mean."""
         points = by_attribute(self.space(features)).unbind(-2)
         for centres, own, column in zip(self.centres, points, values.T, strict=True):
             centres.copy_(normalize((1e-3 * centres).index_add(0, column, own), dim=-1))
@@ -103,7 +108,7 @@ class SceneConcepts(nn.Module):
     def embeddings(self) -> dict[str, Tensor]:
         attributes = torch.eye(len(self.centres), dtype=torch.bool)
         rows = [
-            value_embedding(centre.repeat(len(attributes)), narrow, self.reach)
+            value_embedding(centre.repeat(len(attributes)), narrow)
             for centres, narrow in zip(self.centres, attributes, strict=True)
             for centre in normalize(centres.cpu(), dim=-1)
         ]

@@ -113,13 +113,15 @@ def pretrain(
         raise BlicketError("The detector finds none of the labelled objects. Train it for longer.")
     chosen = labelled[torch.randperm(len(labelled))[:MOST_TO_SETTLE]]
     concepts = scenes.new_concepts()
-    device = concepts.space.mean.device
-    concepts.settle(scenes.features[chosen].to(device), values[chosen].to(device))
+    features = scenes.features[chosen].to(concepts.space.mean.device)
+    concepts.settle(features, values[chosen].to(features.device))
 
     def loss(done: float, random: np.random.Generator) -> Tensor:
         return teacher.loss(concepts, 1, random)
 
     stages.fit("concepts", _rates(concepts, SPACE_RATE), loss, steps)
+    # Training pushes the values apart, past their objects. A taught value is at its example, and must meet its equals.
+    concepts.centre(features, concepts.judge(features))
     if tuned:
         scenes.encoder = tuned
         rates = {module: rate / 10 for module, rate in _rates(concepts, SPACE_RATE).items()}

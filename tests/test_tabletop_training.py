@@ -1,0 +1,91 @@
+"""`blicket train tabletop`, on two pictures."""
+
+from dataclasses import replace
+
+import pytest
+import safetensors.numpy
+
+from blicket import BlicketError, Reasoner
+from blicket.datasets.tabletop.shots import read_shots
+from blicket.experiments import checkpoints
+from blicket.experiments.tabletop import concepts, detecting
+from blicket.experiments.tabletop.stages import Stages
+from blicket.experiments.train import Options, train
+from blicket.models.folder import ModelFolder
+from blicket.perception.detectors.tabletop import TabletopDetector
+from blicket.perception.encoders.backbones import CHECKPOINTS, load_backbone
+
+QUICK = Options(encoder="resnet18", render=0, detector_from="tabletop")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("blicket.experiments.features.user_cache_path", lambda *_, **__: tmp_path_factory.getbasetemp())
+
+
+def test_a_folder_from_labels_is_a_model(rendered, tmp_path, kb):
+    assert train("tabletop", rendered, tmp_path, 20, 0, QUICK)["pictures"] == 2
+    shot = read_shots(rendered, "train")[0]
+    with Reasoner.open(kb, tmp_path) as reasoner:
+        for color in {thing["color"] for thing in shot.objects}:
+            count = sum(thing["color"] == color for thing in shot.objects)
+            assert reasoner.ask(f"How many {color} things are there?", shot.picture).value == count
+
+
+def test_an_interrupted_run_from_answers_ends_as_an_unbroken_one(rendered, tmp_path, monkeypatch):
+    options, loss, calls = replace(QUICK, supervision="answers"), concepts.ByAnswers.loss, []
+    monkeypatch.delattr("blicket.experiments.tabletop.seeing.Seen.labels")
+    train("tabletop", rendered, tmp_path / "unbroken", 4, 0, options)
+
+    def interrupted(*arguments):
+        calls.append(None)
+        if len(calls) == 7:
+            raise KeyboardInterrupt
+        return loss(*arguments)
+
+    monkeypatch.setattr(checkpoints, "SAVE_EVERY", 0)
+    monkeypatch.setattr(concepts.ByAnswers, "loss", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train("tabletop", rendered, tmp_path / "resumed", 4, 0, options)
+    train("tabletop", rendered, tmp_path / "resumed", 4, 0, options)
+    assert len(calls) == 2 * 4 + 1
+    unbroken, resumed = (
+        {file.name: file.read_bytes() for file in (tmp_path / run).iterdir()} for run in ("unbroken", "resumed")
+    )
+    assert unbroken == resumed
+
+
+def test_a_tuned_backbone_travels_with_its_model(rendered, tmp_path, kb):
+    train("tabletop", rendered, tmp_path, 2, 0, replace(QUICK, fine_tune=True))
+    heads = safetensors.numpy.load(ModelFolder.read(str(tmp_path)).heads)
+    pretrained = load_backbone(CHECKPOINTS["resnet18"]).state_dict()["network.conv1.weight"].numpy()
+    assert 0 < abs(heads["backbone.network.conv1.weight"] - pretrained).max() < 1e-3
+    shot = read_shots(rendered, "train")[0]
+    with Reasoner.open(kb, tmp_path) as reasoner:
+        assert "tuned" in (scene := reasoner.see(shot.picture)).encoder
+        cubes = sum(thing["shape"] == "cube" for thing in shot.objects)
+        assert reasoner.ask("How many cubes are there?", scene).value == cubes
+
+
+def test_the_detector_learns(rendered, tmp_path, monkeypatch):
+    losses, loss = [], detecting._loss
+    monkeypatch.setattr(detecting, "WINDOWS", 2)
+    monkeypatch.setattr(detecting, "_loss", lambda *arguments: losses.append(loss(*arguments)) or losses[-1])
+    with Stages(tmp_path, {}, 0) as stages:
+        detecting.train_detector(TabletopDetector(), [read_shots(rendered, "train")], stages, 40)
+    assert sum(losses[-5:]) < 0.7 * sum(losses[:5])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (Options(supervision="hints"), '"labels" or "answers"'),
+        (Options(encoder="vgg"), "There is no encoder"),
+        (Options(detector_from="birds"), "has no tabletop detector"),
+        (Options(render=0), "no pictures"),
+        (Options(pictures="images"), "does not take --pictures"),
+    ],
+)
+def test_what_cannot_be_trained_is_refused(tmp_path, options, message):
+    with pytest.raises(BlicketError, match=message):
+        train("tabletop", None, tmp_path, 1, 0, options)
