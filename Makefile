@@ -10,7 +10,7 @@ demo: $(VENV)/installed
 	$(BIN)/blicket demo
 
 test: $(VENV)/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest benchmarks --benchmark-disable
 
 lint: $(VENV)/installed

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from blicket.answer import Answer
+from blicket.descriptions import Describer
 from blicket.engine import backends
 from blicket.engine.given import fact_relation, fact_scores
 from blicket.engine.lowering import relations_needed
@@ -14,8 +15,8 @@ from blicket.engine.words import NEARNESS, Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
-from blicket.grounding import Grounding
-from blicket.presumptions import failed_presumption
+from blicket.grounding import NOUN_ATTRIBUTES, Grounding
+from blicket.presumptions import Presumptions
 from blicket.tracing import Trace, traces
 
 BATCH = 256  # every object of a batch is scored under all of its words, so a batch must not grow without end
@@ -77,13 +78,16 @@ def _run(questions: Sequence[Question], words: Words, grounding: Grounding | Non
     tape = compile_tape(programs, words, [*map(len, numbers)], [numbers[scene] for _, scene in questions])
     scores = grounding.scores(tape, pictures) if grounding else fact_scores(tape, facts)
     registers = backends.run(tape, World.given(*scores)).cpu()
-    return [_conclude(*question, trace) for question, trace in zip(questions, traces(tape, registers), strict=True)]
+    attributes = grounding.attributes if grounding else facts[0].vocabulary.attributes
+    describe = Describer(lambda word: bool({*attributes(word)} - NOUN_ATTRIBUTES))
+    runs = zip(questions, traces(tape, registers), strict=True)
+    return [_conclude(*question, trace, describe) for question, trace in runs]
 
 
-def _conclude(program: Program, scene: Scene, trace: Trace) -> Answer:
+def _conclude(program: Program, scene: Scene, trace: Trace, describe: Describer) -> Answer:
     *before, last = trace.steps
     value, probability, reason = trace.value, trace.probability, None
-    if failure := failed_presumption(program, trace):
+    if failure := Presumptions(trace, describe).failed(program):
         value, (reason, probability) = None, failure
         last = replace(last, value=None, probability=probability)
     return Answer(

@@ -64,6 +64,9 @@ class Grounding:
         relations = [*DIRECTIONS, *FURTHER, NEARNESS, *self._model.relations]
         return Words(self._concepts, self._kinds, relations, spoken=spoken)
 
+    def attributes(self, name: str) -> list[str]:
+        return self._knowledge.attributes(name)
+
     def scores(self, tape: Tape, scenes: Sequence[PictureScene]) -> tuple[Tensor, Tensor]:
         """Log probabilities [concepts, objects] and [relations, pairs]."""
         words, sizes = tape.words, tape.scene_sizes.tolist()
@@ -112,7 +115,12 @@ class Grounding:
 
     def _distinct(self, names: Sequence[str]) -> list[str]:
         """Of the names for one thing, the last: it is the user's own."""
-        return [*{self._competition.meaning(self._embeddings(name)): name for name in names}.values()]
+        return [*{self._competition.meaning(self._own_embeddings(name)): name for name in names}.values()]
+
+    def _own_embeddings(self, name: str) -> Sequence[Embedding]:
+        """Those of its kinds stand in only where it has none."""
+        embeddings, concept = self._embeddings(name), self._number(name)
+        return [embedding for embedding in embeddings if embedding.concept == concept] or embeddings
 
     @cached_property
     def _nouns(self) -> set[int]:

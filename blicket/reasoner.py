@@ -128,6 +128,9 @@ class Reasoner:
 
         `boxes`, each (x0, y0, x1, y1) in the upright picture's pixels, take the place of the detector.
         """
+        from blicket.perception.pictures import read_picture
+
+        image = read_picture(image)  # before the model, whose loading may add to the file
         return self._perception.see(image, boxes)
 
     def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
@@ -271,9 +274,11 @@ class Reasoner:
 
     def _seen(self, picture: Picture | Scene) -> PictureScene:
         from blicket.engine.scene import PictureScene, Scene
+        from blicket.perception.pictures import read_picture
 
         if not isinstance(picture, Scene):
-            return self._perception.recall(picture)
+            image = read_picture(picture)  # as in `see`
+            return self._perception.recall(image)
         if not isinstance(picture, PictureScene):
             raise BlicketError("A scene of facts shows nothing to learn from. Teach from a picture.")
         if picture.encoder != self._model.fingerprint:

@@ -44,6 +44,7 @@ def teach(
     for statement in statements:
         if isinstance(statement, Shows):
             learned += _store_examples(knowledge, model, statement, scenes, event)
+            facts += _look_alikes(knowledge, model(), statement.name)
         elif isinstance(statement, Defines):
             facts.append(_store_definition(knowledge, statement, event))
     new_words = knowledge.introduced(event)
@@ -117,6 +118,18 @@ def _store_examples(
     return learned
 
 
+def _look_alikes(knowledge: KnowledgeBase, model: Model, name: str) -> list[str]:
+    """A user who meant to teach a new value must learn that it was taken for a known one."""
+    from blicket.models.kinds import AttributeModel
+
+    if not isinstance(model, AttributeModel):
+        return []
+    concept = knowledge.concept(name)
+    taught = knowledge.taught_embeddings()[concept]
+    twins = (other.concept for other in knowledge.all_embeddings() if np.array_equal(other.vector, taught))
+    return [f'"{name}" holds of the same objects as "{knowledge.name(twin)}"' for twin in twins if twin != concept]
+
+
 def _store_definition(knowledge: KnowledgeBase, defines: Defines, event: int) -> str:
     """The definition in words, with the one that it replaces."""
     old = define(knowledge, defines.name, defines.objects, event)
@@ -137,6 +150,6 @@ def _locate(knowledge: KnowledgeBase, model: Model, shows: Shows, scene: Picture
     if answer.value is None:
         raise BlicketError(
             f'Cannot tell which object is the "{shows.name}": in picture {number + 1}, {answer.reason}. '
-            'Describe it another way, or crop the picture to it and say "This is". Nothing was changed.'
+            'Describe it another way, or give its box and say "This is". Nothing was changed.'
         )
     return int(answer.value)

@@ -77,6 +77,7 @@ def test_synonyms_directions_and_sameness(eyes, seen, question, value):
     [
         (COLOR, "What colour is the cube?", "there is more than one cube"),
         (SHAPE, "What colour is the red cube?", "there is no red cube"),
+        (SHAPE, "What shape is the yellow thing?", "there is more than one yellow object"),
     ],
 )
 def test_it_does_not_guess(eyes, seen, picture, question, reason):
@@ -105,6 +106,19 @@ def test_a_picture_of_another_size(eyes, size):
     assert eyes.ask("How many purple cubes are left of the yellow cylinder?", picture).value == 2
 
 
+@pytest.mark.parametrize(("border", "color"), [(1, "white"), (5, "white"), ((0, 20), "black")])
+def test_a_border_is_no_object(eyes, border, color):
+    assert len(eyes.see(ImageOps.expand(Image.open(SHAPE).convert("RGB"), border, color))) == 4
+
+
+def test_a_shrunk_jpeg_has_the_same_sizes(eyes, data, tmp_path):
+    shots = read_shots(data / "clevr", "val")[:8]
+    for shot in shots:
+        Image.open(shot.picture).convert("RGB").resize((300, 200)).save(tmp_path / f"{shot.picture.stem}.jpg")
+    answers = eyes.ask_many(("How many large things are there?", tmp_path / f"{s.picture.stem}.jpg") for s in shots)
+    assert [answer.value for answer in answers] == [sum(t["size"] == "large" for t in s.objects) for s in shots]
+
+
 def test_a_users_loose_boxes_are_the_objects(eyes):
     scene = eyes.see(SHAPE, np.add(BOXES[1:], (-9, -6, 7, 10)))
     assert eyes.ask("Is there a small metal sphere in front of the cube?", scene).trace[-2].objects == pytest.approx(
@@ -116,11 +130,11 @@ def test_a_further_question_does_not_run_the_networks(tabletop, monkeypatch):
     picture = Image.open(COLOR)
     assert tabletop.ask("What color is the leftmost thing?", picture).value == "purple"
     assert tabletop.ask("What color is the leftmost thing?", ImageOps.mirror(picture)).value == "yellow"
-    monkeypatch.delattr("blicket.perception.scenes.Perception._see")
+    monkeypatch.delattr("blicket.perception.scenes.Perception.see")
     assert tabletop.ask("How many cubes are there?", COLOR).value == 2
 
 
-@pytest.mark.parametrize("kind", ["Wug, cube and sphere are shapes.", "Wug is a shape.", ""])
+@pytest.mark.parametrize("kind", ["Wug, cube and sphere are shapes.", "Wug is a shape.", "Wug is a new shape.", ""])
 def test_a_new_shape_is_apart_from_its_color_size_and_material(tabletop, seen, kind):
     tabletop.teach(f"The object left of the yellow cube is a wug. {kind}", seen[SHAPE])
     assert tabletop.ask("How many large blue rubber wugs are there?", seen[CROWD]).value == 1
@@ -134,9 +148,23 @@ def test_a_new_color_takes_its_objects_from_the_known_ones(tabletop, seen):
 
 
 def test_a_second_name_for_a_known_value(tabletop, seen):
-    tabletop.teach("The small yellow thing is a wug. Wug, cube and sphere are shapes.", seen[COLOR])
+    lesson = tabletop.teach("The small yellow thing is a wug. Wug, cube and sphere are shapes.", seen[COLOR])
+    assert lesson.facts[-1] == '"wug" holds of the same objects as "cylinder"'
     questions = ["How many wugs are there?", "How many cylinders are there?", "What shape is the small metal wug?"]
     assert [answer.value for answer in tabletop.ask_many((text, seen[CROWD]) for text in questions)] == [1, 1, "wug"]
+
+
+def test_a_kind_of_one_name_does_not_part_it_from_the_other(tabletop, seen):
+    tabletop.teach("The small blue thing is a toma. Toma is a shape.", seen[CROWD])
+    tabletop.teach("The small blue thing is a marble. Marble is a kind of sphere.", seen[CROWD])
+    answer = tabletop.ask("Does the large purple thing have the same shape as the small blue thing?", seen[CROWD])
+    assert answer.value is True and answer.probability > 0.9
+
+
+def test_tori(tabletop, seen):
+    lesson = tabletop.teach("The cyan thing is a torus. Torus is a shape.", seen[SHAPE])
+    assert lesson.facts == ('"torus" is a value of the attribute "shape"',)
+    assert tabletop.ask("How many tori are there?", seen[CROWD]).value == 3
 
 
 def test_a_word_of_no_kind_is_about_what_its_examples_share(tabletop, seen):
@@ -151,6 +179,8 @@ def test_a_released_file_of_words_alone_gains_vision_and_loses_nothing(kb, seen)
     shutil.copy(stored, kb)
     with Reasoner.open(kb, "tabletop") as reasoner:
         assert reasoner.ask("Is there a blicket?", TABLE).value is False
+        with pytest.raises(BlicketError, match="missing"):
+            reasoner.ask("Is there a cube?", "missing.png")
         assert kb.read_bytes() == stored.read_bytes()
         words = [(concept.name, concept.iri, concept.parents) for concept in reasoner.concepts()]
         assert reasoner.ask("How many blickets are toys?", seen[SHAPE]).value == 1
@@ -162,7 +192,8 @@ def test_a_released_file_of_words_alone_gains_vision_and_loses_nothing(kb, seen)
 
 
 def test_a_model_of_words_alone_needs_no_data(tmp_path, kb, seen):
-    assert train("tabletop", None, tmp_path, steps=1, seed=0)["words"] == 19
+    for data in (None, tmp_path):
+        assert train("tabletop", data, tmp_path, steps=1, seed=0)["words"] == 19
     with Reasoner.open(kb, tmp_path) as reasoner:
         assert reasoner.ask("How many cubes are there?", seen[COLOR]).value == 2
     with pytest.raises(BlicketError, match="--data"):

@@ -1,5 +1,6 @@
 """`blicket train tabletop`, on two pictures."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -89,3 +90,13 @@ def test_the_detector_learns(rendered, tmp_path, monkeypatch):
 def test_what_cannot_be_trained_is_refused(tmp_path, options, message):
     with pytest.raises(BlicketError, match=message):
         train("tabletop", None, tmp_path, 1, 0, options)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("image_index", "index"), ("3d_coords", "place"), ('"shape": "', '"shape": "x')]
+)
+def test_an_unusable_scene_is_named(rendered, tmp_path, old, new):
+    scenes = shutil.copytree(rendered, tmp_path / "data") / "scenes/CLEVR_clevr_scenes.json"
+    scenes.write_text(scenes.read_text().replace(old, new))
+    with pytest.raises(BlicketError, match=r"scene of CLEVR_clevr_000000\.png is not usable"):
+        train("tabletop", tmp_path / "data", tmp_path / "model", 1, 0, QUICK)

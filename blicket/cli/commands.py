@@ -237,7 +237,7 @@ def render(
     count: Annotated[int, Option(min=1, max=1_000_000, help="How many pictures.")] = 10,
     split: Annotated[str, Option(help="clevr, novel, practice, cogent-a, cogent-b or biased[-COLOR-SHAPE].")] = "clevr",
     questions: Annotated[int, Option(min=0, max=1000, help="Questions, and expressions, for each picture.")] = 10,
-    seed: Seed = 0,
+    seed: Seed = 1,  # with 0, these would be the pictures that `train` renders
     as_json: Json = False,
 ) -> None:
     """Render tabletop scenes in CLEVR's layout, with boxes, masks, questions and referring expressions."""

@@ -66,11 +66,11 @@ def scene_records(path: Path) -> Iterator[dict[str, Any]]:
         yield record
 
 
-def question_records(path: Path) -> Iterator[Asked]:
-    """One at a time, in the release's format or the generator's."""
+def question_records(path: Path, programs: bool = False) -> Iterator[Asked]:
+    """One at a time, in the release's format or the generator's. Reading the `programs` takes most of the time."""
     for number, record in enumerate(stream_json(path, "questions"), 1):
         with _located(path, f"question {number}"):
-            question = asked(record)
+            question = asked(record, programs)
         yield question
 
 
@@ -86,7 +86,7 @@ def read_scenes(path: Path) -> dict[str, Scene]:
 def read_questions(questions: Path, scenes: Path) -> list[Question]:
     known, read = read_scenes(scenes), []
     shared: dict[Program, Program] = {}
-    for number, (picture, text, program, answer) in enumerate(question_records(questions), 1):
+    for number, (picture, text, program, answer) in enumerate(question_records(questions, programs=True), 1):
         if program is None or answer is None:
             raise BlicketError(
                 f"{questions} must hold CLEVR questions with programs and answers, "
@@ -105,15 +105,15 @@ def _sharing(program: Program, shared: dict[Program, Program]) -> Program:
     return shared.setdefault(program, program)
 
 
-def asked(record: Any) -> Asked:
+def asked(record: Any, program: bool = False) -> Asked:
     for key in ("image_filename", "question"):
         if not isinstance(record, dict) or not isinstance(record.get(key), str):
             raise BlicketError(f'A CLEVR question has "{key}", as text.')
-    steps, answer = record.get("program"), record.get("answer")
+    steps, answer = record.get("program") if program else None, record.get("answer")
     if not isinstance(answer, str | int | None):
         raise BlicketError(f"An answer is yes, no, a whole number or a word, not {answer!r}.")
-    program = None if steps is None else Program.from_clevr(steps)
-    return Asked(record["image_filename"], record["question"], program, _value(answer))
+    read = None if steps is None else Program.from_clevr(steps)
+    return Asked(record["image_filename"], record["question"], read, _value(answer))
 
 
 @contextmanager
@@ -128,4 +128,4 @@ def _value(answer: Value) -> Value:
     """The release writes every answer as text, and the generator as a JSON value."""
     if not isinstance(answer, str):
         return answer
-    return int(answer) if answer.isdecimal() else {"yes": True, "no": False}.get(answer, answer)
+    return int(answer) if answer.isdecimal() else {"yes": True, "no": False}.get(answer.lower(), answer)

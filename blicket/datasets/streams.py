@@ -69,4 +69,6 @@ def _opened(path: Path) -> Iterator[_Source]:
             raise BlicketError(f"{path} is not valid JSON: it is cut short. Download or write it again.") from None
         # The parser's message is in bytes where the text around the fault is not UTF-8.
         message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise BlicketError(f"{path} is not valid JSON in UTF-8: {message.splitlines()[0]}") from None
+        problem, *around = (line.strip() for line in message.splitlines()[:2])
+        near = "".join(f" It is near {text!r}." for text in around)
+        raise BlicketError(f"{path} is not valid JSON in UTF-8: {problem}{near}") from None

@@ -47,8 +47,10 @@ def train(
         raise BlicketError(f'The recipe "{name}" does not take --{foreign[0].replace("_", "-")}.')
     encoder = find_checkpoint(options.encoder or "dinov2")
     if name == "tabletop":
-        if data is None and not given:
+        if not given:
             return write_words(_made(out))
+        if data and not data.is_dir():
+            raise BlicketError(f"There is no folder {data}.")
         given["encoder"] = encoder
         plan = Plan(steps=steps, seed=seed, **given)
         return train_tabletop(data, _made(out), plan)

@@ -173,6 +173,13 @@ class LessonSoFar:
 
     def _place_under(self, parent: _Name, says_kind: bool) -> list[Statement]:
         """A list names a new attribute (FALCON, Table 8). One subject does not tell which was meant."""
+        plainly = parent._replace(spelling=parent.spelling.removeprefix("new "))
+        if (
+            not (parent.quoted or self._known(parent))
+            and (word := self._known(plainly))
+            and word.role is Role.ATTRIBUTE
+        ):
+            parent = plainly  # "a new shape"
         if not says_kind and len(self._subjects) == 1 and not self._known(parent):
             raise self._unknown_parent(parent)
         if not says_kind and not self._known(parent) and self._describes(parent):

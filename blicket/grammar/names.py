@@ -13,6 +13,7 @@ IRREGULAR_PLURALS = {
     "mouse": "mice",
     "person": "people",
     "tooth": "teeth",
+    "torus": "tori",
 }
 # (singular ending, plural ending, what may stand before them), the likeliest first.
 ENDINGS = [

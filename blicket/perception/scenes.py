@@ -16,7 +16,7 @@ from blicket.perception.boxes import Boxes, checked_boxes, sides
 from blicket.perception.detectors.choice import Source, load_detector
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
 from blicket.perception.encoders.protocol import Encoder
-from blicket.perception.pictures import Picture, crop, read_picture
+from blicket.perception.pictures import crop
 
 THUMBNAIL_SIDE = 224
 RECENT = 8  # scenes
@@ -33,19 +33,15 @@ class Perception:
     device: torch.device
     _recent: deque[PictureScene] = field(default_factory=lambda: deque(maxlen=RECENT), init=False)
 
-    def see(self, picture: Picture, boxes: Boxes | None = None) -> PictureScene:
-        return self._see(read_picture(picture), boxes)
-
-    def recall(self, picture: Picture) -> PictureScene:
+    def recall(self, image: Image.Image) -> PictureScene:
         """As `see`, but a further question about a recent picture does not wait for the networks."""
-        image = read_picture(picture)
         wanted = _hash(image)
         scene = next((scene for scene in self._recent.copy() if scene.picture_hash == wanted), None)
         if scene is None:
-            self._recent.append(scene := self._see(image, None))
+            self._recent.append(scene := self.see(image))
         return scene
 
-    def _see(self, image: Image.Image, boxes: Boxes | None) -> PictureScene:
+    def see(self, image: Image.Image, boxes: Boxes | None = None) -> PictureScene:
         found = self._detect(image) if boxes is None else [Detection(box) for box in checked_boxes(boxes, image.size)]
         encoder, corners = self.encoder(), tuple(thing.box for thing in found)
         ranks = [(thing.label == self.subject, _prominence(thing, image)) for thing in found]

@@ -25,10 +25,14 @@ def written(tmp_path):
 
 def test_records(written):
     assert [*scene_records(written("scenes", record()))] == [record()]
-    assert [*question_records(written("questions", ANSWERED, UNANSWERED))] == [
+    assert [*question_records(written("questions", ANSWERED, UNANSWERED), programs=True)] == [
         Asked("table.png", TEXT, Program.parse("Count(Scene())"), 6),
         Asked("table.png", TEXT, None, None),
     ]
+
+
+def test_an_answer_in_any_case(written):
+    assert next(question_records(written("questions", UNANSWERED | {"answer": "Yes"}))).answer is True
 
 
 def test_a_question_comes_before_the_rest_of_the_file_is_read(written):

@@ -107,7 +107,7 @@ def test_rendering_resumes_and_mixes_no_runs(rendered):
     picture = rendered / "images/clevr/CLEVR_clevr_000001.png"
     before = picture.stat().st_mtime_ns
     assert render_data_set(rendered, "CLEVR", 2, 10, seed=3)["scenes"] == 2
-    with pytest.raises(BlicketError, match="another seed"):
+    with pytest.raises(BlicketError, match="not rendered with --seed"):
         render_data_set(rendered, "clevr", 2, 10, seed=4)
     assert picture.stat().st_mtime_ns == before
     with pytest.raises(BlicketError, match="Cannot write"):

@@ -50,6 +50,7 @@ def test_a_file_that_is_cut_anywhere_is_called_cut_short(path):
         (b"<html>", "not valid JSON in UTF-8"),
         ('{"rows": ["grün"]}'.encode("latin-1"), "not valid JSON in UTF-8"),
         ('{"rows": []}'.encode("utf-16"), "not valid JSON in UTF-8"),
+        (b'{"rows": [{"area": NaN}]}', "near .*area"),
         (b'{"rows": [1]} 2', "not valid JSON in UTF-8"),
         (b'{"info": {"rows": []}}', 'no key "rows"'),
         (b'{"rows": {"item": 1}}', 'list under "rows"'),

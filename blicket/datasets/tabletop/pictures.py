@@ -1,6 +1,7 @@
 """Numbered scenes of a split, rendered into a folder."""
 
 import json
+import os
 from pathlib import Path
 from random import Random
 
@@ -25,12 +26,12 @@ def rendered_scene(folder: Path, split: str, index: int, seed: int) -> Record:
         _save(render(record["objects"], draw), picture, signature)
     with Image.open(picture) as image:
         if image.info.get("scene") != signature:
-            raise BlicketError(f"{picture} is not of this run: it has another seed, or origin. Choose another folder.")
+            raise BlicketError(f"{picture} was not rendered with --seed {seed}. Choose another folder.")
     return record
 
 
 def _save(image: Image.Image, path: Path, signature: str) -> None:
-    notes, partial = PngInfo(), path.with_suffix(".partial")
+    notes, partial = PngInfo(), path.with_suffix(f".{os.getpid()}.partial")  # two runs may share the cache
     notes.add_text("scene", signature)
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(partial, "PNG", pnginfo=notes)

@@ -11,6 +11,7 @@ from blicket.datasets.clevr import question_records, scene_records
 from blicket.datasets.tabletop.camera import Camera
 from blicket.datasets.tabletop.layout import Record
 from blicket.engine.result import Value
+from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
 
 
@@ -51,8 +52,14 @@ def read_shots(folder: Path, part: str) -> list[Shot]:
         split = file.name.removeprefix("CLEVR_").removesuffix("_scenes.json")
         for record in scene_records(file) if (folder / "images" / split).is_dir() else ():
             shot = Shot(folder / "images" / split / record["image_filename"], record | {"split": split})
-            if shot.serves(part) and shot.picture.is_file():
-                shots.append(shot)
+            try:
+                if shot.serves(part) and shot.picture.is_file():
+                    _ = shot.boxes, Scene.from_clevr(record)  # so that a fault shows now, and not hours later
+                    shots.append(shot)
+            except (LookupError, TypeError, ValueError, BlicketError) as error:
+                raise BlicketError(
+                    f"{file}: the scene of {shot.picture.name} is not usable. Missing or unknown: {error}"
+                ) from None
     if not shots:
         raise BlicketError(
             f"{folder} has no pictures for {part}. It needs scenes/CLEVR_SPLIT_scenes.json and images/SPLIT/."

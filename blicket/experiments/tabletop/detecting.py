@@ -5,21 +5,23 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import distance_box_iou_loss
 
 from blicket.datasets.tabletop.shots import Shot
 from blicket.experiments.tabletop.stages import Stages
+from blicket.experiments.tabletop.wear import worn
 from blicket.perception.detectors.tabletop import CELL, TabletopDetector
 from blicket.perception.pictures import read_picture
 from blicket.perception.pretrained import as_batch
 
-STEPS, WINDOWS, LEARNING_RATE = 7000, 8, 4e-3
+STEPS, WINDOWS, LEARNING_RATE = 12_000, 8, 4e-3
 WINDOW = (192, 160)  # pixels. Most of a picture is table, so windows round objects teach more in the same time.
 ZOOM = 0.2  # the most, as a logarithm
-ANYWHERE, BLANK = 0.15, 0.02  # of the windows
+ANYWHERE, FRAMED, BLANK = 0.15, 0.08, 0.02  # of the windows
+WIDEST_FRAME = 64  # pixels
 KEPT = 2500  # pictures in memory
 
 Window = tuple[Tensor, Tensor, Tensor]
@@ -45,12 +47,14 @@ class Windows:
             centre = (chosen[:2] + chosen[2:]) / 2 + random.uniform(-size / 3, size / 3)
         corner = (centre - size / 2).clip(0, image.size - size)
         extent = (*corner, *np.minimum(corner + size, image.size))
-        image = image.resize(WINDOW, Image.Resampling.BILINEAR, extent)
+        image = worn(image.resize(WINDOW, Image.Resampling.BILINEAR, extent), random)
         cells = np.array(mask.resize((WINDOW[0] // CELL, WINDOW[1] // CELL), Image.Resampling.NEAREST, extent))
         boxes = (boxes - np.tile(corner, 2)) * WINDOW[0] / size[0]
         if random.random() < 0.5:
             image, cells = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT), cells[:, ::-1]
             boxes[:, [0, 2]] = WINDOW[0] - boxes[:, [2, 0]]
+        if random.random() < FRAMED:
+            image, cells = _framed(image, cells, random)
         if random.random() < BLANK:
             image, cells = Image.new("RGB", WINDOW, tuple(random.integers(256, size=3).tolist())), 0 * cells
             image = image.convert("L").point(lambda level: 2 * level - 128) if random.random() < 0.5 else image
@@ -60,6 +64,15 @@ class Windows:
         weights = np.where(cells > 0, np.bincount(cells.ravel()).clip(min=8)[cells] ** -0.75, 0)
         noisy = light + torch.randn_like(light) * random.uniform(0, 0.2) ** 2
         return noisy, torch.from_numpy(boxes[cells]).float(), torch.from_numpy(weights).float()
+
+
+def _framed(image: Image.Image, cells: np.ndarray, random: np.random.Generator) -> tuple[Image.Image, np.ndarray]:
+    """With a border on some of its sides, as in a screenshot or a paper's figure."""
+    left, top, right, bottom = (WIDEST_FRAME ** random.random() * random.integers(2, size=4)).astype(int).tolist()
+    colour = [(255, 255, 255), (0, 0, 0), tuple(random.integers(256, size=3).tolist())][random.integers(3)]
+    inside = ImageOps.crop(image, (left, top, right, bottom))
+    shown = ImageOps.expand(Image.new("1", inside.size, 1), (left, top, right, bottom)).resize(cells.shape[::-1])
+    return ImageOps.expand(inside, (left, top, right, bottom), colour), cells * np.array(shown)
 
 
 def _load(shot: Shot) -> tuple[Image.Image, Image.Image, np.ndarray]:

@@ -36,7 +36,7 @@ from blicket.perception.pretrained import digest
 
 SUPERVISIONS = ("labels", "answers")
 RENDERED_SPLITS = ("clevr", "practice")
-DETECTOR_PICTURES = 300  # of each rendered split. On the others, the concepts meet the detector's real mistakes.
+DETECTOR_PICTURES = 400  # of each rendered split. On the others, the concepts meet the detector's real mistakes.
 QUESTIONS = 20  # about each rendered picture
 
 

@@ -12,6 +12,7 @@ from torchvision.ops import box_iou
 from blicket.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.datasets.tabletop.shots import Shot
 from blicket.experiments.features import cached
+from blicket.experiments.tabletop.wear import worn
 from blicket.learners.relations import as_shares
 from blicket.learners.scene_concepts import UNLABELLED, Labels
 from blicket.perception.detectors.tabletop import TabletopDetector
@@ -51,14 +52,16 @@ def matches(true: Tensor, found: Tensor) -> Iterator[tuple[int, int]]:
 
 def see_all(shots: Sequence[Shot], detector: TabletopDetector, encoder: Encoder) -> list[Seen]:
     """With the detector's own boxes, so that no label is needed, and concepts are learned on what users will get."""
+    contents = {shot: hashlib.sha256(shot.picture.read_bytes()).hexdigest() for shot in shots}
 
     def see(batch: Sequence[Shot]) -> Iterator[np.ndarray]:
-        for image in (read_picture(shot.picture) for shot in batch):
+        for shot in batch:
+            image = worn(read_picture(shot.picture), np.random.default_rng(int(contents[shot], 16)))
             boxes = [thing.box for thing in detector(image)]
             yield np.concatenate([as_shares(boxes, image.size).numpy(), encoder(image, boxes)], 1)
 
     parts = encoder.fingerprint, digest(detector)
-    keys = {shot: repr((*parts, hashlib.sha256(shot.picture.read_bytes()).hexdigest())) for shot in shots}
+    keys = {shot: repr((*parts, content)) for shot, content in contents.items()}
     width = 4 + encoder(read_picture(shots[0].picture), []).shape[1]
     tables = (torch.from_numpy(row.reshape(-1, width)) for row in cached(keys, see).values())
     return [Seen(shot, table[:, :4], table[:, 4:]) for shot, table in zip(shots, tables, strict=True)]

@@ -23,4 +23,5 @@ def write_words(out: Path) -> dict[str, object]:
     """What can be built without data. Its knowledge bases take the bundled model's vision."""
     model = words_only(CLEVR_KINDS)
     model.write(out)
-    return {"model": str(out), "words": len(model.words), "embeddings": 0}
+    note = "Only the words were written. To train on pictures, add --supervision labels or --supervision answers."
+    return {"model": str(out), "words": len(model.words), "embeddings": 0, "note": note}
