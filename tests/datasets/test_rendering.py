@@ -1,6 +1,7 @@
 """The renderer, and the data sets that it writes."""
 
 import json
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 
 from blicket import BlicketError, Reasoner, Scene
 from blicket.datasets.clevr import read_questions, scene_records
+from blicket.datasets.tabletop import pictures
 from blicket.datasets.tabletop.camera import Camera
 from blicket.datasets.tabletop.layout import MIN_PIXELS, described, random_scene
 from blicket.datasets.tabletop.render import render
@@ -112,3 +114,17 @@ def test_rendering_resumes_and_mixes_no_runs(rendered):
     assert picture.stat().st_mtime_ns == before
     with pytest.raises(BlicketError, match="Cannot write"):
         render_data_set(picture, "clevr", 1, 0, seed=0)
+
+
+def test_two_runs_may_write_one_picture_at_once(tmp_path, monkeypatch):
+    image, path, replace = Image.new("RGB", (2, 2)), tmp_path / "picture.png", Path.replace
+
+    def overtaken(partial, target):
+        monkeypatch.undo()
+        monkeypatch.setattr("os.getpid", lambda: 0)
+        pictures._save(image, path, "scene")
+        replace(partial, target)
+
+    monkeypatch.setattr(Path, "replace", overtaken)
+    pictures._save(image, path, "scene")
+    assert [*tmp_path.iterdir()] == [path]
