@@ -14,7 +14,10 @@ from blicket.learners.embeddings import centres
 # was not fitted to, a tenth are that near a known one.
 KNOWN = 0.3  # examples this near a known value are of that value
 AGREEMENT = 0.45  # examples this near their mean have one value
-STRETCH = 0.2  # of the reach, for a value from one example, which is itself off centre
+# A taught value reaches less far than a trained one, so that other new values stay outside. It falls off faster, so that
+# near its example, which is itself off centre, it holds its own against a trained one. Both suit held-out practice values.
+TAUGHT_REACH, TAUGHT_GAIN = 0.8, 25.0
+FURTHER_REACH = 0.1  # for each further attribute, since their distances add up
 
 
 class AttributeLearner(nn.Module):
@@ -41,7 +44,7 @@ class AttributeLearner(nn.Module):
         gaps, nearest = _nearest(centre, known)
         if narrow.sum() == 1 and gaps[narrow] <= KNOWN:  # a second name for a value that is known far better
             return known[nearest[narrow][0]]
-        return value_embedding(centre, narrow, 1 + STRETCH / len(examples))
+        return value_embedding(centre, narrow, TAUGHT_REACH + FURTHER_REACH * (int(narrow.sum()) - 1), TAUGHT_GAIN)
 
 
 def _shared_attributes(siblings: Tensor) -> Tensor:

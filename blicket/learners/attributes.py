@@ -76,11 +76,11 @@ def distances(points: Tensor, others: Tensor) -> Tensor:
     return by_attribute(points - others).abs().sum(-1) / UNRELATED
 
 
-def value_embedding(centre: Tensor, narrow: Tensor, stretch: float = 1) -> Tensor:
-    """Of what is within `REACH * stretch` of `centre` [dim], in the attributes that `narrow` [attributes] marks."""
+def value_embedding(centre: Tensor, narrow: Tensor, reach: float = REACH, gain: float = GAIN) -> Tensor:
+    """Of what is within `reach` of `centre` [dim], in the attributes that `narrow` [attributes] marks."""
     narrow = narrow.repeat_interleave(WIDTH)
     slope = 0.25 / Box.TEMPERATURE / math.log(2)  # of the measure, at a box's side
-    calibration = centre.new_tensor([GAIN / (slope * UNRELATED * stretch), GAIN * REACH])
+    calibration = centre.new_tensor([gain / (slope * UNRELATED), gain * reach])
     return torch.cat([centre * narrow, EVERYTHING * ~narrow, calibration])
 
 
