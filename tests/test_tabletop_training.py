@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import safetensors.numpy
 
@@ -69,12 +70,18 @@ def test_a_tuned_backbone_travels_with_its_model(rendered, tmp_path, kb):
 
 
 def test_the_detector_learns(rendered, tmp_path, monkeypatch):
-    losses, loss = [], detecting._loss
+    groups, detector = [read_shots(rendered, "train")], TabletopDetector()
+
+    def loss_on_the_same_windows():
+        return sum(
+            detecting._loss(detector.train(), detecting.Windows(groups), np.random.default_rng(n)) for n in range(8)
+        )
+
     monkeypatch.setattr(detecting, "WINDOWS", 2)
-    monkeypatch.setattr(detecting, "_loss", lambda *arguments: losses.append(loss(*arguments)) or losses[-1])
+    before = loss_on_the_same_windows()
     with Stages(tmp_path, {}, 0) as stages:
-        detecting.train_detector(TabletopDetector(), [read_shots(rendered, "train")], stages, 40)
-    assert sum(losses[-5:]) < 0.7 * sum(losses[:5])
+        detecting.train_detector(detector, groups, stages, 40)
+    assert loss_on_the_same_windows() < 0.7 * before
 
 
 @pytest.mark.parametrize(

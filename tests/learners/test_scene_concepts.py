@@ -45,7 +45,8 @@ def seen():
 
 def by_answers(scenes):
     questions = {own.shot.picture.name: [] for own in scenes.seen}
-    for question in map(asked, generate_questions((own.shot.record for own in scenes.seen), CLEVR_KINDS, 20, 0)):
+    for record in generate_questions((own.shot.record for own in scenes.seen), CLEVR_KINDS, 20, 0):
+        question = asked(record, program=True)
         questions[question.picture].append((question.program, question.answer))
     return ByAnswers(scenes, [*questions.values()])
 
