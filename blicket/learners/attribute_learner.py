@@ -14,8 +14,8 @@ from blicket.learners.embeddings import centres
 # was not fitted to, a tenth are that near a known one.
 KNOWN = 0.3  # examples this near a known value are of that value
 AGREEMENT = 0.45  # examples this near their mean have one value
-# A taught value reaches less far than a trained one, so that other new values stay outside. It falls off faster, so that
-# near its example, which is itself off centre, it holds its own against a trained one. Both suit held-out practice values.
+# A taught value reaches less far than a trained one, so that other new values stay outside. It is steeper, so that
+# it holds its own near its example, which is itself off centre. Both figures suit held-out practice values.
 TAUGHT_REACH, TAUGHT_GAIN = 0.8, 25.0
 FURTHER_REACH = 0.1  # for each further attribute, since their distances add up
 
