@@ -6,11 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import safetensors.numpy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
 
 from blicket import BlicketError, Reasoner
 from blicket.datasets.tabletop.shots import read_shots
 from blicket.experiments import checkpoints
 from blicket.experiments.tabletop import concepts, detecting
+from blicket.experiments.tabletop.reshaping import reshaped
 from blicket.experiments.tabletop.stages import Stages
 from blicket.experiments.train import Options, train
 from blicket.models.folder import ModelFolder
@@ -107,3 +111,19 @@ def test_an_unusable_scene_is_named(rendered, tmp_path, old, new):
     scenes.write_text(scenes.read_text().replace(old, new))
     with pytest.raises(BlicketError, match=r"scene of CLEVR_clevr_000000\.png is not usable"):
         train("tabletop", tmp_path / "data", tmp_path / "model", 1, 0, QUICK)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000))
+def test_a_reshaped_object_keeps_its_mask_and_box(seed):
+    mask = Image.new("L", (120, 80))
+    mask.paste(1, (20, 10, 60, 70))
+    mask.paste(2, (90, 30, 110, 50))
+    image, random = mask.point(lambda number: 100 * number).convert("RGB"), np.random.default_rng(seed)
+    image, changed, (x0, y0, x1, y1) = reshaped(image, mask, 1, random)
+    shown = np.array(changed) == 1
+    assert 19 <= x0 < x1 <= 61 and 10 <= y0 < y1 <= 70 and shown[y0:y1, x0:x1].sum() == shown.sum()
+    assert (np.array(image)[shown] >= 50).all() and (np.array(image)[np.array(changed) == 0] <= 50).all()
+    assert np.array_equal(np.array(changed) == 2, np.array(mask) == 2)
+    mask.paste(2, (58, 30, 110, 50))
+    assert reshaped(image, mask, 1, random) is None

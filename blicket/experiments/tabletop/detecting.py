@@ -11,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from torchvision.ops import distance_box_iou_loss
 
 from blicket.datasets.tabletop.shots import Shot
+from blicket.experiments.tabletop.reshaping import reshaped
 from blicket.experiments.tabletop.stages import Stages
 from blicket.experiments.tabletop.wear import worn
 from blicket.perception.detectors.tabletop import CELL, TabletopDetector
@@ -20,7 +21,7 @@ from blicket.perception.pretrained import as_batch
 STEPS, WINDOWS, LEARNING_RATE = 12_000, 8, 4e-3
 WINDOW = (192, 160)  # pixels. Most of a picture is table, so windows round objects teach more in the same time.
 ZOOM = 0.2  # the most, as a logarithm
-ANYWHERE, FRAMED, BLANK = 0.15, 0.08, 0.02  # of the windows
+ANYWHERE, RESHAPED, FRAMED, BLANK = 0.15, 0.35, 0.08, 0.02  # of the windows; most objects have no room to be reshaped
 WIDEST_FRAME = 64  # pixels
 KEPT = 2500  # pictures in memory
 
@@ -43,7 +44,10 @@ class Windows:
         boxes, size = np.array([[0, 0, 1, 1], *shot.boxes]), np.array(WINDOW) * np.exp(random.uniform(-ZOOM, ZOOM))
         centre = random.uniform(0, image.size)
         if len(hidden) and random.random() > ANYWHERE:
-            chosen = boxes[1 + random.choice(len(hidden), p=hidden / hidden.sum())]
+            number, other = 1 + random.choice(len(hidden), p=hidden / hidden.sum()), 1 + random.choice(len(hidden))
+            if random.random() < RESHAPED and (changed := reshaped(image, mask, other, random)):
+                number, (image, mask, boxes[other]) = other, changed
+            chosen = boxes[number]
             centre = (chosen[:2] + chosen[2:]) / 2 + random.uniform(-size / 3, size / 3)
         corner = (centre - size / 2).clip(0, image.size - size)
         extent = (*corner, *np.minimum(corner + size, image.size))
