@@ -2,7 +2,7 @@
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import map_coordinates  # type: ignore[import-untyped]
 
 ROOM = 1.3  # half-widths from the object's axis, up to which the table is stretched to make up for it
 THINNEST = 0.03  # of its width
