@@ -14,7 +14,7 @@ SCRIPT = [
     ("crowd.png", "How many wugs are there?"),
     ("crowd.png", "How many wugs are behind the red thing?"),
     ("crowd.png", "How many dax things are there?"),
-    ("crowd.png", "What color is the wug that is left of the gray cube?"),
+    ("crowd.png", "What color is the wug that is left of the purple sphere?"),
     ("crowd.png", "Is there a dax wug?"),
     ("shape.png", "Is there a dax wug?"),
     ("color.png", "What color is the wug?"),

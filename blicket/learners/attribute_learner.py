@@ -36,8 +36,9 @@ class AttributeLearner(nn.Module):
         siblings = torch.stack(rows) if rows else self.values[:0]
 
         agreed = distances(examples, centre).mean(0) < AGREEMENT
-        novel = _nearest(centre, self.values)[0] > KNOWN
-        guesses = _shared_attributes(siblings), agreed & novel, agreed, torch.ones_like(agreed)
+        novelty = _nearest(centre, self.values)[0].where(agreed, 0)
+        novel = (novelty > KNOWN) & (novelty >= novelty.max() / 2)  # a new shape shifts a known colour a little too
+        guesses = _shared_attributes(siblings), novel, agreed, torch.ones_like(agreed)
         narrow = next(guess for guess in guesses if guess.any())
 
         known = siblings if len(siblings) else self.values
