@@ -125,7 +125,7 @@ def _look_alikes(knowledge: KnowledgeBase, model: Model, name: str) -> list[str]
     if not isinstance(model, AttributeModel):
         return []
     concept = knowledge.concept(name)
-    taught = knowledge.taught_embeddings()[concept]
+    taught = knowledge.embeddings(concept)[-1]  # a pretrained one comes first
     twins = (other.concept for other in knowledge.all_embeddings() if np.array_equal(other.vector, taught))
     return [f'"{name}" holds of the same objects as "{knowledge.name(twin)}"' for twin in twins if twin != concept]
 

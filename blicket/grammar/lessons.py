@@ -173,13 +173,7 @@ class LessonSoFar:
 
     def _place_under(self, parent: _Name, says_kind: bool) -> list[Statement]:
         """A list names a new attribute (FALCON, Table 8). One subject does not tell which was meant."""
-        plainly = parent._replace(spelling=parent.spelling.removeprefix("new "))
-        if (
-            not (parent.quoted or self._known(parent))
-            and (word := self._known(plainly))
-            and word.role is Role.ATTRIBUTE
-        ):
-            parent = plainly  # "a new shape"
+        parent = self._without_new(parent)
         if not says_kind and len(self._subjects) == 1 and not self._known(parent):
             raise self._unknown_parent(parent)
         if not says_kind and not self._known(parent) and self._describes(parent):
@@ -188,6 +182,13 @@ class LessonSoFar:
         if word.role is Role.ATTRIBUTE:
             return [ValueOf(subject, word.name) for subject in self._subjects]
         return [KindOf(subject, self._concept(parent)) for subject in self._subjects]
+
+    def _without_new(self, name: _Name) -> _Name:
+        """A "new shape" is a shape, unless that is a name of its own."""
+        if name.quoted or not name.spelling.startswith("new ") or self._known(name):
+            return name
+        rest = name._replace(spelling=name.spelling.removeprefix("new "))
+        return rest if (word := self._known(rest)) and word.role is Role.ATTRIBUTE else name
 
     def _describes(self, name: _Name) -> bool:
         inside = [token.kind for token in self._tokens if name.place.start <= token.start < name.place.end]
