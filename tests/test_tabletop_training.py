@@ -75,11 +75,10 @@ def test_a_tuned_backbone_travels_with_its_model(rendered, tmp_path, kb):
 
 def test_the_detector_learns(rendered, tmp_path, monkeypatch):
     groups, detector = [read_shots(rendered, "train")], TabletopDetector()
+    windows = detecting.Windows(groups)
 
     def loss_on_the_same_windows():
-        return sum(
-            detecting._loss(detector.train(), detecting.Windows(groups), np.random.default_rng(n)) for n in range(8)
-        )
+        return sum(detecting._loss(detector.train(), windows, np.random.default_rng(n)) for n in range(8))
 
     monkeypatch.setattr(detecting, "WINDOWS", 2)
     before = loss_on_the_same_windows()

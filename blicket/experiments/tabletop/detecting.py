@@ -44,10 +44,11 @@ class Windows:
         boxes, size = np.array([[0, 0, 1, 1], *shot.boxes]), np.array(WINDOW) * np.exp(random.uniform(-ZOOM, ZOOM))
         centre = random.uniform(0, image.size)
         if len(hidden) and random.random() > ANYWHERE:
-            number, other = 1 + random.choice(len(hidden), p=hidden / hidden.sum()), 1 + random.choice(len(hidden))
-            if random.random() < RESHAPED and (changed := reshaped(image, mask, other, random)):
-                number, (image, mask, boxes[other]) = other, changed
-            chosen = boxes[number]
+            chosen = boxes[1 + random.choice(len(hidden), p=hidden / hidden.sum())]
+            number = 1 + random.choice(len(hidden))  # evenly, since a hidden object has no room to be reshaped
+            if random.random() < RESHAPED and (changed := reshaped(image, mask, number, random)):
+                image, mask, boxes[number] = changed
+                chosen = boxes[number]
             centre = (chosen[:2] + chosen[2:]) / 2 + random.uniform(-size / 3, size / 3)
         corner = (centre - size / 2).clip(0, image.size - size)
         extent = (*corner, *np.minimum(corner + size, image.size))
