@@ -65,6 +65,10 @@ class Learned:
     picture: int
     object: int
     box: Box
+    holds: bool = True
+    """False for a counter-example."""
+    anchor: int | None = None
+    """For a relation, the object that `object` bears it to."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Lesson:
 
     def __str__(self) -> str:
         examples = [
-            f'Learned "{example.name}" from picture {example.picture + 1}, '
+            f'Learned {"what is not " * (not example.holds)}"{example.name}" from picture {example.picture + 1}, '
             f"the object at ({', '.join(f'{side:.0f}' for side in example.box)})."
             for example in self.learned
         ]

@@ -9,18 +9,17 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from blicket.competition import competition
-from blicket.engine.given import log_nearness
 from blicket.engine.scene import PictureScene
 from blicket.engine.tape import Tape
-from blicket.engine.words import NEARNESS, NOUNS, Words, sameness
+from blicket.engine.words import NOUNS, Words, sameness
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
-from blicket.geometry import DIRECTIONS, FURTHER, Boxes
 from blicket.grammar.programs import SIGNATURES, Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.models.model import Model
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.relating import Relations
 
 NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
 NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
@@ -33,6 +32,7 @@ class Grounding:
         self._knowledge, self._model = knowledge, model
         self._neighbourhoods = Neighbourhoods(knowledge)
         self._competition = competition(knowledge, model, self._neighbourhoods)
+        self._relations = Relations(knowledge, model)
         self._concepts: dict[str, None] = {}
         self._kinds: dict[str, list[str]] = {}
         self._embeddings = cache(lambda name: knowledge.embeddings_under(self._number(name)))
@@ -61,8 +61,7 @@ class Grounding:
 
     def words(self) -> Words:
         spoken = {value: value.removeprefix(NO_FURTHER) for values in self._kinds.values() for value in values}
-        relations = [*DIRECTIONS, *FURTHER, NEARNESS, *self._model.relations]
-        return Words(self._concepts, self._kinds, relations, spoken=spoken)
+        return Words(self._concepts, self._kinds, self._relations.names, spoken=spoken)
 
     def attributes(self, name: str) -> list[str]:
         return self._knowledge.attributes(name)
@@ -83,10 +82,7 @@ class Grounding:
 
         kinds = {sameness(kind): values for kind, values in words.kinds.items()}
         relations = points.new_full((len(words.relations), tape.pair_count), NEVER)
-        names, learned = list(words.relations), []
-        if any(names[row] in self._model.relations for row in tape.relations_used):
-            by_scene = zip(points.split(sizes), scenes, strict=True)
-            learned = [self._model.relate(own, scene.boxes, scene.size) for own, scene in by_scene]
+        names = list(words.relations)
         for row in tape.relations_used:
             if names[row] in kinds:
                 values = kinds[names[row]]
@@ -96,10 +92,8 @@ class Grounding:
                     self._competition.same_value(*own, embeddings).log().clamp(NEVER, 0)
                     for own in zip(points.split(sizes), columns.split(sizes), strict=True)
                 ]
-            elif names[row] in self._model.relations:
-                blocks = [logsigmoid(tables[names[row]]).clamp(min=NEVER) for tables in learned]
             else:
-                blocks = [_geometric(names[row], scene).to(points) for scene in scenes]
+                blocks = [self._relations.scores(names[row], scene).to(points) for scene in scenes]
             relations[row] = torch.cat([block.flatten() for block in blocks])
 
         priors = points.new_tensor([self._competition.prior(size) for size in sizes for _ in range(size)])
@@ -138,11 +132,3 @@ def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Te
     """[objects, embeddings] to [objects]: the log odds that a noun holds and none of its kinds does."""
     own = table.new_tensor([embedding.concept == noun for embedding in embeddings]).bool()
     return table[:, own].amax(-1, keepdim=True).where(own, -table).amin(-1)
-
-
-def _geometric(relation: str, scene: PictureScene) -> Tensor:
-    """Log probabilities [anchors, others]."""
-    boxes = Boxes(scene.boxes, scene.prominent)
-    if relation == NEARNESS:
-        return torch.from_numpy(log_nearness(boxes.distances()))
-    return logsigmoid(torch.from_numpy(boxes.logits(relation))).clamp(min=NEVER)

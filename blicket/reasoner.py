@@ -17,10 +17,12 @@ from typing import TYPE_CHECKING, Self
 from blicket.answer import Answer, Lesson, Reading, Tuning
 from blicket.errors import BlicketError, attempt
 from blicket.geometry import with_geometry
+from blicket.grammar.names import fold
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
-from blicket.ontology.knowledge import Concept, KnowledgeBase
+from blicket.ontology.knowledge import Concept, KnowledgeBase, Origin
+from blicket.ontology.relations import WithTaughtRelations, converse
 
 if TYPE_CHECKING:
     import torch
@@ -149,11 +151,12 @@ class Reasoner:
 
     def teach(self, text: str, *pictures: Picture | Scene) -> Lesson:
         """Learn from one or more sentences, each of which speaks of every picture. All or nothing."""
-        from blicket.grammar.statements import Shows
+        from blicket.grammar.statements import Pointing
 
         with self._knowledge.transaction():
-            statements, _ = self._parser.lesson(text, self._vocabulary(), bool(pictures))
-        points = any(isinstance(statement, Shows) for statement in statements)
+            statements, reading = self._parser.lesson(text, self._vocabulary(), bool(pictures))
+            revision = self._knowledge.database.revision()
+        points = any(isinstance(statement, Pointing) for statement in statements)
         if points and not pictures:
             raise BlicketError("This lesson points at an object, so it needs a picture.")
         if pictures and not points:
@@ -164,7 +167,8 @@ class Reasoner:
         scenes = [self._seen(picture) for picture in pictures]
         # Seeing is slow and holds no lock, so the words may have changed meanwhile.
         with self._knowledge.transaction(write=True):
-            statements, reading = self._parser.lesson(text, self._vocabulary(), bool(pictures))
+            if self._knowledge.database.revision() != revision:
+                statements, reading = self._parser.lesson(text, self._vocabulary(), bool(pictures))
             return replace(teach(self._knowledge, lambda: self._model, text, statements, scenes), reading=reading)
 
     def ask(self, question: str | Program, picture: Picture | Scene | None = None) -> Answer:
@@ -206,7 +210,7 @@ class Reasoner:
         ontology = rdf.read_turtle(_path(file))
         with self._knowledge.transaction(write=True):
             report = rdf.store(self._knowledge, ontology)
-            self._relearn(self._knowledge.taught() if report.new_links else [])
+            self._relearn(self._knowledge.examples.taught() if report.new_links else [])
         return report
 
     def concepts(self) -> list[Concept]:
@@ -216,23 +220,41 @@ class Reasoner:
 
     def forget(self, name: str) -> str:
         """Drop all that was taught or bundled about a word, facts too, and give its main name. Imports stay."""
+        from blicket.grammar.phrases import phrases
         from blicket.grammar.tokens import check_text
         from blicket.ontology.definitions import refuse_forgetting
+        from blicket.ontology.graphs import Neighbourhoods
 
         check_text(name)
         with self._knowledge.transaction(write=True):
-            name, before = self._knowledge.require(name), self._relatives()
-            refuse_forgetting(self._knowledge, name)
-            self._knowledge.forget(self._knowledge.concept(name))
-            self._relearn([word for word, relatives in self._relatives().items() if relatives != before[word]])
+            knowledge = self._knowledge
+            relation = phrases().prepositions.get(fold(name), fold(name))
+            if not knowledge.matches(name) and relation in knowledge.examples.relations():
+                return self._forget_relation(relation)
+            name = knowledge.require(name)
+            refuse_forgetting(knowledge, name)
+            concept = knowledge.concept(name)
+            nearby = Neighbourhoods(knowledge).within_reach(concept) - {concept}
+            before = self._relatives([word for word in knowledge.examples.taught() if word in nearby])
+            knowledge.forget(concept)
+            self._relearn([word for word, relatives in self._relatives(before).items() if relatives != before[word]])
         return name
 
-    def _relatives(self) -> dict[int, set[int]]:
-        """What each taught word is learned from, beside its examples."""
+    def _forget_relation(self, name: str) -> str:
+        from blicket.ontology.definitions import refuse_forgetting
+
+        for word in (name, converse(name)) if name not in self._own_vocabulary.learned_relations() else ():
+            refuse_forgetting(self._knowledge, word)
+        self._knowledge.examples.forget_relation(name)
+        self._knowledge.record(Origin.FORGOTTEN, name)
+        return name
+
+    def _relatives(self, words: Iterable[int]) -> dict[int, set[int]]:
+        """What each is learned from, beside its examples."""
         from blicket.ontology.graphs import Neighbourhoods
 
         neighbourhoods = Neighbourhoods(self._knowledge)
-        return {word: set(neighbourhoods.concept_graph(word)) for word in self._knowledge.taught()}
+        return {word: set(neighbourhoods.concept_graph(word)) for word in words}
 
     def _relearn(self, concepts: Sequence[int]) -> None:
         if concepts:
@@ -265,7 +287,9 @@ class Reasoner:
         """The words for a scene of facts, or else for pictures and lessons. Use it within one transaction."""
         from blicket.ontology.scene_vocabulary import SceneVocabulary
 
-        return self._own_vocabulary if facts is None else SceneVocabulary(facts.vocabulary, self._knowledge)
+        if facts is None:
+            return WithTaughtRelations(self._own_vocabulary, self._knowledge)
+        return SceneVocabulary(facts.vocabulary, self._knowledge)
 
     @contextmanager
     def _words(self, picture: Picture | Scene | None) -> Iterator[Vocabulary]:
@@ -281,9 +305,7 @@ class Reasoner:
             return self._perception.recall(image)
         if not isinstance(picture, PictureScene):
             raise BlicketError("A scene of facts shows nothing to learn from. Teach from a picture.")
-        if picture.encoder != self._model.fingerprint:
-            raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
-        return picture
+        return picture if picture.encoder == self._model.fingerprint else self._model.adopt(picture)
 
     def _scene(self, picture: Picture | Scene | None, seen: dict[Hashable, Scene]) -> Scene:
         """`seen` goes by ids, so the caller keeps the pictures alive."""

@@ -5,19 +5,16 @@ The model, and torch with it, is loaded only where there are examples to learn f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from blicket.answer import Learned, Lesson
 from blicket.errors import BlicketError
-from blicket.grammar.programs import SCENE
-from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, Statement, ValueOf
+from blicket.grammar.statements import Defines, KindOf, Pointing, Relates, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.definitions import check_definitions, define, expand, meanings
+from blicket.ontology.definitions import check_definitions, define
 from blicket.ontology.graphs import Neighbourhoods, refuse_cycles
-from blicket.ontology.knowledge import Example, KnowledgeBase, Origin, Relation
+from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
 from blicket.ontology.metaconcepts import StatedFacts
 
 if TYPE_CHECKING:
@@ -33,18 +30,23 @@ def teach(
     scenes: Sequence[PictureScene],
 ) -> Lesson:
     event = knowledge.record(Origin.TAUGHT, text)
+    relatives = _relatives(knowledge, statements)
     facts, subjects = _store_facts(knowledge, statements, event)
     refuse_cycles(knowledge, subjects)
-    relearn(knowledge, model, subjects)
+    facts += _withdraw_denials(knowledge) if subjects else ()
+    relearn(knowledge, model, subjects, relatives)
 
-    learned = []
+    learned: list[Learned] = []
+    new_relations = {said.relation for said in statements if isinstance(said, Relates)}
+    new_relations -= {*knowledge.examples.relations(), *model().relations} if new_relations else set()
     for statement in statements:
         if isinstance(statement, Shows | Defines):
             knowledge.intern(statement.name, Role.CONCEPT, event)
     for statement in statements:
-        if isinstance(statement, Shows):
-            learned += _store_examples(knowledge, model, statement, scenes, event)
-            facts += _look_alikes(knowledge, model(), statement.name)
+        if isinstance(statement, Pointing):
+            from blicket.showing import Showing
+
+            Showing(knowledge, model(), scenes, event, learned, facts).store(statement)
         elif isinstance(statement, Defines):
             facts.append(_store_definition(knowledge, statement, event))
     new_words = knowledge.introduced(event)
@@ -52,7 +54,7 @@ def teach(
     # A word that was known before may be part of any other definition.
     check_definitions(knowledge, defined if {*defined} <= {*new_words} else map(knowledge.name, knowledge.defined()))
     _refuse_kinds_of_the_defined(knowledge, statements)
-    return Lesson(tuple(learned), tuple(facts), tuple(new_words))
+    return Lesson(tuple(learned), tuple(facts), (*new_words, *sorted(new_relations)))
 
 
 def _refuse_kinds_of_the_defined(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> None:
@@ -66,13 +68,39 @@ def _refuse_kinds_of_the_defined(knowledge: KnowledgeBase, statements: Sequence[
             )
 
 
-def relearn(knowledge: KnowledgeBase, model: Callable[[], Model], concepts: Iterable[int]) -> None:
-    """Predict the embeddings anew, from all stored examples and today's graph."""
+def relearn(
+    knowledge: KnowledgeBase,
+    model: Callable[[], Model],
+    concepts: Iterable[int],
+    seen: Mapping[int, set[int]] | None = None,
+) -> None:
+    """Learn the taught ones in the light of today's graph. `seen` has the relatives that a word has taken in."""
     neighbourhoods = Neighbourhoods(knowledge)
     for concept in concepts:
-        if features := knowledge.example_features(concept):
-            embedding = model().learn(np.stack(features), neighbourhoods.concept_graph(concept))
-            knowledge.set_embedding(concept, Origin.TAUGHT, embedding)
+        if knowledge.embeddings(concept, Origin.TAUGHT):
+            from blicket.showing import learn, update
+
+            graph = neighbourhoods.concept_graph(concept)
+            news = graph.subgraph({*graph} - seen[concept] | {concept}) if seen and concept in seen else None
+            if news is None or not update(knowledge, model(), [], news):
+                learn(knowledge, model(), graph)
+
+
+def _withdraw_denials(knowledge: KnowledgeBase) -> Iterator[str]:
+    """Once a dax is a kind of toma, no example of a dax is a counter-example of a toma."""
+    for shown, denied, row in knowledge.examples.doubly_shown():
+        if denied in Neighbourhoods(knowledge).lineage(shown):
+            knowledge.examples.withdraw_denial(row)
+            yield f'an example of "{knowledge.name(shown)}" is no longer a counter-example of "{knowledge.name(denied)}"'
+
+
+def _relatives(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> dict[int, set[int]]:
+    """Those of each taught word that a fact is about to be stated of."""
+    names = [said.name for said in statements if isinstance(said, KindOf | ValueOf)]
+    names += [name for said in statements if isinstance(said, SameKind) for name in said.names]
+    known = (knowledge.concept(name) for name in names if knowledge.is_known(name))
+    graph = Neighbourhoods(knowledge).concept_graph
+    return {concept: {*graph(concept)} for concept in known if knowledge.embeddings(concept, Origin.TAUGHT)}
 
 
 def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], event: int) -> tuple[list[str], list[int]]:
@@ -99,57 +127,7 @@ def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], even
     return facts, list(subjects)
 
 
-def _store_examples(
-    knowledge: KnowledgeBase, model: Callable[[], Model], shows: Shows, scenes: Sequence[PictureScene], event: int
-) -> list[Learned]:
-    concept = knowledge.concept(shows.name)
-    if knowledge.is_defined(concept):
-        raise BlicketError(
-            f'"{shows.name}" has a definition, so it is not learned from pictures. Teach the words that define it, '
-            "or forget it first. Nothing was changed."
-        )
-    learned = []
-    for number, scene in enumerate(scenes):
-        place = _locate(knowledge, model(), shows, scene, number)
-        example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
-        knowledge.add_example(concept, example, event)
-        learned.append(Learned(shows.name, number, place, scene.boxes[place]))
-    relearn(knowledge, model, [concept])  # now, since the next sentence may use the word
-    return learned
-
-
-def _look_alikes(knowledge: KnowledgeBase, model: Model, name: str) -> list[str]:
-    """A user who meant to teach a new value must learn that it was taken for a known one."""
-    from blicket.models.kinds import AttributeModel
-
-    if not isinstance(model, AttributeModel):
-        return []
-    concept = knowledge.concept(name)
-    taught = knowledge.embeddings(concept)[-1]  # a pretrained one comes first
-    twins = (other.concept for other in knowledge.all_embeddings() if np.array_equal(other.vector, taught))
-    return [f'"{name}" holds of the same objects as "{knowledge.name(twin)}"' for twin in twins if twin != concept]
-
-
 def _store_definition(knowledge: KnowledgeBase, defines: Defines, event: int) -> str:
     """The definition in words, with the one that it replaces."""
     old = define(knowledge, defines.name, defines.objects, event)
     return f"{defines}, no longer {old}" if old and old != defines.objects else str(defines)
-
-
-def _locate(knowledge: KnowledgeBase, model: Model, shows: Shows, scene: PictureScene, number: int) -> int:
-    """The object that the sentence points at."""
-    from blicket.answering import answer_all
-    from blicket.grounding import Grounding
-
-    if shows.referent == SCENE and len(scene):
-        return scene.prominent
-    referent = expand(shows.referent, meanings(knowledge))
-    (answer,) = answer_all([(referent, scene)], lambda: Grounding(knowledge, model))
-    if isinstance(answer, BlicketError):
-        raise answer
-    if answer.value is None:
-        raise BlicketError(
-            f'Cannot tell which object is the "{shows.name}": in picture {number + 1}, {answer.reason}. '
-            'Describe it another way, or give its box and say "This is". Nothing was changed.'
-        )
-    return int(answer.value)

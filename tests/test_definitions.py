@@ -156,7 +156,7 @@ def seen(kb):
     with blicket.Reasoner.open(kb) as reasoner:
         knowledge = reasoner._knowledge
         with knowledge.transaction():
-            features = [knowledge.example_features(knowledge.concept(name))[0] for name in ("wug", "dax")]
+            features = [knowledge.examples.features(knowledge.concept(name))[0] for name in ("wug", "dax")]
         boxes = ((0.0, 0.0, 9.0, 9.0), (20.0, 0.0, 29.0, 9.0))
         teach(reasoner, defines("blicket", "Relate(Filter(Scene(), dax), left)"))
         yield (

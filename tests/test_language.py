@@ -276,7 +276,7 @@ def test_an_unsure_lesson_is_shown_and_not_stored(tabletop, monkeypatch):
 @pytest.mark.parametrize(
     "lesson",
     [
-        "This is not a wug.",
+        "This is no wug.",
         "Hello this is a wug.",
         "Is this a wug?",
         "This is a wug or a dax.",

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -19,15 +20,26 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_demo_runs(tmp_path, source):
-    if source == "git" and not (ROOT / ".git").exists():
-        pytest.skip("needs a git checkout")
-    project = f"git+{ROOT.as_uri()}" if source == "git" else ROOT
-    run(*PIP, "wheel", "--no-deps", "--no-build-isolation", project, cwd=tmp_path)
+def build(project, folder):
+    run(*PIP, "wheel", "--no-deps", "--no-build-isolation", project, cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    return build(ROOT, tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
+def test_an_install_from_git_has_the_same_files(wheel, tmp_path):
+    with zipfile.ZipFile(wheel) as own, zipfile.ZipFile(build(f"git+{ROOT.as_uri()}", tmp_path)) as from_git:
+        assert from_git.namelist() == own.namelist()
+
+
+def test_an_installed_demo_runs(wheel, tmp_path):
     venv.create(tmp_path / "env")
     python = tmp_path / "env/bin/python"
-    run(*PIP, "--python", python, "install", "--no-deps", *tmp_path.glob("*.whl"), cwd=tmp_path)
+    run(*PIP, "--python", python, "install", "--no-deps", wheel, cwd=tmp_path)
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 

@@ -14,10 +14,10 @@ from blicket import BlicketError
 from blicket.datasets.gqa import read_scene_graphs
 from blicket.datasets.gqa_relations import is_tested, labelled
 from blicket.engine.scene import PictureScene
+from blicket.experiments import features
 from blicket.experiments import relations as experiment
 from blicket.experiments.evaluate import evaluate
 from blicket.learners import relations
-from blicket.learners.projection import Projection
 from blicket.models.folder import ModelFolder
 from blicket.models.kinds import load_model
 from blicket.perception.encoders.backbones import DINOV2_SMALL
@@ -50,7 +50,7 @@ def download(tmp_path):
 
 
 def scene(*boxes):
-    features = np.ones((len(boxes), 768), np.float32)
+    features = np.ones((len(boxes), 893), np.float32)
     return PictureScene(boxes, 0, features, PHOTOS.settings["features"], (b"",) * len(boxes), "", (400, 400))
 
 
@@ -76,11 +76,15 @@ def test_a_bad_file_is_named(download, text, problem):
 
 def test_a_relation_is_learned_measured_and_asked(download, kb, monkeypatch):
     encoded = []
-    monkeypatch.setattr(
-        experiment, "cached_features", lambda regions, _: encoded.extend(regions) or torch.ones(len(regions), 768)
-    )
+
+    def encode(regions, *_, **__):
+        encoded.extend(regions)
+        return torch.ones(len(regions), 893)
+
+    for module in (experiment, features):
+        monkeypatch.setattr(module, "cached_features", encode)
     weights = {name: weight for name, weight in safetensors.torch.load(PHOTOS.heads).items() if "relations" not in name}
-    projection = Projection(weights["projection.mean"], weights["projection.weight"])
+    projection = load_model(PHOTOS.settings, PHOTOS.heads, "cpu")._heads["projection"]
     graphs = [*read_scene_graphs(download / "gqa")]
     head, settings = experiment.learn_relations(graphs, DINOV2_SMALL, projection, 100, 0)
     assert settings == {"learned_relations": ["on"], "converses": {"on": "supporting"}}
@@ -89,6 +93,7 @@ def test_a_relation_is_learned_measured_and_asked(download, kb, monkeypatch):
     heads = safetensors.torch.save(weights | head.state_dict(prefix="relations."))
     replace(PHOTOS, settings=PHOTOS.settings | settings, heads=heads).write(download)
     assert evaluate("relations", download, str(download), "test", 0)["on"]["same_names"] > 0.9
+    assert evaluate("new-relations", download, None, "val", 0)["on_from_5"]["same_names"] > 0.85
     table, on, off = (100, 150, 300, 250), (150, 130, 180, 170), (10, 0, 40, 40)
     with blicket.Reasoner.open(kb, download) as reasoner:
         question = "How many things are on the largest thing?"

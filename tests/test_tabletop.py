@@ -198,3 +198,23 @@ def test_a_model_of_words_alone_needs_no_data(tmp_path, kb, seen):
         assert reasoner.ask("How many cubes are there?", seen[COLOR]).value == 2
     with pytest.raises(BlicketError, match="--data"):
         train("photos", None, tmp_path, steps=1, seed=0)
+
+
+def test_a_word_keeps_two_values_apart(tabletop, seen):
+    tabletop.teach("The cyan thing is a wug. The cube is a wug. Wug is a shape.", seen[SHAPE])
+    assert [tabletop.ask("How many wugs are there?", seen[picture]).value for picture in (SHAPE, COLOR)] == [2, 2]
+
+
+def test_a_counter_example_narrows_a_word(tabletop, seen):
+    tabletop.teach("The yellow sphere is a wug. Wug is a color.", seen[SHAPE])
+    assert tabletop.ask("Is the cylinder a wug?", seen[COLOR]).value is True
+    tabletop.teach("The cylinder is not a wug.", seen[COLOR])
+    assert tabletop.ask("Is the cylinder a wug?", seen[COLOR]).value is False
+
+
+def test_a_new_relation_but_none_of_its_own(tabletop, seen):
+    tabletop.teach("The cyan thing is chasing the cube.", seen[SHAPE])
+    assert tabletop.ask("Is the cyan thing chasing the cube?", seen[SHAPE]).value is True
+    assert tabletop.ask("Is the cube chasing the cyan thing?", seen[SHAPE]).value is False
+    with pytest.raises(BlicketError, match="is not taught"):
+        tabletop.teach("The cube is behind the cyan thing.", seen[SHAPE])

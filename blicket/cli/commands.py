@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from blicket.answer import Answer
 from blicket.cli.boxes import with_boxes
-from blicket.cli.output import answer_text, concepts_text, report_text, show
+from blicket.cli.output import answer_text, concepts_text, report_text, show, write_json
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
 
@@ -23,6 +23,13 @@ app = typer.Typer(
 )
 
 Item = TypeVar("Item")
+
+PAPER_LEARNERS, PAPER_MEASURES = "falcon-g, falcon-r, nscl-gnn or nscl-lstm", "box, hyperplane or hypercone"
+ENCODERS = "dinov2, dinov2-base, resnet18 or resnet50, in place of the recipe's own."
+EXPERIMENTS = (
+    "cub, gqa, relations, new-relations, clevr, language, tabletop or new-words. FALCON's tables: falcon-cub, "
+    "falcon-clevr, falcon-gqa, continual, biased, graph-types, fewer-concepts, related-concepts or entailment."
+)
 
 DEFAULT_KB = Path("blicket.kb")
 Kb = Annotated[Path, Option("--kb", envvar="BLICKET_KB", help="The knowledge base.")]
@@ -208,13 +215,19 @@ def forget(
 
 @app.command()
 def train(
-    recipe: Annotated[str, Argument(help="birds, photos, tabletop, parser or mask-rcnn.")],
     out: Annotated[Path, Option(help="The folder to write the model to.")],
+    recipe: Annotated[
+        str | None,
+        Argument(help="Your folder, with a subfolder for each class. Or birds, photos, tabletop, parser or mask-rcnn."),
+    ] = None,
+    ontology: Annotated[Path | None, Option(help="For your folder: a Turtle file that places its classes.")] = None,
+    learner: Annotated[str | None, Option(help=f"For birds and photos: {PAPER_LEARNERS}.")] = None,
+    measure: Annotated[str | None, Option(help=f"With --learner: {PAPER_MEASURES}.")] = None,
     data: Annotated[
         Path | None, Option(help="The folder that holds the data sets, or for mask-rcnn a COCO file.")
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="Steps of training, in place of the recipe's own.")] = None,
-    encoder: Annotated[str | None, Option(help="dinov2 (the default), resnet18 or resnet50.")] = None,
+    encoder: Annotated[str | None, Option(help=ENCODERS)] = None,
     supervision: Annotated[str | None, Option(help="For tabletop: labels (the default) or answers.")] = None,
     render: Annotated[int | None, Option(min=0, help="For tabletop: how many pictures to render and add.")] = None,
     detector_from: Annotated[str | None, Option(help="For tabletop: a model whose detector to keep.")] = None,
@@ -226,7 +239,9 @@ def train(
     """Build a bundled model from its data, or a model or a Mask R-CNN from yours."""
     from blicket.experiments.train import Options, train
 
-    options = Options(encoder, supervision, render, detector_from, fine_tune or None, pictures)
+    options = Options(
+        encoder, supervision, render, detector_from, fine_tune or None, pictures, ontology, learner, measure
+    )
     report = train(recipe, data, out, steps, seed, options)
     show(as_json, report, report_text(report))
 
@@ -249,18 +264,30 @@ def render(
 
 @app.command("eval")
 def eval_(
-    experiment: Annotated[str, Argument(help="cub, gqa, relations, clevr, language, tabletop or new-words.")],
+    experiment: Annotated[str, Argument(help=EXPERIMENTS)],
     data: Annotated[Path | None, Option(help="The folder that holds cub/, gqa/ and clevr/.")] = None,
     model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
     split: Annotated[str, Option(help="test, or val for tuning.")] = "test",
+    learner: Annotated[str | None, Option(help=f"For a table: only cnn-lstm, mac, {PAPER_LEARNERS}.")] = None,
+    measure: Annotated[str | None, Option(help=f"For a table: only {PAPER_MEASURES}.")] = None,
+    encoder: Annotated[str | None, Option(help=f"For a table: {ENCODERS}")] = None,
+    steps: Annotated[int | None, Option(min=1, help="For a table: the steps of each stage of training.")] = None,
+    seeds: Annotated[int | None, Option(min=1, max=100, help="For a table: how many, from --seed on.")] = None,
+    detect: Annotated[bool, Option("--detect", help="For cub: find the birds, in place of the true boxes.")] = False,
+    out: Annotated[Path | None, Option(help="A file to write the result to, as JSON.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Measure accuracy on a public data set."""
-    from blicket.experiments.evaluate import evaluate
+    from blicket.experiments.evaluate import Options, evaluate
 
-    report = evaluate(experiment, data, model, split, seed)
+    if out and (out.is_dir() or not out.parent.is_dir()):
+        raise BlicketError(f"Cannot write to {out}. Name a file in a folder that exists.")
+    options = Options(learner, measure, encoder, steps, seeds, detect or None)
+    report = evaluate(experiment, data, model, split, seed, options)
     show(as_json, report, report_text(report))
+    if out:
+        write_json(out, report)
 
 
 @app.command()

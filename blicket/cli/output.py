@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from blicket.answer import Answer
+from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.ontology.knowledge import Concept
 
@@ -14,6 +16,13 @@ def show(as_json: bool, data: Any, text: object) -> None:
         print(json.dumps(data, default=_plain, indent=2))
     else:  # names come from other people's ontologies, and must not steer the terminal
         print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text)))
+
+
+def write_json(file: Path, data: Any) -> None:
+    try:
+        file.write_text(json.dumps(data, default=_plain, indent=2) + "\n", "utf-8")
+    except OSError as error:
+        raise BlicketError(f"Cannot write to {file}: {error.strerror}.") from None
 
 
 def _plain(value: Any) -> Any:
@@ -40,9 +49,12 @@ def concepts_text(concepts: Iterable[Concept]) -> str:
     def knowledge(concept: Concept) -> str:
         if concept.definition:
             return "defined"
+        against = f", {concept.counter_examples} against" * bool(concept.counter_examples)
         if concept.examples:
-            return f"{concept.examples} example{'s' * (concept.examples > 1)}"
-        return "attribute" if concept.role == "attribute" else "pretrained" if concept.grounded else "not seen"
+            return f"{concept.examples} example{'s' * (concept.examples > 1)}{against}"
+        return (
+            "attribute" if concept.role == "attribute" else ("pretrained" if concept.grounded else "not seen") + against
+        )
 
     def placing(concept: Concept) -> str:
         return ", ".join([*concept.parents, *([f"= {concept.definition}"] if concept.definition else [])])
@@ -56,8 +68,12 @@ def report_text(report: Mapping[str, Any], indent: str = "") -> str:
         if isinstance(value, Mapping):
             value = "\n" + report_text(value, indent + "  ")
         elif isinstance(value, list) and value and isinstance(value[0], Mapping):
-            table = [tuple(name.replace("_", " ") for name in value[0]), *(tuple(map(str, r.values())) for r in value)]
+            names = [*dict.fromkeys(name for row in value for name in row)]
+            cells = (tuple(str(row.get(name, "")) for name in names) for row in value)
+            table = [tuple(name.replace("_", " ") for name in names), *cells]
             value = "".join(f"\n{indent}  {line}" for line in _columns(table))
+        elif isinstance(value, list) and all(isinstance(line, str) for line in value):
+            value = "".join(f"\n{indent}  {line}" for line in value) or " none"
         else:
             value = f" {value:.4f}" if isinstance(value, float) else f" {value}"
         lines.append(f"{indent}{key.replace('_', ' ')}:{value}")

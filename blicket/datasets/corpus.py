@@ -1,8 +1,10 @@
 """What every data set is read into: labelled regions of pictures, and a split of the concepts."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple
 
 from blicket.errors import BlicketError
@@ -16,6 +18,7 @@ class Region:
     box: tuple[float, float, float, float]
     name: str
     concepts: frozenset[str]
+    mirrored: bool = False
 
 
 class SceneGraph(NamedTuple):
@@ -41,6 +44,21 @@ class Corpus:
         """The regions whose names are concepts of the split."""
         names = set(self.splits[split])
         return [region for region in self.regions if region.name in names]
+
+
+def by_name(regions: Iterable[Region]) -> dict[str, list[Region]]:
+    groups: dict[str, list[Region]] = {}
+    for region in regions:
+        groups.setdefault(region.name, []).append(region)
+    return groups
+
+
+def augmented(region: Region, random: Random) -> Region:
+    """Mirrored, and cut to between a half and all of its area, as in FALCON's training (C.1)."""
+    x0, y0, x1, y1 = region.box
+    width, height = (side * random.uniform(0.7, 1) for side in (x1 - x0, y1 - y0))
+    x, y = random.uniform(x0, x1 - width), random.uniform(y0, y1 - height)
+    return replace(region, box=(x, y, x + width, y + height), mirrored=True)
 
 
 def lineage(name: str, hypernyms: dict[str, str]) -> list[str]:

@@ -1,123 +1,34 @@
-"""`blicket eval`: the figures of docs/results.md, measured through the public interface."""
+"""`blicket eval`: which experiment runs, and with which options."""
 
-import random
-import statistics
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from blicket.datasets.clevr import read_questions
-from blicket.datasets.corpus import Region, lineage
-from blicket.datasets.cub import read_cub
-from blicket.datasets.gqa import read_gqa
-from blicket.engine import Executor, Scene
+from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
 from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
-from blicket.experiments.display import progress
+from blicket.experiments.falcon.tables import TABLES, Plan
 from blicket.experiments.language import language
-from blicket.experiments.relations import relations
+from blicket.experiments.one_shot import Report, cub, gqa
+from blicket.experiments.relations import relations, taught_relations
 from blicket.experiments.scratch import scratch_reasoner
 from blicket.experiments.tabletop.figures import tabletop
 from blicket.experiments.tabletop.new_words import new_words
-from blicket.reasoner import Reasoner
-
-EPISODES, QUESTIONS = 5, 15  # for each concept, and of each answer in an episode, as in FALCON
-PICTURES_OF_TESTED, PICTURES_OF_OTHERS = (
-    20,
-    3,
-)  # for each species, since each picture goes through the detector
-MIN_SIDE = 48  # pixels, of a GQA object
-
-Report = dict[str, Any]
 
 
-class Episode(NamedTuple):
-    name: str
-    example: Region
-    questions: dict[str, list[Region]]
-    """Under "yes", other pictures of the concept; under each other key, one kind of negatives."""
+@dataclass(frozen=True)
+class Options:
+    """Those that only some experiments take. None where not given."""
 
-
-def cub(data: Path, model: str | None, split: str, seed: int) -> Report:
-    """Each species from one whole picture, with the taxonomy and from the example alone."""
-    corpus, draw = read_cub(data / "cub"), random.Random(seed)
-    tested = sorted({region.name for region in corpus.named(split)})
-    pool = {
-        name: draw.sample(regions, min(len(regions), PICTURES_OF_TESTED if name in tested else PICTURES_OF_OTHERS))
-        for name, regions in _by_name(corpus.regions).items()
-    }
-
-    def negatives(species: list[str]) -> list[Region]:
-        return [draw.choice(pool[name]) for name in draw.choices(species, k=QUESTIONS)]
-
-    episodes = []
-    for name in tested * EPISODES:
-        others = [other for other in pool if other != name]
-        kin = (
-            [other for other in others if parent in pool[other][0].concepts]
-            for parent in lineage(name, corpus.hypernyms)
-        )
-        example, *positives = draw.sample(pool[name], min(len(pool[name]), QUESTIONS + 1))
-        questions = {
-            "yes": positives,
-            "any_other": negatives(others),
-            "nearest_relatives": negatives(next(filter(None, kin))),
-        }
-        episodes.append(Episode(name, example, questions))
-
-    with scratch_reasoner(model or "birds") as reasoner:
-        scenes = {region: reasoner.see(region.picture) for region in progress(_regions(episodes), "Seeing")}
-        alone = _score(reasoner, episodes, scenes, lambda name: "")
-        reasoner.import_ontology(data / "cub/taxonomy.ttl")
-        informed = _score(reasoner, episodes, scenes, lambda name: f' It is a kind of "{corpus.hypernyms[name]}".')
-    return {
-        "species": len(tested),
-        "episodes": len(episodes),
-        "with_taxonomy": informed,
-        "example_alone": alone,
-    }
-
-
-def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
-    """Object names from one box each. Those for testing are all the names outside FALCON's 105 concepts."""
-    corpus, draw = read_gqa(data / "gqa"), random.Random(seed)
-    pool = [
-        region
-        for region in corpus.regions
-        if min(region.box[2] - region.box[0], region.box[3] - region.box[1]) >= MIN_SIDE
-    ]
-    listed = {concept for concepts in corpus.splits.values() for concept in concepts}
-    trained = {*corpus.splits["base"], *(f"{concept}s" for concept in corpus.splits["base"])}
-    episodes = []
-    for name, regions in _by_name(pool).items():
-        # A skier is a person and trees are a tree, which are base concepts.
-        tested = (
-            name in corpus.splits["val"]
-            if split == "val"
-            else name not in listed and not trained & {*lineage(name, corpus.hypernyms)}
-        )
-        if tested and len({region.picture for region in regions}) > 1:
-            for example in draw.choices(regions, k=EPISODES):
-                positives = [region for region in regions if region.picture != example.picture]
-                others = [
-                    region for region in pool if name not in region.concepts and region.picture != example.picture
-                ]
-                # A made-up word, so that a starter word of the same name plays no part.
-                questions = {
-                    "yes": draw.choices(positives, k=QUESTIONS),
-                    "any_other": draw.choices(others, k=QUESTIONS),
-                }
-                episodes.append(Episode(f"new {name}", example, questions))
-
-    with scratch_reasoner(model or "photos") as reasoner:
-        scenes = {
-            region: reasoner.see(region.picture, [region.box]) for region in progress(_regions(episodes), "Seeing")
-        }
-        alone = _score(reasoner, episodes, scenes, lambda name: "")
-    return {"names": len(episodes) // EPISODES, "episodes": len(episodes), "example_alone": alone}
+    learner: str | None = None
+    measure: str | None = None
+    encoder: str | None = None
+    steps: int | None = None
+    seeds: int | None = None
+    detect: bool | None = None
 
 
 def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
@@ -147,60 +58,33 @@ EXPERIMENTS = {
     "cub": cub,
     "gqa": gqa,
     "relations": relations,
+    "new-relations": taught_relations,
     "clevr": clevr,
     "language": language,
     "tabletop": tabletop,
 }
 
 
-def evaluate(name: str, data: Path | None, model: str | None, split: str, seed: int) -> Report:
-    if name not in (*EXPERIMENTS, "new-words"):
-        raise BlicketError(f'There is no experiment "{name}". There are: {", ".join(EXPERIMENTS)}, new-words.')
+def evaluate(
+    name: str, data: Path | None, model: str | None, split: str, seed: int, options: Options | None = None
+) -> Report:
+    names, options = [*EXPERIMENTS, "new-words", *TABLES], options or Options()
+    if name not in names:
+        raise BlicketError(f'There is no experiment "{name}". There are: {", ".join(names)}.')
     if split not in ("val", "test"):
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
+    given = {option for option, value in {**asdict(options), "model": model}.items() if value is not None}
+    takes = {*asdict(options)} - {"detect"} if name in TABLES else {"model", "detect"} if name == "cub" else {"model"}
+    if foreign := sorted(given - takes):
+        raise BlicketError(f'The experiment "{name}" does not take --{foreign[0]}.')
     if name == "new-words":  # renders its own pictures
         return new_words(model, split, seed)
     if data is None:
         raise BlicketError(f'The experiment "{name}" needs its data sets. Name their folder with --data.')
+    if name in TABLES:
+        seeds = [*range(seed, seed + (options.seeds or 1))]
+        plan = Plan(data, split, seeds, options.learner, options.measure, options.encoder, options.steps)
+        return {"experiment": name, "split": split, "seeds": seeds, "rows": TABLES[name](plan)}
+    if options.detect:
+        return cub(data, model, split, seed, detect=True)
     return EXPERIMENTS[name](data, model, split, seed)
-
-
-def _by_name(regions: Iterable[Region]) -> dict[str, list[Region]]:
-    groups = defaultdict(list)
-    for region in regions:
-        groups[region.name].append(region)
-    return groups
-
-
-def _regions(episodes: Sequence[Episode]) -> list[Region]:
-    asked = (region for episode in episodes for regions in episode.questions.values() for region in regions)
-    return list(dict.fromkeys([*(episode.example for episode in episodes), *asked]))
-
-
-def _score(
-    reasoner: Reasoner,
-    episodes: Sequence[Episode],
-    scenes: Mapping[Region, Scene],
-    supplement: Callable[[str], str],
-) -> Report:
-    """For each kind of negatives, the balanced accuracy, and its standard error over the concepts."""
-    scores: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for name, example, questions in progress(episodes, "Teaching and asking"):
-        reasoner.teach(f'This is a "{name}".{supplement(name)}', scenes[example])
-        right = {
-            kind: statistics.mean(
-                reasoner.ask(f'Is there a "{name}"?', scenes[r]).value is (kind == "yes") for r in regions
-            )
-            for kind, regions in questions.items()
-        }
-        reasoner.forget(name)
-        for kind in right.keys() - {"yes"}:
-            scores[kind][name].append((right["yes"] + right[kind]) / 2)
-    means = {kind: [*map(statistics.mean, concepts.values())] for kind, concepts in sorted(scores.items())}
-    return {
-        kind: {
-            "accuracy": statistics.mean(values),
-            "standard_error": statistics.stdev(values) / len(values) ** 0.5,
-        }
-        for kind, values in means.items()
-    }

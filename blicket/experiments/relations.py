@@ -1,8 +1,8 @@
-"""The relations of `photos`: their training on GQA's scene graphs, and `blicket eval relations`."""
+"""The relations of `photos`: their training on GQA's scene graphs, and `blicket eval relations` and `new-relations`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,30 +14,32 @@ from torch import Tensor
 from blicket.datasets.corpus import SceneGraph
 from blicket.datasets.gqa import read_scene_graphs
 from blicket.datasets.gqa_relations import CONVERSES, is_tested, labelled
-from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.experiments.features import cached_features
+from blicket.experiments.features import cached_features, cached_scenes, photo_kind
 from blicket.experiments.scratch import scratch_reasoner
 from blicket.geometry import DIRECTIONS, Boxes
-from blicket.learners.projection import Projection
+from blicket.learners.pairs import taught_relation
 from blicket.learners.relation_training import Pairs, train_relations
 from blicket.learners.relations import RelationHead, as_shares
+from blicket.learners.views import ViewSpace
 from blicket.models.folder import ModelFolder, model_name
-from blicket.models.kinds import PhotoModel, load_model
+from blicket.models.kinds import load_model
+from blicket.ontology.examples import Pair
 
 MIN_PICTURES = 10  # for a relation to be learned
 GEOMETRIC = (*DIRECTIONS, "near")
+TAUGHT, LESSONS = ("on", "in", "wearing", "holding", "has", "front"), 30
 
 
 def learn_relations(
-    graphs: Sequence[SceneGraph], encoder: str, projection: Projection, steps: int, seed: int
+    graphs: Sequence[SceneGraph], encoder: str, space: ViewSpace, steps: int, seed: int
 ) -> tuple[RelationHead | None, dict[str, Any]]:
     """A head for those that enough pictures show, if any are, and the settings that name them."""
     graphs = [graph for graph in graphs if graph.links and not is_tested(graph)]
     names = [name for name in CONVERSES if sum(bool(labelled(g, [name]).any()) for g in graphs) >= MIN_PICTURES]
     if not names:
         return None, {}
-    points = projection(cached_features([region for graph in graphs for region in graph.regions], encoder))
+    points = space(cached_features([region for graph in graphs for region in graph.regions], encoder, coloured=True))
     torch.manual_seed(seed)
     head = train_relations(_pairs(graphs, points, names), steps, np.random.default_rng(seed))
     return head, {"learned_relations": names, "converses": {name: CONVERSES[name] for name in names}}
@@ -46,18 +48,13 @@ def learn_relations(
 def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
     """Each relation on true boxes. "val" has the photographs that were trained on."""
     folder = ModelFolder.read(model_name(model or "photos"))
-    if folder.settings.get("learner") != PhotoModel.PARTS["learner"]:
-        raise BlicketError(f'The model "{model}" is not made for photographs, so it cannot be measured on them.')
+    photo_kind(folder.settings)
     scorer = load_model(folder.settings, folder.heads, None)
     names = [*GEOMETRIC, *(name for name in CONVERSES if name in scorer.relations)]
     graphs = [g for g in read_scene_graphs(data / "gqa") if g.links and is_tested(g) == (split == "test")]
     if not graphs:
         raise BlicketError(f'No photograph of the split "{split}" in {data / "gqa"} has a labelled relation.')
-    features = cached_features([region for graph in graphs for region in graph.regions], folder.settings["encoder"])
-    scenes = [
-        PictureScene(tuple(r.box for r in g.regions), 0, own.numpy(), scorer.fingerprint, (), "", g.size)
-        for g, own in zip(graphs, features.split([len(graph.regions) for graph in graphs]), strict=True)
-    ]
+    scenes = cached_scenes(graphs, folder.settings)
 
     verdicts: dict[str, defaultdict[str, list[bool]]] = {name: defaultdict(list) for name in names}
     for graph, scene in zip(graphs, scenes, strict=True):
@@ -73,6 +70,28 @@ def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str,
             for kind, question in _questions(graph, names[len(GEOMETRIC) :], folder.embeddings.keys(), draw):
                 verdicts["questions"][kind].append(reasoner.ask(question, scene).value is True)
     return {"photographs": len(graphs)} | {name: _accuracies(own) for name, own in verdicts.items() if own["yes"]}
+
+
+def taught_relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
+    """Each from one pair and from five, of other photographs. No model takes part: a taught relation reads boxes."""
+    graphs = [g for g in read_scene_graphs(data / "gqa") if g.links and is_tested(g) == (split == "test")]
+    draw, report = Random(seed), {}
+    for name, shots in product(TAUGHT, (1, 5)):
+        shown = [(graph, said) for graph in graphs if (said := labelled(graph, [name])[0]).any()]
+        verdicts: defaultdict[str, list[bool]] = defaultdict(list)
+        for _ in range(LESSONS if len(shown) > shots else 0):
+            draw.shuffle(shown)
+            ends = ([g.regions[end].box for end in draw.choice(np.argwhere(said))] for g, said in shown[:shots])
+            pairs = [Pair(True, subject, anchor) for anchor, subject in ends]
+            for graph, said in shown[shots:]:
+                holds = taught_relation(pairs, [region.box for region in graph.regions])[0] > 0
+                for kind, chosen in _kinds_of_pairs(graph, said):
+                    verdicts[kind] += holds[chosen].tolist()
+        if verdicts:
+            report[f"{name}_from_{shots}"] = _accuracies(verdicts) | {
+                "labelled": sum(int(said.sum()) for _, said in shown)
+            }
+    return report
 
 
 def _pairs(graphs: Sequence[SceneGraph], points: Tensor, names: Sequence[str]) -> Pairs:

@@ -4,12 +4,16 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from blicket.datasets.folders import read_classes
 from blicket.errors import BlicketError
+from blicket.experiments.falcon.models import train_paper_model
 from blicket.experiments.mask_rcnn import train_mask_rcnn
 from blicket.experiments.parser import train_parser
-from blicket.experiments.photo_recipes import RECIPES, train_photo_model
+from blicket.experiments.photo_recipes import ENCODERS, RECIPES, own
+from blicket.experiments.photo_training import train_photo_model
 from blicket.experiments.tabletop.recipe import Plan, train_tabletop
 from blicket.experiments.tabletop.words import write_words
+from blicket.models.folder import ModelFolder
 from blicket.perception.encoders.backbones import find_checkpoint
 
 
@@ -23,11 +27,15 @@ class Options:
     detector_from: str | None = None
     fine_tune: bool | None = None
     pictures: Path | None = None
+    ontology: Path | None = None
+    learner: str | None = None
+    measure: str | None = None
 
 
 TAKES = {
-    "birds": {"encoder"},
-    "photos": {"encoder"},
+    "birds": {"encoder", "learner", "measure"},
+    "photos": {"encoder", "learner", "measure"},
+    "classes": {"encoder", "ontology"},
     "tabletop": {"encoder", "supervision", "render", "detector_from", "fine_tune"},
     "parser": set(),
     "mask-rcnn": {"pictures"},
@@ -35,17 +43,21 @@ TAKES = {
 
 
 def train(
-    name: str, data: Path | None, out: Path, steps: int | None, seed: int, options: Options | None = None
+    name: str | None, data: Path | None, out: Path, steps: int | None, seed: int, options: Options | None = None
 ) -> dict[str, object]:
     options = options or Options()
+    if name is None:
+        name = "classes"
+    elif data is None and name != "tabletop" and Path(name).is_dir():  # `train tabletop` needs no data
+        name, data = "classes", Path(name)
     if name not in TAKES:
-        raise BlicketError(f'There is no recipe "{name}". There are: {", ".join(TAKES)}.')
+        raise BlicketError(f'There is no recipe "{name}". Name a folder of classes, or one of: {", ".join(TAKES)}.')
     given: dict[str, Any] = {
         field.name: value for field in fields(options) if (value := getattr(options, field.name)) is not None
     }
     if foreign := sorted(given.keys() - TAKES[name]):
         raise BlicketError(f'The recipe "{name}" does not take --{foreign[0].replace("_", "-")}.')
-    encoder = find_checkpoint(options.encoder or "dinov2")
+    encoder = find_checkpoint(options.encoder or ENCODERS.get(name, "dinov2"))
     if name == "tabletop":
         if not given:
             return write_words(_made(out))
@@ -55,13 +67,28 @@ def train(
         plan = Plan(steps=steps, seed=seed, **given)
         return train_tabletop(data, _made(out), plan)
     if data is None:
-        needs = "a COCO file. Name it" if name == "mask-rcnn" else "its data sets. Name their folder"
+        own_data = {"mask-rcnn": "a COCO file. Name it", "classes": "a folder with one subfolder for each. Name it"}
+        needs = own_data.get(name, "its data sets. Name their folder")
         raise BlicketError(f'The recipe "{name}" needs {needs} with --data.')
     if name == "mask-rcnn":
         return train_mask_rcnn(data, options.pictures, out, steps, seed)
     if name == "parser":
         return train_parser(data, _made(out), steps, seed)
-    return train_photo_model(RECIPES[name](data), encoder, _made(out), steps, seed)
+    if name == "classes":
+        domain = read_classes(data, options.ontology)
+        report = _written(_made(out), train_photo_model(own(domain), encoder, steps, seed)[0])
+        return report | {"pictures": len(domain.corpus.regions), "notes": domain.notes}
+    if options.learner or options.measure:
+        choices = options.learner or "falcon-g", options.measure or "box"
+        return _written(_made(out), train_paper_model(name, data, *choices, encoder, steps, seed))
+    recipe, out = RECIPES[name](data), _made(out)
+    model, score = train_photo_model(recipe, encoder, steps, seed)
+    return _written(out, model) | {"validation_accuracy": score}
+
+
+def _written(out: Path, model: ModelFolder) -> dict[str, object]:
+    model.write(out)
+    return {"model": str(out), "words": len(model.words), "embeddings": len(model.embeddings)}
 
 
 def _made(folder: Path) -> Path:

@@ -10,10 +10,11 @@ from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import Form
 from blicket.grammar.links import linked
 from blicket.grammar.lists import without_commas
-from blicket.grammar.names import singulars
+from blicket.grammar.names import fold, singulars
 from blicket.grammar.noun_phrases import NounPhrases
+from blicket.grammar.phrases import phrases
 from blicket.grammar.programs import SCENE, Program
-from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, Statement, ValueOf
+from blicket.grammar.statements import Defines, KindOf, Pointing, Relates, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences, tokenise, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
@@ -65,6 +66,26 @@ class LessonSoFar:
 
         So "The cat in the hat is a book" tells of a name, unless it comes with a picture.
         """
+        lesson = attempt(self._about_words, sentence, pictured)
+        if isinstance(lesson, BlicketError) or (pictured and self._tells_of_no_object(lesson)):
+            with suppress(Unparsed):
+                return self._relating(sentence)
+        if isinstance(lesson, BlicketError):
+            raise lesson
+        if pictured and any(" the " in word.name for word in lesson._new):
+            with suppress(BlicketError):  # "sitting in the bowl" is no name, if bowls are known
+                return self._relating(sentence)
+        return lesson
+
+    def _tells_of_no_object(self, longer: "LessonSoFar") -> bool:
+        return not any(isinstance(said, Pointing) for said in longer.statements[len(self.statements) :])
+
+    def _relating(self, sentence: list[Piece]) -> "LessonSoFar":
+        if not (tokens := self.tokens(sentence)):
+            raise Unparsed("The sentence is empty.")
+        return self.with_reading(parse(tokens, "relating"), tokens)
+
+    def _about_words(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
         lesson = attempt(self._without_links, sentence)
         if isinstance(lesson, BlicketError) or (pictured and not lesson._points()):
             with_links = attempt(self._with_links, sentence)
@@ -77,7 +98,7 @@ class LessonSoFar:
         return lesson
 
     def _points(self) -> bool:
-        return any(isinstance(statement, Shows) for statement in self.statements)
+        return any(isinstance(statement, Pointing) for statement in self.statements)
 
     def _with_links(self, sentence: list[Piece]) -> "LessonSoFar | None":
         unlinked = self.tokens(sentence)
@@ -134,10 +155,22 @@ class LessonSoFar:
                 self._subjects, self._referent = [name], referent
                 yield Shows(name, referent)
             case "it_is":  # a white dog does not make every dog white, so this speaks of the object
-                if self._referent is None:
-                    problem = 'No object was pointed at. For a fact about the word, say "a kind of":'
-                    raise error_at(self.text, parts[0].token, problem)
-                yield Shows(self._concept(self._name(parts[0])), self._referent)
+                referent = self._pointed_at(parts[0])
+                yield Shows(self._concept(self._name(parts[0])), referent)
+            case "this_is_not" | "described_not" | "it_is_not":
+                if form.name != "it_is_not":
+                    described = form.name == "described_not"
+                    self._subjects, self._referent = [], self._objects(parts[0], single=True) if described else SCENE
+                yield Shows(self._denied(self._name(parts[-1])), self._pointed_at(parts[-1]), holds=False)
+            case "relates":
+                subject, anchor = (self._objects(phrase, single=True) for phrase in parts[::2])
+                self._subjects, self._referent = [], subject
+                yield Relates(
+                    self._relation(parts[1].token, form.held is None), subject, anchor, holds=form.held is None
+                )
+            case "it_is_a" if self._referent and not self._subjects:  # "This is not a wug. It is a dax."
+                self._subjects = [self._concept(self._name(parts[0]))]
+                yield Shows(self._subjects[0], self._referent)
             case "defines" | "defines_plural":
                 yield self._definition(parts[0], parts[1], plural=form.name == "defines_plural")
             case "same_property":
@@ -148,6 +181,38 @@ class LessonSoFar:
                 if not (self._subjects if form.name.startswith("it_") else self._list(parts[0])):
                     raise BlicketError('The lesson does not say what "it" is. Begin with its name: "This is a wug."')
                 yield from self._place_under(self._name(parts[-1]), form.name in ("kinds", "it_is_a_kind"))
+
+    def _pointed_at(self, name: Form) -> Program:
+        if self._referent is None:
+            problem = 'No object was pointed at. For a fact about the word, say "a kind of":'
+            raise error_at(self.text, name.token, problem)
+        return self._referent
+
+    def _denied(self, name: _Name) -> str:
+        """A word is not introduced by what it is not, so "This is not quite red" makes none."""
+        if not self._known(name):
+            raise error_at(self.text, name.place, self._words.unknown(name.spelling))
+        return self._concept(name)
+
+    def _relation(self, place: Token, holds: bool) -> str:
+        """A known relation's name, however it was put, or else the words as they stand."""
+        tokens = [token for token in self._tokens if place.start <= token.start < place.end]
+        kinds, name = [token.kind for token in tokens], fold(unquoted(self.text[place.start : place.end]))
+        if "RELATION" in kinds and not {"UNKNOWN", "ADJECTIVE"} & {*kinds}:
+            return fold(tokens[kinds.index("RELATION")].text)
+        name = phrases().prepositions.get(name, name)
+        if name in self._words.learned_relations():
+            return name
+        article = next(token.kind for token in self._tokens if token.start >= place.end)
+        if name.endswith("ly") or (article == "a" and kinds[-1].isupper() and not name.endswith("ing")):
+            raise Unparsed("This is no relation.")  # "The cube is hardly a wug"
+        if word := self._words.find(name, inflect=False):
+            raise error_at(self.text, place, f'"{word.name}" is {word.role.with_article}, but a relation belongs here:')
+        if len(name) > MAX_NAME_CHARACTERS or (name in phrases().reserved and name not in phrases().prepositions):
+            raise error_at(self.text, place, "This cannot be a relation's name:", 'Add a word, as in "looking at".')
+        if not holds and not any(isinstance(said, Relates) and said.relation == name for said in self.statements):
+            raise error_at(self.text, place, f'Unknown relation "{name}". Show first what it holds of:')
+        return name
 
     def _objects(self, phrase: Form, single: bool = False) -> Program:
         return NounPhrases(self.text, self._words).objects(phrase, single=single)

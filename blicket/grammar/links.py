@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from itertools import dropwhile
 
 from blicket.grammar.forms import CONCEPT
+from blicket.grammar.names import fold
 from blicket.grammar.phrases import phrases
-from blicket.grammar.tokens import Token, plain
+from blicket.grammar.tokens import Token
 from blicket.grammar.vocabulary import Vocabulary
 
 ARTICLES = ("a", "the")
@@ -23,7 +24,7 @@ def linked(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
     tables, learned = phrases(), vocabulary.learned_relations()
     done: list[Token] = []
     for place, token in enumerate(tokens):
-        word, ahead = plain(token.text), [after.kind for after in tokens[place + 1 :]]
+        word, ahead = fold(token.text), [after.kind for after in tokens[place + 1 :]]
         relation = tables.verbs.get(word) or tables.prepositions.get(word, word)
         if relation not in learned or not _links(token, done[-1].kind if done else "", ahead):
             done.append(token)
@@ -38,9 +39,14 @@ def linked(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
     return done
 
 
+def is_phrasal(token: Token) -> bool:
+    """Whether it is a taught relation of several words: "perched on"."""
+    return token.kind == "RELATION" and " " in fold(token.text)
+
+
 def _links(token: Token, before: str, ahead: list[str]) -> bool:
     """`before` and `ahead` are the kinds of the tokens around it."""
-    if token.kind == "UNKNOWN":
+    if token.kind == "UNKNOWN" or is_phrasal(token):
         return before not in ARTICLES
     if token.kind not in (*phrases().verbs, *phrases().prepositions) or before in ("RELATION", "ATTRIBUTE", "SHAPE"):
         return False

@@ -8,7 +8,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.idioms import plainly
-from blicket.grammar.links import linked
+from blicket.grammar.links import is_phrasal, linked
 from blicket.grammar.lists import without_commas
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.programs import ANSWERS, Program, reworded
@@ -63,7 +63,7 @@ class Question(NamedTuple):
         tokens = without_commas(plainly(tokens, vocabulary), vocabulary)
         if not tokens:
             raise BlicketError(f"The question is empty. {EXAMPLE}")
-        if any(token.kind == "UNKNOWN" for token in tokens):
+        if any(token.kind == "UNKNOWN" or is_phrasal(token) for token in tokens):
             tokens = linked(tokens, vocabulary)
         question = cls(text, tokens, vocabulary)
         question._check_words()

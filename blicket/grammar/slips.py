@@ -7,6 +7,7 @@ from string import ascii_lowercase
 
 from spellchecker import SpellChecker
 
+from blicket.grammar.names import fold
 from blicket.grammar.phrases import phrases
 from blicket.grammar.tokens import Piece, Token, plain, tokenise
 from blicket.grammar.vocabulary import Vocabulary
@@ -19,7 +20,8 @@ def tokenise_mended(text: str, pieces: list[Piece], vocabulary: Vocabulary) -> l
     """Takes unknown words apart at hyphens, slashes and brackets, and then mends what is still unknown."""
     tokens = tokenise(text, pieces, vocabulary)
     for mend in (_parts, _respelt):
-        unknown = {token.start for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE")}
+        unread = (token for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE"))
+        unknown = {token.start for token in unread if fold(token.text) not in vocabulary.learned_relations()}
         if unknown:
             pieces = [
                 part

@@ -11,9 +11,28 @@ class Shows:
 
     name: str
     referent: Program
+    holds: bool = True
+    """Or else it is a counter-example."""
 
     def __str__(self) -> str:
-        return f'"{self.name}" names {"the most prominent object" if self.referent == SCENE else self.referent}'
+        return f'"{self.name}" {"names" if self.holds else "does not name"} {_object(self.referent)}'
+
+
+@dataclass(frozen=True)
+class Relates:
+    """The two objects are an example of "subject RELATION anchor", or a counter-example."""
+
+    relation: str
+    subject: Program
+    anchor: Program
+    holds: bool = True
+
+    def __str__(self) -> str:
+        return f'{_object(self.subject)} is {"not " * (not self.holds)}"{self.relation}" {_object(self.anchor)}'
+
+
+def _object(referent: Program) -> str:
+    return "the most prominent object" if referent == SCENE else str(referent)
 
 
 @dataclass(frozen=True)
@@ -59,4 +78,5 @@ class Defines:
         return f'"{self.name}" means {self.objects}'
 
 
-Statement = Shows | KindOf | ValueOf | SameKind | Defines
+Pointing = Shows | Relates
+Statement = Pointing | KindOf | ValueOf | SameKind | Defines

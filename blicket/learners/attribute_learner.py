@@ -1,6 +1,7 @@
 """The learner for an attribute space: it decides which attributes a word is about, and puts it at its examples."""
 
 import math
+from collections.abc import Iterator
 
 import networkx as nx
 import torch
@@ -14,6 +15,7 @@ from blicket.learners.embeddings import centres
 # was not fitted to, a tenth are that near a known one.
 KNOWN = 0.3  # examples this near a known value are of that value
 AGREEMENT = 0.45  # examples this near their mean have one value
+UNLIKE = 0.7  # two examples this far apart have two values
 # A taught value reaches less far than a trained one, so that other new values stay outside. It is steeper, so that
 # it holds its own near its example, which is itself off centre. Both figures suit held-out practice values.
 TAUGHT_REACH, TAUGHT_GAIN = 0.8, 25.0
@@ -29,8 +31,7 @@ class AttributeLearner(nn.Module):
         self.register_buffer("values", values)
 
     def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
-        """The embedding of the graph's concept, from its embedded examples [examples, dim]."""
-        centre = normalize(by_attribute(examples.mean(0)), dim=-1).flatten()
+        centre = _centre(examples)
         edges = graph.edges(graph.graph["concept"], data="type")
         rows = [examples.new_tensor(graph.nodes[node]["embedding"]) for _, node, kind in edges if kind == "same_kind"]
         siblings = torch.stack(rows) if rows else self.values[:0]
@@ -42,10 +43,25 @@ class AttributeLearner(nn.Module):
         narrow = next(guess for guess in guesses if guess.any())
 
         known = siblings if len(siblings) else self.values
+        return torch.stack([self._embedding(_centre(form), narrow, known) for form in _forms(examples, narrow)])
+
+    def _embedding(self, centre: Tensor, narrow: Tensor, known: Tensor) -> Tensor:
         gaps, nearest = _nearest(centre, known)
         if narrow.sum() == 1 and gaps[narrow] <= KNOWN:  # a second name for a value that is known far better
             return known[nearest[narrow][0]]
         return value_embedding(centre, narrow, TAUGHT_REACH + FURTHER_REACH * (int(narrow.sum()) - 1), TAUGHT_GAIN)
+
+
+def _centre(examples: Tensor) -> Tensor:
+    return normalize(by_attribute(examples.mean(0)), dim=-1).flatten()
+
+
+def _forms(examples: Tensor, narrow: Tensor) -> Iterator[Tensor]:
+    """The examples in groups that have one value of each attribute that `narrow` marks."""
+    while len(examples):
+        alike = distances(examples, examples[0])[:, narrow].amax(-1) < UNLIKE
+        yield examples[alike]
+        examples = examples[~alike]
 
 
 def _shared_attributes(siblings: Tensor) -> Tensor:

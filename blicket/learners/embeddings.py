@@ -40,15 +40,6 @@ def centres(embeddings: Tensor) -> Tensor:
     return embeddings[..., :-2].chunk(2, -1)[0]
 
 
-def logits(objects: Tensor, embeddings: Tensor) -> Tensor:
-    """The calibrated log odds [...] of objects [..., dim] under embeddings, with a gradient."""
-    return _calibrated(Box().score(objects, embeddings[..., :-2]), embeddings)
-
-
 def logit_table(objects: Tensor, embeddings: Tensor) -> Tensor:
     """The calibrated log odds [objects, embeddings] of each under each, on the fastest back end."""
-    return _calibrated(score_all(Box(), objects, embeddings[:, :-2]), embeddings)
-
-
-def _calibrated(scores: Tensor, embeddings: Tensor) -> Tensor:
-    return embeddings[..., -2] * log_odds(scores) + embeddings[..., -1]
+    return embeddings[:, -2] * log_odds(score_all(Box(), objects, embeddings[:, :-2])) + embeddings[:, -1]

@@ -1,4 +1,4 @@
-"""The learner: one forward pass from examples and a concept graph to an embedding."""
+"""The learner of models whose words are calibrated boxes. Files that have it bring its weights."""
 
 import networkx as nx
 import numpy as np
@@ -54,11 +54,8 @@ class GraphLearner(nn.Module):
 
     @torch.no_grad()
     def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
-        """The embedding of the graph's concept, from its embedded examples [examples, dim]."""
         relatives, edges = (tensor.to(examples.device) for tensor in read_graph(graph, examples.shape[-1]))
-        return self.forward(examples.mean(0)[None], examples.new_tensor([len(examples)]), relatives[None], edges[None])[
-            0
-        ]
+        return self.forward(examples.mean(0)[None], examples.new_tensor([len(examples)]), relatives[None], edges[None])
 
 
 def read_graph(graph: nx.DiGraph, dim: int) -> tuple[Tensor, Tensor]:

@@ -1,45 +1,107 @@
 """The kinds of model that this release can run."""
 
+import io
 from collections.abc import Mapping
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, cast
 
 import torch
+from PIL import Image
 from torch import Tensor, nn
 
+from blicket.engine.measures import Measure, find_measure
+from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attributes import AttributeSpace, Sameness
+from blicket.learners.falcon import LEARNERS
+from blicket.learners.falcon.space import ObjectSpace
+from blicket.learners.form_learner import FormLearner
 from blicket.learners.graph_learner import GraphLearner
 from blicket.learners.projection import Projection
+from blicket.learners.rivals import Rivals
+from blicket.learners.views import ViewSpace
 from blicket.models.model import LACKING, Model, Settings
+from blicket.models.table import Table
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import load_backbone, shared_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint
-from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint
+from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint, is_of_crops
 
 
 class PhotoModel(Model):
-    """For words of any sort, each of which is about the whole look of a thing."""
+    """For words of any sort, which are about what an object's box holds."""
 
-    PARTS: ClassVar[Settings] = {"measure": "box", "learner": "graph"}
+    COLOURED: ClassVar[bool] = False
 
     @classmethod
     def settings(cls, detector: str, encoder: str, subject: str | None) -> Settings:
-        named = {"detector": detector, "encoder": encoder, "features": crop_fingerprint(encoder), "subject": subject}
-        return named | cls.PARTS
+        features = crop_fingerprint(encoder, cls.COLOURED)
+        return {"detector": detector, "encoder": encoder, "features": features, "subject": subject} | cls.PARTS
+
+    def adopt(self, scene: PictureScene) -> PictureScene:
+        """A scene keeps its crops at the size that the encoder takes."""
+        if not is_of_crops(scene.encoder):
+            return super().adopt(scene)
+        crops = [Image.open(io.BytesIO(crop)) for crop in scene.crops]
+        return replace(scene, features=self._encoder().encode_all(crops), encoder=self.fingerprint)
 
     def _implements(self, settings: Settings) -> bool:
-        return super()._implements(settings) and self.fingerprint == crop_fingerprint(settings["encoder"])
-
-    def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
-        projection = Projection(weights["projection.mean"], weights["projection.weight"])
-        return {"projection": projection, "learner": GraphLearner()}
+        expected = crop_fingerprint(settings["encoder"], self.COLOURED)
+        return super()._implements(settings) and self.fingerprint == expected
 
     def _detector(self) -> str:
         return str(self._settings["detector"])
 
     def _encoder(self) -> CropEncoder:
-        return CropEncoder(self._settings["encoder"], self.device)
+        return CropEncoder(self._settings["encoder"], self.device, self.COLOURED)
+
+
+class FormModel(PhotoModel):
+    """The default for photographs. The setting "cohort" names the bundled words that any taught noun yields to."""
+
+    PARTS: ClassVar[Settings] = {"measure": "cone", "learner": "forms"}
+    COLOURED = True
+
+    def __init__(self, settings: Settings, heads: bytes, device: str | torch.device | None) -> None:
+        super().__init__(settings, heads, device)
+        self.views, self.rivals = cast(ViewSpace, self._heads["projection"]).views, self._heads["rivals"]
+        self.cohort: list[str] = settings["cohort"]
+        self.table = Table(self.views)
+
+    def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
+        views = weights["projection.views"]
+        return {
+            "projection": ViewSpace(len(weights["projection.mean"]), *views.shape),
+            "learner": FormLearner(views, weights["learner.cohort"], weights["learner.unlike"]),
+            "rivals": Rivals(),
+        }
+
+
+class BoxModel(PhotoModel):
+    """Its words are calibrated boxes. No recipe makes one, but users' knowledge bases and folders hold them."""
+
+    PARTS: ClassVar[Settings] = {"measure": "box", "learner": "graph"}
+
+    def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
+        projection = Projection(weights["projection.mean"], weights["projection.weight"])
+        return {"projection": projection, "learner": GraphLearner()}
+
+
+class PaperModel(PhotoModel):
+    """Its settings name one of FALCON's learners and one of its measures."""
+
+    PARTS: ClassVar[Settings] = {}
+    COLOURED = True
+
+    @property
+    def measure(self) -> Measure:
+        return find_measure(self._settings["measure"])
+
+    def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
+        features, (dim, views) = len(weights["projection.mean"]), weights["projection.views"].shape
+        learner = LEARNERS[self._settings["learner"]](self.measure, dim)
+        return {"projection": ObjectSpace(self.measure, features, dim, views), "learner": learner}
 
 
 class AttributeModel(Model):
@@ -83,8 +145,13 @@ class AttributeModel(Model):
         return ContextEncoder(backbone, self._detector(), self.fingerprint)
 
 
+KINDS: dict[str, type[Model]] = {
+    **{kind.PARTS["learner"]: kind for kind in (FormModel, AttributeModel, BoxModel)},
+    **dict.fromkeys(LEARNERS, PaperModel),
+}
+
+
 def load_model(settings: Settings, heads: bytes, device: str | torch.device | None) -> Model:
-    for kind in (PhotoModel, AttributeModel):
-        if kind.PARTS["learner"] == settings["learner"]:
-            return kind(settings, heads, device)
-    raise BlicketError(LACKING)
+    if settings["learner"] not in KINDS:
+        raise BlicketError(LACKING)
+    return KINDS[settings["learner"]](settings, heads, device)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import networkx as nx
 import numpy as np
@@ -11,7 +11,9 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
+from blicket.learners import FalconR, Learner
 from blicket.learners.relations import RelationHead, as_shares
 from blicket.perception.detectors.choice import Source
 from blicket.perception.encoders.protocol import Encoder
@@ -28,7 +30,7 @@ def pack_heads(**heads: nn.Module | None) -> bytes:
     The setting "converses" may give any of them a name for when it is turned around: {"wearing": "worn"}.
     """
     weights = nn.ModuleDict({name: head for name, head in heads.items() if head is not None}).state_dict()
-    return safetensors.torch.save({name: tensor.contiguous() for name, tensor in weights.items()})
+    return safetensors.torch.save({name: tensor.contiguous().clone() for name, tensor in weights.items()})
 
 
 def find_device(device: str | torch.device | None) -> torch.device:
@@ -53,6 +55,7 @@ class Model(ABC):
         self._learned: list[str] = settings.get("learned_relations", [])
         self._converses: dict[str, str] = settings.get("converses", {})
         self.relations = [*self._learned, *self._converses.values()]
+        self.converses = self._converses | {other: one for one, other in self._converses.items()}
         weights = safetensors.torch.load(heads)
         try:
             with torch.device("meta"):  # no initialisation, which would draw on the host's random numbers
@@ -80,10 +83,28 @@ class Model(ABC):
         return tables | {converse: tables[name].T for name, converse in self._converses.items()}
 
     def learn(self, features: np.ndarray, graph: nx.DiGraph) -> np.ndarray:
-        """The embedding of the graph's concept, from its examples' features [examples, features]."""
-        learner: Any = self._heads["learner"]
-        with torch.autocast(self.device.type, enabled=False):
-            return np.asarray(learner.predict(self.embed(features), graph).cpu().numpy())
+        """The embeddings [forms, width] of the graph's concept, from its examples' features [examples, features]."""
+        with torch.autocast(self.device.type, enabled=False), torch.no_grad():
+            return self.learner.predict(self.embed(features), graph).cpu().numpy()
+
+    def update(self, embeddings: np.ndarray, features: Sequence[np.ndarray], news: nx.DiGraph) -> np.ndarray:
+        """If the model `is_online`: a word's embeddings, after further examples and edges."""
+        learner, old = cast(FalconR, self.learner), torch.tensor(embeddings, device=self.device)
+        examples = self.embed(np.stack(features)) if features else old.new_empty(0, learner.dim)
+        with torch.autocast(self.device.type, enabled=False), torch.no_grad():
+            return learner.update(old, examples, news).cpu().numpy()
+
+    @property
+    def is_online(self) -> bool:
+        return isinstance(self.learner, FalconR)
+
+    @property
+    def learner(self) -> Learner:
+        return cast(Learner, self._heads["learner"])
+
+    def adopt(self, scene: PictureScene) -> PictureScene:
+        """A scene that was seen with another encoder, with this one's features."""
+        raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
 
     def _pair_tables(self, head: str, names: Sequence[str], points: Tensor, *more: Tensor) -> dict[str, Tensor]:
         count = len(points)

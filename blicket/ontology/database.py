@@ -9,11 +9,18 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from blicket.errors import BlicketError
 
 APPLICATION_ID = int.from_bytes(b"BLKT")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LOCK_WAIT_SECONDS = 60
+VECTOR = "<f4"
+
+
+def vectors(blobs: list[bytes]) -> list[np.ndarray]:
+    return [np.frombuffer(blob, VECTOR) for blob in blobs]
 
 
 class Database:
@@ -49,6 +56,10 @@ class Database:
     def version(self) -> int:
         """The file's format, or 0 if it is blank. Another process may raise it between two transactions."""
         return int(self.column("PRAGMA user_version")[0])
+
+    def revision(self) -> tuple[int, int]:
+        """It differs after any change, by this connection or another."""
+        return self.column("PRAGMA data_version")[0], self._connection.total_changes
 
     def complete_schema(self) -> None:
         """Take a blank or an older file to this release's format."""

@@ -2,22 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import islice
 from typing import TypeVar
 
 import networkx as nx
 
 from blicket.errors import BlicketError
+from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 Node = TypeVar("Node")
 
+# So that a lesson takes no longer in a large knowledge base.
+MOST_RELATIVES = 64  # of each type, in a graph
+MOST_TRACED = 500  # embeddings, which are found through concepts that have none
+
 
 class Neighbourhoods:
-    """Good for as long as no fact changes and no concept gets its first embedding."""
+    """Good for as long as no fact changes and no embedding does."""
 
     def __init__(self, knowledge: KnowledgeBase) -> None:
-        self._knowledge = knowledge
+        self._knowledge, self._embeddings = knowledge, cache(knowledge.embeddings)
 
     def concept_graph(self, concept: int) -> nx.DiGraph:
         """FALCON's Type-I graph: a star whose other nodes have an `embedding`, and whose edges a `type`.
@@ -25,75 +31,91 @@ class Neighbourhoods:
         An attribute is no node: its values are joined directly. A relative without an embedding is passed
         over for the next one beyond it, so a species in an unseen genus still gets its family.
         """
-        embeddings = cache(self._knowledge.embeddings)
-
-        def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
-            return reachable(start, lambda node: () if node == concept or embeddings(node) else step(node)) - {concept}
-
-        ancestors = nearest(self._up(concept), self._up)
-        cohyponyms = nearest((child for ancestor in ancestors for child in self._down(ancestor)), self._down)
-        relatives = {
-            "same_kind": (cohyponyms - reachable([concept], self._up)) | self._covalues(concept),
-            "hypernym": ancestors,
-            "hyponym": nearest(self._down(concept), self._down),
-        }
         graph = nx.DiGraph(concept=concept)
         graph.add_node(concept)
-        for edge_type, nodes in relatives.items():
-            for node in sorted(filter(embeddings, nodes)):
-                graph.add_node(node, embedding=embeddings(node)[0])
+        for edge_type, nodes in self._relatives(concept).items():
+            for node in islice(filter(self._embeddings, sorted(nodes)), MOST_RELATIVES):
+                graph.add_node(node, embedding=self._embeddings(node)[0])
                 graph.add_edge(concept, node, type=edge_type)
         return graph
+
+    def siblings(self, concept: int) -> set[int]:
+        """Those that are not known to hold of any of its objects."""
+        return self._relatives(concept)["same_kind"] - self.companions(concept)
+
+    def companions(self, concept: int) -> set[int]:
+        """The concepts that hold of some of its objects: one is a kind of the other, or both were shown on one."""
+        kinds = reachable([concept], lambda node: self._knowledge.below(node, Relation.KIND_OF))
+        return self.lineage(concept).union(kinds, self._knowledge.examples.sharing_one(concept))
 
     def rivals(self, concept: int, taught: Set[int]) -> set[int]:
         """The concepts that presumably hold of other things: its siblings, and other `taught` words.
 
-        Like children, we take two words to mean two things unless told otherwise: one is a kind of the
-        other, both were shown on one object, or they describe different properties.
+        Like children, we take two words to mean two things unless told otherwise: they are companions, or they
+        describe different properties.
         """
-        siblings = {node for _, node, kind in self.concept_graph(concept).edges(data="type") if kind == "same_kind"}
-        strangers = set() if concept in self._properties else taught - self._properties
-        lineage = reachable([concept], self._up) | reachable([concept], self._down)
-        return siblings.union(strangers).difference(lineage, self._knowledge.sharing_an_example(concept))
+        strangers = set() if concept in self.properties else taught - self.properties
+        return self._relatives(concept)["same_kind"].union(strangers) - self.companions(concept)
+
+    def lineage(self, concept: int) -> set[int]:
+        """The concept, and all that it is a kind of."""
+        return reachable([concept], self._up)
+
+    def within_reach(self, concept: int) -> set[int]:
+        """All whose graphs the concept may be part of, or may lead to a part of."""
+        below = partial(self._knowledge.below, relation=Relation.KIND_OF)
+        is_attribute = self._knowledge.role(concept) is Role.ATTRIBUTE
+        return reachable(self.lineage(concept), below) | (self.values if is_attribute else self._covalues)(concept)
+
+    def _relatives(self, concept: int) -> dict[str, set[int]]:
+        def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
+            found = reachable(start, lambda node: () if node == concept or self._embeddings(node) else step(node))
+            return found - {concept}
+
+        ancestors = nearest(self._up(concept), self._up)
+        cohyponyms = nearest((child for ancestor in ancestors for child in self._down(ancestor)), self._down)
+        return {
+            "same_kind": (cohyponyms - self.lineage(concept)) | self._covalues(concept),
+            "hypernym": ancestors,
+            "hyponym": nearest(self._down(concept), self._down),
+        }
 
     def values(self, attribute: int) -> set[int]:
-        return self._same_property(self._knowledge.below(attribute, Relation.VALUE_OF))
+        return self._knowledge.same_property(self._knowledge.below(attribute, Relation.VALUE_OF))
 
     def described(self, concept: int) -> set[int]:
         """What stands for the properties that it describes: attributes and, for unnamed ones, the other values."""
         found: set[int] = set()
         for hypernym in reachable([concept], self._up):
-            values = self._same_property([hypernym])
+            values = self._knowledge.same_property([hypernym])
             found.update(values if len(values) > 1 else ())
             found.update(attribute for value in values for attribute in self._knowledge.above(value, Relation.VALUE_OF))
         return found
 
     def _covalues(self, concept: int) -> set[int]:
         """The other concepts that describe the same property, whether or not its name is known."""
-        stated = self._same_property([concept])
+        stated = self._knowledge.same_property([concept])
         attributes = {attribute for value in stated for attribute in self._knowledge.above(value, Relation.VALUE_OF)}
         return stated.union(*map(self.values, attributes)) - {concept}
-
-    def _same_property(self, concepts: Iterable[int]) -> set[int]:
-        sides = self._knowledge.above, self._knowledge.below
-        return reachable(concepts, lambda node: [other for side in sides for other in side(node, Relation.SAME_KIND)])
 
     def _up(self, concept: int) -> list[int]:
         return self._knowledge.above(concept, Relation.KIND_OF)
 
     def _down(self, concept: int) -> list[int]:
         """Only the kinds that lead to an embedding, which in a large ontology are few."""
-        return self._children.get(concept, [])
+        direct = self._knowledge.embedded_kinds(concept, MOST_RELATIVES)
+        is_leaf = not direct and not self._knowledge.below(concept, Relation.KIND_OF)
+        return [] if is_leaf else [*direct, *self._children.get(concept, [])[:MOST_RELATIVES]]
 
     @cached_property
     def _children(self) -> dict[int, list[int]]:
         children = defaultdict(list)
-        for child, parent in self._knowledge.links_above_embeddings():
+        for child, parent in self._knowledge.links_above_embeddings(MOST_TRACED):
             children[parent].append(child)
         return children
 
     @cached_property
-    def _properties(self) -> set[int]:
+    def properties(self) -> set[int]:
         return set(self._knowledge.properties())
 
 

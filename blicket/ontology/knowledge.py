@@ -1,6 +1,7 @@
-"""The knowledge base: concepts, names, facts, definitions, examples and embeddings. Callers hold a transaction."""
+"""The knowledge base: concepts, names, facts, definitions and embeddings. Callers hold a transaction."""
 
 import json
+import time
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,9 +15,9 @@ import numpy as np
 from blicket.grammar.names import fold
 from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
-from blicket.ontology.database import Database
+from blicket.ontology.database import VECTOR, Database, vectors
+from blicket.ontology.examples import Examples
 
-VECTOR = "<f4"
 MAIN_NAME = "(SELECT text FROM label AS main WHERE main.concept = concept.id ORDER BY main.id LIMIT 1)"
 # An imported IRI means something to others, so it goes before the one that was minted here.
 MAIN_IRI = """(SELECT iri FROM term JOIN event ON event.id = term.event WHERE term.concept = concept.id
@@ -53,13 +54,7 @@ class Concept:
     """Whether it has an embedding of its own, bundled or taught."""
     definition: Program | None
     """The objects that it stands for, if it was defined."""
-
-
-class Example(NamedTuple):
-    features: np.ndarray
-    crop: bytes
-    box: tuple[float, ...]
-    picture_hash: str
+    counter_examples: int = 0
 
 
 class Embedding(NamedTuple):
@@ -75,6 +70,8 @@ class KnowledgeBase(Vocabulary):
         self.database = Database(path)
         self.transaction = self.database.transaction
         self._rows, self._column = self.database.rows, self.database.column
+        self.examples = Examples(self.database)
+        self._read: dict[int, Embedding] = {}
 
     # ---- The model
 
@@ -139,6 +136,9 @@ class KnowledgeBase(Vocabulary):
         """The concept of a `Word.name`."""
         return self.with_iri(name) or self._named(name)[0]
 
+    def is_known(self, name: str) -> bool:
+        return bool(self.with_iri(name) or self._named(name))
+
     def name(self, concept: int) -> str:
         return self._word(concept).name
 
@@ -154,8 +154,8 @@ class KnowledgeBase(Vocabulary):
 
     def intern(self, name: str, role: Role, event: int) -> int:
         """The concept of a `Word.name`, or else a new one. Whether two spellings are one word is settled before."""
-        if known := self.with_iri(name) or next(iter(self._named(name)), None):
-            return known
+        if self.is_known(name):
+            return self.concept(name)
         concept = self.add_concept(role)
         self.add_iri(concept, uuid.uuid4().urn, event)
         self.add_label(concept, name, event)
@@ -198,9 +198,10 @@ class KnowledgeBase(Vocabulary):
         for child, parent in self._rows("SELECT DISTINCT subject, object FROM fact WHERE relation != 'same_kind'"):
             parents[child].append(names[parent])
         definitions = {concept: self.definition(concept) for concept in self.defined()}
+        denied = self.examples.denied()
         concepts = [
-            Concept(name, iri, role, tuple(parents[concept]), examples, bool(grounded), definitions.get(concept))
-            for concept, name, iri, role, examples, grounded in rows
+            Concept(name, iri, role, tuple(parents[c]), shown, bool(grounded), definitions.get(c), denied.get(c, 0))
+            for c, name, iri, role, shown, grounded in rows
         ]
         return sorted(concepts, key=lambda concept: (concept.name.casefold(), concept.iri))
 
@@ -219,12 +220,29 @@ class KnowledgeBase(Vocabulary):
                UNION SELECT object FROM fact WHERE relation != 'kind_of'"""
         )
 
-    def links_above_embeddings(self) -> list[tuple[int, int]]:
-        """The (kind, hypernym) links on the way up from any concept that has an embedding."""
+    def same_property(self, concepts: Iterable[int]) -> set[int]:
+        """The concepts, and all that were said to describe the same property as any of them."""
+        sql = """WITH RECURSIVE value (id) AS (SELECT value FROM json_each(?)
+                 UNION SELECT object FROM value CROSS JOIN fact ON subject = id AND relation = 'same_kind'
+                 UNION SELECT subject FROM value CROSS JOIN fact ON object = id AND relation = 'same_kind')
+                 SELECT json_group_array(id) FROM value"""
+        return set(json.loads(self._column(sql, json.dumps([*concepts]))[0]))
+
+    def embedded_kinds(self, concept: int, most: int) -> list[int]:
+        """Some of the concept's direct kinds that have an embedding."""
+        return self._column(
+            """SELECT DISTINCT subject FROM fact WHERE object = ? AND relation = 'kind_of'
+               AND EXISTS (SELECT 1 FROM embedding WHERE concept = subject) LIMIT ?""",
+            *(concept, most),
+        )
+
+    def links_above_embeddings(self, most: int) -> list[tuple[int, int]]:
+        """The (kind, hypernym) links on the way up from the concepts that have the `most` oldest embeddings."""
         return self._rows(
-            """WITH RECURSIVE seen (id) AS (SELECT concept FROM embedding
+            """WITH RECURSIVE seen (id) AS (SELECT * FROM (SELECT concept FROM embedding ORDER BY id LIMIT ?)
                UNION SELECT object FROM fact JOIN seen ON subject = id AND relation = 'kind_of')
-               SELECT DISTINCT subject, object FROM seen CROSS JOIN fact ON subject = id AND relation = 'kind_of' """
+               SELECT DISTINCT subject, object FROM seen CROSS JOIN fact ON subject = id AND relation = 'kind_of' """,
+            most,
         )
 
     def above(self, concept: int, relation: Relation) -> list[int]:
@@ -269,28 +287,20 @@ class KnowledgeBase(Vocabulary):
     def _of_definitions(self, sql: str, *parameters: Any) -> list[Any]:
         return self._column(sql, *parameters) if self.database.version() >= DEFINITIONS_SINCE else []
 
-    # ---- Examples and embeddings
+    # ---- Embeddings
 
-    def add_example(self, concept: int, example: Example, event: int) -> None:
-        features, box = example.features.astype(VECTOR).tobytes(), json.dumps(example.box)
-        self._rows(
-            "INSERT OR IGNORE INTO example VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            *(concept, features, example.crop, box, example.picture_hash, event),
-        )
-
-    def example_features(self, concept: int) -> list[np.ndarray]:
-        return _vectors(self._column("SELECT features FROM example WHERE concept = ? ORDER BY id", concept))
-
-    def taught(self) -> list[int]:
-        return self._column("SELECT DISTINCT concept FROM example")
-
-    def set_embedding(self, concept: int, origin: Origin, vector: np.ndarray) -> None:
+    def set_embedding(self, concept: int, origin: Origin, forms: np.ndarray) -> None:
+        """`forms` is [width] or [forms, width], and may be empty."""
+        # From the clock, so that not even a rollback lets an id stand for two vectors, and they can be cached.
+        first = max(time.time_ns() // 1000, self._column("SELECT coalesce(max(id), 0) + 1 FROM embedding")[0])
         self._rows("DELETE FROM embedding WHERE concept = ? AND origin = ?", concept, origin)
-        self._rows("INSERT INTO embedding VALUES (NULL, ?, ?, ?)", concept, origin, vector.astype(VECTOR).tobytes())
+        for number, vector in enumerate(np.atleast_2d(forms).astype(VECTOR), first):
+            self._rows("INSERT INTO embedding VALUES (?, ?, ?, ?)", number, concept, origin, vector.tobytes())
 
-    def embeddings(self, concept: int) -> list[np.ndarray]:
+    def embeddings(self, concept: int, origin: Origin | None = None) -> list[np.ndarray]:
         """The pretrained one first."""
-        return _vectors(self._column("SELECT vector FROM embedding WHERE concept = ? ORDER BY id", concept))
+        sql = "SELECT vector FROM embedding WHERE concept = ? AND origin = coalesce(?, origin) ORDER BY id"
+        return vectors(self._column(sql, concept, origin))
 
     def embeddings_under(self, concept: int) -> list[Embedding]:
         """Those of the concept and of every kind of it."""
@@ -303,20 +313,24 @@ class KnowledgeBase(Vocabulary):
         return _embeddings(rows)
 
     def all_embeddings(self) -> list[Embedding]:
-        """The oldest first."""
-        return _embeddings(self._rows("SELECT concept, origin, vector FROM embedding ORDER BY id"))
+        """The oldest first. Only those that are new since the last call are read."""
+        # One row in all, since making ten thousand costs more than the query.
+        numbers = sorted(json.loads(self._column("SELECT json_group_array(id) FROM embedding")[0]))
+        sql = "SELECT concept, origin, vector FROM embedding WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+        new = [number for number in numbers if number not in self._read]
+        self._read.update(zip(new, _embeddings(self._rows(sql, json.dumps(new))), strict=True))
+        if len(self._read) > len(numbers):
+            self._read = {number: self._read[number] for number in numbers}
+        return [self._read[number] for number in numbers]
 
-    def taught_embeddings(self) -> dict[int, np.ndarray]:
-        rows = self._rows("SELECT concept, vector FROM embedding WHERE origin = 'taught'")
-        return {concept: np.frombuffer(blob, VECTOR) for concept, blob in rows}
+    def pretrained(self, labels: Iterable[str]) -> set[int]:
+        """The concepts with any of these labels that still have their bundled embedding."""
+        sql = """SELECT concept FROM json_each(?) CROSS JOIN label ON label.key = json_extract(value, '$[1]')
+                 AND text = json_extract(value, '$[0]') CROSS JOIN embedding USING (concept) WHERE origin = 'bundled'"""
+        return set(self._column(sql, json.dumps([(label, fold(label)) for label in labels])))
 
-    def sharing_an_example(self, concept: int) -> list[int]:
-        """The concepts that were taught on an object on which this one was, itself among them."""
-        return self._column(
-            """SELECT DISTINCT other.concept FROM example JOIN example AS other USING (picture_hash, box)
-               WHERE example.concept = ?""",
-            concept,
-        )
+    def embedded_as(self, vector: np.ndarray) -> list[int]:
+        return self._column("SELECT concept FROM embedding WHERE vector = ? ORDER BY id", vector.tobytes())
 
     def forget(self, concept: int) -> None:
         """Drop all that was taught or bundled about the concept, and keep what was imported."""
@@ -325,7 +339,7 @@ class KnowledgeBase(Vocabulary):
         self._rows(f"DELETE FROM fact WHERE (subject = ?1 OR object = ?1) AND {ours}", concept)
         for table in ("term", "label"):
             self._rows(f"DELETE FROM {table} WHERE concept = ? AND {ours}", concept)
-        for table in ("definition", "example", "embedding"):
+        for table in ("definition", "example", "counter_example", "embedding"):
             self._rows(f"DELETE FROM {table} WHERE concept = ?", concept)
         self._rows(
             "DELETE FROM concept WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM term WHERE concept = ?1)",
@@ -337,7 +351,3 @@ class KnowledgeBase(Vocabulary):
 
 def _embeddings(rows: Iterable[tuple[int, str, bytes]]) -> list[Embedding]:
     return [Embedding(owner, Origin(origin), np.frombuffer(blob, VECTOR)) for owner, origin, blob in rows]
-
-
-def _vectors(blobs: list[bytes]) -> list[np.ndarray]:
-    return [np.frombuffer(blob, VECTOR) for blob in blobs]

@@ -185,7 +185,7 @@ def test_a_last_word_stays_with_its_noun_phrase():
         (parse_lesson, "The cube is small and white.", "two words", "small"),
         (parse_lesson, 'This is a "wug" bird.', "whole name", '"wug'),
         (parse_lesson, "A wug is a vireo. It is white.", "No object", "white"),
-        (parse_lesson, "This is not red.", "Cannot understand", "not"),
+        (parse_lesson, "This is never red.", "Cannot understand", "never"),
         (parse_lesson, "This is a cat and a dog.", "Cannot understand", "a dog"),
         (parse_lesson, "This is a color.", "is an attribute", "color"),
         (parse_lesson, "There is a striped cube. It is a wug.", 'Unknown word "striped"', "striped"),

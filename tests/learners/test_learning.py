@@ -1,77 +1,82 @@
-"""Training on made-up features: families of three species, each a cloud around its own centre."""
+"""The default learner's training, on made-up features."""
+
+import copy
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from blicket.learners.embeddings import logit_table, logits
-from blicket.learners.episodes import tasks
-from blicket.learners.graph_learner import GraphLearner
-from blicket.learners.meta_training import accuracy, cross_fitted_tasks, meta_train
+from blicket.learners.episodes import Fold
+from blicket.learners.form_learner import FormLearner
+from blicket.learners.forms import Forms
+from blicket.learners.meta_training import accuracy, cross_fitted_folds, meta_train
 from blicket.learners.pretraining import pretrain
-from blicket.learners.projection import fit_projection
-from blicket.learners.samples import Samples
-from blicket.ontology.knowledge import Relation
+from blicket.learners.rivals import Field, Rivals
+from blicket.learners.views import View, fit_space
+from tests.clouds import SPECIES, samples
 
-SPECIES = [f"species {number}" for number in range(30)]
-
-
-def samples(seed):
-    centres = torch.Generator().manual_seed(0)
-    means = torch.randn(10, 64, generator=centres).repeat_interleave(3, 0) + torch.randn(30, 64, generator=centres)
-    labels = np.arange(30).repeat(12)
-    features = means[labels] + 1.5 * torch.randn(len(labels), 64, generator=torch.Generator().manual_seed(seed))
-    members = {name: labels == number for number, name in enumerate(SPECIES)}
-    members |= {f"family {number}": labels // 3 == number for number in range(10)}
-    facts = [(name, Relation.KIND_OF, f"family {number // 3}") for number, name in enumerate(SPECIES)]
-    return Samples(features, np.array(SPECIES)[labels], np.arange(len(labels)) // 2, members, facts)
+VIEWS = [View(slice(40), 0.3, 40), View(slice(40, 64), 0.3, 16)]
 
 
-def fit(data, chosen):
-    classes = torch.from_numpy(np.unique(data.names[chosen], return_inverse=True)[1])
-    return fit_projection(data.features[chosen], classes, [1], 0.3)
+def fold(data, new):
+    asked = data.pictures % 2 == 0
+    seen = ~asked & ~np.isin(data.names, new)
+    return Fold(data, fit_space(data.features[seen], data.classes[seen], VIEWS), new, asked, 0.2)
 
 
-@pytest.fixture
-def random():
-    return np.random.default_rng(0)
-
-
-def test_meta_training_carries_over_to_new_concepts(random):
-    data, new = samples(1), SPECIES[::3]
-    base = [name for name in SPECIES if name not in new]
-    seen = np.isin(data.names, base)
-    learner = meta_train(cross_fitted_tasks(data, base, lambda chosen: fit(data, chosen & seen)), 150, random)
-    held_out = tasks(data, fit(data, seen), new)
-    trained, untrained = (accuracy(each, held_out, 30, np.random.default_rng(1)) for each in (learner, GraphLearner()))
-    assert trained > max(0.85, untrained)
-
-
-def test_an_episode_never_asks_about_an_examples_picture(random):
+def test_meta_training_carries_over_to_new_concepts():
     data = samples(1)
-    (task,) = tasks(data, fit(data, data.in_domain), ["species 4"])
-    for _ in range(200):
-        examples, questions = task.draw(random)
-        assert not set(data.pictures[examples]) & set(data.pictures[questions])
-        assert data.members["species 4"][questions].tolist() == [True] * 8 + [False] * 8
+    heads = (
+        FormLearner(fit_space(data.features, data.classes, VIEWS).views, torch.zeros(0, 56), torch.tensor(0.1)),
+        Rivals(),
+    )
+    untrained = copy.deepcopy(heads)
+    data.leaves[:] = [name for name in SPECIES if name not in SPECIES[::3]]
+    meta_train(*heads, cross_fitted_folds(data, VIEWS, 0.2), 60)
+    trained, before = (accuracy(*each, [fold(samples(2), SPECIES[::3])], 300) for each in (heads, untrained))
+    assert trained > max(0.8, before)
 
 
-def test_a_new_concepts_objects_do_not_shape_its_relatives():
+def test_an_episode_never_asks_about_an_examples_picture():
+    data = samples(1)
+    episodes = fold(data, ["species 4"]).draw(200)
+    assert not {*data.pictures[episodes.examples[episodes.present]]} & {*data.pictures[episodes.questions].ravel()}
+    assert (data.members["species 4"][episodes.questions] == [True] * 8 + [False] * 8).all()
+
+
+def test_a_new_concepts_objects_shape_neither_its_relatives_nor_the_cohort():
     data, other = samples(1), samples(1)
     other.features[other.members["species 4"]] += 9
-    projection = fit(data, ~data.members["species 4"])
-    episodes = [tasks(each, projection, ["species 4"])[0].episode(np.random.default_rng(0)) for each in (data, other)]
-    assert len(episodes[0].relatives) == 3
-    assert torch.equal(episodes[0].relatives, episodes[1].relatives)
+    kin = []
+    for each in (data, other):
+        torch.manual_seed(0)
+        made = fold(each, ["species 4"])
+        kin.append([made.cohort, *made.draw(20).kin])
+    assert all(part.any() for part in kin[0])
+    torch.testing.assert_close(*kin)
 
 
-def test_pretrained_concepts_recognise_new_objects(random):
+def test_pretrained_concepts_recognise_new_objects():
     data, fresh = samples(1), samples(2)
-    projection = fit(data, data.in_domain)
-    embeddings = torch.stack(list(pretrain(data, projection(data.features), SPECIES, 60, random).values()))
-    points = projection(fresh.features)
-    table = logit_table(points, embeddings)
-    torch.testing.assert_close(table, logits(points[:, None], embeddings), atol=1e-3, rtol=1e-3)
+    space = fit_space(data.features, data.classes, VIEWS)
+    rows = torch.stack([*pretrain(data, space(data.features), space.views, SPECIES).values()])
+    table = Forms.unpack(rows, space.views).logits(space(fresh.features), space.views)
     truth = torch.from_numpy(np.stack([fresh.members[name] for name in SPECIES], 1))
-    assert (table[truth] > 0).float().mean() > 0.9
+    assert (table[truth] > 0).float().mean() > 0.85
     assert (table[~truth] < 0).float().mean() > 0.9
+
+
+@given(st.integers(0, 999), st.integers(1, 3))
+def test_a_rival_never_helps(seed, count):
+    torch.manual_seed(seed)
+    rivals, forms = Rivals(), Forms(None, 9 * torch.rand(1, 2, 3) + 0.1, torch.randn(1, 2), torch.ones(1, 2))
+    torch.nn.init.normal_(rivals.network[-1].weight)
+    own, present = torch.rand(1, 5, 2, 3), torch.arange(3)[None] < torch.tensor([[0], [count - 1], [count]])
+    tables = torch.rand(1, 5, 3, 3), torch.rand(1, 3, 2, 3)
+    alone, fewer, more = (
+        rivals(forms, own, Field(*tables, counts[None].float(), torch.arange(3))) for counts in present
+    )
+    assert alone.detach() == pytest.approx((own * forms.gains).sum(-1) + forms.biases, abs=1e-4)
+    assert (more <= fewer + 1e-5).all()

@@ -90,6 +90,19 @@ def test_a_knowledge_base_of_format_2(kb, scene):
     assert answer.trace[-2].objects == pytest.approx((0.7904, 0.99304, 0.65162), abs=1e-4)
 
 
+def test_a_knowledge_base_of_format_3(kb):
+    """It has the default learner, a word of two forms, a counter-example and a relation."""
+    shutil.copy(FIXTURES / "format-3.kb", kb)
+    boxes = ((0.0, 0.0, 9.0, 9.0), (0.0, 8.0, 9.0, 17.0), (30.0, 0.0, 39.0, 9.0), (50.0, 0.0, 59.0, 9.0))
+    features = np.sin(np.outer([1, 2, 3, 4], np.arange(12)), dtype=np.float32)
+    scene = PictureScene(boxes, 0, features, crop_fingerprint(DINOV2_SMALL, coloured=True), (b"",) * 4, "", (60, 20))
+    with blicket.Reasoner.open(kb) as reasoner:
+        assert reasoner.ask("Is there a wug?", scene).trace[1].objects == pytest.approx(
+            (0.98792, 2e-05, 0.9946, 2e-05), abs=1e-4
+        )
+        assert reasoner.ask("How many things are riding on something?", scene).value == 1
+
+
 def test_a_model_folder_of_format_1(kb, scene):
     with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
         reasoner.teach("This is a wug. It is a kind of plaything.", scene)

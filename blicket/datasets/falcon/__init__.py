@@ -1,0 +1,1 @@
+"""FALCON's episodes of CUB, CLEVR and GQA."""

@@ -1,0 +1,1 @@
+"""FALCON's experiments: its three stages, its baselines, and its tables."""
