@@ -91,7 +91,8 @@ def _withdraw_denials(knowledge: KnowledgeBase) -> Iterator[str]:
     for shown, denied, row in knowledge.examples.doubly_shown():
         if denied in Neighbourhoods(knowledge).lineage(shown):
             knowledge.examples.withdraw_denial(row)
-            yield f'an example of "{knowledge.name(shown)}" is no longer a counter-example of "{knowledge.name(denied)}"'
+            kind, hypernym = map(knowledge.name, (shown, denied))
+            yield f'an example of "{kind}" is no longer a counter-example of "{hypernym}"'
 
 
 def _relatives(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> dict[int, set[int]]:

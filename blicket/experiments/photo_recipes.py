@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from blicket.datasets.corpus import Region, by_name
+from blicket.datasets.corpus import by_name
 from blicket.datasets.cub import read_cub
 from blicket.datasets.falcon.cub import CubTask
 from blicket.datasets.folders import Domain

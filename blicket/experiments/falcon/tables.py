@@ -2,15 +2,15 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 from typing import Any, cast
 
 import numpy as np
-from scipy import stats  # type: ignore[import-untyped, unused-ignore]
 import torch
+from scipy import stats  # type: ignore[import-untyped, unused-ignore]
 
 from blicket.datasets.corpus import lineage
 from blicket.datasets.falcon.clevr import SPLITS, ClevrTask
