@@ -66,7 +66,7 @@ def read_classes(folder: Path, ontology: Path | None) -> Domain:
         }
     knowledge.database.close()
     regions = [
-        Region(file, (0, 0, *read_picture(file).size), name, frozenset(map(names.__getitem__, lineages[name])))
+        Region(file, _whole(file), name, frozenset(map(names.__getitem__, lineages[name])))
         for name, files in classes.items()
         for file in files
     ]
@@ -107,3 +107,8 @@ def _files(path: Path, entered: set[Path]) -> Iterator[Path]:
 
 def _is_picture(file: Path) -> bool:
     return Image.registered_extensions().get(file.suffix.lower()) in Image.OPEN
+
+
+def _whole(file: Path) -> tuple[float, float, float, float]:
+    width, height = read_picture(file).size
+    return 0.0, 0.0, float(width), float(height)

@@ -31,7 +31,7 @@ def birds(data: Path) -> Recipe:
     species = by_name(region for region in cub.named("base") if region not in asked)
     training = [region for regions in species.values() for region in regions[:BIRD_PICTURES]] + clutter
     validation = [region for region in task.regions if region.name in cub.splits["val"]]
-    return Recipe(cub, training, {"class": (0.5, 384)}, 0.22, "detr", "bird", {"Aves": ["bird"]}, validation=validation)
+    return Recipe(cub, training, {"class": (0.5, 384)}, 0.1, "detr", "bird", {"Aves": ["bird"]}, validation=validation)
 
 
 def photos(data: Path) -> Recipe:
