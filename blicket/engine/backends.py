@@ -8,6 +8,7 @@ from torch import Tensor
 
 from blicket.engine import batched, reference
 from blicket.engine.measures import Measure, is_built_in
+from blicket.engine.metaconcepts import with_verdicts
 from blicket.engine.tape import Tape
 from blicket.engine.world import NEVER, World
 from blicket.errors import BlicketError
@@ -33,7 +34,7 @@ def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> 
     if fuse and device.type == "cpu" and tape.falcon_only:
         from blicket.engine import fused
 
-        return fused.run(tape, world, soft)  # checks the numbers as it reads them
+        return with_verdicts(fused.run(tape, world, soft), tape, world.verdicts)  # checks the numbers as it reads them
 
     world.check_numbers()
     with torch.autocast(device.type, enabled=False):

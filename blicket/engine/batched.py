@@ -15,6 +15,7 @@ from torch import Tensor
 
 from blicket.engine import dense
 from blicket.engine import instructions as ops
+from blicket.engine.metaconcepts import with_verdicts
 from blicket.engine.scorer import Scorer, ScoreRows, score_rows
 from blicket.engine.segments import (
     complement,
@@ -53,6 +54,7 @@ def run(tape: Tape, world: World, soft: bool, score: ScoreRows = score_rows) -> 
     plan, scorer = plans[key], Scorer(world, score)
     # Joined to the concepts, so that a loss has a gradient even where no program scores any.
     registers = world.concepts.new_zeros(tape.register_count) + world.concepts[:0].sum()
+    registers = with_verdicts(registers, tape, world.verdicts)
     state = _State(registers, scorer, scorer.holds(*plan.objects_to_score), scorer.related(*plan.pairs_to_score))
     for addresses, step in plan.steps:
         registers.index_copy_(0, addresses, step(state))
@@ -61,7 +63,8 @@ def run(tape: Tape, world: World, soft: bool, score: ScoreRows = score_rows) -> 
 
 def _schedule(code: Code) -> Iterator[tuple[int, Array]]:
     """Groups of ready instructions. Those that give sets go first, so that the others gather into few groups."""
-    done = np.append(code.op == ops.ALL, True)  # registers start at log 1, and the last stands for an absent input
+    # Registers start at log 1 or at their verdict, and the last stands for an absent input.
+    done = np.append((code.op == ops.ALL) | (code.op == ops.VERIFY), True)
     waiting = np.flatnonzero(~done)
     while len(waiting):
         ready = waiting[done[code.a[waiting]] & done[code.b[waiting]]]

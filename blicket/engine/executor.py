@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from blicket.engine import backends
 from blicket.engine.given import Function, concept_scores, fact_scores, relation_scores
 from blicket.engine.measures import Measure, find_measure
+from blicket.engine.metaconcepts import Operator, verify
 from blicket.engine.result import Result
 from blicket.engine.scene import FactScene, Scene
 from blicket.engine.tape import Tape, compile_tape
@@ -26,6 +27,7 @@ class Executor(nn.Module):
 
     `kinds` maps each attribute to its values; `concepts` are further words that belong to no attribute. A word in
     `concept_functions` or `relation_functions` has no embedding: its function gives bools or probabilities.
+    Each of `metaconcepts` gets an operator for `MetaVerify`, whose weights are parameters too.
     It picks one object of a set softly after `train()`, and by argmax after `eval()`.
 
     >>> executor = Executor("box", dim=8, concept_functions={"high": lambda objects: objects[:, 0] > 0})
@@ -42,6 +44,7 @@ class Executor(nn.Module):
         kinds: Mapping[str, Sequence[str]] | None = None,
         relations: Sequence[str] = (),
         concepts: Sequence[str] = (),
+        metaconcepts: Sequence[str] = (),
         concept_functions: Mapping[str, Function] | None = None,
         relation_functions: Mapping[str, Function] | None = None,
         backend: str = "auto",
@@ -53,7 +56,7 @@ class Executor(nn.Module):
         kinds = _mapping("kinds", kinds)
         self._concept_functions = _mapping("concept_functions", concept_functions)
         self._relation_functions = _mapping("relation_functions", relation_functions)
-        for names in (concepts, relations, *kinds.values()):
+        for names in (concepts, relations, metaconcepts, *kinds.values()):
             if (
                 isinstance(names, str | set | frozenset)  # a set's order, and so the rows', differs by process
                 or not isinstance(names, Collection)
@@ -66,9 +69,11 @@ class Executor(nn.Module):
         self._networks = nn.ModuleList(function for function in functions if isinstance(function, nn.Module))
 
         self._measure, self._dim, self.backend = find_measure(measure), int(dim), backend
-        self._words = Words(concepts, kinds, relations, self._concept_functions, self._relation_functions)
+        given = self._concept_functions, self._relation_functions
+        self._words = Words(concepts, kinds, relations, *given, metaconcepts=metaconcepts)
         self.concept_embeddings = nn.Parameter(self._measure.prior(len(self.concepts), dim))
         self.relation_embeddings = nn.Parameter(self._measure.prior(len(self.relations), dim))
+        self.metaconcept_operators = nn.ModuleList(Operator() for _ in self.metaconcepts)
         self._shapes = self.concept_embeddings.shape, self.relation_embeddings.shape
 
     @property
@@ -88,6 +93,11 @@ class Executor(nn.Module):
     def relations(self) -> list[str]:
         """The names of the rows of `relation_embeddings`: those given, then `same_KIND` for each kind."""
         return [name for name in self._words.relations if name not in self._relation_functions]
+
+    @property
+    def metaconcepts(self) -> list[str]:
+        """The names of `metaconcept_operators`."""
+        return [*self._words.metaconcepts]
 
     def compile(  # type: ignore[override]
         self, programs: Sequence[Program], sizes: Sequence[int], scenes: Sequence[int] | None = None
@@ -110,6 +120,8 @@ class Executor(nn.Module):
             world = self._embeddings(tape, objects, pairs, objects if data is None else data)
         else:
             world = self._facts(tape, objects, data)
+        if tape.word_questions:
+            world = world._replace(verdicts=self._verdicts(tape, world.concepts))
         return Result(tape, backends.run(tape, world, self.backend, soft=self.training))
 
     def entailment(self, specific: str, general: str) -> Tensor:
@@ -121,6 +133,14 @@ class Executor(nn.Module):
                     raise BlicketError(f"The embedding of {specific!r} or {general!r} holds NaN or infinite numbers.")
                 return self._measure.entailment(*both).exp()
         raise BlicketError(f"{specific!r} and {general!r} must both be in `.concepts`, or both in `.relations`.")
+
+    def _verdicts(self, tape: Tape, like: Tensor) -> Tensor:
+        concepts = _checked("concept_embeddings", self.concept_embeddings, like.device, like.dtype, self._shapes[0])
+        with torch.autocast(like.device.type, enabled=False):
+            verdicts = verify(tape, self.metaconcept_operators, self._measure, concepts)
+        if not (concepts.isfinite().all() & verdicts.isfinite().all()):
+            raise BlicketError("`concept_embeddings` or `metaconcept_operators` hold NaN or infinite numbers.")
+        return verdicts
 
     def _facts(self, tape: Tape, scenes: Sequence[Scene], data: Tensor | None) -> World:
         if not isinstance(scenes, list | tuple) or not all(isinstance(scene, FactScene) for scene in scenes):

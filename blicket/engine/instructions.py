@@ -13,6 +13,7 @@ QUERY = 7  # the value of the attribute `word` for the object a
 EXIST = 8  # whether set a has a member
 SAME = 9  # whether the choices a and b fall alike
 LESS = 10  # whether the count a is below the count b
+VERIFY = 30  # the verdict on the tape's question about words number `word`, which is worked out before the run
 
 # The CPU kernels have none of those below.
 EXCLUDE = 11  # set a without set b
@@ -39,11 +40,11 @@ CHOOSE = 29  # the one that holds of the joined truths a
 
 def _marked(*ops: int) -> np.ndarray:
     """To be indexed by instructions."""
-    return np.isin(np.arange(CHOOSE + 1), ops)
+    return np.isin(np.arange(VERIFY + 1), ops)
 
 
 GIVES_SET = _marked(*range(ALL, PICK), *range(EXCLUDE, DIFFERENCE))
-GIVES_TRUTH = _marked(EXIST, SAME, LESS, AT_LEAST, EQUALS, BOTH, EITHER)
+GIVES_TRUTH = _marked(EXIST, SAME, LESS, AT_LEAST, EQUALS, BOTH, EITHER, VERIFY)
 GIVES_COUNT = _marked(COUNT, DIFFERENCE)
 MAY_GIVE_NONE = _marked(SHARED, MOST_COMMON, LEAST_COMMON, CHOOSE)
 GROWS_WITH_SCENE = GIVES_SET | GIVES_COUNT | _marked(PICK)

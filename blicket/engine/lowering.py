@@ -16,6 +16,7 @@ class Lowering:
     def __init__(self, words: Words) -> None:
         self.words, self.flat, self.length = words, array("i"), 0
         self.relations: set[int] = set()
+        self.word_questions: dict[tuple[int, int, int], int] = {}
         self.falcon_only = True
 
     def add(self, program: Program) -> int:
@@ -44,8 +45,12 @@ class Lowering:
             return emit(FILTER, self._lower(program.inputs[0]), -1, self.words.concepts[word])
         if operation == "Scene":
             return emit(ALL)
-        if operation == "Word":
-            raise BlicketError("A question about words is answered from a knowledge base, not from a scene.")
+        if operation in ("Word", "MetaVerify"):
+            return self._verify(program)
+        if operation == "Kinds":
+            raise BlicketError(
+                f"{program} lists stated facts, so it is answered from a knowledge base. Ask a Reasoner."
+            )
         a = self._lower(program.inputs[0])
         b = self._lower(program.inputs[1]) if len(program.inputs) > 1 else -1
         match operation:
@@ -126,6 +131,29 @@ class Lowering:
                 truths = [a, b, *map(self._lower, program.inputs[2:])]
                 return emit(ops.CHOOSE, reduce(self._join, truths), width=len(truths) + 1)
         raise NotImplementedError(operation)
+
+    def _verify(self, program: Program) -> int:
+        words = self.words
+        if not words.metaconcepts:
+            raise BlicketError(
+                "A question about words is answered from a knowledge base, or by an executor with `metaconcepts`, "
+                "not from a scene."
+            )
+        if program.operation == "Word":
+            raise BlicketError(f"{program} gives a word, which is no answer. Put it in MetaVerify.")
+        if program.word not in words.metaconcepts:
+            raise BlicketError(f'There is no metaconcept "{program.word}". There are: {", ".join(words.metaconcepts)}.')
+        first, second = (self._embedded(part.word or "") for part in program.inputs)
+        question = first, second, words.metaconcepts[program.word]
+        return self._emit(ops.VERIFY, word=self.word_questions.setdefault(question, len(self.word_questions)), width=2)
+
+    def _embedded(self, name: str) -> int:
+        words = self.words
+        if name not in words.concepts and (name in words.attributes or name in words.relations):
+            raise BlicketError(f'MetaVerify compares concepts, and "{name}" is an attribute or a relation.')
+        if words.concepts[name] >= words.embedded_count:
+            raise BlicketError(f'MetaVerify compares embeddings, and "{name}" is a function.')
+        return words.concepts[name]
 
     def _relation(self, name: str) -> int:
         self.relations.add(number := self.words.relations[name])

@@ -53,6 +53,10 @@ class Box:
         lower = torch.maximum(centre - half, other_centre - other_half)
         return (self._log_side((upper - lower) / 2) - self._log_side(half)).sum(-1).clamp(max=0)
 
+    def marginal(self, boxes: Tensor) -> Tensor:
+        """The log probability [...] of each box: its share of the unit cube."""
+        return (self._log_side(boxes.chunk(2, -1)[1]) - self._log_side(boxes.new_full((), 0.5))).sum(-1).clamp(max=0)
+
     def prior(self, count: int, dim: int) -> Tensor:
         below, above, inside = (
             torch.distributions.Dirichlet(torch.tensor(self.DIRICHLET)).sample((count, dim)).unbind(-1)

@@ -38,7 +38,7 @@ def run(tape: Tape, world: World, soft: bool) -> Tensor:
         strict=True,
     )
     worlds = [
-        World(world.measure, objects, pairs, world.concepts, world.relations, *given)
+        World(world.measure, objects, pairs, world.concepts, world.relations, *given)._replace(verdicts=world.verdicts)
         for objects, pairs, *given in scenes
     ]
     for program, scene in zip(tape.programs, tape.scenes.tolist(), strict=True):
@@ -54,6 +54,7 @@ def _split(rows: Tensor, lengths: list[int]) -> list[Tensor]:
 class _Interpreter:
     def __init__(self, tape: Tape, world: World, size: int, soft: bool) -> None:
         self.words, self.world, self.size, self.soft = tape.words, world, size, soft
+        self.word_questions = tape.word_questions
         self.everything = world.concepts.new_zeros(size, dtype=torch.float64)
         self.itself = torch.eye(size, dtype=torch.bool, device=self.everything.device)
 
@@ -113,6 +114,9 @@ class _Interpreter:
                 return _both(self.evaluate(a), self.evaluate(b))
             case "Or", (a, b):
                 return _both(self.evaluate(a).flip(0), self.evaluate(b).flip(0)).flip(0)
+            case "MetaVerify", (a, b) if self.world.verdicts is not None:
+                first, second = self.words.concepts[a.word or ""], self.words.concepts[b.word or ""]
+                return self.world.verdicts[self.word_questions[first, second, self.words.metaconcepts[word]]].double()
             case "Shared", (a,):
                 return self.shared(a, word)
             case "MostCommon" | "LeastCommon", (a,):

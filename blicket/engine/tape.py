@@ -65,6 +65,8 @@ class Tape:
     relations_used: list[int]
     falcon_only: bool
     """Whether the CPU kernels have all of its instructions."""
+    word_questions: dict[tuple[int, int, int], int]
+    """Numbers each two concepts and metaconcept that a program asks about."""
 
     def __len__(self) -> int:
         return len(self.programs)
@@ -82,6 +84,13 @@ class Tape:
         relating = (self.code.op == ops.RELATE) | ops.READS_ALL_PAIRS[self.code.op]
         scenes = self.scenes.repeat(np.diff(self.code.start))
         return set(zip(self.code.word[relating].tolist(), scenes[relating].tolist(), strict=True))
+
+    @cached_property
+    def verdict_places(self) -> tuple[np.ndarray, np.ndarray]:
+        """The entries of the VERIFY instructions' registers, and where each comes from among the flat verdicts."""
+        verifying, outcomes = self.code.op == ops.VERIFY, np.arange(2)
+        registers, verdicts = self.code.offset[verifying], 2 * self.code.word[verifying]
+        return (registers[:, None] + outcomes).ravel(), (verdicts[:, None] + outcomes).ravel()
 
     def step_results(self) -> list[int]:
         """The instruction that gives the result of each of the programs' `steps`, end to end."""
@@ -142,7 +151,7 @@ def compile_tape(
         op, a, b, word, offset[:-1], width, start, order, order_starts, objects, pairs, words.value_starts, words.values
     )
     counts = largest_scene, int(objects[-1]), int(pairs[-1]), int(offset[-1])
-    needs = sorted(lowering.relations), lowering.falcon_only
+    needs = sorted(lowering.relations), lowering.falcon_only, lowering.word_questions
     return Tape(programs, words, code, scene, scene_sizes, *counts, answer_starts, *needs)
 
 

@@ -30,6 +30,7 @@ class Words:
         given_concepts: Collection[str] = (),
         given_relations: Collection[str] = (),
         spoken: Mapping[str, str] | None = None,
+        metaconcepts: Iterable[str] = (),
     ) -> None:
         self.kinds = {kind: tuple(dict.fromkeys(values)) for kind, values in kinds.items()}
         if empty := [kind for kind, values in self.kinds.items() if not values]:
@@ -37,12 +38,13 @@ class Words:
         values = [value for values in self.kinds.values() for value in values]
         self.concepts = _numbered([*values, *concepts], given_concepts)
         self.relations = _numbered([*relations, *map(sameness, self.kinds)], given_relations)
-        self.attributes = _numbered(self.kinds)
+        self.attributes, self.metaconcepts = _numbered(self.kinds), _numbered(metaconcepts)
+        self.embedded_count = len(self.concepts) - len(given_concepts)
         # Attribute k's concepts are values[value_starts[k] : value_starts[k + 1]].
         self.values = np.array([self.concepts[value] for value in values], np.int64)
         self.value_starts = np.cumsum([0, *map(len, self.kinds.values())])
         self.value_names = np.array([(spoken or {}).get(value, value) for value in values], object)
-        self._identity = (tuple(self.concepts), tuple(self.relations), tuple(self.kinds.items()))
+        self._identity = (tuple(self.concepts), tuple(self.relations), tuple(self.kinds.items()), *self.metaconcepts)
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Words) and self._identity == other._identity)

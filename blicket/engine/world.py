@@ -41,6 +41,8 @@ class World(NamedTuple):
     """[given concepts, objects]"""
     given_relations: Tensor
     """[given relations, pairs]"""
+    verdicts: Tensor | None = None
+    """[questions about words, 2]: no and yes."""
 
     @staticmethod
     def given(concepts: Tensor, relations: Tensor) -> "World":
@@ -50,7 +52,8 @@ class World(NamedTuple):
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
-        return self[1:]
+        """Those that scores come from."""
+        return self[1:-1]
 
     @property
     def factored(self) -> bool:

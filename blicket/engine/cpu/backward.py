@@ -9,7 +9,7 @@ from blicket.engine.cpu.lanes import WIDTH, address, load, store, zeros
 from blicket.engine.cpu.logs import one_minus, share
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, enter, pair_rows, pass_on
 from blicket.engine.cpu.rows import add
-from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME
+from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, VERIFY
 from blicket.engine.tape import Code
 
 Array = np.ndarray
@@ -57,7 +57,7 @@ def _execute(
     code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
 ) -> None:
     op = code.op[step]
-    if op == ALL or (op == PICK and not soft) or place.size == 0:
+    if op == ALL or op == VERIFY or (op == PICK and not soft) or place.size == 0:  # noqa: SIM109
         return
     out, adjoint = register(code, registers, step), register(code, adjoints, step)
     a, to_a = register(code, registers, code.a[step]), register(code, adjoints, code.a[step])

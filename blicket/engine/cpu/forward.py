@@ -8,7 +8,7 @@ from blicket.engine.cpu.lanes import WIDTH, address, all_below, claim, larger_ma
 from blicket.engine.cpu.logs import complement, log_add
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, enter, pair_rows, scored
 from blicket.engine.cpu.rows import Row
-from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME
+from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, VERIFY
 from blicket.engine.tape import Code
 from blicket.engine.world import LARGEST
 
@@ -97,7 +97,7 @@ def values_of(code: Code, query: int) -> Array:
 @inlined
 def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, step: int) -> None:
     op, out = code.op[step], register(code, registers, step)
-    if op == ALL:
+    if op == ALL or op == VERIFY:  # noqa: SIM109
         for at in range(0, len(out), WIDTH):
             store(out, at, len(out) - at, zeros(out))
         return
