@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from blicket.grammar.programs import Program
 
 Box = tuple[float, ...]
+Value = bool | int | str | tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ class Step:
     word: str | None
     objects: tuple[float, ...] | None
     """None for a step that gives no set. It has a `value` and a `probability` instead, as an answer has."""
-    value: bool | int | str | None = None
+    value: Value = None
     probability: float | None = None
 
 
 @dataclass(frozen=True)
 class Answer:
-    value: bool | int | str | None
+    value: Value
     """None, with a `reason`, where there is no answer."""
     probability: float
     """That `value` is right."""
@@ -49,12 +50,44 @@ class Answer:
     parser: str | None = field(default=None, compare=False)
     confidence: float = field(default=1.0, compare=False)
     """That `program` is what the question means. `probability` includes it."""
+    source: str | None = field(default=None, compare=False)
+    """For an answer about words: "stated" or "predicted"."""
+    facts: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """The chain that it follows from, or what the prediction rests on."""
 
     def __str__(self) -> str:
         if self.value is None:
             return f"no answer: {self.reason}"
+        if isinstance(self.value, tuple):
+            return ", ".join(self.value) or "none is known"
         word = ("no", "yes")[self.value] if isinstance(self.value, bool) else self.value
-        return f"{word} ({self.probability:.1%})"
+        return f"{word} ({self.probability:.1%}{', predicted' * (self.source == 'predicted')})"
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    name: str
+    probability: float
+    lesson: str
+    """To accept the suggestion, teach this."""
+
+
+@dataclass(frozen=True)
+class Doubt:
+    fact: str
+    probability: float
+    """That the pictures alone give it."""
+    instead: Suggestion | None
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """The likeliest, or the most doubtful, come first."""
+
+    parents: tuple[Suggestion, ...] = ()
+    siblings: tuple[Suggestion, ...] = ()
+    duplicates: tuple[Suggestion, ...] = ()
+    contradicted: tuple[Doubt, ...] = ()
 
 
 @dataclass(frozen=True)

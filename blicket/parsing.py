@@ -12,6 +12,7 @@ from blicket.answer import Reading
 from blicket.errors import BlicketError, attempt
 from blicket.grammar import lessons, questions
 from blicket.grammar.english import Unparsed
+from blicket.grammar.examples import examples_in_notation
 from blicket.grammar.forms import Form
 from blicket.grammar.lessons import LessonSoFar, read_lesson
 from blicket.grammar.programs import Program
@@ -43,9 +44,9 @@ class Parser:
 
         return Network.load(self._file) if self._file else _bundled()
 
-    def questions(self, asked: Sequence[tuple[str | Program, Vocabulary]]) -> list[Reading | BlicketError]:
-        """Those that the grammar leaves are decoded as one batch."""
-        outcomes = [attempt(self._by_grammar, *pair) for pair in asked]
+    def questions(self, asked: Sequence[tuple[str | Program, Vocabulary, bool | None]]) -> list[Reading | BlicketError]:
+        """Each comes with its words, and whether it has a picture. Those that the grammar leaves are one batch."""
+        outcomes = [attempt(self._by_grammar, *question) for question in asked]
         left = [outcome for outcome in outcomes if not isinstance(outcome, Reading | BlicketError)]
         variants = [variant for question, _ in left for variant in question.variants()]
         decoded = iter(self._decode([question_sentence(variant.tokens) for variant in variants]))
@@ -60,6 +61,8 @@ class Parser:
 
     def lesson(self, text: str, vocabulary: Vocabulary, pictured: bool = False) -> tuple[list[Statement], Reading]:
         """The reading's confidence is that every sentence was read rightly."""
+        if statements := examples_in_notation(text, vocabulary):
+            return statements, Reading(None, "notation", 1.0, tuple(map(str, statements)))
         confidences: list[float] = []
 
         def read(lesson: LessonSoFar, pieces: list[Piece]) -> LessonSoFar:
@@ -80,14 +83,16 @@ class Parser:
         parser = "neural" if confidences else "grammar"
         return statements, Reading(None, parser, min(confidences, default=1.0), tuple(map(str, statements)))
 
-    def _by_grammar(self, text: str | Program, vocabulary: Vocabulary) -> Reading | tuple[Question, Unparsed | None]:
+    def _by_grammar(
+        self, text: str | Program, vocabulary: Vocabulary, pictured: bool | None
+    ) -> Reading | tuple[Question, Unparsed | None]:
         if program := as_program(text, vocabulary):
             return Reading(program, "notation", 1.0)
         question = Question.read(str(text), vocabulary)
         if self._choice == "neural":
             return question, None
         try:
-            return Reading(question.by_grammar(), "grammar", 1.0)
+            return Reading(question.by_grammar(pictured), "grammar", 1.0)
         except Unparsed as refusal:
             if self._choice == "grammar":
                 raise

@@ -7,14 +7,14 @@ knowledge base stays quick.
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from blicket.answer import Answer, Lesson, Reading, Tuning
+from blicket.answer import Answer, Lesson, Reading, Suggestions, Tuning
 from blicket.errors import BlicketError, attempt
 from blicket.geometry import with_geometry
 from blicket.grammar.names import fold
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from blicket.perception.detectors.choice import Source
     from blicket.perception.pictures import Picture
     from blicket.perception.scenes import Perception
+    from blicket.predicting import Predictor
 
     Pair = tuple[str | Program, Picture | Scene | None]
 
@@ -144,7 +145,7 @@ class Reasoner:
             lesson = None if sounds_asked(text) else attempt(self._parser.lesson, text, self._vocabulary(), pictured)
             if isinstance(lesson, tuple):
                 return lesson[1]
-            (reading,) = self._parser.questions([(text, vocabulary)])
+            (reading,) = self._parser.questions([(text, vocabulary, pictured or None)])
         if isinstance(reading, BlicketError):
             raise lesson or reading
         return reading
@@ -190,6 +191,20 @@ class Reasoner:
             for outcome in (next(answers) if is_pair else no_pair for _, is_pair in items)
         ]
 
+    def suggest(self, name: str | None = None) -> Suggestions:
+        """A word's likely parents, siblings and duplicates, or else the stated facts that the pictures contradict.
+
+        Nothing is stored. To accept a suggestion, teach its `lesson`.
+        """
+        from blicket.grammar.tokens import check_text
+        from blicket.suggesting import Adviser
+
+        if name is not None:
+            check_text(name)
+        with self._knowledge.transaction():
+            adviser = Adviser(self._knowledge, self._predictor())
+            return adviser.doubts() if name is None else adviser.place(name)
+
     def tune_parser(
         self,
         answered: Iterable[tuple[str, bool | int | str, Picture | Scene | None]],
@@ -231,6 +246,9 @@ class Reasoner:
             relation = phrases().prepositions.get(fold(name), fold(name))
             if not knowledge.matches(name) and relation in knowledge.examples.relations():
                 return self._forget_relation(relation)
+            if label := knowledge.forget_label(name):
+                knowledge.record(Origin.FORGOTTEN, label)
+                return label
             name = knowledge.require(name)
             refuse_forgetting(knowledge, name)
             concept = knowledge.concept(name)
@@ -283,6 +301,11 @@ class Reasoner:
         own = self._model.perception
         return own if self._detector is None else replace(own, detector=self._detector)
 
+    def _predictor(self) -> Predictor:
+        from blicket.predicting import Predictor
+
+        return Predictor(self._knowledge, lambda: self._model, self._knowledge.settings().get("operators", ()))
+
     def _vocabulary(self, facts: FactScene | None = None) -> Vocabulary:
         """The words for a scene of facts, or else for pictures and lessons. Use it within one transaction."""
         from blicket.ontology.scene_vocabulary import SceneVocabulary
@@ -324,8 +347,10 @@ class Reasoner:
             with self._knowledge.transaction():
                 questions, pictures = zip(*pairs[start : start + READ_AT_ONCE], strict=True)
                 vocabularies = [self._vocabulary(_facts(picture)) for picture in pictures]
-                readings += self._parser.questions([*zip(questions, vocabularies, strict=True)])
-                meanings += map(partial(attempt, self._meaning), readings[start:], vocabularies, pictures)
+                pictured = (picture is not None for picture in pictures)
+                readings += self._parser.questions([*zip(questions, vocabularies, pictured, strict=True)])
+                meaning_of = partial(attempt, self._meaning, cache(self._predictor))
+                meanings += map(meaning_of, readings[start:], vocabularies, pictures)
 
         outcomes: dict[int, Answer | BlicketError] = {}
         to_run: dict[int, Question] = {}
@@ -342,19 +367,25 @@ class Reasoner:
         return [_as_read(outcomes[index], reading) for index, reading in enumerate(readings)]
 
     def _meaning(
-        self, reading: Reading | BlicketError, vocabulary: Vocabulary, picture: Picture | Scene | None
+        self,
+        predictor: Callable[[], Predictor],
+        reading: Reading | BlicketError,
+        vocabulary: Vocabulary,
+        picture: Picture | Scene | None,
     ) -> Program | Answer:
         """The program with its definitions written out or, for a question about words, the answer."""
         from blicket.ontology.definitions import expand, meanings
         from blicket.ontology.scene_vocabulary import SceneVocabulary
-        from blicket.word_questions import answer_about_words, is_about_words
+        from blicket.word_questions import WordQuestions, is_about_words
 
         if isinstance(reading, BlicketError):
             raise reading
         assert reading.program
         if is_about_words(reading.program):
             facts = _facts(picture)
-            return answer_about_words(reading.program, self._knowledge, {} if facts is None else facts.kinds)
+            return WordQuestions(self._knowledge, predictor(), {} if facts is None else facts.kinds).answer(
+                reading.program
+            )
         meaning = vocabulary.meaning if isinstance(vocabulary, SceneVocabulary) else meanings(self._knowledge)
         return expand(reading.program, meaning)
 

@@ -57,7 +57,7 @@ class Showing:
             self._store_pairs(statement)
 
     def _store_examples(self, shows: Shows) -> None:
-        knowledge, concept = self.knowledge, self.knowledge.concept(shows.name)
+        knowledge, concept = self.knowledge, self.knowledge.meant(self.knowledge.concept(shows.name))
         if knowledge.is_defined(concept):
             raise BlicketError(
                 f'"{shows.name}" has a definition, so it is not learned from pictures. Teach the words that define it, '
@@ -78,7 +78,7 @@ class Showing:
         # Now, since the next sentence may use the word.
         if not update(knowledge, self.model, news, nx.DiGraph({concept: {}}, concept=concept)):
             learn(knowledge, self.model, Neighbourhoods(knowledge).concept_graph(concept))
-        self._note_look_alikes(shows.name)
+        self._note_look_alikes(knowledge.name(concept))
 
     def _withdraw_contradictions(self, concept: int, example: Example, holds: bool) -> Iterator[int]:
         """The later word about an object stands. Gives the concepts that lose an example or a counter-example."""
@@ -124,9 +124,9 @@ class Showing:
         (answer,) = answer_all([question], lambda: Grounding(self.knowledge, self.model))
         if isinstance(answer, BlicketError):
             raise answer
-        if answer.value is None:
+        if not isinstance(answer.value, int):
             raise BlicketError(
                 f"Cannot tell which object {role}: in picture {number + 1}, {answer.reason}. "
                 'Describe it another way, or give its box and say "This is". Nothing was changed.'
             )
-        return int(answer.value)
+        return answer.value

@@ -175,7 +175,7 @@ def test_a_lesson_points_with_a_defined_word(seen):
 def test_a_word_has_examples_or_a_definition(seen):
     reasoner, scene = seen
     with pytest.raises(BlicketError, match='"wug" was learned from pictures'):
-        teach(reasoner, defines("wug", "dax"))
+        teach(reasoner, defines("wug", "toy dax"))
     with pytest.raises(BlicketError, match='"blicket" has a definition'):
         teach(reasoner, Shows("blicket", SCENE), scenes=[scene])
 

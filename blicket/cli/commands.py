@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from blicket.answer import Answer
 from blicket.cli.boxes import with_boxes
-from blicket.cli.output import answer_text, concepts_text, report_text, show, write_json
+from blicket.cli.output import answer_text, concepts_text, report_text, show, suggestions_text, write_json
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
 
@@ -27,8 +27,9 @@ Item = TypeVar("Item")
 PAPER_LEARNERS, PAPER_MEASURES = "falcon-g, falcon-r, nscl-gnn or nscl-lstm", "box, hyperplane or hypercone"
 ENCODERS = "dinov2, dinov2-base, resnet18 or resnet50, in place of the recipe's own."
 EXPERIMENTS = (
-    "cub, gqa, relations, new-relations, clevr, language, tabletop or new-words. FALCON's tables: falcon-cub, "
-    "falcon-clevr, falcon-gqa, continual, biased, graph-types, fewer-concepts, related-concepts or entailment."
+    "cub, gqa, relations, new-relations, taxonomy, clevr, language, tabletop or new-words. FALCON's tables: "
+    "falcon-cub, falcon-clevr, falcon-gqa, continual, biased, graph-types, fewer-concepts, related-concepts or "
+    "entailment."
 )
 
 DEFAULT_KB = Path("blicket.kb")
@@ -159,6 +160,19 @@ def parse(
     with _open(kb, parser, parser_file) as reasoner:
         reading = reasoner.parse(text)
     show(as_json, reading, reading)
+
+
+@app.command()
+def suggest(
+    name: Annotated[str | None, Argument(help="A word that was seen.", show_default=False)] = None,
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+) -> None:
+    """Rank a word's likely parents, siblings and duplicates. With no word, list the facts that pictures contradict."""
+    with _open(kb) as reasoner:
+        found = reasoner.suggest(name)
+    nothing = "No stated fact is contradicted by the pictures." if name is None else "There is nothing to suggest."
+    show(as_json, found, suggestions_text(found) or nothing)
 
 
 @app.command()

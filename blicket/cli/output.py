@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from blicket.answer import Answer
+from blicket.answer import Answer, Suggestions
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.ontology.knowledge import Concept
+
+SOURCES = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
 
 
 def show(as_json: bool, data: Any, text: object) -> None:
@@ -41,7 +43,21 @@ def answer_text(answer: Answer) -> str:
         *([f"  {answer.program}"] if answer.program else []),
         *([f"  read by the neural parser, with confidence {answer.confidence:.1%}"] * (answer.parser == "neural")),
         *(f"    {line}" for line in _columns(steps)),
+        *([f"  {SOURCES[answer.source]}:"] if answer.source and answer.facts else []),
+        *(f"    {fact}" for fact in answer.facts),
     ]
+    return "\n".join(lines)
+
+
+def suggestions_text(found: Suggestions) -> str:
+    lines = []
+    for sort, suggestions in ("parents", found.parents), ("siblings", found.siblings), ("duplicates", found.duplicates):
+        rows = [(one.name, f"{one.probability:6.1%}", one.lesson) for one in suggestions]
+        lines += [f"{sort}:", *(f"  {line}" for line in _columns(rows))] if rows else []
+    lines += ["To accept one, teach its sentence."] if lines else []
+    for doubt in found.contradicted:
+        lines.append(f"{doubt.fact}: {doubt.probability:.2%} by the pictures")
+        lines += [f"  likelier, at {doubt.instead.probability:.1%}: {doubt.instead.lesson}"] if doubt.instead else []
     return "\n".join(lines)
 
 

@@ -26,6 +26,16 @@ def read_cub(folder: Path) -> Corpus:
     return Corpus(regions, {split: [*map(_name, names)] for split, names in splits.items()}, hypernyms, {})
 
 
+def read_parts(folder: Path) -> dict[str, dict[str, bool]]:
+    """For each of CUB's attributes, such as a red crown, the species that plainly have it or plainly lack it."""
+    parts: dict[str, dict[str, bool]] = {}
+    for species, sides in read_json(folder / "knowledge/cub_meronym.json").items():
+        for side, names in sides.items():
+            for part in names:
+                parts.setdefault(part, {})[_name(species)] = side == "true"
+    return parts
+
+
 def _name(identifier: str) -> str:
     return identifier.replace("_", " ")
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from blicket.datasets.corpus import by_name
-from blicket.datasets.cub import read_cub
+from blicket.datasets.cub import read_cub, read_parts
 from blicket.datasets.falcon.cub import CubTask
 from blicket.datasets.folders import Domain
 from blicket.datasets.gqa import read_gqa
+from blicket.datasets.gqa_parts import contained_parts
 from blicket.datasets.gqa_relations import is_tested
 from blicket.experiments.photo_training import Recipe
 from blicket.grammar.names import plurals, singulars
@@ -31,7 +32,8 @@ def birds(data: Path) -> Recipe:
     species = by_name(region for region in cub.named("base") if region not in asked)
     training = [region for regions in species.values() for region in regions[:BIRD_PICTURES]] + clutter
     validation = [region for region in task.regions if region.name in cub.splits["val"]]
-    return Recipe(cub, training, {"class": (0.5, 384)}, 0.1, "detr", "bird", {"Aves": ["bird"]}, validation=validation)
+    views, synonyms, parts = {"class": (0.5, 384)}, {"Aves": ["bird"]}, read_parts(data / "cub")
+    return Recipe(cub, training, views, 0.1, "detr", "bird", synonyms, validation=validation, parts=parts)
 
 
 def photos(data: Path) -> Recipe:
@@ -42,7 +44,8 @@ def photos(data: Path) -> Recipe:
         if is_new and len({region.picture for region in regions}) >= MIN_PICTURES:
             words.append(name)
 
-    open_objects = [region for graph in gqa.graphs if not is_tested(graph) for region in graph.regions]
+    graphs = [graph for graph in gqa.graphs if not is_tested(graph)]
+    open_objects = [region for graph in graphs for region in graph.regions]
     return Recipe(
         gqa,
         [region for region in open_objects if region.name in base],
@@ -53,6 +56,7 @@ def photos(data: Path) -> Recipe:
         starter_words=[word for word in words if word not in base],
         open_objects=open_objects,
         validation=[region for region in open_objects if region.name in gqa.splits["val"]],
+        parts=contained_parts(graphs, base),
     )
 
 

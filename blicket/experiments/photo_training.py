@@ -10,7 +10,9 @@ import torch
 from blicket.datasets.corpus import Corpus, Region
 from blicket.experiments.display import status
 from blicket.experiments.features import cached_features
+from blicket.experiments.operators import Parts, with_operators_of
 from blicket.experiments.relations import learn_relations
+from blicket.experiments.trials import with_form_operators
 from blicket.learners.episodes import Fold
 from blicket.learners.form_learner import FormLearner, unlikeness
 from blicket.learners.forms import Forms
@@ -26,7 +28,7 @@ from blicket.ontology.knowledge import Relation
 from blicket.perception.detectors.choice import SETTINGS
 from blicket.perception.encoders.crops import view_columns
 
-STEPS = 1000  # of meta-training
+STEPS = 1000  # of meta-training, and of each operator's training
 VALIDATION_EPISODES = 500
 LEAST_CONCEPTS = 25
 
@@ -50,8 +52,10 @@ class Recipe:
     validation: list[Region] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
     """(kind, hypernym), beside the corpus's own."""
+    parts: Parts = field(default_factory=dict)
+    """For the meronym operator to learn from. They do not become words of the model."""
     start: ModelFolder | None = None
-    """Meta-training starts from its learner, or keeps that as it is if there are too few concepts to learn from."""
+    """Meta-training starts from its learner. That and its operators are kept if there are too few concepts."""
 
 
 def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int) -> tuple[ModelFolder, float | None]:
@@ -95,7 +99,13 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     settings = FormModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject) | named | {"cohort": cohort}
     heads = pack_heads(projection=space, learner=learner, rivals=rivals, relations=relations)
     vectors = {word: embedding.numpy() for word, embedding in embeddings.items()}
-    return replace(words_of(recipe, words), settings=settings, heads=heads, embeddings=vectors), score
+    model = replace(words_of(recipe, words), settings=settings, heads=heads, embeddings=vectors)
+    if recipe.start:
+        model = with_operators_of(recipe.start, model)
+    if not recipe.start or len(cohort) >= LEAST_CONCEPTS:
+        torch.manual_seed(seed)
+        model = with_form_operators(model, samples, recipe.parts, steps)
+    return model, score
 
 
 def views_of(wanted: dict[str, tuple[float, int]], features: torch.Tensor) -> list[View]:

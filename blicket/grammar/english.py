@@ -28,7 +28,7 @@ class Unparsed(BlicketError):
 @cache
 def _grammar() -> tuple[Rules, dict[str, str]]:
     """The rules, and the terminal of each small word."""
-    starts = ["question", "lesson", "definition", "relating"]
+    starts = ["question", "generic", "lesson", "definition", "relating"]
     lark = Lark.open_from_package("blicket.grammar", "english.lark", start=starts, parser=None, lexer="basic")
     return Rules(lark.rules), {terminal.pattern.value: terminal.name for terminal in lark.terminals}
 

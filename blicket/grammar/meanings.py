@@ -73,11 +73,8 @@ class Meanings(NounPhrases):
                 return self._repeated(form)
             case "choose_one":
                 return self._choose_one(*parts)
-            case "synonym" | "hypernym" | "meronym" | "same_kind" | "hyponym":
-                words = [operate("Word", word=self.word(term.token, Role.ANY)) for term in parts]
-                if form.name == "hyponym":
-                    return operate("MetaVerify", *words[::-1], word="synonym" if words[0] == words[1] else "hypernym")
-                return operate("MetaVerify", *words, word=form.name)
+            case "synonym" | "hypernym" | "meronym" | "same_kind" | "hyponym" | "holonym" | "hyponyms":
+                return _about_words(form.name, [operate("Word", word=self.word(t.token, Role.ANY)) for t in parts])
             case "same_of":
                 if self.attributes(parts[0]) != self.attributes(parts[2]):
                     raise error_at(self.text, parts[2].token, "Only values of one attribute can be the same:")
@@ -226,6 +223,17 @@ class Meanings(NounPhrases):
         """Things are of different colors if not all are of one, and "all of different colors" if no two are."""
         alike = subject._replace(quantifier="some" if subject.quantifier == "every" else "plural")
         return negate(self._uniform(alike, attribute))
+
+
+def _about_words(asked: str, words: Sequence[Program]) -> Program:
+    match asked:
+        case "hyponyms":
+            return operate("Kinds", *words)
+        case "hyponym":
+            return operate("MetaVerify", *words[::-1], word="synonym" if words[0] == words[1] else "hypernym")
+        case "holonym":
+            return operate("MetaVerify", *words[::-1], word="meronym")
+    return operate("MetaVerify", *words, word=asked)
 
 
 def _numbers(phrase: Form) -> list[Form]:

@@ -22,11 +22,12 @@ class Type(Enum):
     VALUE = "an attribute's value"
     OPTION = "an option"
     WORD = "a word"
+    WORDS = "a list of words"
 
 
-OBJECTS, TRUTH, NUMBER, VALUE, OPTION, WORD = Type
-ANSWERS = (TRUTH, NUMBER, VALUE)
-METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")
+OBJECTS, TRUTH, NUMBER, VALUE, OPTION, WORD, WORDS = Type
+ANSWERS = (TRUTH, NUMBER, VALUE, WORDS)
+METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")  # beside a user's own
 
 
 class Signature(NamedTuple):
@@ -85,6 +86,7 @@ SIGNATURES = FALCON_SIGNATURES | {
     "Choose": Signature((OPTION, OPTION), None, VALUE, repeats=True),
     "Word": Signature((), Role.ANY, WORD),
     "MetaVerify": Signature((WORD, WORD), Role.METACONCEPT, TRUTH),
+    "Kinds": Signature((WORD,), None, WORDS),
 }
 
 
@@ -157,7 +159,7 @@ def _fits(word: object, role: Role | None) -> bool:
         return role is None and word is None
     if role is Role.NUMBER:
         return re.fullmatch("[0-9]{1,9}", word) is not None
-    return word in METACONCEPTS if role is Role.METACONCEPT else bool(word.strip())
+    return bool(word.strip())
 
 
 SCENE = Program("Scene")
@@ -167,7 +169,7 @@ def usage(operation: str) -> str:
     types, role, _, _, repeats = SIGNATURES[operation]
     arguments = [kind.name.lower() for kind in types] + ["..."] * repeats
     if role:
-        arguments.append(" | ".join(METACONCEPTS) if role is Role.METACONCEPT else role.value)
+        arguments.append(role.value)
     return f"{operation}({', '.join(arguments)})"
 
 
@@ -176,6 +178,11 @@ def steps(program: Program) -> Iterator[Program]:
     for part in program.inputs:
         yield from steps(part)
     yield program
+
+
+def sole_word(objects: Program) -> str | None:
+    """The concept, if the program takes in its objects and says no more. A word that is defined so is a synonym."""
+    return objects.word if objects.operation == "Filter" and objects.inputs[0] == SCENE else None
 
 
 def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:

@@ -1,7 +1,8 @@
 """English questions to programs."""
 
 import re
-from itertools import pairwise
+from contextlib import suppress
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
@@ -74,18 +75,33 @@ class Question(NamedTuple):
         tokens = linked(self.tokens, self.vocabulary)
         return [self] if tokens == self.tokens else [self, self._replace(tokens=tokens)]
 
-    def by_grammar(self) -> Program:
+    def by_grammar(self, pictured: bool | None = True) -> Program:
+        """Without a picture, "Does a man have a hat?" is about words. With None, a picture may yet come."""
+        if pictured is False and (program := self._generic()):
+            return program
         stops = []
         for variant in self.variants():
             try:
                 return self.program(parse(variant.tokens, "question"))
             except Unparsed as error:
                 stops.append(error)
+        if pictured is None and (program := self._generic()):
+            return program
         stop = max(stops, key=lambda error: error.token.start)
         raise stop.explained(self.text, "question", self._hint(stop.token))
 
     def program(self, form: Form) -> Program:
         return Meanings(self.text, self.vocabulary).question(form)
+
+    def _generic(self) -> Program | None:
+        """A part of several words is one name, so "blue crest" is unknown until some word has one."""
+        tokens, part = self.tokens, [*takewhile(lambda token: token.kind in CONCEPT, self.tokens[::-1])]
+        if part[1:] and any(token.kind == "has" for token in tokens):
+            start, end = part[-1].start, part[0].end
+            tokens = [*tokens[: -len(part)], Token("NOUN", self.text[start:end], start, end)]
+        with suppress(Unparsed):
+            return self.program(parse(tokens, "generic"))
+        return None
 
     def _check_words(self) -> None:
         for index, token in enumerate(self.tokens):

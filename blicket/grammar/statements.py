@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.vocabulary import Role
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,32 @@ class SameKind:
 
 
 @dataclass(frozen=True)
+class Synonym:
+    """The two are names of one thing."""
+
+    name: str
+    other: str
+    role: Role = Role.CONCEPT
+
+    def __str__(self) -> str:
+        return f'"{self.name}" is a synonym of "{self.other}"'
+
+
+@dataclass(frozen=True)
+class Link:
+    """`first` is a part of `second`, or bears a metaconcept of the user's own to it."""
+
+    first: str
+    metaconcept: str
+    second: str
+    holds: bool = True
+
+    def __str__(self) -> str:
+        relation = "a part of" if self.metaconcept == "meronym" else f'in the relation "{self.metaconcept}" to'
+        return f'"{self.first}" is {"not " * (not self.holds)}{relation} "{self.second}"'
+
+
+@dataclass(frozen=True)
 class Defines:
     """A `name` is whatever is among the `objects`."""
 
@@ -79,4 +106,4 @@ class Defines:
 
 
 Pointing = Shows | Relates
-Statement = Pointing | KindOf | ValueOf | SameKind | Defines
+Statement = Pointing | KindOf | ValueOf | SameKind | Synonym | Link | Defines

@@ -14,6 +14,7 @@ from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attributes import AttributeSpace, Sameness
+from blicket.learners.comparing import compare_by_measure, compare_forms
 from blicket.learners.falcon import LEARNERS
 from blicket.learners.falcon.space import ObjectSpace
 from blicket.learners.form_learner import FormLearner
@@ -69,6 +70,9 @@ class FormModel(PhotoModel):
         self.cohort: list[str] = settings["cohort"]
         self.table = Table(self.views)
 
+    def _compare(self, first: Tensor, second: Tensor) -> Tensor:
+        return compare_forms(self.views, first, second)
+
     def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
         views = weights["projection.views"]
         return {
@@ -97,6 +101,9 @@ class PaperModel(PhotoModel):
     @property
     def measure(self) -> Measure:
         return find_measure(self._settings["measure"])
+
+    def _compare(self, first: Tensor, second: Tensor) -> Tensor:
+        return compare_by_measure(self.measure, first, second)
 
     def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
         features, (dim, views) = len(weights["projection.mean"]), weights["projection.views"].shape

@@ -11,9 +11,12 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from blicket.engine.measures import Box
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.learners import FalconR, Learner
+from blicket.learners.comparing import compare_by_measure
+from blicket.learners.operators import Operator, summarised
 from blicket.learners.relations import RelationHead, as_shares
 from blicket.perception.detectors.choice import Source
 from blicket.perception.encoders.protocol import Encoder
@@ -63,6 +66,8 @@ class Model(ABC):
                 if self._learned:
                     dim = weights["relations.looks.weight"].shape[1]
                     self._heads["relations"] = RelationHead(len(self._learned), dim)
+                for name in settings.get("operators", ()):
+                    self._heads[f"{name}_operator"] = Operator(weights[f"{name}_operator.network.0.weight"].shape[1])
             self._heads.load_state_dict(weights, assign=True)
         except (RuntimeError, KeyError):
             raise BlicketError("This model's weights do not fit its settings. Train it again.") from None
@@ -94,6 +99,18 @@ class Model(ABC):
         with torch.autocast(self.device.type, enabled=False), torch.no_grad():
             return learner.update(old, examples, news).cpu().numpy()
 
+    def compare(self, first: np.ndarray, second: np.ndarray) -> Tensor:
+        """Two tables of embeddings to [first, second, channels]."""
+        with torch.autocast(self.device.type, enabled=False):
+            return self._compare(*(torch.as_tensor(table, device=self.device) for table in (first, second)))
+
+    def judge(self, metaconcept: str, comparisons: Tensor, groups: np.ndarray) -> np.ndarray:
+        """The log odds [questions], from a word's `compare` with all others, and their `groups` [questions, others]."""
+        with torch.autocast(self.device.type, enabled=False):
+            summaries = summarised(comparisons, torch.tensor(groups, device=self.device))
+            logits: Tensor = self._heads[f"{metaconcept}_operator"](summaries)
+        return logits.cpu().numpy()
+
     @property
     def is_online(self) -> bool:
         return isinstance(self.learner, FalconR)
@@ -105,6 +122,9 @@ class Model(ABC):
     def adopt(self, scene: PictureScene) -> PictureScene:
         """A scene that was seen with another encoder, with this one's features."""
         raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
+
+    def _compare(self, first: Tensor, second: Tensor) -> Tensor:
+        return compare_by_measure(Box(), first[:, :-2], second[:, :-2])  # without the scale and the bias
 
     def _pair_tables(self, head: str, names: Sequence[str], points: Tensor, *more: Tensor) -> dict[str, Tensor]:
         count = len(points)

@@ -14,7 +14,7 @@ import numpy as np
 from blicket.errors import BlicketError
 
 APPLICATION_ID = int.from_bytes(b"BLKT")
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 LOCK_WAIT_SECONDS = 60
 VECTOR = "<f4"
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, Type, steps, within
+from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, Type, sole_word, steps, within
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.graphs import reachable
 from blicket.ontology.knowledge import KnowledgeBase
@@ -76,15 +76,17 @@ def refuse_forgetting(knowledge: KnowledgeBase, name: str) -> None:
     ]
     if users:
         raise BlicketError(
-            f'"{name}" is part of the definition of {_shortened(users, ", ")}. '
+            f'"{name}" is part of the definition of {shortened(users, ", ")}. '
             f"Forget or redefine {'that word' if len(users) == 1 else 'those words'} first. Nothing was changed."
         )
 
 
 def expand(program: Program, meaning: Meanings) -> Program:
     """The program in words that a scene can settle."""
-    if program.operation == "Classify" and meaning(program.word or "").definition:
-        raise BlicketError(f'"{program.word}" is a defined word, so its kinds cannot be asked for.')
+    while program.operation == "Classify" and (definition := meaning(program.word or "").definition):
+        if not sole_word(definition):
+            raise BlicketError(f'"{program.word}" is a defined word, so its kinds cannot be asked for.')
+        program = Program("Classify", program.inputs, definition.word)
     expansions = _expansions(_concepts(program), meaning)
     try:
         return _substituted(program, expansions) if expansions else program
@@ -111,7 +113,7 @@ def _expansions(names: Iterable[str], meaning: Meanings) -> dict[str, Program]:
     try:
         order = list(TopologicalSorter(graph).static_order())
     except CycleError as error:
-        circle = _shortened([f'"{name}"' for name in reversed(error.args[1])], " needs ")
+        circle = shortened([f'"{name}"' for name in reversed(error.args[1])], " needs ")
         raise BlicketError(f"A definition may not be circular: {circle}.") from None
 
     expansions: dict[str, Program] = {}
@@ -148,5 +150,5 @@ def _too_large(what: str) -> BlicketError:
     )
 
 
-def _shortened(items: Sequence[str], separator: str) -> str:
+def shortened(items: Sequence[str], separator: str) -> str:
     return separator.join(items if len(items) <= MAX_LISTED else [*items[: MAX_LISTED - 1], "...", items[-1]])

@@ -46,6 +46,10 @@ class Examples:
         sql = f"DELETE FROM {_table(holds)} WHERE (concept, picture_hash, box) = (?, ?, ?)"
         self._rows(sql, concept, *_place(example))
 
+    def move(self, concept: int, to: int) -> None:
+        for table in map(_table, (True, False)):
+            self._rows(f"UPDATE OR REPLACE {table} SET concept = ? WHERE concept = ?", to, concept)
+
     def doubly_shown(self) -> list[tuple[int, int, int]]:
         """(concept, other, row) for each object that is an example of the one and a counter-example of the other."""
         return self._rows(

@@ -65,7 +65,7 @@ class Neighbourhoods:
         """All whose graphs the concept may be part of, or may lead to a part of."""
         below = partial(self._knowledge.below, relation=Relation.KIND_OF)
         is_attribute = self._knowledge.role(concept) is Role.ATTRIBUTE
-        return reachable(self.lineage(concept), below) | (self.values if is_attribute else self._covalues)(concept)
+        return reachable(self.lineage(concept), below) | (self.values if is_attribute else self.covalues)(concept)
 
     def _relatives(self, concept: int) -> dict[str, set[int]]:
         def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
@@ -75,7 +75,7 @@ class Neighbourhoods:
         ancestors = nearest(self._up(concept), self._up)
         cohyponyms = nearest((child for ancestor in ancestors for child in self._down(ancestor)), self._down)
         return {
-            "same_kind": (cohyponyms - self.lineage(concept)) | self._covalues(concept),
+            "same_kind": (cohyponyms - self.lineage(concept)) | self.covalues(concept),
             "hypernym": ancestors,
             "hyponym": nearest(self._down(concept), self._down),
         }
@@ -83,16 +83,7 @@ class Neighbourhoods:
     def values(self, attribute: int) -> set[int]:
         return self._knowledge.same_property(self._knowledge.below(attribute, Relation.VALUE_OF))
 
-    def described(self, concept: int) -> set[int]:
-        """What stands for the properties that it describes: attributes and, for unnamed ones, the other values."""
-        found: set[int] = set()
-        for hypernym in reachable([concept], self._up):
-            values = self._knowledge.same_property([hypernym])
-            found.update(values if len(values) > 1 else ())
-            found.update(attribute for value in values for attribute in self._knowledge.above(value, Relation.VALUE_OF))
-        return found
-
-    def _covalues(self, concept: int) -> set[int]:
+    def covalues(self, concept: int) -> set[int]:
         """The other concepts that describe the same property, whether or not its name is known."""
         stated = self._knowledge.same_property([concept])
         attributes = {attribute for value in stated for attribute in self._knowledge.above(value, Relation.VALUE_OF)}

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blicket.grammar.names import fold
-from blicket.grammar.programs import Program, reworded
+from blicket.grammar.programs import SCENE, Program, reworded, sole_word
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
 from blicket.ontology.database import VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
+from blicket.ontology.links import Links
 
 MAIN_NAME = "(SELECT text FROM label AS main WHERE main.concept = concept.id ORDER BY main.id LIMIT 1)"
 # An imported IRI means something to others, so it goes before the one that was minted here.
@@ -70,7 +71,7 @@ class KnowledgeBase(Vocabulary):
         self.database = Database(path)
         self.transaction = self.database.transaction
         self._rows, self._column = self.database.rows, self.database.column
-        self.examples = Examples(self.database)
+        self.examples, self.links = Examples(self.database), Links(self.database)
         self._read: dict[int, Embedding] = {}
 
     # ---- The model
@@ -120,7 +121,9 @@ class KnowledgeBase(Vocabulary):
         return self._column("SELECT text FROM label WHERE concept = ? ORDER BY id", concept)
 
     def attributes(self, name: str) -> list[str]:
-        return [*map(self.name, self.above(self.concept(name), Relation.VALUE_OF))]
+        concept = self.concept(name)
+        attributes = self.above(concept, Relation.VALUE_OF) or self.above(self.meant(concept), Relation.VALUE_OF)
+        return [*map(self.name, attributes)]
 
     def _word(self, concept: int) -> Word:
         name, iri, role = self._rows(f"SELECT {MAIN_NAME}, {MAIN_IRI}, role FROM concept WHERE id = ?", concept)[0]
@@ -146,8 +149,19 @@ class KnowledgeBase(Vocabulary):
         return str(self._column(f"SELECT {MAIN_IRI} FROM concept WHERE id = ?", concept)[0])
 
     def is_bundled(self, concept: int) -> bool:
-        origins = self._column("SELECT origin FROM term JOIN event ON event.id = term.event WHERE concept = ?", concept)
-        return Origin.BUNDLED in origins
+        return Origin.BUNDLED in self._origins(concept)
+
+    def is_given(self, concept: int) -> bool:
+        """Whether it came with the model or an ontology."""
+        return bool({*self._origins(concept)} - {Origin.TAUGHT})
+
+    def is_bare(self, concept: int) -> bool:
+        """Whether nothing was stated or shown of it."""
+        facts = self._rows("SELECT 1 FROM fact WHERE subject = ?1 OR object = ?1 LIMIT 1", concept)
+        return not (facts or self.embeddings(concept) or self.links.names(concept))
+
+    def _origins(self, concept: int) -> list[str]:
+        return self._column("SELECT origin FROM term JOIN event ON event.id = term.event WHERE concept = ?", concept)
 
     def role(self, concept: int) -> Role:
         return Role(self._column("SELECT role FROM concept WHERE id = ?", concept)[0])
@@ -176,6 +190,15 @@ class KnowledgeBase(Vocabulary):
             fold(text),
             event,
         )
+
+    def forget_label(self, text: str) -> str | None:
+        """Drop a further name that was taught, and give it as it was spelt. None if `text` is no such name."""
+        dropped = self._column(
+            """DELETE FROM label WHERE key = ? AND event IN (SELECT id FROM event WHERE origin = 'taught')
+               AND id > (SELECT min(id) FROM label AS main WHERE main.concept = label.concept) RETURNING text""",
+            fold(text),
+        )
+        return next(iter(dropped), None)
 
     def introduced(self, event: int) -> list[str]:
         return self._column("SELECT text FROM label WHERE event = ? ORDER BY id", event)
@@ -245,6 +268,30 @@ class KnowledgeBase(Vocabulary):
             most,
         )
 
+    def bundled_hypernyms(self) -> set[int]:
+        """Those of which the model has seen a kind."""
+        return set(
+            self._column(
+                """SELECT object FROM embedding CROSS JOIN fact ON subject = concept AND relation = 'kind_of'
+                   JOIN event ON event.id = event WHERE embedding.origin = 'bundled' AND event.origin = 'bundled'"""
+            )
+        )
+
+    def added_facts_of_the_seen(self) -> list[tuple[int, Relation, int]]:
+        """Those whose subject has an embedding, and that the model did not bring."""
+        rows = self._rows(
+            """SELECT subject, relation, object FROM fact JOIN event ON event.id = event
+               WHERE subject IN (SELECT concept FROM embedding) GROUP BY 1, 2, 3 HAVING NOT max(origin = 'bundled')"""
+        )
+        return [(subject, Relation(relation), other) for subject, relation, other in rows]
+
+    def seen_under(self, concepts: Iterable[int]) -> list[int]:
+        """Those that have an embedding, among the concepts and all their kinds."""
+        sql = """WITH RECURSIVE kind (id) AS (SELECT value FROM json_each(?)
+                 UNION SELECT subject FROM fact JOIN kind ON object = id AND relation = 'kind_of')
+                 SELECT json_group_array(id) FROM kind WHERE EXISTS (SELECT 1 FROM embedding WHERE concept = kind.id)"""
+        return list(json.loads(self._column(sql, json.dumps([*concepts]))[0]))
+
     def above(self, concept: int, relation: Relation) -> list[int]:
         return self._column("SELECT DISTINCT object FROM fact WHERE subject = ? AND relation = ?", concept, relation)
 
@@ -267,6 +314,14 @@ class KnowledgeBase(Vocabulary):
 
         stored = self._of_definitions("SELECT program FROM definition WHERE concept = ?", concept)
         return reworded(_parsed(stored[0]), name) if stored else None
+
+    def meant(self, concept: int) -> int:
+        """The word that a synonym stands for, or else the concept itself."""
+        seen = set()  # a lesson's circular definitions are refused only at its end
+        while concept not in seen and (word := sole_word(self.definition(concept) or SCENE)):
+            seen.add(concept)
+            concept = self.concept(word)
+        return concept
 
     def is_defined(self, concept: int) -> bool:
         return bool(self._of_definitions("SELECT 1 FROM definition WHERE concept = ?", concept))
@@ -337,6 +392,7 @@ class KnowledgeBase(Vocabulary):
         name, changes = self.name(concept), self._column("SELECT total_changes()")[0]
         ours = "event IN (SELECT id FROM event WHERE origin != 'imported')"
         self._rows(f"DELETE FROM fact WHERE (subject = ?1 OR object = ?1) AND {ours}", concept)
+        self.links.forget(concept)
         for table in ("term", "label"):
             self._rows(f"DELETE FROM {table} WHERE concept = ? AND {ours}", concept)
         for table in ("definition", "example", "counter_example", "embedding"):

@@ -1,87 +1,181 @@
 """What the stated facts and definitions say of two words."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from blicket.grammar.programs import SCENE, Program, steps
+from blicket.errors import BlicketError
+from blicket.grammar.programs import METACONCEPTS, SCENE, Program, sole_word, steps
+from blicket.grammar.statements import Link
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.chains import KIND_OF, VALUE_OF, Chains, Fact
 from blicket.ontology.definitions import definitions_alone, expand
-from blicket.ontology.graphs import Neighbourhoods, reachable
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
+FROM_THE_SCENE = ("the scene lists its attributes and their values",)
 
-class Unknown(NamedTuple):
-    reason: str
+
+class Finding(NamedTuple):
+    value: bool | None
+    facts: tuple[str, ...]
+    """Those that it follows from, or else what is lacking."""
+    firm: bool = True
+    """If not, it is only that no fact says so, and a prediction may take its place."""
+
+
+def _open(reason: str, value: bool | None = None) -> Finding:
+    return Finding(value, (reason,), firm=False)
 
 
 class StatedFacts:
     """A scene's `kinds` go first where they hold both words. It lives within one transaction."""
 
     def __init__(self, knowledge: KnowledgeBase, kinds: Mapping[str, Sequence[str]]) -> None:
-        self._knowledge, self._kinds = knowledge, kinds
+        self._knowledge, self._kinds, self.chains = knowledge, kinds, Chains(knowledge)
         self._values = {value for values in kinds.values() for value in values}
-        self._neighbourhoods = Neighbourhoods(knowledge)
 
-    def verify(self, first: str, second: str, metaconcept: str) -> bool | Unknown:
-        """What does not follow is false only where both words have facts of that sort."""
-        if metaconcept == "meronym":
-            return Unknown("the knowledge base holds no facts about parts")
+    def verify(self, first: str, second: str, metaconcept: str) -> Finding:
+        if metaconcept not in METACONCEPTS:
+            return self._own(first, second, metaconcept)
         if first == second:
-            return metaconcept != "hypernym"
-        judge = {"synonym": self._synonym, "hypernym": self._hypernym, "same_kind": self._same_kind}[metaconcept]
-        return judge(first, second)
+            concept = self.concept(first)
+            labels = dict.fromkeys([first] if concept is None else self._knowledge.labels_of(concept))
+            names = " and ".join(f'"{label}"' for label in labels)
+            return Finding(metaconcept in ("synonym", "same_kind"), (f"one concept is named {names}",))
+        judges = self._synonym, self._same_kind, self._hypernym, self._meronym
+        return judges[METACONCEPTS.index(metaconcept)](first, second)
 
-    def _synonym(self, first: str, second: str) -> bool:
+    def concept(self, name: str) -> int | None:
+        """None for a relation, or a word that only the scene has."""
+        words = self._knowledge.matches(name, inflect=False)
+        return self._knowledge.concept(words[0].name) if len(words) == 1 else None
+
+    def implication(self, name: str, other: str) -> tuple[str, ...]:
+        """The facts by which whatever is the one is the other, if any."""
+        concept, target = self.concept(name), self.concept(other)
+        if concept is None or target is None:
+            return ()
+        chains, above = self.chains, self.chains.hypernyms(concept)
+        if target in above:
+            return chains.worded(above.chain(target))
+        if not self._knowledge.is_defined(target):
+            return ()
+        objects, implied = self._written_out(target), {chains.name(word): word for word in above}
+        if not _takes_in(objects, implied.keys()):
+            return ()
+        used = [fact for step in steps(objects) if step.word in implied for fact in above.chain(implied[step.word])]
+        if sole_word(objects):
+            return chains.worded([*used, *chains.synonyms(target)])
+        return *chains.worded(used), f'"{other}" means {objects}'
+
+    def has_attribute(self, name: str) -> bool:
+        """Whether the property that it describes has a name."""
+        return Role.ATTRIBUTE in map(self._knowledge.role, self._properties(name))
+
+    def _synonym(self, first: str, second: str) -> Finding:
         """Labels of one concept have one main name, so only a definition can make two names mean the same."""
-        return not {first, second} <= self._values and self._implies(first, second) and self._implies(second, first)
+        if {first, second} <= self._values:
+            return Finding(False, FROM_THE_SCENE)
+        one_way, back = self.implication(first, second), self.implication(second, first)
+        if one_way or back:
+            return Finding(bool(one_way and back), (*dict.fromkeys(one_way + back),))
+        if (properties := self._same_kind(first, second)).value is False:
+            return properties
+        reason = f'no fact makes "{first}" a synonym of "{second}"'
+        return Finding(False, (reason,), firm=self._are_given(first, second))
 
-    def _hypernym(self, hypernym: str, name: str) -> bool | Unknown:
+    def _hypernym(self, hypernym: str, name: str) -> Finding:
         if {hypernym, name} <= {*self._kinds, *self._values}:
-            return name in self._kinds.get(hypernym, ())
-        if self._implies(name, hypernym) or self._has_value(hypernym, name):
-            return True
+            return Finding(name in self._kinds.get(hypernym, ()), FROM_THE_SCENE)
+        if facts := self.implication(name, hypernym) or self._value(name, hypernym):
+            return Finding(True, facts)
         for word in (hypernym, name):
             if not self._is_placed(word):
-                return Unknown(f'the facts do not settle where "{word}" stands among the kinds')
-        return False
+                return _open(f'the facts do not settle where "{word}" stands among the kinds')
+        if facts := self.implication(hypernym, name) or self._value(hypernym, name):
+            return Finding(False, facts)
+        lacking = f'no fact makes "{name}" a kind of "{hypernym}"'
+        facts = self._elsewhere(name, hypernym)
+        return Finding(False, (*facts, lacking), firm=bool(facts) or self._are_given(name, hypernym))
 
-    def _same_kind(self, first: str, second: str) -> bool | Unknown:
+    def _same_kind(self, first: str, second: str) -> Finding:
         if {first, second} <= self._values:
-            return any(first in values and second in values for values in self._kinds.values())
-        for word in (first, second):
-            if not self._described(word):
-                return Unknown(f'no fact says which property "{word}" describes')
-        return not self._described(first).isdisjoint(self._described(second))
+            return Finding(any({first, second} <= {*values} for values in self._kinds.values()), FROM_THE_SCENE)
+        ours, theirs = self._properties(first), self._properties(second)
+        if shared := [ours[word] + theirs[word] for word in ours if word in theirs]:
+            return Finding(True, min(map(self.chains.worded, shared), key=len))
+        if ours and theirs:
+            return Finding(False, self.chains.worded(_naming(ours) + _naming(theirs)))
+        if (synonyms := self.implication(first, second)) and self.implication(second, first):
+            return Finding(True, synonyms)
+        lacking = second if ours else first
+        reason = f'no fact says which property "{lacking}" describes'
+        return Finding(None, (reason,), firm=self._are_given(lacking))  # a model's own noun describes none
 
-    def _implies(self, name: str, other: str) -> bool:
-        """Whether whatever is the one is the other."""
-        concept, target = self._concept(name), self._concept(other)
+    def _meronym(self, part: str, whole: str) -> Finding:
+        chains, inner, outer = self.chains, self._meant(part), self.concept(whole)
+        if inner is not None and outer is not None:
+            if (True, inner) in (had := chains.parts(outer)):
+                return Finding(True, chains.worded(had.chain((True, inner))))
+            above, denials = chains.hypernyms(inner), chains.denials(outer)
+            for denied in filter(denials.__contains__, above):
+                return Finding(False, chains.worded(denials[denied] + above.chain(denied)))
+            if (True, outer) in (had := chains.parts(inner)):
+                return Finding(False, chains.worded(had.chain((True, outer))))
+        return _open(f'no fact says whether "{part}" is a part of "{whole}"')
+
+    def _own(self, first: str, second: str, metaconcept: str) -> Finding:
+        links, one, other = self._knowledge.links, self._meant(first), self._meant(second)
+        holds = None if one is None or other is None else links.stated(one, metaconcept, other)
+        if holds is not None:
+            return Finding(holds, (str(Link(first, metaconcept, second, holds)),))
+        if metaconcept not in (known := dict.fromkeys([*METACONCEPTS, *links.metaconcepts()])):
+            raise BlicketError(
+                f'There is no metaconcept "{metaconcept}". There are: {", ".join(known)}. To add one, teach examples.'
+            )
+        return _open(f"no fact says whether {Link(first, metaconcept, second)}")
+
+    def _value(self, name: str, attribute: str) -> tuple[str, ...]:
+        concept = self.concept(attribute)
+        if concept is None or self._knowledge.role(concept) is not Role.ATTRIBUTE:
+            return ()
+        return self.chains.worded(self._properties(name).get(concept, ()))
+
+    def _properties(self, name: str) -> dict[int, list[Fact]]:
+        if (concept := self.concept(name)) is None:
+            return {}
+        walk = self.chains.properties(concept)
+        return {word: walk.chain((True, word)) for found, word in walk if found}
+
+    def _elsewhere(self, name: str, hypernym: str) -> tuple[str, ...]:
+        """The facts that put it on another branch, or under another property. A place above `hypernym` is not one."""
+        concept, target = self._meant(name), self._meant(hypernym)
         if concept is None or target is None:
-            return False
-        implied = reachable([concept], self._parents)
-        return target in implied or _takes_in(self._written_out(target), {*map(self._knowledge.name, implied)})
+            return ()
+        if self._knowledge.role(target) is Role.ATTRIBUTE:
+            return self.chains.worded(_naming(self._properties(name)))
+        if (properties := self._same_kind(name, hypernym)).value is not None:
+            return properties.facts
+        theirs = self.chains.hypernyms(target)
+        for parent in (parent for parent, fact in self.chains.parents(concept) if fact.verb == KIND_OF):
+            ours = self.chains.hypernyms(parent)
+            for fork in () if parent in theirs else filter(theirs.__contains__, ours):
+                return self.chains.worded([Fact(concept, KIND_OF, parent), *ours.chain(fork), *theirs.chain(fork)])
+        return ()
 
-    def _parents(self, concept: int) -> list[int]:
-        """The stated ones, and those that its definition demands."""
-        demanded = _demanded(self._knowledge.definition(concept) or SCENE)
-        return [*self._knowledge.above(concept, Relation.KIND_OF), *map(self._knowledge.concept, demanded)]
-
-    def _has_value(self, attribute: str, name: str) -> bool:
-        concept = self._concept(attribute)
-        return (
-            concept is not None and self._knowledge.role(concept) is Role.ATTRIBUTE and concept in self._described(name)
-        )
-
-    def _described(self, name: str) -> set[int]:
-        concept = self._concept(name)
-        return set() if concept is None else self._neighbourhoods.described(concept)
+    def _are_given(self, *names: str) -> bool:
+        """By a model or an ontology, which say all that there is to say of their own words."""
+        concepts: Iterable[int | None] = map(self._meant, names)
+        return all(concept is not None and self._knowledge.is_given(concept) for concept in concepts)
 
     def _is_placed(self, name: str) -> bool:
-        concept = self._concept(name)
+        concept = self.concept(name)
         if concept is None:
             return False
-        if self._knowledge.is_defined(concept):  # `_implies` may miss what follows from anything but a list of words
-            return all(step.operation in ("Scene", "Filter") for step in steps(self._written_out(concept)))
+        if self._knowledge.is_defined(concept):  # `implication` may miss what follows from anything but a list of words
+            objects = self._written_out(concept)
+            if word := sole_word(objects):
+                return self._is_placed(word)
+            return all(step.operation in ("Scene", "Filter") for step in steps(objects))
         sides = self._knowledge.above, self._knowledge.below
         return any(side(concept, relation) for side in sides for relation in Relation)
 
@@ -89,25 +183,14 @@ class StatedFacts:
         objects = Program("Filter", (SCENE,), self._knowledge.name(concept))
         return expand(objects, definitions_alone(self._knowledge))
 
-    def _concept(self, name: str) -> int | None:
-        """None for a relation, or a word that only the scene has."""
-        words = self._knowledge.matches(name, inflect=False)
-        return self._knowledge.concept(words[0].name) if len(words) == 1 else None
+    def _meant(self, name: str) -> int | None:
+        concept = self.concept(name)
+        return None if concept is None else self._knowledge.meant(concept)
 
 
-def _demanded(objects: Program) -> set[str]:
-    """Concepts that hold of all these objects."""
-    parts = [*map(_demanded, objects.inputs)]
-    match objects.operation:
-        case "Filter":
-            return {objects.word or "", *parts[0]}
-        case "Intersection":
-            return parts[0] | parts[1]
-        case "Union":
-            return parts[0] & parts[1]
-        case "Exclude" | "Extreme":
-            return parts[0]
-    return set()
+def _naming(properties: Mapping[int, list[Fact]]) -> list[Fact]:
+    """A chain that ends at an attribute, if any does."""
+    return min(properties.values(), key=lambda chain: chain[-1].verb != VALUE_OF, default=[])
 
 
 def _takes_in(objects: Program, concepts: Set[str]) -> bool:

@@ -12,8 +12,11 @@ from rdflib.plugins.parsers.notation3 import BadSyntax
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold, respellings
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.conflicts import refuse_links
 from blicket.ontology.graphs import refuse_cycles
 from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
+from blicket.ontology.links import MERONYM
+from blicket.ontology.synonyms import share_facts
 
 MAX_BYTES = 500 * 2**20
 CLASS_TYPES = (RDFS.Class, OWL.Class, SKOS.Concept)
@@ -130,7 +133,11 @@ def store(knowledge: KnowledgeBase, ontology: Ontology) -> ImportReport:
         else:
             relation = Relation.VALUE_OF if knowledge.role(parent) is Role.ATTRIBUTE else Relation.KIND_OF
             new_links += knowledge.add_fact(child, relation, parent, event)
-    refuse_cycles(knowledge, concepts.values())
+    synonyms = {word: meant for word in knowledge.defined() if (meant := knowledge.meant(word)) != word}
+    for synonym in synonyms.keys() & concepts.values():
+        share_facts(knowledge, synonym, event)
+    refuse_cycles(knowledge, [*concepts.values(), *synonyms.values()])
+    refuse_links(knowledge, concepts.values() if MERONYM in knowledge.links.metaconcepts() else ())
     return ImportReport(
         len(concepts),
         len(strangers) - len(matches),

@@ -53,7 +53,7 @@ def test_questions(question, program):
 
 
 def test_the_network_reads_links_too():
-    (reading,) = Parser("auto", None).questions([("Tell me whether there is a cup on the table", words())])
+    (reading,) = Parser("auto", None).questions([("Tell me whether there is a cup on the table", words(), True)])
     assert (reading.parser, short(reading.program)) == ("neural", "Exist(Filter(Relate(All(table), on), cup))")
 
 

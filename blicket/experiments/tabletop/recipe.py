@@ -21,6 +21,7 @@ from blicket.experiments.tabletop.concepts import ByAnswers, ByLabels, Kinds, Sc
 from blicket.experiments.tabletop.seeing import see_all
 from blicket.experiments.tabletop.stages import Stages
 from blicket.experiments.tabletop.words import words_only
+from blicket.experiments.trials import with_attribute_operators
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import parse_question
 from blicket.learners.attribute_learner import AttributeLearner
@@ -37,6 +38,7 @@ from blicket.perception.pretrained import digest
 SUPERVISIONS = ("labels", "answers")
 RENDERED_SPLITS = ("clevr", "practice")
 DETECTOR_PICTURES = 400  # of each rendered split. On the others, the concepts meet the detector's real mistakes.
+OPERATOR_STEPS = 1000
 QUESTIONS = 20  # about each rendered picture
 
 
@@ -82,6 +84,7 @@ def train_tabletop(data: Path | None, out: Path, plan: Plan) -> dict[str, object
         steps = plan.steps or pretraining.STEPS
         concepts = pretraining.pretrain(scenes, teacher, stages, steps, encoder if plan.fine_tune else None)
         model = _model(concepts, _kinds(given), detector, encoder, plan)
+        model = _with_operators(model, concepts, scenes, steps)
         model.write(out)
     return {"model": str(out), "words": len(model.words), "embeddings": len(model.embeddings), "pictures": len(shots)}
 
@@ -93,6 +96,13 @@ def detector_of(name: str) -> TabletopDetector:
     heads = torch.nn.ModuleDict({"detector": (detector := TabletopDetector())})
     heads.load_state_dict(safetensors.torch.load(folder.heads), strict=False)
     return detector.eval()
+
+
+def _with_operators(model: ModelFolder, concepts: SceneConcepts, scenes: Scenes, steps: int) -> ModelFolder:
+    """The objects' values are as the model sees them, so that no label is needed."""
+    with torch.no_grad():
+        points, values = concepts.space(scenes.features), concepts.judge(scenes.features)
+    return with_attribute_operators(model, points, values, scenes.kinds, min(steps, OPERATOR_STEPS))
 
 
 def _kinds(shots: Iterable[Shot]) -> Kinds:

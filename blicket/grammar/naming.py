@@ -1,0 +1,92 @@
+"""The names in a lesson's sentence: which known words they are, and which are new."""
+
+from typing import NamedTuple
+
+from blicket.errors import BlicketError
+from blicket.grammar.forms import Form
+from blicket.grammar.names import singulars
+from blicket.grammar.tokens import Token, error_at, unquoted
+from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
+
+MAX_NAME_CHARACTERS = 200
+
+
+class Name(NamedTuple):
+    """A name as it stands in the text, before it is known in which role."""
+
+    place: Token
+    spelling: str
+    quoted: bool
+
+
+class Names:
+    def __init__(self, text: str, tokens: list[Token], vocabulary: Vocabulary) -> None:
+        self.text, self._tokens = text, tokens
+        self.new: list[Word] = []
+        self.words = Lexicon(vocabulary)  # with the new ones
+
+    def denied(self, name: Name) -> str:
+        """A word is not introduced by what it is not, so "This is not quite red" makes none."""
+        if not self.known(name):
+            raise error_at(self.text, name.place, self.words.unknown(name.spelling))
+        return self.concept(name)
+
+    def without_new(self, name: Name) -> Name:
+        """A "new shape" is a shape, unless that is a name of its own."""
+        if name.quoted or not name.spelling.startswith("new ") or self.known(name):
+            return name
+        rest = name._replace(spelling=name.spelling.removeprefix("new "))
+        return rest if (word := self.known(rest)) and word.role is Role.ATTRIBUTE else name
+
+    def describes(self, name: Name) -> bool:
+        inside = [token.kind for token in self._tokens if name.place.start <= token.start < name.place.end]
+        return not {"UNKNOWN", "ATTRIBUTE", "SHAPE"} & set(inside)
+
+    def unknown_parent(self, parent: Name) -> BlicketError:
+        return error_at(
+            self.text,
+            parent.place,
+            self.words.unknown(parent.spelling),
+            'To make it a concept, say "is a kind of". To make it an attribute, list its values: '
+            '"Red and blue are colors".',
+        )
+
+    def read(self, form: Form) -> Name:
+        place = form.token
+        before = [token for token in self._tokens if token.end <= place.start][-1:]
+        if before and before[0].kind == "a":  # a word that adds nothing to a phrase adds to a name: a colored pencil
+            place = place._replace(start=place.end - len(self.text[before[0].end : place.end].lstrip()))
+        written = self.text[place.start : place.end]
+        spelling = unquoted(written)
+        quoted = spelling != " ".join(written.split())
+        if not quoted and any(mark in written for mark in '"“'):
+            raise error_at(self.text, place, "Put the whole name in quotes, or none of it:")
+        if not before and not quoted and spelling[1:].islower() and not self.words.matches(spelling):
+            spelling = spelling.lower()  # the capital belongs to the sentence
+        return Name(place, spelling, quoted)
+
+    def known(self, name: Name) -> Word | None:
+        return self.words.find(name.spelling, inflect=not name.quoted)
+
+    def concept(self, name: Name, plural: bool = False) -> str:
+        word = self.introduce(name, Role.CONCEPT, plural)
+        if word.role is not Role.CONCEPT:
+            problem = f'"{word.name}" is {word.role.with_article}, but a concept belongs here:'
+            raise error_at(self.text, name.place, problem)
+        return word.name
+
+    def introduce(self, name: Name, role: Role, plural: bool = False) -> Word:
+        """The known word of this name, whatever its role, or else a new one in `role`."""
+        if word := self.known(name):
+            return word
+        if len(name.spelling) > MAX_NAME_CHARACTERS:
+            raise error_at(self.text, name.place, f"A name may have at most {MAX_NAME_CHARACTERS} characters:")
+        if not name.quoted and " and " in name.spelling and all(map(self.words.matches, name.spelling.split(" and "))):
+            raise error_at(
+                self.text, name.place, "These are two words:", "Say each in a sentence, or quote them as one name."
+            )
+        guesses = singulars(name.spelling) if plural and not name.quoted else []
+        word = Word(guesses[0] if len(guesses) == 1 else name.spelling, role)  # "magpies" may be a magpy's plural too
+        self.words.add(*word)
+        self.new.append(word)
+        return word

@@ -1,0 +1,144 @@
+"""Walks along stated facts, which remember the way. They live within one transaction."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cache
+from typing import Generic, NamedTuple, TypeVar
+
+from blicket.grammar.programs import SCENE, Program, sole_word
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.graphs import Neighbourhoods
+from blicket.ontology.knowledge import KnowledgeBase, Relation
+
+Node = TypeVar("Node", bound=Hashable)
+
+KIND_OF, SYNONYM_OF, BY_DEFINITION = "is a kind of", "is a synonym of", "is by definition a kind of"
+VALUE_OF, SAME_KIND = "is a value of", "describes the same property as"
+PART_OF, NO_PART_OF = "is a part of", "is not a part of"
+
+
+class Fact(NamedTuple):
+    subject: int
+    verb: str
+    other: int
+
+
+class Walk(Generic[Node]):
+    """Breadth first, so that each chain is a shortest one."""
+
+    def __init__(self, start: Node, step: Callable[[Node], Iterable[tuple[Node, Fact]]]) -> None:
+        self._came: dict[Node, tuple[Node, Fact] | None] = {start: None}
+        waiting = deque([start])
+        while waiting:
+            for node, fact in step(last := waiting.popleft()):
+                if node not in self._came:
+                    self._came[node] = last, fact
+                    waiting.append(node)
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._came
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._came)
+
+    def facts(self) -> list[Fact]:
+        """The last of each node's chain."""
+        return [came[1] for came in self._came.values() if came]
+
+    def chain(self, node: Node) -> list[Fact]:
+        facts = []
+        while came := self._came[node]:
+            node = came[0]
+            facts.append(came[1])
+        return facts[::-1]
+
+
+class Chains:
+    """In a walk over (flag, concept), the flag marks the concepts that the walk is after."""
+
+    def __init__(self, knowledge: KnowledgeBase) -> None:
+        self._knowledge, self.name = knowledge, cache(knowledge.name)
+        self.parents = cache(self._find_parents)
+
+    def worded(self, facts: Iterable[Fact]) -> tuple[str, ...]:
+        return tuple(f'"{self.name(one)}" {verb} "{self.name(other)}"' for one, verb, other in dict.fromkeys(facts))
+
+    def hypernyms(self, concept: int) -> Walk[int]:
+        return Walk(concept, self.parents)
+
+    def synonyms(self, concept: int) -> list[Fact]:
+        """The way to the word that it stands for."""
+        return Walk(concept, lambda node: (step for step in self.parents(node) if step[1].verb == SYNONYM_OF)).facts()
+
+    def kinds(self, concept: int) -> list[Fact]:
+        """For each kind or value of it, the fact that makes it one. A synonym is no further kind."""
+        knowledge, defined = self._knowledge, defaultdict(list)
+        if knowledge.role(concept) is Role.CONCEPT:  # "small red cube" is no colour
+            for word in knowledge.defined():
+                for parent, fact in self.parents(word):
+                    defined[parent].append(fact)
+
+        def step(word: int) -> list[tuple[int, Fact]]:
+            facts = [Fact(kind, KIND_OF, word) for kind in knowledge.below(word, Relation.KIND_OF)] + defined[word]
+            if word == concept:
+                facts += [Fact(value, VALUE_OF, word) for value in sorted(Neighbourhoods(knowledge).values(word))]
+            return [(fact.subject, fact) for fact in facts]
+
+        return [fact for fact in Walk(concept, step).facts() if knowledge.meant(fact.subject) == fact.subject]
+
+    def properties(self, concept: int) -> Walk[tuple[bool, int]]:
+        """To what stands for the properties that it describes: attributes and, for unnamed ones, the other values."""
+        above, below = self._knowledge.above, self._knowledge.below
+
+        def step(node: tuple[bool, int]) -> Iterator[tuple[tuple[bool, int], Fact]]:
+            found, word = node
+            yield from (((True, other), Fact(word, VALUE_OF, other)) for other in above(word, Relation.VALUE_OF))
+            yield from (((True, other), Fact(word, SAME_KIND, other)) for other in above(word, Relation.SAME_KIND))
+            yield from (((True, other), Fact(other, SAME_KIND, word)) for other in below(word, Relation.SAME_KIND))
+            for parent, fact in () if found else self.parents(word):
+                if fact.verb != BY_DEFINITION:  # "small red cube" is no colour
+                    yield (False, parent), fact
+
+        return Walk((False, concept), step)
+
+    def parts(self, whole: int) -> Walk[tuple[bool, int]]:
+        """It has its hypernyms' parts and its parts' parts. What has a red crest has a crest."""
+
+        def step(node: tuple[bool, int]) -> Iterator[tuple[tuple[bool, int], Fact]]:
+            found, word = node
+            yield from (((True, part), Fact(part, PART_OF, word)) for part in self._knowledge.links.parts(word))
+            yield from (((found, parent), fact) for parent, fact in self.parents(word))
+
+        return Walk((False, whole), step)
+
+    def denials(self, whole: int) -> dict[int, list[Fact]]:
+        """The parts that it, or one of its hypernyms, was said to lack."""
+        above = self.hypernyms(whole)
+        return {
+            part: [*above.chain(word), Fact(part, NO_PART_OF, word)]
+            for word in reversed([*above])
+            for part in self._knowledge.links.parts(word, holds=False)
+        }
+
+    def _find_parents(self, concept: int) -> list[tuple[int, Fact]]:
+        """Those that its definition demands, and the stated ones."""
+        knowledge, definition = self._knowledge, self._knowledge.definition(concept) or SCENE
+        verb = SYNONYM_OF if sole_word(definition) else BY_DEFINITION
+        facts = [Fact(concept, verb, knowledge.concept(name)) for name in sorted(_demanded(definition))]
+        facts += [Fact(concept, KIND_OF, parent) for parent in knowledge.above(concept, Relation.KIND_OF)]
+        return [(fact.other, fact) for fact in facts]
+
+
+def _demanded(objects: Program) -> set[str]:
+    """Concepts that hold of all these objects."""
+    parts = [*map(_demanded, objects.inputs)]
+    match objects.operation:
+        case "Filter":
+            return {objects.word or "", *parts[0]}
+        case "Intersection":
+            return parts[0] | parts[1]
+        case "Union":
+            return parts[0] & parts[1]
+        case "Exclude" | "Extreme":
+            return parts[0]
+    return set()

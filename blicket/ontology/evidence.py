@@ -1,0 +1,48 @@
+"""How each seen word bears on a question about two words. It lives within one transaction."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from blicket.ontology.chains import Chains
+from blicket.ontology.graphs import Neighbourhoods
+from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
+
+# An embedding is the other word's own, or speaks for it, or against it, or is just another. Or it is left out.
+OWN, FOR, AGAINST, OTHER = GROUPS = range(4)
+ABSENT = -1
+
+
+class Evidence:
+    def __init__(self, knowledge: KnowledgeBase) -> None:
+        self._knowledge, self._neighbourhoods = knowledge, Neighbourhoods(knowledge)
+        summaries = knowledge.bundled_hypernyms()  # a genus's embedding only repeats those of its species
+        self.embeddings = [
+            row for row in knowledge.all_embeddings() if row.origin is Origin.TAUGHT or row.concept not in summaries
+        ]
+        self.owners = np.array([row.concept for row in self.embeddings], int)
+        self.under = cache(self._find_under)
+
+    def groups(self, metaconcept: str, word: int) -> np.ndarray:
+        """[embeddings], for whether a newcomer is a kind, a sibling or a synonym of the word, or has it as a part."""
+        knowledge, groups = self._knowledge, np.full(len(self.owners), OTHER)
+        if metaconcept == "hypernym":
+            groups[self.under(word)] = FOR
+        elif metaconcept == "meronym":
+            kinds = [word, *(fact.subject for fact in Chains(knowledge).kinds(word))]
+            groups[self._under_any(whole for part in kinds for whole in knowledge.links.wholes(part))] = FOR
+            lacking = (knowledge.links.wholes(part, holds=False) for part in self._neighbourhoods.lineage(word))
+            groups[self._under_any(whole for wholes in lacking for whole in wholes)] = AGAINST
+        else:
+            parents = knowledge.above(word, Relation.KIND_OF)
+            groups[self._under_any(parents) | np.isin(self.owners, [*self._neighbourhoods.covalues(word)])] = FOR
+        groups[self.owners == word] = OWN
+        return groups
+
+    def _find_under(self, word: int) -> np.ndarray:
+        """[embeddings]: those of the word, of its values, and of all their kinds."""
+        return np.isin(self.owners, self._knowledge.seen_under([word, *self._neighbourhoods.values(word)]))
+
+    def _under_any(self, words: Iterable[int]) -> np.ndarray:
+        return np.any([np.zeros(len(self.owners), bool), *map(self.under, words)], 0)

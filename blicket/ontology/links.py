@@ -1,0 +1,59 @@
+"""What was said of parts, and of a user's own metaconcepts. Callers hold a transaction."""
+
+from typing import Any
+
+from blicket.ontology.database import Database
+
+LINKS_SINCE = 4  # an older file has no such table until it is first changed
+MERONYM = "meronym"
+
+
+class Links:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, subject: int, metaconcept: str, other: int, holds: bool, event: int) -> None:
+        self._rows("INSERT OR IGNORE INTO link VALUES (?, ?, ?, ?, ?)", subject, metaconcept, other, holds, event)
+
+    def stated(self, subject: int, metaconcept: str, other: int) -> bool | None:
+        sql = "SELECT holds FROM link WHERE (subject, metaconcept, object) = (?, ?, ?)"
+        return next((bool(holds) for (holds,) in self._rows(sql, subject, metaconcept, other)), None)
+
+    def parts(self, whole: int, holds: bool = True) -> list[int]:
+        sql = "SELECT subject FROM link WHERE (object, metaconcept, holds) = (?, ?, ?)"
+        return [part for (part,) in self._rows(sql, whole, MERONYM, holds)]
+
+    def wholes(self, part: int, holds: bool = True) -> list[int]:
+        sql = "SELECT object FROM link WHERE (subject, metaconcept, holds) = (?, ?, ?)"
+        return [whole for (whole,) in self._rows(sql, part, MERONYM, holds)]
+
+    def examples(self, metaconcept: str) -> list[tuple[int, int, bool]]:
+        return self._rows("SELECT subject, object, holds FROM link WHERE metaconcept = ?", metaconcept)
+
+    def metaconcepts(self) -> list[str]:
+        return [name for (name,) in self._rows("SELECT DISTINCT metaconcept FROM link ORDER BY 1")]
+
+    def names(self, concept: int) -> bool:
+        """Whether any link does."""
+        return bool(self._rows("SELECT 1 FROM link WHERE subject = ?1 OR object = ?1 LIMIT 1", concept))
+
+    def any_part_denied(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM link WHERE metaconcept = ? AND NOT holds LIMIT 1", MERONYM))
+
+    def said_both_ways(self, concept: int) -> list[tuple[int, str, int]]:
+        """The concept's links that were both stated and denied."""
+        return self._rows(
+            """SELECT subject, metaconcept, object FROM link WHERE subject = ?1 OR object = ?1
+               GROUP BY 1, 2, 3 HAVING count(*) > 1""",
+            concept,
+        )
+
+    def move(self, concept: int, to: int) -> None:
+        for end in ("subject", "object"):
+            self._rows(f"UPDATE OR REPLACE link SET {end} = ? WHERE {end} = ?", to, concept)
+
+    def forget(self, concept: int) -> None:
+        self._rows("DELETE FROM link WHERE subject = ?1 OR object = ?1", concept)
+
+    def _rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return self._database.rows(sql, *parameters) if self._database.version() >= LINKS_SINCE else []

@@ -1,0 +1,68 @@
+"""Making two words one. The one is defined as the other, which takes over its facts and its examples."""
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.statements import Synonym
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.conflicts import refuse_synonym
+from blicket.ontology.knowledge import KnowledgeBase, Origin, Relation
+
+
+def unite(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> int | None:
+    """Gives the concept that both words now stand for, or None if they did so before."""
+    names = [synonym.name, synonym.other]
+
+    def meant(name: str) -> int:
+        return knowledge.meant(knowledge.concept(name))
+
+    def is_fixed(name: str) -> bool:
+        return knowledge.is_bundled(meant(name)) or knowledge.is_defined(meant(name))
+
+    if meant(names[0]) == meant(names[1]):
+        return None
+    refuse_synonym(knowledge, synonym)
+    new = knowledge.introduced(event)
+    name, other = sorted(names, key=lambda n: (is_fixed(n), bool(knowledge.embeddings(meant(n))), n not in new))
+    lesser, main = meant(name), meant(other)
+    if is_fixed(name) or (knowledge.is_defined(main) and knowledge.embeddings(lesser)):
+        raise BlicketError(
+            f"These words mean different things: {_meaning(knowledge, lesser)}, and {_meaning(knowledge, main)}. "
+            "To make them synonyms, forget one of them first. Nothing was changed."
+        )
+    knowledge.set_definition(lesser, Program("Filter", (SCENE,), knowledge.name(main)), event)
+    knowledge.set_embedding(lesser, Origin.TAUGHT, np.empty((0, 0)))
+    knowledge.examples.move(lesser, main)
+    knowledge.links.move(lesser, main)
+    share_facts(knowledge, lesser, event)
+    return main
+
+
+def share_facts(knowledge: KnowledgeBase, concept: int, event: int) -> None:
+    """What is stated of a synonym is stated of the word that it stands for."""
+    for relation in Relation:
+        pairs = [(concept, other) for other in knowledge.above(concept, relation)]
+        pairs += [(other, concept) for other in knowledge.below(concept, relation)]
+        for subject, other in ((knowledge.meant(one), knowledge.meant(other)) for one, other in pairs):
+            if subject != other and other not in knowledge.above(subject, relation):
+                knowledge.add_fact(subject, relation, other, event)
+
+
+def name_attribute(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> None:
+    """An attribute has no definition, so its synonym is a further label."""
+    new, known = sorted([synonym.name, synonym.other], key=knowledge.is_known)
+    attribute = knowledge.intern(known, Role.ATTRIBUTE, event)
+    if not knowledge.is_known(new):
+        knowledge.add_label(attribute, new, event)
+    elif knowledge.concept(new) != attribute:
+        raise BlicketError(
+            f'"{new}" and "{known}" are two attributes, each with its own values. To make them synonyms, forget one '
+            "of them first. Nothing was changed."
+        )
+
+
+def _meaning(knowledge: KnowledgeBase, concept: int) -> str:
+    source = "came with the model" if knowledge.is_bundled(concept) else "was learned from pictures"
+    definition = knowledge.definition(concept)
+    return f'"{knowledge.name(concept)}" {f"means {definition}" if definition else source}'

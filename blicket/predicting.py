@@ -1,0 +1,145 @@
+"""What the pictures suggest of two words, where no fact settles it. It lives within one transaction.
+
+The model, and torch with it, is loaded only where there are embeddings to judge by.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property
+from random import Random
+from typing import TYPE_CHECKING
+
+import networkx as nx
+import numpy as np
+
+from blicket.grammar.programs import METACONCEPTS
+from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OWN, Evidence
+from blicket.ontology.knowledge import KnowledgeBase, Origin
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from blicket.models.model import Model
+
+MOST_KINDS = 16  # by which a word without pictures of its own is judged
+MOST_EXAMPLES, STRANGERS = 500, 100  # pairs, of a user's own metaconcept
+
+Prediction = tuple[float, tuple[str, ...]]
+"""The probability of yes, and what it rests on."""
+
+
+class Predictor:
+    """`operators` are the metaconcepts that the model has one for."""
+
+    def __init__(self, knowledge: KnowledgeBase, model: Callable[[], Model], operators: Collection[str]) -> None:
+        self._knowledge, self._model, self.operators = knowledge, model, operators
+        self._comparisons = cache(self._compare)
+        self._groups = cache(lambda metaconcept, word: self.evidence.groups(metaconcept, word))
+        self._examples = cache(self._find_examples)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(self._knowledge)
+
+    def verify(self, first: int, second: int, metaconcept: str) -> Prediction | None:
+        first, second = map(self._knowledge.meant, (first, second))
+        if metaconcept not in METACONCEPTS:
+            return self._by_examples(first, second, metaconcept)
+        if metaconcept not in self.operators:
+            return None
+        if metaconcept in ("synonym", "same_kind"):  # either order must give one answer, so the newer word is judged
+            ages = {word: np.flatnonzero(self.evidence.owners == word).max(initial=-1) for word in (first, second)}
+            if min(ages.values()) < 0:
+                return None
+            first, second = sorted((first, second), key=ages.__getitem__)
+        chance = self.chances(second, metaconcept, [first]).get(first)
+        return None if chance is None else (chance, self._likenesses(second, metaconcept, first))
+
+    def chances(self, word: int, metaconcept: str, others: Sequence[int], alone: bool = False) -> dict[int, float]:
+        """That each of the others is its hypernym, its part and so on, if there is anything to judge by.
+
+        With `alone`, the word is as its examples show it, and not as its stated relatives have shaped it.
+        """
+        groups = {other: self._groups_for(word, metaconcept, other) for other in others}
+        witnesses = [FOR] if metaconcept == "meronym" else [OWN, FOR]
+        groups = {other: own for other, own in groups.items() if np.isin(own, witnesses).any()}
+        if not groups or not (seen := self.seen_as(word)):
+            return {}
+        table = np.stack([*groups.values()])
+        logits = np.mean([self._model().judge(metaconcept, self._comparisons(kind, alone), table) for kind in seen], 0)
+        return dict(zip(groups, (0.5 + 0.5 * np.tanh(logits.astype(float) / 2)).tolist(), strict=True))
+
+    def seen_as(self, word: int) -> list[int]:
+        """The word, if it has an embedding, or else some of its kinds that have."""
+        owners = self.evidence.owners
+        return [word] if word in owners else [*dict.fromkeys(owners[self.evidence.under(word)].tolist())][:MOST_KINDS]
+
+    def likeness(self, word: int, alone: bool = False) -> np.ndarray:
+        """[embeddings]"""
+        tables = [self._comparisons(kind, alone)[..., 0].amax(0).cpu().numpy() for kind in self.seen_as(word)]
+        return np.where(self.evidence.under(word), -np.inf, np.mean(tables, 0))
+
+    def _groups_for(self, word: int, metaconcept: str, other: int) -> np.ndarray:
+        return np.where(self.evidence.under(word), ABSENT, self._groups(metaconcept, other))
+
+    def _likenesses(self, word: int, metaconcept: str, other: int) -> tuple[str, ...]:
+        """The word that it is most like, and how that one stands to the other word."""
+        groups, likeness = self._groups_for(word, metaconcept, other), self.likeness(word)
+        if metaconcept == "meronym":
+            likeness[~np.isin(groups, [FOR, AGAINST])] = -np.inf
+        row = likeness.argmax()
+        name, nearest, target = map(self._knowledge.name, (word, int(self.evidence.owners[row]), other))
+        standings = {
+            ("hypernym", FOR): f', which falls under "{target}"',
+            ("same_kind", FOR): f', a sibling of "{target}"',
+            ("meronym", FOR): f', which has the part "{target}"',
+            ("meronym", AGAINST): f', which lacks the part "{target}"',
+        }
+        return (f'"{name}" looks most like "{nearest}"{standings.get((metaconcept, groups[row]), "")}',)
+
+    def _compare(self, word: int, alone: bool) -> Tensor:
+        """[forms, embeddings, channels]"""
+        rows = [self.evidence.embeddings[row] for row in np.flatnonzero(self.evidence.owners == word)]
+        forms = [row.vector for row in rows if not alone or row.origin is Origin.BUNDLED]
+        if len(forms) < len(rows):
+            examples = np.stack(self._knowledge.examples.features(word))
+            forms += [*self._model().learn(examples, nx.DiGraph({word: {}}, concept=word))]
+        return self._model().compare(np.stack(forms), self._vectors)
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        return np.stack([row.vector for row in self.evidence.embeddings])
+
+    def _by_examples(self, first: int, second: int, metaconcept: str) -> Prediction | None:
+        if not ({first, second} <= self._first_forms.keys() and (examples := self._examples(metaconcept))):
+            return None
+        from blicket.learners.operators import from_examples
+
+        chance = from_examples(*examples[:2], self._pairs([(first, second)])[0])
+        return chance, (f'the pair is compared with {examples[2]} examples of "{metaconcept}"',)
+
+    def _find_examples(self, metaconcept: str) -> tuple[Tensor, Tensor, int] | None:
+        """Their channels, their answers, and how many were stated. With no denial, other pairs stand in."""
+        seen, draw = self._first_forms, Random(0)
+        stated = [(a, b, holds) for a, b, holds in self._knowledge.links.examples(metaconcept) if {a, b} <= seen.keys()]
+        pairs = {(a, b): bool(holds) for a, b, holds in draw.sample(stated, min(len(stated), MOST_EXAMPLES))}
+        count, words = len(pairs), [*seen]
+        if all(pairs.values()):
+            strangers = ((draw.choice(words), draw.choice(words)) for _ in range(STRANGERS))
+            pairs = {(a, b): False for a, b in strangers if a != b and (b, a) not in pairs} | pairs
+        if len({*pairs.values()}) < 2:
+            return None
+        channels = self._pairs([*pairs])
+        return channels, channels.new_tensor([*pairs.values()]).bool(), count
+
+    def _pairs(self, pairs: Sequence[tuple[int, int]]) -> Tensor:
+        """[pairs, channels]: g2, and g1 both ways."""
+        import torch
+
+        forms, compare = self._first_forms, self._model().compare
+        return torch.stack([compare(*np.stack([forms[a], forms[b]])[:, None])[0, 0, :3] for a, b in pairs])
+
+    @cached_property
+    def _first_forms(self) -> dict[int, np.ndarray]:
+        return {row.concept: row.vector for row in reversed(self._knowledge.all_embeddings())}
