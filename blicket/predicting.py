@@ -90,13 +90,11 @@ class Predictor:
             likeness[~np.isin(groups, [FOR, AGAINST])] = -np.inf
         row = likeness.argmax()
         name, nearest, target = map(self._knowledge.name, (word, int(self.evidence.owners[row]), other))
-        standings = {
-            ("hypernym", FOR): f', which falls under "{target}"',
-            ("same_kind", FOR): f', a sibling of "{target}"',
-            ("meronym", FOR): f', which has the part "{target}"',
-            ("meronym", AGAINST): f', which lacks the part "{target}"',
-        }
-        return (f'"{name}" looks most like "{nearest}"{standings.get((metaconcept, groups[row]), "")}',)
+        if metaconcept == "meronym":
+            has = "has" if groups[row] == FOR else "lacks"
+            return (f'of the words with a fact about "{target}", "{name}" is nearest to "{nearest}", which {has} it',)
+        standing = f', which falls under "{target}"' if metaconcept == "hypernym" else f', a sibling of "{target}"'
+        return (f'"{name}" looks most like "{nearest}"{standing * int(groups[row] == FOR)}',)
 
     def _compare(self, word: int, alone: bool) -> Tensor:
         """[forms, embeddings, channels]"""

@@ -41,7 +41,7 @@ class Operator(nn.Module):
     def forward(self, measure: Measure, first: Tensor, second: Tensor) -> Tensor:
         """The log odds [...] that the concepts [..., width] stand in the relation."""
         features = entailment_features(measure, first, second).asinh()  # those of boxes run into the hundreds
-        return self.layers(features.to(self.layers[0].weight))[..., 0].to(first)
+        return self.layers(features.to(next(self.parameters())))[..., 0].to(first)
 
 
 def verify(tape: Tape, operators: nn.ModuleList, measure: Measure, concepts: Tensor) -> Tensor:

@@ -115,8 +115,8 @@ class _Interpreter:
             case "Or", (a, b):
                 return _both(self.evaluate(a).flip(0), self.evaluate(b).flip(0)).flip(0)
             case "MetaVerify", (a, b) if self.world.verdicts is not None:
-                first, second = self.words.concepts[a.word or ""], self.words.concepts[b.word or ""]
-                return self.world.verdicts[self.word_questions[first, second, self.words.metaconcepts[word]]].double()
+                pair = self.words.concepts[a.word or ""], self.words.concepts[b.word or ""]
+                return self.world.verdicts[self.word_questions[*pair, self.words.metaconcepts[word]]].double()
             case "Shared", (a,):
                 return self.shared(a, word)
             case "MostCommon" | "LeastCommon", (a,):

@@ -10,13 +10,17 @@ from blicket.engine.backends import BACKENDS
 from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
-from blicket.experiments.falcon.tables import TABLES, Plan
+from blicket.experiments.falcon.tables import TABLES as FALCON_TABLES
+from blicket.experiments.falcon.tables import Plan
 from blicket.experiments.language import language
 from blicket.experiments.one_shot import Report, cub, gqa
 from blicket.experiments.relations import relations, taught_relations
 from blicket.experiments.scratch import scratch_reasoner
 from blicket.experiments.tabletop.figures import tabletop
 from blicket.experiments.tabletop.new_words import new_words
+from blicket.experiments.vcml import tables as vcml
+
+TABLES = FALCON_TABLES | vcml.TABLES
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,8 @@ def evaluate(
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
     given = {option for option, value in {**asdict(options), "model": model}.items() if value is not None}
     takes = {*asdict(options)} - {"detect"} if name in TABLES else {"model", "detect"} if name == "cub" else {"model"}
+    if name in vcml.TABLES:  # each learner has its own
+        takes.remove("measure")
     if foreign := sorted(given - takes):
         raise BlicketError(f'The experiment "{name}" does not take --{foreign[0]}.')
     if name == "new-words":  # renders its own pictures
@@ -82,7 +88,7 @@ def evaluate(
     if data is None:
         raise BlicketError(f'The experiment "{name}" needs its data sets. Name their folder with --data.')
     if name in TABLES:
-        seeds = [*range(seed, seed + (options.seeds or 1))]
+        seeds = [*range(seed, seed + (options.seeds or (vcml.SEEDS if name in vcml.TABLES else 1)))]
         plan = Plan(data, split, seeds, options.learner, options.measure, options.encoder, options.steps)
         return {"experiment": name, "split": split, "seeds": seeds, "rows": TABLES[name](plan)}
     if options.detect:

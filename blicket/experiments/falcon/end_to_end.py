@@ -7,17 +7,15 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, elu
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import cross_entropy
 
 from blicket.datasets.falcon.task import Episode, Question
 from blicket.engine.result import Value
+from blicket.experiments.falcon.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
 from blicket.experiments.falcon.pupils import Pupil
 from blicket.experiments.falcon.seeing import Seen
 from blicket.learners.falcon.support import Nodes
 
-WIDTH = 96
-CELLS = 4  # of MAC
 MOST_COUNTED = 10
 PADDING, SEPARATOR, NEW, RARE = range(4)
 
@@ -43,7 +41,7 @@ class EndToEnd(Pupil):
         self._answers: list[Value] = [None, False, True, *range(MOST_COUNTED + 1), *seen.task.splits["base"]]
         self._places = {repr(answer): place for place, answer in enumerate(self._answers)}
         self.words = nn.Embedding(len(words) + RARE + 1, WIDTH // 2, PADDING)
-        self.forwards, self.backwards = (nn.LSTM(WIDTH // 2, WIDTH // 2, batch_first=True) for _ in range(2))
+        self.reader = Reader(nn.LSTM)
 
     def loss(self, episodes: Sequence[Episode]) -> Tensor:
         asked = [(e, question) for e in episodes for question in _questions(e)]
@@ -60,21 +58,13 @@ class EndToEnd(Pupil):
         """Logits [questions, answers], from the text, the mean of the lesson's objects, and the question's objects."""
 
     def _logits(self, asked: Sequence[tuple[Episode, Question]]) -> Tensor:
-        rows = [self._tokens(episode, question) for episode, question in asked]
-        tokens, lengths = pad_sequence(rows, batch_first=True), torch.tensor([*map(len, rows)])
-        # Two plain LSTMs are several times as fast as one on packed sequences.
-        mirror = ((lengths[:, None] - 1 - torch.arange(tokens.shape[1])) % tokens.shape[1])[..., None]
-        ahead, behind = (
-            self.forwards(self.words(tokens))[0],
-            self.backwards(self.words(tokens).take_along_dim(mirror, 1))[0],
-        )
-        words = Nodes(torch.cat([ahead, behind.take_along_dim(mirror, 1)], -1), tokens != PADDING)
-        text = torch.cat([ahead, behind], -1)[torch.arange(len(rows)), lengths - 1]
+        tokens = Nodes.padded([self._tokens(episode, question) for episode, question in asked])
+        words, text = self.reader(tokens._replace(rows=self.words(tokens.rows)))
         example, objects = (
             Nodes.padded([self._objects[self._seen.objects[one.scene]] for one in side])
             for side in zip(*asked, strict=True)
         )
-        return self._reason(words, text, _mean(example), objects)
+        return self._reason(words, text, mean(example), objects)
 
     def _tokens(self, episode: Episode, question: Question) -> Tensor:
         texts = episode.lesson, self._seen.task.supplement(episode), question.text
@@ -88,41 +78,23 @@ class EndToEnd(Pupil):
 class CnnLstm(EndToEnd):
     def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
         super().__init__(seen, training)
-        self.perceptron = nn.Sequential(
-            nn.Linear(WIDTH + 2 * self._objects.shape[1], 512), nn.ReLU(), nn.Linear(512, len(self._answers))
-        )
+        self.perceptron = perceptron(WIDTH + 2 * self._objects.shape[1], len(self._answers))
 
     def _reason(self, words: Nodes, text: Tensor, example: Tensor, objects: Nodes) -> Tensor:
-        logits: Tensor = self.perceptron(torch.cat([text, example, _mean(objects)], -1))
+        logits: Tensor = self.perceptron(torch.cat([text, example, mean(objects)], -1))
         return logits
 
 
 class Mac(EndToEnd):
-    """Hudson and Manning's control, read and write units. It reads from the objects, each beside the example."""
+    """It reads from the objects, each beside the example."""
 
     def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
         super().__init__(seen, training)
-        self.stem = nn.Sequential(
-            nn.Linear(2 * self._objects.shape[1], 4 * WIDTH), nn.ELU(), nn.Linear(4 * WIDTH, WIDTH), nn.ELU()
-        )
-        self.first_memory = nn.Parameter(torch.zeros(WIDTH))
-        self.stages = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(CELLS))
-        self.recall, self.knowledge = (nn.Linear(WIDTH, WIDTH) for _ in range(2))
-        self.control, self.read, self.write = (nn.Linear(2 * WIDTH, WIDTH) for _ in range(3))
-        self.word_attention, self.object_attention = (nn.Linear(WIDTH, 1) for _ in range(2))
-        self.output = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.ELU(), nn.Linear(WIDTH, len(self._answers)))
+        self.stem, self.cells = stem(2 * self._objects.shape[1]), MacCells(len(self._answers))
 
     def _reason(self, words: Nodes, text: Tensor, example: Tensor, objects: Nodes) -> Tensor:
         base = objects._replace(rows=self.stem(torch.cat([objects.rows, example[:, None].expand_as(objects.rows)], -1)))
-        control, memory, known = text, self.first_memory.expand_as(text), self.knowledge(base.rows)
-        for stage in self.stages:
-            wanted = self.control(torch.cat([control, stage(text)], -1))
-            control = _attend(words, self.word_attention(wanted[:, None] * words.rows))
-            relevant = elu(self.read(torch.cat([self.recall(memory)[:, None] * known, base.rows], -1)))
-            memory = self.write(
-                torch.cat([_attend(base, self.object_attention(control[:, None] * relevant)), memory], -1)
-            )
-        logits: Tensor = self.output(torch.cat([memory, text], -1))
+        logits: Tensor = self.cells(words, text, base)
         return logits
 
 
@@ -131,11 +103,3 @@ BASELINES = {"cnn-lstm": CnnLstm, "mac": Mac}
 
 def _questions(episode: Episode) -> list[Question]:
     return [question for own in episode.questions.values() for question in own]
-
-
-def _mean(nodes: Nodes) -> Tensor:
-    return nodes.rows.sum(1) / nodes.present.sum(1, keepdim=True).clamp(min=1)
-
-
-def _attend(nodes: Nodes, logits: Tensor) -> Tensor:
-    return (logits.masked_fill(~nodes.present[..., None], -1e4).softmax(1) * nodes.rows).sum(1)

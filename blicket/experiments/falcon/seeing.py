@@ -14,8 +14,10 @@ from blicket.datasets.corpus import Region, SceneGraph, augmented
 from blicket.datasets.falcon.clevr import ClevrTask
 from blicket.datasets.falcon.task import Task
 from blicket.datasets.tabletop.camera import HEIGHT, WIDTH
+from blicket.datasets.tabletop.shots import Shot
 from blicket.experiments.features import cached_features
 from blicket.experiments.photo_training import views_of
+from blicket.experiments.tabletop.seeing import Seen as SeenShot
 from blicket.experiments.tabletop.seeing import matches, see_all
 from blicket.learners.relations import as_shares
 from blicket.learners.views import View, ViewSpace, fit_space
@@ -108,12 +110,16 @@ def see_boxes(task: Task, encoder: str) -> Seen:
     return Seen(task, scenes, features, [*task.training, *range(len(task.scenes), len(scenes))])
 
 
-def see_tables(task: ClevrTask) -> Seen:
+def see_shots(shots: Sequence[Shot]) -> list[SeenShot]:
     """With the detector and the frozen encoder of `tabletop`, which know no concept."""
     folder = ModelFolder.read("tabletop")
     perception = load_model(folder.settings, folder.heads, None).perception
     assert isinstance(perception.detector, TabletopDetector)
-    seen, scenes = see_all(task.shots, perception.detector, perception.encoder()), []
+    return see_all(shots, perception.detector, perception.encoder())
+
+
+def see_tables(task: ClevrTask) -> Seen:
+    seen, scenes = see_shots(task.shots), []
     for graph, (shot, boxes, _) in zip(task.scenes, seen, strict=True):
         found = dict(matches(as_shares(shot.boxes, graph.size), boxes))
         labels = {box: graph.regions[thing] for thing, box in found.items()}

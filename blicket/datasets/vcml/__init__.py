@@ -1,0 +1,1 @@
+"""VCML's questions and splits of CLEVR, GQA and CUB."""

@@ -1,0 +1,68 @@
+"""The parts of the end-to-end baselines that both papers have."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu
+
+from blicket.learners.falcon.support import Nodes
+
+WIDTH = 96
+CELLS = 4  # of MAC
+
+
+class Reader(nn.Module):
+    """Reads in both directions. Two plain networks are several times as fast as one on packed sequences."""
+
+    def __init__(self, kind: type[nn.LSTM] | type[nn.GRU]) -> None:
+        super().__init__()
+        self.forwards, self.backwards = (kind(WIDTH // 2, WIDTH // 2, batch_first=True) for _ in range(2))
+
+    def forward(self, words: Nodes) -> tuple[Nodes, Tensor]:
+        """From [texts, words, WIDTH / 2] to each word in its context, and each text [texts, WIDTH]."""
+        lengths, longest = words.present.sum(1), words.rows.shape[1]
+        mirror = ((lengths[:, None] - 1 - torch.arange(longest)) % longest)[..., None]
+        ahead, behind = self.forwards(words.rows)[0], self.backwards(words.rows.take_along_dim(mirror, 1))[0]
+        texts = torch.cat([ahead, behind], -1)[torch.arange(len(lengths)), lengths - 1]
+        return words._replace(rows=torch.cat([ahead, behind.take_along_dim(mirror, 1)], -1)), texts
+
+
+class MacCells(nn.Module):
+    """Hudson and Manning's control, read and write units."""
+
+    def __init__(self, answers: int) -> None:
+        super().__init__()
+        self.first_memory = nn.Parameter(torch.zeros(WIDTH))
+        self.stages = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(CELLS))
+        self.recall, self.knowledge = (nn.Linear(WIDTH, WIDTH) for _ in range(2))
+        self.control, self.read, self.write = (nn.Linear(2 * WIDTH, WIDTH) for _ in range(3))
+        self.word_attention, self.object_attention = (nn.Linear(WIDTH, 1) for _ in range(2))
+        self.output = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.ELU(), nn.Linear(WIDTH, answers))
+
+    def forward(self, words: Nodes, text: Tensor, base: Nodes) -> Tensor:
+        """Logits [questions, answers], from what a `Reader` gives and the objects that went through a `stem`."""
+        control, memory, known = text, self.first_memory.expand_as(text), self.knowledge(base.rows)
+        for stage in self.stages:
+            wanted = self.control(torch.cat([control, stage(text)], -1))
+            control = _attend(words, self.word_attention(wanted[:, None] * words.rows))
+            relevant = elu(self.read(torch.cat([self.recall(memory)[:, None] * known, base.rows], -1)))
+            memory = self.write(
+                torch.cat([_attend(base, self.object_attention(control[:, None] * relevant)), memory], -1)
+            )
+        logits: Tensor = self.output(torch.cat([memory, text], -1))
+        return logits
+
+
+def stem(features: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(features, 4 * WIDTH), nn.ELU(), nn.Linear(4 * WIDTH, WIDTH), nn.ELU())
+
+
+def perceptron(features: int, answers: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(features, 512), nn.ReLU(), nn.Linear(512, answers))
+
+
+def mean(nodes: Nodes) -> Tensor:
+    return nodes.rows.sum(1) / nodes.present.sum(1, keepdim=True).clamp(min=1)
+
+
+def _attend(nodes: Nodes, logits: Tensor) -> Tensor:
+    return (logits.masked_fill(~nodes.present[..., None], -1e4).softmax(1) * nodes.rows).sum(1)

@@ -1,0 +1,1 @@
+"""VCML's experiments and baselines."""
