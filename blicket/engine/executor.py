@@ -73,7 +73,7 @@ class Executor(nn.Module):
         self._words = Words(concepts, kinds, relations, *given, metaconcepts=metaconcepts)
         self.concept_embeddings = nn.Parameter(self._measure.prior(len(self.concepts), dim))
         self.relation_embeddings = nn.Parameter(self._measure.prior(len(self.relations), dim))
-        self.metaconcept_operators = nn.ModuleList(Operator() for _ in self.metaconcepts)
+        self.metaconcept_operators = nn.ModuleList(map(Operator, self.metaconcepts))
         self._shapes = self.concept_embeddings.shape, self.relation_embeddings.shape
 
     @property

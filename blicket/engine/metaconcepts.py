@@ -12,6 +12,9 @@ from blicket.engine.world import NEVER
 
 SUREST = -1e-6  # an entailment's log probability; nearer to 0, its logit would be rounding noise
 HIDDEN = 32
+# The weights with which an operator starts: synonyms entail each other, and a kind or a whole entails the other word.
+# From random ones, it tells pairs apart by any quirk of their embeddings, and teaches those nothing about pictures.
+DEFINITIONS = {"synonym": (1.0, 1.0, 0.0), "hypernym": (2.0, 0.0, 0.0), "meronym": (2.0, 0.0, 0.0)}
 
 
 def entailment_features(measure: Measure, first: Tensor, second: Tensor) -> Tensor:
@@ -32,16 +35,18 @@ def _finite(log_p: Tensor) -> Tensor:
 
 
 class Operator(nn.Module):
-    """One metaconcept's perceptron."""
+    """One metaconcept's perceptron, with a linear path beside it."""
 
-    def __init__(self) -> None:
+    def __init__(self, metaconcept: str) -> None:
         super().__init__()
+        self.direct = nn.Parameter(torch.tensor(DEFINITIONS.get(metaconcept, (0.0, 0.0, 0.0))))
         self.layers = nn.Sequential(nn.Linear(3, HIDDEN), nn.SiLU(), nn.Linear(HIDDEN, 1))
 
     def forward(self, measure: Measure, first: Tensor, second: Tensor) -> Tensor:
         """The log odds [...] that the concepts [..., width] stand in the relation."""
         features = entailment_features(measure, first, second).asinh()  # those of boxes run into the hundreds
-        return self.layers(features.to(next(self.parameters())))[..., 0].to(first)
+        features = features.to(self.direct)
+        return (features @ self.direct + self.layers(features)[..., 0]).to(first)
 
 
 def verify(tape: Tape, operators: nn.ModuleList, measure: Measure, concepts: Tensor) -> Tensor:

@@ -32,6 +32,7 @@ class Gentle(nn.Module):
 
 class Vcml(Pupil):
     measure = "halfspace"
+    op_rate = 0.01
     reach, pull = 8.0, 1.0
     operator: type[nn.Module] = Operator
     map_rate, map_decay, concept_rate, concept_decay, bias, start = 0.003, 1.0, 0.02, 0.0, True, 1.0
@@ -41,13 +42,13 @@ class Vcml(Pupil):
         self.projection = nn.Linear(sights.objects[0].shape[1], DIM, self.bias)
         self.executor = Executor(self.measure, DIM, concepts=[*sights.domain.meanings], metaconcepts=METACONCEPTS)
         self.executor.concept_embeddings.data *= self.start
-        self.executor.metaconcept_operators = nn.ModuleList(Gentle(self.operator(), self.pull) for _ in METACONCEPTS)
+        self.executor.metaconcept_operators = nn.ModuleList(Gentle(self.operator(m), self.pull) for m in METACONCEPTS)
 
     def groups(self) -> list[dict[str, object]]:
         return [
             {"params": self.projection.parameters(), "lr": self.map_rate, "weight_decay": self.map_decay},
             {"params": self.executor.concept_embeddings, "lr": self.concept_rate, "weight_decay": self.concept_decay},
-            {"params": self.executor.metaconcept_operators.parameters()},
+            {"params": self.executor.metaconcept_operators.parameters(), "lr": self.op_rate},
         ]
 
     def loss(self, questions: Sequence[Question]) -> Tensor:
@@ -72,7 +73,7 @@ class Vcml(Pupil):
 class PairOperator(nn.Module):
     """It reads the two embeddings themselves, and not how they entail each other."""
 
-    def __init__(self) -> None:
+    def __init__(self, metaconcept: str) -> None:
         super().__init__()
         self.layers = nn.Sequential(nn.Linear(2 * DIM, 2 * DIM), nn.ReLU(), nn.Linear(2 * DIM, 1))
 

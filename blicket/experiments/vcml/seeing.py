@@ -19,7 +19,7 @@ from blicket.learners.relations import as_shares
 
 COMPONENTS = 256
 WHITENING = 0.0  # from 0 (none) to 1 (full)
-COGENT_A, COGENT_B = 300, {"train": 200, "val": 40, "test": 100}  # pictures
+COGENT_A, COGENT_B = 200, {"train": 200, "val": 30, "test": 80}  # pictures
 RENDERING_SEED = 1  # seed 0 made the pictures that the detector was trained on
 
 
