@@ -29,7 +29,7 @@ ENCODERS = "dinov2, dinov2-base, resnet18 or resnet50, in place of the recipe's 
 EXPERIMENTS = (
     "cub, gqa, relations, new-relations, taxonomy, clevr, language, tabletop or new-words. FALCON's tables: "
     "falcon-cub, falcon-clevr, falcon-gqa, continual, biased, graph-types, fewer-concepts, related-concepts or "
-    "entailment."
+    "entailment. VCML's: vcml-synonyms, vcml-biased, vcml-few-shot, vcml-referring or vcml-metaconcepts."
 )
 
 DEFAULT_KB = Path("blicket.kb")
@@ -282,7 +282,7 @@ def eval_(
     data: Annotated[Path | None, Option(help="The folder that holds cub/, gqa/ and clevr/.")] = None,
     model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
     split: Annotated[str, Option(help="test, or val for tuning.")] = "test",
-    learner: Annotated[str | None, Option(help=f"For a table: only cnn-lstm, mac, {PAPER_LEARNERS}.")] = None,
+    learner: Annotated[str | None, Option(help="For a table: only this one of its learners.")] = None,
     measure: Annotated[str | None, Option(help=f"For a table: only {PAPER_MEASURES}.")] = None,
     encoder: Annotated[str | None, Option(help=f"For a table: {ENCODERS}")] = None,
     steps: Annotated[int | None, Option(min=1, help="For a table: the steps of each stage of training.")] = None,

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from blicket.answer import Value
 from blicket.datasets.clevr import read_questions
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
-from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.experiments.falcon.tables import TABLES as FALCON_TABLES
@@ -18,6 +18,7 @@ from blicket.experiments.relations import relations, taught_relations
 from blicket.experiments.scratch import scratch_reasoner
 from blicket.experiments.tabletop.figures import tabletop
 from blicket.experiments.tabletop.new_words import new_words
+from blicket.experiments.taxonomy import taxonomy
 from blicket.experiments.vcml import tables as vcml
 
 TABLES = FALCON_TABLES | vcml.TABLES
@@ -63,6 +64,7 @@ EXPERIMENTS = {
     "gqa": gqa,
     "relations": relations,
     "new-relations": taught_relations,
+    "taxonomy": taxonomy,
     "clevr": clevr,
     "language": language,
     "tabletop": tabletop,

@@ -61,5 +61,5 @@ class Pupil(nn.Module, ABC):
         return share_right(questions, [*answers])
 
 
-def share_right(questions: Sequence[Question], answers: Sequence[Value]) -> float:
+def share_right(questions: Sequence[Question], answers: Sequence[object]) -> float:
     return sum(repr(a) == repr(q.answer) for a, q in zip(answers, questions, strict=True)) / len(questions)
