@@ -87,6 +87,8 @@ class Adviser:
         others = ~evidence.under(word)
 
         def worth(parent: int) -> float:
+            if self._knowledge.role(parent) is Role.ATTRIBUTE:  # one with few values tells no more than another
+                return chances[parent]
             return chances[parent] * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
 
         return [
