@@ -18,37 +18,23 @@ from blicket.grammar.programs import METACONCEPTS
 DIM = 64
 
 
-class Gentle(nn.Module):
-    """An operator that passes only a share of its gradient on to the embeddings."""
-
-    def __init__(self, operator: nn.Module, share: float) -> None:
-        super().__init__()
-        self.operator, self._share = operator, share
-
-    def forward(self, measure: Measure, *pair: Tensor) -> Tensor:
-        logits: Tensor = self.operator(measure, *(own.detach().lerp(own, self._share) for own in pair))
-        return logits
-
-
 class Vcml(Pupil):
     measure = "halfspace"
-    op_rate = 0.01
-    reach, pull = 8.0, 1.0
     operator: type[nn.Module] = Operator
-    map_rate, map_decay, concept_rate, concept_decay, bias, start = 0.003, 1.0, 0.02, 0.0, True, 1.0
+    steps, visual_in_a_step, noise = 500, 256, 0.5
+    map_rate, map_decay, concept_rate, operator_rate = 0.003, 1.0, 0.02, 0.001
 
     def __init__(self, sights: Sights, study: Study) -> None:
         super().__init__(sights, study)
-        self.projection = nn.Linear(sights.objects[0].shape[1], DIM, self.bias)
+        self.projection = nn.Linear(sights.objects[0].shape[1], DIM, bias=False)
         self.executor = Executor(self.measure, DIM, concepts=[*sights.domain.meanings], metaconcepts=METACONCEPTS)
-        self.executor.concept_embeddings.data *= self.start
-        self.executor.metaconcept_operators = nn.ModuleList(Gentle(self.operator(m), self.pull) for m in METACONCEPTS)
+        self.executor.metaconcept_operators = nn.ModuleList(map(self.operator, METACONCEPTS))
 
     def groups(self) -> list[dict[str, object]]:
         return [
             {"params": self.projection.parameters(), "lr": self.map_rate, "weight_decay": self.map_decay},
-            {"params": self.executor.concept_embeddings, "lr": self.concept_rate, "weight_decay": self.concept_decay},
-            {"params": self.executor.metaconcept_operators.parameters(), "lr": self.op_rate},
+            {"params": self.executor.concept_embeddings, "lr": self.concept_rate},
+            {"params": self.executor.metaconcept_operators.parameters(), "lr": self.operator_rate},
         ]
 
     def loss(self, questions: Sequence[Question]) -> Tensor:
@@ -60,13 +46,21 @@ class Vcml(Pupil):
             for question, value in zip(questions, self._run(questions).values(), strict=True)
         ]
 
+    @torch.no_grad()
+    def members(self, features: Tensor) -> Tensor:
+        """[concepts, objects]: whether each falls under each."""
+        objects, measure = self._embedded(features), self.executor.measure
+        return torch.stack([measure.score(objects, own).exp() > 0.5 for own in self.executor.concept_embeddings])
+
+    def _embedded(self, features: Tensor) -> Tensor:
+        return DIM**0.5 * normalize(self.projection(features), dim=-1)
+
     def _run(self, questions: Sequence[Question]) -> Result:
         places: dict[int, int] = {}
         scenes = [places.setdefault(question.scene, len(places)) for question in questions]
         objects = [self.sights.objects[scene] for scene in places]
         tape = self.executor.compile([q.program for q in questions], [own.shape[0] for own in objects], scenes)
-        features = self.jittered(torch.cat(objects))
-        result: Result = self.executor(tape, self.reach * normalize(self.projection(features), dim=-1))
+        result: Result = self.executor(tape, self._embedded(self.jittered(torch.cat(objects))))
         return result
 
 

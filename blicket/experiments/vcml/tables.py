@@ -14,6 +14,7 @@ from blicket.errors import BlicketError
 from blicket.experiments.falcon.tables import Plan, Row
 from blicket.experiments.vcml import end_to_end
 from blicket.experiments.vcml.concepts import Nscl, Vcml
+from blicket.experiments.vcml.counting import Counting
 from blicket.experiments.vcml.product import taught_accuracy
 from blicket.experiments.vcml.pupils import Pupil
 from blicket.experiments.vcml.seeing import Sights, see_clevr, see_cogent, see_cub, see_gqa
@@ -29,6 +30,7 @@ PUPILS: dict[str, type[Pupil]] = {
     "mac": end_to_end.Mac,
     "nscl": Nscl,
     "vcml": Vcml,
+    "vcml-counted": Counting,
 }
 WITH_CONCEPTS = ("nscl", "vcml")
 SEEING = ("gru-cnn", "mac", *WITH_CONCEPTS)
