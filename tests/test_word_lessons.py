@@ -212,3 +212,9 @@ def test_lessons_are_refused_just_where_they_close_a_circle(tmp_path_factory, le
             down, up = nx.has_path(graph, one, other), nx.has_path(graph, other, one)
             assert bool(reasoner.ask(f"Is {one} a kind of {other}?").value) == down
             assert reasoner.ask(f"Is {one} a synonym of {other}?").value == (down and up)
+
+
+@pytest.mark.parametrize("names", ["Wug, dax and fep", "Wug and dax and fep", "Wug, dax, fep"])
+def test_a_list_of_names_takes_commas_or_and(blank, names):
+    blank.teach(f"{names} have a tail.")
+    assert [blank.ask(f"Does a {name} have a tail?").value for name in ("wug", "dax", "fep")] == [True] * 3
