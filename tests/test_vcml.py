@@ -164,7 +164,7 @@ def test_a_reasoner_knows_a_held_out_synonym_only_once_it_is_told(data):
 
 def test_a_table_has_four_seeds(tmp_path):
     result = CliRunner().invoke(
-        app, [*"eval vcml-referring --learner vcml --steps 1 --json --data".split(), str(tmp_path)]
+        app, ["eval", "vcml-referring", "--learner", "vcml", "--steps", "1", "--json", "--data", str(tmp_path)]
     )
     rows = json.loads(result.stdout)["rows"]
     assert [(row["data"], row["word_questions"], len(row["by_seed"])) for row in rows] == [

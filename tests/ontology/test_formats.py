@@ -103,6 +103,23 @@ def test_a_knowledge_base_of_format_3(kb):
         assert reasoner.ask("How many things are riding on something?", scene).value == 1
 
 
+def test_a_knowledge_base_of_format_4(kb):
+    """It has an operator, a part, a denied part, a synonym, a shared property and a metaconcept of the user's."""
+    shutil.copy(FIXTURES / "format-4.kb", kb)
+    stated = {
+        "Does a zup have a tail?": True,
+        "Does a dax have a tail?": False,
+        "Do teal and mauve describe the same property?": True,
+        "MetaVerify(Word(wug), Word(dax), rival)": True,
+    }
+    with blicket.Reasoner.open(kb) as reasoner:
+        assert {question: reasoner.ask(question).value for question in stated} == stated
+        assert {reasoner.ask(question).source for question in stated} == {"stated"}
+        predicted = reasoner.ask("Is wug a synonym of dax?")
+    assert (predicted.source, predicted.value) == ("predicted", False)
+    assert 1 - predicted.probability == pytest.approx(1.11e-8, rel=0.02)
+
+
 def test_a_model_folder_of_format_1(kb, scene):
     with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
         reasoner.teach("This is a wug. It is a kind of plaything.", scene)
