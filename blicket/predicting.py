@@ -5,7 +5,7 @@ The model, and torch with it, is loaded only where there are embeddings to judge
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from random import Random
 from typing import TYPE_CHECKING
@@ -27,12 +27,14 @@ MOST_EXAMPLES, STRANGERS = 500, 100  # pairs, of a user's own metaconcept
 
 Prediction = tuple[float, tuple[str, ...]]
 """The probability of yes, and what it rests on."""
+Leans = Mapping[str, float]
+"""The factor of each operator's odds of yes. Training asks about all words, people about plausible ones."""
 
 
 class Predictor:
     """`operators` are the metaconcepts that the model has one for."""
 
-    def __init__(self, knowledge: KnowledgeBase, model: Callable[[], Model], operators: Collection[str]) -> None:
+    def __init__(self, knowledge: KnowledgeBase, model: Callable[[], Model], operators: Leans) -> None:
         self._knowledge, self._model, self.operators = knowledge, model, operators
         self._comparisons = cache(self._compare)
         self._groups = cache(lambda metaconcept, word: self.evidence.groups(metaconcept, word))
@@ -68,7 +70,12 @@ class Predictor:
             return {}
         table = np.stack([*groups.values()])
         logits = np.mean([self._model().judge(metaconcept, self._comparisons(kind, alone), table) for kind in seen], 0)
-        return dict(zip(groups, (0.5 + 0.5 * np.tanh(logits.astype(float) / 2)).tolist(), strict=True))
+        logits = logits.astype(float) + np.log(self.operators[metaconcept])
+        return dict(zip(groups, (0.5 + 0.5 * np.tanh(logits / 2)).tolist(), strict=True))
+
+    def unprompted(self, chance: float, metaconcept: str) -> float:
+        """What one of `chances` would be if nobody had thought the pair worth asking about."""
+        return chance / (chance + self.operators[metaconcept] * (1 - chance))
 
     def seen_as(self, word: int) -> list[int]:
         """The word, if it has an embedding, or else some of its kinds that have."""

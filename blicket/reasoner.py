@@ -304,7 +304,7 @@ class Reasoner:
     def _predictor(self) -> Predictor:
         from blicket.predicting import Predictor
 
-        return Predictor(self._knowledge, lambda: self._model, self._knowledge.settings().get("operators", ()))
+        return Predictor(self._knowledge, lambda: self._model, self._knowledge.settings().get("operators", {}))
 
     def _vocabulary(self, facts: FactScene | None = None) -> Vocabulary:
         """The words for a scene of facts, or else for pictures and lessons. Use it within one transaction."""

@@ -15,7 +15,8 @@ from blicket.predicting import Predictor
 NEAREST = 24  # words, among which and above which the candidates are
 MOST_SUGGESTIONS = 5  # of each sort
 LEAST_CHANCE = 0.01  # of a suggestion
-DOUBTFUL = 0.005  # a stated fact that the pictures give less is listed
+DOUBTFUL = 0.002  # a stated fact whose unprompted chance is less is listed
+REPEATED = 0.5  # what is left of a parent's worth once its hypernym or its kind is suggested
 
 QUOTES = '"“”'
 VERBS = {Relation.KIND_OF: KIND_OF, Relation.VALUE_OF: VALUE_OF, Relation.SAME_KIND: SAME_KIND}
@@ -61,7 +62,8 @@ class Adviser:
         above = self._chains.hypernyms(other)
         judged = [*above] if relation is Relation.KIND_OF else [other]
         chances = self._predictor.chances(word, metaconcept, judged, alone=True)
-        if not (unlikely := [hypernym for hypernym, chance in chances.items() if chance < DOUBTFUL]):
+        unlikely = [name for name, p in chances.items() if self._predictor.unprompted(p, metaconcept) < DOUBTFUL]
+        if not unlikely:
             return None
         facts = self._chains.worded([Fact(word, VERBS[relation], other), *above.chain(unlikely[-1])])
         candidates = [parent for parent in self._above(self._nearest(word, alone=True)) if parent not in judged]
@@ -87,14 +89,18 @@ class Adviser:
         others = ~evidence.under(word)
 
         def worth(parent: int) -> float:
+            chance = self._predictor.unprompted(chances[parent], "hypernym")
             if self._knowledge.role(parent) is Role.ATTRIBUTE:  # one with few values tells no more than another
-                return chances[parent]
-            return chances[parent] * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
+                return chance
+            return chance * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
 
-        return [
-            self._suggestion(parent, chances[parent], self._parent_lesson(word, parent))
-            for parent in sorted(chances, key=worth, reverse=True)
-        ]
+        worths, ranked = {parent: worth(parent) for parent in chances}, list[int]()
+        above = {parent: {*self._chains.hypernyms(parent)} for parent in chances}
+        while worths and len(ranked) < MOST_SUGGESTIONS:
+            ranked.append(best := max(worths, key=worths.__getitem__))
+            del worths[best]
+            worths = {p: own * (REPEATED if p in above[best] or best in above[p] else 1) for p, own in worths.items()}
+        return [self._suggestion(parent, chances[parent], self._parent_lesson(word, parent)) for parent in ranked]
 
     def _chances(self, word: int, metaconcept: str, others: list[int]) -> dict[int, float]:
         """As `ask` gives them, the likeliest first."""

@@ -114,7 +114,7 @@ def test_suggest_names_what_it_lacks(tabletop, tmp_path):
         tabletop.suggest("dax")
     model = ModelFolder.read("tabletop")
     heads = {name: tensor for name, tensor in load(model.heads).items() if "_operator." not in name}
-    replace(model, settings=model.settings | {"operators": []}, heads=save(heads)).write(tmp_path)
+    replace(model, settings=model.settings | {"operators": {}}, heads=save(heads)).write(tmp_path)
     with Reasoner.open(tmp_path / "plain.kb", tmp_path) as plain, pytest.raises(BlicketError, match="no metaconcept"):
         plain.suggest("cube")
 

@@ -1,7 +1,7 @@
 """Training a model's metaconcept operators: its own words are taught again, as if new, and asked about."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -20,12 +20,11 @@ from blicket.models.model import pack_heads
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OTHER, OWN, Evidence
 from blicket.ontology.graphs import reachable
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.predicting import Leans
 
 MOST_HIDDEN = 0.5  # of the other words, in a trial
 QUESTIONS = 48  # of each metaconcept, in a trial
 PART_QUESTIONS, SAID = 8, (1, 1, 2, 3, 5, 10, 100)  # how many wholes were said to have a part, or to lack it
-# Trials ask about every word alike, but people ask about the plausible ones. So the odds of yes are multiplied.
-LEANS = {"synonym": 2.0, "same_kind": 2.0, "hypernym": 3.0, "meronym": 1.0}
 
 Parts = Mapping[str, Mapping[str, bool]]
 """For each part, which wholes have it and which lack it."""
@@ -40,7 +39,7 @@ class Trial(NamedTuple):
 
 
 def with_operators(
-    folder: ModelFolder, trials: Iterable[Trial], facts: Sequence[Fact], parts: Parts, steps: int
+    folder: ModelFolder, trials: Iterable[Trial], facts: Sequence[Fact], parts: Parts, leans: Leans, steps: int
 ) -> ModelFolder:
     """`facts` place the trials' words. A metaconcept whose trials all have one answer keeps the operator it has."""
     asked: defaultdict[str, list[tuple[Tensor, np.ndarray]]] = defaultdict(list)
@@ -55,20 +54,19 @@ def with_operators(
         for metaconcept, questions in asked.items():
             summaries, truth = torch.cat([s for s, _ in questions]), np.concatenate([a for _, a in questions])
             if truth.any() and not truth.all():
-                lean = float(np.log(LEANS[metaconcept]))
-                operators[metaconcept] = fit_operator(summaries, torch.from_numpy(truth), steps, lean)
+                operators[metaconcept] = fit_operator(summaries, torch.from_numpy(truth), steps)
     heads = pack_heads(**{f"{name}_operator": operator for name, operator in operators.items()})
-    return _with_heads(folder, operators, safetensors.torch.load(heads))
+    return _with_heads(folder, {name: leans[name] for name in operators}, safetensors.torch.load(heads))
 
 
 def with_operators_of(source: ModelFolder, folder: ModelFolder) -> ModelFolder:
     """They see only likenesses, so they serve any space of the same kind."""
     weights = {name: tensor for name, tensor in safetensors.torch.load(source.heads).items() if "_operator." in name}
-    return _with_heads(folder, source.settings.get("operators", ()), weights)
+    return _with_heads(folder, source.settings.get("operators", {}), weights)
 
 
-def _with_heads(folder: ModelFolder, names: Collection[str], weights: dict[str, Tensor]) -> ModelFolder:
-    settings = folder.settings | {"operators": sorted({*folder.settings.get("operators", ()), *names})}
+def _with_heads(folder: ModelFolder, leans: Leans, weights: dict[str, Tensor]) -> ModelFolder:
+    settings = folder.settings | {"operators": {**folder.settings.get("operators", {}), **leans}}
     return replace(
         folder, settings=settings, heads=safetensors.torch.save(safetensors.torch.load(folder.heads) | weights)
     )

@@ -22,10 +22,13 @@ TRIALS_A_STEP = 8  # of the operators' training
 SHOTS = (1, 1, 1, 2, 3, 5, 10)
 DUPLICATES = 0.15  # of the trials: the model knows the word already, by another name
 PICTURE_FOLDS = 3
+ATTRIBUTE_LEANS = {"synonym": 2.0, "same_kind": 2.0, "hypernym": 3.0}
+FORM_LEANS = ATTRIBUTE_LEANS | {"hypernym": 10.0, "meronym": 1.0}  # more hypernyms, so each is rarer in the trials
 
 
 def with_form_operators(folder: ModelFolder, samples: Samples, parts: Parts, steps: int) -> ModelFolder:
-    return with_operators(folder, _form_trials(folder, samples, TRIALS_A_STEP * steps), samples.facts, parts, steps)
+    trials = _form_trials(folder, samples, TRIALS_A_STEP * steps)
+    return with_operators(folder, trials, samples.facts, parts, FORM_LEANS, steps)
 
 
 def with_attribute_operators(
@@ -35,7 +38,8 @@ def with_attribute_operators(
     columns = zip(kinds.values(), values.T, strict=True)
     objects = {name: points[column == number] for names, column in columns for number, name in enumerate(names)}
     facts = [(name, Relation.VALUE_OF, kind) for kind, names in kinds.items() for name in names]
-    return with_operators(folder, _attribute_trials(folder, objects, kinds, TRIALS_A_STEP * steps), facts, {}, steps)
+    trials = _attribute_trials(folder, objects, kinds, TRIALS_A_STEP * steps)
+    return with_operators(folder, trials, facts, {}, ATTRIBUTE_LEANS, steps)
 
 
 def _form_trials(folder: ModelFolder, samples: Samples, count: int) -> Iterator[Trial]:

@@ -43,8 +43,8 @@ class Operator(nn.Module):
         return logits[..., 0].amax(0)
 
 
-def fit_operator(summaries: Tensor, answers: Tensor, steps: int, lean: float) -> Operator:
-    """On [questions, features]. `lean` is added to the log odds afterwards."""
+def fit_operator(summaries: Tensor, answers: Tensor, steps: int) -> Operator:
+    """On [questions, features]."""
     operator, mean, spread = Operator(summaries.shape[1]), summaries.mean(0), summaries.std(0) + 0.05
     first, *_, last = operator.network
     assert isinstance(first, nn.Linear) and isinstance(last, nn.Linear)
@@ -60,7 +60,6 @@ def fit_operator(summaries: Tensor, answers: Tensor, steps: int, lean: float) ->
     with torch.no_grad():
         first.weight.div_(spread)
         first.bias.sub_(first.weight @ mean)
-        last.bias.add_(lean)
     return operator
 
 

@@ -117,7 +117,7 @@ def test_a_knowledge_base_of_format_4(kb):
         assert {reasoner.ask(question).source for question in stated} == {"stated"}
         predicted = reasoner.ask("Is wug a synonym of dax?")
     assert (predicted.source, predicted.value) == ("predicted", False)
-    assert 1 - predicted.probability == pytest.approx(1.11e-8, rel=0.02)
+    assert 1 - predicted.probability == pytest.approx(2.22e-8, rel=0.02)
 
 
 def test_a_model_folder_of_format_1(kb, scene):
