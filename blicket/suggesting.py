@@ -15,7 +15,7 @@ from blicket.predicting import Predictor
 NEAREST = 24  # words, among which and above which the candidates are
 MOST_SUGGESTIONS = 5  # of each sort
 LEAST_CHANCE = 0.01  # of a suggestion
-DOUBTFUL = 0.002  # a stated fact whose unprompted chance is less is listed
+DOUBTFUL = 0.005  # a stated fact whose unprompted chance is less is listed
 REPEATED = 0.5  # what is left of a parent's worth once its hypernym or its kind is suggested
 
 QUOTES = '"“”'
@@ -62,8 +62,8 @@ class Adviser:
         above = self._chains.hypernyms(other)
         judged = [*above] if relation is Relation.KIND_OF else [other]
         chances = self._predictor.chances(word, metaconcept, judged, alone=True)
-        unlikely = [name for name, p in chances.items() if self._predictor.unprompted(p, metaconcept) < DOUBTFUL]
-        if not unlikely:
+        chances = {name: self._predictor.unprompted(chance, metaconcept) for name, chance in chances.items()}
+        if not (unlikely := [hypernym for hypernym, chance in chances.items() if chance < DOUBTFUL]):
             return None
         facts = self._chains.worded([Fact(word, VERBS[relation], other), *above.chain(unlikely[-1])])
         candidates = [parent for parent in self._above(self._nearest(word, alone=True)) if parent not in judged]

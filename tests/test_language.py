@@ -280,7 +280,7 @@ def test_an_unsure_lesson_is_shown_and_not_stored(tabletop, monkeypatch):
         "Hello this is a wug.",
         "Is this a wug?",
         "This is a wug or a dax.",
-        "A wug has a tail.",
+        "A wug wags its tail.",
         "Find a wug.",
         "Some wugs are cubes.",
         "Define wug as a cube on a ball.",

@@ -141,8 +141,16 @@ def test_questions_about_words_teach_a_word_that_was_never_seen():
 
 
 def test_pictures_teach_pairs_that_were_never_asked_about():
-    marks = accuracies(tables.generalisation, 0, ["question-type", "vcml", "vcml-counted"], 80)
-    assert marks["question-type", True] == 50 and min(marks["vcml", True], marks["vcml-counted", True]) > 90
+    marks = accuracies(tables.generalisation, 0, ["question-type", "vcml"], 80)
+    assert marks["question-type", True] == 50 and marks["vcml", True] > 90
+
+
+def test_where_words_are_tested_questions_about_them_move_no_embedding():
+    study = studies.generalisation(CLEVR, "val", 0, "same_kind")
+    pupil = tables.PUPILS["vcml"](tables.see_clevr(None), study)
+    pupil.loss(study.verbal[:4]).backward()
+    embeddings, operators = pupil.executor.concept_embeddings, pupil.executor.metaconcept_operators
+    assert (embeddings.grad is None or not embeddings.grad.any()) and operators[1].direct.grad.any()
 
 
 @pytest.mark.parametrize("learner", ["gru", "bert-question", "bert-words", "gru-cnn", "mac", "nscl"])

@@ -111,6 +111,7 @@ def test_kinds_take_in_values_and_leave_out_synonyms(words):
         ("Teal is a synonym of orb.", ['"red" is a value of "color"', '"sphere" is a value of "shape"']),
         ("Red is a synonym of blue.", ['"red" came with the model', '"blue" came with the model']),
         ("Red and cube describe the same property.", ['"red" is a value of "color"', '"cube" is a value of "shape"']),
+        ("Teal and cube describe the same property.", ['"red" is a value of "color"', '"cube" is a value of "shape"']),
         ("Size is a synonym of color.", ['"size" and "color" are two attributes']),
         ("Wing is a synonym of bird.", ['"wing" is a part of "bird"']),
         ("A feather has a bird.", ['"feather" is a part of "wing"', '"wing" is a part of "bird"']),
@@ -218,3 +219,62 @@ def test_lessons_are_refused_just_where_they_close_a_circle(tmp_path_factory, le
 def test_a_list_of_names_takes_commas_or_and(blank, names):
     blank.teach(f"{names} have a tail.")
     assert [blank.ask(f"Does a {name} have a tail?").value for name in ("wug", "dax", "fep")] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("lesson", "question", "value"),
+    [
+        ("A wug doesn't have a horn.", "Does a wug have a horn?", False),
+        ("Wugs don’t have horns.", "Does a wug have a horn?", False),
+        ("A wug has zero legs.", "Does a wug have a leg?", False),
+        ("A wug has 0 eyes.", "Does a wug have eyes?", False),
+        ("A wug has no tail and wings.", "Does a wug have a wing?", False),
+        ("A wug has many legs.", "Does a wug have a leg?", True),
+        ("All wugs have legs.", "Does a wug have a leg?", True),
+        ("A lid is part of a wug.", "Is a lid part of a wug?", True),
+        ("A wug is a kind of dax.", "Are wugs daxes?", True),
+        ("Wug means dax.", "Is dax a synonym of wug?", True),
+        ("Hue means color.", "Is red a hue?", True),
+        ("Form means shape.", "Is a cube a form?", True),
+        ('"Legs" is a kind of limb. "Leg" is a kind of limb. A wug has two legs.', "Does a wug have a leg?", True),
+        ('"Legs" is a kind of limb. "Leg" is a kind of limb. A wug has a leg.', "Does a wug have legs?", True),
+    ],
+)
+def test_everyday_wordings(blank, lesson, question, value):
+    blank.teach(lesson)
+    answer = blank.ask(question)
+    assert (answer.value, answer.source) == (value, "stated")
+
+
+@pytest.mark.parametrize(
+    "lesson",
+    [
+        "A snake has neither legs nor wings.",
+        "Some birds have crests.",
+        "Most birds have wings.",
+        "A bird can have a crest.",
+        "A finch usually has a crest.",
+        "Cube means color.",
+    ],
+)
+def test_what_cannot_be_a_fact_makes_no_word(blank, lesson):
+    before = blank.concepts()
+    with pytest.raises(BlicketError):
+        blank.teach(lesson)
+    assert blank.concepts() == before
+
+
+def test_a_kind_on_another_branch_rules_a_hypernym_out(blank):
+    blank.teach("A vireo is a kind of bird. A gull is a kind of bird. A greenlet is a kind of vireo.")
+    blank.teach("A greenlet is a kind of singer.")
+    assert blank.ask("Is a singer a kind of gull?").facts[:2] == (
+        '"greenlet" is a kind of "singer"',
+        '"greenlet" is a kind of "vireo"',
+    )
+
+
+def test_a_conflict_names_no_bystander(blank):
+    blank.teach("A manx is a kind of cat. A cat has a tail. A tail has fur. Kitty means cat.")
+    with pytest.raises(BlicketError, match="contradict") as refusal:
+        blank.teach("A kitty has no fur.")
+    assert "manx" not in str(refusal.value)

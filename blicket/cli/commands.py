@@ -171,7 +171,9 @@ def suggest(
     """Rank a word's likely parents, siblings and duplicates. With no word, list the facts that pictures contradict."""
     with _open(kb) as reasoner:
         found = reasoner.suggest(name)
-    nothing = "No stated fact is contradicted by the pictures." if name is None else "There is nothing to suggest."
+    nothing = (
+        "No stated fact was found that the pictures contradict." if name is None else "There is nothing to suggest."
+    )
     show(as_json, found, suggestions_text(found) or nothing)
 
 

@@ -17,7 +17,7 @@ from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Defines, KindOf, Link, Pointing, Relates, SameKind, Shows, Statement, ValueOf
 from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences, tokenise, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
-from blicket.grammar.word_facts import parts_had, synonyms
+from blicket.grammar.word_facts import parts_had, refuse_hedges, synonyms
 
 EXAMPLE = (
     "A lesson looks like: This is a wug. It is a kind of bird. (Put a name in quotes if it has small words in it.)"
@@ -125,7 +125,7 @@ class LessonSoFar:
     def _is_quantified(self, sentence: list[Piece]) -> bool:
         """ "All wugs are birds" is not about a thing called "all wugs"."""
         first, *rest = (plain(piece.text) for piece in sentence)
-        return first in ("every", "each") or (first in ("all", "some", "most") and "are" in rest)
+        return first in ("every", "each") or (first in ("all", "some", "most") and bool({"are", "have"} & {*rest}))
 
     def tokens(self, sentence: list[Piece], common: bool = True) -> list[Token]:
         return tokenise(self.text, sentence, self.lexicon, common)
@@ -174,8 +174,6 @@ class LessonSoFar:
                 yield SameKind(tuple(self._subjects))
             case "synonyms" | "synonym_of" | "means":
                 names = [self._names.read(name) for name in form.walk() if name.name == "name"]
-                if form.name == "means" and not any(map(self._names.known, names)):
-                    raise self._names.unknown_parent(names[1])
                 said = synonyms(names, self._names)
                 self._subjects, self._referent = [said[0].name], None
                 yield from said
@@ -185,6 +183,7 @@ class LessonSoFar:
             case "have" | "it_has" | "parts_of":
                 *wholes, had = parts[::-1] if form.name == "parts_of" else parts
                 names = [*map(self._names.read, had.parts)]
+                refuse_hedges([self._names.read(name) for own in wholes for name in own.parts], names, self._names)
                 yield from parts_had(self._about(wholes), names, self._names, holds=form.held is None)
             case _:
                 self._about(parts[:-1])

@@ -74,7 +74,10 @@ class Meanings(NounPhrases):
             case "choose_one":
                 return self._choose_one(*parts)
             case "synonym" | "hypernym" | "meronym" | "same_kind" | "hyponym" | "holonym" | "hyponyms":
-                return _about_words(form.name, [operate("Word", word=self.word(t.token, Role.ANY)) for t in parts])
+                words = [self.word(term.token, Role.ANY) for term in parts]
+                if form.name == "holonym" and self.text[parts[1].token.end - 1] not in "\"”'’":
+                    words[1] = self.vocabulary.singular(words[1])
+                return _about_words(form.name, [operate("Word", word=word) for word in words])
             case "same_of":
                 if self.attributes(parts[0]) != self.attributes(parts[2]):
                     raise error_at(self.text, parts[2].token, "Only values of one attribute can be the same:")

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.names import fold, respellings
+from blicket.grammar.names import fold, respellings, singulars
 
 
 class Role(Enum):
@@ -74,6 +74,11 @@ class Vocabulary(ABC):
             choices = " or ".join(f'"{word.name}"' for word in words)
             raise BlicketError(f'"{phrase}" names {len(words)} concepts. Choose one by writing {choices}.')
         return words[0] if words else None
+
+    def singular(self, name: str) -> str:
+        """A noun's own singular, where both are words: "leg" for "legs", but not the material for "glasses"."""
+        words = (word for guess in singulars(name) for word in self.matches(guess, inflect=False))
+        return next((word.name for word in words if word.role is Role.CONCEPT and not self.attributes(word.name)), name)
 
     def require(self, phrase: str, role: Role = Role.ANY) -> str:
         """The name of the word that `phrase` stands for."""

@@ -28,7 +28,7 @@ def refuse_synonym(knowledge: KnowledgeBase, synonym: Synonym) -> None:
         if finding.value:
             raise conflict([synonym, *finding.facts])
     properties = stated.verify(name, other, "same_kind")
-    if properties.value is False and stated.has_attribute(name) and stated.has_attribute(other):
+    if properties.value is False and stated.attributes(name) and stated.attributes(other):
         raise conflict([synonym, *properties.facts])
 
 
@@ -42,12 +42,11 @@ def refuse_kind(knowledge: KnowledgeBase, kind: KindOf) -> None:
 
 
 def refuse_same_kind(knowledge: KnowledgeBase, same: SameKind) -> None:
-    """Before it is stored. A user's word may describe two properties, but a model's own are kept apart."""
-    bundled = [
-        name for name in same.names if knowledge.is_known(name) and knowledge.is_bundled(knowledge.concept(name))
-    ]
-    for name in bundled[1:]:
-        if (finding := StatedFacts(knowledge, {}).verify(bundled[0], name, "same_kind")).value is False:
+    """Before it is stored. A word may be a value of two attributes, but two of a model's do not become one."""
+    stated = StatedFacts(knowledge, {})
+    placed = [name for name in same.names if any(map(knowledge.is_bundled, stated.attributes(name)))]
+    for name in placed[1:]:
+        if (finding := stated.verify(placed[0], name, "same_kind")).value is False:
             raise conflict([same, *finding.facts])
 
 
@@ -63,7 +62,8 @@ def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
             raise BlicketError(f"These facts would make a word a part of itself: {facts}. Nothing was changed.")
     if not links.any_part_denied():
         return
-    for whole in reachable(concepts, lambda word: [*knowledge.below(word, Relation.KIND_OF), *links.wholes(word)]):
+    affected = reachable(concepts, lambda word: [*knowledge.below(word, Relation.KIND_OF), *links.wholes(word)])
+    for whole in sorted(affected, key=lambda word: word not in concepts):  # the lesson's own words tell it best
         denials = chains.denials(whole)
         had = chains.parts(whole) if denials else None
         for part, facts_against in denials.items():

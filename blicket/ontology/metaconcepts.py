@@ -12,6 +12,7 @@ from blicket.ontology.definitions import definitions_alone, expand
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 FROM_THE_SCENE = ("the scene lists its attributes and their values",)
+KINDS_TRIED = 16  # of a word, for one that rules a hypernym out
 
 
 class Finding(NamedTuple):
@@ -67,9 +68,9 @@ class StatedFacts:
             return chains.worded([*used, *chains.synonyms(target)])
         return *chains.worded(used), f'"{other}" means {objects}'
 
-    def has_attribute(self, name: str) -> bool:
-        """Whether the property that it describes has a name."""
-        return Role.ATTRIBUTE in map(self._knowledge.role, self._properties(name))
+    def attributes(self, name: str) -> set[int]:
+        """The properties that it describes, as far as they have names."""
+        return {word for word in self._properties(name) if self._knowledge.role(word) is Role.ATTRIBUTE}
 
     def _synonym(self, first: str, second: str) -> Finding:
         """Labels of one concept have one main name, so only a definition can make two names mean the same."""
@@ -94,7 +95,7 @@ class StatedFacts:
         if facts := self.implication(hypernym, name) or self._value(hypernym, name):
             return Finding(False, facts)
         lacking = f'no fact makes "{name}" a kind of "{hypernym}"'
-        facts = self._elsewhere(name, hypernym)
+        facts = self._elsewhere(name, hypernym) or self._kind_elsewhere(name, hypernym)
         return Finding(False, (*facts, lacking), firm=bool(facts) or self._are_given(name, hypernym))
 
     def _same_kind(self, first: str, second: str) -> Finding:
@@ -160,6 +161,14 @@ class StatedFacts:
             ours = self.chains.hypernyms(parent)
             for fork in () if parent in theirs else filter(theirs.__contains__, ours):
                 return self.chains.worded([Fact(concept, KIND_OF, parent), *ours.chain(fork), *theirs.chain(fork)])
+        return ()
+
+    def _kind_elsewhere(self, name: str, hypernym: str) -> tuple[str, ...]:
+        """Songbirds are no warblers if vireos are songbirds, and are on another branch."""
+        concept, chains = self._meant(name), self.chains
+        for kind in () if concept is None else self._knowledge.below(concept, Relation.KIND_OF)[:KINDS_TRIED]:
+            if not self.implication(own := chains.name(kind), hypernym) and (facts := self._elsewhere(own, hypernym)):
+                return f'"{own}" {KIND_OF} "{name}"', *facts
         return ()
 
     def _are_given(self, *names: str) -> bool:

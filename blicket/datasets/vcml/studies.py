@@ -21,6 +21,8 @@ class Study(NamedTuple):
     """The questions about words that training may read."""
     test: Sequence[Question]
     held_out: Collection[str] = ()
+    tests_words: bool = False
+    """Whether the test is about words, and not about pictures."""
 
 
 def zero_shot(domain: Domain, split: str, seed: int) -> Study:
@@ -92,6 +94,7 @@ def generalisation(domain: Domain, split: str, seed: int, metaconcept: str) -> S
         word_questions(metaconcept, _among(facts, taught), TRAINING_PAIRS, random),
         word_questions(metaconcept, _among(facts, held), TEST_PAIRS, random),
         held,
+        tests_words=True,
     )
 
 

@@ -20,15 +20,23 @@ DIM = 64
 
 class Vcml(Pupil):
     measure = "halfspace"
-    operator: type[nn.Module] = Operator
-    steps, visual_in_a_step, noise = 500, 256, 0.5
+    steps = 500
     map_rate, map_decay, concept_rate, operator_rate = 0.003, 1.0, 0.02, 0.001
 
     def __init__(self, sights: Sights, study: Study) -> None:
         super().__init__(sights, study)
         self.projection = nn.Linear(sights.objects[0].shape[1], DIM, bias=False)
         self.executor = Executor(self.measure, DIM, concepts=[*sights.domain.meanings], metaconcepts=METACONCEPTS)
-        self.executor.metaconcept_operators = nn.ModuleList(map(self.operator, METACONCEPTS))
+        self.executor.metaconcept_operators = nn.ModuleList(self.operator(name, study) for name in METACONCEPTS)
+        self.visual_in_a_step = min(max(3 * len(sights.domain.meanings), 256), 1024)
+        if study.tests_words:
+            # If questions about words moved their embeddings, the held-out words would look unlike all the others.
+            self.steps, self.operator_rate = 1000, 0.01
+            for operator in self.executor.metaconcept_operators:
+                operator.register_forward_pre_hook(lambda _, given: (given[0], *map(Tensor.detach, given[1:])))
+
+    def operator(self, metaconcept: str, study: Study) -> nn.Module:
+        return Operator(metaconcept)
 
     def groups(self) -> list[dict[str, object]]:
         return [
@@ -46,12 +54,6 @@ class Vcml(Pupil):
             for question, value in zip(questions, self._run(questions).values(), strict=True)
         ]
 
-    @torch.no_grad()
-    def members(self, features: Tensor) -> Tensor:
-        """[concepts, objects]: whether each falls under each."""
-        objects, measure = self._embedded(features), self.executor.measure
-        return torch.stack([measure.score(objects, own).exp() > 0.5 for own in self.executor.concept_embeddings])
-
     def _embedded(self, features: Tensor) -> Tensor:
         return DIM**0.5 * normalize(self.projection(features), dim=-1)
 
@@ -64,17 +66,29 @@ class Vcml(Pupil):
         return result
 
 
-class PairOperator(nn.Module):
-    """It reads the two embeddings themselves, and not how they entail each other."""
+class RandomStart(Vcml):
+    """As the paper has it: no operator starts from its metaconcept's definition."""
 
-    def __init__(self, metaconcept: str) -> None:
+    def operator(self, metaconcept: str, study: Study) -> nn.Module:
+        return Operator("")
+
+
+class PairOperator(nn.Module):
+    """It reads the two directions, times `gain`, and their cosine. It is not told how they entail each other."""
+
+    def __init__(self, gain: float) -> None:
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(2 * DIM, 2 * DIM), nn.ReLU(), nn.Linear(2 * DIM, 1))
+        self.gain, self.layers = gain, nn.Sequential(nn.Linear(2 * DIM + 1, 2 * DIM), nn.ReLU(), nn.Linear(2 * DIM, 1))
 
     def forward(self, measure: Measure, first: Tensor, second: Tensor) -> Tensor:
-        logits: Tensor = self.layers(normalize(torch.stack([first, second], -2), dim=-1).flatten(-2) * DIM**0.5)
+        both = normalize(torch.stack([first, second], -2), dim=-1)
+        cosine = both.prod(-2).sum(-1, keepdim=True)
+        logits: Tensor = self.layers(torch.cat([self.gain * both.flatten(-2), DIM**0.5 * cosine], -1))
         return logits[..., 0]
 
 
 class Nscl(Vcml):
-    measure, operator = "hypercone", PairOperator
+    measure = "hypercone"
+
+    def operator(self, metaconcept: str, study: Study) -> nn.Module:
+        return PairOperator(0.1 if study.tests_words else DIM**0.5)  # at a high gain it learns its words by heart

@@ -20,7 +20,7 @@ class Pupil(nn.Module, ABC):
     sees = True
     """Whether it learns from visual questions."""
     steps = 300
-    rate, decay, noise = 0.01, 0.0, 1.0
+    rate, decay = 0.01, 0.0
     visual_in_a_step, verbal_in_a_step = 512, 64
 
     def __init__(self, sights: Sights, study: Study) -> None:
@@ -34,8 +34,7 @@ class Pupil(nn.Module, ABC):
     def answers(self, questions: Sequence[Question]) -> list[Value]: ...
 
     def jittered(self, features: Tensor) -> Tensor:
-        """Features are cached, so noise stands in for augmented pictures."""
-        return features + self.noise * torch.randn_like(features) if self.training else features
+        return features + self.sights.noise * torch.randn_like(features) if self.training else features
 
     def groups(self) -> list[dict[str, object]]:
         """For the optimiser."""

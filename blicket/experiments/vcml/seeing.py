@@ -18,7 +18,6 @@ from blicket.experiments.tabletop.seeing import matches
 from blicket.learners.relations import as_shares
 
 COMPONENTS = 256
-WHITENING = 0.0  # from 0 (none) to 1 (full)
 COGENT_A, COGENT_B = 200, {"train": 200, "val": 30, "test": 80}  # pictures
 RENDERING_SEED = 1  # seed 0 made the pictures that the detector was trained on
 
@@ -29,6 +28,8 @@ class Sights(NamedTuple):
     """[objects, features] of each scene, and then of one without objects: that of the questions about words."""
     found: Sequence[Mapping[int, int]] = ()
     """Where a detector gave the objects: which of its scene's true ones each is."""
+    noise: float = 1.0
+    """Features are cached, so noise of this size stands in for augmented pictures."""
 
 
 @cache
@@ -57,7 +58,7 @@ def see_cub(data: Path, encoder: str, with_parts: bool = False) -> Sights:
 def _see_tables(shots: Mapping[str, Sequence[Shot]]) -> Sights:
     domain, seen = clevr_domain(shots), see_shots([shot for part in PARTS for shot in shots[part]])
     found = [{box: thing for thing, box in matches(as_shares(s.shot.boxes, (WIDTH, HEIGHT)), s.boxes)} for s in seen]
-    return Sights(domain, _reduced([own.features for own in seen], domain.pools["train"]), found)
+    return Sights(domain, _reduced([own.features for own in seen], domain.pools["train"]), found, noise=0.5)
 
 
 def _see_boxes(domain: Domain, encoder: str) -> Sights:
@@ -69,8 +70,8 @@ def _reduced(scenes: Sequence[Tensor], training: Sequence[int]) -> list[Tensor]:
     """To the principal components of the training scenes' objects. No label has a part in it."""
     known = torch.cat([scenes[number] for number in training])
     mean, spread = known.mean(0), known.std(0) + 1e-3
-    variances, axes = torch.linalg.eigh(((known - mean) / spread).T.cov())
+    _, axes = torch.linalg.eigh(((known - mean) / spread).T.cov())
     count = min(COMPONENTS, len(known) - 1)
-    weight = axes[:, -count:] * variances[-count:] ** (-WHITENING / 2) / spread[:, None]
+    weight = axes[:, -count:] / spread[:, None]
     weight /= ((known - mean) @ weight).std()
     return [(scene - mean) @ weight for scene in (*scenes, known[:0])]

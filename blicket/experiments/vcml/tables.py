@@ -13,8 +13,7 @@ from blicket.datasets.vcml.studies import Study
 from blicket.errors import BlicketError
 from blicket.experiments.falcon.tables import Plan, Row
 from blicket.experiments.vcml import end_to_end
-from blicket.experiments.vcml.concepts import Nscl, Vcml
-from blicket.experiments.vcml.counting import Counting
+from blicket.experiments.vcml.concepts import Nscl, RandomStart, Vcml
 from blicket.experiments.vcml.product import taught_accuracy
 from blicket.experiments.vcml.pupils import Pupil
 from blicket.experiments.vcml.seeing import Sights, see_clevr, see_cogent, see_cub, see_gqa
@@ -30,7 +29,7 @@ PUPILS: dict[str, type[Pupil]] = {
     "mac": end_to_end.Mac,
     "nscl": Nscl,
     "vcml": Vcml,
-    "vcml-counted": Counting,
+    "vcml-random": RandomStart,
 }
 WITH_CONCEPTS = ("nscl", "vcml")
 SEEING = ("gru-cnn", "mac", *WITH_CONCEPTS)
@@ -46,7 +45,7 @@ class Setting(NamedTuple):
 def synonyms(plan: Plan) -> list[Setting]:
     """Table 2."""
     return [
-        Setting("clevr", partial(see_clevr, plan.data), studies.zero_shot, (*SEEING, PRODUCT)),
+        Setting("clevr", partial(see_clevr, plan.data), studies.zero_shot, (*SEEING, "vcml-random", PRODUCT)),
         Setting("gqa", partial(see_gqa, plan.data, _encoder(plan, "gqa")), studies.zero_shot, SEEING),
     ]
 
@@ -70,7 +69,8 @@ def referring(plan: Plan) -> list[Setting]:
 def generalisation(plan: Plan) -> list[Setting]:
     """Table 6."""
     clevr, gqa = partial(see_clevr, plan.data), partial(see_gqa, plan.data, _encoder(plan, "gqa"))
-    cub, learners = partial(see_cub, plan.data, _encoder(plan, "cub")), [name for name in PUPILS if name != "mac"]
+    cub = partial(see_cub, plan.data, _encoder(plan, "cub"))
+    learners = [name for name in PUPILS if name not in ("mac", "vcml-random")]
     return [
         Setting(f"{data} {metaconcept}", see, partial(studies.generalisation, metaconcept=metaconcept), learners)
         for data, metaconcept, see in (
