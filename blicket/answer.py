@@ -76,7 +76,7 @@ class Suggestion:
 class Doubt:
     fact: str
     probability: float
-    """That the pictures alone give it."""
+    """That the pictures alone give it, if it is not taken for plausible."""
     instead: Suggestion | None
 
 

@@ -9,8 +9,6 @@ from typer.testing import CliRunner
 
 from blicket import BlicketError, Reasoner
 from blicket.cli.commands import app
-from blicket.datasets.corpus import Region, SceneGraph
-from blicket.datasets.gqa_parts import contained_parts
 from blicket.models.folder import ModelFolder
 from tests.test_tabletop import CROWD, SHAPE
 
@@ -119,13 +117,11 @@ def test_suggest_names_what_it_lacks(tabletop, tmp_path):
         plain.suggest("cube")
 
 
-def test_a_part_lies_inside_its_whole():
-    def scene(**boxes):
-        return SceneGraph((99, 99), [Region("", box, name, frozenset()) for name, box in boxes.items()], [])
-
-    car, wheel = (0, 0, 40, 40), (5, 30, 15, 40)
-    graphs = [*[scene(car=car, wheel=wheel, dog=(50, 0, 90, 40))] * 2, scene(bus=car, wheel=wheel)]
-    assert contained_parts(graphs, ["car", "dog", "bus"]) == {"wheel": {"car": True, "dog": False}}
+def test_a_part_is_likelier_in_what_looks_like_its_wholes(kb):
+    with Reasoner.open(kb, "photos") as photos:
+        photos.teach("A car has a wug. A bus has a wug.")
+        van, pizza = (photos.ask(f"Does a {word} have a wug?") for word in ("van", "pizza"))
+    assert (van.value, pizza.value) == (True, False)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from blicket.datasets.cub import read_cub, read_parts
 from blicket.datasets.falcon.cub import CubTask
 from blicket.datasets.folders import Domain
 from blicket.datasets.gqa import read_gqa
-from blicket.datasets.gqa_parts import contained_parts
+from blicket.datasets.gqa_parts import everyday_parts
 from blicket.datasets.gqa_relations import is_tested
 from blicket.experiments.photo_training import Recipe
 from blicket.grammar.names import plurals, singulars
@@ -56,7 +56,7 @@ def photos(data: Path) -> Recipe:
         starter_words=[word for word in words if word not in base],
         open_objects=open_objects,
         validation=[region for region in open_objects if region.name in gqa.splits["val"]],
-        parts=contained_parts(graphs, base),
+        parts=everyday_parts(base),
     )
 
 

@@ -93,11 +93,15 @@ def _parts(
     choices = [[part for part in common if parts[part].get(name) is holds] for holds in (True, False)]
     if not all(choices):
         return
-    for word, part in zip(("dax", "fep"), map(draw.choice, choices), strict=True):
-        having, lacking = (_listed(draw.sample(side, SAID)) for side in sides[part])
-        reasoner.teach(f"{having} have a {word}. {lacking} have no {word}.")
-    yield from _balanced(reasoner, name, "parts", f"Does a {WORD} have a {{}}?", {"dax": True, "fep": False})
-    for word in ("dax", "fep"):
+    truths, question = {"dax": True, "fep": False}, f"Does a {WORD} have a {{}}?"
+    drawn = ([draw.sample(side, SAID) for side in sides[part]] for part in map(draw.choice, choices))
+    said = dict(zip(truths, drawn, strict=True))
+    reasoner.teach(" ".join(f'"{having[0]}" has a {word}.' for word, (having, _) in said.items()))
+    yield from _balanced(reasoner, name, "parts_from_one_fact", question, truths)
+    for word, (having, lacking) in said.items():
+        reasoner.teach(f"{_listed(having)} have a {word}. {_listed(lacking)} have no {word}.")
+    yield from _balanced(reasoner, name, "parts", question, truths)
+    for word in truths:
         reasoner.forget(word)
 
 
