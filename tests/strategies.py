@@ -11,7 +11,7 @@ CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
 WORDS = {Role.CONCEPT: CONCEPTS, Role.ATTRIBUTE: list(CLEVR_KINDS), Role.RELATION: CLEVR_RELATIONS}
 CLEVR_WORDS = {role: st.sampled_from(words) for role, words in WORDS.items()}
 # CLEVR's concepts have no kinds to classify, and questions about words need no scene.
-ON_SCENES = [name for name in SIGNATURES if name not in ("Classify", "Word", "MetaVerify")]
+ON_SCENES = [name for name in SIGNATURES if name not in ("Classify", "Word", "MetaVerify", "Kinds")]
 FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in FALCON_SIGNATURES and name != "Option"]
 
 
