@@ -229,6 +229,7 @@ def test_a_list_of_names_takes_commas_or_and(blank, names):
         ("A wug has zero legs.", "Does a wug have a leg?", False),
         ("A wug has 0 eyes.", "Does a wug have eyes?", False),
         ("A wug has no tail and wings.", "Does a wug have a wing?", False),
+        ("A WUG HAS ZERO LEGS.", "Does a wug have a leg?", False),
         ("A wug has many legs.", "Does a wug have a leg?", True),
         ("All wugs have legs.", "Does a wug have a leg?", True),
         ("A lid is part of a wug.", "Is a lid part of a wug?", True),
