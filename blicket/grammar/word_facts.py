@@ -56,8 +56,9 @@ def parts_had(wholes: Sequence[str], said: Sequence[Name], names: Names, holds: 
 def _uncounted(name: Name) -> tuple[Name, bool]:
     """What has two wings has a wing. With it comes whether there are any."""
     first, _, rest = name.spelling.partition(" ")
-    words = phrases().common.get(plain(first), [plain(first)])
-    is_amount = plain(first) in UNCOUNTED or [kind_of(word)[0] for word in words] == ["NUMBER"]
+    first = plain(first)
+    words = phrases().common.get(first, [first])
+    is_amount = first in UNCOUNTED or [kind_of(word)[0] for word in words] == ["NUMBER"]
     return (name._replace(spelling=rest), words != ["0"]) if rest and is_amount and not name.quoted else (name, True)
 
 

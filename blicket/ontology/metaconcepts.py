@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from blicket.errors import BlicketError
 from blicket.grammar.programs import METACONCEPTS, SCENE, Program, sole_word, steps
-from blicket.grammar.statements import Link
+from blicket.grammar.statements import KindOf, Link
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.chains import KIND_OF, VALUE_OF, Chains, Fact
 from blicket.ontology.definitions import definitions_alone, expand
@@ -165,10 +165,12 @@ class StatedFacts:
 
     def _kind_elsewhere(self, name: str, hypernym: str) -> tuple[str, ...]:
         """Songbirds are no warblers if vireos are songbirds, and are on another branch."""
-        concept, chains = self._meant(name), self.chains
-        for kind in () if concept is None else self._knowledge.below(concept, Relation.KIND_OF)[:KINDS_TRIED]:
-            if not self.implication(own := chains.name(kind), hypernym) and (facts := self._elsewhere(own, hypernym)):
-                return f'"{own}" {KIND_OF} "{name}"', *facts
+        if (concept := self._meant(name)) is None:
+            return ()
+        for kind in self._knowledge.below(concept, Relation.KIND_OF)[:KINDS_TRIED]:
+            own = self.chains.name(kind)
+            if not self.implication(own, hypernym) and (facts := self._elsewhere(own, hypernym)):
+                return str(KindOf(own, name)), *facts
         return ()
 
     def _are_given(self, *names: str) -> bool:
