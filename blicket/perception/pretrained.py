@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,40 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the CPU has instructions for it; elsewhere it is emulated, and slow."""
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Features are stored and compared across machines, so they must not depend on a host's autocast, or on TF32.
+
+    cuDNN's convolutions use TF32 by default, which keeps three digits.
+    """
+    with torch.autocast(device.type, enabled=False), _exact_convolutions if device.type == "cuda" else nullcontext():
+        yield
+
+
+class _ExactConvolutions:
+    """The setting is the whole process's, so the last thread to leave gives the host its own back."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._backend = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._setting = self._backend.fp32_precision
+                self._backend.fp32_precision = "ieee"
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._backend.fp32_precision = self._setting
+
+
+_exact_convolutions = _ExactConvolutions()
 
 
 def as_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> torch.Tensor:

@@ -5,7 +5,7 @@ from PIL import Image
 from torchvision.ops import box_convert, nms
 
 from blicket.perception.detectors.protocol import Detection
-from blicket.perception.pretrained import as_batch, fastest_dtype, load_network
+from blicket.perception.pretrained import as_batch, fastest_dtype, full_precision, load_network
 
 MIN_CONFIDENCE = 0.7
 DUPLICATE_OVERLAP = 0.6
@@ -28,7 +28,7 @@ class Detr:
         scale = min(max(2 * longer, SIDE_LIMITS[0]), SIDE_LIMITS[1]) / longer
         width, height = (max(STRIDE, round(side * scale)) for side in image.size)
         pixels = as_batch([image], (width, height)).to(self._device, memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+        with full_precision(self._device), torch.autocast("cpu", torch.bfloat16, enabled=self._dtype == torch.bfloat16):
             output = self._network(pixels)
 
         classes = output.logits[0].float().softmax(-1)[:, :-1].cpu()  # the last class is "nothing"

@@ -18,6 +18,7 @@ from torchvision.transforms.functional import pil_to_tensor
 from blicket.engine.scene import MAX_OBJECTS
 from blicket.errors import BlicketError
 from blicket.perception.detectors.protocol import Detection
+from blicket.perception.pretrained import full_precision
 
 SHORTER_SIDE, LONGER_SIDE = 800, 1333  # torchvision's own
 STRIDE = 32
@@ -58,7 +59,7 @@ class MaskRcnn:
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> list[Detection]:
         pixels = as_input(image, self._side)
-        with torch.autocast(self._device.type, enabled=False):
+        with full_precision(self._device):
             (output,) = self._network([pixels.to(self._device)])
         corners = output["boxes"].cpu() / torch.tensor(pixels.shape[:0:-1] * 2)
         boxes, confidences = corners.clamp(0, 1) * torch.tensor(image.size * 2), output["scores"].cpu()
@@ -80,7 +81,7 @@ def write_weights(network: nn.Module, names: Sequence[str], shorter_side: int, f
     """A plain state dict, with notes of its classes and of the size of picture that it was trained on."""
     notes = {"classes": json.dumps(["", *names]), "shorter_side": str(shorter_side)}
     try:
-        safetensors.torch.save_file(network.state_dict(), file, notes)
+        safetensors.torch.save_file({name: tensor.cpu() for name, tensor in network.state_dict().items()}, file, notes)
     except (OSError, SafetensorError) as error:
         raise BlicketError(f"Cannot write {file}: {error}. Check the folder and its free space.") from None
 

@@ -114,14 +114,16 @@ class TabletopDetector(nn.Module):
     def _find(self, image: Image.Image) -> Found:
         from torchvision.ops import box_iou
 
-        from blicket.perception.pretrained import as_batch
+        from blicket.perception.pretrained import as_batch, full_precision
 
         size = working_size(image)
         device = next(self.parameters()).device
-        presence, quality, votes = (part[0].float().cpu() for part in self.vote(as_batch([image], size).to(device)))
+        with full_precision(device):
+            presence, quality, votes = (part[0].cpu() for part in self.vote(as_batch([image], size).to(device)))
         voting = presence > 0
         votes, weights = votes[voting], (presence.sigmoid() * quality.sigmoid() ** 2)[voting]
-        boxes, support = _elect(votes, weights)
+        with full_precision(votes.device):
+            boxes, support = _elect(votes, weights)
         masks = torch.zeros(len(boxes), *voting.shape)
         if len(boxes):
             overlaps = box_iou(boxes, votes)

@@ -44,8 +44,11 @@ class ContextEncoder(Encoder):
         return torch.cat(self._encoded([(image, boxes)]))
 
     def _encoded(self, pictures: Iterable[Boxed]) -> list[Tensor]:
+        from blicket.perception.pretrained import full_precision
+
         windows = (window for image, boxes in pictures if boxes for window in self._windows(image, boxes))
-        return [self._features(*map(torch.stack, zip(*batch, strict=True))) for batch in batches(windows)]
+        with full_precision(next(self.backbone.parameters()).device):
+            return [self._features(*map(torch.stack, zip(*batch, strict=True))) for batch in batches(windows)]
 
     def _windows(self, image: Image.Image, boxes: Sequence[Sequence[float]]) -> Iterator[tuple[Tensor, ...]]:
         """For each object, the pixels of its window, its mask there, its tight box, and that box's sides."""

@@ -61,8 +61,11 @@ class CropEncoder(Encoder):
 
     @torch.inference_mode()
     def _features(self, crops: Sequence[tuple[Tensor, np.ndarray]]) -> np.ndarray:
+        from blicket.perception.pretrained import full_precision
+
         pixels, histograms = zip(*crops, strict=True)
-        summary, (*_, last) = self._backbone(torch.cat(pixels).to(self._device, self._dtype))
+        with full_precision(self._device):
+            summary, (*_, last) = self._backbone(torch.cat(pixels).to(self._device, self._dtype))
         rim = round(RIM * last.shape[1])
         middle = last[:, rim:-rim, rim:-rim]
         features = torch.cat([summary, (last.mean((1, 2)) + middle.mean((1, 2))) / 2], -1).cpu().numpy()
