@@ -3,6 +3,7 @@
 import typer
 
 from blicket.cli import asking, importing, indexing, learning, querying, research, searching, upkeep
+from blicket.cli.device import with_device
 
 app = typer.Typer(
     help="Learn a visual word from one picture and a sentence, and answer questions with it.",
@@ -19,5 +20,6 @@ PANELS = {
 for panel, groups in PANELS.items():
     for group in groups:
         for command in group.app.registered_commands:
-            command.rich_help_panel = panel
+            assert command.callback
+            command.rich_help_panel, command.callback = panel, with_device(command.callback)
         app.add_typer(group.app)

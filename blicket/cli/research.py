@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from blicket.cli.options import Json, Seed
 from blicket.cli.output import report_text, show, write_json
+from blicket.devices import check_device, named_device
 from blicket.saving import check_target
 
 app = typer.Typer()
@@ -47,6 +48,7 @@ def train(
     """Build a bundled model from its data, or a model or a Mask R-CNN from yours."""
     from blicket.experiments.train import Options, train
 
+    check_device()
     options = Options(
         encoder, supervision, render, detector_from, fine_tune or None, pictures, ontology, learner, measure
     )
@@ -89,6 +91,7 @@ def eval_(
     """Measure accuracy on a public data set."""
     from blicket.experiments.evaluate import Options, evaluate
 
+    check_device()
     if out:
         check_target(out)
     options = Options(learner, measure, encoder, steps, seeds, detect or None)
@@ -105,7 +108,6 @@ def bench(
     threads: Annotated[int, Option(min=1, max=1024, help="CPU threads.")] = 1,
     questions: Annotated[Path | None, Option(help="A CLEVR questions file, in place of random programs.")] = None,
     scenes: Annotated[Path | None, Option(help="The CLEVR scenes file that goes with it.")] = None,
-    device: Annotated[str, Option(help="cpu, or a torch device such as cuda.")] = "cpu",
     sweep: Annotated[bool, Option("--sweep", help="Also vary one thing at a time.")] = False,
     plot: Annotated[Path | None, Option(help="Draw the sweep in a PNG, SVG or PDF file.")] = None,
     stream: Annotated[int | None, Option(min=1, help="Also stream this many programs, in batches.")] = None,
@@ -116,6 +118,7 @@ def bench(
 
     if plot:
         sweeps.check_plot(plot)
+    device = str(named_device() or "cpu")
     setup = bench.Setup(*bench.load_workload(questions, scenes), measure, backend, threads, device)
     report = bench.bench(setup)
     if stream:

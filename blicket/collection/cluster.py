@@ -41,6 +41,8 @@ class Recipe:
     settings: dict[str, Any] = field(compare=False)
     heads: bytes = field(compare=False, repr=False)
     detector: Source | None = field(compare=False)
+    device: str | None = None
+    """With None, each worker chooses its own."""
     weights: bytes = field(compare=False, repr=False, default=b"")
     """The detector's file, if it is one."""
     run: uuid.UUID = field(default_factory=uuid.uuid4)
@@ -182,7 +184,7 @@ def _perception(recipe: Recipe) -> Perception:
     from blicket.models.kinds import load_model
     from blicket.perception.detectors.choice import load_detector
 
-    own = load_model(recipe.settings, recipe.heads, None).perception
+    own = load_model(recipe.settings, recipe.heads, recipe.device).perception
     own.encoder()
     source = own.detector if recipe.detector is None else recipe.detector
     with tempfile.TemporaryDirectory() as folder:

@@ -23,6 +23,8 @@ class Eyes:
     named: Source | None
     """The detector that the user chose in place of the model's."""
     scheduler: str | None = None
+    device: str | None = None
+    """The one that the user named, which a cluster's workers take too."""
 
     def detector(self, index: Index | None) -> str:
         """An index keeps its detector until another is named, so that no plain command throws it away."""
@@ -38,7 +40,7 @@ class Eyes:
             from blicket.collection.cluster import Recipe, see_on_cluster
 
             with self.knowledge.transaction():
-                recipe = Recipe(self.knowledge.settings(), self.knowledge.heads(), detector)
+                recipe = Recipe(self.knowledge.settings(), self.knowledge.heads(), detector, self.device)
             return see_on_cluster(self.scheduler, recipe, files)
         own = self.perception()
         return seeing.see_files(own if detector is self.named else replace(own, detector=index.detector), files)

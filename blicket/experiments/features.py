@@ -14,11 +14,12 @@ from PIL import Image, ImageOps
 from platformdirs import user_cache_path
 
 from blicket.datasets.corpus import Region, SceneGraph
+from blicket.devices import find_device
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.experiments.display import progress
 from blicket.models.kinds import KINDS, PhotoModel
-from blicket.models.model import Settings, find_device
+from blicket.models.model import Settings
 from blicket.perception.encoders.colours import colours
 from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint
 from blicket.perception.encoders.protocol import BATCH

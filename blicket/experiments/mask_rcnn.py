@@ -14,10 +14,10 @@ from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 
 from blicket.datasets.coco import Entry, read_coco
+from blicket.devices import find_device
 from blicket.errors import BlicketError
 from blicket.experiments.checkpoints import Checkpoint, Stateful
 from blicket.experiments.display import status
-from blicket.models.model import find_device
 from blicket.perception.boxes import sides
 from blicket.perception.detectors.mask_rcnn import LONGER_SIDE, SHORTER_SIDE, STRIDE, as_input, write_weights
 from blicket.perception.pictures import read_picture

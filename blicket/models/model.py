@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from blicket.devices import find_device
 from blicket.engine.measures import Box
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
@@ -33,16 +34,7 @@ def pack_heads(**heads: nn.Module | None) -> bytes:
     The setting "converses" may give any of them a name for when it is turned around: {"wearing": "worn"}.
     """
     weights = nn.ModuleDict({name: head for name, head in heads.items() if head is not None}).state_dict()
-    return safetensors.torch.save({name: tensor.contiguous().clone() for name, tensor in weights.items()})
-
-
-def find_device(device: str | torch.device | None) -> torch.device:
-    try:
-        probe = torch.zeros(1, device=device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        probe.item()  # "meta" holds no numbers
-        return probe.device
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise BlicketError(f'Cannot use the device "{device}": {str(error).splitlines()[0]}') from None
+    return safetensors.torch.save({name: tensor.cpu().contiguous().clone() for name, tensor in weights.items()})
 
 
 class Model(ABC):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blicket.answer import Answer, Reading, Tuning
+from blicket.devices import check_device
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Vocabulary
@@ -72,6 +73,7 @@ class Asking(ReasonerBase):
         """Train a copy of the neural parser on (question, answer, picture), and write it to the file `out`."""
         from blicket.tuning import Tutor
 
+        check_device(self._device)  # else each question would be skipped for it
         seen: dict[Hashable, Scene] = {}
         tutor = Tutor(self._words, self.ask_many, lambda picture: self._scene(picture, seen))
         return tutor.tune_copy(self._parser.network, answered, as_path(out), seed)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 from weakref import WeakKeyDictionary
 
+from blicket.devices import check_device, named_device
 from blicket.errors import BlicketError, ModelChanged
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
@@ -88,6 +89,7 @@ class ReasonerBase:
     ) -> Self:
         """Open a knowledge base, or create it with `model`: "photos" (the default), "birds", "tabletop" or a folder.
 
+        `device` defaults to BLICKET_DEVICE, else to a GPU if one works, else to the CPU.
         `parser` is "grammar", "neural", or "auto" for the grammar first. `parser_file` is from `tune_parser`.
         `detector` stands in for the model's own, and is not stored: "detr", "proposals", "detr+proposals", a file of
         Mask R-CNN's weights, or a `Detector`.
@@ -102,9 +104,7 @@ class ReasonerBase:
         is_there = os.path.exists(path)  # noqa: PTH110 (Path's raises for a folder that is barred)
         folder = None if is_there else ModelFolder.read(name)
         if device is not None:
-            from blicket.models.model import find_device
-
-            device = find_device(device)
+            check_device(device)
         source = None
         if detector is not None:
             from blicket.perception.detectors.choice import choose_detector
@@ -122,7 +122,7 @@ class ReasonerBase:
                         f'{path} was made with the model "{knowledge.model_name()}", not "{model}". '
                         "Open it without naming a model, or name another file."
                     )
-            return cls(knowledge, device, parser, parser_file, source)
+            return cls(knowledge, named_device(device), parser, parser_file, source)
         except BaseException:
             knowledge.database.close()
             raise
@@ -193,6 +193,7 @@ class ReasonerBase:
         import blicket.models.kinds  # noqa: F401
 
         if "encoder" not in self._settings:  # a file of words alone has tabletop's, so it can take that model's vision
+            check_device(self._device)
             with self._knowledge.transaction(write=True):
                 if "encoder" not in self._settings:
                     self._knowledge.history.record(Origin.RELEARNED, "tabletop")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blicket.collection.reports import FolderLesson, IndexedFolder, IndexReport, Progress
+from blicket.devices import check_device
 from blicket.errors import BlicketError
 from blicket.reasoner.lessons import Lessons
 from blicket.saving import as_path
@@ -79,4 +80,6 @@ class Folders(Lessons):
     def _eyes(self, scheduler: str | None = None) -> Eyes:
         from blicket.collection.eyes import Eyes
 
-        return Eyes(self._knowledge, lambda: self._perception, self._detector, scheduler)
+        check_device(self._device)  # before an index is made or emptied
+        device = None if self._device is None else str(self._device)
+        return Eyes(self._knowledge, lambda: self._perception, self._detector, scheduler, device)

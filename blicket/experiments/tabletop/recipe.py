@@ -10,6 +10,7 @@ import torch
 
 from blicket.datasets.tabletop.questions import generate_questions
 from blicket.datasets.tabletop.shots import Shot, clevr_folder, read_asked, read_shots
+from blicket.devices import find_device
 from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS, FactScene
 from blicket.errors import BlicketError, attempt
@@ -29,7 +30,7 @@ from blicket.learners.curriculum import Question
 from blicket.learners.scene_concepts import SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.kinds import AttributeModel
-from blicket.models.model import find_device, pack_heads
+from blicket.models.model import pack_heads
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import DINOV2_SMALL, load_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from blicket.devices import find_device
 from blicket.experiments.features import cached
 from blicket.perception.pretrained import fastest_dtype, load_network
 
@@ -19,9 +20,9 @@ def encodings(texts: Sequence[str]) -> Tensor:
 
     def encode(batch: Sequence[str]) -> np.ndarray:
         tokenizer, network = _bert()
-        tokens = tokenizer([*batch], padding=True, return_tensors="pt")
+        tokens = tokenizer([*batch], padding=True, return_tensors="pt").to(network.device)
         states, present = network(**tokens).last_hidden_state.float(), tokens["attention_mask"][..., None]
-        return np.asarray((states * present).sum(1) / present.sum(1))
+        return np.asarray(((states * present).sum(1) / present.sum(1)).cpu())
 
     rows = cached({text: repr((CHECKPOINT, text)) for text in texts}, encode)
     return torch.from_numpy(np.stack([rows[text] for text in texts]))
@@ -30,7 +31,7 @@ def encodings(texts: Sequence[str]) -> Tensor:
 def word_vectors(words: Sequence[str]) -> Tensor:
     """[words, features]: the mean input embedding of each word's pieces. They stand in for GloVe's."""
     tokenizer, network = _bert()
-    table = network.get_input_embeddings().weight
+    table = network.get_input_embeddings().weight.cpu()
     return torch.stack([table[own].float().mean(0) for own in tokenizer([*words], add_special_tokens=False).input_ids])
 
 
@@ -40,4 +41,5 @@ def _bert() -> tuple[Any, Any]:
     from transformers import AutoTokenizer
 
     name, revision = CHECKPOINT.split("@")
-    return AutoTokenizer.from_pretrained(name, revision=revision), network.to(fastest_dtype(torch.device("cpu")))
+    device = find_device(None)
+    return AutoTokenizer.from_pretrained(name, revision=revision), network.to(device, fastest_dtype(device))
