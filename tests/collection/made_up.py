@@ -1,5 +1,7 @@
 """Made-up scenes whose objects lie round a model's own words, and indexes of them."""
 
+from copy import deepcopy
+
 import numpy as np
 import torch
 
@@ -14,7 +16,7 @@ def vectors(reasoner, name):
 
 def features(reasoner, things, random, noise=0.5):
     """Each thing is a few words. The projection is turned round, as far as it can be."""
-    space = reasoner._model._heads["projection"]
+    space = deepcopy(reasoner._model._heads["projection"]).cpu()
     on_table = hasattr(space, "operators")
     weight = space.operators.weight.T if on_table else space.weight
     dim = weight.shape[1]
