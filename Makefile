@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: $(VENV)/installed
 	$(BIN)/blicket demo
@@ -12,6 +12,9 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest benchmarks --benchmark-disable
+
+gpu: $(VENV)/installed
+	$(BIN)/python benchmarks/device.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -205,6 +205,7 @@ if __name__ == "__main__":
     if options.disk and shutil.disk_usage(options.disk).free > SMALL_DISK:
         parser.error(f"--disk is for one with at most {SMALL_DISK:,} bytes free")
     torch.set_num_threads(1)  # a pool of threads does not survive a fork
+    os.environ["BLICKET_DEVICE"] = "cpu"  # nor does CUDA
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # nor does CUDA
     random.seed(0)
     with tempfile.TemporaryDirectory() as folder:

@@ -18,6 +18,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="the torch device on which the tests run")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cpu: an engine test that stays on the CPU, whatever --device says")
+    if torch.cuda.is_available():  # which a reasoner would otherwise take
+        os.environ["BLICKET_DEVICE"] = config.getoption("--device")
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

@@ -24,9 +24,9 @@ from blicket import BlicketError, Reasoner, devices
 from blicket.cli.commands import app
 from blicket.cli.output import json_text
 from blicket.collection import cluster
+from blicket.devices import find_device
 from blicket.experiments.demo import PICTURES
 from blicket.models import kinds
-from blicket.models.model import find_device
 from blicket.perception import pretrained
 from tests import mock_device
 from tests.drawings import draw_things

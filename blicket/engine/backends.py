@@ -1,12 +1,14 @@
 """Choosing a back end. The fused ones are imported on first use, since numba and Triton take a while to load."""
 
 from functools import cache
-from importlib.util import find_spec
+from logging import getLogger
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from blicket.engine import batched, reference
+from blicket.engine.gpu.plan import LANES
 from blicket.engine.instructions import FUSED_FORWARD
 from blicket.engine.measures import Measure, is_built_in
 from blicket.engine.metaconcepts import with_verdicts
@@ -25,24 +27,24 @@ def check_backend(backend: str) -> None:
 
 def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> Tensor:
     """The answers' registers. With no gradient, and not from the reference interpreter, all the others follow."""
-    device = world.concepts.device
-    fusable = is_built_in(world.measure) and (device.type == "cpu" or _has_triton(device))
-    if backend == "fused" and not fusable:
+    device, fuse = world.concepts.device, backend in ("auto", "fused") and is_built_in(world.measure)
+    on_gpu = fuse and has_triton(device)
+    if backend == "fused" and not (fuse and (on_gpu or device.type == "cpu")):
         raise BlicketError(
             'The fused back end runs the built-in measures, on a CPU or with Triton. Use backend="auto".'
         )
-    fuse = fusable and backend in ("auto", "fused")
+    # The kernels check the numbers as they read them.
+    if on_gpu and _suits_gpu_kernels(tape):
+        from blicket.engine.gpu import launching
+
+        return launching.run(tape, world, soft)
     if fuse and device.type == "cpu" and (tape.falcon_only or _runs_forward(tape, world)):
         from blicket.engine import fused
 
-        return with_verdicts(fused.run(tape, world, soft), tape, world.verdicts)  # checks the numbers as it reads them
+        return with_verdicts(fused.run(tape, world, soft), tape, world.verdicts)
 
     world.check_numbers()
     with torch.autocast(device.type, enabled=False):
-        if fuse and device.type != "cpu":
-            from blicket.engine import gpu
-
-            return batched.run(tape, world, soft, gpu.score_rows)
         registers = reference.run(tape, world, soft) if backend == "reference" else batched.run(tape, world, soft)
     if not is_built_in(world.measure) and not (registers < ROUNDING).all():
         raise BlicketError("A measure's `score` must give log probabilities: never NaN, and never above 0.")
@@ -60,13 +62,39 @@ def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
     return torch.cat([measure.score(part[:, None], concepts) for part in objects.split(rows)]).clamp(min=NEVER)
 
 
+def choose(tape: Tape, registers: Tensor) -> np.ndarray:
+    """The place of each program's answer among its outcomes."""
+    if has_triton(registers.device):
+        from blicket.engine.gpu import launching
+
+        return launching.choose(tape, registers)
+    from blicket.engine.cpu import choosing
+
+    starts, choices = tape.answer_starts, np.empty(len(tape), np.int64)
+    choosing.choose(tape.endings[0], starts, registers[: starts[-1]].numpy(force=True), choices)
+    return choices
+
+
 def _runs_forward(tape: Tape, world: World) -> bool:
     return not world.needs_gradients and bool(FUSED_FORWARD[tape.code.op].all())
 
 
+def _suits_gpu_kernels(tape: Tape) -> bool:
+    """They sum gradients in no fixed order, and give each of a register's entries a lane."""
+    return not torch.are_deterministic_algorithms_enabled() and 0 < tape.widest_register <= LANES[-1]
+
+
 @cache
-def _has_triton(device: torch.device) -> bool:
-    """Triton needs an Ampere GPU or a later one."""
-    return (
-        device.type == "cuda" and find_spec("triton") is not None and torch.cuda.get_device_capability(device) >= (8, 0)
-    )
+def has_triton(device: torch.device) -> bool:
+    """Whether the GPU kernels run there. Where they should and do not, it says so once."""
+    if device.type != "cuda":
+        return False
+    try:
+        from blicket.engine.gpu import launching
+
+        launching.try_out(device)
+    except Exception as error:  # Triton fails in many ways: no compiler, no Python.h, a driver or a GPU too old
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        getLogger("blicket").warning("Triton cannot run on %s, so programs take the torch back end: %s", device, reason)
+        return False
+    return True

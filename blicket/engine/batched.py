@@ -7,7 +7,6 @@ worked out from the tape alone, once, and stay on the device. So a run copies no
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from torch import Tensor
 from blicket.engine import dense
 from blicket.engine import instructions as ops
 from blicket.engine.metaconcepts import with_verdicts
-from blicket.engine.scorer import Scorer, ScoreRows, score_rows
+from blicket.engine.scorer import Scorer
 from blicket.engine.segments import (
     complement,
     log_odds,
@@ -28,7 +27,7 @@ from blicket.engine.segments import (
     some,
     spread,
 )
-from blicket.engine.tape import Code, Tape
+from blicket.engine.tape import Code, Tape, once
 from blicket.engine.world import NEVER, PICK_BOUNDS, World
 
 Array = np.ndarray
@@ -43,15 +42,12 @@ class _State(NamedTuple):
 
 
 Step = Callable[[_State], Tensor]
-_plans: WeakKeyDictionary[Tape, dict[tuple[torch.device, bool], "_Plan"]] = WeakKeyDictionary()
 
 
-def run(tape: Tape, world: World, soft: bool, score: ScoreRows = score_rows) -> Tensor:
-    plans, key = _plans.setdefault(tape, {}), (world.concepts.device, soft)
-    if key not in plans:
-        with torch.inference_mode(False):  # or training could not reuse it
-            plans[key] = _Plan(tape, *key)
-    plan, scorer = plans[key], Scorer(world, score)
+def run(tape: Tape, world: World, soft: bool) -> Tensor:
+    with torch.inference_mode(False):  # or training could not reuse the plan
+        plan = once(tape, _Plan, world.concepts.device, soft)
+    scorer = Scorer(world)
     # Joined to the concepts, so that a loss has a gradient even where no program scores any.
     registers = world.concepts.new_zeros(tape.register_count) + world.concepts[:0].sum()
     registers = with_verdicts(registers, tape, world.verdicts)

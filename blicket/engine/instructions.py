@@ -1,6 +1,12 @@
 """The instructions of a tape. They are plain integers, which compiled kernels take as constants."""
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
+
+# Compiled kernels are cached under this, since neither numba nor Triton sees a constant change in another file.
+VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()[:12]
 
 ALL = 0  # every object
 FILTER = 1  # set a, under the concept `word`
@@ -47,7 +53,7 @@ FUSED_FORWARD = _marked(*range(ALL, EXCLUDE), VERIFY, RELATE_ANY)
 GIVES_SET = _marked(*range(ALL, PICK), *range(EXCLUDE, DIFFERENCE))
 GIVES_TRUTH = _marked(EXIST, SAME, LESS, AT_LEAST, EQUALS, BOTH, EITHER, VERIFY)
 GIVES_COUNT = _marked(COUNT, DIFFERENCE)
-MAY_GIVE_NONE = _marked(SHARED, MOST_COMMON, LEAST_COMMON, CHOOSE)
+GIVES_NAME = _marked(QUERY, SHARED, MOST_COMMON, LEAST_COMMON, CHOOSE)
 GROWS_WITH_SCENE = GIVES_SET | GIVES_COUNT | _marked(PICK)
 READS_ALL_PAIRS = _marked(RELATE_ANY, EXTREME, SIDE, MIDDLE, BETWEEN)
 READS_ALL_VALUES = _marked(FIRSTS, SHARED, MOST_COMMON, LEAST_COMMON)

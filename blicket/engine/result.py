@@ -1,21 +1,44 @@
-"""Reading a tape's registers: answers, their probabilities, and the loss."""
+"""Reading a tape's registers: answers, their probabilities, and the loss.
+
+A GPU answers a program in less time than one line of Python takes, so nothing here loops over the programs.
+"""
 
 from collections.abc import Sequence, Sized
 from functools import cached_property
+from itertools import accumulate, compress
+from operator import getitem, length_hint
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from blicket.engine import backends
 from blicket.engine import instructions as ops
-from blicket.engine.tape import Tape
+from blicket.engine.scene import MAX_OBJECTS
+from blicket.engine.tape import Tape, once
 from blicket.engine.world import IMPOSSIBLE
 from blicket.errors import BlicketError
 
 Value = bool | int | str | None
 
-TRUTHS = {False: 0, True: 1, "no": 0, "yes": 1}
 ALMOST_NEVER = -27.6  # stands for an answer that no embeddings could make right, which would otherwise drown the mean
+NO_NUMBER = MAX_OBJECTS + 1  # the place of None, past any scene's outcomes
+
+
+class _NumberPlaces(dict[Any, int]):
+    def __missing__(self, answer: Any) -> int:
+        number = int(answer)
+        if number != float(answer) or number < 0:
+            raise KeyError(answer)
+        return min(number, MAX_OBJECTS)
+
+
+NUMBERS = range(MAX_OBJECTS + 1)
+NUMBER_PLACES = _NumberPlaces({None: NO_NUMBER} | {form(number): number for number in NUMBERS for form in (int, str)})
+TRUTH_PLACES = {False: 0, True: 1, "no": 0, "yes": 1}
+PLAIN_VALUES = np.array([None, False, True, *NUMBERS], object)
+NONE, FIRST_TRUTH, FIRST_NUMBER = 0, 1, 3
 
 
 class Result:
@@ -23,7 +46,6 @@ class Result:
 
     def __init__(self, tape: Tape, registers: Tensor) -> None:
         self._tape, self._registers = tape, registers
-        self._ops, self._words, self._sizes = tape.endings
 
     def __len__(self) -> int:
         return len(self._tape)
@@ -33,20 +55,13 @@ class Result:
 
         It is None where an object is asked for and the scene is empty, or where no value or option is the answer.
         """
-        words, op, choices = self._tape.words, self._ops, self._choices
-        values = choices.astype(object)
-        (truths,), (queries,) = ops.GIVES_TRUTH[op].nonzero(), (op == ops.QUERY).nonzero()
-        values[truths] = choices[truths] == 1
-        values[queries] = words.value_names[words.value_starts[self._words[queries]] + choices[queries]]
-        for index in () if self._tape.falcon_only else np.flatnonzero(ops.MAY_GIVE_NONE[op]).tolist():
-            values[index] = self._names(index)[choices[index]]
-        values[self._unanswered()] = None
-        answers: list[Value] = values.tolist()
+        table, firsts = once(self._tape, _outcomes)
+        answers: list[Value] = table.take(firsts + self._choices).tolist()
         return answers
 
     def probabilities(self) -> Tensor:
         """[programs]: the probability of each of `values()`, and 0 where an empty scene is asked for an object."""
-        answered = ~self._unanswered()
+        answered = ~_unanswered(self._tape)
         places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
         probabilities = self._registers.new_zeros(len(self))
         probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
@@ -66,50 +81,76 @@ class Result:
             raise BlicketError(f"`answers` must be a list, not {type(answers).__name__}.")
         if len(answers) != len(self):
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
-        kinds = [{value: place for place, value in enumerate(values)} for values in self._tape.words.kinds.values()]
-        columns = (self._ops.tolist(), self._words.tolist(), self._sizes.tolist(), answers)
-        choices, truths = [], ops.GIVES_TRUTH.tolist()
-        for op, word, size, answer in zip(*columns, strict=True):
-            try:
-                if answer is None and size == 0 and op in (ops.QUERY, ops.PICK):
-                    choices.append(-1)
-                elif truths[op]:
-                    choices.append(TRUTHS[answer])
-                elif op == ops.QUERY:
-                    choices.append(kinds[word][answer])
-                elif op in (ops.COUNT, ops.DIFFERENCE, ops.PICK):
-                    choices.append(_number(answer, size, counts=op != ops.PICK))
-                else:
-                    choices.append(self._names(len(choices)).index(answer))
-            except (KeyError, TypeError, ValueError, OverflowError):
-                program = self._tape.programs[len(choices)]
-                raise BlicketError(f"{answer!r} cannot be the answer to program {len(choices)}, {program}.") from None
-        places = np.array(choices, np.int64)
+        places = once(self._tape, _Places).of(answers if isinstance(answers, list) else [*answers])
         right = torch.from_numpy((self._tape.answer_starts[:-1] + places)[places >= 0])  # None is right, and free
         log_p = self._registers.index_select(0, right.to(self._registers.device))
         return -torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum() / max(len(self), 1)
 
-    def _names(self, index: int) -> list[Value]:
-        """The answers to a program whose last outcome is None."""
-        if self._ops[index] == ops.CHOOSE:
-            return [*(option.word for option in self._tape.programs[index].inputs), None]
-        attribute, words = self._words[index], self._tape.words
-        return [*words.value_names[words.value_starts[attribute] : words.value_starts[attribute + 1]], None]
-
-    def _unanswered(self) -> np.ndarray:
-        return (self._sizes == 0) & ((self._ops == ops.QUERY) | (self._ops == ops.PICK))
-
     @cached_property
     def _choices(self) -> np.ndarray:
-        from blicket.engine.cpu.choosing import choose  # numba takes a while to load
-
-        starts, choices = self._tape.answer_starts, np.empty(len(self), np.int64)
-        choose(self._ops, starts, self._registers[: starts[-1]].numpy(force=True), choices)
-        return choices
+        return backends.choose(self._tape, self._registers)
 
 
-def _number(answer: Value, size: int, counts: bool) -> int:
-    number = int(answer)  # type: ignore[arg-type]
-    if isinstance(answer, bool) or number != float(answer) or number < 0 or (number >= size and not counts):  # type: ignore[arg-type]
-        raise ValueError(answer)
-    return min(number, size)
+def _unanswered(tape: Tape) -> np.ndarray:
+    op, _, sizes = tape.endings
+    return np.asarray((sizes == 0) & ((op == ops.QUERY) | (op == ops.PICK)))
+
+
+def _named_outcomes(tape: Tape) -> tuple[list[list[Any]], np.ndarray, np.ndarray]:
+    """Each attribute's values, then each choice's options. The programs that answer from a list, and from which."""
+    op, attributes, _ = tape.endings
+    (programs,) = ops.GIVES_NAME[op].nonzero()
+    lists: list[list[Any]] = [*tape.words.spoken_values]
+    numbers = attributes[programs]
+    for place in () if tape.falcon_only else np.flatnonzero(op[programs] == ops.CHOOSE).tolist():
+        numbers[place] = len(lists)
+        lists.append([option.word for option in tape.programs[programs[place]].inputs])
+    return lists, programs, numbers
+
+
+def _outcomes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
+    """A table of answers, and the row at which each program's outcomes start."""
+    lists, programs, numbers = _named_outcomes(tape)
+    names = [name for listed in lists for name in (*listed, None)]
+    starts = [*accumulate((len(listed) + 1 for listed in lists), initial=len(PLAIN_VALUES))]
+    firsts = np.where(ops.GIVES_TRUTH[tape.endings[0]], FIRST_TRUTH, FIRST_NUMBER)
+    firsts[programs] = np.array(starts)[numbers]
+    firsts[_unanswered(tape)] = NONE
+    return np.concatenate([PLAIN_VALUES, np.array(names, object)]), firsts
+
+
+class _Places:
+    """From each program's answer to its place among the outcomes."""
+
+    def __init__(self, tape: Tape) -> None:
+        op, (lists, programs, numbers) = tape.endings[0], _named_outcomes(tape)
+        named = [{name: place for place, name in reversed([*enumerate([*listed, None])])} for listed in lists]
+        kinds = ops.GIVES_TRUTH[op].astype(np.int64)
+        kinds[programs] = 2 + numbers
+        self._tables = np.array([NUMBER_PLACES, TRUTH_PLACES, *named], object)[kinds].tolist()
+        self._programs, self._numbered = tape.programs, (kinds == 0).tolist()
+        self._last, self._counts, self._unanswered = (
+            np.diff(tape.answer_starts) - 1,
+            ops.GIVES_COUNT[op],
+            _unanswered(tape),
+        )
+
+    def of(self, answers: Sequence[Value]) -> np.ndarray:
+        """-1 for None where an empty scene is asked for an object."""
+        unread = iter(self._tables)
+        try:
+            places = np.fromiter(map(getitem, unread, answers), np.int64, len(answers))
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise self._refusal(answers, len(answers) - length_hint(unread) - 1) from None
+        np.minimum(places, self._last, out=places, where=self._counts & (places < NO_NUMBER))
+        for index in np.flatnonzero(places > self._last).tolist():
+            if not (self._unanswered[index] and answers[index] is None):
+                raise self._refusal(answers, index)
+            places[index] = -1
+        if bool in set(map(type, compress(answers, self._numbered))):  # a dict takes True for 1
+            bools = (index for index, answer in enumerate(answers) if type(answer) is bool and self._numbered[index])
+            raise self._refusal(answers, next(bools))
+        return places
+
+    def _refusal(self, answers: Sequence[Value], index: int) -> BlicketError:
+        return BlicketError(f"{answers[index]!r} cannot be the answer to program {index}, {self._programs[index]}.")

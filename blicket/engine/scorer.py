@@ -1,6 +1,6 @@
 """Scoring listed objects and pairs under listed words in torch, a chunk at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -13,10 +13,8 @@ from blicket.errors import BlicketError
 # Numbers in a chunk: on a CPU, what stays in the cache.
 CPU_CHUNK, DEVICE_CHUNK = 2**17, 2**24
 
-ScoreRows = Callable[[Measure, Tensor, Tensor, Tensor, Tensor], Tensor]
 
-
-def score_rows(measure: Measure, points: Tensor, rows: Tensor, concepts: Tensor, words: Tensor) -> Tensor:
+def _score_rows(measure: Measure, points: Tensor, rows: Tensor, concepts: Tensor, words: Tensor) -> Tensor:
     """Entry e is the sum of points[rows[:, e]], under concepts[words[e]]. `rows` is [1 or 2, entries]."""
     if is_built_in(measure):
         scores: Tensor = _Recomputed.apply(measure, points, rows, concepts, words)
@@ -78,7 +76,6 @@ class Scorer(NamedTuple):
     """Indices count among all the scenes' objects or pairs."""
 
     world: World
-    score_rows: ScoreRows
 
     def holds(self, words: Tensor, objects: Tensor) -> Tensor:
         world = self.world
@@ -96,7 +93,7 @@ class Scorer(NamedTuple):
         embedded, scores = len(embeddings), points.new_zeros(len(words))
         if embedded and len(points) and len(words):
             own = words.clamp(max=embedded - 1)
-            scores = self.score_rows(self.world.measure, points, rows, embeddings, own).clamp(min=NEVER)
+            scores = _score_rows(self.world.measure, points, rows, embeddings, own).clamp(min=NEVER)
         if len(given):
             scores = torch.where(words < embedded, scores, given[(words - embedded).clamp(min=0), columns])
         return scores

@@ -7,6 +7,13 @@ from torch import Tensor
 from blicket.engine.world import ALMOST_SURE, CERTAIN, NEVER
 
 
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each row of these lengths starts, and then their total."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
+    return starts
+
+
 def spread(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each entry of rows of these lengths, its row and its place in that row.
 

@@ -5,16 +5,18 @@ of each outcome of a choice (an object, a value, a count, or no and yes).
 """
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from blicket.engine import instructions as ops
 from blicket.engine.lowering import Lowering, TracedLowering
 from blicket.engine.scene import check_size
+from blicket.engine.segments import starts_of
 from blicket.engine.words import Words
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
@@ -106,10 +108,27 @@ class Tape:
         return self.code.op[last], self.code.word[last], self.scene_sizes[self.scenes]
 
     @cached_property
+    def widest_register(self) -> int:
+        return int(self.code.width.max(initial=0))
+
+    @cached_property
     def work_before(self) -> np.ndarray:
         """For each scene, a rough cost of those before it."""
         steps = np.diff(self.code.start)[self.code.order]
-        return _starts(steps * (self.scene_sizes[self.scenes[self.code.order]] + 1))[self.code.order_starts]
+        return starts_of(steps * (self.scene_sizes[self.scenes[self.code.order]] + 1))[self.code.order_starts]
+
+
+Derived = TypeVar("Derived")
+_derived: WeakKeyDictionary[Tape, dict[tuple[Any, ...], Any]] = WeakKeyDictionary()
+
+
+def once(tape: Tape, derive: Callable[..., Derived], *arguments: Any) -> Derived:
+    """`derive(tape, *arguments)`, kept while the tape lives. It is not pickled with it, and must not refer to it."""
+    kept, key = _derived.setdefault(tape, {}), (derive, *arguments)
+    if key not in kept:
+        kept[key] = derive(tape, *arguments)
+    derived: Derived = kept[key]
+    return derived
 
 
 def compile_tape(
@@ -128,7 +147,7 @@ def compile_tape(
         scene, last_scene = _whole_numbers(scenes, "scenes")
         if len(scene) and last_scene >= len(scene_sizes):
             raise BlicketError(f"A program is about scene {last_scene}, but there are {len(scene_sizes)} sizes.")
-        order, order_starts = scene.argsort(kind="stable"), _starts(np.bincount(scene, minlength=len(scene_sizes)))
+        order, order_starts = scene.argsort(kind="stable"), starts_of(np.bincount(scene, minlength=len(scene_sizes)))
     if len(scene) != len(programs):
         raise BlicketError(
             f"There are {len(programs)} programs, but {len(scene)} {'sizes' if scenes is None else 'scenes'}."
@@ -166,25 +185,19 @@ def _laid_out(
     width += ops.GROWS_WITH_SCENE.take(op) * scene_sizes[scene].repeat(start[1:] - start[:-1])
 
     last = start[1:] - 1
-    answer_starts = _starts(width[last])
+    answer_starts = starts_of(width[last])
     inner = width.copy()
     inner[last] = 0
-    offset = _starts(inner) + answer_starts[-1]
+    offset = starts_of(inner) + answer_starts[-1]
     offset[last] = answer_starts[:-1]
 
-    objects, pairs = _starts(scene_sizes), _starts(scene_sizes * scene_sizes)
+    objects, pairs = starts_of(scene_sizes), starts_of(scene_sizes * scene_sizes)
     code = Code(
         op, a, b, word, offset[:-1], width, start, order, order_starts, objects, pairs, words.value_starts, words.values
     )
     counts = int(scene_sizes.max(initial=0)), int(objects[-1]), int(pairs[-1]), int(offset[-1])
     needs = sorted(lowering.relations), lowering.falcon_only, lowering.word_questions
     return Tape(programs, words, code, scene, scene_sizes, *counts, answer_starts, *needs)
-
-
-def _starts(lengths: np.ndarray) -> np.ndarray:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
-    return starts
 
 
 def _whole_numbers(numbers: Sequence[int], name: str) -> tuple[np.ndarray, int]:

@@ -43,7 +43,7 @@ class Words:
         # Attribute k's concepts are values[value_starts[k] : value_starts[k + 1]].
         self.values = np.array([self.concepts[value] for value in values], np.int64)
         self.value_starts = np.cumsum([0, *map(len, self.kinds.values())])
-        self.value_names = np.array([(spoken or {}).get(value, value) for value in values], object)
+        self.spoken_values = [[(spoken or {}).get(value, value) for value in values] for values in self.kinds.values()]
         self._identity = (tuple(self.concepts), tuple(self.relations), tuple(self.kinds.items()), *self.metaconcepts)
 
     def __eq__(self, other: object) -> bool:

@@ -57,7 +57,7 @@ class World(NamedTuple):
 
     @property
     def needs_gradients(self) -> bool:
-        return is_grad_enabled() and any(tensor.requires_grad for tensor in self.tensors)
+        return is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in self[1:])
 
     @property
     def factored(self) -> bool:

@@ -20,11 +20,12 @@ from torch import Tensor
 
 from blicket.datasets.clevr import read_questions
 from blicket.datasets.synthetic import random_question
+from blicket.devices import find_device
 from blicket.engine import Executor
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.words import NEARNESS
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
-from blicket.models.model import find_device
 
 DIM = 100
 PROGRAMS = 2500
@@ -71,11 +72,12 @@ class Batch:
         torch.manual_seed(0)
         self.setup, self.device = setup, find_device(setup.device)
         self.executor = Executor(
-            setup.measure, DIM, kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, backend=setup.backend
+            setup.measure, DIM, kinds=CLEVR_KINDS, relations=[*CLEVR_RELATIONS, NEARNESS], backend=setup.backend
         ).to(self.device)
         self.tape = self.executor.compile(setup.programs, setup.sizes)
         self.objects, self.pairs = (tensor.requires_grad_() for tensor in self.embeddings(sum(setup.sizes)))
-        parts = (tensor.detach().split(list(setup.sizes))[:SINGLES] for tensor in (self.objects, self.pairs))
+        sizes = [*setup.sizes[:SINGLES]]
+        parts = (tensor.detach()[: sum(sizes)].split(sizes) for tensor in (self.objects, self.pairs))
         self.questions = list(zip(setup.programs, setup.sizes, *parts, strict=False))
         self.answers = self.forward()
 
@@ -133,7 +135,11 @@ def bench(setup: Setup) -> dict[str, Any]:
 
 
 def best_seconds(*runs: Run, repeats: int = REPEATS) -> list[float]:
-    """The best of a few timings of each, after a warm-up. They take turns, and so share the machine's noise."""
+    return [*map(min, timings(*runs, repeats=repeats))]
+
+
+def timings(*runs: Run, repeats: int) -> list[tuple[float, ...]]:
+    """Each one's seconds, after a warm-up. They take turns, and so share the machine's noise."""
     timers = [timeit.Timer(run, setup="import gc; gc.enable()") for run in runs]  # as in real use
     for run in runs:
         run()
@@ -141,7 +147,7 @@ def best_seconds(*runs: Run, repeats: int = REPEATS) -> list[float]:
     rounds = [
         [timer.timeit(number) / number for timer, number in zip(timers, numbers, strict=True)] for _ in range(repeats)
     ]
-    return [min(seconds) for seconds in zip(*rounds, strict=True)]
+    return [*zip(*rounds, strict=True)]
 
 
 def training_megabytes(setup: Setup) -> int | None:

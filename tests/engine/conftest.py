@@ -1,19 +1,29 @@
+"""These tests run on the device that `--device` names, but for those marked `cpu`."""
+
+from contextlib import nullcontext
+
 import pytest
 import torch
 
-from blicket.engine import batched
+from blicket.engine import backends
+
+
+@pytest.fixture(autouse=True)
+def device(request):
+    device = torch.device("cpu" if request.node.get_closest_marker("cpu") else request.config.getoption("--device"))
+    with nullcontext() if device.type == "cpu" else device:
+        yield device
 
 
 @pytest.fixture
-def backend(request, monkeypatch):
-    """The name to give an executor. For "triton" that is "torch", with Triton's kernels as its scorer."""
+def backend(request, device, monkeypatch):
+    """The name to give an executor. "triton" is "fused" with the GPU's kernels: without a GPU, in an interpreter."""
     if request.param != "triton":
         return request.param
     pytest.importorskip("triton")
-    if torch.cuda.is_available():
-        pytest.skip("test_gpu.py runs the kernels on the GPU itself")
-    from blicket.engine import gpu
-
-    run = batched.run
-    monkeypatch.setattr(batched, "run", lambda *arguments: run(*arguments, gpu.score_rows))
-    return "torch"
+    if device.type == "cpu":
+        if torch.cuda.is_available():
+            pytest.skip("give --device=cuda to run the GPU's kernels")
+        monkeypatch.setattr(backends, "has_triton", lambda device: True)
+    assert backends.has_triton(device)
+    return "fused"

@@ -23,6 +23,7 @@ from tests.engine.batches import EVERY_OPERATION, RED, clevr_executor, distribut
 from tests.strategies import fact_scenes, programs
 
 FAST = pytest.mark.parametrize("backend", ["torch", "fused", "triton"], indirect=True)
+COMPILED = pytest.mark.parametrize("backend", ["torch", "fused"])  # for what would take Triton's interpreter minutes
 EACH_MEASURE = pytest.mark.parametrize("measure", MEASURES)
 
 
@@ -34,16 +35,19 @@ def batches(draw):
     return [program for program, _ in rows], sizes, [scene for _, scene in rows]
 
 
-@FAST
+@pytest.mark.parametrize(("backend", "examples"), [("torch", 30), ("fused", 30), ("triton", 8)], indirect=["backend"])
 @EACH_MEASURE
-@settings(max_examples=30)
-@given(batches(), st.sampled_from([5, 16, 37, 130]), st.booleans(), st.booleans(), st.integers(0, 99))
-def test_answers_and_gradients_agree(backend, measure, batch, dim, soft, dense, seed):
-    executor = clevr_executor(measure, dim, seed).train(soft)
-    inputs = embedded(executor, *batch, dense=dense)
-    found, expected = (outcomes_and_gradients(executor, name, *inputs) for name in (backend, "reference"))
-    torch.testing.assert_close(found[0], expected[0], atol=1e-4, rtol=1e-3)
-    torch.testing.assert_close(found[1], expected[1], atol=1e-3, rtol=2e-3)
+def test_answers_and_gradients_agree(backend, examples, measure):
+    @settings(max_examples=examples)
+    @given(batches(), st.sampled_from([5, 16, 37, 130]), st.booleans(), st.booleans(), st.integers(0, 99))
+    def check(batch, dim, soft, dense, seed):
+        executor = clevr_executor(measure, dim, seed).train(soft)
+        inputs = embedded(executor, *batch, dense=dense)
+        found, expected = (outcomes_and_gradients(executor, name, *inputs) for name in (backend, "reference"))
+        torch.testing.assert_close(found[0], expected[0], atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(found[1], expected[1], atol=1e-3, rtol=2e-3)
+
+    check()
 
 
 @FAST
@@ -60,7 +64,7 @@ def test_losses_agree_in_double_precision_however_unlikely_the_answers(backend, 
     torch.testing.assert_close(*results, atol=1e-7, rtol=1e-6)
 
 
-@pytest.mark.parametrize("backend", ["torch", "fused"])
+@COMPILED
 @pytest.mark.parametrize("soft", [False, True])
 @pytest.mark.parametrize("size", [15, 16, 17, 33])
 def test_agreement_where_scenes_and_kinds_outgrow_a_vector(backend, soft, size):
@@ -71,7 +75,7 @@ def test_agreement_where_scenes_and_kinds_outgrow_a_vector(backend, soft, size):
     torch.testing.assert_close(*(outcomes_and_gradients(executor, name, *inputs) for name in (backend, "reference")))
 
 
-@FAST
+@COMPILED
 @EACH_MEASURE
 @pytest.mark.parametrize(("soft", "dense"), [(True, False), (True, True), (False, False)])
 def test_gradcheck(backend, measure, soft, dense):
@@ -82,8 +86,9 @@ def test_gradcheck(backend, measure, soft, dense):
         parameters = {"concept_embeddings": concepts, "relation_embeddings": relations}
         return torch.cat(distributions(torch.func.functional_call(executor, parameters, (tape, objects, pairs))))
 
-    inputs = objects, pairs, *executor.parameters()
-    assert torch.autograd.gradcheck(outcomes, inputs, eps=1e-7, fast_mode=backend != "fused", atol=1e-6, rtol=1e-4)
+    inputs, on_gpu = (objects, pairs, *executor.parameters()), objects.is_cuda  # whose sums come in any order
+    options = {"fast_mode": backend != "fused" or on_gpu, "nondet_tol": on_gpu * 1e-12}
+    assert torch.autograd.gradcheck(outcomes, inputs, eps=1e-7, atol=1e-6, rtol=1e-4, **options)
 
 
 @FAST
@@ -98,7 +103,7 @@ def test_extreme_embeddings_give_finite_answers_and_gradients(backend, measure, 
     assert [distribution.sum().item() for distribution in distributions(result)] == pytest.approx([1] * 8, abs=0.02)
 
 
-@pytest.mark.parametrize("backend", ["torch", "fused"])
+@COMPILED
 @given(st.lists(st.tuples(programs(), fact_scenes), min_size=1, max_size=6), st.booleans())
 def test_agreement_on_facts(backend, batch, soft):
     questions, scenes = zip(*batch, strict=True)
@@ -109,7 +114,7 @@ def test_agreement_on_facts(backend, batch, soft):
     torch.testing.assert_close(distributions(executor(tape, scenes)), distributions(expected))
 
 
-@pytest.mark.parametrize("backend", ["torch", "fused"])
+@COMPILED
 def test_a_count_of_a_thousand_beside_small_scenes(backend):
     chances = torch.rand(1003, 1, dtype=torch.float64).requires_grad_()
     executor = Executor(dim=1, concept_functions={"red": lambda objects: objects[:, 0]}, backend=backend)

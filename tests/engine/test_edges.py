@@ -16,7 +16,7 @@ from blicket.engine.backends import BACKENDS
 from blicket.engine.measures import Hypercone
 from tests.engine.batches import EVERY_OPERATION, RED, Ball, clevr_executor, embedded
 
-EACH_BACKEND = pytest.mark.parametrize("backend", BACKENDS)
+EACH_BACKEND = pytest.mark.parametrize("backend", [*BACKENDS, "triton"], indirect=True)
 COUNT = Program.parse(f"Count({RED})")
 
 
@@ -27,6 +27,7 @@ def count_red(measure="box", backend="auto"):
     return executor, objects, executor(tape, objects)
 
 
+@pytest.mark.cpu
 def test_a_kept_loss_does_not_keep_its_inputs():
     executor, numbers = clevr_executor(), np.zeros((3, 12), np.float32)
     loss = executor(executor.compile([COUNT], [3]), torch.from_numpy(numbers)).loss([1])
@@ -73,6 +74,7 @@ def test_facts_do_not_guess_at_the_sameness_of_functions():
     assert executor(executor.compile([program], [3]), [scene], data=torch.ones(3)).values() == [2]
 
 
+@pytest.mark.cpu
 def test_a_thread_that_outlives_the_main_one():
     script = """
 import threading, torch

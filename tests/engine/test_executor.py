@@ -99,7 +99,8 @@ def test_a_subclass_of_a_measure_scores_its_own_way():
     ],
 )
 @pytest.mark.parametrize("backend", backends.BACKENDS)
-def test_bad_inputs_are_refused(backend, objects, pairs, message):
+def test_bad_inputs_are_refused(backend, objects, pairs, message, device):
+    objects, pairs = (each.to(device) if getattr(each, "is_cpu", False) else each for each in (objects, pairs))
     executor = Executor("box", 4, kinds=KINDS, relations=["left"], backend=backend)
     tape = executor.compile([Program.parse(f"Count(Relate({RED}, left))")], [2])
     with pytest.raises(BlicketError, match=message):

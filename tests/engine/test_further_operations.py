@@ -15,7 +15,7 @@ from tests.engine import brute_force
 from tests.engine.batches import CUBE, RED, distributions, embedded, outcomes_and_gradients
 from tests.strategies import FURTHER_OPERATIONS, placed_record, random_program, random_record
 
-EACH_BACKEND = pytest.mark.parametrize("backend", BACKENDS)
+EACH_BACKEND = pytest.mark.parametrize("backend", [*BACKENDS, "triton"], indirect=True)
 RED_OR_BLUE = f"Choose(Option(Exist({RED}), red), Option(Exist(Filter(Scene(), blue)), blue))"
 
 
@@ -54,10 +54,10 @@ def test_answers_presumptions_and_traces_on_facts_match_brute_force():
     assert answered >= {*FURTHER_OPERATIONS}
 
 
-@EACH_BACKEND
-def test_the_executor_on_facts_matches_brute_force(backend):
+@pytest.mark.parametrize(("backend", "each"), [*((name, 20) for name in BACKENDS), ("triton", 3)], indirect=["backend"])
+def test_the_executor_on_facts_matches_brute_force(backend, each):
     cases = [
-        (*case, expected) for case in on_facts(seed=1, each=20) if (expected := brute_force.answer(*case)) is not None
+        (*case, expected) for case in on_facts(seed=1, each=each) if (expected := brute_force.answer(*case)) is not None
     ]
     programs, records, answers = zip(*cases, strict=True)
     executor, scenes = executor_with_distances(backend=backend).eval(), [*map(Scene.from_clevr, records)]
@@ -69,11 +69,12 @@ def test_the_executor_on_facts_matches_brute_force(backend):
 
 @pytest.mark.parametrize("measure", ["box", "hypercone"])
 @pytest.mark.parametrize("soft", [False, True])
-def test_answers_and_gradients_agree_with_the_reference(measure, soft):
+@pytest.mark.parametrize(("backend", "each"), [("torch", 6), ("auto", 6), ("triton", 1)], indirect=["backend"])
+def test_answers_and_gradients_agree_with_the_reference(backend, each, measure, soft):
     draw, executor = Random(f"{measure} {soft}"), executor_with_distances(measure).double().train(soft)
-    programs, sizes = random_programs(draw, each=6, depth=1), [0, 1, 2, 5, 5]
+    programs, sizes = random_programs(draw, each, depth=1), [0, 1, 2, 5, 5]
     inputs = embedded(executor, programs, sizes, [draw.randrange(len(sizes)) for _ in programs], dense=soft)
-    found, expected = (outcomes_and_gradients(executor, name, *inputs) for name in ("torch", "reference"))
+    found, expected = (outcomes_and_gradients(executor, name, *inputs) for name in (backend, "reference"))
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-5)
 
 
@@ -82,7 +83,8 @@ def test_gradcheck(soft):
     executor = executor_with_distances("hypercone").double().train(soft)
     programs = random_programs(Random(0), each=1, depth=0)
     tape, *inputs = embedded(executor, programs, [4], [0] * len(programs))
-    assert torch.autograd.gradcheck(lambda *x: torch.cat(distributions(executor(tape, *x))), inputs, fast_mode=True)
+    options = {"fast_mode": True, "nondet_tol": 1e-12 * inputs[0].is_cuda}  # a GPU's sums come in any order
+    assert torch.autograd.gradcheck(lambda *x: torch.cat(distributions(executor(tape, *x))), inputs, **options)
 
 
 @pytest.mark.parametrize("scale", [0, 1, 1e3, 1e13])

@@ -17,7 +17,7 @@ from blicket.engine.backends import BACKENDS
 from blicket.engine.measures import Box
 from tests.engine.batches import EVERY_OPERATION, RED, clevr_executor, embedded, outcomes_and_gradients
 
-EACH_BACKEND = pytest.mark.parametrize("backend", BACKENDS)
+EACH_BACKEND = pytest.mark.parametrize("backend", [*BACKENDS, "triton"], indirect=True)
 FACTS = Scene.from_facts(
     [{"color": "red", "shape": "cube"}, ["Blue", "sphere", "heavy"], {"color": "red", "shape": "sphere"}],
     [(0, "left", 1), (0, "left", 2), (1, "left", 2)],
@@ -96,7 +96,7 @@ def test_functions_beside_embeddings(backend):
     assert ask(executor, texts, 5, [facts], data=weights).values() == [1, "heavy", 2]
 
 
-@EACH_BACKEND
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_gradients_reach_a_function(backend):
     network = torch.nn.Sequential(torch.nn.Linear(3, 1), torch.nn.Sigmoid())
     near = {"near": lambda others, anchors: (-(others - anchors).square().sum(-1)).exp()}
@@ -125,10 +125,10 @@ def test_pairs_of_ones_own_are_anchor_by_other(backend):
 
 
 @EACH_BACKEND
-def test_beside_autocast(backend):
+def test_beside_autocast(backend, device):
     executor, network = clevr_executor("hypercone", backend=backend), torch.nn.Linear(12, 36)
     tape, features, _ = embedded(executor, EVERY_OPERATION, [4] * 8)
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast(device.type, torch.bfloat16):
         embeddings = network(features).view(-1, 3, 12)
         result = executor(tape, embeddings[:, 0], embeddings[:, 1:])
         result.loss(result.values()).backward()
@@ -147,6 +147,7 @@ def test_a_tape_trains_after_inference_mode_and_a_pickle(backend):
     assert copy.deepcopy(executor)(pickle.loads(pickle.dumps(tape)), *inputs).values() == answers
 
 
+@pytest.mark.cpu
 def test_two_threads_give_what_one_does(large, two_threads):
     executor, *inputs = large
     shared = outcomes_and_gradients(executor, "fused", *inputs)
@@ -160,6 +161,7 @@ def test_callers_in_several_threads(large, two_threads):
         assert list(pool.map(lambda _: executor(*inputs).values(), range(8))) == [executor(*inputs).values()] * 8
 
 
+@pytest.mark.cpu
 def test_forked_workers_after_the_parent_has_run(large, two_threads):
     executor, *inputs = large
     expected = executor(*inputs).values()
@@ -194,6 +196,7 @@ def test_training_keeps_nothing_as_large_as_scores_by_dimensions(backend):
     assert max(kept) == pairs.numel()
 
 
+@pytest.mark.cpu
 def test_a_second_process_compiles_nothing_and_imports_little():
     executor = clevr_executor()
     executor(*embedded(executor, EVERY_OPERATION, [2] * 8)).probabilities().sum().backward()
@@ -211,6 +214,7 @@ print({"transformers", "rdflib", "PIL"} & set(sys.modules))
     assert python("-c", script) == "[(1, 0), (1, 0)]\nset()\n"
 
 
+@pytest.mark.cpu
 def test_the_example_learns_from_answers():
     last = python(Path(__file__).parents[2] / "examples/train_from_answers.py").splitlines()[-1]
     assert float(last.split()[-1].rstrip("%")) > 95

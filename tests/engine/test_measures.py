@@ -50,9 +50,11 @@ class TestContract:
         torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
         assert all(gradient.abs().sum() > 0 for gradient in results[0][1])
 
-    def test_concepts_and_relations_are_learned_from_answers_alone(self, kind):
-        executor, network = Executor(kind, 40, concepts=["blue"], relations=["left"]), torch.nn.Linear(2, 120)
-        blue, x = torch.eye(3)[torch.randint(3, (48,))], torch.rand(48, 3).argsort(-1).float()
+    def test_concepts_and_relations_are_learned_from_answers_alone(self, kind, device):
+        with torch.device("cpu"):  # the same start on every device
+            executor, network = Executor(kind, 40, concepts=["blue"], relations=["left"]), torch.nn.Linear(2, 120)
+            blue, x = torch.eye(3)[torch.randint(3, (48,))], torch.rand(48, 3).argsort(-1).float()
+        executor, network, blue, x = (each.to(device) for each in (executor, network, blue, x))
         texts = ["Count(Filter(Scene(), blue))", "Count(Relate(Filter(Scene(), blue), left))"]
         tape = executor.compile([*map(Program.parse, texts)] * 48, [3] * 48, [i // 2 for i in range(96)])
         answers = [answer for place in x[blue == 1] for answer in (1, int(place))]

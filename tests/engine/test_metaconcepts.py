@@ -39,10 +39,12 @@ def executor_of(measure="halfspace", **options):
 
 def run(executor, texts):
     """All on one scene of three objects."""
-    objects = torch.randn(3, 6, generator=torch.Generator().manual_seed(1)) / 4
+    objects = torch.randn(3, 6, generator=torch.Generator().manual_seed(1), device="cpu") / 4
+    objects = objects.to(executor.concept_embeddings)
     return executor(executor.compile([*map(Program.parse, texts)], [3], [0] * len(texts)), objects)
 
 
+@pytest.mark.cpu
 def test_features_are_the_papers():
     first, second = torch.tensor([[0.5, 0.0], [0.6, 0.8]], dtype=torch.float64)
     points = torch.randn(400_000, 2, generator=torch.Generator().manual_seed(0)).double()
@@ -66,20 +68,21 @@ def test_features_are_finite_and_mirror_each_other(measure, seed, scale):
 
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("further", [[], [f"And({RED}, Not({SYNONYM}))"]])
-def test_back_ends_agree_on_a_mixed_batch(measure, further):
+@pytest.mark.parametrize("backend", ["torch", "fused", "triton"], indirect=True)
+def test_back_ends_agree_on_a_mixed_batch(backend, measure, further):
     texts = [SYNONYM, RED, HYPERNYM, "Query(Scene(), shape)", SYNONYM, *further]
     answers, outcomes = [True, False, False, "cone", "yes", True][: len(texts)], []
-    for backend in ("reference", "torch", "fused"):
-        executor = executor_of(measure, backend=backend)
+    for name in (backend, "reference"):
+        executor = executor_of(measure, backend=name)
         result = run(executor, texts)
         result.loss(answers).backward()
         gradients = [p.grad for p in (executor.concept_embeddings, *executor.metaconcept_operators.parameters())]
         assert all(gradient.any() for gradient in gradients)
         outcomes.append([*map(result.distribution, range(len(texts))), *gradients])
-    for outcome in outcomes[1:]:
-        torch.testing.assert_close(outcome, outcomes[0], atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.cpu
 def test_a_mixed_batch_answers_as_its_parts_do_and_stays_fused(monkeypatch):
     executor, tapes, original = executor_of(), [], fused.run
     monkeypatch.setattr(fused, "run", lambda tape, *rest: tapes.append(tape) or original(tape, *rest))

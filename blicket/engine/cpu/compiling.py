@@ -1,11 +1,11 @@
 """How the kernels are compiled."""
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from numba import njit
+
+from blicket.engine.instructions import VERSION
 
 # Kernels allocate nothing, so they need no reference counts, whose atomic updates would cost more than the
 # arithmetic. Of fast math they take only fused multiply-adds: NaN must stay visible, and the order of sums stand.
@@ -14,13 +14,8 @@ inlined = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 pasted = njit(inline="always", **OPTIONS)  # without reference counts, only so can a function give an array
 called = njit(forceinline=False, no_cpython_wrapper=True, **OPTIONS)
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-
 
 def entry(function: Callable[..., Any]) -> Any:
-    """A kernel that Python calls, cached on disk.
-
-    numba notices a change to the function's own file alone, so its name carries a hash of the whole engine.
-    """
-    function.__qualname__ += f"_{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
+    """A kernel that Python calls, cached on disk."""
+    function.__qualname__ += f"_{VERSION}"
     return njit(cache=True, nogil=True, **OPTIONS)(function)
