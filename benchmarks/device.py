@@ -21,9 +21,9 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from blicket import BlicketError, Program
-from blicket.devices import find_device
+from blicket.common.devices import find_device
 from blicket.engine.measures import MEASURES
-from blicket.experiments.bench import Batch, Setup, load_workload, timings
+from blicket.research.bench import Batch, Setup, load_workload, timings
 
 REPEATS = 5
 CHECKED = 2500  # programs that the reference interpreter runs too

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from blicket.engine.measures import MEASURES
 from blicket.engine.scene import CLEVR_KINDS
-from blicket.experiments.bench import Batch, Setup, best_seconds, load_workload, stream, training_megabytes
+from blicket.research.bench import Batch, Setup, best_seconds, load_workload, stream, training_megabytes
 
 ROUNDS = 3
 

@@ -10,8 +10,8 @@ from numba import njit
 from blicket.engine import backends
 from blicket.engine.cpu.lanes import WIDTH, load, total
 from blicket.engine.scene import CLEVR_KINDS
-from blicket.experiments.bench import DIM, Batch, Setup, best_seconds, load_workload
 from blicket.grammar.programs import steps
+from blicket.research.bench import DIM, Batch, Setup, best_seconds, load_workload
 
 # For each vector: three subtractions, an absolute value, a maximum, a comparison, four multiply-adds, a product, a sum.
 INSTRUCTIONS = 12

@@ -21,11 +21,11 @@ from torch.nn.functional import normalize
 
 import blicket
 from blicket.collection.store import Stamp
+from blicket.common.tables import columns
 from blicket.engine.scene import PictureScene
 from blicket.learners.attributes import by_attribute
 from blicket.learners.views import unit
 from blicket.models.folder import ModelFolder
-from blicket.tables import columns
 
 QUERIES = {
     "tabletop": [

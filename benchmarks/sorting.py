@@ -15,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import blicket
-from blicket.datasets.cub import read_cub
-from blicket.experiments.display import meter
+from blicket.common.display import meter
+from blicket.research.datasets.cub import read_cub
 
 SHOTS, LABELS = 5, 6
 

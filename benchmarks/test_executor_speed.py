@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from blicket.experiments.bench import Batch, Setup, load_workload
-from blicket.experiments.sweeps import variations
+from blicket.research.bench import Batch, Setup, load_workload
+from blicket.research.sweeps import variations
 
 SETUP = Setup(*load_workload())
 CASES = [pytest.param(axis, setup, id=f"{axis}={value}") for axis, value, setup in variations(SETUP)]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from blicket.answer import Answer
+from blicket.answers.answer import Answer
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.reasoner import Reasoner

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from blicket.datasets.corpus import Corpus, Region, lineage
 from blicket.learners.samples import Samples
 from blicket.ontology.knowledge import Relation
+from blicket.research.datasets.corpus import Corpus, Region, lineage
 
 SPECIES = [f"species {number}" for number in range(30)]
 HYPERNYMS = {name: f"family {number // 3}" for number, name in enumerate(SPECIES)}

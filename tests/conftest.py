@@ -6,7 +6,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import blicket
-from blicket.experiments.rendering import render_data_set
+from blicket.research.rendering import render_data_set
 from tests.drawings import draw_things
 
 if not torch.cuda.is_available():

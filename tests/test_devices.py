@@ -20,12 +20,13 @@ import torch
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from blicket import BlicketError, Reasoner, devices
+from blicket import BlicketError, Reasoner
 from blicket.cli.commands import app
+from blicket.cli.demo import PICTURES
 from blicket.cli.output import json_text
 from blicket.collection import cluster
-from blicket.devices import find_device
-from blicket.experiments.demo import PICTURES
+from blicket.common import devices
+from blicket.common.devices import find_device
 from blicket.models import kinds
 from blicket.perception import pretrained
 from tests import mock_device

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from blicket.answer import Answer
+from blicket.answers.answer import Answer
 from blicket.cli.boxes import with_boxes
 from blicket.cli.options import (
     DEFAULT_KB,
@@ -24,8 +24,8 @@ from blicket.cli.options import (
     raised,
 )
 from blicket.cli.output import show
+from blicket.common.saving import as_path, check_target, save
 from blicket.errors import BlicketError
-from blicket.saving import as_path, check_target, save
 
 MOST_EXPLAINED = 500  # pictures on one page
 
@@ -68,7 +68,7 @@ def ask(
         ]
         show(as_json, rows, "\n".join(f"{picture}: {answer}" for picture, answer in answers.items()))
         if page_file:
-            from blicket.explaining.page import page
+            from blicket.answers.page import page
 
             save(page_file, page([(answer, picture) for picture, answer in answers.items()]))
     if failures:

@@ -13,8 +13,8 @@ from blicket.errors import BlicketError, HubError, attempt
 from blicket.reasoner import Reasoner
 
 if TYPE_CHECKING:
-    from blicket.datasets.coco import Box, Entry
     from blicket.engine.scene import PictureScene
+    from blicket.research.datasets.coco import Box, Entry
 
 
 def parse_box(text: str) -> Box:
@@ -48,7 +48,7 @@ def with_boxes(
         raise BlicketError("--box, --boxes and --detector each say where the objects are. Use one of them.")
     if not pictures:
         raise BlicketError("Boxes need a picture. Name one after the text.")
-    from blicket.datasets.coco import Entry, Thing, read_boxes
+    from blicket.research.datasets.coco import Entry, Thing, read_boxes
 
     things = [Thing(parse_box(text)) for text in typed]
     entries = read_boxes(file, pictures) if file else [Entry(picture.name, None, things) for picture in pictures]

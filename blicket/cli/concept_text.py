@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
+from blicket.common.tables import columns, counted
 from blicket.ontology.knowledge import Concept
-from blicket.tables import columns, counted
 
 if TYPE_CHECKING:
     from blicket.ontology.views.details import ConceptDetails, Shown

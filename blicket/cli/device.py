@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from blicket.devices import DEVICE_VARIABLE
+from blicket.common.devices import DEVICE_VARIABLE
 
 HELP = "cpu, cuda, cuda:1 or another torch device. The default is a GPU if one works, and for bench the CPU."
 Device = Annotated[str | None, Option(envvar=DEVICE_VARIABLE, help=HELP, show_default=False)]

@@ -11,9 +11,9 @@ from typer import Argument, Option
 from blicket.cli.options import DEFAULT_KB, DetectorChoice, Json, Kb, open_kb
 from blicket.cli.output import show
 from blicket.collection.reports import IndexedFolder
+from blicket.common.display import meter
+from blicket.common.tables import columns, counted
 from blicket.errors import BlicketError
-from blicket.experiments.display import meter
-from blicket.tables import columns, counted
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from blicket.answer import Answer, Suggestions
+from blicket.answers.answer import Answer, Suggestions
 from blicket.cli.boxes import with_boxes
 from blicket.cli.options import (
     DEFAULT_KB,
@@ -25,10 +25,10 @@ from blicket.cli.options import (
     raised,
 )
 from blicket.cli.output import show
+from blicket.common.display import meter, status
+from blicket.common.tables import columns
 from blicket.errors import BlicketError
-from blicket.experiments.display import meter, status
 from blicket.reasoner import Reasoner
-from blicket.tables import columns
 
 app = typer.Typer()
 
@@ -36,7 +36,7 @@ app = typer.Typer()
 @app.command()
 def demo(as_json: Json = False) -> None:
     """Teach a new shape and a new colour from one picture each, and ask about other pictures."""
-    from blicket.experiments.demo import story
+    from blicket.cli.demo import story
 
     turns = []
     for turn in story():
@@ -123,8 +123,8 @@ def tune(
     seed: Seed = 0,
 ) -> None:
     """Teach the neural parser your way of asking, from questions and their answers alone."""
-    from blicket.datasets.answered import read_answered
-    from blicket.datasets.clevr import read_scenes
+    from blicket.research.datasets.answered import read_answered
+    from blicket.research.datasets.clevr import read_scenes
 
     rows, known = read_answered(answers), read_scenes(scenes) if scenes else None
     pictures = {name: answers.parent / name for *_, name in rows if name} if known is None else known

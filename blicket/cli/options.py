@@ -5,9 +5,9 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
-from blicket.saving import as_path
 
 Item = TypeVar("Item")
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from blicket.common.saving import save
+from blicket.common.tables import columns, printable
 from blicket.grammar.programs import Program
-from blicket.saving import save
-from blicket.tables import columns, printable
 
 
 def show(as_json: bool, data: Any, text: object) -> None:

@@ -8,11 +8,11 @@ from numbers import Number
 from rdflib.query import Result
 
 from blicket.cli.output import json_text
+from blicket.common.saving import as_path
+from blicket.common.tables import columns, csv_text, one_line
 from blicket.errors import BlicketError
 from blicket.ontology.views.exporting import json_ld, turtle
 from blicket.ontology.views.sparql import MAX_CHARACTERS
-from blicket.saving import as_path
-from blicket.tables import columns, csv_text, one_line
 
 MAX_BYTES = 4 * (MAX_CHARACTERS + 2)  # enough for any query, and to tell that one is too long
 

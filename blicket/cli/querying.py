@@ -11,10 +11,10 @@ from typer import Argument, Option
 from blicket.cli.concept_text import concepts_text, details_text, tree_text
 from blicket.cli.options import DEFAULT_KB, Json, Kb, open_kb
 from blicket.cli.output import show
+from blicket.common.tables import counted
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.reasoner.queries import QUERY_SECONDS
-from blicket.tables import counted
 
 app = typer.Typer()
 

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from blicket.cli.options import Json, Seed
 from blicket.cli.output import report_text, show, write_json
-from blicket.devices import check_device, named_device
-from blicket.saving import check_target
+from blicket.common.devices import check_device, named_device
+from blicket.common.saving import check_target
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Build a bundled model from its data, or a model or a Mask R-CNN from yours."""
-    from blicket.experiments.train import Options, train
+    from blicket.research.train import Options, train
 
     check_device()
     options = Options(
@@ -66,7 +66,7 @@ def render(
     as_json: Json = False,
 ) -> None:
     """Render tabletop scenes in CLEVR's layout, with boxes, masks, questions and referring expressions."""
-    from blicket.experiments.rendering import render_data_set
+    from blicket.research.rendering import render_data_set
 
     report = render_data_set(out, split, count, questions, seed)
     show(as_json, report, report_text(report))
@@ -89,7 +89,7 @@ def eval_(
     as_json: Json = False,
 ) -> None:
     """Measure accuracy on a public data set."""
-    from blicket.experiments.evaluate import Options, evaluate
+    from blicket.research.evaluate import Options, evaluate
 
     check_device()
     if out:
@@ -114,7 +114,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure the executor's speed and memory."""
-    from blicket.experiments import bench, sweeps
+    from blicket.research import bench, sweeps
 
     if plot:
         sweeps.check_plot(plot)

@@ -14,10 +14,10 @@ from blicket.cli.options import DEFAULT_KB, DetectorChoice, Json, Kb, ParserChoi
 from blicket.cli.output import json_text
 from blicket.collection.classification import CORNERS, FORMATS, corners, format_of, table_text
 from blicket.collection.found import Found
+from blicket.common.display import meter, status
+from blicket.common.saving import as_path, check_target, save
+from blicket.common.tables import counted, csv_text, printable
 from blicket.errors import BlicketError
-from blicket.experiments.display import meter, status
-from blicket.saving import as_path, check_target, save
-from blicket.tables import counted, csv_text, printable
 
 app = typer.Typer()
 

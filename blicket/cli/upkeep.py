@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 from blicket.cli.options import DEFAULT_KB, Json, Kb, open_kb
 from blicket.cli.output import show
+from blicket.common.tables import columns
 from blicket.errors import BlicketError
 from blicket.ontology.history import summary
-from blicket.tables import columns
 
 UNSOUND = 1  # an exit status
 

@@ -11,11 +11,11 @@ from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.tokens import check_text
 from blicket.grammar.vocabulary import Role
-from blicket.grounding import Grounding
 from blicket.ontology.chains import Chains
 from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.reasoning.grounding import Grounding
 
 TAUGHT = "taught"
 ARTICLES = ("a", "an", "the")

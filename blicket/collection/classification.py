@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from blicket.answer import Box
+from blicket.answers.answer import Box
 from blicket.collection.reports import Skipped
 from blicket.collection.scoring import NONE, Score
+from blicket.common.saving import as_path, save
+from blicket.common.tables import columns, counted, csv_text, one_line
 from blicket.errors import BlicketError
-from blicket.saving import as_path, save
-from blicket.tables import columns, counted, csv_text, one_line
 
 FORMATS = {".csv": "csv", ".json": "coco", ".txt": "table"}
 CORNERS = ("x0", "y0", "x1", "y1")

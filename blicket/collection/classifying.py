@@ -14,10 +14,10 @@ from blicket.engine import backends
 from blicket.engine.segments import spread
 from blicket.engine.tape import repeat_tape
 from blicket.engine.world import World
-from blicket.grounding import Grounding
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.relating import Seen
+from blicket.reasoning.grounding import Grounding
+from blicket.reasoning.relating import Seen
 
 # With no threshold, a word needs a lead over the second likeliest, and a part in the probability that any holds.
 LEAD, LEAST, ENOUGH = 1.1, 1 / 3, 0.525

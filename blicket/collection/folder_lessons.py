@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blicket.answer import Lesson
+from blicket.answers.answer import Lesson
 from blicket.collection import seeing
 from blicket.collection.reports import FolderLesson, Progress, Skipped
 from blicket.collection.seeing import File
+from blicket.common.tables import printable
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.naming import MAX_NAME_CHARACTERS
 from blicket.grammar.programs import SCENE
@@ -19,7 +20,6 @@ from blicket.grammar.tokens import check_text
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.ontology.examples import Example
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.tables import printable
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from blicket.answer import Box
+from blicket.answers.answer import Box
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from blicket.collection.shards import Shard, Stamp
+from blicket.common.saving import replacing
 from blicket.errors import BlicketError
-from blicket.saving import replacing
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene

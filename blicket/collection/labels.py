@@ -16,6 +16,7 @@ from blicket.collection.classes import class_name
 from blicket.collection.classification import Classification
 from blicket.collection.scoring import NONE, Score
 from blicket.collection.walking import SUFFIXES
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.ontology.chains import Chains
@@ -23,7 +24,6 @@ from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.reading.content import load, text_of
 from blicket.ontology.reading.headers import heading
 from blicket.ontology.reading.sheet import Row, read_sheet
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     from blicket.collection.candidates import Candidates

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from blicket.tables import counted
+from blicket.common.tables import counted
 
 Progress = Callable[[int, int], None]
 """It is told how many pictures are done, and how many there are to do."""

@@ -10,7 +10,7 @@ import torch
 from blicket.collection.dots import Linear, highest, restore
 from blicket.collection.searched import Searched
 from blicket.collection.shards import Shard
-from blicket.competition.base import Unopposed
+from blicket.reasoning.competition.base import Unopposed
 
 SLACK = 0.01  # log odds, for the rounding of single precision
 NUMBERS_AT_ONCE = 2**19

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from blicket.tables import columns, counted, csv_text
+from blicket.common.tables import columns, counted, csv_text
 
 NONE = "none of these"
 WIDEST_GRID = 12  # answers; beyond this, the text lists each label's mistakes

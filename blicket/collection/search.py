@@ -18,9 +18,9 @@ from blicket.engine import backends
 from blicket.engine.tape import repeat_tape
 from blicket.engine.world import World
 from blicket.grammar.programs import Program, steps
-from blicket.grounding import Grounding
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.reasoning.grounding import Grounding
 
 FIRST_BATCH, LARGEST_BATCH = 2**10, 2**14  # objects, where 16 pairs count as one more
 SIFTED = 8  # times as many pictures are first bounded closely as are first run

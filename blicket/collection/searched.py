@@ -12,7 +12,7 @@ from blicket.collection.index import Index
 from blicket.collection.shards import PICTURE
 from blicket.collection.store import Store
 from blicket.engine.segments import spread
-from blicket.relating import Seen
+from blicket.reasoning.relating import Seen
 
 
 class Searched:

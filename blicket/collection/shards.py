@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from blicket.saving import replacing
+from blicket.common.saving import replacing
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene

@@ -8,8 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from blicket.competition import competition
-from blicket.competition.base import Competition, stacked
 from blicket.learners.forms import Forms
 from blicket.learners.views import unit
 from blicket.models.kinds import FormModel
@@ -17,6 +15,8 @@ from blicket.models.model import Model
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.reasoning.competition import competition
+from blicket.reasoning.competition.base import Competition, stacked
 
 # Chosen on CUB's validation species.
 BY_ODDS, BY_MEAN, BY_NEAREST = 0.5, 15.0, 5.0  # the weights of a word's log odds, and of two cosines

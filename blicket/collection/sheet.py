@@ -12,10 +12,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from blicket.collection.classification import format_of
 from blicket.collection.found import Found
+from blicket.common.saving import as_path, check_target, save
+from blicket.common.tables import printable
 from blicket.errors import BlicketError, attempt
 from blicket.perception.pictures import read_picture
-from blicket.saving import as_path, check_target, save
-from blicket.tables import printable
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 MOST_PICTURES = 200

@@ -13,10 +13,10 @@ from blicket.collection.found import Found
 from blicket.collection.shards import Shard
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
-from blicket.grounding import Grounding
 from blicket.models.model import Model
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.reasoning.grounding import Grounding
 
 # Chosen on CUB's validation species. An example teaches more than a counter-example, so doubt is worth most at 80%.
 LEAN = 4

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from blicket.devices import find_device
+from blicket.common.devices import find_device
 from blicket.engine.measures import Box
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError

@@ -10,20 +10,20 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blicket.answer import Answer, Reading, Tuning
-from blicket.devices import check_device
+from blicket.answers.answer import Answer, Reading, Tuning
+from blicket.common.devices import check_device
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.reasoner.base import ReasonerBase, facts_of
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
-    from blicket.answering import Question
     from blicket.engine.scene import Scene
-    from blicket.explaining.gathering import Gatherer
     from blicket.perception.pictures import Picture
-    from blicket.predicting import Predictor
+    from blicket.reasoning.answering import Question
+    from blicket.reasoning.gathering import Gatherer
+    from blicket.reasoning.predicting import Predictor
 
     Pair = tuple[str | Program, Picture | Scene | None]
 
@@ -71,7 +71,7 @@ class Asking(ReasonerBase):
         seed: int = 0,
     ) -> Tuning:
         """Train a copy of the neural parser on (question, answer, picture), and write it to the file `out`."""
-        from blicket.tuning import Tutor
+        from blicket.reasoning.tuning import Tutor
 
         check_device(self._device)  # else each question would be skipped for it
         seen: dict[Hashable, Scene] = {}
@@ -94,7 +94,7 @@ class Asking(ReasonerBase):
         return seen[key]
 
     def _ask(self, pairs: Sequence[Pair]) -> list[Answer | BlicketError]:
-        from blicket.explaining.gathering import Asked
+        from blicket.reasoning.gathering import Asked
 
         with self._knowledge.transaction():
             revision = self._knowledge.database.revision()
@@ -142,7 +142,7 @@ class Asking(ReasonerBase):
 
     @cached_property
     def _gatherer(self) -> Gatherer:
-        from blicket.explaining.gathering import Gatherer
+        from blicket.reasoning.gathering import Gatherer
 
         return Gatherer(self._knowledge)
 
@@ -156,7 +156,7 @@ class Asking(ReasonerBase):
         """The program with its definitions written out or, for a question about words, the answer."""
         from blicket.ontology.definitions import expand, meanings
         from blicket.ontology.scene_vocabulary import SceneVocabulary
-        from blicket.word_questions import WordQuestions, is_about_words
+        from blicket.reasoning.word_questions import WordQuestions, is_about_words
 
         if isinstance(reading, BlicketError):
             raise reading
@@ -171,8 +171,8 @@ class Asking(ReasonerBase):
 
     def _answer(self, questions: Sequence[Question]) -> Iterator[Answer | BlicketError]:
         """Torch is imported only when the first answer is wanted."""
-        from blicket.answering import answer_all
-        from blicket.grounding import Grounding
+        from blicket.reasoning.answering import answer_all
+        from blicket.reasoning.grounding import Grounding
 
         yield from answer_all(questions, lambda: Grounding(self._knowledge, self._model))
 

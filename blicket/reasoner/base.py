@@ -11,27 +11,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from blicket.devices import check_device, named_device
+from blicket.common.devices import check_device, named_device
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError, ModelChanged
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.relations import WithTaughtRelations
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     import torch
 
     from blicket.engine.scene import FactScene, PictureScene, Scene
     from blicket.models.model import Model
-    from blicket.parsing import Parser
     from blicket.perception import Detector
     from blicket.perception.boxes import Boxes
     from blicket.perception.detectors.choice import Source
     from blicket.perception.pictures import Picture
     from blicket.perception.scenes import Perception
-    from blicket.predicting import Predictor
+    from blicket.reasoning.parsing import Parser
+    from blicket.reasoning.predicting import Predictor
 
 
 PARSERS = ("auto", "grammar", "neural")
@@ -154,13 +154,13 @@ class ReasonerBase:
 
     def _relearn(self, concepts: Sequence[int]) -> None:
         if concepts:
-            from blicket.teaching import relearn
+            from blicket.reasoning.teaching import relearn
 
             relearn(self._knowledge, lambda: self._model, concepts)
 
     @cached_property
     def _parser(self) -> Parser:
-        from blicket.parsing import Parser
+        from blicket.reasoning.parsing import Parser
 
         return Parser(*self._parser_settings)
 
@@ -170,7 +170,7 @@ class ReasonerBase:
 
     @per_model
     def _own_vocabulary(self) -> Vocabulary:
-        from blicket.geometry import with_geometry
+        from blicket.perception.geometry import with_geometry
 
         words, settings = Lexicon(self._knowledge), self._settings
         for relation in settings.get("relations", ()):
@@ -225,7 +225,7 @@ class ReasonerBase:
             raise ModelChanged
 
     def _predictor(self) -> Predictor:
-        from blicket.predicting import Predictor
+        from blicket.reasoning.predicting import Predictor
 
         return Predictor(self._knowledge, lambda: self._model, self._knowledge.settings().get("operators", {}))
 

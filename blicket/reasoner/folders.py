@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blicket.collection.reports import FolderLesson, IndexedFolder, IndexReport, Progress
-from blicket.devices import check_device
+from blicket.common.devices import check_device
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.reasoner.lessons import Lessons
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     from blicket.collection.eyes import Eyes

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from blicket.answer import Lesson, Suggestions
+from blicket.answers.answer import Lesson, Suggestions
 from blicket.errors import BlicketError
 from blicket.ontology.history import Origin
 from blicket.reasoner.base import ReasonerBase
@@ -40,7 +40,7 @@ class Lessons(ReasonerBase):
 
     def _teach(self, text: str, statements: Sequence[Statement], scenes: Sequence[PictureScene]) -> Lesson:
         """`text` is for the history. Lessons within one outer write transaction are undone as one."""
-        from blicket.teaching import teach
+        from blicket.reasoning.teaching import teach
 
         with self._knowledge.transaction(write=True):
             event = self._knowledge.history.record(Origin.TAUGHT, text)
@@ -56,7 +56,7 @@ class Lessons(ReasonerBase):
         Nothing is stored. To accept a suggestion, teach its `lesson`.
         """
         from blicket.grammar.tokens import check_text
-        from blicket.suggesting import Adviser
+        from blicket.reasoning.suggesting import Adviser
 
         if name is not None:
             check_text(name)

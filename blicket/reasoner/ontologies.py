@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from blicket.common.saving import as_path
 from blicket.reasoner.base import ReasonerBase
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     from blicket.ontology.importing.report import ImportReport

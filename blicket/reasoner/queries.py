@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from blicket.common.saving import as_path
 from blicket.ontology.knowledge import Concept
 from blicket.ontology.views import listing
 from blicket.ontology.views.snapshot import snapshot
 from blicket.reasoner.base import ReasonerBase
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from blicket.collection.classification import Classification
 from blicket.collection.found import Found
 from blicket.collection.reports import Progress
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.reasoner.searches import Searches
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     from blicket.collection.labels import Labels
@@ -43,7 +43,7 @@ class Sorting(Searches):
         from blicket.collection.classifying import Classifier
         from blicket.collection.indexing import seen_folder
         from blicket.collection.labels import read_labels, scored
-        from blicket.grounding import Grounding
+        from blicket.reasoning.grounding import Grounding
 
         if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise BlicketError(f"The threshold is a probability from 0 to 1, such as 0.9, and not {threshold!r}.")

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.ontology.examples import file_text
 from blicket.ontology.history import Event
 from blicket.reasoner.base import ReasonerBase
-from blicket.saving import as_path
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
-    from blicket.keeping.reports import Merge, Relearning
     from blicket.perception.pictures import Picture
+    from blicket.upkeep.reports import Merge, Relearning
 
 
 class Upkeep(ReasonerBase):
@@ -43,7 +43,7 @@ class Upkeep(ReasonerBase):
         With the number of an `example` or a `counter_example`, or with a `picture`, drop only what was shown there.
         """
         from blicket.grammar.tokens import check_text
-        from blicket.keeping.forgetting import Shot, forget, forget_shown
+        from blicket.upkeep.forgetting import Shot, forget, forget_shown
 
         check_text(name)
         shot, numbers = None if picture is None else Shot.of(picture), (example, counter_example)
@@ -54,7 +54,7 @@ class Upkeep(ReasonerBase):
 
     def forget_fact(self, text: str) -> list[str]:
         """Drop what a lesson such as "A wug is a kind of bird." states, and give it in words. The words stay."""
-        from blicket.keeping.retracting import retract
+        from blicket.upkeep.retracting import retract
 
         with self._knowledge.transaction(write=True):
             statements, _ = self._parser.lesson(text, self._vocabulary())
@@ -63,7 +63,7 @@ class Upkeep(ReasonerBase):
 
     def forget_import(self, file: str | os.PathLike[str]) -> str:
         """Drop all that a file stated, and give its URI. It may be gone, or be named by the URI in the history."""
-        from blicket.keeping.retracting import retract_import
+        from blicket.upkeep.retracting import retract_import
 
         with self._knowledge.transaction(write=True):
             return retract_import(self._knowledge, lambda: self._model, file)
@@ -71,7 +71,7 @@ class Upkeep(ReasonerBase):
     def rename(self, old: str, new: str) -> str:
         """Give a word or a taught relation another main name, and return that. Its IRIs and all else stay."""
         from blicket.grammar.tokens import check_text
-        from blicket.keeping.renaming import rename
+        from blicket.upkeep.renaming import rename
 
         check_text(old)
         check_text(new)
@@ -80,13 +80,13 @@ class Upkeep(ReasonerBase):
 
     def merge(self, file: str | os.PathLike[str]) -> Merge:
         """Add what another knowledge base was taught and has imported. Where the two disagree, this one stands."""
-        from blicket.keeping.copies import borrowed
-        from blicket.keeping.merging import Merger
+        from blicket.upkeep.copies import borrowed
+        from blicket.upkeep.merging import Merger
 
         file, recoder = as_path(file), None
         with borrowed(file) as theirs:
             if theirs.examples.taught() or theirs.examples.denied():
-                from blicket.keeping.encoding import Recoder
+                from blicket.upkeep.encoding import Recoder
 
                 (recoder := Recoder(self._model)).prepare(theirs)
             with self._knowledge.transaction(write=True):
@@ -97,10 +97,10 @@ class Upkeep(ReasonerBase):
 
     def relearn(self, model: str | os.PathLike[str] | None = None) -> Relearning:
         """Learn every taught word anew from its stored examples: under `model`, which then stays, or under its own."""
-        from blicket.keeping.encoding import Recoder
-        from blicket.keeping.remodelling import relearn_all, remodel
         from blicket.models.folder import ModelFolder, model_name
         from blicket.models.kinds import load_model
+        from blicket.upkeep.encoding import Recoder
+        from blicket.upkeep.remodelling import relearn_all, remodel
 
         if model is None:
             with self._knowledge.transaction(write=True):
@@ -114,13 +114,13 @@ class Upkeep(ReasonerBase):
 
     def backup(self, file: str | os.PathLike[str]) -> None:
         """Write a whole copy to a new file, even while others are teaching. It is a knowledge base like any other."""
-        from blicket.keeping.copies import back_up
+        from blicket.upkeep.copies import back_up
 
         back_up(self._knowledge.database, as_path(file))
 
     def check(self) -> list[str]:
         """What is wrong with the file, as sentences. None for a sound one."""
-        from blicket.keeping.checking import problems
+        from blicket.upkeep.checking import problems
 
         with self._knowledge.transaction():
             return problems(self._knowledge)

@@ -10,10 +10,10 @@ from PIL import Image
 
 import blicket
 from blicket import BlicketError
+from blicket.cli.demo import PICTURES
 from blicket.collection import classifying
 from blicket.collection.shards import Shard, Stamp
-from blicket.datasets.coco import read_coco
-from blicket.experiments.demo import PICTURES
+from blicket.research.datasets.coco import read_coco
 from tests.collection import made_up
 from tests.collection.albums import Album, answers, scene, taught
 

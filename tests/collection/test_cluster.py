@@ -12,9 +12,9 @@ from PIL import Image, ImageOps
 
 import blicket
 from blicket import BlicketError
+from blicket.cli.demo import PICTURES
 from blicket.collection import cluster as remote
 from blicket.collection import seeing
-from blicket.experiments.demo import PICTURES
 from blicket.perception import Detection
 
 ANY_PORT = "127.0.0.1:0"

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import blicket
 from blicket import BlicketError
 from blicket.cli.commands import app
-from blicket.experiments.demo import PICTURES
+from blicket.cli.demo import PICTURES
 from blicket.reasoner import Reasoner
 from tests.drawings import draw_things
 

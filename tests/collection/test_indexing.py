@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 import blicket
 from blicket import BlicketError
 from blicket.cli.commands import app
+from blicket.cli.demo import PICTURES
 from blicket.collection import indexing, seeing
 from blicket.collection.walking import list_pictures
-from blicket.experiments import display
-from blicket.experiments.demo import PICTURES
+from blicket.common import display
 from blicket.perception import Detection
 from blicket.perception.scenes import Perception
 from tests.drawings import draw_things

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blicket import Program
-from blicket.datasets.clevr import read_questions
 from blicket.engine import Executor, backends
 from blicket.engine.backends import BACKENDS
 from blicket.engine.measures import MEASURES
@@ -19,6 +18,7 @@ from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import World
+from blicket.research.datasets.clevr import read_questions
 from tests.engine.batches import EVERY_OPERATION, RED, clevr_executor, distributions, embedded, outcomes_and_gradients
 from tests.strategies import fact_scenes, programs
 

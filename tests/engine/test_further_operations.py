@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from blicket import BlicketError, Program, Scene
-from blicket.answering import answer_all
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import Type, steps
+from blicket.reasoning.answering import answer_all
 from tests.engine import brute_force
 from tests.engine.batches import CUBE, RED, distributions, embedded, outcomes_and_gradients
 from tests.strategies import FURTHER_OPERATIONS, placed_record, random_program, random_record

@@ -3,11 +3,11 @@
 import pytest
 
 from blicket import BlicketError
-from blicket.geometry import with_geometry
 from blicket.grammar.lessons import parse_lesson
 from blicket.grammar.questions import parse_question
 from blicket.grammar.vocabulary import Lexicon, Role
-from blicket.parsing import Parser
+from blicket.perception.geometry import with_geometry
+from blicket.reasoning.parsing import Parser
 
 CONVERSES = {"on": "supporting", "in": "containing", "wearing": "worn", "holding": "held", "has": "of"}
 

@@ -9,16 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blicket.datasets.clevr import asked
-from blicket.datasets.tabletop.camera import HEIGHT, WIDTH
-from blicket.datasets.tabletop.layout import random_scene
-from blicket.datasets.tabletop.questions import generate_questions
-from blicket.datasets.tabletop.shots import Shot
-from blicket.datasets.tabletop.vocabulary import SPLITS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.experiments.tabletop.concepts import ByAnswers, ByLabels, Scenes, pretrain
-from blicket.experiments.tabletop.seeing import Seen
-from blicket.experiments.tabletop.stages import Stages
 from blicket.grammar.programs import Program
 from blicket.learners.attributes import GAIN, REACH, distances, value_embedding
 from blicket.learners.attributes import WIDTH as ATTRIBUTE_WIDTH
@@ -26,6 +17,15 @@ from blicket.learners.curriculum import Curriculum
 from blicket.learners.embeddings import logit_table
 from blicket.learners.relations import as_shares
 from blicket.learners.scene_concepts import Batch
+from blicket.research.datasets.clevr import asked
+from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
+from blicket.research.datasets.tabletop.layout import random_scene
+from blicket.research.datasets.tabletop.questions import generate_questions
+from blicket.research.datasets.tabletop.shots import Shot
+from blicket.research.datasets.tabletop.vocabulary import SPLITS
+from blicket.research.tabletop.concepts import ByAnswers, ByLabels, Scenes, pretrain
+from blicket.research.tabletop.seeing import Seen
+from blicket.research.tabletop.stages import Stages
 
 VALUES = [(kind, value) for kind, values in CLEVR_KINDS.items() for value in values]
 

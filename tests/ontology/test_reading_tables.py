@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from rdflib import OWL, RDFS, SKOS
 
 from blicket import BlicketError
+from blicket.common.tables import csv_text
 from blicket.ontology.reading.files import read
-from blicket.tables import csv_text
 
 LINKS = [("bird", "animal"), ("crow", "bird"), ("fish", "animal"), ("vireo", "bird")]
 

@@ -15,10 +15,10 @@ from PIL import Image
 
 import blicket
 from blicket import BlicketError
+from blicket.common.saving import check_target
 from blicket.errors import attempt
 from blicket.ontology import database
 from blicket.perception import pretrained
-from blicket.saving import check_target
 from tests.drawings import draw_things
 from tests.ontology.upkeep import FIXTURES, TINY, execute, look, run, state, tiny, words
 
@@ -142,7 +142,7 @@ def test_a_full_disk_loses_nothing_and_the_reasoner_goes_on(kb):
 
 
 READ_ONLY = """
-import os, sys, blicket, blicket.keeping.copies
+import os, sys, blicket, blicket.upkeep.copies
 def use(path):
     with blicket.Reasoner.open(path) as reasoner:
         print(len(reasoner.concepts()) > 0, len(reasoner.history(1)), reasoner.check())

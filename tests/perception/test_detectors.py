@@ -11,11 +11,11 @@ import torch
 from PIL import Image
 
 from blicket import BlicketError, Reasoner
-from blicket.experiments.tabletop.recipe import detector_of
 from blicket.perception import Detection, Detector, detectors
 from blicket.perception.detectors import detr, mask_rcnn
 from blicket.perception.detectors.choice import SETTINGS, choose_detector, load_detector
 from blicket.perception.detectors.proposals import Proposals
+from blicket.research.tabletop.recipe import detector_of
 from tests.drawings import draw_things
 
 CPU = torch.device("cpu")

@@ -5,11 +5,11 @@ import pytest
 import torch
 from PIL import Image
 
-from blicket.experiments.demo import PICTURES
-from blicket.experiments.tabletop.recipe import detector_of
+from blicket.cli.demo import PICTURES
 from blicket.perception.encoders.backbones import find_checkpoint, shared_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint
 from blicket.perception.encoders.crops import CropEncoder
+from blicket.research.tabletop.recipe import detector_of
 
 CPU = torch.device("cpu")
 BOXES = [(85, 170, 178, 232), (193, 55, 260, 130), (478, 0, 480, 2)]

@@ -10,6 +10,7 @@ from math import comb
 from rdflib import OWL, RDFS, SKOS, Literal, Namespace, URIRef
 from rdflib.term import Node
 
+from blicket.common.tables import counted
 from blicket.errors import BlicketError
 from blicket.grammar.examples import metaconcept_name
 from blicket.ontology.alignments import Alignment
@@ -21,7 +22,6 @@ from blicket.ontology.knowledge import Relation
 from blicket.ontology.links import MERONYM
 from blicket.ontology.namespace import BLICKET, OBO_IN_OWL, PART_OF
 from blicket.ontology.reading.source import Source
-from blicket.tables import counted
 
 SKOS_XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
 NAMING = [

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from blicket.tables import counted
+from blicket.common.tables import counted
 
 
 @dataclass(frozen=True)

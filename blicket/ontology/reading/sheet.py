@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from blicket.common.tables import FORMULA_STARTS
 from blicket.errors import BlicketError
-from blicket.tables import FORMULA_STARTS
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 1000

@@ -10,13 +10,13 @@ import numpy as np
 import safetensors.numpy
 from rdflib import Graph
 
+from blicket.common.saving import check_target, save
 from blicket.errors import BlicketError
 from blicket.ontology.database import Database
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.views.snapshot import snapshot
 from blicket.ontology.views.statements import PREFIXES
 from blicket.ontology.views.store import SnapshotStore, graph_of
-from blicket.saving import check_target, save
 
 EXTENSIONS = {
     "turtle": (".ttl", ".turtle"),

@@ -1,0 +1,93 @@
+"""The picture behind the boxes: keeping it cheaply when a question is asked, and drawing it for a page."""
+
+import io
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from PIL import Image
+
+from blicket.answers.answer import Box
+from blicket.answers.grounds import Backdrop
+from blicket.engine.scene import PictureScene, Scene
+from blicket.errors import BlicketError, attempt
+from blicket.perception.boxes import sides
+from blicket.perception.pictures import Picture, read_picture
+
+LONGEST_SIDE = 1024
+BLANK = (128, 132, 140)
+
+_previews: WeakKeyDictionary[PictureScene, bytes] = WeakKeyDictionary()  # so a further question makes none
+
+
+def kept(picture: Picture | Scene, scene: Scene) -> Backdrop | None:
+    """`scene` is what was seen in the picture. A scene of facts has none."""
+    if not isinstance(scene, PictureScene):
+        return None
+    if isinstance(picture, Scene):
+        return Backdrop(scene.size, crops=scene.crops)
+    if isinstance(picture, str | os.PathLike):
+        file = Path(picture).absolute()
+        return Backdrop(scene.size, file, _stamp(file))
+    if scene not in _previews:
+        _previews[scene] = _jpeg(read_picture(picture))
+    return Backdrop(scene.size, preview=_previews[scene])
+
+
+def given(picture: Picture, backdrop: Backdrop | None) -> Backdrop:
+    """The picture that a caller says the answer is about."""
+    image = read_picture(picture)
+    if backdrop and image.size != backdrop.size:
+        raise BlicketError(
+            "This picture has {} x {} pixels, but the answer is about one of {} x {}. ".format(
+                *image.size, *backdrop.size
+            )
+            + "Give the picture that was asked about."
+        )
+    return Backdrop(image.size, Path(picture) if isinstance(picture, str | os.PathLike) else None, preview=_jpeg(image))
+
+
+def drawn(backdrop: Backdrop, boxes: Sequence[Box]) -> tuple[bytes | None, str | None]:
+    """A JPEG, and what a reader must know if it is not the whole picture."""
+    if backdrop.preview:
+        return backdrop.preview, None
+    if backdrop.file is None:
+        return _mosaic(backdrop, boxes), "A scene keeps only its objects, so the rest of the picture is blank."
+    if backdrop.stamp and _stamp(backdrop.file) == backdrop.stamp:
+        image = attempt(read_picture, backdrop.file)
+        if not isinstance(image, BlicketError):
+            return _jpeg(image), None
+    return None, "The file has changed or gone since the question was asked, so only the boxes are shown."
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    """None for what cannot be read again, such as a pipe."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return (status.st_size, status.st_mtime_ns) if file.is_file() else None
+
+
+def _mosaic(backdrop: Backdrop, boxes: Sequence[Box]) -> bytes:
+    canvas = Image.new("RGB", _fitted(backdrop.size), BLANK)
+    scale = max(canvas.size) / max(backdrop.size)
+    for box, crop in sorted(zip(boxes, backdrop.crops, strict=True), key=lambda pair: -math.prod(sides(pair[0]))):
+        x0, y0, x1, y1 = (round(side * scale) for side in box)
+        canvas.paste(Image.open(io.BytesIO(crop)).resize((max(1, x1 - x0), max(1, y1 - y0))), (x0, y0))
+    return _jpeg(canvas)
+
+
+def _fitted(size: tuple[int, int]) -> tuple[int, int]:
+    width, height = (max(1, round(side * min(1, LONGEST_SIDE / max(size)))) for side in size)
+    return width, height
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    image = image.resize(_fitted(image.size), reducing_gap=2)
+    image.info.clear()  # a page gets passed on, and a photograph's comments must not go with it
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=88)
+    return file.getvalue()

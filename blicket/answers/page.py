@@ -1,0 +1,145 @@
+"""An explanation as HTML: a page that needs no other file and runs no script, or a notebook's cell."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote
+
+import jinja2
+from markupsafe import Markup
+
+from blicket.answers.answer import Answer, spoken
+from blicket.answers.figures import Figure, figure, sketch
+from blicket.answers.grounds import Match, Shown, Source, Telling, grounds_of
+from blicket.answers.outline import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, Node, outline
+from blicket.answers.text import BASES
+from blicket.answers.weakest import Weakness, weakest
+from blicket.common.tables import printable
+from blicket.ontology.history import Origin
+
+if TYPE_CHECKING:
+    from blicket.perception.pictures import Picture
+
+FOLDER = Path(__file__).parent
+MOST_CELLS = 36  # objects in a step's row
+GUIDES = {FORK: "fork", LAST: "last", THROUGH: "through", CLEAR: "clear"}
+
+
+class Case(NamedTuple):
+    """One answer, as the template takes it."""
+
+    answer: Answer
+    question: str
+    name: str | None = None
+    """Of the picture's file."""
+    rows: Sequence[tuple[str, Node]] = ()
+    weakness: Weakness | None = None
+    figure: Figure | None = None
+    objects: Sequence[tuple[str, ...]] = ()
+    """Of a scene of facts."""
+    lit: Sequence[str] = ()
+    """For each object, the classes of the steps that hold it."""
+    matches: Sequence[Match] = ()
+
+    def blamed(self, node: Node) -> tuple[int, ...]:
+        return self.weakness.objects if self.weakness and self.weakness.node is node else ()
+
+
+def page(answers: Sequence[tuple[Answer, Picture | None]]) -> str:
+    """Each answer comes with its picture where the caller has it."""
+    return _render(answers, "step", whole=True)
+
+
+def fragment(answer: Answer) -> str:
+    return _render([(answer, None)], uuid.uuid4().hex, whole=False)  # a notebook's cells share their buttons' names
+
+
+def _render(answers: Sequence[tuple[Answer, Picture | None]], group: str, whole: bool) -> str:
+    sources = {source.word: source for answer, _ in answers for source in grounds_of(answer).sources}
+    style = _style(max(len(answer.trace) for answer, _ in answers))
+    return _template().render(
+        cases=[_case(*pair) for pair in answers],
+        sources=sorted(sources.values(), key=lambda source: source.is_built_in),
+        tellings={stated.fact: stated.telling for source in sources.values() for stated in source.facts},
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        group=group,
+        whole=whole,
+    )
+
+
+def _case(answer: Answer, picture: Picture | None) -> Case:
+    grounds = grounds_of(answer)
+    question = grounds.question or str(answer.program or "")
+    file = picture if isinstance(picture, str | os.PathLike) else grounds.backdrop and grounds.backdrop.file
+    name = Path(file).name if file else None
+    if not (root := outline(answer)):
+        return Case(answer, question, name)
+    rows = [*root.rows()]
+    sets = [(node.number, node.members) for _, node in rows]
+    lit = [" ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))]
+    shown = figure(answer.boxes, grounds.backdrop, picture) if grounds.backdrop or answer.boxes else None
+    return Case(answer, question, name, rows, weakest(answer, root), shown, grounds.objects, lit, grounds.matches)
+
+
+def _style(steps: int) -> str:
+    """What has the class k3 lights up while step 3 is pointed at or, if no step is, while it is selected."""
+    lit = ",\n".join(
+        f".blicket .case:has(.s{n}:hover) .k{n}, .blicket .case:not(:has(.step:hover)):has(.s{n} :checked) .k{n}"
+        for n in range(max(steps, 1))
+    )
+    return f"{(FOLDER / 'page.css').read_text('utf-8')}{lit} {{ --lit: 1; }}\n"
+
+
+def _by_telling(source: Source) -> Iterator[tuple[Telling, list[Shown], list[str]]]:
+    """Each lesson, file or model, with the examples and the facts that it brought."""
+    for telling in dict.fromkeys(each.telling for each in source.shown + source.facts):
+        examples = [shown for shown in source.shown if shown.telling == telling]
+        yield telling, examples, [stated.fact for stated in source.facts if stated.telling == telling]
+
+
+def _told(telling: Telling) -> str:
+    day, text = telling.time[:10], " ".join(telling.text.split())
+    match telling.origin:
+        case Origin.BUNDLED:
+            return f"came with the model “{PurePath(text).name}”"
+        case Origin.IMPORTED:
+            return f"imported from {PurePath(unquote(text)).name} on {day}"
+    return f"{telling.origin} on {day}: “{text}”"
+
+
+def _as_text(value: Any) -> Any:
+    """A file's name may hold what no encoding can write, or what turns the text after it around."""
+    return value if isinstance(value, Markup) else printable(value)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_as_text,
+    )
+    environment.filters |= {
+        "jpeg": lambda data: Markup(f"data:image/jpeg;base64,{base64.b64encode(data).decode()}"),
+        "percent": lambda chance: f"{chance:.0%}",
+        "precisely": lambda chance: f"{chance:.1%}",
+        "file_name": lambda path: PurePath(path).name,
+        "spoken": spoken,
+        "told": _told,
+        "by_telling": _by_telling,
+        "sketch": sketch,
+    }
+    environment.globals |= {"BASES": BASES, "GUIDES": GUIDES, "MOST_CELLS": MOST_CELLS}
+    environment.globals |= {"LIKELY": LIKELY, "POSSIBLE": POSSIBLE}
+    return environment.get_template("page.html")

@@ -1,0 +1,59 @@
+"""An explanation for a terminal."""
+
+from blicket.answers.answer import Answer
+from blicket.answers.grounds import grounds_of
+from blicket.answers.outline import FORK, LAST, Node, outline
+from blicket.answers.weakest import NONE, weakest
+from blicket.common.tables import columns, counted, printable
+
+MOST_COLUMNS = 12  # objects
+MOST_LISTED = 6  # of more objects than that
+BASES = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
+
+
+def tree_text(answer: Answer) -> str:
+    """The answer, its program, its steps with each object's probability, the weakest, and the user's own words."""
+    if not (root := outline(answer)):
+        return printable(answer)
+    # One step about two words would only repeat the answer and the program.
+    steps, weakness = ([], []) if root.step.operation in ("MetaVerify", "Kinds") else _steps(answer, root)
+    own_words = [source for source in grounds_of(answer).sources if answer.boxes and not source.is_built_in]
+    lines = [
+        str(answer),
+        f"  {answer.program}",
+        *([f"  read by the neural parser, with confidence {answer.confidence:.1%}"] * (answer.parser == "neural")),
+        *steps,
+        *([f"  {BASES[answer.source]}:"] if answer.source and answer.facts else []),
+        *(f"    {fact}" for fact in answer.facts),
+        *weakness,
+        *(f"  {match}" for match in grounds_of(answer).matches),
+        *(f'  "{source.word}" {source.summary}.' for source in own_words),
+    ]
+    return printable("\n".join(lines))
+
+
+def _steps(answer: Answer, root: Node) -> tuple[list[str], list[str]]:
+    """The tree's lines, and the line about the weakest step, if there is one."""
+    weakness, count = weakest(answer, root), len(root.members)
+    mark = "  <- fails" if answer.value is None else "  <- weakest"
+    rows = [("object", " ".join(f"{number:>4}" for number in range(count)))] * (0 < count <= MOST_COLUMNS)
+    rows += [
+        (_indent(guides) + printable(node.title), _outcome(node) + mark * (node is weakness.node))
+        for guides, node in root.rows()
+    ]
+    return [f"    {line}" for line in columns(rows)], [f"  {weakness.headline}. {weakness.detail}"] * (weakness != NONE)
+
+
+def _indent(guides: str) -> str:
+    """In ASCII, which every terminal can show."""
+    return "".join({FORK: "|-", LAST: "`-", " ": "  "}.get(guide, "| ") for guide in guides)
+
+
+def _outcome(node: Node) -> str:
+    members = node.step.objects
+    if members is None:
+        return node.result
+    if len(members) <= MOST_COLUMNS:
+        return " ".join(f"{member:.2f}" for member in members)
+    listed = ", ".join(f"{number}: {members[number]:.2f}" for number in node.likeliest(MOST_LISTED))
+    return f"about {sum(members):,.0f} of {counted(len(members), 'object')}; the likeliest are {listed}"

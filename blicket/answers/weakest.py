@@ -1,0 +1,179 @@
+"""The step that an answer is likeliest to be wrong by.
+
+A step's doubt about an object is the chance that its own verdict on it is wrong, apart from what its inputs doubt. The
+stake is how far the answer turns on that verdict: hardly at all if a later step drops the object, or if another object
+already makes the answer yes. The weakest step has the largest sum of doubt times stake.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from blicket.answers.answer import Answer, spoken
+from blicket.answers.descriptions import PREPOSITIONS, Describer
+from blicket.answers.outline import LIKELY, Node
+from blicket.answers.presumptions import Presumptions
+from blicket.answers.tracing import Trace
+from blicket.common.tables import counted
+from blicket.grammar.programs import SIGNATURES, Type
+
+SLIGHT, NEGLIGIBLE = 0.02, 0.0005  # risks
+MOST_NAMED = 6  # objects
+# These only count or compare what their inputs give, and so add no doubt.
+EXACT = ("Count", "CountLessThan", "CountGreaterThan", "CountEqual", "Difference", "AtLeast", "Equals", "Choose")
+
+
+class Weakness(NamedTuple):
+    headline: str
+    detail: str
+    node: Node | None = None
+    objects: tuple[int, ...] = ()
+    """Those that the detail speaks of."""
+    is_slight: bool = False
+
+
+NONE = Weakness("No weak step", "No step has a doubt that bears on the answer.", is_slight=True)
+
+
+class Risk(NamedTuple):
+    node: Node
+    risks: np.ndarray
+    """Doubt times stake, for each object or for the step's one value."""
+    verdicts: np.ndarray
+    """The step's own probabilities."""
+
+
+def weakest(answer: Answer, root: Node) -> Weakness:
+    if answer.value is None:
+        return _failure(answer, root)
+    worst = max(_risks(root, np.ones(1)), key=lambda each: each.risks.sum(), default=None)
+    risk = float(worst.risks.sum()) if worst else 0.0
+    if 1 - answer.confidence > max(risk, NEGLIGIBLE):
+        detail = f"The neural parser is {answer.confidence:.1%} sure that the question means this program."
+        return Weakness("Weakest step: reading the question", detail, is_slight=1 - answer.confidence < SLIGHT)
+    if worst is None or risk < NEGLIGIBLE:
+        return NONE
+    node, place = worst.node, int(worst.risks.argmax())
+    weight = "Even that hardly bears" if risk < SLIGHT else "Of all the steps' doubts, this bears most"
+    detail = f"{_verdict(node, place, worst.verdicts[place])} {weight} on the answer."
+    objects = () if node.step.objects is None else (place,)
+    return Weakness(f"Weakest step: {node.title}", detail, node, objects, risk < SLIGHT)
+
+
+def _risks(node: Node, stake: np.ndarray) -> Iterator[Risk]:
+    """`stake` is for each object of the node's set, or one for all of them or for its value."""
+    operation, chances, inputs = node.step.operation, _chances(node), [*map(_chances, node.inputs)]
+    doubts, everything = stake * _doubts(node), np.ones(1)
+    match operation:
+        case "Scene" | "Word":
+            return
+        case "Filter":
+            own = _given(chances, inputs[0])
+            yield Risk(node, stake * inputs[0] * np.minimum(own, 1 - own), own)
+            stakes = [stake * own]
+        case "Intersection" | "And":
+            stakes = [stake * inputs[1], stake * inputs[0]]
+        case "Union" | "Or":
+            stakes = [stake * (1 - inputs[1]), stake * (1 - inputs[0])]
+        case "Exclude":
+            stakes = [stake * (1 - inputs[1]), stake * inputs[0]]
+        case "Exist":
+            stakes = [stake * _no_other(inputs[0])]
+        case "Some":
+            stakes = [np.maximum(stake, _no_other(inputs[0]))]
+        case "Exactly":
+            stakes = [everything]
+        case "Not" | "Option":
+            stakes = [stake]
+        case _ if SIGNATURES[operation].singular:  # without its one object, the whole question has no answer
+            yield Risk(node, doubts, chances)
+            stakes = [everything] * len(inputs)
+        case _:  # the inputs are to blame for as much of its doubt as they have themselves
+            total, inherited = doubts.sum(), sum(_doubts(each).sum() for each in node.inputs)
+            if operation not in EXACT and total > inherited:
+                yield Risk(node, doubts * (1 - inherited / total), chances)
+            stakes = [stake if operation == "Count" else _given(np.array([total]), np.array([inherited]))] * len(inputs)
+            if operation in ("Nearest", "Farthest"):
+                stakes[1] = everything
+    for each, its_stake in zip(node.inputs, stakes, strict=True):
+        yield from _risks(each, its_stake)
+
+
+def _chances(node: Node) -> np.ndarray:
+    """Of each object's being in the set, of yes, or else of the step's value."""
+    step = node.step
+    if step.objects is not None:
+        return np.array(step.objects, float)
+    if node.program.type is Type.OPTION:
+        return _chances(node.inputs[0])
+    if step.value is None:  # a word, or a matter that the facts leave open
+        return np.full(1, 0.5 if node.program.type is Type.TRUTH else 1.0)
+    return np.array([1 - (step.probability or 0) if step.value is False else step.probability], float)
+
+
+def _doubts(node: Node) -> np.ndarray:
+    chances = _chances(node)
+    if node.program.type is Type.TRUTH and node.step.value is None:
+        return np.zeros(1)
+    return 1 - chances if node.program.type in (Type.NUMBER, Type.VALUE) else np.minimum(chances, 1 - chances)
+
+
+def _given(joint: np.ndarray, condition: np.ndarray) -> np.ndarray:
+    return np.divide(joint, condition, out=np.zeros_like(joint), where=condition > 0).clip(0, 1)
+
+
+def _no_other(members: np.ndarray) -> np.ndarray:
+    """For each object, the chance that none of the others is in the set."""
+    outside = np.log((1 - members).clip(min=1e-12))
+    return np.exp(outside.sum() - outside)
+
+
+def _verdict(node: Node, place: int, chance: float) -> str:
+    step, word = node.step, node.step.word or ""
+    if step.objects is None:
+        basis = "Nothing that is stated settles it, and the model" if step.operation == "MetaVerify" else "It"
+        return f'{basis} is {step.probability:.1%} sure of "{spoken(step.value)}".'
+    match step.operation:
+        case "Filter":
+            claim = f'"{word}"'
+        case "Relate":
+            claim = f"{PREPOSITIONS.get(word, word)} object {np.argmax(node.inputs[0].members)}"
+        case "AERelate":
+            claim = f"of the same {word} as object {np.argmax(node.inputs[0].members)}"
+        case _:
+            claim = "in its set"
+    return f"It is {max(chance, 1 - chance):.1%} sure that object {place} is {'not ' * bool(chance < LIKELY)}{claim}."
+
+
+def _failure(answer: Answer, root: Node) -> Weakness:
+    """Where the question took for granted what is not so."""
+    nodes = sorted((node for _, node in root.rows()), key=lambda node: node.number)
+    reason = f"There is no answer, since {answer.reason}."
+    unmet = None
+    if nodes[0].step.objects is not None:
+        trace = Trace([node.program for node in nodes], answer.trace, None, answer.probability)
+        unmet = Presumptions(trace, Describer(bool)).unmet(root.program)
+    if unmet is None:
+        node = next((node for node in nodes if node.step.probability is not None and node.step.value is None), root)
+    else:
+        node = next(node for node in nodes if node.program is unmet)
+    # Of several filters, the first that leaves nothing.
+    while node.step.operation in ("Filter", "Some", "Exactly") and not _likely(node.inputs[0]):
+        node = node.inputs[0]
+
+    members, likely, objects = node.step.objects, _likely(node), []
+    if members and likely:
+        objects = likely[:MOST_NAMED]
+        named = ", ".join(f"{number} ({members[number]:.0%})" for number in objects)
+        reason += f" This step leaves {counted(len(likely), 'object')}: {named}{', ...' * (likely != objects) or '.'}"
+    elif members and max(members) >= SLIGHT:
+        objects = [int(np.argmax(members))]
+        reason += f" This step leaves no likely object. The nearest is object {objects[0]}, at {max(members):.1%}."
+    elif members:
+        reason += " This step leaves no object."
+    return Weakness(f"It fails at: {node.title}", reason, node, tuple(objects))
+
+
+def _likely(node: Node) -> list[int]:
+    return [number for number, member in enumerate(node.members) if member > LIKELY]

@@ -1,1 +1,0 @@
-"""What the `demo`, `train`, `eval` and `bench` commands do."""

@@ -1,1 +1,0 @@
-"""Why an answer came out as it did, as a page and as a tree."""

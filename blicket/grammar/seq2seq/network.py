@@ -1,0 +1,120 @@
+"""An LSTM encoder and decoder. Each step names a form and points at the token that it holds."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from blicket.errors import BlicketError
+from blicket.grammar.seq2seq.symbols import Drafts, Sentences, Symbols
+
+FORMAT = "1"
+NEVER = -1e4  # a log probability, finite so that no gradient is NaN
+
+State = tuple[Tensor, Tensor]
+
+
+class Encoded(NamedTuple):
+    """Each is [sentences, places, ...]."""
+
+    states: Tensor
+    keys: Tensor
+    present: Tensor
+    holdable: Tensor
+
+    def rows(self, rows: Tensor) -> Encoded:
+        return Encoded(*(tensor[rows] for tensor in self))
+
+
+class Network(nn.Module):
+    def __init__(self, symbols: Symbols, width: int = 128) -> None:
+        super().__init__()
+        self.symbols, self.width = symbols, width
+        self.embedding = nn.Embedding(len(symbols.inputs) + 1, width, padding_idx=0)
+        nn.init.normal_(self.embedding.weight[1:].detach(), std=0.5)
+        self.encoder = nn.ModuleList(_BothWays(width) for _ in range(2))
+        self.decoder = nn.LSTM(width, width, batch_first=True)
+        self.cursors = nn.Linear(2 * width, width, bias=False)
+        self.keys = nn.Linear(width, width, bias=False)
+        self.mix = nn.Linear(3 * width, 2 * width)
+        self.names = nn.Linear(2 * width, len(symbols.names))
+        self.pointer = nn.Linear(2 * width, width + 1)
+
+    def encode(self, sentences: Sentences) -> Encoded:
+        states = self.embedding(sentences.tokens).sum(2)
+        present = sentences.tokens[..., 0] > 0
+        for layer in self.encoder:
+            states = states + layer(states, present)
+        return Encoded(states, self.keys(states) / self.width**0.5, present, sentences.holdable)
+
+    def forward(self, encoded: Encoded, drafts: Drafts, state: State | None = None) -> tuple[Tensor, Tensor, State]:
+        """Log probabilities of names, [rows, steps, names], and of places, [rows, steps, groups, places].
+
+        The decoder is shown the last token that was held and the first that is not. So it need not learn to keep its
+        place in a sentence, which is what fails on clauses in a new order.
+        """
+        rows = torch.arange(len(encoded.states))[:, None, None]
+        given = self.embedding(drafts.context).sum(2) + self.cursors(encoded.states[rows, drafts.cursors].flatten(2))
+        hidden, state = self.decoder(given, state)
+        attention = (hidden @ encoded.keys.mT).masked_fill(~encoded.present[:, None], NEVER).softmax(-1)
+        mixed = self.mix(torch.cat([hidden, given, attention @ encoded.states], -1)).relu()
+        query = self.pointer(mixed)
+        is_next = torch.arange(encoded.states.shape[1]) == drafts.cursors[..., 1:]
+        places = query[..., 1:] @ encoded.keys.mT + query[..., :1] * is_next
+        open_places = encoded.holdable.mT[:, None] & drafts.free[:, :, None]
+        return _among(self.names(mixed), drafts.fitting), _among(places[:, :, None], open_places), state
+
+    def save(self, path: Path) -> None:
+        about = {"width": self.width, "inputs": self.symbols.inputs, "names": self.symbols.names}
+        weights = {name: tensor.half() for name, tensor in self.state_dict().items()}
+        try:
+            path.write_bytes(safetensors.torch.save(weights, {"parser": json.dumps({"format": FORMAT, **about})}))
+        except OSError as error:
+            raise BlicketError(f"Cannot write {path}: {error.strerror}.") from None
+
+    @classmethod
+    def load(cls, path: Path) -> Network:
+        try:
+            with safe_open(path, "pt") as file:
+                about = json.loads(file.metadata()["parser"])
+            if about["format"] != FORMAT:
+                raise BlicketError(f"{path} is a parser of format {about['format']}. Upgrade Blicket to read it.")
+            with torch.device("meta"):  # which leaves the caller's random numbers alone
+                network = cls(Symbols(about["inputs"], about["names"]), about["width"])
+            network.load_state_dict(safetensors.torch.load_file(path), assign=True)
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise BlicketError(f"{path} is not a parser that `blicket train` wrote: {error}") from None
+        return network.float().eval()
+
+
+def _among(scores: Tensor, allowed: Tensor) -> Tensor:
+    """Masked twice, since nothing at all may be allowed."""
+    return torch.where(allowed, torch.where(allowed, scores, NEVER).log_softmax(-1), NEVER)
+
+
+class _BothWays(nn.Module):
+    """A bidirectional LSTM over padded rows. Packing them would lose the CPU's fused kernel."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.onwards, self.backwards = (nn.LSTM(width, width // 2, batch_first=True) for _ in range(2))
+
+    def forward(self, inputs: Tensor, present: Tensor) -> Tensor:
+        rows, places = torch.arange(len(inputs))[:, None], torch.arange(inputs.shape[1])
+        turned = torch.where(present, present.sum(1, keepdim=True) - 1 - places, places)
+        return torch.cat([self.onwards(inputs)[0], self.backwards(inputs[rows, turned])[0][rows, turned]], -1)
+
+
+def log_likelihoods(network: Network, sentences: Sentences, drafts: Drafts, steps: Tensor) -> Tensor:
+    """Of each row's steps, [rows, steps, (name, place)], which are padded with -1."""
+    names, places, _ = network(network.encode(sentences), drafts)
+    name, place = steps.clamp(min=0).unbind(-1)
+    rows, times = torch.arange(len(steps))[:, None], torch.arange(steps.shape[1])
+    group = torch.as_tensor(network.symbols.group_of_name)[name]
+    return ((names[rows, times, name] + places[rows, times, group, place]) * (steps[..., 0] >= 0)).sum(1)

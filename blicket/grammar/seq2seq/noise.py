@@ -1,0 +1,69 @@
+"""Slips of grammar, and words in another class, for training. The lexer mends slips of spelling by itself."""
+
+from collections.abc import Iterator
+from random import Random
+
+from blicket.grammar.forms import LESSON, Form
+from blicket.grammar.seq2seq.sentences import REFUSED, Sentence
+from blicket.grammar.tokens import Token
+
+LIGHT = ("the", "a", "is", "are", "of", "to", "that", "as", "there", "in", "on", "does", "than")
+WEIGHTY = ("if", "would", "like", "only", "for", "with", "has", "about", "call", "contain", "want", "whose", "each")
+MISTAKEN = {"is": "are", "are": "is", "as": "of", "of": "to", "than": "that", "that": "the", "to": "the", "in": "on"}
+MISTAKEN |= {
+    "on": "in",
+    "there": "their",
+    "its": "it",
+    "what": "which",
+    "PLURAL": "NOUN",
+    "NOUN": "PLURAL",
+}
+MISTAKEN |= {"things": "thing", "thing": "things"}
+# A knowledge base need not know which of its words are colors, and it may hold that shapes are values like them.
+RECLASSED = ({"ADJECTIVE": "NOUN"}, {"NOUN": "ADJECTIVE", "SHAPE": "ATTRIBUTE"}, {"NOUN": "ADJECTIVE"})
+
+
+def with_slip(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
+    """A small word is left out, doubled, added, moved or mistaken."""
+    tokens = list(sentence.tokens)
+    place = random.randrange(len(tokens))
+    token = tokens[place]
+    slip = random.choice(["drop", "drop", "double", "add", "move", "mistake", "mistake"])
+    if slip == "mistake" and token.kind in MISTAKEN:
+        return _replaced(sentence, form, {token: token._replace(kind=MISTAKEN[token.kind])})
+    if slip == "add" and sentence.kind is not LESSON:
+        tokens.insert(place, Token(word := random.choice(LIGHT), word, 0, 0))
+    elif token.kind in LIGHT and slip != "mistake":
+        tokens[place : place + 1] = [token, token] if slip == "double" else []
+        if slip == "move":
+            tokens.insert(place + 1, token)
+    return sentence._replace(tokens=tuple(tokens) or sentence.tokens), form
+
+
+def reclassed(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
+    kinds, share = random.choice(RECLASSED), random.choice([0.3, 1])
+    changed = [token for token in sentence.tokens if token.kind in kinds and random.random() < share]
+    return _replaced(sentence, form, {token: token._replace(kind=kinds[token.kind]) for token in changed})
+
+
+def nonsense(sentence: Sentence, random: Random) -> Iterator[tuple[Sentence, Form]]:
+    """So that the network is unsure of what is no sentence, skips no meaningful word, and names no stray one."""
+    tokens = list(sentence.tokens)
+    if sentence.kind is LESSON and random.random() < 0.5:
+        place = random.randrange(len(tokens))
+        if all(token.kind.islower() and token.kind != "a" for token in tokens[max(place - 1, 0) : place + 1]):
+            tokens.insert(place, Token("UNKNOWN", "", 0, 0))
+            yield sentence._replace(tokens=tuple(tokens)), REFUSED
+    elif random.random() < 0.6:
+        tokens.insert(random.randrange(1, len(tokens) + 1), Token(word := random.choice(WEIGHTY), word, 0, 0))
+        yield sentence._replace(tokens=tuple(tokens)), REFUSED
+    elif len(tokens) > 5:
+        random.shuffle(tokens)
+        yield sentence._replace(tokens=tuple(tokens)), REFUSED
+
+
+def _replaced(sentence: Sentence, form: Form, changes: dict[Token, Token]) -> tuple[Sentence, Form]:
+    def changed(form: Form) -> Form:
+        return Form(form.name, form.held and changes.get(form.held, form.held), tuple(map(changed, form.parts)))
+
+    return sentence._replace(tokens=tuple(changes.get(token, token) for token in sentence.tokens)), changed(form)

@@ -1,0 +1,100 @@
+"""The grounds of a reasoner's answers, taken while they are still so."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from blicket.answers.answer import Answer
+from blicket.answers.grounds import Backdrop, Grounds, Match, attach
+from blicket.answers.outline import LIKELY, POSSIBLE
+from blicket.answers.sources import Sources, words_in
+from blicket.grammar.programs import Program
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.knowledge import KnowledgeBase
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import PictureScene, Scene
+    from blicket.models.model import Model
+    from blicket.perception.pictures import Picture
+    from blicket.reasoning.kinds import Matcher
+
+MOST_MATCHED = 6  # objects, for one step
+
+
+class Asked(NamedTuple):
+    question: str | Program
+    picture: Picture | Scene | None
+    read: Program
+    """Before definitions were written out."""
+    scene: Scene | None
+    """None for a question about words."""
+    answer: Answer
+
+
+class Gatherer:
+    def __init__(self, knowledge: KnowledgeBase) -> None:
+        self._knowledge = knowledge
+        self._sources: Sources | None = None
+        self._matcher: Matcher | None = None
+
+    def attach(self, batch: Sequence[Asked], model: Callable[[], Model]) -> None:
+        """Within the transaction that answered them."""
+        if self._sources is None or self._sources.revision != self._knowledge.database.revision():
+            self._sources, self._matcher = Sources(self._knowledge), None
+        grounds = [_grounds(*pair, self._sources) for pair in zip(batch, _backdrops(batch), strict=True)]
+        matches = self._matches(batch, grounds, model)
+        for place, (asked, own) in enumerate(zip(batch, grounds, strict=True)):
+            attach(replace(own, matches=tuple(matches[place])) if place in matches else own, asked.answer)
+
+    def _matches(
+        self, batch: Sequence[Asked], grounds: Sequence[Grounds], model: Callable[[], Model]
+    ) -> dict[int, list[Match]]:
+        """By the answers' places. Each hypernym is scored once for the whole batch."""
+        wanted, matches = defaultdict(list), defaultdict[int, list[Match]](list)
+        for place, (asked, own) in enumerate(zip(batch, grounds, strict=True)):
+            for word, number in dict.fromkeys(_under_hypernyms(asked.answer, own)):
+                wanted[word].append((place, number, cast("PictureScene", asked.scene).features[number]))
+        for word, rows in wanted.items():
+            from blicket.reasoning.kinds import Matcher  # a question about words needs no torch
+
+            self._matcher = self._matcher or Matcher(self._knowledge, model())
+            places, objects, features = zip(*rows, strict=True)
+            for place, match in zip(places, self._matcher.matches(word, objects, features), strict=True):
+                matches[place] += [match] if match else []
+        return matches
+
+
+def _under_hypernyms(answer: Answer, grounds: Grounds) -> Iterator[tuple[str, int]]:
+    """The likely objects of each step that asks a picture for a word with kinds, or else its likeliest."""
+    hypernyms = {source.word for source in grounds.sources if source.kinds and grounds.backdrop}
+    for step in answer.trace:
+        if step.operation == "Filter" and step.word in hypernyms and (members := step.objects):
+            ranked = sorted(range(len(members)), key=members.__getitem__, reverse=True)[:MOST_MATCHED]
+            likely = sorted(number for number in ranked if members[number] > LIKELY)
+            yield from ((step.word, number) for number in likely or ranked[:1] if members[number] >= POSSIBLE)
+
+
+def _backdrops(batch: Sequence[Asked]) -> Iterator[Backdrop | None]:
+    for _, picture, _, scene, _ in batch:
+        if scene is None or picture is None:
+            yield None
+        else:
+            from blicket.answers.backdrops import kept  # a question about words needs no torch
+
+            yield kept(picture, scene)
+
+
+def _grounds(asked: Asked, backdrop: Backdrop | None, sources: Sources) -> Grounds:
+    question, _, read, scene, answer = asked
+    text = question if isinstance(question, str) else None
+    if scene is None:
+        return Grounds(text, sources.of(words_in(read)))
+    if backdrop is None:  # the scene's words are its own, unless they were written out
+        ran = answer.program or read
+        defined = () if ran is read else sources.of_defined(words_in(read), words_in(ran))
+        return Grounds(text, defined, objects=getattr(scene, "objects", ()))
+    named = [(answer.value, Role.CONCEPT)] if isinstance(answer.value, str) else []
+    return Grounds(text, sources.of(named + words_in(read)), backdrop)

@@ -1,0 +1,161 @@
+"""The stage between the measure and the tape: how surely a knowledge base's words hold of seen objects."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from blicket.engine.scene import PictureScene
+from blicket.engine.segments import pair_members
+from blicket.engine.tape import Tape
+from blicket.engine.words import NOUNS, Words, sameness
+from blicket.engine.world import NEVER
+from blicket.errors import BlicketError
+from blicket.grammar.programs import SIGNATURES, Program, steps
+from blicket.grammar.vocabulary import Role
+from blicket.models.model import Model
+from blicket.ontology.graphs import Neighbourhoods
+from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.reasoning.competition import competition
+from blicket.reasoning.competition.base import Unopposed
+from blicket.reasoning.relating import Relations, Seen
+
+NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
+NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
+
+
+class Grounding:
+    """Gathers the words of some programs, then scores them. Use it within transactions, until something changes."""
+
+    def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
+        self._knowledge, self._model = knowledge, model
+        self._neighbourhoods = Neighbourhoods(knowledge)
+        self._competition = competition(knowledge, model, self._neighbourhoods)
+        self._relations = Relations(knowledge, model)
+        self._concepts: dict[str, None] = {}
+        self._kinds: dict[str, list[str]] = {}
+        self._embeddings = cache(lambda name: knowledge.embeddings_under(self._number(name)))
+
+    def include(self, program: Program) -> None:
+        """Raises if a word of the program cannot be recognised."""
+        for step in steps(program):
+            word, role = step.word or "", SIGNATURES[step.operation].word
+            if step.operation == "Identify":
+                self._include_nouns(NOUNS, self._nouns, "No noun has been seen yet.")
+            elif step.operation == "Classify":
+                concept = self._number(word)
+                kinds = {embedding.concept for embedding in self._embeddings(word)} - {concept}
+                self._include_nouns(word, kinds, f'No kind of "{word}" has been seen yet.')
+            elif role is Role.CONCEPT:
+                if not self._embeddings(word):
+                    raise BlicketError(
+                        f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
+                    )
+                self._concepts[word] = None
+            elif role is Role.ATTRIBUTE and word not in self._kinds:
+                values = map(self._knowledge.name, sorted(self._neighbourhoods.values(self._number(word))))
+                if not (seen := [value for value in values if self._embeddings(value)]):
+                    raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
+                self._kinds[word] = self._distinct(seen)
+
+    def words(self) -> Words:
+        spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
+        return Words(self._concepts, self._kinds, self._relations.names, spoken=spoken)
+
+    def attributes(self, name: str) -> list[str]:
+        return self._knowledge.attributes(name)
+
+    def logits(self, points: Tensor, names: Sequence[str]) -> Tensor:
+        """The log odds [objects, names] of words that have been seen, before the prior for a scene's size."""
+        columns: dict[tuple[int, str, bytes], int] = {}
+        distinct, places = list[Embedding](), list[list[int]]()
+        for name in names:
+            places.append([])
+            for embedding in self._embeddings(name.removeprefix(NO_FURTHER)):
+                if (key := (*embedding[:2], embedding.vector.tobytes())) not in columns:
+                    columns[key] = len(distinct)
+                    distinct.append(embedding)
+                places[-1].append(columns[key])
+        table = self._competition.logits(points, distinct) if distinct else points[:, :0]
+        logits = points.new_empty(len(points), len(names))
+        for column, (word, own) in enumerate(zip(names, places, strict=True)):
+            # Whatever is a kind of the concept counts for it, so a genus is never less likely than its species.
+            if (name := word.removeprefix(NO_FURTHER)) == word:
+                logits[:, column] = table[:, own].amax(-1)
+            else:
+                logits[:, column] = _no_further(table[:, own], self._embeddings(name), self._number(name))
+        return logits
+
+    def unopposed(self, name: str) -> Unopposed:
+        return self._competition.unopposed(self._embeddings(name))
+
+    def priors(self, sizes: np.ndarray) -> np.ndarray:
+        """[scenes]: what is added to the log odds of each one's objects."""
+        by_size = [self._competition.prior(size or 1) for size in range(sizes.max(initial=0) + 1)]
+        return np.array(by_size, np.float32)[sizes]
+
+    def scores(self, tape: Tape, scenes: Sequence[PictureScene] | Seen) -> tuple[Tensor, Tensor]:
+        """Log probabilities [concepts, objects] and [relations, pairs]."""
+        words, sizes = tape.words, tape.scene_sizes
+        seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
+        logits = self.logits(seen.points, [*words.concepts])
+        relations = logits.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
+        for row in tape.relations_used:
+            relations[row] = self.related([*words.relations][row], seen, *pair_members(sizes))
+        return logsigmoid(logits.T + logits.new_tensor(self.priors(sizes).repeat(sizes))), relations
+
+    def related(self, relation: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
+        """Log probabilities [pairs], under a relation or the sameness of an attribute that was included."""
+        values = next((values for kind, values in self._kinds.items() if sameness(kind) == relation), None)
+        if values is None:
+            return self._relations.scores(relation, seen, anchors, others)
+        points, embeddings = seen.points, [self._embeddings(value)[0] for value in values]
+        pairs = torch.from_numpy(np.stack([anchors, others])).to(points.device)
+        same = self._competition.same_value(points, self.logits(points, values), embeddings, pairs)
+        return same.log().clamp(NEVER, 0)
+
+    def _spoken(self, values: Sequence[str]) -> dict[str, str]:
+        """A word that goes by its IRI is answered by its main name, unless another possible answer has that too."""
+        names = [value.removeprefix(NO_FURTHER) for value in values]
+        labels = [self._knowledge.labels_of(self._number(name))[0] if ":" in name else name for name in names]
+        uses = Counter(labels)
+        return {v: label if uses[label] == 1 else name for v, name, label in zip(values, names, labels, strict=True)}
+
+    def _include_nouns(self, attribute: str, nouns: set[int], problem: str) -> None:
+        """They compete as an attribute's values do."""
+        if not nouns:
+            raise BlicketError(f"{problem} Teach one from a picture.")
+        if attribute not in self._kinds:
+            names = self._distinct([*map(self._knowledge.name, sorted(nouns))])
+            self._kinds[attribute] = [NO_FURTHER + name for name in names]
+
+    def _distinct(self, names: Sequence[str]) -> list[str]:
+        """Of the names for one thing, the last: it is the user's own."""
+        return [*{self._competition.meaning(self._own_embeddings(name)): name for name in names}.values()]
+
+    def _own_embeddings(self, name: str) -> Sequence[Embedding]:
+        """Those of its kinds stand in only where it has none."""
+        embeddings, concept = self._embeddings(name), self._number(name)
+        return [embedding for embedding in embeddings if embedding.concept == concept] or embeddings
+
+    @cached_property
+    def _nouns(self) -> set[int]:
+        """Those that have an embedding of their own."""
+        knowledge = self._knowledge
+        seen = {embedding.concept for embedding in knowledge.all_embeddings()}
+        words = [word for name in NOUN_ATTRIBUTES for _, word in knowledge.labelled(name)]
+        attributes = [knowledge.concept(word.name) for word in words if word.role is Role.ATTRIBUTE]
+        return seen - set(knowledge.properties()).difference(*map(self._neighbourhoods.values, attributes))
+
+    def _number(self, name: str) -> int:
+        return self._knowledge.concept(self._knowledge.require(name))
+
+
+def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Tensor:
+    """[objects, embeddings] to [objects]: the log odds that a noun holds and none of its kinds does."""
+    own = table.new_tensor([embedding.concept == noun for embedding in embeddings]).bool()
+    return table[:, own].amax(-1, keepdim=True).where(own, -table).amin(-1)

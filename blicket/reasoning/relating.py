@@ -1,0 +1,76 @@
+"""How surely each relation holds among a picture's objects: by geometry, by the model, or by taught examples."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from blicket.engine.given import log_nearness
+from blicket.engine.scene import PictureScene
+from blicket.engine.words import NEARNESS
+from blicket.engine.world import NEVER
+from blicket.learners.pairs import taught_relation
+from blicket.models.model import Model
+from blicket.ontology.examples import Pair
+from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.relations import converse
+from blicket.perception.geometry import DIRECTIONS, FURTHER, Boxes
+
+GEOMETRIC = (*DIRECTIONS, *FURTHER, NEARNESS)
+
+
+class Seen(NamedTuple):
+    """The objects of some pictures, end to end."""
+
+    sizes: np.ndarray
+    """[pictures]: how many objects each has."""
+    points: Tensor
+    boxes: np.ndarray
+    """[objects, 4], in pixels."""
+    frames: np.ndarray
+    """[objects, 2]: the width and the height of each one's picture."""
+    prominent: np.ndarray
+    """The objects that "this" points at."""
+
+    @staticmethod
+    def of(scenes: Sequence[PictureScene], model: Model) -> "Seen":
+        sizes = np.array([*map(len, scenes)])
+        return Seen(
+            sizes,
+            model.embed(np.concatenate([scene.features for scene in scenes])),
+            np.array([box for scene in scenes for box in scene.boxes], np.float32).reshape(-1, 4),
+            np.array([scene.size for scene in scenes], np.float32).repeat(sizes, 0),
+            (sizes.cumsum() - sizes + [scene.prominent for scene in scenes])[sizes > 0],
+        )
+
+
+class Relations:
+    """It lives within one transaction."""
+
+    def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
+        self._model, self._pairs = model, dict[str, list[Pair]]()
+        for name in knowledge.examples.relations():
+            pairs = knowledge.examples.pairs(name)
+            turned = [Pair(holds, anchor, subject) for holds, subject, anchor in pairs]
+            self._pairs.setdefault(name, []).extend(pairs)
+            self._pairs.setdefault(model.converses.get(name) or converse(name), []).extend(turned)
+        self.names = [*GEOMETRIC, *model.relations, *self._pairs]
+
+    def scores(self, name: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
+        """Log probabilities [pairs], for pairs of objects of one picture each. Nearness needs all of them, in order."""
+        boxes = Boxes(seen.boxes, seen.prominent, (anchors, others))
+        if name == NEARNESS:
+            distances = np.split(boxes.distances(), (seen.sizes**2).cumsum()[:-1])
+            return seen.points.new_tensor(np.concatenate([*map(log_nearness, distances)]))
+        if name in self._model.relations:
+            shares = seen.points.new_tensor(seen.boxes / np.tile(seen.frames, 2))
+            logits = self._model.relate(name, seen.points, shares, anchors, others)
+        else:
+            logits = seen.points.new_tensor(boxes.logits(name) if name in GEOMETRIC else np.full(len(anchors), NEVER))
+        if name in self._pairs:
+            taught = taught_relation(self._pairs[name], seen.boxes[others], seen.boxes[anchors])
+            shown, ceiling = map(logits.new_tensor, taught)
+            logits = logits.maximum(shown).minimum(ceiling)
+        return logsigmoid(logits).clamp(min=NEVER)

@@ -1,0 +1,202 @@
+"""A lesson's statements to facts, definitions, examples and embeddings. Callers hold a write transaction.
+
+The model, and torch with it, is loaded only where there are examples to learn from.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from blicket.answers.answer import Learned, Lesson
+from blicket.grammar.programs import sole_word
+from blicket.grammar.statements import (
+    Defines,
+    KindOf,
+    Link,
+    Pointing,
+    Relates,
+    SameKind,
+    Shows,
+    Statement,
+    Synonym,
+    ValueOf,
+)
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.conflicts import refuse_kind, refuse_links, refuse_same_kind
+from blicket.ontology.definitions import check_definitions, define
+from blicket.ontology.graphs import Neighbourhoods, refuse_cycles
+from blicket.ontology.history import Origin
+from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.synonyms import name_attribute, unite
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import PictureScene
+    from blicket.models.model import Model
+
+
+def teach(
+    knowledge: KnowledgeBase,
+    model: Callable[[], Model],
+    event: int,
+    statements: Sequence[Statement],
+    scenes: Sequence[PictureScene],
+) -> Lesson:
+    facts: list[str] = []
+    for statement in statements:
+        if isinstance(statement, Synonym) and statement.role is Role.ATTRIBUTE:
+            name_attribute(knowledge, statement, event)
+            facts.append(str(statement))
+    relatives = _relatives(knowledge, statements)
+    subjects = _store_facts(knowledge, statements, event, facts)
+    refuse_cycles(knowledge, subjects)
+    facts += _withdraw_denials(knowledge) if subjects else ()
+    relearn(knowledge, model, subjects, relatives)
+
+    learned: list[Learned] = []
+    new_relations = {said.relation for said in statements if isinstance(said, Relates)}
+    new_relations -= {*knowledge.examples.relations(), *model().relations} if new_relations else set()
+    for name in (name for statement in statements for name in _concepts(statement)):
+        knowledge.intern(name, Role.CONCEPT, event)
+    for statement in statements:
+        if isinstance(statement, Pointing):
+            from blicket.reasoning.showing import Showing
+
+            Showing(knowledge, model(), scenes, event, learned, facts).store(statement)
+        elif synonym := _as_synonym(knowledge, statement):
+            is_one = synonym.name == synonym.other  # two labels of one concept
+            facts.append(f'both are names of "{synonym.name}" already' if is_one else str(statement))
+            facts += _unite(knowledge, model, synonym, event)
+            subjects.append(knowledge.concept(synonym.name))
+        elif isinstance(statement, Defines):
+            facts.append(_store_definition(knowledge, statement, event))
+            subjects += filter(knowledge.links.names, [knowledge.concept(statement.name)])
+    for link in (statement for statement in statements if isinstance(statement, Link)):
+        first, second = (knowledge.meant(knowledge.concept(name)) for name in _concepts(link))
+        knowledge.links.add(first, link.metaconcept, second, link.holds, event)
+        facts.append(str(link))
+        subjects.append(second)
+    new_words = knowledge.introduced(event)
+    defined = [name for said in statements if isinstance(said, Defines | Synonym) for name in _concepts(said)]
+    # A word that was known before may be part of any other definition.
+    check_definitions(knowledge, defined if {*defined} <= {*new_words} else map(knowledge.name, knowledge.defined()))
+    for statement in statements:
+        if isinstance(statement, KindOf):
+            refuse_kind(knowledge, statement)
+    refuse_links(knowledge, subjects)
+    return Lesson(tuple(learned), tuple(facts), (*new_words, *sorted(new_relations)))
+
+
+def _concepts(statement: Statement) -> list[str]:
+    """Those that it may introduce, if it is no fact of the hierarchy."""
+    match statement:
+        case Shows(name) | Defines(name):
+            return [name]
+        case Synonym(first, second, Role.CONCEPT) | Link(first, _, second):
+            return [first, second]
+    return []
+
+
+def _as_synonym(knowledge: KnowledgeBase, statement: Statement) -> Synonym | None:
+    """ "Orb means sphere" is one, unless it replaces a definition, or is all that is known of orbs."""
+    match statement:
+        case Synonym(role=Role.CONCEPT):
+            return statement
+        case Defines(name, objects) if other := sole_word(objects):
+            concept, target = (knowledge.concept(knowledge.require(word, Role.CONCEPT)) for word in (name, other))
+            if knowledge.is_defined(concept):
+                is_news = concept == target or knowledge.meant(concept) != knowledge.meant(target)
+                return None if is_news else Synonym(name, other)
+            return None if knowledge.is_bare(concept) else Synonym(name, other)
+    return None
+
+
+def _unite(knowledge: KnowledgeBase, model: Callable[[], Model], synonym: Synonym, event: int) -> Iterator[str]:
+    """Gives what follows from it, in words."""
+    both = [knowledge.meant(knowledge.concept(name)) for name in (synonym.name, synonym.other)]
+    shown = _graphs(knowledge, both)
+    if (main := unite(knowledge, synonym, event)) is None:
+        return
+    refuse_cycles(knowledge, [main])
+    yield from _withdraw_denials(knowledge)
+    moved = [concept for concept in shown if concept != main]
+    yield from (f'the examples of "{knowledge.name(old)}" are now those of "{knowledge.name(main)}"' for old in moved)
+    if moved or _graphs(knowledge, shown) != shown:
+        from blicket.reasoning.showing import learn
+
+        learn(knowledge, model(), Neighbourhoods(knowledge).concept_graph(main))
+
+
+def relearn(
+    knowledge: KnowledgeBase,
+    model: Callable[[], Model],
+    concepts: Iterable[int],
+    seen: Mapping[int, set[int]] | None = None,
+) -> None:
+    """Learn the taught ones in the light of today's graph. `seen` has the relatives that a word has taken in."""
+    neighbourhoods = Neighbourhoods(knowledge)
+    for concept in concepts:
+        if knowledge.embeddings(concept, Origin.TAUGHT):
+            from blicket.reasoning.showing import learn, update
+
+            graph = neighbourhoods.concept_graph(concept)
+            news = graph.subgraph({*graph} - seen[concept] | {concept}) if seen and concept in seen else None
+            if news is None or not update(knowledge, model(), [], news):
+                learn(knowledge, model(), graph)
+
+
+def _withdraw_denials(knowledge: KnowledgeBase) -> Iterator[str]:
+    """Once a dax is a kind of toma, no example of a dax is a counter-example of a toma."""
+    for shown, denied, row in knowledge.examples.doubly_shown():
+        if denied in Neighbourhoods(knowledge).lineage(shown):
+            knowledge.examples.withdraw_denial(row)
+            kind, hypernym = map(knowledge.name, (shown, denied))
+            yield f'an example of "{kind}" is no longer a counter-example of "{hypernym}"'
+
+
+def _relatives(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> dict[int, set[int]]:
+    """Those of each taught word that a fact is about to be stated of."""
+    names = [said.name for said in statements if isinstance(said, KindOf | ValueOf)]
+    names += [name for said in statements if isinstance(said, SameKind) for name in said.names]
+    return _graphs(knowledge, (knowledge.meant(knowledge.concept(name)) for name in names if knowledge.is_known(name)))
+
+
+def _graphs(knowledge: KnowledgeBase, concepts: Iterable[int]) -> dict[int, set[int]]:
+    """The nodes of each one's graph, if it was taught."""
+    graph = Neighbourhoods(knowledge).concept_graph
+    return {concept: {*graph(concept)} for concept in concepts if knowledge.embeddings(concept, Origin.TAUGHT)}
+
+
+def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], event: int, facts: list[str]) -> list[int]:
+    """Adds them to `facts` in words, and gives the concepts that they tell something new about."""
+    subjects: dict[int, None] = {}
+
+    def state(name: str, relation: Relation, other: str, role: Role = Role.CONCEPT) -> None:
+        said = knowledge.intern(name, Role.CONCEPT, event), knowledge.intern(other, role, event)
+        meant = knowledge.meant(said[0]), knowledge.meant(said[1])
+        for subject, target in [said] if meant[0] == meant[1] else {said, meant}:
+            if knowledge.add_fact(subject, relation, target, event):
+                subjects.update(dict.fromkeys([subject, target] if relation is Relation.SAME_KIND else [subject]))
+
+    for statement in statements:
+        match statement:
+            case KindOf(name, hypernym):
+                if knowledge.is_known(name) and knowledge.is_known(hypernym):
+                    refuse_kind(knowledge, statement)  # now, while a circle can be told in the words that were used
+                state(name, Relation.KIND_OF, hypernym)
+                facts.append(str(statement))
+            case ValueOf(name, attribute):
+                state(name, Relation.VALUE_OF, attribute, Role.ATTRIBUTE)
+                facts.append(f'"{name}" is a value of the attribute "{attribute}"')
+            case SameKind((first, *others)):
+                refuse_same_kind(knowledge, statement)
+                for name in others:
+                    state(name, Relation.SAME_KIND, first)
+                    facts.append(f'"{name}" describes the same property as "{first}"')
+    return list(subjects)
+
+
+def _store_definition(knowledge: KnowledgeBase, defines: Defines, event: int) -> str:
+    """The definition in words, with the one that it replaces."""
+    old = define(knowledge, defines.name, defines.objects, event)
+    return f"{defines}, no longer {old}" if old and old != defines.objects else str(defines)

@@ -1,0 +1,119 @@
+"""Programs about words to answers. Stated facts go first, and need no torch."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from blicket.answers.answer import Answer, Step, Value
+from blicket.errors import BlicketError
+from blicket.grammar.examples import metaconcept_name
+from blicket.grammar.programs import Program, Type, steps
+from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.metaconcepts import FROM_THE_SCENE, StatedFacts
+from blicket.reasoning.predicting import Predictor
+
+
+class Verdict(NamedTuple):
+    value: Value
+    facts: tuple[str, ...]
+    """For None, the first is the reason."""
+    probability: float = 1.0
+    predicted: bool = False
+
+    @property
+    def yes(self) -> float:
+        return self.probability if self.value else 1 - self.probability
+
+
+def is_about_words(program: Program) -> bool:
+    return any(step.type is Type.WORD for step in steps(program))
+
+
+class WordQuestions:
+    """`kinds` are the attributes and values of the scene that came with a question. It lives within one transaction."""
+
+    def __init__(self, knowledge: KnowledgeBase, predictor: Predictor, kinds: Mapping[str, Sequence[str]]) -> None:
+        self._knowledge, self._predictor, self._kinds = knowledge, predictor, kinds
+        self._stated = StatedFacts(knowledge, kinds)
+        self._verdict: Callable[[Program], Verdict] = cache(self._judge)
+
+    def answer(self, program: Program) -> Answer:
+        if program.type is Type.WORD:
+            raise BlicketError(f"{program} gives a word, which is no answer. Put it in MetaVerify.")
+        if any(step.type is Type.OBJECTS for step in steps(program)):
+            raise BlicketError("This question is about words and about objects at once. Ask the two apart.")
+        value, facts, probability, predicted = self._verdict(program)
+        trace = tuple(map(self._step, steps(program)))
+        if value is None:
+            return Answer(None, probability, program, trace, reason=facts[0])
+        return Answer(value, probability, program, trace, source="predicted" if predicted else "stated", facts=facts)
+
+    def _step(self, program: Program) -> Step:
+        if program.type in (Type.WORD, Type.OPTION):
+            return Step(program.operation, program.word, None)
+        verdict = self._verdict(program)
+        return Step(program.operation, program.word, None, verdict.value, verdict.probability)
+
+    def _judge(self, program: Program) -> Verdict:
+        inputs = program.inputs
+        match program.operation:
+            case "MetaVerify":
+                return self._verify(inputs[0].word or "", inputs[1].word or "", metaconcept_name(program.word or ""))
+            case "Kinds":
+                return self._kinds_of(inputs[0].word or "")
+            case "Choose":
+                return _choice({option.word or "": self._verdict(option.inputs[0]) for option in inputs})
+            case "Not":
+                part = self._verdict(inputs[0])
+                return part if part.value is None else part._replace(value=not part.value)
+            case "And" | "Or":
+                return _joined([*map(self._verdict, inputs)], decisive=program.operation == "Or")
+        raise BlicketError(f"{program} gives {program.type.value}, which is no answer. Put it in Choose.")
+
+    def _verify(self, first: str, second: str, metaconcept: str) -> Verdict:
+        finding = self._stated.verify(first, second, metaconcept)
+        one, other = self._stated.concept(first), self._stated.concept(second)
+        if not finding.firm and one and other and (prediction := self._predictor.verify(one, other, metaconcept)):
+            yes, evidence = prediction
+            return Verdict(yes > 0.5, evidence, max(yes, 1 - yes), predicted=True)
+        return Verdict(finding.value, finding.facts)
+
+    def _kinds_of(self, name: str) -> Verdict:
+        if name in self._kinds:
+            return Verdict(tuple(sorted(self._kinds[name], key=str.casefold)), FROM_THE_SCENE)
+        concept, chains = self._stated.concept(name), self._stated.chains
+        facts = [] if concept is None else chains.kinds(self._knowledge.meant(concept))
+        return Verdict(
+            tuple(sorted({chains.name(fact.subject) for fact in facts}, key=str.casefold)), chains.worded(facts)
+        )
+
+
+def _joined(parts: Sequence[Verdict], decisive: bool) -> Verdict:
+    """Kleene's logic: an open part matters only where the others leave the answer open. Predictions are independent."""
+    deciding = [part for part in parts if part.value is decisive]
+    if stated := [part for part in deciding if not part.predicted]:
+        return stated[0]
+    if unknown := [part for part in parts if part.value is None]:
+        return max(deciding, key=lambda part: part.probability, default=unknown[0])
+    otherwise = math.prod(1 - part.yes if decisive else part.yes for part in parts)
+    return _from(parts, decisive == (otherwise < 0.5), max(otherwise, 1 - otherwise))
+
+
+def _choice(options: Mapping[str, Verdict]) -> Verdict:
+    """The one that is stated, or else the likeliest, given that just one holds."""
+    stated = [word for word, verdict in options.items() if verdict.value and not verdict.predicted]
+    if stated[1:]:
+        return Verdict(None, ("more than one of the options holds",))
+    if stated:
+        return options[stated[0]]._replace(value=stated[0])
+    odds = {word: verdict.yes / (1 - verdict.yes + 1e-9) for word, verdict in options.items() if verdict.predicted}
+    best = max(odds, key=odds.__getitem__, default=None)
+    if (unknown := [verdict for verdict in options.values() if verdict.value is None]) or best is None:
+        return next(iter(unknown), Verdict(None, ("none of the options holds",)))
+    return _from([options[best]], best, odds[best] / sum(odds.values()))
+
+
+def _from(parts: Sequence[Verdict], value: Value, probability: float) -> Verdict:
+    facts = dict.fromkeys(fact for part in parts for fact in part.facts)
+    return Verdict(value, (*facts,), probability, any(part.predicted for part in parts))

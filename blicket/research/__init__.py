@@ -1,0 +1,1 @@
+"""Data sets, training, and the papers' tables and baselines. No everyday command imports this."""

@@ -1,0 +1,90 @@
+"""Training that an interruption does not undo."""
+
+import json
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from time import monotonic
+from typing import Any, Protocol, Self
+
+import numpy as np
+import torch
+
+from blicket.common.display import progress
+from blicket.errors import BlicketError
+
+SAVE_EVERY = 60  # seconds
+
+
+class Stateful(Protocol):
+    """A module, an optimiser or a schedule."""
+
+    def state_dict(self) -> Mapping[str, Any]: ...
+
+    def load_state_dict(self, state: Any, /) -> Any: ...
+
+
+class Checkpoint:
+    """One training loop's state, in a file that lasts until the `with` block ends without an error.
+
+        with Checkpoint(out / "detector.checkpoint", {"data": digest}, model=model, optimiser=optimiser) as checkpoint:
+            for step, random in checkpoint.steps(1000, seed, "Training"):
+                ...
+            write(model, out)
+
+    A resumed run ends with the weights of an unbroken one, provided that each step depends only on the named parts,
+    the step, `random` and torch's generator. `settings` is whatever else shapes the result. The last step is always
+    saved, so a later stage that runs inside the block does not have to repeat this one.
+    """
+
+    def __init__(self, file: Path, settings: Mapping[str, object], **parts: Stateful) -> None:
+        self._file, self._settings, self._parts = file, settings, parts
+        self._partial = file.with_name(f"{file.name}.partial")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
+        self._partial.unlink(missing_ok=True)
+        if error is None:
+            self._file.unlink(missing_ok=True)
+
+    def steps(self, count: int, seed: int, description: str) -> Iterator[tuple[int, np.random.Generator]]:
+        """The steps still to do, each with a generator of its own. Torch's is seeded for each too."""
+        run = json.loads(json.dumps({**self._settings, "steps": count, "seed": seed}, default=str))
+        start, saved = self._restore(run), monotonic()
+        for step in progress(range(start, count), f"{description}, from step {start:,}" if start else description):
+            random = np.random.default_rng([seed, step])
+            torch.manual_seed(int(random.integers(2**63)))
+            yield step, random
+            if step + 1 == count or monotonic() - saved >= SAVE_EVERY:
+                self._save(run, step + 1)
+                saved = monotonic()
+
+    def _restore(self, run: dict[str, Any]) -> int:
+        if not self._file.exists():
+            return 0
+        try:
+            state = torch.load(self._file, map_location="cpu", weights_only=True)
+            if changed := sorted(name for name in run | state["run"] if run.get(name) != state["run"].get(name)):
+                raise BlicketError(
+                    f"{self._file} is from an unfinished run that differs in: {', '.join(changed)}. "
+                    "Repeat that run to finish it, name another --out, or delete the file to start again."
+                )
+            for name, part in self._parts.items():
+                part.load_state_dict(state["parts"][name])
+            return int(state["done"])
+        except (OSError, EOFError, RuntimeError, ValueError, LookupError, TypeError, pickle.UnpicklingError) as error:
+            raise BlicketError(f"Cannot resume from {self._file}. Delete it to start again.") from error
+
+    def _save(self, run: dict[str, Any], done: int) -> None:
+        parts = {name: part.state_dict() for name, part in self._parts.items()}
+        try:
+            with self._partial.open("wb") as file:
+                torch.save({"run": run, "done": done, "parts": parts}, file)
+                file.flush()
+                os.fsync(file.fileno())
+            self._partial.replace(self._file)
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as the second
+            raise BlicketError(f"Cannot write {self._file}: {error}. Check the folder and its free space.") from None

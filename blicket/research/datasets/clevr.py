@@ -1,0 +1,131 @@
+"""CLEVR's questions, with their programs and their true scenes."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from blicket.engine.result import Value
+from blicket.engine.scene import Scene
+from blicket.errors import BlicketError
+from blicket.grammar.programs import Program
+from blicket.research.datasets.streams import stream_json
+
+
+class Asked(NamedTuple):
+    """The release's test questions have no program and no answer."""
+
+    picture: str
+    """Its file's name."""
+    text: str
+    program: Program | None
+    answer: Value
+
+
+class Question(NamedTuple):
+    text: str
+    program: Program
+    scene: Scene
+    answer: Value
+
+
+class Spoken(NamedTuple):
+    text: str
+    answer: Any
+    scene: Scene | None
+
+
+class Clevr(NamedTuple):
+    folder: Path
+
+    def generated(self, part: str) -> list[Spoken]:
+        """Of "train", "val" or "val_official"."""
+        scenes = self.folder / f"scenes/CLEVR_{part.partition('_')[0]}_scenes.json"
+        known = read_scenes(scenes)
+        rows = question_records(self.folder / f"questions/CLEVR_{part}_questions.json")
+        if not (spoken := [Spoken(text, answer, known[name]) for name, text, _, answer in rows if name in known]):
+            raise BlicketError(f"{scenes} has no scene of these questions.")
+        return spoken
+
+    def by_people(self) -> tuple[list[Spoken], list[Spoken], list[Spoken]]:
+        """CLEVR-Humans: on even pictures to learn from, on odd ones to test on, and on those without a scene."""
+        known = read_scenes(self.folder / "scenes/CLEVR_train_scenes.json")
+        parts: tuple[list[Spoken], list[Spoken], list[Spoken]] = ([], [], [])
+        for name, text, _, answer in question_records(self.folder / "questions/CLEVR-Humans-train.json"):
+            part = int(re.sub(r"\D", "", name) or 0) % 2 if name in known else 2
+            parts[part].append(Spoken(text, answer, known.get(name)))
+        return parts
+
+
+def scene_records(path: Path) -> Iterator[dict[str, Any]]:
+    """As the file has them, one at a time."""
+    for number, record in enumerate(stream_json(path, "scenes"), 1):
+        if not isinstance(record, dict) or not isinstance(record.get("image_filename"), str):
+            raise BlicketError(f'{path} must hold CLEVR\'s scenes, but scene {number} has no "image_filename".')
+        yield record
+
+
+def question_records(path: Path, programs: bool = False) -> Iterator[Asked]:
+    """One at a time, in the release's format or the generator's. Reading the `programs` takes most of the time."""
+    for number, record in enumerate(stream_json(path, "questions"), 1):
+        with _located(path, f"question {number}"):
+            question = asked(record, programs)
+        yield question
+
+
+def read_scenes(path: Path) -> dict[str, Scene]:
+    """By the names of their pictures."""
+    scenes = {}
+    for number, record in enumerate(scene_records(path), 1):
+        with _located(path, f"scene {number}"):
+            scenes[record["image_filename"]] = Scene.from_clevr(record)
+    return scenes
+
+
+def read_questions(questions: Path, scenes: Path) -> list[Question]:
+    known, read = read_scenes(scenes), []
+    shared: dict[Program, Program] = {}
+    for number, (picture, text, program, answer) in enumerate(question_records(questions, programs=True), 1):
+        if program is None or answer is None:
+            raise BlicketError(
+                f"{questions} must hold CLEVR questions with programs and answers, "
+                f"but question {number} has no {'program' if program is None else 'answer'}."
+            )
+        if picture not in known:
+            raise BlicketError(f"{scenes} lacks the scene of {picture}, which {questions} asks about.")
+        read.append(Question(text, _sharing(program, shared), known[picture], answer))
+    return read
+
+
+def _sharing(program: Program, shared: dict[Program, Program]) -> Program:
+    """With the parts that earlier programs have. Held apart, the release's programs are as large as its file."""
+    if program not in shared:
+        program = Program(program.operation, tuple(_sharing(part, shared) for part in program.inputs), program.word)
+    return shared.setdefault(program, program)
+
+
+def asked(record: Any, program: bool = False) -> Asked:
+    for key in ("image_filename", "question"):
+        if not isinstance(record, dict) or not isinstance(record.get(key), str):
+            raise BlicketError(f'A CLEVR question has "{key}", as text.')
+    steps, answer = record.get("program") if program else None, record.get("answer")
+    if not isinstance(answer, str | int | None):
+        raise BlicketError(f"An answer is yes, no, a whole number or a word, not {answer!r}.")
+    read = None if steps is None else Program.from_clevr(steps)
+    return Asked(record["image_filename"], record["question"], read, _value(answer))
+
+
+@contextmanager
+def _located(path: Path, place: str) -> Iterator[None]:
+    try:
+        yield
+    except BlicketError as error:
+        raise BlicketError(f"{path}, {place}: {error}") from None
+
+
+def _value(answer: Value) -> Value:
+    """The release writes every answer as text, and the generator as a JSON value."""
+    if not isinstance(answer, str):
+        return answer
+    return int(answer) if answer.isdecimal() else {"yes": True, "no": False}.get(answer.lower(), answer)

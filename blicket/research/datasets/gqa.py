@@ -1,0 +1,71 @@
+"""GQA's scene graphs, with FALCON's split and VCML's hypernyms in its `knowledge` folder."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from blicket.errors import BlicketError
+from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, lineage, read_json
+from blicket.research.datasets.streams import stream_json_items
+
+MIN_SIDE = 16  # pixels; smaller boxes show next to nothing
+PRONOUNS = {"he", "she", "they"}  # listed as categories
+FILES = ("train_sceneGraphs.json", "val_sceneGraphs.json")
+
+
+def read_gqa(folder: Path) -> Corpus:
+    splits = read_json(folder / "knowledge/concept_split.json")
+    attributes = {value: kind for kind, values in splits.pop("kinds").items() for value in values}
+    vocabulary = {concept for concepts in splits.values() for concept in concepts}
+    # FALCON lists some things only in the plural.
+    plurals = {word[:-1]: word for word in vocabulary if word.endswith("s") and word[:-1] not in vocabulary}
+    categories = read_json(folder / "knowledge/gqa_hypernym.json")
+    hypernyms = {  # the narrowest category comes last, and stays
+        plurals.get(name, name): category
+        for category, names in sorted(categories.items(), key=lambda item: -len(item[1]))
+        for name in names
+        if category not in PRONOUNS and len(categories.get(name, ())) < len(names) and attributes.get(name) != "color"
+    }
+
+    def renamed(region: Region) -> Region:
+        name = plurals.get(region.name, region.name)
+        return replace(region, name=name, concepts=region.concepts - {region.name} | {*lineage(name, hypernyms)})
+
+    graphs = [graph._replace(regions=[*map(renamed, graph.regions)]) for graph in read_scene_graphs(folder)]
+    return Corpus([region for graph in graphs for region in graph.regions], splits, hypernyms, attributes, graphs)
+
+
+def read_scene_graphs(folder: Path) -> Iterator[SceneGraph]:
+    """A picture at a time, from whichever of the official files are in `sceneGraphs`, or else beside `images`."""
+    place = folder / "sceneGraphs" if (folder / "sceneGraphs").is_dir() else folder
+    files = [place / name for name in FILES if (place / name).exists()]
+    if not files:
+        raise BlicketError(f"There is no {' or '.join(FILES)} in {place}. Check the data folder's layout.")
+    for file in files:
+        for number, record in stream_json_items(file, ""):
+            try:
+                graph = _graph(record, folder / f"images/{number}.jpg")
+            except (KeyError, TypeError, AttributeError) as error:
+                raise BlicketError(f"In {file}, picture {number} has no scene graph of GQA's form: {error!r}") from None
+            yield graph
+
+
+def _graph(record: dict[str, Any], picture: Path) -> SceneGraph:
+    width, height, things = record["width"], record["height"], record["objects"]
+    regions = {}
+    for key, thing in things.items():
+        name, x, y = sys.intern(thing["name"]), max(thing["x"], 0), max(thing["y"], 0)
+        right, bottom = min(x + thing["w"], width), min(y + thing["h"], height)
+        if min(right - x, bottom - y) >= MIN_SIDE:
+            concepts = frozenset({name, *thing["attributes"], record.get("location", name)})
+            regions[key] = Region(picture, (x, y, right, bottom), name, concepts)
+    places = {key: place for place, key in enumerate(regions)}
+    links = [  # millions of them share a few hundred names
+        (place, sys.intern(link["name"]), places[link["object"]])
+        for key, place in places.items()
+        for link in things[key].get("relations", ())
+        if link["object"] in places and link["object"] != key
+    ]
+    return SceneGraph((width, height), [*regions.values()], links)

@@ -1,0 +1,149 @@
+"""Random phrases about one scene, in which every "the" is unique and every link is needed."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+from random import Random
+from typing import NamedTuple
+
+from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.errors import BlicketError
+from blicket.research.datasets.tabletop.bitsets import Bitsets
+from blicket.research.datasets.tabletop.queries import Link, Phrase, Word
+
+Kinds = Mapping[str, Sequence[str]]
+WORD_ORDER = ("size", "color", "material", "shape")
+MISFITS = 0.4  # the share of plain groups with a word swapped, so that some are empty by one word only
+
+
+class Form(Enum):
+    PLAIN = "the cube"
+    ONE_HOP = "the cube left of the ball"
+    TWO_HOPS = "the cube left of the ball behind the cone"
+    THREE_HOPS = "the cube left of the ball behind the cone right of the torus"
+    ALIKE = "the cube of the same color as the ball"
+    BOTH = "the cube left of the ball and behind the cone"
+
+
+PLAIN, ONE_HOP, TWO_HOPS, THREE_HOPS, ALIKE, BOTH = Form
+ANCHORS = {
+    PLAIN: (),
+    ONE_HOP: (PLAIN,),
+    TWO_HOPS: (ONE_HOP,),
+    THREE_HOPS: (TWO_HOPS,),
+    ALIKE: (PLAIN,),
+    BOTH: (PLAIN, PLAIN),
+}
+
+
+class DeadEnd(Exception):
+    """The choices so far allow no phrase. Others may."""
+
+
+class _Naming(NamedTuple):
+    words: tuple[Word, ...]
+    attributes: tuple[str, ...]
+    members: int
+
+
+class _Tie(NamedTuple):
+    name: str
+    anchor: int
+    members: int
+
+
+def checked_kinds(kinds: Kinds) -> dict[str, list[str]]:
+    for attribute, values in kinds.items():
+        if attribute not in CLEVR_KINDS:
+            raise BlicketError(f'A CLEVR scene has no attribute "{attribute}". It has: {", ".join(CLEVR_KINDS)}.')
+        if isinstance(values, str) or not all(isinstance(value, str) and value.strip() for value in values):
+            raise BlicketError(f'The values of "{attribute}" must be a list of words, not {values!r}.')
+    return {attribute: [*dict.fromkeys(values)] for attribute, values in kinds.items()}
+
+
+class Describer:
+    """It uses the words of `kinds` alone. `taken` holds the objects that a sentence has spoken of already: to come
+    back to one would go in a circle, or give its attributes away."""
+
+    def __init__(self, scene: Bitsets, kinds: Kinds, random: Random) -> None:
+        self._scene, self._kinds, self._random = scene, kinds, random
+        self._relations = [name for name in CLEVR_RELATIONS if name in scene.linked]
+        self._namings = [self._all_namings(thing) for thing in scene.objects]
+
+    def pick(self, taken: set[int], attribute: str = "") -> int:
+        """Take another object, whose value of the attribute is a known word."""
+        free = [index for index in range(len(self._namings)) if index not in taken]
+        if not free:
+            raise DeadEnd
+        index = self._random.choice(free)
+        if attribute and not self._knows(index, attribute):
+            raise DeadEnd
+        taken.add(index)
+        return index
+
+    def one(self, index: int, form: Form, taken: set[int], unsaid: str = "") -> Phrase:
+        """A phrase that fits this object alone, and does not state the attribute `unsaid`."""
+        ties = [self._tie(form, taken, unsaid, index) for _ in ANCHORS[form]]
+        scope = self._scope(ties)
+        namings = [naming for naming in self._namings[index] if naming.members & scope == 1 << index]
+        return self._phrase(namings, ties, form, taken, unsaid)
+
+    def group(self, form: Form, taken: set[int]) -> Phrase:
+        """A phrase that fits any number of objects."""
+        ties = [self._tie(form, taken) for _ in ANCHORS[form]]
+        phrase = self._phrase(self._namings[self.pick(set())], ties, form, taken)
+        if ties or not phrase.words or self._random.random() > MISFITS:
+            return phrase
+        swapped, _ = self._random.choice(phrase.words)
+        value = self._random.choice(self._kinds[swapped])
+        return Phrase(tuple((swapped, value) if word[0] == swapped else word for word in phrase.words))
+
+    def _tie(self, form: Form, taken: set[int], unsaid: str = "", member: int | None = None) -> _Tie:
+        anchor, linked = self.pick(taken), self._scene.linked
+        names = self._relations
+        if form is ALIKE:
+            names = [name for name in WORD_ORDER if name != unsaid and self._knows(anchor, name)]
+        if member is not None:
+            names = [name for name in names if linked[name][anchor] >> member & 1]
+        if not names:
+            raise DeadEnd
+        name = self._random.choice(names)
+        return _Tie(name, anchor, linked[name][anchor])
+
+    def _phrase(
+        self, namings: list[_Naming], ties: list[_Tie], form: Form, taken: set[int], unsaid: str = ""
+    ) -> Phrase:
+        if unsaid:
+            namings = [naming for naming in namings if unsaid not in naming.attributes]
+        for tie in ties:
+            # A link is needed if it rules out an object that all else lets through. Any link rules out its anchor.
+            ruled_out = self._scope([other for other in ties if other is not tie]) & ~tie.members & ~(1 << tie.anchor)
+            namings = [naming for naming in namings if naming.members & ruled_out and tie.name not in naming.attributes]
+        if not namings:
+            raise DeadEnd
+        # The shorter of two, since each word of a long phrase tells a learner little.
+        words = min(self._random.choice(namings).words, self._random.choice(namings).words, key=len)
+        links = [
+            Link(name, self.one(anchor, inner, taken, name if form is ALIKE else ""))
+            for (name, anchor, _), inner in zip(ties, ANCHORS[form], strict=True)
+        ]
+        return Phrase(words, tuple(links))
+
+    def _scope(self, ties: list[_Tie]) -> int:
+        scope = self._scene.everything
+        for tie in ties:
+            scope &= tie.members
+        return scope
+
+    def _knows(self, index: int, attribute: str) -> bool:
+        return self._scene.objects[index][attribute] in self._kinds.get(attribute, ())
+
+    def _all_namings(self, thing: Mapping[str, str]) -> list[_Naming]:
+        namings = [_Naming((), (), self._scene.everything)]
+        for attribute in WORD_ORDER:
+            if thing[attribute] in self._kinds.get(attribute, ()):
+                word = attribute, thing[attribute]
+                namings += [
+                    _Naming((*words, word), (*attributes, attribute), members & self._scene.holds[word])
+                    for words, attributes, members in namings
+                ]
+        return namings

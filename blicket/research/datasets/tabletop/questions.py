@@ -1,0 +1,130 @@
+"""Questions about scenes, with balanced answers, in the format of CLEVR's release."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate, count, tee
+from random import Random
+from typing import Any
+
+from blicket.engine.result import Value
+from blicket.errors import BlicketError
+from blicket.research.datasets.tabletop.balance import Balance, Groups
+from blicket.research.datasets.tabletop.bitsets import Bitsets
+from blicket.research.datasets.tabletop.describing import PLAIN, DeadEnd, Describer, Kinds, checked_kinds
+from blicket.research.datasets.tabletop.families import FAMILIES, Family
+from blicket.research.datasets.tabletop.queries import Query, Word, query_steps
+from blicket.research.datasets.tabletop.wording import Wording
+
+Record = Mapping[str, Any]
+PICTURE_KEYS = ("split", "image_index", "image_filename")
+DRAWS = 40  # of one family, before another is tried
+DRAWS_ABOUT = 150  # few draws happen to name a given word
+PATIENCE = 20  # families in a row that give nothing, before a scene is left
+
+
+def generate_questions(
+    scenes: Iterable[Record], kinds: Kinds, per_scene: int, seed: int, about: str | None = None
+) -> Iterator[dict[str, Any]]:
+    """`per_scene` different questions about each CLEVR scene, or fewer where the scene or the balance allows no more.
+
+    Only words of `kinds` are named or are answers. With `about`, which need not be in `kinds`, every answer turns on
+    that word.
+    """
+    if per_scene < 0:
+        raise BlicketError(f"The number of questions for each scene cannot be {per_scene}.")
+    known, word = checked_kinds(kinds), None
+    if about is not None:
+        attribute = next((attribute for attribute, values in known.items() if about in values), None)
+        if attribute is None:
+            attribute, scenes = _attribute_in(scenes, about)
+            known.setdefault(attribute, []).append(about)
+        word = attribute, about
+    random, numbers = Random(seed), count()
+    asker, wording = _Asker(known, word, random), Wording(known, random)
+    for record in scenes:
+        scene = Bitsets.from_clevr(record)
+        if lacking := [key for key in PICTURE_KEYS if key not in record]:
+            raise BlicketError(f'A scene has no "{lacking[0]}", which its questions need to name their picture.')
+        for query, (family, answer) in asker.ask(scene, per_scene).items():
+            yield {key: record[key] for key in PICTURE_KEYS} | {
+                "question_index": next(numbers),
+                "question_family_index": family,
+                "question": wording.question(query),
+                "program": query_steps(query),
+                "answer": ("yes" if answer else "no") if isinstance(answer, bool) else str(answer),
+            }
+
+
+def _attribute_in(scenes: Iterable[Record], word: str) -> tuple[str, Iterator[Record]]:
+    """The attribute that the word is a value of, and the scenes again from their start."""
+    ahead, again = tee(scenes)
+    for record in ahead:
+        for attribute, value in Bitsets.from_clevr(record).holds:
+            if value == word:
+                return attribute, again
+    raise BlicketError(f'No question can be about "{word}": no object in the scenes has that value.')
+
+
+class _Asker:
+    """Keeps the balance from one scene to the next."""
+
+    def __init__(self, kinds: Kinds, about: Word | None, random: Random) -> None:
+        self._kinds, self._about, self._random, self._balance = kinds, about, random, Balance()
+        # An attribute with one value leaves nothing to ask.
+        shares = [0 if f.attribute and len(kinds.get(f.attribute, ())) < 2 else f.share for f in FAMILIES]
+        self._shares = [*accumulate(shares)]
+
+    def ask(self, scene: Bitsets, wanted: int) -> dict[Query, tuple[int, Value]]:
+        """Each query with its family's index and its answer."""
+        describer, failures = Describer(scene, self._kinds, self._random), 0
+        asked: dict[Query, tuple[int, Value]] = {}
+        while len(asked) < wanted and failures < PATIENCE:
+            (index,) = self._random.choices(range(len(FAMILIES)), cum_weights=self._shares)
+            failures += 1
+            for query in self._draws(FAMILIES[index], describer):
+                answer = scene.answer(query)
+                fits = query not in asked and (not self._about or self._turns_on(self._about, scene, query, answer))
+                if fits and self._balance.admit(answer, self._groups(index, query)):
+                    asked[query], failures = (index, answer), 0
+                    break
+        return asked
+
+    def _draws(self, family: Family, describer: Describer) -> Iterator[Query]:
+        for _ in range(DRAWS_ABOUT if self._about else DRAWS):
+            try:
+                yield family.draw(describer)
+            except DeadEnd:
+                continue
+
+    def _turns_on(self, word: Word, scene: Bitsets, query: Query, answer: Value) -> bool:
+        """Whether the answer is wrong for one who takes the word for some sibling, and for one who takes it to hold
+        of everything or of nothing. Of those two one is enough, since no "is there" is changed by both."""
+        attribute, value = word
+        places = _places(word, query)
+        if len(places) != 1:
+            return not places and answer == value
+
+        def supposing(members: int) -> Value:
+            return scene.supposing(word, members).answer(query)
+
+        siblings = [scene.holds.get((attribute, other), 0) for other in self._kinds[attribute] if other != value]
+        # "The X" fails whenever X holds of nothing, even where the other words single the object out.
+        needed = supposing(scene.everything) != answer or supposing(0) not in (answer, None)
+        return needed and (not siblings or any(supposing(members) != answer for members in siblings))
+
+    def _groups(self, index: int, query: Query) -> Groups:
+        function, forms, attribute, _ = FAMILIES[index]
+        if function == "query":
+            # "What color is the cube?" turns on a color only by having it as its answer, so it is pooled with those
+            # that name the color, where it is one answer of many.
+            pooled = self._about and self._about[0] == attribute
+            return {attribute if pooled else index: len(self._kinds[attribute]) // 2 + 1}
+        level = 2 if function != "count" else 4 if forms == (PLAIN,) and not self._about else 3
+        # Within a family, a long description would still betray a "no", and so might the place of the word.
+        look = *(len(phrase.words) for phrase in query.phrases), *(_places(self._about, query) if self._about else ())
+        return {index: level, (index, look): 2}
+
+
+def _places(word: Word, query: Query) -> list[int]:
+    """Which of the query's phrases have the word."""
+    phrases = [inner for phrase in query.phrases for inner in phrase.nested()]
+    return [place for place, phrase in enumerate(phrases) if word in phrase.words]

@@ -1,0 +1,117 @@
+"""A data set as VCML sees it: scenes of labelled objects, words for the labels, and facts about the words."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+from pathlib import Path
+
+from blicket.engine.scene import CLEVR_KINDS, CLEVR_SYNONYMS
+from blicket.research.datasets.corpus import Region, SceneGraph, by_name, lineage, read_json
+from blicket.research.datasets.cub import read_cub
+from blicket.research.datasets.falcon.cub import PICTURES
+from blicket.research.datasets.gqa import read_scene_graphs
+from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.datasets.tabletop.shots import Shot
+
+PARTS = ("train", "val", "test")
+LEAST_PICTURES = 4  # of a concept of GQA
+LEAST_SPECIES = 5  # that have a part
+ENGLISH_ORDER = ("size", "color", "material", "shape")
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    scenes: Sequence[SceneGraph]
+    pools: Mapping[str, Sequence[int]]
+    """The scenes of "train", "val" and "test"."""
+    meanings: Mapping[str, str]
+    """The label that each word stands for."""
+    facts: Mapping[str, Mapping[Pair, bool]]
+    """For each metaconcept, all pairs of words that can be asked about."""
+    unasked: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """The scenes on which no question names a word."""
+    slots: Sequence[Sequence[str]] = ()
+    """Where words combine, as in "red cube": those that can stand in each place. The last are nouns."""
+
+    def synonyms(self) -> list[list[str]]:
+        """The words of each label, its own first."""
+        groups = defaultdict(list)
+        for word, label in self.meanings.items():
+            groups[label].append(word)
+        return [*groups.values()]
+
+
+def clevr_domain(shots: Mapping[str, Sequence[Shot]]) -> Domain:
+    labels = [value for values in CLEVR_KINDS.values() for value in values]
+    meanings = {word: label for label in labels for word in (label, *CLEVR_SYNONYMS.get(label, ()))}
+    del meanings["grey"]  # not among CLEVR's own 22 words
+    scenes = [(part, _labelled(shot)) for part in PARTS for shot in shots[part]]
+    slots = [[word for word in meanings if meanings[word] in CLEVR_KINDS[kind]] for kind in ENGLISH_ORDER]
+    return Domain(*_pooled(scenes), meanings, _lexical_facts(meanings, CLEVR_KINDS), slots=slots)
+
+
+def gqa_domain(folder: Path) -> Domain:
+    """A frequent label also goes by the first of its WordNet synonyms that is no label itself."""
+    graphs = [graph for graph in read_scene_graphs(folder) if graph.regions]
+    parts = ["test" if is_tested(graph) else "train" if number % 6 else "val" for number, graph in enumerate(graphs)]
+    shown = [{label for region in graph.regions for label in region.concepts} for graph in graphs]
+    counts = Counter(label for part, own in zip(parts, shown, strict=True) if part == "train" for label in own)
+    synonyms, meanings = read_json(folder / "knowledge/gqa_synonym.json"), dict[str, str]()
+    taken = set[str]().union(*shown)
+    for label in sorted(label for label, count in counts.items() if count >= LEAST_PICTURES):
+        free = [word for word in map(str.lower, synonyms.get(label, ())) if word not in taken and word not in meanings]
+        meanings |= dict.fromkeys([label, *free[:1]], label)
+    facts = _lexical_facts(meanings, read_json(folder / "knowledge/gqa_isinstanceof.json"))
+    return Domain(*_pooled(zip(parts, graphs, strict=True)), meanings, facts)
+
+
+def cub_domain(folder: Path, with_parts: bool = False) -> Domain:
+    """A picture has the parts of its species. Where a species neither has a part nor lacks it, none is asked about."""
+    corpus = read_cub(folder)
+    species = {name: regions[:PICTURES] for name, regions in by_name(corpus.regions).items()}
+    taxa = [*dict.fromkeys(taxon for name in species for taxon in lineage(name, corpus.hypernyms))]
+    above = {taxon: lineage(taxon, corpus.hypernyms) for taxon in taxa}
+    facts = {"hypernym": {(general, own): general in above[own] for general, own in permutations(taxa, 2)}}
+    meronyms = _meronyms(read_json(folder / "knowledge/cub_meronym.json")) if with_parts else {}
+    parts = [*dict.fromkeys(part for part, _ in meronyms)]
+    has = {name: {part for part in parts if meronyms.get((part, name))} for name in species}
+    scenes, pools = _pooled(
+        (PARTS[max(0, place % 5 - 2)], SceneGraph((0, 0), [replace(region, concepts=region.concepts | has[name])], []))
+        for name, regions in species.items()
+        for place, region in enumerate(regions)
+    )
+    unasked = {part: {n for n, s in enumerate(scenes) if (part, s.regions[0].name) not in meronyms} for part in parts}
+    return Domain(scenes, pools, {word: word for word in (*taxa, *parts)}, facts | {"meronym": meronyms}, unasked)
+
+
+def _labelled(shot: Shot) -> SceneGraph:
+    labels = (frozenset(thing[kind] for kind in CLEVR_KINDS) for thing in shot.objects)
+    return SceneGraph((0, 0), [Region(shot.picture, (0, 0, 0, 0), "", own) for own in labels], [])
+
+
+def _pooled(scenes: Iterable[tuple[str, SceneGraph]]) -> tuple[list[SceneGraph], dict[str, list[int]]]:
+    listed = [*scenes]
+    return [s for _, s in listed], {part: [n for n, (own, _) in enumerate(listed) if own == part] for part in PARTS}
+
+
+def _lexical_facts(meanings: Mapping[str, str], kinds: Mapping[str, Sequence[str]]) -> dict[str, dict[Pair, bool]]:
+    own = {word: {kind for kind in kinds if label in kinds[kind]} for word, label in meanings.items()}
+    return {
+        "synonym": {(a, b): meanings[a] == meanings[b] for a, b in permutations(meanings, 2)},
+        "same_kind": {(a, b): bool(own[a] & own[b]) for a, b in permutations(meanings, 2) if own[a] and own[b]},
+    }
+
+
+def _meronyms(table: Mapping[str, Mapping[str, Sequence[str]]]) -> dict[Pair, bool]:
+    """From "has_crown_color::red" under "Cardinal" to ("red crown color", "Cardinal")."""
+    counts = Counter(part for sides in table.values() for part in sides["true"])
+    return {
+        (" ".join(part.removeprefix("has_").split("::")[::-1]).replace("_", " "), name.replace("_", " ")): truth
+        for name, sides in table.items()
+        for truth in (True, False)
+        for part in sides[str(truth).lower()]
+        if counts[part] >= LEAST_SPECIES
+    }

@@ -1,0 +1,105 @@
+"""The baselines that keep no concepts: a lesson is further input to each question (A.8). No model has one."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from blicket.engine.result import Value
+from blicket.learners.falcon.support import Nodes
+from blicket.research.datasets.falcon.task import Episode, Question
+from blicket.research.falcon.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
+from blicket.research.falcon.pupils import Pupil
+from blicket.research.falcon.seeing import Seen
+
+MOST_COUNTED = 10
+PADDING, SEPARATOR, NEW, RARE = range(4)
+
+
+class EndToEnd(Pupil):
+    """It gets the same frozen features as the learners do. The new concept is one token, in texts and in answers."""
+
+    rate, episodes_in_a_step, questions_in_a_step = 0.004, 32, 4
+
+    def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
+        super().__init__()
+        self._seen = seen
+        points = seen.space(seen.features)
+        self._objects = torch.cat([points / points.std(), 4 * seen.boxes.nan_to_num(posinf=1) - 2], -1)
+        names = sorted((name for own in seen.task.splits.values() for name in own), key=len, reverse=True)
+        self._token = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})(?=s?\b)|\w+", re.IGNORECASE)
+        texts = {
+            text for e in training for text in (e.lesson, seen.task.supplement(e), *(q.text for q in _questions(e)))
+        }
+        words = sorted({word.lower() for text in texts for word in self._token.findall(text)})
+        self._numbers = {word: number for number, word in enumerate(words, RARE + 1)}
+        self._read = cache(self._tokenise)
+        self._answers: list[Value] = [None, False, True, *range(MOST_COUNTED + 1), *seen.task.splits["base"]]
+        self._places = {repr(answer): place for place, answer in enumerate(self._answers)}
+        self.words = nn.Embedding(len(words) + RARE + 1, WIDTH // 2, PADDING)
+        self.reader = Reader(nn.LSTM)
+
+    def loss(self, episodes: Sequence[Episode]) -> Tensor:
+        asked = [(e, question) for e in episodes for question in _questions(e)]
+        truths = [0 if q.answer == e.concept else self._places.get(repr(q.answer), -100) for e, q in asked]
+        return cross_entropy(self._logits(asked), torch.tensor(truths))
+
+    def answers(self, episodes: Sequence[Episode]) -> list[Value]:
+        asked = [(episode, question) for episode in episodes for question in _questions(episode)]
+        places = self._logits(asked).argmax(-1).tolist()
+        return [self._answers[place] if place else e.concept for place, (e, _) in zip(places, asked, strict=True)]
+
+    @abstractmethod
+    def _reason(self, words: Nodes, text: Tensor, example: Tensor, objects: Nodes) -> Tensor:
+        """Logits [questions, answers], from the text, the mean of the lesson's objects, and the question's objects."""
+
+    def _logits(self, asked: Sequence[tuple[Episode, Question]]) -> Tensor:
+        tokens = Nodes.padded([self._tokens(episode, question) for episode, question in asked])
+        words, text = self.reader(tokens._replace(rows=self.words(tokens.rows)))
+        example, objects = (
+            Nodes.padded([self._objects[self._seen.objects[one.scene]] for one in side])
+            for side in zip(*asked, strict=True)
+        )
+        return self._reason(words, text, mean(example), objects)
+
+    def _tokens(self, episode: Episode, question: Question) -> Tensor:
+        texts = episode.lesson, self._seen.task.supplement(episode), question.text
+        return torch.tensor([token for text in texts for token in self._read(text, episode.concept.lower())])
+
+    def _tokenise(self, text: str, new: str) -> list[int]:
+        words = map(str.lower, self._token.findall(text))
+        return [SEPARATOR, *(NEW if word == new else self._numbers.get(word, RARE) for word in words)]
+
+
+class CnnLstm(EndToEnd):
+    def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
+        super().__init__(seen, training)
+        self.perceptron = perceptron(WIDTH + 2 * self._objects.shape[1], len(self._answers))
+
+    def _reason(self, words: Nodes, text: Tensor, example: Tensor, objects: Nodes) -> Tensor:
+        logits: Tensor = self.perceptron(torch.cat([text, example, mean(objects)], -1))
+        return logits
+
+
+class Mac(EndToEnd):
+    """It reads from the objects, each beside the example."""
+
+    def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
+        super().__init__(seen, training)
+        self.stem, self.cells = stem(2 * self._objects.shape[1]), MacCells(len(self._answers))
+
+    def _reason(self, words: Nodes, text: Tensor, example: Tensor, objects: Nodes) -> Tensor:
+        base = objects._replace(rows=self.stem(torch.cat([objects.rows, example[:, None].expand_as(objects.rows)], -1)))
+        logits: Tensor = self.cells(words, text, base)
+        return logits
+
+
+BASELINES: dict[str, Callable[[Seen, Sequence[Episode]], EndToEnd]] = {"cnn-lstm": CnnLstm, "mac": Mac}
+
+
+def _questions(episode: Episode) -> list[Question]:
+    return [question for own in episode.questions.values() for question in own]

@@ -1,0 +1,90 @@
+"""A run is one data set, learner and seed through the first two stages. Those of a process share what they can."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from random import Random
+
+import torch
+
+from blicket.errors import BlicketError
+from blicket.learners.falcon import space
+from blicket.research.datasets.cub import read_cub
+from blicket.research.datasets.falcon.clevr import ClevrTask
+from blicket.research.datasets.falcon.cub import CubTask
+from blicket.research.datasets.falcon.gqa import GqaTask
+from blicket.research.datasets.falcon.task import Episode
+from blicket.research.datasets.gqa import read_gqa
+from blicket.research.datasets.tabletop.shots import clevr_folder, read_shots
+from blicket.research.falcon.end_to_end import BASELINES
+from blicket.research.falcon.pretrained import Pretrained
+from blicket.research.falcon.pupils import STEPS, ConceptPupil, Pupil, meta_train
+from blicket.research.falcon.seeing import Seen, see_boxes, see_tables
+
+TRAINING_EPISODES, VALIDATION_EPISODES, TEST_EPISODES = 2000, 80, 300  # in all, shared evenly among the concepts
+
+
+@dataclass(frozen=True)
+class Source:
+    data: Path
+    name: str
+    """Either "cub", "clevr" or "gqa"."""
+    encoder: str = ""
+    split: int = 0
+    """Of CLEVR's concepts."""
+    species: int | None = None
+    """CUB's base species, if not all."""
+
+
+@cache
+def seen(source: Source) -> Seen:
+    if source.name == "clevr":
+        parts = {"base": "train", "val": "val", "test": "test"}
+        shots = {split: read_shots(clevr_folder(source.data), part) for split, part in parts.items()}
+        return see_tables(ClevrTask(shots, source.split))
+    if source.name == "cub":
+        return see_boxes(CubTask(read_cub(source.data / "cub"), source.species), source.encoder)
+    return see_boxes(GqaTask(read_gqa(source.data / "gqa")), source.encoder)
+
+
+@cache
+def pretrained(source: Source, measure: str, seed: int, steps: int | None = None) -> Pretrained:
+    objects = seen(source)
+    torch.manual_seed(seed)
+    return Pretrained(objects, measure, steps or space.STEPS)
+
+
+@cache
+def episodes(source: Source, split: str, seed: int, total: int | None = None) -> list[Episode]:
+    task = seen(source).task
+    return task.episodes(split, seed, -(-(total or TEST_EPISODES) // max(len(task.splits[split]), 1)))
+
+
+@cache
+def trained(source: Source, learner: str, measure: str, seed: int, steps: int | None, type_two: bool = False) -> Pupil:
+    training = _with_augmented(seen(source), episodes(source, "base", seed, TRAINING_EPISODES), Random(seed))
+    if not training:
+        raise BlicketError(f"There are too few pictures of the base concepts in {source.data / source.name}.")
+    base = None if learner in BASELINES else pretrained(source, measure, seed, steps)
+    torch.manual_seed(seed)
+    pupil = ConceptPupil(base, learner, type_two) if base else BASELINES[learner](seen(source), training)
+    meta_train(pupil, training, episodes(source, "val", seed + 1, VALIDATION_EPISODES), steps or STEPS, seed)
+    return pupil
+
+
+def _with_augmented(objects: Seen, training: list[Episode], random: Random) -> list[Episode]:
+    """A picture that has an augmented copy gives way to it half of the time."""
+    originals = objects.task.scenes
+    numbers = {originals[number].regions[0].picture: number for number in objects.task.training}
+    copies = {numbers[objects.scenes[n].regions[0].picture]: n for n in range(len(originals), len(objects.scenes))}
+
+    def scene(number: int) -> int:
+        return copies[number] if number in copies and random.random() < 0.5 else number
+
+    return [
+        episode._replace(
+            scene=scene(episode.scene),
+            questions={k: [q._replace(scene=scene(q.scene)) for q in own] for k, own in episode.questions.items()},
+        )
+        for episode in training
+    ]

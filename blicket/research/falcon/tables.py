@@ -1,0 +1,255 @@
+"""The third stage: FALCON's tables. Each row has a learner, and its accuracy with a 95% interval over the concepts."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from typing import Any, cast
+
+import numpy as np
+import torch
+from scipy import stats  # type: ignore[import-untyped, unused-ignore]
+
+from blicket.errors import BlicketError
+from blicket.learners.falcon import LEARNERS
+from blicket.perception.encoders.backbones import find_checkpoint
+from blicket.research.datasets.corpus import lineage
+from blicket.research.datasets.falcon.clevr import SPLITS, ClevrTask
+from blicket.research.datasets.falcon.cub import CubTask
+from blicket.research.datasets.falcon.task import PAPERS, Episode
+from blicket.research.falcon import runs
+from blicket.research.falcon.end_to_end import BASELINES
+from blicket.research.falcon.pupils import ConceptPupil, Pupil, marked
+from blicket.research.falcon.runs import Source
+
+MEASURES = ("box", "hyperplane", "hypercone")
+ALL, ABLATED = (*BASELINES, *LEARNERS), ("mac", "nscl-gnn", "falcon-g")
+SHARES = (0, 0.25, 0.5, 0.75, 1)
+FEWER_SPECIES = 50
+BIASED_EPISODES = 50  # for each concept
+
+Row = dict[str, Any]
+Marks = list[tuple[str, dict[str, float]]]
+"""Each episode's concept, and its accuracy on each kind of questions."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is not named is taken in all the ways that the table has."""
+
+    data: Path
+    split: str = "test"
+    seeds: Sequence[int] = (0,)
+    learner: str | None = None
+    measure: str | None = None
+    encoder: str | None = None
+    steps: int | None = None
+
+    def sources(self, name: str) -> list[Source]:
+        if name == "clevr":
+            if self.encoder:
+                raise BlicketError("CLEVR is seen with the encoder of `tabletop`, so it does not take --encoder.")
+            return [Source(self.data, name, split=split) for split in range(len(SPLITS))]
+        return [
+            Source(self.data, name, find_checkpoint(self.encoder or ("dinov2-base" if name == "cub" else "dinov2")))
+        ]
+
+    def cells(self, learners: Sequence[str], measures: Sequence[str] = ("box",)) -> Iterator[tuple[str, str]]:
+        for what, chosen, choices in (("learner", self.learner, learners), ("measure", self.measure, measures)):
+            if chosen and chosen not in choices:
+                raise BlicketError(f'This experiment has no {what} "{chosen}". It has: {", ".join(choices)}.')
+        for learner in [self.learner] if self.learner else learners:
+            for measure in [""] if learner in BASELINES else [self.measure] if self.measure else measures:
+                yield learner, measure
+
+    def row(
+        self,
+        sources: Sequence[Source],
+        cell: tuple[str, str],
+        test: Callable[[Pupil, Source, int], Marks],
+        type_two: bool = False,
+    ) -> Row:
+        by_seed = [
+            [
+                (f"{source.split} {concept}", mark)
+                for source in sources
+                for concept, mark in test(runs.trained(source, *cell, seed, self.steps, type_two), source, seed)
+            ]
+            for seed in self.seeds
+        ]
+        return {"learner": cell[0], "measure": cell[1], **_summary(by_seed)}
+
+    def keeping(self, share: float) -> Callable[[Pupil, Source, int], Marks]:
+        """A test in which this share of the related concepts stays in the supplement."""
+        return lambda pupil, source, seed: _marks(pupil, runs.episodes(source, self.split, seed), share)
+
+    def control(self, source: Source) -> Row:
+        """It answers with the box of the nearest known ancestor, and never looks at the example."""
+        task, by_seed = cast(CubTask, runs.seen(source).task), []
+        for seed in self.seeds:
+            pupil = ConceptPupil(runs.pretrained(source, "box", seed, self.steps), "nscl-gnn")
+            episodes = runs.episodes(source, self.split, seed)
+            answers = [
+                a for e in episodes for a in pupil.run([e], pupil.known[task.known_ancestor(e.concept)][None]).values()
+            ]
+            by_seed.append([*zip((episode.concept for episode in episodes), marked(episodes, answers), strict=True)])
+        return {"learner": "parent only", "measure": "box", **_summary(by_seed)}
+
+
+def main_table(plan: Plan, name: str) -> list[Row]:
+    """With a supplement and without (Tables 1, 2, 3 and 11)."""
+    sources = plan.sources(name)
+    rows = [
+        {"supplement": bool(share), **plan.row(sources, cell, plan.keeping(share))}
+        for cell in plan.cells(ALL, ["box"] if name == "clevr" else MEASURES)
+        for share in (1, 0)
+    ]
+    return rows + [{"supplement": True, **plan.control(source)} for source in sources if name == "cub"]
+
+
+def continual(plan: Plan) -> list[Row]:
+    """Table 7. Each concept keeps what its first episode gave, and later supplements may name it."""
+
+    @torch.no_grad()
+    def test(pupil: Pupil, source: Source, seed: int) -> Marks:
+        pupil, task, random = cast(ConceptPupil, pupil), cast(CubTask, runs.seen(source).task), Random(seed)
+        scored, marks = runs.episodes(source, plan.split, seed), []
+        episodes = [*scored, *(task.episodes("val", seed, 1) if plan.split == "test" else ())]
+        pupil.known = known = dict(pupil.pretrained.embeddings)
+        for hop in sorted({task.hops(episode.concept) for episode in episodes}):
+            now = [
+                e._replace(relatives=task.relatives(e.concept, random, known))
+                for e in episodes
+                if task.hops(e.concept) == hop
+            ]
+            tested = _marks(pupil, [episode for episode in now if task.split_of(episode.concept) == plan.split])
+            marks += [(concept, {**mark, f"hop_{hop}": mark[PAPERS]}) for concept, mark in tested]
+            firsts = {episode.concept: episode for episode in reversed(now)}
+            known |= {concept: pupil.learn([episode])[0] for concept, episode in firsts.items()}
+        pupil.known = pupil.pretrained.embeddings
+        return marks
+
+    sources = plan.sources("cub")
+    return [*(plan.row(sources, cell, test) for cell in plan.cells([*LEARNERS], MEASURES)), plan.control(*sources)]
+
+
+def biased(plan: Plan) -> list[Row]:
+    """Table 9."""
+
+    def test(share: float) -> Callable[[Pupil, Source, int], Marks]:
+        return lambda pupil, source, seed: _marks(
+            pupil, cast(ClevrTask, runs.seen(source).task).biased_episodes(plan.split, seed, BIASED_EPISODES), share
+        )
+
+    sources = plan.sources("clevr")
+    return [
+        {"supplement": bool(share), **plan.row(sources, cell, test(share))}
+        for cell in plan.cells(ALL)
+        for share in (1, 0)
+    ]
+
+
+def graph_types(plan: Plan) -> list[Row]:
+    """Section C.2."""
+    cells = replace(plan, learner=plan.learner or "falcon-g").cells([*LEARNERS], MEASURES if plan.measure else ["box"])
+    return [
+        {"graph": name, **plan.row(plan.sources("clevr"), cell, plan.keeping(1), type_two=name == "II")}
+        for cell in cells
+        for name in ("I", "II")
+    ]
+
+
+def fewer_concepts(plan: Plan) -> list[Row]:
+    """Table 13."""
+    (full,), cells = plan.sources("cub"), [*plan.cells(ABLATED)]
+    return [
+        {"base_concepts": len(runs.seen(source).task.splits["base"]), **row}
+        for source in (replace(full, species=FEWER_SPECIES), full)
+        for row in (*(plan.row([source], cell, plan.keeping(1)) for cell in cells), plan.control(source))
+    ]
+
+
+def related_concepts(plan: Plan) -> list[Row]:
+    """Table 14."""
+    sources = plan.sources("cub")
+    rows = [
+        {"share": share, **plan.row(sources, cell, plan.keeping(share))}
+        for cell in plan.cells(ABLATED)
+        for share in SHARES
+    ]
+    return [*rows, {"share": 1, **plan.control(*sources)}]
+
+
+def entailment(plan: Plan) -> list[Row]:
+    """Table 12: how well the measure ranks the pairs of a concept and its hypernym above all other pairs."""
+    (source,), rows = plan.sources("cub"), []
+    for learner, measure in replace(plan, learner=plan.learner or "falcon-g").cells([*LEARNERS], MEASURES):
+        areas = [
+            _area(cast(ConceptPupil, runs.trained(source, learner, measure, seed, plan.steps, False)), plan.split, seed)
+            for seed in plan.seeds
+        ]
+        everything, new = np.mean(areas, 0).round(3).tolist()
+        rows.append({"learner": learner, "measure": measure, "auc": everything, "auc_of_new_concepts": new})
+    return rows
+
+
+TABLES: dict[str, Callable[[Plan], list[Row]]] = {
+    "falcon-cub": lambda plan: main_table(plan, "cub"),
+    "falcon-clevr": lambda plan: main_table(plan, "clevr"),
+    "falcon-gqa": lambda plan: main_table(plan, "gqa"),
+    "continual": continual,
+    "biased": biased,
+    "graph-types": graph_types,
+    "fewer-concepts": fewer_concepts,
+    "related-concepts": related_concepts,
+    "entailment": entailment,
+}
+
+
+def _marks(pupil: Pupil, episodes: Sequence[Episode], share: float = 1) -> Marks:
+    random = Random(0)
+    marks = pupil.marks([episode.keeping(share, random) for episode in episodes])
+    return [(episode.concept, mark) for episode, mark in zip(episodes, marks, strict=True)]
+
+
+@torch.no_grad()
+def _area(pupil: ConceptPupil, split: str, seed: int) -> tuple[float, float]:
+    """Under the ROC curve: of all pairs, and of those whose first concept is a new one."""
+    task = cast(CubTask, pupil.pretrained.seen.task)
+    episodes = [episode for part in dict.fromkeys(["val", split]) for episode in task.episodes(part, seed, 1)]
+    embeddings = {**pupil.known, **{episode.concept: pupil.learn([episode])[0] for episode in episodes}}
+    rows = torch.stack([*embeddings.values()])
+    scores = torch.stack([pupil.pretrained.measure.entailment(row, rows) for row in rows]).numpy()
+    truths = np.array([np.isin([*embeddings], lineage(name, task.hypernyms)[1:]) for name in embeddings])
+    others = ~truths & ~np.eye(len(rows), dtype=bool)
+
+    def area(first: int) -> float:
+        yes, no = (scores[first:][side[first:]] for side in (truths, others))
+        return float(stats.mannwhitneyu(yes, no).statistic / len(yes) / len(no))
+
+    return area(0), area(len(pupil.known))
+
+
+def _summary(by_seed: Sequence[Marks]) -> Row:
+    """In percent. A concept counts once, with the mean of its episodes."""
+
+    def means(marks: Marks) -> dict[str, list[float]]:
+        groups: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for concept, mark in marks:
+            for kind, share in mark.items():
+                groups[kind][concept].append(100 * share)
+        return {kind: [*map(statistics.fmean, concepts.values())] for kind, concepts in groups.items()}
+
+    if not all(by_seed):
+        raise BlicketError("The data holds too few pictures of the new concepts for an episode.")
+    kinds = means([mark for marks in by_seed for mark in marks])
+    own = kinds.pop(PAPERS)
+    return {
+        PAPERS: round(statistics.fmean(own), 2),
+        "interval": round(float(stats.t.ppf(0.975, len(own) - 1) * stats.sem(own)), 2) if own[1:] else None,
+        "by_seed": [round(statistics.fmean(means(marks)[PAPERS]), 2) for marks in by_seed],
+        "concepts": len(own),
+        **{kind: round(statistics.fmean(shares), 2) for kind, shares in kinds.items()},
+    }

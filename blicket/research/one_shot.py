@@ -1,0 +1,200 @@
+"""`blicket eval cub` and `gqa`: new words for a model of photographs, through `teach` and `ask`."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blicket.common.display import progress
+from blicket.engine.scene import PictureScene
+from blicket.models.folder import ModelFolder, model_name
+from blicket.reasoner import Reasoner
+from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
+from blicket.research.datasets.cub import read_cub
+from blicket.research.datasets.falcon.cub import CubTask
+from blicket.research.datasets.falcon.task import EPISODES, PAPERS, QUESTIONS
+from blicket.research.datasets.gqa import read_gqa
+from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.features import cached_scenes
+from blicket.research.scratch import scratch_reasoner
+
+SHOTS = 5
+MIN_SIDE = 48  # pixels, of a GQA object
+BINS = 10  # of probability, for the calibration error
+
+Report = dict[str, Any]
+
+
+class Episode(NamedTuple):
+    name: str
+    examples: Sequence[Region]
+    yes: Sequence[Region]
+    no: Mapping[str, Sequence[Region]]
+    """Each kind of wrong answers."""
+    neighbour: Region | None = None
+    """A near relative, in a picture that is not asked about."""
+
+
+class Verdict(NamedTuple):
+    name: str
+    kind: str
+    right: bool
+    probability: float
+
+
+class Examination:
+    def __init__(self, reasoner: Reasoner, episodes: Sequence[Episode], model: str, detect: bool = False) -> None:
+        """Without `detect`, the objects are the data set's boxes, whose features are cached."""
+        self._reasoner, self._episodes = reasoner, episodes
+        parts = (part for e in episodes for part in (e.examples, e.yes, *e.no.values(), filter(None, [e.neighbour])))
+        regions = [*dict.fromkeys(region for part in parts for region in part)]
+        scenes: Iterable[PictureScene]
+        if detect:
+            scenes = (reasoner.see(region.picture) for region in progress(regions, "Seeing"))
+        else:
+            graphs = [SceneGraph((1, 1), [region], []) for region in regions]
+            scenes = cached_scenes(graphs, ModelFolder.read(model_name(model)).settings)
+        self._scenes = dict(zip(regions, scenes, strict=True))
+
+    def taught(
+        self, shots: int = 1, supplement: Callable[[str], str] = lambda name: "", later: str = ""
+    ) -> list[Verdict]:
+        """`later` is a further lesson about the episode's neighbour. In it, {0} is the word and {1} the neighbour's."""
+        verdicts = []
+        for episode in progress(self._episodes, "Teaching and asking"):
+            name, neighbour, reasoner = episode.name, episode.neighbour, self._reasoner
+            reasoner.teach(
+                f'This is a "{name}". {supplement(name)}', *map(self._scenes.__getitem__, episode.examples[:shots])
+            )
+            if later and neighbour:
+                reasoner.teach(later.format(name, neighbour.name), self._scenes[neighbour])
+            verdicts += self.asked(episode, name)
+            for word in [name, neighbour.name] if neighbour and "{1}" in later else [name]:
+                reasoner.forget(word)
+        return verdicts
+
+    def asked(self, episode: Episode, word: str) -> list[Verdict]:
+        program = self._reasoner.parse(f'Is there a "{word}"?').program
+        assert program
+        yes, *others = (
+            self._reasoner.ask_many((program, self._scenes[region]) for region in regions)
+            for regions in (episode.yes, *episode.no.values())
+        )
+        return [
+            Verdict(episode.name, kind, answer.value is truth, answer.probability)
+            for kind, no in zip(episode.no, others, strict=True)
+            for truth, answers in ((True, yes), (False, no))
+            for answer in answers
+        ]
+
+
+def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = False) -> Report:
+    corpus, model = read_cub(data / "cub"), model or "birds"
+    task = CubTask(corpus)
+    episodes = [*_species(task, split, Random(seed))]
+
+    def kind(name: str) -> str:
+        return f'It is a kind of "{corpus.hypernyms[name]}".'
+
+    with scratch_reasoner(model) as reasoner:
+        examination = Examination(reasoner, episodes, model, detect)
+        runs = {"example_alone": examination.taught()}
+        reasoner.import_ontology(data / "cub/taxonomy.ttl")
+        runs |= {
+            "with_taxonomy": examination.taught(1, kind),
+            "five_examples": examination.taught(SHOTS, kind),
+            "with_a_counter_example": examination.taught(1, kind, 'This is not a "{0}".'),
+            "with_a_later_relative": examination.taught(1, kind, 'This is a "{1}".'),
+            "parent_only": [v for e in episodes for v in examination.asked(e, task.known_ancestor(e.name))],
+        }
+    return {
+        "species": len({episode.name for episode in episodes}),
+        "episodes": len(episodes),
+        **{name: accuracies(verdicts) for name, verdicts in runs.items()},
+        "calibration_error": calibration_error(runs["with_taxonomy"] + runs["five_examples"]),
+    }
+
+
+def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
+    """The wrong answers of the test come from the photographs that no rival of a new word was made from."""
+    corpus, model, draw = read_gqa(data / "gqa"), model or "photos", Random(seed)
+    kept = {graph.regions[0].picture for graph in corpus.graphs if is_tested(graph)}
+    askable = [region for region in corpus.regions if region.picture in kept or split != "test"]
+
+    def episodes(name: str, own: Sequence[Region], kind: str, others: Sequence[Region]) -> Iterable[Episode]:
+        for example in draw.choices(own, k=EPISODES) if own else ():
+            yes, no = ([region for region in side if region.picture != example.picture] for side in (own, others))
+            if yes and no:
+                yield Episode(name, [example], draw.choices(yes, k=QUESTIONS), {kind: draw.choices(no, k=QUESTIONS)})
+
+    names: list[Episode] = []
+    for name, regions in by_name(filter(_is_large, corpus.regions)).items():
+        if _is_new_name(name, corpus, split):
+            others = [region for region in askable if _is_large(region) and name not in region.concepts]
+            names += episodes(f"new {name}", regions, "any_other", others)  # a starter word must play no part
+    values: list[Episode] = []
+    for name in filter(corpus.attributes.get, corpus.splits[split]):
+        rivals = {value for value, attribute in corpus.attributes.items() if attribute == corpus.attributes[name]}
+        others = [region for region in askable if region.concepts & rivals and name not in region.concepts]
+        values += episodes(name, [region for region in corpus.regions if name in region.concepts], "same_kind", others)
+
+    with scratch_reasoner(model) as reasoner:
+        report = {"names": len({episode.name for episode in names}), "episodes": len(names)}
+        runs = {"example_alone": Examination(reasoner, names, model).taught()}
+        for name in {concept.name for concept in reasoner.concepts()} & {*corpus.splits[split], *corpus.splits["test"]}:
+            reasoner.forget(name)
+        runs["concepts"] = Examination(reasoner, values, model).taught(
+            1, lambda name: f'"{name}" is a {corpus.attributes[name]}.'
+        )
+    scores = {name: accuracies(verdicts) for name, verdicts in runs.items()}
+    return report | scores | {"calibration_error": calibration_error([*runs["example_alone"], *runs["concepts"]])}
+
+
+def accuracies(verdicts: Iterable[Verdict]) -> Report:
+    """For each kind of wrong answers, the accuracy, and its standard error over the concepts."""
+    scores: defaultdict[str, defaultdict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for name, kind, right, _ in verdicts:
+        scores[kind][name].append(right)
+    means = {kind: [*map(statistics.fmean, concepts.values())] for kind, concepts in sorted(scores.items())}
+    return {
+        kind: {
+            "accuracy": statistics.fmean(own),
+            "standard_error": statistics.pstdev(own) / max(len(own) - 1, 1) ** 0.5,
+        }
+        for kind, own in means.items()
+    }
+
+
+def calibration_error(verdicts: Sequence[Verdict]) -> float:
+    """The expected gap between an answer's probability and the share of such answers that are right."""
+    right, probabilities = np.array([verdict[2:] for verdict in verdicts], float).reshape(-1, 2).T
+    gaps, _ = np.histogram(probabilities.clip(0.5, 1), BINS, (0.5, 1), weights=right - probabilities)
+    return float(np.abs(gaps).sum() / max(len(right), 1))
+
+
+def _species(task: CubTask, split: str, draw: Random) -> Iterable[Episode]:
+    species = by_name(task.regions)
+    for name in [name for name in task.splits[split] if name in species] * EPISODES:
+        if drawn := task.draw(name, SHOTS, draw):
+            examples, yes = ([task.regions[number] for number in part] for part in drawn[:2])
+            no = {"any_other" if k == PAPERS else k: [task.regions[n] for n in part] for k, part in drawn[2].items()}
+            asked = {region for regions in no.values() for region in regions}
+            near = [region for other in no.get("untrained_relatives", ())[:1] for region in species[other.name]]
+            yield Episode(name, examples, yes, no, next((region for region in near if region not in asked), None))
+
+
+def _is_large(region: Region) -> bool:
+    return min(region.box[2] - region.box[0], region.box[3] - region.box[1]) >= MIN_SIDE
+
+
+def _is_new_name(name: str, corpus: Corpus, split: str) -> bool:
+    """For testing, any outside FALCON's 105. But a skier is a person and trees are a tree, which are base concepts."""
+    if split == "val":
+        return name in corpus.splits["val"]
+    trained = {*corpus.splits["base"], *(f"{concept}s" for concept in corpus.splits["base"])}
+    is_listed = any(name in concepts for concepts in corpus.splits.values())
+    return not is_listed and not trained & {*lineage(name, corpus.hypernyms)}

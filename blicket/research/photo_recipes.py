@@ -1,0 +1,75 @@
+"""The recipes of `birds`, of `photos`, and of a model of a user's own classes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from blicket.grammar.names import plurals, singulars
+from blicket.learners.samples import CLUTTER
+from blicket.models.folder import ModelFolder
+from blicket.research.datasets.corpus import by_name
+from blicket.research.datasets.cub import read_cub, read_parts
+from blicket.research.datasets.falcon.cub import CubTask
+from blicket.research.datasets.folders import Domain
+from blicket.research.datasets.gqa import read_gqa
+from blicket.research.datasets.gqa_parts import everyday_parts
+from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.photo_training import Recipe
+
+MIN_PICTURES = 3  # for a starter word beyond the split
+BIRD_PICTURES, CLUTTER_OBJECTS = 32, 150  # of each species, and in all
+PHOTO_VIEWS = {"class": (0.1, 384), "patches": (0.1, 384), "colours": (0.3, 48)}
+
+
+def birds(data: Path) -> Recipe:
+    """GQA's objects serve as things that are no bird."""
+    cub, things = read_cub(data / "cub"), read_gqa(data / "gqa").named("base")
+    task = CubTask(cub)
+    clutter = [
+        replace(thing, name=CLUTTER, concepts=frozenset()) for thing in things[:: len(things) // CLUTTER_OBJECTS + 1]
+    ]
+    asked = {*task.regions} - {task.regions[number] for number in task.training}
+    species = by_name(region for region in cub.named("base") if region not in asked)
+    training = [region for regions in species.values() for region in regions[:BIRD_PICTURES]] + clutter
+    validation = [region for region in task.regions if region.name in cub.splits["val"]]
+    views, synonyms, parts = {"class": (0.5, 384)}, {"Aves": ["bird"]}, read_parts(data / "cub")
+    return Recipe(cub, training, views, 0.1, "detr", "bird", synonyms, validation=validation, parts=parts)
+
+
+def photos(data: Path) -> Recipe:
+    gqa = read_gqa(data / "gqa")
+    base, words = set(gqa.splits["base"]), [word for split in gqa.splits.values() for word in split]
+    for name, regions in sorted(by_name(gqa.regions).items()):
+        is_new = not {name, *singulars(name), *plurals(name)} & {*words, *gqa.attributes.values()}
+        if is_new and len({region.picture for region in regions}) >= MIN_PICTURES:
+            words.append(name)
+
+    graphs = [graph for graph in gqa.graphs if not is_tested(graph)]
+    open_objects = [region for graph in graphs for region in graph.regions]
+    return Recipe(
+        gqa,
+        [region for region in open_objects if region.name in base],
+        PHOTO_VIEWS,
+        0.1,
+        "detr+proposals",
+        synonyms={"gray": ["grey"], "color": ["colour"], "large": ["big"]},
+        starter_words=[word for word in words if word not in base],
+        open_objects=open_objects,
+        validation=[region for region in open_objects if region.name in gqa.splits["val"]],
+        parts=everyday_parts(base),
+    )
+
+
+def own(domain: Domain) -> Recipe:
+    """The fewer the pictures, the less they can tell of what varies within a class."""
+    regions = domain.corpus.regions
+    whitening = 0.3 * len(regions) / (len(regions) + 500)
+    views = dict.fromkeys(PHOTO_VIEWS, (whitening, 384))
+    start = ModelFolder.read("photos")
+    return Recipe(
+        domain.corpus, regions, views, 0.3, "detr+proposals", None, domain.synonyms, links=domain.links, start=start
+    )
+
+
+RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos}
+ENCODERS = {"birds": "dinov2-base"}

@@ -1,0 +1,142 @@
+"""Training a model of photographs, with the default learner."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from blicket.common.display import status
+from blicket.learners.episodes import Fold
+from blicket.learners.form_learner import FormLearner, unlikeness
+from blicket.learners.forms import Forms
+from blicket.learners.meta_training import accuracy, cross_fitted_folds, meta_train
+from blicket.learners.pretraining import pretrain
+from blicket.learners.rivals import Rivals
+from blicket.learners.samples import Fact, Samples
+from blicket.learners.views import View, fit_space, unit
+from blicket.models.folder import ModelFolder
+from blicket.models.kinds import FormModel
+from blicket.models.model import pack_heads
+from blicket.ontology.knowledge import Relation
+from blicket.perception.detectors.choice import SETTINGS
+from blicket.perception.encoders.crops import view_columns
+from blicket.research.datasets.corpus import Corpus, Region
+from blicket.research.features import cached_features
+from blicket.research.operators import Parts, with_operators_of
+from blicket.research.relations import learn_relations
+from blicket.research.trials import with_form_operators
+
+STEPS = 1000  # of meta-training, and of each operator's training
+VALIDATION_EPISODES = 500
+LEAST_CONCEPTS = 25
+
+
+@dataclass(frozen=True)
+class Recipe:
+    corpus: Corpus
+    training: list[Region]
+    """The heads and the learner see the base concepts on these objects, and nothing else."""
+    views: dict[str, tuple[float, int]]
+    """The whitening and the size of each that is used."""
+    relative_share: float
+    """Of the wrong answers in training. The more there are, the sooner a new word says no."""
+    detector: str
+    subject: str | None = None
+    synonyms: dict[str, list[str]] = field(default_factory=dict)
+    starter_words: list[str] = field(default_factory=list)
+    """Beside the base concepts."""
+    open_objects: list[Region] = field(default_factory=list)
+    """All that are not kept for testing, if they are more than `training`."""
+    validation: list[Region] = field(default_factory=list)
+    links: list[tuple[str, str]] = field(default_factory=list)
+    """(kind, hypernym), beside the corpus's own."""
+    parts: Parts = field(default_factory=dict)
+    """For the meronym operator to learn from. They do not become words of the model."""
+    start: ModelFolder | None = None
+    """Meta-training starts from its learner. That and its operators are kept if there are too few concepts."""
+
+
+def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int) -> tuple[ModelFolder, float | None]:
+    """The model, and its accuracy on episodes of the validation concepts."""
+    torch.manual_seed(seed)
+    corpus, base, steps = recipe.corpus, recipe.corpus.splits["base"], steps or STEPS
+    samples = _samples(recipe, recipe.training, base, encoder)
+    views = views_of(recipe.views, samples.features)
+    space = fit_space(samples.features[samples.in_domain], samples.classes[samples.in_domain], views)
+    cohort = [name for name in samples.leaves if name not in samples.values]
+
+    words = [*base, *recipe.starter_words]
+    embeddings: dict[str, torch.Tensor] = {}
+    # A taught word's rivals are made without the photographs that are kept for testing, wherever the others show them.
+    stages = [([*base, *corpus.attributes], recipe.open_objects or recipe.training)]
+    for wanted, regions in stages + [(words, corpus.regions)] * bool(recipe.starter_words):
+        starters = _samples(recipe, regions, words, encoder)
+        if shown := [word for word in dict.fromkeys(wanted) if word not in embeddings and starters.members[word].any()]:
+            with status("Pretraining"):
+                embeddings |= pretrain(starters, space(starters.features), space.views, shown)
+    rows = torch.stack([embeddings[name] for name in cohort])
+    unlike = unlikeness(space(samples.features[samples.in_domain]), samples.classes[samples.in_domain], space.views)
+    learner = FormLearner(space.views, unit(Forms.unpack(rows, space.views).means, space.views), unlike)
+    rivals = Rivals()
+    if recipe.start:
+        _start_from(recipe.start, learner, rivals)
+    if not recipe.start or len(cohort) >= LEAST_CONCEPTS:
+        with status("Meta-training"):
+            meta_train(learner, rivals, cross_fitted_folds(samples, views, recipe.relative_share), steps)
+
+    score = None
+    if recipe.validation:
+        unseen = corpus.splits["val"]
+        both = _samples(recipe, recipe.training + recipe.validation, base + unseen, encoder)
+        new = [name for name in both.leaves if name in unseen]
+        folds = [Fold(both, space, new, both.pictures % 2 == half, recipe.relative_share) for half in (0, 1)]
+        score = accuracy(learner, rivals, folds, VALIDATION_EPISODES)
+    with status("Learning relations"):
+        relations, named = learn_relations(corpus.graphs, encoder, space, max(1, steps // 8), seed)
+
+    settings = FormModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject) | named | {"cohort": cohort}
+    heads = pack_heads(projection=space, learner=learner, rivals=rivals, relations=relations)
+    vectors = {word: embedding.numpy() for word, embedding in embeddings.items()}
+    model = replace(words_of(recipe, words), settings=settings, heads=heads, embeddings=vectors)
+    if recipe.start:
+        model = with_operators_of(recipe.start, model)
+    if not recipe.start or len(cohort) >= LEAST_CONCEPTS:
+        torch.manual_seed(seed)
+        model = with_form_operators(model, samples, recipe.parts, steps)
+    return model, score
+
+
+def views_of(wanted: dict[str, tuple[float, int]], features: torch.Tensor) -> list[View]:
+    return [View(view_columns(features.shape[1])[name], *settings) for name, settings in wanted.items()]
+
+
+def words_of(recipe: Recipe, words: Sequence[str]) -> ModelFolder:
+    facts = _facts(recipe, set(words))
+    vocabulary = {word: recipe.synonyms.get(word, []) for word in [*words, *(other for *_, other in facts)]}
+    return ModelFolder({}, b"", vocabulary, facts, {})
+
+
+def _start_from(model: ModelFolder, learner: FormLearner, rivals: Rivals) -> None:
+    """The networks see only cosines, so they serve any space that has the same views."""
+    heads = torch.nn.ModuleDict({"learner": learner, "rivals": rivals})
+    weights = safetensors.torch.load(model.heads)
+    heads.load_state_dict({name: weights[name] for name, _ in heads.named_parameters()}, strict=False)
+
+
+def _samples(recipe: Recipe, regions: Sequence[Region], concepts: Sequence[str], encoder: str) -> Samples:
+    return Samples(
+        features=cached_features(regions, encoder, coloured=True),
+        names=np.array([region.name for region in regions]),
+        pictures=np.unique([str(region.picture) for region in regions], return_inverse=True)[1],
+        members={concept: np.array([concept in region.concepts for region in regions]) for concept in concepts},
+        facts=_facts(recipe, set(concepts)),
+    )
+
+
+def _facts(recipe: Recipe, concepts: Collection[str]) -> list[Fact]:
+    links = [*recipe.corpus.hypernyms.items(), *recipe.links]
+    kinds = [(child, Relation.KIND_OF, parent) for child, parent in links if parent in concepts]
+    values = [(value, Relation.VALUE_OF, attribute) for value, attribute in recipe.corpus.attributes.items()]
+    return [fact for fact in kinds + values if fact[0] in concepts]

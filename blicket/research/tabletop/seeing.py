@@ -1,0 +1,67 @@
+"""What the detector and the encoder make of a data set's pictures, and how that lines up with its labels."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from blicket.learners.relations import as_shares
+from blicket.learners.scene_concepts import UNLABELLED, Labels
+from blicket.perception.detectors.tabletop import TabletopDetector
+from blicket.perception.encoders.protocol import Encoder
+from blicket.perception.pictures import read_picture
+from blicket.perception.pretrained import digest
+from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
+from blicket.research.datasets.tabletop.shots import Shot
+from blicket.research.features import cached
+from blicket.research.tabletop.wear import worn
+
+MATCH = 0.5  # the overlap at which a box has found an object
+
+
+class Seen(NamedTuple):
+    shot: Shot
+    boxes: Tensor
+    """[objects, 4], as shares of the picture."""
+    features: Tensor
+
+    def labels(self, kinds: Mapping[str, Sequence[str]], relations: Sequence[str]) -> Labels:
+        things, related = self.shot.objects, self.shot.record["relationships"]
+        values = torch.full((len(self.boxes), len(kinds)), UNLABELLED)
+        pairs = torch.zeros(len(self.boxes), len(self.boxes), len(relations), dtype=torch.bool)
+        found = dict(matches(as_shares(self.shot.boxes, (WIDTH, HEIGHT)), self.boxes))
+        for thing, box in found.items():
+            values[box] = torch.tensor([own.index(things[thing][kind]) for kind, own in kinds.items()])
+            for number, name in enumerate(relations):
+                pairs[box, [found[other] for other in related[name][thing] if other in found], number] = True
+        return Labels(values, pairs.flatten(0, 1))
+
+
+def matches(true: Tensor, found: Tensor) -> Iterator[tuple[int, int]]:
+    """The rows of two lists of boxes that go together, one to one, from the best overlap down."""
+    overlaps = box_iou(true, found)
+    while overlaps.numel() and overlaps.max() >= MATCH:
+        row, column = divmod(int(overlaps.argmax()), len(found))
+        overlaps[row], overlaps[:, column] = 0, 0
+        yield row, column
+
+
+def see_all(shots: Sequence[Shot], detector: TabletopDetector, encoder: Encoder) -> list[Seen]:
+    """With the detector's own boxes, so that no label is needed, and concepts are learned on what users will get."""
+    contents = {shot: hashlib.sha256(shot.picture.read_bytes()).hexdigest() for shot in shots}
+
+    def see(batch: Sequence[Shot]) -> Iterator[np.ndarray]:
+        for shot in batch:
+            image = worn(read_picture(shot.picture), np.random.default_rng(int(contents[shot], 16)))
+            boxes = [thing.box for thing in detector(image)]
+            yield np.concatenate([as_shares(boxes, image.size).numpy(), encoder(image, boxes)], 1)
+
+    parts = encoder.fingerprint, digest(detector)
+    keys = {shot: repr((*parts, content)) for shot, content in contents.items()}
+    width = 4 + encoder(read_picture(shots[0].picture), []).shape[1]
+    tables = (torch.from_numpy(row.reshape(-1, width)) for row in cached(keys, see).values())
+    return [Seen(shot, table[:, :4], table[:, 4:]) for shot, table in zip(shots, tables, strict=True)]

@@ -1,0 +1,141 @@
+"""VCML's tables. A row has a learner on one set of data, and the mean and deviation of its accuracy over the seeds."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import torch
+
+from blicket.errors import BlicketError
+from blicket.research.datasets.vcml import studies
+from blicket.research.datasets.vcml.domains import Domain
+from blicket.research.datasets.vcml.studies import Study
+from blicket.research.falcon.tables import Plan, Row
+from blicket.research.vcml import end_to_end
+from blicket.research.vcml.concepts import Nscl, RandomStart, Vcml
+from blicket.research.vcml.product import taught_accuracy
+from blicket.research.vcml.pupils import Pupil
+from blicket.research.vcml.seeing import Sights, see_clevr, see_cogent, see_cub, see_gqa
+
+SEEDS = 4
+PRODUCT = "reasoner"
+PUPILS: dict[str, type[Pupil]] = {
+    "question-type": end_to_end.QuestionType,
+    "gru": end_to_end.Gru,
+    "bert-question": end_to_end.BertOfQuestion,
+    "bert-words": end_to_end.BertOfWords,
+    "gru-cnn": end_to_end.GruCnn,
+    "mac": end_to_end.Mac,
+    "nscl": Nscl,
+    "vcml": Vcml,
+    "vcml-random": RandomStart,
+}
+WITH_CONCEPTS = ("nscl", "vcml")
+SEEING = ("gru-cnn", "mac", *WITH_CONCEPTS)
+
+
+class Setting(NamedTuple):
+    name: str
+    see: Callable[[], Sights]
+    study: Callable[[Domain, str, int], Study]
+    learners: Sequence[str]
+
+
+def synonyms(plan: Plan) -> list[Setting]:
+    """Table 2."""
+    return [
+        Setting("clevr", partial(see_clevr, plan.data), studies.zero_shot, (*SEEING, "vcml-random", PRODUCT)),
+        Setting("gqa", partial(see_gqa, plan.data, _encoder(plan, "gqa")), studies.zero_shot, SEEING),
+    ]
+
+
+def biased(plan: Plan) -> list[Setting]:
+    """Table 3."""
+    return [Setting(f"cogent-{count}", partial(see_cogent, count), studies.biased, SEEING) for count in (200, 20)]
+
+
+def few_shot(plan: Plan) -> list[Setting]:
+    """Table 4."""
+    return [Setting("cub", partial(see_cub, plan.data, _encoder(plan, "cub")), studies.few_shot, SEEING)]
+
+
+def referring(plan: Plan) -> list[Setting]:
+    """Table 5."""
+    see = partial(see_clevr, plan.data)
+    return [Setting(f"clevr-{n}k", see, partial(studies.referring, questions=1000 * n), WITH_CONCEPTS) for n in (10, 1)]
+
+
+def generalisation(plan: Plan) -> list[Setting]:
+    """Table 6."""
+    clevr, gqa = partial(see_clevr, plan.data), partial(see_gqa, plan.data, _encoder(plan, "gqa"))
+    cub = partial(see_cub, plan.data, _encoder(plan, "cub"))
+    learners = [name for name in PUPILS if name not in ("mac", "vcml-random")]
+    return [
+        Setting(f"{data} {metaconcept}", see, partial(studies.generalisation, metaconcept=metaconcept), learners)
+        for data, metaconcept, see in (
+            ("clevr", "synonym", clevr),
+            ("clevr", "same_kind", clevr),
+            ("gqa", "synonym", gqa),
+            ("gqa", "same_kind", gqa),
+            ("cub", "hypernym", cub),
+            ("cub", "meronym", partial(cub, with_parts=True)),
+        )
+    ]
+
+
+def table(settings: Callable[[Plan], list[Setting]], plan: Plan) -> list[Row]:
+    own = settings(plan)
+    learners = dict(plan.cells([*dict.fromkeys(name for setting in own for name in setting.learners)]))
+    if plan.encoder and settings in (biased, referring):
+        plan.sources("clevr")  # which refuses it
+    return [row for setting in own for row in rows(setting, [n for n in setting.learners if n in learners], plan)]
+
+
+def rows(setting: Setting, learners: Sequence[str], plan: Plan) -> list[Row]:
+    """Each learner with the questions about words, and without them if it has pictures to learn from."""
+    if not learners:
+        return []
+    sights = setting.see()
+    cells = [(name, told) for name in learners for told in (True, False) if told or name in (*SEEING, PRODUCT)]
+    marks: dict[tuple[str, bool], list[float]] = {cell: [] for cell in cells}
+    for seed in plan.seeds:
+        study = setting.study(sights.domain, plan.split, seed)
+        if not (study.visual and study.verbal and study.test):
+            raise BlicketError(f"{plan.data} has too few pictures or words for the questions of {setting.name}.")
+        for name, told in cells:
+            given = study if told else study._replace(verbal=[])
+            marks[name, told].append(100 * _accuracy(name, sights, given, plan.steps, seed))
+    return [
+        {
+            "data": setting.name,
+            "learner": name,
+            "word_questions": told,
+            "accuracy": round(statistics.fmean(own), 2),
+            "deviation": round(statistics.stdev(own), 2) if own[1:] else None,
+            "by_seed": [round(mark, 2) for mark in own],
+        }
+        for (name, told), own in marks.items()
+    ]
+
+
+TABLES: dict[str, Callable[[Plan], list[Row]]] = {
+    "vcml-synonyms": partial(table, synonyms),
+    "vcml-biased": partial(table, biased),
+    "vcml-few-shot": partial(table, few_shot),
+    "vcml-referring": partial(table, referring),
+    "vcml-metaconcepts": partial(table, generalisation),
+}
+
+
+def _accuracy(learner: str, sights: Sights, study: Study, steps: int | None, seed: int) -> float:
+    if learner == PRODUCT:
+        return taught_accuracy(sights.domain, study)
+    torch.manual_seed(seed)
+    pupil = PUPILS[learner](sights, study)
+    pupil.learn(study, steps, seed)
+    return pupil.accuracy(study.test)
+
+
+def _encoder(plan: Plan, data: str) -> str:
+    return plan.sources(data)[0].encoder

@@ -1,0 +1,48 @@
+"""Whole copies of a knowledge base: a backup, and someone else's file made fit to read."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from blicket.common.saving import check_target, replacing
+from blicket.errors import BlicketError
+from blicket.ontology.database import Database
+from blicket.ontology.knowledge import KnowledgeBase
+
+
+def back_up(database: Database, file: Path) -> None:
+    # SQLite would take a journal that another file has left for the copy's own, and play it back.
+    for taken in filter(os.path.lexists, [str(file), f"{file}-journal"]):
+        raise BlicketError(f"{taken} exists, and a backup replaces nothing. Name a new file.")
+    check_target(file)
+    with replacing(file) as draft:
+        database.copy_to(draft)
+
+
+@contextmanager
+def borrowed(file: Path) -> Iterator[KnowledgeBase]:
+    """A private copy in today's format, which has passed `check`, within a transaction. The file is only read."""
+    from blicket.upkeep.checking import problems, strange_parts
+
+    if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a folder that is barred)
+        raise BlicketError(f"There is no knowledge base at {file}.")
+    with TemporaryDirectory() as folder:
+        with closing(Database(file, read_only=True)) as original:
+            if original.is_blank():
+                raise BlicketError(f"{file} is empty, and no knowledge base.")
+            back_up(original, Path(folder) / file.name)
+        copy = KnowledgeBase(Path(folder) / file.name)
+        copy.database.path = file  # for messages
+        with closing(copy.database):
+            with copy.transaction():
+                _refuse(file, [*strange_parts(copy)])  # before an upgrade could run a trigger
+            with copy.transaction(write=True):
+                _refuse(file, problems(copy))
+                yield copy
+
+
+def _refuse(file: Path, found: list[str]) -> None:
+    if found:
+        raise BlicketError(f"{file} is not sound, so nothing was taken from it. {found[0]}")

@@ -1,0 +1,120 @@
+"""FALCON's three stages from end to end, on made-up features in CUB's shape."""
+
+import json
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+import blicket
+from blicket import BlicketError
+from blicket.cli.commands import app
+from blicket.engine.scene import PictureScene
+from blicket.learners.falcon import PaperLearner, sampling
+from blicket.models.folder import ModelFolder
+from blicket.research import photo_recipes
+from blicket.research.evaluate import Options, evaluate
+from blicket.research.falcon import models, runs, seeing
+from blicket.research.photo_training import Recipe
+from blicket.research.train import Options as TrainingOptions
+from blicket.research.train import train
+from tests import clouds
+
+STEPS = 40
+
+
+def features(regions, *_, **__):
+    """Two views of 100, and colours."""
+    return clouds.features([clouds.SPECIES.index(region.name) for region in regions], 0, 325)
+
+
+@pytest.fixture(scope="module")
+def made_up(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(runs, "read_cub", lambda _: clouds.corpus())
+        patch.setattr(seeing, "cached_features", features)
+        patch.setattr(sampling, "CANDIDATES", 8)
+        patch.setattr(runs, "TRAINING_EPISODES", 200)
+        patch.setattr(runs, "VALIDATION_EPISODES", 4)
+        patch.setattr(runs, "TEST_EPISODES", 18)
+        patch.setattr(
+            models, "RECIPES", photo_recipes.RECIPES | {"birds": lambda _: Recipe(clouds.corpus(), [], {}, 0, "detr")}
+        )
+        yield tmp_path_factory.mktemp("data")
+
+
+def rows(name, data, learner="falcon-g", steps=STEPS):
+    return evaluate(name, data, None, "test", 0, Options(learner, "box", steps=steps))["rows"]
+
+
+def test_falcon_g_learns_to_learn_and_the_table_is_written(made_up, tmp_path):
+    arguments = f"eval falcon-cub --learner falcon-g --measure box --steps {STEPS} --data".split()
+    result = CliRunner().invoke(app, [*arguments, str(made_up), "--out", str(tmp_path / "table.json")])
+    told, alone, control = json.loads((tmp_path / "table.json").read_text())["rows"]
+    assert "nearest relatives" in result.stdout
+    assert (told["supplement"], alone["supplement"], control["learner"]) == (True, False, "parent only")
+    assert told["accuracy"] > max(75, alone["accuracy"])
+    assert told["accuracy"] > told["nearest_relatives"]
+    assert (told["concepts"], told["by_seed"]) == (9, [told["accuracy"]])
+
+
+def test_the_further_tables(made_up):
+    assert {"hop_1", "hop_2"} <= rows("continual", made_up)[0].keys()
+    by_share = [row["accuracy"] for row in rows("related-concepts", made_up)]
+    assert [by_share[4], by_share[0]] == [row["accuracy"] for row in rows("falcon-cub", made_up)[:2]]
+    assert rows("entailment", made_up)[0]["auc"] > 0.7
+
+
+@pytest.mark.parametrize("learner", ["cnn-lstm", "mac"])
+def test_an_end_to_end_baseline_fits_an_episode(made_up, learner):
+    source = runs.Source(made_up, "cub")
+    episodes = runs.episodes(source, "base", 0, 1)[1:3]
+    pupil = runs.BASELINES[learner](runs.seen(source), episodes)
+    optimiser = torch.optim.Adam(pupil.parameters(), pupil.rate)
+    episodes = [episode._replace(questions={"accuracy": episode.questions["accuracy"][::3]}) for episode in episodes]
+    for _ in range(25):
+        optimiser.zero_grad()
+        pupil.loss(episodes).backward()
+        optimiser.step()
+    assert pupil.marks(episodes) == [{"accuracy": 1}] * 2
+
+
+def embedding(reasoner):
+    with reasoner._knowledge.transaction():
+        return reasoner._knowledge.all_embeddings()[-1].vector.tobytes()
+
+
+def test_falcon_r_is_a_model_that_learns_online(made_up, tmp_path, kb, monkeypatch):
+    train("birds", made_up, tmp_path / "model", STEPS, 0, TrainingOptions(learner="falcon-r"))
+    fingerprint = ModelFolder.read(str(tmp_path / "model")).settings["features"]
+
+    def scene(species, seed):
+        return PictureScene(
+            ((0, 0, 9, 9),), 0, clouds.features([species], seed, 325).numpy(), fingerprint, (b"",), str(seed), (9, 9)
+        )
+
+    with blicket.Reasoner.open(kb, tmp_path / "model") as reasoner:
+        reasoner.teach("This is a wug.", scene(14, 1))
+        monkeypatch.delattr(PaperLearner, "predict")  # which goes over all examples
+        stored = [embedding(reasoner)]
+        for lesson, *scenes in (["This is a wug.", scene(14, 2)], ['A wug is a kind of "family 4".']):
+            reasoner.teach(lesson, *scenes)
+            stored.append(embedding(reasoner))
+        assert len({*stored}) == 3
+        assert reasoner.ask("Is there a wug?", scene(14, 9)).value is True
+        reasoner.teach("This is not a wug.", scene(14, 9))
+        assert reasoner.ask("Is there a wug?", scene(14, 9)).value is False
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("continual", Options(learner="mac"), 'no learner "mac"'),
+        ("falcon-cub", Options(measure="cube"), 'no measure "cube"'),
+        ("biased", Options(encoder="resnet18"), "does not take --encoder"),
+        ("gqa", Options(seeds=3), "does not take --seeds"),
+    ],
+)
+def test_a_wrong_option_is_named(made_up, name, options, message):
+    with pytest.raises(BlicketError, match=message):
+        evaluate(name, made_up, None, "test", 0, options)
