@@ -15,7 +15,7 @@ from tests.drawings import draw_things
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
-DEMO = ROOT / "blicket/experiments/demo_pictures"
+DEMO = ROOT / "blicket/cli/demo_pictures"
 COMMANDS = typer.main.get_command(app).commands
 SLOW = {"train", "render"}  # other tests run them, with a few steps
 
