@@ -47,7 +47,8 @@ OTHER_OPERATIONS = [
 def run_tests(device):
     with tempfile.TemporaryDirectory() as folder:
         report, workers = Path(folder) / "report.xml", min(os.cpu_count() or 1, 16)
-        options = [f"--device={device}", "-m=not cpu", f"--numprocesses={workers}", f"--junitxml={report}", "-q"]
+        options = [f"--device={device}", "-m=not cpu", f"--numprocesses={workers}", f"--junitxml={report}"]
+        options += ["-q", "-p", "no:benchmark"]
         command, environment = [sys.executable, "-m", "pytest", "tests/engine"], os.environ | {"OMP_NUM_THREADS": "1"}
         status = subprocess.run([*command, *options], cwd=Path(__file__).parents[1], env=environment).returncode
         suite = ElementTree.parse(report).find("testsuite").attrib if report.exists() else {}
