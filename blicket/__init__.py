@@ -3,7 +3,20 @@
 from typing import TYPE_CHECKING, Any
 
 from blicket.answers.answer import Answer
-from blicket.errors import BlicketError
+from blicket.errors import (
+    BadPicture,
+    BlicketError,
+    BusyKnowledgeBase,
+    Conflict,
+    DamagedKnowledgeBase,
+    HubError,
+    KnowledgeBaseError,
+    MissingPart,
+    ModelChanged,
+    UnknownWord,
+    UnreadableText,
+    UnseenWord,
+)
 from blicket.grammar.programs import Program
 from blicket.reasoner import Reasoner
 
@@ -11,7 +24,25 @@ if TYPE_CHECKING:
     from blicket.collection.sheet import contact_sheet
     from blicket.engine import Scene
 
-__all__ = ["Answer", "BlicketError", "Program", "Reasoner", "Scene", "contact_sheet"]
+__all__ = [
+    "Answer",
+    "BadPicture",
+    "BlicketError",
+    "BusyKnowledgeBase",
+    "Conflict",
+    "DamagedKnowledgeBase",
+    "HubError",
+    "KnowledgeBaseError",
+    "MissingPart",
+    "ModelChanged",
+    "Program",
+    "Reasoner",
+    "Scene",
+    "UnknownWord",
+    "UnreadableText",
+    "UnseenWord",
+    "contact_sheet",
+]
 
 
 def __getattr__(name: str) -> Any:
