@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 APPLICATION_ID = int.from_bytes(b"BLKT")
 FORMAT_VERSION = 5
 SCHEMA = Path(__file__).with_name("schema")
+MEMORY = ":memory:"
 VECTOR = "<f4"
 AMONG = "IN (SELECT value FROM json_each(?))"  # a list of any length, as one parameter
 # SQLite alone tries ever more rarely, so that a busy writer starves the others, and it is deaf to Ctrl-C meanwhile.
@@ -72,8 +73,9 @@ class Database:
         """It differs from one outermost transaction to the next."""
         self._lock, self._is_inside = threading.RLock(), False
         with self._reported():
-            # An absolute path, so that a file called ":memory:" is a file.
-            file = path.absolute() if path else ":memory:"
+            self.file = path.absolute() if path else None
+            """It stays right if the working directory changes."""
+            file = self.file or MEMORY
             target = f"{Path(file).as_uri()}?mode=ro" if read_only else file
             self._connection = sqlite3.connect(
                 target, LOCK_TRY_SECONDS, isolation_level=None, check_same_thread=False, uri=read_only
@@ -92,7 +94,9 @@ class Database:
     def is_blank(self) -> bool:
         """Whether the file is new. If it is not, it is a knowledge base that this release can read."""
         with self.transaction():
-            if self.path is None or self.path.stat().st_size == 0:  # SQLite would take any one byte for blank too
+            if self.file is None:
+                return self.version() == 0
+            if self.file.stat().st_size == 0:  # SQLite would take any one byte for blank too
                 return True
             self._refuse_foreign()
         return False

@@ -16,7 +16,7 @@ from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program, reworded, sole_word
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
 from blicket.ontology.alignments import Alignments
-from blicket.ontology.database import VECTOR, Database, vectors
+from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
 from blicket.ontology.hierarchy import Hierarchy
 from blicket.ontology.history import History, Origin
@@ -66,10 +66,14 @@ class Embedding(NamedTuple):
 
 
 class KnowledgeBase(Vocabulary):
-    """Concepts go by their row numbers here; `concept` and `name` convert."""
+    """Concepts go by their row numbers here; `concept` and `name` convert.
 
-    def __init__(self, path: Path | None) -> None:
-        self.database = Database(path)
+    With the path ":memory:", or None, it lives in memory until it is closed, and `path` is None.
+    """
+
+    def __init__(self, path: Path | str | None) -> None:
+        self.path = None if path is None or str(path) == MEMORY else Path(path)
+        self.database = Database(self.path)
         self.transaction = self.database.transaction
         self._rows, self._column = self.database.rows, self.database.column
         self.examples, self.links = Examples(self.database), Links(self.database)
@@ -91,6 +95,10 @@ class KnowledgeBase(Vocabulary):
 
     def model_name(self) -> str:
         return str(self._column("SELECT name FROM model")[0])
+
+    def model_stamp(self) -> object:
+        """A value that changes whenever the model is replaced, by this process or another."""
+        return self._rows("SELECT rowid, settings FROM model")
 
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self._column("SELECT settings FROM model")[0]))

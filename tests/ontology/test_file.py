@@ -77,3 +77,17 @@ def test_writers_at_once_lose_nothing(kb, drawn):
         list(pool.map(teach, range(8)))
     with blicket.Reasoner.open(kb) as reasoner:
         assert sum(concept.examples for concept in reasoner.concepts()) == 8
+
+
+def test_a_knowledge_base_in_memory_does_all_that_a_file_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with blicket.Reasoner.open(":memory:") as reasoner:
+        reasoner.teach("A wug is a kind of bird.")
+        assert reasoner.sparql('ASK { ?word blicket:name "wug" }').askAnswer is True
+        assert [*tmp_path.iterdir()] == []
+        assert reasoner.export("words.ttl").concepts == len(reasoner.concepts())
+        reasoner.backup("copy.kb")
+        reasoner.undo()
+        assert reasoner.sparql('ASK { ?word blicket:name "wug" }').askAnswer is False
+        assert reasoner.merge("copy.kb").added["facts"] == 1
+        assert reasoner.check() == []

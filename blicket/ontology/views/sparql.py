@@ -8,8 +8,11 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from numbers import Real
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rdflib import Variable
@@ -34,13 +37,24 @@ def run_query(database: Database, query: str, timeout: float) -> Result:
         raise BlicketError(f"A query is a text of at most {MAX_CHARACTERS:,} characters.")
     if not isinstance(timeout, Real) or not timeout > 0:
         raise BlicketError(f"The timeout is a number of seconds above 0, not {timeout!r}.")
-    with database.transaction():
-        (file,) = database.column("SELECT CAST(file AS BLOB) FROM pragma_database_list WHERE name = 'main'")
-    with _turns:
-        reply = _ask(file=os.fsdecode(file), query=query, timeout=float(timeout), memory=MAX_MEMORY)
+    with _turns, _file_of(database) as file:
+        reply = _ask(file=str(file), query=query, timeout=float(timeout), memory=MAX_MEMORY)
     if "error" in reply:
         raise BlicketError(reply["error"])
     return _result(reply)
+
+
+@contextmanager
+def _file_of(database: Database) -> Iterator[Path]:
+    """The worker cannot read this process's memory, so a database that lives there is lent as a temporary copy."""
+    with database.transaction():  # it refuses a database that is closed, or of a newer format
+        file = database.file
+    if file:
+        yield file
+        return
+    with TemporaryDirectory() as folder:
+        database.copy_to(copy := Path(folder) / "copy.kb")
+        yield copy
 
 
 def _ask(**request: Any) -> Any:
