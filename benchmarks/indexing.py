@@ -48,9 +48,9 @@ def throughput(reasoner, folder, files):
     reasoner.see(files[0])  # loads the networks, for both sides
     images = [*map(read_picture, files)]
     halves = images[::2], images[1::2]  # one before and one after, in case the machine's speed drifts
-    before = seconds(bare, reasoner._perception, halves[0])
+    before = seconds(bare, reasoner._state.perception(), halves[0])
     indexing = seconds(reasoner.index, folder)
-    models = before + seconds(bare, reasoner._perception, halves[1])
+    models = before + seconds(bare, reasoner._state.perception(), halves[1])
     print(f"bare models: {len(files) / models:.2f} pictures a second")
     print(f"indexing: {len(files) / indexing:.2f} pictures a second, {models / indexing:.1%} of the bare models'")
     print(f"a second call: {seconds(reasoner.index, folder) / indexing:.2%} of the first one's time")

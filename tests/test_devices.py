@@ -130,7 +130,7 @@ def photographs(reasoner, folder):
         "What kind of zorp is left of the wug?",
         "Is there a fep near the toma?",
     ]
-    if "wearing" in reasoner._model.relations:
+    if "wearing" in reasoner._state.model().relations:
         questions += ["Is the wug wearing the dax?", "What color is the wug?", "Is the wug the same color as the dax?"]
     return lessons, row, questions, ["a wug", "a wug right of a dax", "a toma chasing a zorp"], ["zorp", "toma", "fep"]
 
@@ -167,7 +167,7 @@ def journey(model, device, folder):
     detector = "proposals" if model == "birds" else None  # DETR is slow, and `photos` has it too
     with Reasoner.open(folder / "a.kb", model, device, detector=detector) as reasoner:
         lessons, scene, questions, searches, among = (table if model == "tabletop" else photographs)(reasoner, folder)
-        assert reasoner._model.embed(scene.features).device.type == device
+        assert reasoner._state.model().embed(scene.features).device.type == device
         answers = [reasoner.ask(question, scene) for question in questions]
         about_words = [
             "Is a toma a kind of zorp?",

@@ -1,7 +1,6 @@
 """Commands that read and answer questions."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +24,7 @@ from blicket.cli.options import (
 )
 from blicket.cli.output import show
 from blicket.common.saving import as_path, check_target, save
+from blicket.common.serializing import to_json
 from blicket.errors import BlicketError
 
 MOST_EXPLAINED = 500  # pictures on one page
@@ -62,10 +62,7 @@ def ask(
     }
     failures = "\n".join(dict.fromkeys(answer.reason or "" for answer in answers.values() if answer.program is None))
     if any(answer.program for answer in answers.values()):
-        rows = [
-            {"picture": picture, **{field.name: getattr(answer, field.name) for field in fields(answer)}}
-            for picture, answer in answers.items()
-        ]
+        rows = [{"picture": picture, **to_json(answer)} for picture, answer in answers.items()]
         show(as_json, rows, "\n".join(f"{picture}: {answer}" for picture, answer in answers.items()))
         if page_file:
             from blicket.answers.page import page

@@ -63,8 +63,8 @@ def _see(reasoner: Reasoner, picture: Path, entry: Entry | BlicketError) -> Pict
     image = read_picture(picture)
     entry.check_size(image.size)
     try:
-        return reasoner._remember_file(reasoner.see(image, [thing.box for thing in entry.things]), picture)
+        return reasoner._state.remember_file(reasoner.see(image, [thing.box for thing in entry.things]), picture)
     except HubError:
         raise
     except BlicketError as error:
-        raise BlicketError(f"{picture}: {error}") from None
+        raise error.with_message(f"{picture}: {error}") from None

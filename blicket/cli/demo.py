@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blicket.answers.answer import Answer, Lesson
-from blicket.research.scratch import scratch_reasoner
+from blicket.reasoner import Reasoner
 
 PICTURES = Path(__file__).parent / "demo_pictures"  # scenes 2432, 105 and 85 of `blicket render --split novel --seed 1`
 SCRIPT = [
@@ -28,7 +28,7 @@ class Turn(NamedTuple):
 
 
 def story() -> Iterator[Turn]:
-    with scratch_reasoner("tabletop") as reasoner:
+    with Reasoner.open(":memory:", "tabletop") as reasoner:
         for name, text in SCRIPT:
             say = reasoner.ask if text.endswith("?") else reasoner.teach
             yield Turn(str(PICTURES / name), text, say(text, PICTURES / name))

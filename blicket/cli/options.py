@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option
 
 from blicket.common.saving import as_path
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, KnowledgeBaseError
 from blicket.reasoner import Reasoner
 
 Item = TypeVar("Item")
@@ -33,13 +33,15 @@ def kb_exists(kb: Path) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError as error:
-        raise BlicketError(f"Cannot use the knowledge base {kb}: {error.strerror}.") from None
+        raise KnowledgeBaseError(f"Cannot use the knowledge base {kb}: {error.strerror}.", kb) from None
 
 
 def open_kb(kb: Path, parser: str = "auto", parser_file: Path | None = None, detector: str | None = None) -> Reasoner:
     """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
     if not kb_exists(kb):
-        raise BlicketError(f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.")
+        raise KnowledgeBaseError(
+            f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.", kb
+        )
     return Reasoner.open(kb, parser=parser, parser_file=parser_file, detector=detector)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from blicket.common.saving import save
+from blicket.common.serializing import to_json
 from blicket.common.tables import columns, printable
-from blicket.grammar.programs import Program
 
 
 def show(as_json: bool, data: Any, text: object) -> None:
@@ -15,17 +15,11 @@ def show(as_json: bool, data: Any, text: object) -> None:
 
 
 def json_text(data: Any) -> str:
-    return json.dumps(data, default=_plain, indent=2)
+    return json.dumps(to_json(data), indent=2)
 
 
 def write_json(file: Path, data: Any) -> None:
     save(file, json_text(data) + "\n")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Program | Path):
-        return str(value)
-    return {name: field for name, field in vars(value).items() if not name.startswith("_")}
 
 
 def report_text(report: Mapping[str, Any], indent: str = "") -> str:

@@ -14,7 +14,7 @@ from blicket.cli.output import show
 from blicket.common.tables import counted
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.reasoner.queries import QUERY_SECONDS
+from blicket.reasoner import QUERY_SECONDS
 
 app = typer.Typer()
 

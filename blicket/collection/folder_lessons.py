@@ -1,34 +1,50 @@
-"""What a folder of classes teaches: its names as words, and its pictures as examples. Callers hold a transaction."""
+"""What a folder of classes teaches: its names as words, and its pictures as examples."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blicket.answers.answer import Lesson
 from blicket.collection import seeing
+from blicket.collection.classes import LAYOUT, list_classes
 from blicket.collection.reports import FolderLesson, Progress, Skipped
 from blicket.collection.seeing import File
 from blicket.common.tables import printable
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.naming import MAX_NAME_CHARACTERS
 from blicket.grammar.programs import SCENE
-from blicket.grammar.statements import Shows, Statement
+from blicket.grammar.statements import Shows
 from blicket.grammar.tokens import check_text
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.ontology.examples import Example
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.reasoning.state import State
+from blicket.reasoning.teach import teach_statements
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
     from blicket.perception.scenes import Perception
 
-    Teach = Callable[[str, Sequence[Statement], Sequence[PictureScene]], Lesson]
+
+def teach_folder(state: State, folder: Path, progress: Progress | None) -> FolderLesson:
+    classes, skipped = list_classes(folder)
+    if not classes:
+        raise BlicketError(f"{folder} has no subfolder with pictures. {LAYOUT}")
+    with state.knowledge.transaction():  # a wrong name is reported before the pictures are encoded
+        _words_for(classes, state.vocabulary(), state.knowledge)
+    shown: dict[str, list[PictureScene]] = {}
+    with state.same_model():
+        for name, file, scene in _see_classes(state.perception(), classes, skipped, progress):
+            shown.setdefault(name, []).append(state.remember_file(scene, file))
+    if not shown:
+        raise BlicketError(f"No picture in {folder} can be learned from. {skipped[-1].reason}")
+    with state.knowledge.transaction(write=True):
+        return _teach_classes(state, shown, skipped)
 
 
-def words_for(names: Collection[str], vocabulary: Vocabulary, knowledge: KnowledgeBase) -> dict[str, str]:
+def _words_for(names: Collection[str], vocabulary: Vocabulary, knowledge: KnowledgeBase) -> dict[str, str]:
     """The known word that each name is, or else the name. `cats` is the word "cat", unless `cat` is there too."""
     for name in names:
         if len(name) > MAX_NAME_CHARACTERS or isinstance(attempt(check_text, name), BlicketError):
@@ -47,13 +63,13 @@ def words_for(names: Collection[str], vocabulary: Vocabulary, knowledge: Knowled
     return words
 
 
-def see_classes(
+def _see_classes(
     perception: Perception, classes: dict[str, list[File]], skipped: list[Skipped], progress: Progress | None
 ) -> Iterator[tuple[str, Path, PictureScene]]:
     """Each picture's class, file and prominent object. It is slow, so hold no transaction. Adds to `skipped`."""
     names = {file: name for name, files in classes.items() for file in files}
-    tell = progress or (lambda done, total: None)
-    tell(done := 0, len(names))
+    report = progress or (lambda done, total: None)
+    report(done := 0, len(names))
     for outcomes in seeing.see_files(perception, [*names], thumbnails=True):
         for file, seen in outcomes.items():
             if isinstance(seen, BlicketError):
@@ -62,21 +78,19 @@ def see_classes(
                 skipped.append(Skipped(str(file.path), f"No object was found in {file.path}."))
             else:
                 yield names[file], file.path, _prominent_only(seen)
-        tell(done := done + len(outcomes), len(names))
+        report(done := done + len(outcomes), len(names))
 
 
-def teach_classes(
-    knowledge: KnowledgeBase, vocabulary: Vocabulary, shown: dict[str, list[PictureScene]], teach: Teach
-) -> FolderLesson:
+def _teach_classes(state: State, shown: dict[str, list[PictureScene]], skipped: list[Skipped]) -> FolderLesson:
     lessons, examples, repeated = [], dict[str, int](), 0
-    for name, word in words_for(shown, vocabulary, knowledge).items():
-        if news := _untaught(knowledge, word, shown[name]):
-            lessons.append(teach(f'This is a "{word}".', [Shows(word, SCENE)], news))
-        examples[word] = examples.get(word, 0) + len(news)
-        repeated += len(shown[name]) - len(news)
+    for name, word in _words_for(shown, state.vocabulary(), state.knowledge).items():
+        if untaught := _untaught(state.knowledge, word, shown[name]):
+            lessons.append(teach_statements(state, f'This is a "{word}".', [Shows(word, SCENE)], untaught))
+        examples[word] = examples.get(word, 0) + len(untaught)
+        repeated += len(shown[name]) - len(untaught)
     new_words = tuple(word for lesson in lessons for word in lesson.new_words)
     facts = tuple(dict.fromkeys(fact for lesson in lessons for fact in lesson.facts))
-    return FolderLesson(examples, new_words, repeated, facts, skipped=())
+    return FolderLesson(examples, new_words, repeated, facts, tuple(skipped))
 
 
 def _prominent_only(scene: PictureScene) -> PictureScene:
@@ -88,14 +102,14 @@ def _prominent_only(scene: PictureScene) -> PictureScene:
 
 
 def _untaught(knowledge: KnowledgeBase, word: str, scenes: Iterable[PictureScene]) -> list[PictureScene]:
-    """Those that are no examples of the word yet, each once."""
+    """The scenes that are not yet examples of the word, without duplicates."""
     concept = knowledge.meant(knowledge.concept(word)) if knowledge.is_known(word) else None
-    news: dict[str, PictureScene] = {}
+    untaught: dict[str, PictureScene] = {}
     for scene in scenes:
         example = Example(scene.features[0], scene.crops[0], scene.boxes[0], scene.picture_hash)
         if concept not in knowledge.examples.shown_as(example, True):
-            news.setdefault(scene.picture_hash, scene)
-    return [*news.values()]
+            untaught.setdefault(scene.picture_hash, scene)
+    return [*untaught.values()]
 
 
 def _refused(name: str, problem: str) -> BlicketError:

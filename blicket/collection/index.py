@@ -26,7 +26,9 @@ DAMAGE = (FileNotFoundError, EOFError, TokenError, ValueError, TypeError, Lookup
 
 
 class DamagedIndex(BlicketError):
-    """Indexing the folder again mends it."""
+    """Indexing the folder again repairs it."""
+
+    kind = "damaged_index"
 
 
 class Broken(NamedTuple):

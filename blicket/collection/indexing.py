@@ -8,42 +8,120 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from blicket.collection.eyes import Eyes
-from blicket.collection.reports import IndexReport, Progress, Skipped
-from blicket.collection.seeing import File, Outcomes, Seer, Unreachable, decoded
-from blicket.collection.store import Broken, DamagedIndex, Entry, Index, Shard, Stamp, Store, Writer
+from blicket.collection import seeing
+from blicket.collection.index import Broken, DamagedIndex, Index
+from blicket.collection.index_writer import Writer
+from blicket.collection.presence import is_missing
+from blicket.collection.reports import IndexedFolder, IndexReport, Progress, Skipped
+from blicket.collection.seeing import EncodeFiles, File, Outcomes, Unreachable, decoded
+from blicket.collection.shards import Entry, Shard, Stamp
+from blicket.collection.store import Store
 from blicket.collection.walking import SUFFIXES, Listing, list_pictures
+from blicket.common.devices import check_device
+from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
+from blicket.perception.detectors.choice import SETTINGS, Source, detector_name
 from blicket.perception.detectors.plugged import PLUGGED
+from blicket.reasoning.state import State
+
+with lazy_imports(__name__):
+    from blicket.collection import cluster
+    from blicket.perception import scenes
 
 SAVE_SECONDS = 4
 
 
 def index_folder(
-    store: Store, folder: Path, eyes: Eyes, progress: Progress | None, *, searchable: bool, home: Path | None = None
-) -> tuple[Index, IndexReport]:
-    """One that is searchable stays so. With `home`, a copy there is brought up to date in its place."""
-    listing, old = list_pictures(folder), _current(store, folder)
-    _check_listing(folder, listing, old)
-    detector = eyes.detector(old if old is not None and old.encoder == store.encoder() else None)
-    with (store if home is None else _copied(store, old, home)).writing(folder, detector, searchable) as writer:
-        update = Update(writer, listing, lambda: _donors(store, writer.index), progress)
-        report = update.run(partial(eyes.see, writer.index))
-    return writer.index, report
+    state: State, store: Store, folder: Path, scheduler: str | None, progress: Progress | None
+) -> IndexReport:
+    """Update the folder's index, and make it searchable."""
+    with state.same_model():
+        _, report = _update(state, store, folder, progress, searchable=True, scheduler=scheduler)
+    return report
 
 
 @contextmanager
-def seen_folder(
-    store: Store, folder: Path, eyes: Eyes, progress: Progress | None
+def current_index(
+    state: State, store: Store, folder: Path, progress: Progress | None
 ) -> Iterator[tuple[Index, IndexReport]]:
-    """Its index, for sorting. Where none can be written beside the knowledge base, a passing copy stands in."""
+    """The folder's updated index, for `classify`. If the store is read-only, it is a temporary copy."""
     is_writable = os.access(store.root if store.root.exists() else store.root.parent, os.W_OK)
     with nullcontext() if is_writable else TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        yield index_folder(store, folder, eyes, progress, searchable=False, home=Path(home) if home else None)
+        yield _update(state, store, folder, progress, searchable=False, home=Path(home) if home else None)
+
+
+def indexed_folders(store: Store) -> list[IndexedFolder]:
+    return [
+        IndexedFolder(
+            folder=str(index.folder),
+            pictures=len(index),
+            objects=index.objects,
+            broken=len(index.broken),
+            searchable=index.searchable,
+            stale=index.encoder != store.encoder(),
+            missing=is_missing(index),
+        )
+        for index in store.indexes()
+    ]
+
+
+def _update(
+    state: State,
+    store: Store,
+    folder: Path,
+    progress: Progress | None,
+    *,
+    searchable: bool,
+    scheduler: str | None = None,
+    home: Path | None = None,
+) -> tuple[Index, IndexReport]:
+    """An index that is searchable stays so. With `home`, a copy in that folder is updated instead."""
+    check_device(state.parts.device)  # before an index is made or emptied
+    listing, old = list_pictures(folder), _current(store, folder)
+    _check_listing(folder, listing, old)
+    detector = _detector_name(state, old if old is not None and old.encoder == store.encoder() else None)
+    with (store if home is None else _copied(store, old, home)).writing(folder, detector, searchable) as writer:
+        update = Update(writer, listing, lambda: _compatible_indexes(store, writer.index), progress)
+        report = update.run(partial(_encode_files, state, scheduler, writer.index))
+    return writer.index, report
+
+
+def _detector_name(state: State, index: Index | None) -> str:
+    """An index keeps its detector until the user names another, so that a plain command never empties it."""
+    if state.parts.detector is not None:
+        return detector_name(state.parts.detector)
+    return str(state.settings["detector"]) if index is None else index.detector
+
+
+def _detector_of(state: State, index: Index) -> Source | None:
+    """The detector that made the index, or None for the model's own."""
+    if index.detector == _detector_name(state, None):
+        return state.parts.detector
+    if index.detector not in SETTINGS.values():
+        raise BlicketError(
+            f"{index.folder} was indexed with the detector {index.detector}. Name that detector again for its new "
+            "pictures, or start anew after `blicket index FOLDER --drop`."
+        )
+    return index.detector
+
+
+def _encode_files(state: State, scheduler: str | None, index: Index, files: Sequence[File]) -> Iterator[Outcomes]:
+    """With the index's detector, on this machine or on a cluster."""
+    detector = _detector_of(state, index)
+    if scheduler is not None:
+        device = None if state.parts.device is None else str(state.parts.device)
+        with state.knowledge.transaction():
+            recipe = cluster.Recipe(state.knowledge.settings(), state.knowledge.heads(), detector, device)
+        return cluster.see_on_cluster(scheduler, recipe, files)
+    perception = state.perception()
+    if detector is not state.parts.detector:
+        perception = replace(perception, detector=index.detector)
+    return seeing.see_files(perception, files)
 
 
 def _copied(store: Store, index: Index | None, home: Path) -> Store:
@@ -56,14 +134,14 @@ def _copied(store: Store, index: Index | None, home: Path) -> Store:
 
 
 def _current(store: Store, folder: Path) -> Index | None:
-    """None too for one that is damaged, which this run mends."""
+    """A damaged index counts as none, since this run repairs it."""
     with suppress(DamagedIndex):
         return store.index(folder)
     return None
 
 
-def _donors(store: Store, index: Index) -> list[Index]:
-    """It and the indexes that were made as it was. Nothing tells whether two detectors of a user's own are alike."""
+def _compatible_indexes(store: Store, index: Index) -> list[Index]:
+    """Those with its encoder and detector, itself included. Two detectors of a user's own cannot be compared."""
     with suppress(BlicketError):  # another folder's damage does not stop this one
         if not index.detector.startswith(PLUGGED):
             return [
@@ -86,48 +164,48 @@ def _check_listing(folder: Path, listing: Listing, index: Index | None) -> None:
 
 
 class Update:
-    """One run. `donors` gives the indexes whose scenes are as good as new ones."""
+    """One run of indexing. `reusable` gives the indexes whose scenes can be copied instead of encoded."""
 
     def __init__(
-        self, writer: Writer, listing: Listing, donors: Callable[[], Iterable[Index]], progress: Progress | None
+        self, writer: Writer, listing: Listing, reusable: Callable[[], Iterable[Index]], progress: Progress | None
     ) -> None:
-        self._writer, self._listing, self._donors, self._progress = writer, listing, donors, progress
+        self._writer, self._listing, self._reusable, self._progress = writer, listing, reusable, progress
         self._unreadable = dict(listing.unreadable)
         self._waiting: dict[str, File] = {}
         self._total = 0
 
-    def run(self, see: Seer) -> IndexReport:
+    def run(self, encode: EncodeFiles) -> IndexReport:
         index, listing, known = self._writer.index, self._listing, self._writer.stamps()
         gone = [name for name in known if name not in listing.pictures and not listing.hides(name)]
         removed = sum(name not in index.broken for name in gone)
         unchanged = sum(known.get(name) == s and name not in index.broken for name, s in listing.pictures.items())
         for name, stamp in listing.pictures.items():
             if known.get(name) != stamp:
-                self._enter(File(index.folder / name, name, stamp))
+                self._enqueue(File(index.folder / name, name, stamp))
         self._total = len(self._waiting)
 
-        reused = self._store(_recognised([*self._waiting.values()], self._donors())) if self._waiting else 0
+        reused = self._store(_already_indexed([*self._waiting.values()], self._reusable())) if self._waiting else 0
         if gone:  # not before, so that a run that is killed does not lose the pictures that were only moved
             self._writer.remove(gone)
-        encoded = self._store(see([*self._waiting.values()])) if self._waiting else 0
+        encoded = self._store(encode([*self._waiting.values()])) if self._waiting else 0
 
         reasons = {name: file.reason for name, file in index.broken.items()} | self._unreadable
         broken = tuple(Skipped(str(index.folder / name), reason) for name, reason in sorted(reasons.items()))
         counts = len(index), index.objects, encoded, reused, unchanged, removed, len(listing.others)
         return IndexReport(str(index.folder), *counts, broken)
 
-    def _enter(self, file: File) -> None:
+    def _enqueue(self, file: File) -> None:
         if os.access(file.path, os.R_OK):
             self._waiting[file.name] = file
-        else:  # told here, or every later run would load the networks for it
+        else:  # reported here, or every later run would load the networks for it
             self._unreadable[file.name] = f"Cannot read {file.path}: Permission denied."
 
     def _store(self, batches: Iterable[Outcomes]) -> int:
-        """Gives the number of scenes. What has arrived is kept, whatever stops the run."""
-        scenes: list[Entry] = []
+        """Returns the number of scenes stored. What has arrived is saved even if the run is stopped."""
+        entries: list[Entry] = []
         broken: dict[str, Broken] = {}
         count, saved = 0, time.monotonic()
-        self._tell()
+        self._report_progress()
         try:
             for outcomes in batches:
                 for file, outcome in outcomes.items():
@@ -137,40 +215,38 @@ class Update:
                     elif isinstance(outcome, BlicketError):
                         broken[file.name] = Broken(file.stamp, str(outcome))
                     else:
-                        scenes.append((file.name, file.stamp, outcome))
+                        entries.append((file.name, file.stamp, outcome))
                         count += 1
                 if time.monotonic() - saved >= SAVE_SECONDS:
-                    self._writer.add(scenes, broken)
-                    scenes, broken, saved = [], {}, time.monotonic()
-                self._tell()
+                    self._writer.add(entries, broken)
+                    entries, broken, saved = [], {}, time.monotonic()
+                self._report_progress()
         finally:
-            if scenes or broken:
-                self._writer.add(scenes, broken)
+            if entries or broken:
+                self._writer.add(entries, broken)
         return count
 
-    def _tell(self) -> None:
+    def _report_progress(self) -> None:
         if self._progress:
             self._progress(self._total - len(self._waiting), self._total)
 
 
-def _recognised(files: Sequence[File], donors: Iterable[Index]) -> Iterator[Outcomes]:
-    """The files whose pixels were indexed before. Only those that look it from outside are decoded to make sure."""
-    from blicket.perception.scenes import picture_hash
-
-    looks: set[tuple[int, int | str]] = set()
+def _already_indexed(files: Sequence[File], reusable: Iterable[Index]) -> Iterator[Outcomes]:
+    """The files whose pixels were indexed before. Only those whose metadata matches are decoded to confirm it."""
+    keys: set[tuple[int, int | str]] = set()
     places: dict[str, tuple[Shard, int, str]] = {}
-    for index in donors:
+    for index in reusable:
         for shard in (part.shard for part in index.parts):
             for row, (name, stamp) in enumerate(zip(shard.names, shard.stamps(), strict=True)):
-                looks.update(_looks(name, stamp))
+                keys.update(_metadata_keys(name, stamp))
                 places[shard.pictures["hash"][row].decode()] = shard, row, index.encoder
-    likely = [file for file in files if not looks.isdisjoint(_looks(file.name, file.stamp))]
+    likely = [file for file in files if not keys.isdisjoint(_metadata_keys(file.name, file.stamp))]
     for file, image in zip(likely, decoded(likely), strict=True):
-        if not isinstance(image, BlicketError) and (place := places.get(picture_hash(image))):
+        if not isinstance(image, BlicketError) and (place := places.get(scenes.picture_hash(image))):
             shard, row, encoder = place
             yield {file: shard.scene(row, encoder)}
 
 
-def _looks(name: str, stamp: Stamp) -> list[tuple[int, int | str]]:
+def _metadata_keys(name: str, stamp: Stamp) -> list[tuple[int, int | str]]:
     """Renaming a file keeps its time, and copying it keeps its name."""
     return [stamp, (stamp.size, name.rpartition("/")[2])]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from blicket.common.serializing import Serializable
 from blicket.common.tables import counted
 
 Progress = Callable[[int, int], None]
@@ -10,14 +11,14 @@ Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
-class Skipped:
+class Skipped(Serializable):
     path: str
     reason: str
     """A whole message, with the path in it."""
 
 
 @dataclass(frozen=True)
-class IndexReport:
+class IndexReport(Serializable):
     folder: str
     pictures: int
     """In the index now, as are the `objects`."""
@@ -49,7 +50,7 @@ class IndexReport:
 
 
 @dataclass(frozen=True)
-class IndexedFolder:
+class IndexedFolder(Serializable):
     folder: str
     pictures: int
     objects: int
@@ -63,7 +64,7 @@ class IndexedFolder:
 
 
 @dataclass(frozen=True)
-class FolderLesson:
+class FolderLesson(Serializable):
     examples: dict[str, int]
     """How many each word gained."""
     new_words: tuple[str, ...]

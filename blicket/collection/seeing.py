@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from blicket.collection.shards import Stamp
 from blicket.collection.walking import cannot_read
-from blicket.errors import BlicketError, attempt
+from blicket.common.lazy import lazy_imports
+from blicket.errors import BadPicture, BlicketError, attempt
+
+with lazy_imports(__name__):
+    from blicket.perception import pictures
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -20,7 +24,6 @@ if TYPE_CHECKING:
     from blicket.perception.scenes import Perception
 
 BATCH_PICTURES, BATCH_BYTES = 8, 2**25
-MAX_FILE_BYTES = 2**31  # more than the most pixels that a picture may have take uncompressed
 AHEAD = 2  # decoded pictures
 
 
@@ -30,13 +33,13 @@ class File(NamedTuple):
     stamp: Stamp
 
 
-class Unreachable(BlicketError):
-    """The fault is not in the file's content, so it may pass though the file stays as it is."""
+class Unreachable(BadPicture):
+    """The file could not be opened. That may be temporary, so the index does not record it as broken."""
 
 
 Outcomes: TypeAlias = "dict[File, PictureScene | BlicketError]"
 """Of one batch."""
-Seer = Callable[[Sequence[File]], Iterator[Outcomes]]
+EncodeFiles = Callable[[Sequence[File]], Iterator[Outcomes]]
 """Gives each file's outcome once, in any order."""
 
 
@@ -75,10 +78,9 @@ def batched(files: Iterable[File]) -> Iterator[list[File]]:
 
 def decoded(files: Sequence[File]) -> Iterator[Image.Image | BlicketError]:
     """In their order. A thread keeps a little ahead."""
-    from blicket.perception.pictures import decode_picture
 
     def decode(file: File) -> Image.Image | BlicketError:
-        return attempt(lambda: decode_picture(content_of(file), str(file.path)))
+        return attempt(lambda: pictures.decode_picture(content_of(file), str(file.path)))
 
     with ThreadPoolExecutor(1) as thread:
         jobs = (thread.submit(decode, file) for file in files)
@@ -90,9 +92,8 @@ def decoded(files: Sequence[File]) -> Iterator[Image.Image | BlicketError]:
 
 
 def content_of(file: File) -> bytes:
-    if file.stamp.size > MAX_FILE_BYTES:
-        raise BlicketError(f"{file.path} has more than the {MAX_FILE_BYTES:,} bytes that a picture may have.")
+    pictures.check_length(file.stamp.size, str(file.path))
     try:
         return file.path.read_bytes()
     except OSError as error:
-        raise Unreachable(cannot_read(file.path, error)) from None
+        raise Unreachable(cannot_read(file.path, error), file.path) from None

@@ -16,6 +16,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,13 +35,23 @@ __all__ = ["Broken", "DamagedIndex", "Entry", "Index", "Shard", "Stamp", "Store"
 
 
 class Store:
-    """Call it outside the knowledge base's transactions."""
+    """Call it outside transactions. A knowledge base in memory keeps its indexes in a temporary folder."""
 
     def __init__(self, knowledge: KnowledgeBase, model: Callable[[], Model]) -> None:
-        assert knowledge.database.path
-        file = knowledge.database.path.resolve()
-        self.root, self._knowledge, self._model = file.with_name(f"{file.name}-index"), knowledge, model
+        self._knowledge, self._model = knowledge, model
         self._opened: dict[Path, tuple[bytes | None, Index | None]] = {}
+        self._temporary: TemporaryDirectory[str] | None = None
+        if knowledge.database.file is None:
+            self._temporary = TemporaryDirectory(prefix="blicket-", ignore_cleanup_errors=True)
+            self.root = Path(self._temporary.name) / "index"
+        else:
+            file = knowledge.database.file.resolve()
+            self.root = file.with_name(f"{file.name}-index")
+
+    def close(self) -> None:
+        self._opened.clear()  # first, since Windows cannot delete a mapped file
+        if self._temporary is not None:
+            self._temporary.cleanup()
 
     def encoder(self) -> str:
         """The fingerprint of the model's features. An index that has another is stale."""

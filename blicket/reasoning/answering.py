@@ -1,4 +1,4 @@
-"""Programs on scenes to answers with their traces."""
+"""Running programs on scenes in batches, which gives answers with their traces."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -43,7 +43,7 @@ def _answer_batch(batch: dict[int, Question], grounding: Grounding | None) -> di
     """The scenes are all pictures, which `grounding` scores, or all facts in the same words."""
     outcomes: dict[int, Answer | BlicketError] = {}
 
-    def sift(check: Callable[[Program, Scene], None]) -> None:
+    def drop_failing(check: Callable[[Program, Scene], None]) -> None:
         for index, question in [*batch.items()]:
             try:
                 check(*question)
@@ -52,12 +52,12 @@ def _answer_batch(batch: dict[int, Question], grounding: Grounding | None) -> di
                 del batch[index]
 
     if grounding:
-        sift(lambda program, _: grounding.include(program))
+        drop_failing(lambda program, _: grounding.include(program))
         words = grounding.words()
     else:
         scene = next(scene for _, scene in batch.values() if isinstance(scene, FactScene))
         words = Words(scene.concepts, scene.kinds, [*scene.relation_names, NEARNESS])
-    sift(lambda program, scene: _check_runs(program, scene, words))
+    drop_failing(lambda program, scene: _check_runs(program, scene, words))
     if batch:
         outcomes.update(zip(batch, _run([*batch.values()], words, grounding), strict=True))
     return outcomes

@@ -1,4 +1,4 @@
-"""The grounds of a reasoner's answers, taken while they are still so."""
+"""Recording what each answer rests on, so that it can be explained after the knowledge base has changed."""
 
 from __future__ import annotations
 
@@ -11,37 +11,41 @@ from blicket.answers.answer import Answer
 from blicket.answers.grounds import Backdrop, Grounds, Match, attach
 from blicket.answers.outline import LIKELY, POSSIBLE
 from blicket.answers.sources import Sources, words_in
+from blicket.common.lazy import lazy_imports
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase
+
+with lazy_imports(__name__):
+    from blicket.answers import backdrops
+    from blicket.reasoning import kinds
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene, Scene
     from blicket.models.model import Model
     from blicket.perception.pictures import Picture
-    from blicket.reasoning.kinds import Matcher
 
 MOST_MATCHED = 6  # objects, for one step
 
 
-class Asked(NamedTuple):
+class Answered(NamedTuple):
     question: str | Program
     picture: Picture | Scene | None
     read: Program
-    """Before definitions were written out."""
+    """The program as it was parsed, before definitions were expanded."""
     scene: Scene | None
     """None for a question about words."""
     answer: Answer
 
 
-class Gatherer:
+class GroundsCollector:
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge = knowledge
         self._sources: Sources | None = None
-        self._matcher: Matcher | None = None
+        self._matcher: kinds.Matcher | None = None
 
-    def attach(self, batch: Sequence[Asked], model: Callable[[], Model]) -> None:
-        """Within the transaction that answered them."""
+    def attach(self, batch: Sequence[Answered], model: Callable[[], Model]) -> None:
+        """Call it within the transaction that answered them."""
         if self._sources is None or self._sources.revision != self._knowledge.database.revision():
             self._sources, self._matcher = Sources(self._knowledge), None
         grounds = [_grounds(*pair, self._sources) for pair in zip(batch, _backdrops(batch), strict=True)]
@@ -50,7 +54,7 @@ class Gatherer:
             attach(replace(own, matches=tuple(matches[place])) if place in matches else own, asked.answer)
 
     def _matches(
-        self, batch: Sequence[Asked], grounds: Sequence[Grounds], model: Callable[[], Model]
+        self, batch: Sequence[Answered], grounds: Sequence[Grounds], model: Callable[[], Model]
     ) -> dict[int, list[Match]]:
         """By the answers' places. Each hypernym is scored once for the whole batch."""
         wanted, matches = defaultdict(list), defaultdict[int, list[Match]](list)
@@ -58,12 +62,11 @@ class Gatherer:
             for word, number in dict.fromkeys(_under_hypernyms(asked.answer, own)):
                 wanted[word].append((place, number, cast("PictureScene", asked.scene).features[number]))
         for word, rows in wanted.items():
-            from blicket.reasoning.kinds import Matcher  # a question about words needs no torch
-
-            self._matcher = self._matcher or Matcher(self._knowledge, model())
+            self._matcher = self._matcher or kinds.Matcher(self._knowledge, model())
             places, objects, features = zip(*rows, strict=True)
             for place, match in zip(places, self._matcher.matches(word, objects, features), strict=True):
-                matches[place] += [match] if match else []
+                if match:
+                    matches[place].append(match)
         return matches
 
 
@@ -77,17 +80,15 @@ def _under_hypernyms(answer: Answer, grounds: Grounds) -> Iterator[tuple[str, in
             yield from ((step.word, number) for number in likely or ranked[:1] if members[number] >= POSSIBLE)
 
 
-def _backdrops(batch: Sequence[Asked]) -> Iterator[Backdrop | None]:
+def _backdrops(batch: Sequence[Answered]) -> Iterator[Backdrop | None]:
     for _, picture, _, scene, _ in batch:
         if scene is None or picture is None:
             yield None
         else:
-            from blicket.answers.backdrops import kept  # a question about words needs no torch
-
-            yield kept(picture, scene)
+            yield backdrops.kept(picture, scene)
 
 
-def _grounds(asked: Asked, backdrop: Backdrop | None, sources: Sources) -> Grounds:
+def _grounds(asked: Answered, backdrop: Backdrop | None, sources: Sources) -> Grounds:
     question, _, read, scene, answer = asked
     text = question if isinstance(question, str) else None
     if scene is None:

@@ -23,7 +23,7 @@ from blicket.grammar.questions import Question
 from blicket.grammar.seq2seq.generator import Words, generate, made_up_name
 from blicket.grammar.seq2seq.training import is_held_out
 from blicket.reasoner import Reasoner
-from blicket.reasoner.base import PARSERS
+from blicket.reasoning.state import PARSERS
 from blicket.research.datasets.clevr import Clevr, Spoken
 
 COMBINATIONS = 1000

@@ -146,3 +146,12 @@ def test_parse_shows_the_program_its_parser_and_its_confidence(blicket):
     assert (reading["program"], reading["parser"]) == ("Count(Filter(Scene(), cube))", "neural")
     assert 0.9 < reading["confidence"] <= 1
     assert "Cannot understand" in blicket("parse", "count the blocks?", "--parser", "grammar", status=2).stderr
+
+
+def test_with_json_an_error_is_one_line_of_json(blicket):
+    blicket("init", "--model", "tabletop")
+    done = blicket("ask", "Is there a cube?", "absent.jpg", "--json", status=2)
+    (line,) = done.stderr.splitlines()
+    error = json.loads(line)["error"]
+    assert (done.stdout, error["kind"], error["path"]) == ("", "bad_picture", "absent.jpg")
+    assert "absent.jpg" in error["message"]

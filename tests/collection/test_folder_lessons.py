@@ -11,7 +11,7 @@ import blicket
 from blicket import BlicketError
 from blicket.cli.commands import app
 from blicket.cli.demo import PICTURES
-from blicket.reasoner import Reasoner
+from blicket.collection import folder_lessons
 from tests.drawings import draw_things
 
 
@@ -71,13 +71,13 @@ def test_a_name_that_cannot_be_taught_is_refused_before_any_picture_is_seen(eyes
 
 
 def test_it_is_all_or_nothing(eyes, laid_out, monkeypatch):
-    def second_fails(self, *arguments):
-        if examples(self):
+    def second_fails(*arguments):
+        if examples(eyes):
             raise KeyboardInterrupt
-        return teach(self, *arguments)
+        return teach(*arguments)
 
-    teach = Reasoner._teach
-    monkeypatch.setattr(Reasoner, "_teach", second_fails)
+    teach = folder_lessons.teach_statements
+    monkeypatch.setattr(folder_lessons, "teach_statements", second_fails)
     with pytest.raises(KeyboardInterrupt):
         eyes.teach_folder(laid_out("a/a.png", "b/a.png"))
     assert examples(eyes) == {}
@@ -116,6 +116,6 @@ def test_the_pictures_files_are_recorded(eyes, kb, laid_out):
     eyes.teach_folder(folder)
     boxed = ["teach", "This is a dax.", str(folder / ".boxed.png"), "--box", "0,0,99,99", "--kb", str(kb)]
     assert CliRunner().invoke(app, boxed).exit_code == 0
-    with eyes._knowledge.transaction():
-        files = {row[1] for row in eyes._knowledge.database.rows("SELECT * FROM picture")}
+    with eyes._state.knowledge.transaction():
+        files = {row[1] for row in eyes._state.knowledge.database.rows("SELECT * FROM picture")}
     assert files == {str(folder / "wug/a.png"), str(folder / ".boxed.png")}

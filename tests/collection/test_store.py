@@ -37,7 +37,7 @@ def described(scene):
 @pytest.fixture(scope="module")
 def knowledge(tmp_path_factory):
     with blicket.Reasoner.open(tmp_path_factory.mktemp("store") / "a.kb", "tabletop") as reasoner:
-        yield reasoner._knowledge
+        yield reasoner._state.knowledge
 
 
 @pytest.fixture
@@ -185,7 +185,7 @@ def test_a_stale_index_is_noticed_and_begun_anew(store, folder):
 def test_other_heads_need_no_new_features(kb, tmp_path):
     with blicket.Reasoner.open(kb, "tabletop") as reasoner:
         scenes = made_up.scenes(reasoner, [[["red", shape]] for shape in ("sphere", "cube")], noise=0.1)
-        old = Store(reasoner._knowledge, SimpleNamespace)
+        old = Store(reasoner._state.knowledge, SimpleNamespace)
         old.heads, old.embed = lambda: "older", lambda features: features[:, :7]
         with old.writing(tmp_path, "detr") as writer:
             writer.add([(name, Stamp(0, 0), scene) for name, scene in zip("ab", scenes, strict=True)])

@@ -1,9 +1,14 @@
+import io
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 from blicket import BlicketError
+from blicket.errors import BadPicture
+from blicket.perception import pictures
 from blicket.perception.pictures import MAX_PIXELS, crop, read_picture
 from tests.drawings import draw_things
 
@@ -131,3 +136,54 @@ def test_pillows_warning_does_not_leak_and_its_lowered_limit_is_named(tmp_path, 
 def test_damaged_metadata_is_passed_over_in_silence(tmp_path):
     Image.new("RGB", (8, 6)).save(tmp_path / "a.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x01")
     assert read_picture(tmp_path / "a.jpg").size == (8, 6)
+
+
+@pytest.fixture
+def red(tmp_path):
+    Image.new("RGB", (4, 3), "red").save(tmp_path / "red.png")
+    return tmp_path / "red.png"
+
+
+def test_bytes_and_open_files_are_read_from_their_position_and_left_there(red):
+    content = red.read_bytes()
+    behind_a_header = io.BytesIO(b"head" + content)
+    behind_a_header.seek(4)
+    with red.open("rb") as file:
+        for picture in content, bytearray(content), memoryview(content), file, file, behind_a_header:
+            assert read_picture(picture).getcolors() == [(12, (255, 0, 0))]
+        assert (file.tell(), behind_a_header.tell()) == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("mode", "use", "message"),
+    [
+        ("r", "tell", "text mode"),
+        ("ab", "tell", "only for writing"),
+        ("rb", "close", "is closed"),
+        ("rb", "read", r"seek\(0\)"),
+        ("w+b", "tell", "is empty"),
+    ],
+)
+def test_a_file_that_cannot_give_a_picture_says_why(red, mode, use, message):
+    with red.open(mode) as file:
+        getattr(file, use)()
+        with pytest.raises(BadPicture, match=message) as raised:
+            read_picture(file)
+    assert raised.value.path == str(red)
+
+
+@pytest.mark.parametrize("wrap", [bytes, io.BytesIO, lambda content: SimpleNamespace(read=io.BytesIO(content).read)])
+def test_pictures_from_memory_have_the_limits_of_files(red, wrap, monkeypatch):
+    def refusal(content):
+        with pytest.raises(BadPicture) as raised:
+            read_picture(wrap(content))
+        assert raised.value.path is None
+        return str(raised.value)
+
+    assert read_picture(wrap(red.read_bytes())).size == (4, 3)
+    assert "empty" in refusal(b"")
+    assert "not a picture" in refusal(b"words")
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 11)
+    assert "pixels" in refusal(red.read_bytes())
+    monkeypatch.setattr(pictures, "MAX_FILE_BYTES", 11)
+    assert "more than the 11 bytes" in refusal(red.read_bytes())

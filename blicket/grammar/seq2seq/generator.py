@@ -98,9 +98,7 @@ class _Node(NamedTuple):
 @cache
 def _templates() -> dict[str, tuple[list[_Template], list[float]]]:
     lists: defaultdict[str, tuple[list[_Template], list[float]]] = defaultdict(lambda: ([], []))
-    for name, lines in tomllib.loads(
-        files(__package__).joinpath("templates.toml").read_text("utf-8")
-    ).items():
+    for name, lines in tomllib.loads(files(__package__).joinpath("templates.toml").read_text("utf-8")).items():
         for line in lines:
             match = TEMPLATE.fullmatch(line)
             assert match

@@ -1,0 +1,41 @@
+"""Classifying a folder: bring its index up to date, name each picture, and score the names against any labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+from pathlib import Path
+
+from blicket.collection.candidates import candidates
+from blicket.collection.classification import Classification
+from blicket.collection.classifying import Classifier
+from blicket.collection.indexing import current_index
+from blicket.collection.labels import Labels, read_labels, scored
+from blicket.collection.reports import Progress
+from blicket.collection.store import Store
+from blicket.reasoning.grounding import Grounding
+from blicket.reasoning.state import State
+
+AT_ONCE = 4096  # pictures
+
+
+def classify(
+    state: State,
+    store: Store,
+    folder: Path,
+    names: Sequence[str],
+    threshold: float | None,
+    labels: Labels | None,
+    progress: Progress | None,
+) -> Classification:
+    knowledge = state.knowledge
+    truths = None if labels is None else read_labels(labels, folder)
+    with state.same_model(), knowledge.transaction():  # a wrong name is reported before the pictures are encoded
+        candidates(knowledge, Grounding(knowledge, state.model()), names)
+    with state.same_model(), current_index(state, store, folder, progress) as (index, report), knowledge.transaction():
+        classifier = Classifier(knowledge, state.model(), names, threshold)
+        rows = [row for shard in index.chunks(AT_ONCE) for row in classifier.classify(folder, shard)]
+        rows.sort(key=attrgetter("picture"))
+        concepts = sorted(map(knowledge.name, classifier.words.chosen), key=str.casefold)
+        result = Classification(str(folder), tuple(rows), tuple(concepts), report.broken)
+        return result if truths is None else scored(result, truths, knowledge, classifier.words)

@@ -1,0 +1,581 @@
+"""The one class that most users need. It checks its arguments, and forwards to functions over one `State`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from blicket.common.lazy import lazy_imports
+from blicket.common.saving import as_path
+from blicket.common.serializing import to_json
+from blicket.errors import BlicketError
+from blicket.grammar.programs import Program
+from blicket.models.folder import model_name
+from blicket.reasoning.state import Parts, State
+
+with lazy_imports(__name__):
+    from blicket.collection import finding, folder_lessons, indexing, sorting, store
+    from blicket.grammar import tokens
+    from blicket.ontology.views import details, exporting, listing, network, snapshot, sparql, tree
+    from blicket.ontology.views import store as rdf_store
+    from blicket.reasoning import ask, suggesting, teach
+    from blicket.upkeep import changes, checking, copies
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import rdflib
+    import torch
+
+    from blicket.answers.answer import Answer, Lesson, Reading, Suggestions, Tuning
+    from blicket.collection.classification import Classification
+    from blicket.collection.found import Found
+    from blicket.collection.labels import Labels
+    from blicket.collection.reports import FolderLesson, IndexedFolder, IndexReport, Progress
+    from blicket.engine.scene import PictureScene, Scene
+    from blicket.ontology.history import Event
+    from blicket.ontology.importing.report import ImportReport
+    from blicket.ontology.knowledge import Concept
+    from blicket.perception import Detector
+    from blicket.perception.boxes import Boxes
+    from blicket.perception.pictures import Picture
+    from blicket.upkeep.reports import Merge, Relearning
+
+QUERY_SECONDS = 30.0
+
+AnyPath = str | os.PathLike[str]
+
+
+class Reasoner:
+    """A knowledge base and its model. Make one with `open`. Threads may share it.
+
+    Each change is on disk when its call returns. Wrong input raises a `BlicketError`, and changes nothing.
+    A picture is a path, bytes, an open binary file, a PIL image, an array or a tensor.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._opened_store: store.Store | None = None
+
+    @classmethod
+    def open(
+        cls,
+        path: AnyPath,
+        model: AnyPath | None = None,
+        device: str | torch.device | None = None,
+        *,
+        parser: str = "auto",
+        parser_file: AnyPath | None = None,
+        detector: AnyPath | Detector | None = None,
+    ) -> Self:
+        """Open a knowledge base, or create it.
+
+        Args:
+            path: Its file, or ":memory:" for one that has no file and lasts until `close`.
+            model: For a new one: "photos" (the default), "birds", "tabletop", or a folder from `blicket train`.
+            device: A torch device. The default is BLICKET_DEVICE, else a GPU if one works, else the CPU.
+            parser: "grammar", "neural", or "auto" to try the grammar first.
+            parser_file: A neural parser that `tune_parser` wrote.
+            detector: Replaces the model's own, and is not stored: "detr", "proposals", "detr+proposals",
+                a file of Mask R-CNN's weights, or a `Detector`.
+
+        Example:
+            with blicket.Reasoner.open("birds.kb", "birds") as reasoner:
+                reasoner.teach("This is a vireo.", "vireo.jpg")
+        """
+        parts = Parts.checked(device=device, parser=parser, parser_file=parser_file, detector=detector)
+        return cls(State.open(path, model, parts))
+
+    def close(self) -> None:
+        """Close the knowledge base, and delete any temporary indexes. Leaving a `with` block does the same.
+
+        Example:
+            reasoner.close()
+        """
+        self._state.knowledge.database.close()
+        if self._opened_store is not None:
+            self._opened_store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # ---- Teaching and asking
+
+    def see(self, image: Picture, boxes: Boxes | None = None) -> PictureScene:
+        """Find and encode a picture's objects, once for any number of lessons and questions.
+
+        Args:
+            image: The picture.
+            boxes: The objects, each (x0, y0, x1, y1) in the upright picture's pixels, in place of the detector's.
+
+        Example:
+            scene = reasoner.see("tray.jpg", boxes=[(10, 20, 110, 220)])
+        """
+        return self._state.see(image, boxes)
+
+    def teach(self, text: str, *pictures: Picture | Scene) -> Lesson:
+        """Learn from a lesson, all of it or nothing.
+
+        Args:
+            text: One or more sentences, each of which speaks of every picture.
+            pictures: Pictures, or scenes from `see`. A lesson about words alone needs none.
+
+        Example:
+            reasoner.teach("This is a wug. A wug is a kind of bird.", "wug.jpg").new_words
+        """
+        return teach.teach_text(self._state, text, pictures)
+
+    def ask(self, question: str | Program, picture: Picture | Scene | None = None) -> Answer:
+        """Answer a question. Raises if the question or the picture cannot be read.
+
+        Args:
+            question: English, a `Program`, or a program's notation.
+            picture: A picture or a scene. A question about words needs none.
+
+        Example:
+            answer = reasoner.ask("How many wugs are there?", "tray.jpg")
+            print(answer.value, answer.probability)
+        """
+        (outcome,) = ask.ask_all(self._state, [(question, picture)])
+        if isinstance(outcome, BlicketError):
+            raise outcome
+        return outcome
+
+    def ask_many(self, pairs: Iterable[tuple[str | Program, Picture | Scene | None]]) -> list[Answer]:
+        """Answer questions as a batch. One that fails has `value=None` and a `reason`.
+
+        Args:
+            pairs: Each is (question, picture), as `ask` takes them.
+
+        Example:
+            answers = reasoner.ask_many(("Is there a wug?", file) for file in ["a.jpg", "b.jpg"])
+        """
+        if not isinstance(pairs, Iterable):
+            raise BlicketError("`ask_many` takes a list of pairs: (question, picture).")
+        return ask.ask_many(self._state, pairs)
+
+    def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
+        """Show what a text is taken to mean. Nothing is stored.
+
+        Args:
+            text: A question or a lesson.
+            picture: What it is about. A picture is not looked at, and a scene of facts lends its words.
+
+        Example:
+            reasoner.parse("How many cubes are there?").program
+        """
+        return ask.parse(self._state, text, picture)
+
+    def suggest(self, name: str | None = None) -> Suggestions:
+        """Rank a word's likely parents, siblings and duplicates. Nothing is stored.
+
+        Args:
+            name: The word. With none, the result lists the stated facts that the pictures contradict.
+
+        Example:
+            reasoner.teach(reasoner.suggest("wug").parents[0].lesson)
+        """
+        if name is not None:
+            tokens.check_text(name)
+        with self._state.knowledge.transaction():
+            adviser = suggesting.Adviser(self._state.knowledge, self._state.predictor())
+            return adviser.doubts() if name is None else adviser.place(name)
+
+    def tune_parser(
+        self, answered: Iterable[tuple[str, bool | int | str, Picture | Scene | None]], out: AnyPath, seed: int = 0
+    ) -> Tuning:
+        """Train a copy of the neural parser from questions and their answers alone.
+
+        Args:
+            answered: Each is (question, answer, picture).
+            out: The new file to write, which `open` takes as `parser_file`.
+            seed: The seed of all random choices.
+
+        Example:
+            reasoner.tune_parser([("Count the blocks.", 3, "scene.png")], "parser.safetensors")
+        """
+        return ask.tune_parser(self._state, answered, as_path(out), seed)
+
+    # ---- Many pictures
+
+    def teach_folder(self, folder: AnyPath, *, progress: Progress | None = None) -> FolderLesson:
+        """Learn a word from each subfolder, by the most prominent object in each of its pictures. All or nothing.
+
+        Args:
+            folder: It has a subfolder of pictures for each word.
+            progress: Called with the number of pictures done and the number in all.
+
+        Example:
+            reasoner.teach_folder("species").new_words
+        """
+        return folder_lessons.teach_folder(self._state, as_path(folder), progress)
+
+    def index(self, folder: AnyPath, *, scheduler: str | None = None, progress: Progress | None = None) -> IndexReport:
+        """Encode a folder's new and changed pictures, for `find`. If it is stopped, what was done is kept.
+
+        Args:
+            folder: It holds pictures, at any depth.
+            scheduler: The address of a Dask cluster, whose workers then do the encoding.
+            progress: Called with the number of pictures done and the number in all.
+
+        Example:
+            reasoner.index("pictures").encoded
+        """
+        return indexing.index_folder(self._state, self._store, _real_path(folder), scheduler, progress)
+
+    def indexes(self) -> list[IndexedFolder]:
+        """List the folders that have an index.
+
+        Example:
+            [index.folder for index in reasoner.indexes() if index.stale]
+        """
+        return indexing.indexed_folders(self._store)
+
+    def drop_index(self, folder: AnyPath) -> None:
+        """Delete a folder's index, and none of its pictures.
+
+        Args:
+            folder: The indexed folder, which need not exist any more.
+
+        Example:
+            reasoner.drop_index("pictures")
+        """
+        if not self._store.drop(as_path(folder)):
+            raise BlicketError(f"{folder} has no index. `blicket index --list` names the folders that have one.")
+
+    def find(self, text: str | Program, *, limit: int | None = 20) -> list[Found]:
+        """Rank the indexed pictures, the best first. Those whose files are gone are left out.
+
+        Args:
+            text: A description, a yes-or-no question or a program.
+            limit: How many pictures to give, or None for all.
+
+        Example:
+            [found.picture for found in reasoner.find("a wug left of a dax", limit=5)]
+        """
+        if limit is not None and (not isinstance(limit, Integral) or limit < 1):
+            raise BlicketError(f"The limit must be a whole number from 1 up, not {limit!r}.")
+        return finding.find(self._state, self._store, text, limit)
+
+    def uncertain(self, name: str, *, limit: int = 20) -> list[Found]:
+        """Choose the indexed pictures whose labels would teach a word the most: uncertain, diverse and untaught.
+
+        Args:
+            name: The word.
+            limit: How many pictures to give.
+
+        Example:
+            to_label = reasoner.uncertain("wug", limit=5)
+        """
+        if not isinstance(limit, Integral) or limit < 1:
+            raise BlicketError(f"The limit is a whole number from 1 up, and not {limit!r}.")
+        return finding.uncertain(self._state, self._store, name, limit)
+
+    def classify(
+        self,
+        folder: AnyPath,
+        among: str | Iterable[str] = "taught",
+        *,
+        threshold: float | None = None,
+        labels: Labels | None = None,
+        progress: Progress | None = None,
+    ) -> Classification:
+        """Give each picture its most specific confident concept, or None for "none of these".
+
+        Args:
+            folder: It holds pictures, at any depth.
+            among: One or more words, each with its kinds or values, or "taught" for your own.
+            threshold: No concept is given whose probability is below this.
+            labels: The true labels, which add a `score`: a CSV file, a mapping from pictures, or "folders".
+            progress: Called with the number of pictures done and the number in all.
+
+        Example:
+            for row in reasoner.classify("pictures", among="bird"):
+                print(row.picture, row.concept, row.probability)
+        """
+        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+            raise BlicketError(f"The threshold is a probability from 0 to 1, such as 0.9, and not {threshold!r}.")
+        names = [*among] if isinstance(among, Iterable) and not isinstance(among, str) else [among]
+        return sorting.classify(self._state, self._store, _real_path(folder), names, threshold, labels, progress)
+
+    @property
+    def _store(self) -> store.Store:
+        """The indexes, which stay open from search to search."""
+        if self._opened_store is None:
+            make_store = store.Store  # imported before the lock is taken
+            with self._state.knowledge.transaction():  # so that two threads get the same one
+                if self._opened_store is None:
+                    self._opened_store = make_store(self._state.knowledge, self._state.model)
+        return self._opened_store
+
+    # ---- Importing, browsing and exporting
+
+    def import_ontology(
+        self, file: AnyPath, *, language: str | None = None, context: AnyPath | None = None, format: str | None = None
+    ) -> ImportReport:
+        """Add an ontology's terms and facts, in place of those of the file's earlier version. All or nothing.
+
+        Args:
+            file: Turtle, RDF/XML, N-Triples, JSON-LD, OBO, CSV, or WordNet's folder.
+            language: The language of the terms' main names, such as "de".
+            context: A local copy of a JSON-LD file's remote context.
+            format: Needed only where the file does not show it.
+
+        Example:
+            print(reasoner.import_ontology("taxonomy.ttl"))
+        """
+        context = None if context is None else as_path(context)
+        return changes.import_ontology(self._state, as_path(file), language, context, format)
+
+    def concepts(self, search: str | None = None, *, taught: bool = False) -> list[Concept]:
+        """List the concepts, by name.
+
+        Args:
+            search: Keep those that have these words in a label.
+            taught: Keep those that you named, defined or showed.
+
+        Example:
+            [concept.name for concept in reasoner.concepts("vireo")]
+        """
+        with self._state.knowledge.transaction():
+            return listing.listing(self._state.knowledge, search, taught)
+
+    def concept(self, name: str) -> details.ConceptDetails:
+        """Describe one concept, with its examples, relatives and nearest neighbours.
+
+        Args:
+            name: A label or an IRI.
+
+        Example:
+            reasoner.concept("wug").neighbours
+        """
+        knowledge = self._state.knowledge
+        with knowledge.transaction():
+            return details.details(knowledge, listing.look_up(knowledge, name))
+
+    def concept_tree(
+        self, name: str | None = None, *, depth: int | None = None, search: str | None = None, taught: bool = False
+    ) -> list[tree.Branch]:
+        """List the hierarchy as the rows of an outline.
+
+        Args:
+            name: Only the part under this concept.
+            depth: How many levels to go down.
+            search: As in `concepts`.
+            taught: As in `concepts`.
+
+        Example:
+            for row in reasoner.concept_tree("bird", depth=2):
+                print("  " * row.depth + row.concept.name)
+        """
+        knowledge = self._state.knowledge
+        with knowledge.transaction():
+            root = None if name is None else listing.look_up(knowledge, name)
+            return tree.tree(knowledge, root, depth, listing.selected(knowledge, search, taught))
+
+    def taught_relations(self) -> dict[str, int]:
+        """Count the pairs of each relation that was taught from pictures.
+
+        Example:
+            reasoner.taught_relations().get("perched on", 0)
+        """
+        with self._state.knowledge.transaction():
+            return listing.taught_relations(self._state.knowledge)
+
+    def sparql(self, query: str, *, timeout: float = QUERY_SECONDS) -> rdflib.query.Result:
+        """Answer a SPARQL query over the facts and what was learned.
+
+        Args:
+            query: A SELECT, ASK, CONSTRUCT or DESCRIBE query.
+            timeout: Its time limit, in seconds.
+
+        Example:
+            rows = list(reasoner.sparql("SELECT * { ?s ?p ?o } LIMIT 10"))
+        """
+        return sparql.run_query(self._state.knowledge.database, query, timeout)
+
+    def export(self, file: AnyPath, format: str | None = None) -> exporting.Export:
+        """Write the facts as RDF or GraphML, or the embeddings as safetensors.
+
+        Args:
+            file: A .ttl, .jsonld, .nt, .rdf, .graphml or .safetensors file.
+            format: In place of the one that the extension tells.
+
+        Example:
+            reasoner.export("words.ttl")
+        """
+        return exporting.export(self._state.knowledge.database, as_path(file), format)
+
+    def rdf_graph(self) -> rdflib.Graph:
+        """Copy all that `sparql` sees into a graph.
+
+        Example:
+            reasoner.rdf_graph().serialize(format="turtle")
+        """
+        with snapshot.snapshot(self._state.knowledge.database) as knowledge:
+            return rdf_store.graph_of(rdf_store.SnapshotStore(knowledge).all_triples())
+
+    def networkx_graph(self) -> nx.MultiDiGraph:
+        """Copy the concepts into a graph, by IRI, with an edge from each fact's subject to its object.
+
+        Example:
+            reasoner.networkx_graph().number_of_edges()
+        """
+        with snapshot.snapshot(self._state.knowledge.database) as knowledge:
+            return network.network(knowledge)
+
+    # ---- Upkeep
+
+    def history(self, limit: int | None = None) -> list[Event]:
+        """List what was done, the oldest first.
+
+        Args:
+            limit: Only this many of the newest events.
+
+        Example:
+            [event.text for event in reasoner.history(5)]
+        """
+        if limit is not None and not (isinstance(limit, int) and limit >= 0):
+            raise BlicketError(f"The limit is a whole number from 0 on, not {limit!r}.")
+        with self._state.knowledge.transaction():
+            return self._state.knowledge.history.events(limit)
+
+    def undo(self) -> list[Event]:
+        """Take back the last change, whoever made it, and return its events. Call it again to go further back.
+
+        Example:
+            reasoner.undo()[0].text
+        """
+        with self._state.knowledge.database.unchecked_transaction():
+            return self._state.knowledge.history.undo()
+
+    def forget(
+        self,
+        name: str,
+        *,
+        example: int | None = None,
+        counter_example: int | None = None,
+        picture: Picture | PictureScene | None = None,
+    ) -> str:
+        """Drop all that was taught or bundled about a word, facts too, and return its main name. Imports stay.
+
+        Args:
+            name: A concept's name or IRI, or a taught relation.
+            example: Drop only the example of this number.
+            counter_example: Drop only the counter-example of this number.
+            picture: Drop only what the word was taught from this picture.
+
+        Example:
+            reasoner.forget("wug", picture="blurred.jpg")
+        """
+        tokens.check_text(name)
+        return changes.forget(self._state, name, example, counter_example, picture)
+
+    def forget_fact(self, text: str) -> list[str]:
+        """Drop the facts that a lesson states, and return them in words. The words themselves stay.
+
+        Args:
+            text: The sentences that would teach them.
+
+        Example:
+            reasoner.forget_fact("A wug is a kind of bird.")
+        """
+        return changes.forget_fact(self._state, text)
+
+    def forget_import(self, file: AnyPath) -> str:
+        """Drop all that an imported file stated, and return its URI.
+
+        Args:
+            file: Its path, even if it is gone, or its URI in the history.
+
+        Example:
+            reasoner.forget_import("taxonomy.ttl")
+        """
+        return changes.forget_import(self._state, file)
+
+    def rename(self, old: str, new: str) -> str:
+        """Give a word another main name, and return that. Its IRIs and all else stay.
+
+        Args:
+            old: A concept's name or IRI, or a taught relation.
+            new: The new name.
+
+        Example:
+            reasoner.rename("wug", "warbler")
+        """
+        tokens.check_text(old)
+        tokens.check_text(new)
+        return changes.rename(self._state, old, new)
+
+    def merge(self, file: AnyPath) -> Merge:
+        """Add what another knowledge base was taught and has imported. Where the two disagree, this one stands.
+
+        Args:
+            file: The other knowledge base, which is only read.
+
+        Example:
+            reasoner.merge("colleague.kb").conflicts
+        """
+        return changes.merge(self._state, as_path(file))
+
+    def relearn(self, model: AnyPath | None = None) -> Relearning:
+        """Learn every taught word again from its stored examples.
+
+        Args:
+            model: A model that replaces the knowledge base's own, named as for `open`.
+
+        Example:
+            reasoner.relearn("birds").words
+        """
+        if model is None:
+            return changes.relearn(self._state)
+        return changes.replace_model(self._state, model_name(model if isinstance(model, str) else as_path(model)))
+
+    def backup(self, file: AnyPath) -> None:
+        """Write a whole copy, even while others are teaching. It is a knowledge base like any other.
+
+        Args:
+            file: A new file.
+
+        Example:
+            reasoner.backup("monday.kb")
+        """
+        copies.back_up(self._state.knowledge.database, as_path(file))
+
+    def check(self) -> list[str]:
+        """List what is wrong with the file, as sentences. The list is empty for a sound one.
+
+        Example:
+            assert reasoner.check() == []
+        """
+        with self._state.knowledge.transaction():
+            return checking.problems(self._state.knowledge)
+
+    # ---- TEMPORARY: private names that tests and benchmarks still use. Delete up to END TEMPORARY.
+
+    @property
+    def _knowledge(self) -> Any:
+        return self._state.knowledge
+
+    @property
+    def _model(self) -> Any:
+        return self._state.model()
+
+    def _teach(self, text: str, statements: Any, scenes: Any) -> Lesson:
+        return teach.teach_statements(self._state, text, statements, scenes)
+
+    def _sought(self, text: str) -> tuple[Program, float]:
+        return finding.search_program(self._state, text)
+
+
+to_json.register(Program, str)  # belongs after the class, in grammar/programs.py
+# ---- END TEMPORARY
+
+
+def _real_path(folder: AnyPath) -> Path:
+    return Path(os.path.realpath(as_path(folder)))

@@ -1,0 +1,163 @@
+"""A question's way: parse it, expand its definitions, see its picture, run it, and record the answer's grounds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from blicket.answers.answer import Answer, Reading, Tuning
+from blicket.common.devices import check_device
+from blicket.common.lazy import lazy_imports
+from blicket.errors import BlicketError, attempt
+from blicket.grammar.programs import Program
+from blicket.grammar.questions import sounds_asked
+from blicket.grammar.vocabulary import Vocabulary
+from blicket.ontology.definitions import expand, meanings
+from blicket.ontology.scene_vocabulary import SceneVocabulary
+from blicket.reasoning.gathering import Answered
+from blicket.reasoning.state import State, as_facts
+
+with lazy_imports(__name__):
+    from blicket.reasoning import answering, grounding, tuning, word_questions
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import Scene
+    from blicket.perception.pictures import Picture
+    from blicket.reasoning.predicting import Predictor
+
+    Pair = tuple[str | Program, Picture | Scene | None]
+    Scenes = dict[Hashable, Scene]
+    """By each picture's path or id, so the caller must keep the pictures alive."""
+
+READ_AT_ONCE = 256  # questions, in one transaction
+
+
+def parse(state: State, text: str, picture: Picture | Scene | None) -> Reading:
+    """Read the text as a lesson or, failing that, as a question."""
+    has_picture = picture is not None
+    with _vocabulary(state, picture) as vocabulary:
+        lesson = None if sounds_asked(text) else attempt(state.parser.lesson, text, state.vocabulary(), has_picture)
+        if isinstance(lesson, tuple):
+            return lesson[1]
+        (reading,) = state.parser.questions([(text, vocabulary, has_picture or None)])
+    if isinstance(reading, BlicketError):
+        raise lesson or reading
+    return reading
+
+
+def ask_all(state: State, pairs: Sequence[Pair]) -> list[Answer | BlicketError]:
+    """Each pair's answer, or the error that it caused."""
+    knowledge = state.knowledge
+    with knowledge.transaction():
+        revision = knowledge.database.revision()
+    scenes: Scenes = {}
+    readings, tasks = _prepare(state, pairs, scenes)
+    # Seeing is slow and holds no lock, so the words and even the model may have changed meanwhile.
+    with knowledge.transaction():
+        if knowledge.database.revision() != revision:
+            encoder = state.settings.get("features")
+            scenes = {key: scene for key, scene in scenes.items() if getattr(scene, "encoder", None) == encoder}
+            readings, tasks = _prepare(state, pairs, scenes)
+        answers = iter(_run(state, [task for task in tasks if isinstance(task, tuple)]))
+        outcomes, answered = [], []
+        for pair, reading, task in zip(pairs, readings, tasks, strict=True):
+            outcome, scene = (next(answers), task[1]) if isinstance(task, tuple) else (task, None)
+            if isinstance(outcome, Answer) and isinstance(reading, Reading) and reading.program:
+                outcome = _with_confidence(outcome, reading)
+                answered.append(Answered(*pair, reading.program, scene, outcome))
+            outcomes.append(outcome)
+        state.grounds.attach(answered, state.model)
+    return outcomes
+
+
+def ask_many(state: State, pairs: Iterable[Pair]) -> list[Answer]:
+    """As `ask_all`, but an error, or an item that is no pair, gives an answer with no value."""
+    items = [(item, isinstance(item, tuple | list) and len(item) == 2) for item in pairs]
+    outcomes = iter(ask_all(state, [item for item, is_pair in items if is_pair]))
+    answers = []
+    for _, is_pair in items:
+        outcome = next(outcomes) if is_pair else BlicketError("Each item must be a pair: (question, picture).")
+        answers.append(Answer(None, 0.0, reason=str(outcome)) if isinstance(outcome, BlicketError) else outcome)
+    return answers
+
+
+def tune_parser(
+    state: State, answered: Iterable[tuple[str, bool | int | str, Picture | Scene | None]], out: Path, seed: int
+) -> Tuning:
+    check_device(state.parts.device)  # or a wrong device would be reported once for each question
+    tutor = tuning.Tutor(partial(_vocabulary, state), partial(ask_many, state), partial(_scene, state, {}))
+    return tutor.tune_copy(state.parser.network, answered, out, seed)
+
+
+def _prepare(
+    state: State, pairs: Sequence[Pair], scenes: Scenes
+) -> tuple[list[Reading | BlicketError], list[answering.Question | Answer | BlicketError]]:
+    """Each pair's reading, and its task: a program with its scene, or the outcome if there is nothing to run."""
+    readings: list[Reading | BlicketError] = []
+    programs: list[Program | Answer | BlicketError] = []
+    for start in range(0, len(pairs), READ_AT_ONCE):
+        with state.knowledge.transaction():
+            questions, pictures = zip(*pairs[start : start + READ_AT_ONCE], strict=True)
+            vocabularies = [state.vocabulary(picture) for picture in pictures]
+            has_pictures = (picture is not None for picture in pictures)
+            readings += state.parser.questions([*zip(questions, vocabularies, has_pictures, strict=True)])
+            resolve = partial(attempt, _resolve, state, cache(state.predictor))
+            programs += map(resolve, readings[start:], vocabularies, pictures)
+
+    def with_scene(program: Program, picture: Picture | Scene | None) -> answering.Question:
+        return program, _scene(state, scenes, picture)
+
+    return readings, [
+        attempt(with_scene, program, picture) if isinstance(program, Program) else program
+        for program, (_, picture) in zip(programs, pairs, strict=True)
+    ]
+
+
+def _resolve(
+    state: State,
+    predictor: Callable[[], Predictor],
+    reading: Reading | BlicketError,
+    vocabulary: Vocabulary,
+    picture: Picture | Scene | None,
+) -> Program | Answer:
+    """The program with its definitions expanded or, for a question about words, the answer."""
+    if isinstance(reading, BlicketError):
+        raise reading
+    assert reading.program
+    if word_questions.is_about_words(reading.program):
+        facts = as_facts(picture)
+        kinds = {} if facts is None else facts.kinds
+        return word_questions.WordQuestions(state.knowledge, predictor(), kinds).answer(reading.program)
+    meaning = vocabulary.meaning if isinstance(vocabulary, SceneVocabulary) else meanings(state.knowledge)
+    return expand(reading.program, meaning)
+
+
+def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None) -> Scene:
+    if picture is None:
+        raise BlicketError("This question is about objects, so it needs a picture.")
+    key = picture if isinstance(picture, str | Path) else id(picture)
+    if key not in scenes:
+        facts = as_facts(picture)
+        scenes[key] = state.scene_of(picture) if facts is None else facts
+    return scenes[key]
+
+
+def _run(state: State, questions: Sequence[answering.Question]) -> list[Answer | BlicketError]:
+    if not questions:
+        return []  # without importing torch
+    return answering.answer_all(questions, lambda: grounding.Grounding(state.knowledge, state.model()))
+
+
+def _with_confidence(answer: Answer, reading: Reading) -> Answer:
+    confidence = reading.confidence
+    return replace(answer, probability=answer.probability * confidence, parser=reading.parser, confidence=confidence)
+
+
+@contextmanager
+def _vocabulary(state: State, picture: Picture | Scene | None) -> Iterator[Vocabulary]:
+    with state.knowledge.transaction():
+        yield state.vocabulary(picture)

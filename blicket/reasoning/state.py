@@ -1,0 +1,251 @@
+"""What all of a reasoner's calls share: the open knowledge base, its model and its words."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from blicket.common.devices import check_device, named_device
+from blicket.common.lazy import lazy_imports
+from blicket.common.saving import as_path
+from blicket.errors import BlicketError, ModelChanged
+from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
+from blicket.models.folder import DEFAULT, ModelFolder, model_name
+from blicket.ontology.database import MEMORY
+from blicket.ontology.history import Origin
+from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.relations import WithTaughtRelations
+
+with lazy_imports(__name__):
+    from blicket.engine import scene as scenes
+    from blicket.models import kinds
+    from blicket.ontology import scene_vocabulary
+    from blicket.perception import geometry, pictures
+    from blicket.perception.detectors import choice
+    from blicket.reasoning import gathering, parsing, predicting
+
+if TYPE_CHECKING:
+    import torch
+
+    from blicket.engine.scene import FactScene, PictureScene, Scene
+    from blicket.models.model import Model
+    from blicket.perception import Detector
+    from blicket.perception.boxes import Boxes
+    from blicket.perception.pictures import Picture
+    from blicket.perception.scenes import Perception
+
+PARSERS = ("auto", "grammar", "neural")
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What the user chose in place of the defaults. `State` builds its parser, model and words from these."""
+
+    device: str | torch.device | None
+    parser: str
+    parser_file: Path | None
+    detector: choice.Source | None
+
+    @classmethod
+    def checked(
+        cls,
+        *,
+        device: str | torch.device | None,
+        parser: str,
+        parser_file: str | os.PathLike[str] | None,
+        detector: str | os.PathLike[str] | Detector | None,
+    ) -> Parts:
+        """From the arguments of `Reasoner.open`. It runs before a file is made, and loads no network."""
+        if parser not in PARSERS:
+            raise BlicketError(f'There is no parser "{parser}". Choose {", ".join(PARSERS)}.')
+        parser_file = None if parser_file is None else as_path(parser_file)
+        if parser_file and not parser_file.is_file():
+            raise BlicketError(f"There is no parser at {parser_file}. Name the file that `blicket tune` wrote.")
+        if device is not None:
+            check_device(device)
+        source = None if detector is None else choice.choose_detector(detector)
+        return cls(named_device(device), parser, parser_file, source)
+
+
+class per_model(Generic[Value]):
+    """A cached property that is computed again when any process replaces the knowledge base's model.
+
+    It holds only the transaction's lock. `cached_property` takes a second lock, and two threads that took the two in
+    opposite orders would deadlock.
+    """
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, state: State | None, owner: type | None = None) -> Value:
+        if state is None:
+            return cast(Value, self)
+        with state.knowledge.transaction():
+            stamp = state.knowledge.model_stamp()
+            if stamp != state._model_stamp:
+                state._model_stamp, state._cache = stamp, {}
+            cache = state._cache
+            if self not in cache:
+                cache[self] = self._compute(state)
+            return cast(Value, cache[self])
+
+
+class State:
+    """Threads may share one. Each heavy part is loaded when it is first needed."""
+
+    def __init__(self, knowledge: KnowledgeBase, parts: Parts) -> None:
+        self.knowledge = knowledge
+        self.parts = parts
+        self.files: WeakKeyDictionary[PictureScene, Path] = WeakKeyDictionary()
+        """The file that each scene was seen in, which a lesson records."""
+        self._model_stamp: object = None
+        self._cache: dict[object, object] = {}
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], model: str | os.PathLike[str] | None, parts: Parts) -> State:
+        """Open the knowledge base, and install the model in it if it is new."""
+        file = None if path == MEMORY else as_path(path)
+        if file is not None and str(file) == MEMORY:  # "./:memory:" and a `Path` name a file
+            file = file.absolute()
+        name = model_name(model or DEFAULT)
+        exists = file is not None and os.path.exists(file)  # noqa: PTH110 (Path.exists raises without permission)
+        folder = None if exists else ModelFolder.read(name)  # first, so that a wrong model leaves no file
+        knowledge = KnowledgeBase(file)
+        try:
+            if knowledge.database.is_blank():
+                with knowledge.transaction(write=True):
+                    if knowledge.database.is_blank():  # another process may have filled it before the lock was taken
+                        (folder or ModelFolder.read(name)).install(knowledge, name)
+            with knowledge.transaction():
+                if model is not None and knowledge.model_name() != name:
+                    raise BlicketError(
+                        f'{file} was made with the model "{knowledge.model_name()}", not "{model}". '
+                        "Open it without naming a model, or name another file."
+                    )
+        except BaseException:
+            knowledge.database.close()
+            raise
+        return cls(knowledge, parts)
+
+    # ---- The model
+
+    @per_model
+    def settings(self) -> dict[str, Any]:
+        return self.knowledge.settings()
+
+    def model(self) -> Model:
+        """Loaded at the first call. Code that may not need the model takes this method, and not its result."""
+        self._prepare_model()
+        return self._model
+
+    def perception(self) -> Perception:
+        self._prepare_model()
+        return self._perception
+
+    def load_model(self, settings: dict[str, Any], heads: bytes) -> Model:
+        """Build a model with the user's parts. Every model of this reasoner is built here."""
+        return kinds.load_model(settings, heads, self.parts.device)
+
+    def predictor(self) -> predicting.Predictor:
+        """Use it within one transaction."""
+        return predicting.Predictor(self.knowledge, self.model, self.knowledge.settings().get("operators", {}))
+
+    @contextmanager
+    def same_model(self) -> Iterator[None]:
+        """For work that spans transactions. If the model is replaced meanwhile, it raises `ModelChanged`.
+
+        That replaces any other error, which mixing two models may have caused.
+        """
+        if "encoder" not in self.settings:
+            self._prepare_model()
+        settings = self.settings
+        try:
+            yield
+        except Exception:
+            if self.settings is settings:
+                raise
+        if self.settings is not settings:
+            raise ModelChanged
+
+    def _prepare_model(self) -> None:
+        """Do what is slow or writes, outside the transaction that loads the model."""
+        _ = kinds.load_model  # importing torch takes seconds, during which no lock should be held
+        if "encoder" not in self.settings:  # a file of words alone has tabletop's, so it can take that model's vision
+            check_device(self.parts.device)
+            with self.knowledge.transaction(write=True):
+                if "encoder" not in self.settings:
+                    self.knowledge.history.record(Origin.RELEARNED, "tabletop")
+                    ModelFolder.read("tabletop").add_vision(self.knowledge)
+
+    @per_model
+    def _model(self) -> Model:
+        return self.load_model(self.settings, self.knowledge.heads())
+
+    @per_model
+    def _perception(self) -> Perception:
+        own = self._model.perception
+        return own if self.parts.detector is None else replace(own, detector=self.parts.detector)
+
+    # ---- Words
+
+    @cached_property
+    def parser(self) -> parsing.Parser:
+        return parsing.Parser(self.parts.parser, self.parts.parser_file)
+
+    @cached_property
+    def grounds(self) -> gathering.GroundsCollector:
+        return gathering.GroundsCollector(self.knowledge)
+
+    @per_model
+    def model_vocabulary(self) -> Vocabulary:
+        """The stored concepts, with the model's relations and those of geometry, but no taught relations."""
+        words, settings = Lexicon(self.knowledge), self.settings
+        for relation in settings.get("relations", ()):
+            words.add(relation, Role.RELATION)
+        words.add_learned(settings.get("learned_relations", ()), settings.get("converses", {}))
+        return geometry.with_geometry(words)
+
+    def vocabulary(self, picture: Picture | Scene | None = None) -> Vocabulary:
+        """All the words. A scene of facts brings its own. Use the result within one transaction."""
+        facts = as_facts(picture)
+        if facts is None:
+            return WithTaughtRelations(self.model_vocabulary, self.knowledge)
+        return scene_vocabulary.SceneVocabulary(facts.vocabulary, self.knowledge)
+
+    # ---- Pictures
+
+    def see(self, picture: Picture, boxes: Boxes | None) -> PictureScene:
+        image = pictures.read_picture(picture)  # before the model, whose loading may write to the file
+        return self.remember_file(self.perception().see(image, boxes), picture)
+
+    def scene_of(self, picture: Picture | Scene) -> PictureScene:
+        """The scene under the current encoder. A recent picture is not encoded again."""
+        if not isinstance(picture, scenes.Scene):
+            image = pictures.read_picture(picture)
+            return self.remember_file(self.perception().recall(image), picture)
+        if not isinstance(picture, scenes.PictureScene):
+            raise BlicketError("A scene of facts shows nothing to learn from. Teach from a picture.")
+        model = self.model()
+        if picture.encoder == model.fingerprint:
+            return picture
+        return self.remember_file(model.adopt(picture), self.files.get(picture))
+
+    def remember_file(self, scene: PictureScene, picture: Picture | None) -> PictureScene:
+        if isinstance(picture, str | os.PathLike):
+            self.files[scene] = Path(picture).absolute()
+        return scene
+
+
+def as_facts(picture: Picture | Scene | None) -> FactScene | None:
+    """The argument, if it is a scene of facts."""
+    if picture is None or isinstance(picture, str | Path | bytes):
+        return None  # without importing torch
+    return picture if isinstance(picture, scenes.FactScene) else None

@@ -1,0 +1,93 @@
+"""The changes other than lessons. Each does its slow work first, and then writes in one transaction."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from blicket.common.lazy import lazy_imports
+from blicket.models.folder import ModelFolder
+from blicket.ontology.examples import file_text
+from blicket.reasoning.state import State
+
+with lazy_imports(__name__):
+    from blicket.ontology import graphs
+    from blicket.ontology.importing import content, labels, storing
+    from blicket.ontology.reading import files
+    from blicket.reasoning import teaching
+    from blicket.upkeep import copies, encoding, forgetting, merging, remodelling, renaming, retracting
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import PictureScene
+    from blicket.ontology.importing.report import ImportReport
+    from blicket.perception.pictures import Picture
+    from blicket.upkeep.reports import Merge, Relearning
+
+
+def import_ontology(
+    state: State, file: Path, language: str | None, context: Path | None, format: str | None
+) -> ImportReport:
+    """Store the file's terms and facts, and relearn the taught words whose relatives it changed."""
+    knowledge, ranking = state.knowledge, labels.Ranking(language)
+    ontology = content.understand(files.read(file, context=context, format=format), ranking)
+    with knowledge.transaction(write=True):
+        before = graphs.Neighbourhoods(knowledge).taught_graphs()
+        report = storing.store(knowledge, ontology)
+        after = graphs.Neighbourhoods(knowledge).taught_graphs() if report.changed else before
+        if changed := [word for word in after if after[word] != before[word]]:
+            teaching.relearn(knowledge, state.model, changed)
+    return report
+
+
+def forget(
+    state: State, name: str, example: int | None, counter_example: int | None, picture: Picture | PictureScene | None
+) -> str:
+    shot = None if picture is None else forgetting.Shot.of(picture)
+    with state.knowledge.transaction(write=True):
+        if shot is None and example is None and counter_example is None:
+            return forgetting.forget(state.knowledge, state.model, state.model_vocabulary, name)
+        return forgetting.forget_shown(state.knowledge, state.model, name, (example, counter_example), shot)
+
+
+def forget_fact(state: State, text: str) -> list[str]:
+    with state.knowledge.transaction(write=True):
+        statements, _ = state.parser.lesson(text, state.vocabulary())
+        retracting.retract(state.knowledge, state.model, statements)
+    return [str(statement) for statement in statements]
+
+
+def forget_import(state: State, file: str | os.PathLike[str]) -> str:
+    with state.knowledge.transaction(write=True):
+        return retracting.retract_import(state.knowledge, state.model, file)
+
+
+def rename(state: State, old: str, new: str) -> str:
+    with state.knowledge.transaction(write=True):
+        return renaming.rename(state.knowledge, state.model_vocabulary, old, new)
+
+
+def merge(state: State, file: Path) -> Merge:
+    with copies.borrowed(file) as theirs:
+        recoder = None
+        if theirs.examples.taught() or theirs.examples.denied():
+            recoder = encoding.Recoder(state.model())
+            recoder.prepare(theirs)
+        with state.knowledge.transaction(write=True):
+            if recoder and recoder.model is not state.model():  # the model was replaced meanwhile
+                recoder = encoding.Recoder(state.model())
+            merger = merging.Merger(state.knowledge, theirs, state.model, recoder, state.model_vocabulary)
+            return merger.merge(file_text(file))
+
+
+def relearn(state: State) -> Relearning:
+    with state.knowledge.transaction(write=True):
+        return remodelling.relearn_all(state.knowledge, state.model)
+
+
+def replace_model(state: State, name: str) -> Relearning:
+    folder = ModelFolder.read(name)
+    recoder = encoding.Recoder(state.load_model(folder.settings, folder.heads))
+    recoder.prepare(state.knowledge)
+    with state.knowledge.transaction(write=True):
+        return remodelling.remodel(state.knowledge, name, folder, recoder, state.vocabulary)
