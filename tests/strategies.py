@@ -4,15 +4,16 @@ from hypothesis import strategies as st
 
 from blicket import Program, Scene
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.grammar.programs import FALCON_SIGNATURES, SCENE, SIGNATURES, Type
+from blicket.grammar.operations import FALCON_OPERATIONS, OPERATIONS, Type
+from blicket.grammar.programs import SCENE
 from blicket.grammar.vocabulary import Role
 
 CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
 WORDS = {Role.CONCEPT: CONCEPTS, Role.ATTRIBUTE: list(CLEVR_KINDS), Role.RELATION: CLEVR_RELATIONS}
 CLEVR_WORDS = {role: st.sampled_from(words) for role, words in WORDS.items()}
 # CLEVR's concepts have no kinds to classify, and questions about words need no scene.
-ON_SCENES = [name for name in SIGNATURES if name not in ("Classify", "Word", "MetaVerify", "Kinds")]
-FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in FALCON_SIGNATURES and name != "Option"]
+ON_SCENES = [name for name in OPERATIONS if name not in ("Classify", "Word", "MetaVerify", "Kinds")]
+FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in FALCON_OPERATIONS and name != "Option"]
 
 
 def programs(words=CLEVR_WORDS):
@@ -21,7 +22,7 @@ def programs(words=CLEVR_WORDS):
             st.builds(
                 Program, st.just(name), st.tuples(*[sets] * len(signature.inputs)), words.get(signature.word, st.none())
             )
-            for name, signature in FALCON_SIGNATURES.items()
+            for name, signature in FALCON_OPERATIONS.items()
             if signature.inputs and (signature.result is Type.OBJECTS) == gives_sets
         )
 
@@ -36,10 +37,10 @@ def random_program(draw, operation, depth):
     def part(kind):
         if kind is Type.OBJECTS and (depth <= 0 or draw.random() < 0.4):
             return draw.choice([SCENE, *[Program("Filter", (SCENE,), draw.choice(CONCEPTS))] * 3])
-        names = [name for name in ON_SCENES if SIGNATURES[name].result is kind]
+        names = [name for name in ON_SCENES if OPERATIONS[name].result is kind]
         return random_program(draw, draw.choice(names) if depth > 0 else names[0], depth - 1)
 
-    signature = SIGNATURES[operation]
+    signature = OPERATIONS[operation]
     kinds = signature.inputs + signature.inputs[-1:] * (signature.repeats and draw.randint(0, 1))
     words = WORDS | {Role.ANY: CONCEPTS, Role.NUMBER: "01239", None: [None]}
     return Program(operation, tuple(map(part, kinds)), draw.choice(words[signature.word]))

@@ -37,3 +37,35 @@ def test_an_error_keeps_its_kind_and_fields_in_json_in_a_pickle_and_with_context
     wrapped = error.with_message(f"Line 3: {error}")
     assert (type(wrapped), wrapped.to_json()) == (type(error), expected | {"message": f"Line 3: {error}"})
     assert error.to_json() == expected
+
+
+@pytest.fixture(scope="module")
+def tabletop(tmp_path_factory):
+    with blicket.Reasoner.open(tmp_path_factory.mktemp("errors") / "words.kb", "tabletop") as reasoner:
+        yield reasoner
+
+
+@pytest.mark.parametrize(
+    ("method", "text", "position"),
+    [
+        ("parse", "Is there a cylindre?", 11),
+        ("teach", "The red cylindre left of the cube is a wug.", 8),
+        ("parse", "Exist(Filter(Scene(), cylindre))", None),
+    ],
+)
+def test_an_unknown_word_comes_with_the_nearest_ones_and_its_place(tabletop, method, text, position):
+    with pytest.raises(blicket.UnknownWord) as caught:
+        getattr(tabletop, method)(text)
+    error = caught.value
+    assert (error.word, error.nearest[0], error.position) == ("cylindre", "cylinder", position)
+    assert error.text == (None if position is None else text)
+
+
+@pytest.mark.parametrize(
+    ("text", "position"), [("Exist(Scene()", 13), ("Not(Count(Scene(), red))", 4), ("Is cube the?", 11)]
+)
+def test_unreadable_text_comes_with_its_place(tabletop, text, position):
+    with pytest.raises(blicket.UnreadableText) as caught:
+        tabletop.parse(text)
+    fields = json.loads(json.dumps(pickle.loads(pickle.dumps(caught.value)).to_json()))
+    assert fields == {"kind": "unreadable_text", "message": str(caught.value), "text": text, "position": position}

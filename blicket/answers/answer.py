@@ -1,4 +1,4 @@
-"""What parsing, asking and teaching give back."""
+"""What parsing, asking and teaching give back. The renderers are imported on first use, since they need numpy."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from blicket.answers.records import AnswerData
+from blicket.answers.records import Box as Box
+from blicket.answers.records import Step as Step
+from blicket.answers.records import Value as Value
 from blicket.common.saving import as_path, save
 from blicket.grammar.programs import Program
 
@@ -13,15 +17,6 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from blicket.perception.pictures import Picture
-
-Box = tuple[float, ...]
-Value = bool | int | str | tuple[str, ...] | None
-
-
-def spoken(value: Value) -> str:
-    if isinstance(value, tuple):
-        return ", ".join(value) or "none is known"
-    return ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
 
 @dataclass(frozen=True)
@@ -41,42 +36,26 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Step:
-    """One operation of a program. `objects` is each object's probability of being in the set that it gave."""
+class Answer(AnswerData):
+    """What `Reasoner.ask` returns: a value, its probability, and the steps that gave it.
 
-    operation: str
-    word: str | None
-    objects: tuple[float, ...] | None
-    """None for a step that gives no set. It has a `value` and a `probability` instead, as an answer has."""
-    value: Value = None
-    probability: float | None = None
+    Args:
+        value: A bool, a count, a word or a tuple of words. None, with a `reason`, where there is no answer.
+        probability: That `value` is right. It includes `confidence`.
+        program: The program that was run.
+        trace: Its steps, in the order of execution.
+        boxes: Where the trace's objects are in the picture.
+        reason: Why there is no answer.
+        parser: What read the question: "grammar", "neural" or "notation".
+        confidence: That `program` is what the question means.
+        source: For an answer about words, "stated" or "predicted".
+        facts: The chain of facts that it follows from, or what the prediction rests on.
 
-
-@dataclass(frozen=True)
-class Answer:
-    value: Value
-    """None, with a `reason`, where there is no answer."""
-    probability: float
-    """That `value` is right."""
-    program: Program | None = None
-    trace: tuple[Step, ...] = field(default=(), repr=False)
-    boxes: tuple[Box, ...] = field(default=(), repr=False)
-    """Where the trace's objects are in the picture."""
-    reason: str | None = None
-    parser: str | None = field(default=None, compare=False)
-    confidence: float = field(default=1.0, compare=False)
-    """That `program` is what the question means. `probability` includes it."""
-    source: str | None = field(default=None, compare=False)
-    """For an answer about words: "stated" or "predicted"."""
-    facts: tuple[str, ...] = field(default=(), compare=False, repr=False)
-    """The chain that it follows from, or what the prediction rests on."""
-
-    def __str__(self) -> str:
-        if self.value is None:
-            return f"no answer: {self.reason}"
-        if isinstance(self.value, tuple):
-            return spoken(self.value)
-        return f"{spoken(self.value)} ({self.probability:.1%}{', predicted' * (self.source == 'predicted')})"
+    >>> print(Answer(True, 0.975))
+    yes (97.5%)
+    >>> print(Answer(None, 1.0, reason="there is no cube"))
+    no answer: there is no cube
+    """
 
     def tree(self) -> str:
         """The steps as a tree of text, with the weakest marked."""
@@ -91,7 +70,7 @@ class Answer:
         return page([(self, picture)])
 
     def explain(self, file: str | os.PathLike[str], picture: Picture | None = None) -> None:
-        """Write the page of `to_html`."""
+        """Write the page of `to_html` to `file`, as in `answer.explain("why.html")`."""
         save(as_path(file), self.to_html(picture))
 
     def _repr_html_(self) -> str:
@@ -156,7 +135,7 @@ class Lesson:
 
     def __str__(self) -> str:
         examples = [
-            f'Learned {"what is not " * (not example.holds)}"{example.name}" from picture {example.picture + 1}, '
+            f'Learned {"" if example.holds else "what is not "}"{example.name}" from picture {example.picture + 1}, '
             f"the object at ({', '.join(f'{side:.0f}' for side in example.box)})."
             for example in self.learned
         ]

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 from PIL import Image
 
-from blicket.answers.answer import Box
 from blicket.answers.grounds import Backdrop
+from blicket.answers.records import Box
 from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError, attempt
 from blicket.perception.boxes import sides

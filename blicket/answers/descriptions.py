@@ -1,9 +1,11 @@
 """Programs that give sets, as English noun phrases."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from blicket.grammar.names import IRREGULAR_PLURALS, plurals
+from blicket.grammar.operations import Logic
 from blicket.grammar.programs import SCENE, Program
 
 PREPOSITIONS = {
@@ -46,59 +48,50 @@ class Describer:
         'cubes left of the largest red object'
         """
         words: list[str] = []
-        while objects.operation in ("Filter", "Some", "Exactly"):
-            if objects.operation == "Filter":
-                words.insert(0, objects.word or "")
+        while objects.traits.logic in (Logic.FILTER, Logic.IDENTITY):
+            if objects.concept:
+                words.insert(0, objects.concept)
             objects = objects.inputs[0]
         noun = " ".join([*words, "object"] if all(map(self.is_adjective, words)) else words)
-        noun, that_is = (_plural(noun), "that are") if plural else (noun, "that is")
+        if plural:
+            noun = _plural(noun)
         if objects == SCENE:
             return noun
-        if modifier := self._modifier(objects, that_is):
-            return f"{noun} {modifier}"
+        has_superlative = objects.word in SUPERLATIVES
+        template = next(each for each in objects.traits.wording if has_superlative or "{superlative}" not in each)
+        if "{members}" not in template:
+            return f"{noun} {self.filled(template, objects, plural)}"
         if not words:
-            return self._selection(objects, plural)
-        return f"{noun} among the {self._selection(objects, plural=True)}"
+            return self.filled(template, objects, plural)
+        return f"{noun} among the {self.filled(template, objects, plural=True)}"
 
-    def _modifier(self, objects: Program, that_is: str) -> str | None:
-        """What follows any noun, for an operation that does not select from its first input."""
-        first, word = objects.inputs[0], objects.word or ""
-        match objects.operation:
-            case "Relate":
-                return f"{PREPOSITIONS.get(word, word)} the {self(first)}"
-            case "RelateAny":
-                return f"{PREPOSITIONS.get(word, word)} any {self(first)}"
-            case "AERelate":
-                return f"of the same {word} as the {self(first)}"
-            case "AERelateAny":
-                return f"of the same {word} as any other {self(first)}"
-            case "Between" if first.operation == "Union":
-                return f"between the {' and the '.join(map(self, first.inputs))}"
-            case "Between":
-                return f"between the {self(first, plural=True)}"
-            case "Intersection" | "Union":
-                conjunction = " and " if objects.operation == "Intersection" else " or "
-                return f"{that_is} {conjunction.join(self(part).removeprefix('object ') for part in objects.inputs)}"
-        return None
+    def filled(self, template: str, program: Program, plural: bool = False) -> str:
+        """A template from the table of operations, with its fields filled in. `a` and `b` are the program's inputs."""
+        word, inputs = program.word or "", program.inputs
+        fields: dict[str, Callable[[], str]] = {
+            "program": lambda: str(program),
+            "word": lambda: word,
+            "preposition": lambda: PREPOSITIONS.get(word, word),
+            "superlative": lambda: SUPERLATIVES[word],
+            "half": lambda: HALVES.get(word, word),
+            "that_is": lambda: "that are" if plural else "that is",
+            "it": lambda: "them" if plural else "it",
+            "members": lambda: self(inputs[0], plural),
+            "a": lambda: self(inputs[0]),
+            "b": lambda: self(inputs[1]),
+            "a_plural": lambda: self(inputs[0], plural=True),
+            "b_plural": lambda: self(inputs[1], plural=True),
+            "a_predicate": lambda: self(inputs[0]).removeprefix("object "),
+            "b_predicate": lambda: self(inputs[1]).removeprefix("object "),
+            "a_listed": lambda: self._listed(inputs[0]),
+        }
+        return re.sub(r"\{(\w+)\}", lambda field: fields[field[1]](), template)
 
-    def _selection(self, objects: Program, plural: bool) -> str:
-        members, word = self(objects.inputs[0], plural), objects.word or ""
-        match objects.operation:
-            case "Exclude":
-                return f"{members} other than the {self(objects.inputs[1], plural=True)}"
-            case "Extreme" if word in SUPERLATIVES:
-                return f"{SUPERLATIVES[word]} {members}"
-            case "Extreme":
-                return f"{members} with no other {PREPOSITIONS.get(word, word)} {'them' if plural else 'it'}"
-            case "Side":
-                return f"{members} in the {HALVES.get(word, word)} half"
-            case "Nearest":
-                return f"{members} nearest to the {self(objects.inputs[1])}"
-            case "Farthest":
-                return f"{members} farthest from the {self(objects.inputs[1])}"
-            case "Middle":
-                return f"{members} in the middle"
-        raise NotImplementedError(objects.operation)
+    def _listed(self, objects: Program) -> str:
+        """Several objects: "cube and the sphere", or "cubes"."""
+        if objects.traits.logic is Logic.OR:
+            return " and the ".join(map(self, objects.inputs))
+        return self(objects, plural=True)
 
 
 def _plural(noun: str) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from blicket.answers.answer import Box
 from blicket.answers.grounds import Backdrop
+from blicket.answers.records import Box
 from blicket.ontology.examples import Pair
 
 if TYPE_CHECKING:

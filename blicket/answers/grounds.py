@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from blicket.answers.answer import Answer
+from blicket.answers.records import AnswerData
 from blicket.ontology.examples import Pair
 
 
@@ -83,11 +83,11 @@ class Grounds:
     matches: tuple[Match, ...] = ()
 
 
-def attach(grounds: Grounds, answer: Answer) -> None:
+def attach(grounds: Grounds, answer: AnswerData) -> None:
     """They are no field, so they take no part in an answer's equality, its `asdict` or its JSON."""
     object.__setattr__(answer, "_grounds", grounds)
 
 
-def grounds_of(answer: Answer) -> Grounds:
+def grounds_of(answer: AnswerData) -> Grounds:
     """An answer that no reasoner gave has only its fields."""
     return getattr(answer, "_grounds", Grounds())

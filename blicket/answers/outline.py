@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from blicket.answers.answer import Answer, Step, spoken
+from blicket.answers.records import AnswerData, Step, spoken
 from blicket.grammar.programs import Program
 
 DEEPEST = 12  # levels that are indented
@@ -57,7 +57,7 @@ class Node:
             yield from node.rows(above + (LAST if node is self.inputs[-1] else FORK))
 
 
-def outline(answer: Answer) -> Node | None:
+def outline(answer: AnswerData) -> Node | None:
     """None for a question that was never run."""
     steps = enumerate(answer.trace)
 

@@ -15,10 +15,10 @@ from urllib.parse import unquote
 import jinja2
 from markupsafe import Markup
 
-from blicket.answers.answer import Answer, spoken
 from blicket.answers.figures import Figure, figure, sketch
 from blicket.answers.grounds import Match, Shown, Source, Telling, grounds_of
 from blicket.answers.outline import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, Node, outline
+from blicket.answers.records import AnswerData, spoken
 from blicket.answers.text import BASES
 from blicket.answers.weakest import Weakness, weakest
 from blicket.common.tables import printable
@@ -35,7 +35,7 @@ GUIDES = {FORK: "fork", LAST: "last", THROUGH: "through", CLEAR: "clear"}
 class Case(NamedTuple):
     """One answer, as the template takes it."""
 
-    answer: Answer
+    answer: AnswerData
     question: str
     name: str | None = None
     """Of the picture's file."""
@@ -52,16 +52,16 @@ class Case(NamedTuple):
         return self.weakness.objects if self.weakness and self.weakness.node is node else ()
 
 
-def page(answers: Sequence[tuple[Answer, Picture | None]]) -> str:
+def page(answers: Sequence[tuple[AnswerData, Picture | None]]) -> str:
     """Each answer comes with its picture where the caller has it."""
     return _render(answers, "step", whole=True)
 
 
-def fragment(answer: Answer) -> str:
+def fragment(answer: AnswerData) -> str:
     return _render([(answer, None)], uuid.uuid4().hex, whole=False)  # a notebook's cells share their buttons' names
 
 
-def _render(answers: Sequence[tuple[Answer, Picture | None]], group: str, whole: bool) -> str:
+def _render(answers: Sequence[tuple[AnswerData, Picture | None]], group: str, whole: bool) -> str:
     sources = {source.word: source for answer, _ in answers for source in grounds_of(answer).sources}
     style = _style(max(len(answer.trace) for answer, _ in answers))
     return _template().render(
@@ -75,7 +75,7 @@ def _render(answers: Sequence[tuple[Answer, Picture | None]], group: str, whole:
     )
 
 
-def _case(answer: Answer, picture: Picture | None) -> Case:
+def _case(answer: AnswerData, picture: Picture | None) -> Case:
     grounds = grounds_of(answer)
     question = grounds.question or str(answer.program or "")
     file = picture if isinstance(picture, str | os.PathLike) else grounds.backdrop and grounds.backdrop.file

@@ -8,7 +8,8 @@ import numpy as np
 
 from blicket.answers.descriptions import Describer
 from blicket.answers.tracing import Trace, likeliest_count
-from blicket.grammar.programs import SIGNATURES, Program, Type
+from blicket.grammar.operations import Logic, Size
+from blicket.grammar.programs import Program, Type
 
 
 class Failure(NamedTuple):
@@ -29,23 +30,22 @@ class Presumptions(NamedTuple):
         return next((part for part, failure in self._checks(program) if failure), None)
 
     def _checks(self, program: Program) -> Iterator[tuple[Program, Failure | None]]:
+        checks = {Size.ONE: self._one, Size.AT_LEAST_ONE: self._some, Size.AT_LEAST_TWO: self._several}
         for part in self.trace.parts:
-            if SIGNATURES[part.operation].singular:
-                yield from ((referent, self._one(referent)) for referent in part.inputs)
-            match part.operation:
-                case "Nearest" | "Farthest":
-                    yield part.inputs[1], self._one(part.inputs[1])
-                case "Some":
-                    yield part, self._some(part)
-                case "Exactly":
-                    yield part, self._exactly(part)
-                case "Between":
-                    yield part.inputs[0], self._several(part.inputs[0])
-                case "Shared" | "MostCommon" | "LeastCommon" if self.trace.value is None:
-                    yield part.inputs[0], self._some(part.inputs[0])
-                    yield part, self._no_value(part)
-                case "Choose" if self.trace.value is None:
-                    yield part, self._no_option(part)
+            traits = part.traits
+            for place, size in traits.presumes.items():
+                objects = part.inputs[place]
+                if size is Size.AS_STATED:
+                    failure = self._exactly(objects, int(part.word or 0))
+                else:
+                    failure = checks[size](objects)
+                # An operation that does nothing but presume is itself the step that fails.
+                yield part if traits.logic is Logic.IDENTITY else objects, failure
+            if self.trace.value is None and traits.no_value:
+                yield part.inputs[0], self._some(part.inputs[0])
+                yield part, Failure(self.describe.filled(traits.no_value, part), self.trace.probability)
+            if self.trace.value is None and traits.logic is Logic.CHOICE:
+                yield part, self._no_option(part)
         if program.type is Type.OBJECTS:
             yield program, self._one(program)
 
@@ -76,9 +76,9 @@ class Presumptions(NamedTuple):
             return None
         return self._some(objects) or Failure(f"there is only one {self.describe(objects)}", fewer)
 
-    def _exactly(self, objects: Program) -> Failure | None:
+    def _exactly(self, objects: Program, wanted: int) -> Failure | None:
         """Goes by the answer that "how many" would get."""
-        counts, wanted = self._counts(objects), int(objects.word or 0)
+        counts = self._counts(objects)
         found = likeliest_count(counts.tolist())
         if found == wanted:
             return None
@@ -87,15 +87,6 @@ class Presumptions(NamedTuple):
         )
         reason = f"there {there}, not {wanted}" if found else f"there is no {self.describe(objects)}"
         return Failure(reason, 1 - float(counts[wanted : wanted + 1].sum()))
-
-    def _no_value(self, question: Program) -> Failure:
-        members, attribute = self.describe(question.inputs[0], plural=True), question.word
-        reasons = {
-            "Shared": f"the {members} have no {attribute} in common",
-            "MostCommon": f"no one {attribute} is the most common among the {members}",
-            "LeastCommon": f"no one {attribute} is the least common among the {members}",
-        }
-        return Failure(reasons[question.operation], self.trace.probability)
 
     def _no_option(self, question: Program) -> Failure:
         options = [self.trace[option] for option in question.inputs]

@@ -1,8 +1,8 @@
 """An explanation for a terminal."""
 
-from blicket.answers.answer import Answer
 from blicket.answers.grounds import grounds_of
 from blicket.answers.outline import FORK, LAST, Node, outline
+from blicket.answers.records import AnswerData
 from blicket.answers.weakest import NONE, weakest
 from blicket.common.tables import columns, counted, printable
 
@@ -11,37 +11,40 @@ MOST_LISTED = 6  # of more objects than that
 BASES = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
 
 
-def tree_text(answer: Answer) -> str:
+def tree_text(answer: AnswerData) -> str:
     """The answer, its program, its steps with each object's probability, the weakest, and the user's own words."""
     if not (root := outline(answer)):
         return printable(answer)
-    # One step about two words would only repeat the answer and the program.
-    steps, weakness = ([], []) if root.step.operation in ("MetaVerify", "Kinds") else _steps(answer, root)
+    steps: list[str] = []
+    weakness: list[str] = []
+    if not root.program.traits.is_about_words:  # one step about words would only repeat the answer and the program
+        steps, weakness = _steps(answer, root)
     own_words = [source for source in grounds_of(answer).sources if answer.boxes and not source.is_built_in]
-    lines = [
-        str(answer),
-        f"  {answer.program}",
-        *([f"  read by the neural parser, with confidence {answer.confidence:.1%}"] * (answer.parser == "neural")),
-        *steps,
-        *([f"  {BASES[answer.source]}:"] if answer.source and answer.facts else []),
-        *(f"    {fact}" for fact in answer.facts),
-        *weakness,
-        *(f"  {match}" for match in grounds_of(answer).matches),
-        *(f'  "{source.word}" {source.summary}.' for source in own_words),
-    ]
+    lines = [str(answer), f"  {answer.program}"]
+    if answer.parser == "neural":
+        lines.append(f"  read by the neural parser, with confidence {answer.confidence:.1%}")
+    lines += steps
+    if answer.source and answer.facts:
+        lines.append(f"  {BASES[answer.source]}:")
+    lines += [f"    {fact}" for fact in answer.facts]
+    lines += weakness
+    lines += [f"  {match}" for match in grounds_of(answer).matches]
+    lines += [f'  "{source.word}" {source.summary}.' for source in own_words]
     return printable("\n".join(lines))
 
 
-def _steps(answer: Answer, root: Node) -> tuple[list[str], list[str]]:
+def _steps(answer: AnswerData, root: Node) -> tuple[list[str], list[str]]:
     """The tree's lines, and the line about the weakest step, if there is one."""
     weakness, count = weakest(answer, root), len(root.members)
     mark = "  <- fails" if answer.value is None else "  <- weakest"
-    rows = [("object", " ".join(f"{number:>4}" for number in range(count)))] * (0 < count <= MOST_COLUMNS)
-    rows += [
-        (_indent(guides) + printable(node.title), _outcome(node) + mark * (node is weakness.node))
-        for guides, node in root.rows()
-    ]
-    return [f"    {line}" for line in columns(rows)], [f"  {weakness.headline}. {weakness.detail}"] * (weakness != NONE)
+    rows = []
+    if 0 < count <= MOST_COLUMNS:
+        rows.append(("object", " ".join(f"{number:>4}" for number in range(count))))
+    for guides, node in root.rows():
+        outcome = _outcome(node) + mark if node is weakness.node else _outcome(node)
+        rows.append((_indent(guides) + printable(node.title), outcome))
+    summary = [] if weakness == NONE else [f"  {weakness.headline}. {weakness.detail}"]
+    return [f"    {line}" for line in columns(rows)], summary
 
 
 def _indent(guides: str) -> str:

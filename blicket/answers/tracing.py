@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blicket.answers.answer import Step, Value
+from blicket.answers.records import Step, Value
 from blicket.grammar.programs import Program, Type, steps
 
 if TYPE_CHECKING:

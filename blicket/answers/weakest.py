@@ -10,18 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.answers.answer import Answer, spoken
 from blicket.answers.descriptions import PREPOSITIONS, Describer
 from blicket.answers.outline import LIKELY, Node
 from blicket.answers.presumptions import Presumptions
+from blicket.answers.records import AnswerData, spoken
 from blicket.answers.tracing import Trace
 from blicket.common.tables import counted
-from blicket.grammar.programs import SIGNATURES, Type
+from blicket.grammar.operations import Logic, Size
+from blicket.grammar.programs import Type
 
 SLIGHT, NEGLIGIBLE = 0.02, 0.0005  # risks
 MOST_NAMED = 6  # objects
-# These only count or compare what their inputs give, and so add no doubt.
-EXACT = ("Count", "CountLessThan", "CountGreaterThan", "CountEqual", "Difference", "AtLeast", "Equals", "Choose")
 
 
 class Weakness(NamedTuple):
@@ -44,7 +43,7 @@ class Risk(NamedTuple):
     """The step's own probabilities."""
 
 
-def weakest(answer: Answer, root: Node) -> Weakness:
+def weakest(answer: AnswerData, root: Node) -> Weakness:
     if answer.value is None:
         return _failure(answer, root)
     worst = max(_risks(root, np.ones(1)), key=lambda each: each.risks.sum(), default=None)
@@ -63,39 +62,40 @@ def weakest(answer: Answer, root: Node) -> Weakness:
 
 def _risks(node: Node, stake: np.ndarray) -> Iterator[Risk]:
     """`stake` is for each object of the node's set, or one for all of them or for its value."""
-    operation, chances, inputs = node.step.operation, _chances(node), [*map(_chances, node.inputs)]
+    traits, chances, inputs = node.program.traits, _chances(node), [*map(_chances, node.inputs)]
     doubts, everything = stake * _doubts(node), np.ones(1)
-    match operation:
-        case "Scene" | "Word":
+    referents = [place for place, size in traits.presumes.items() if size is Size.ONE]
+    match traits.logic:
+        case _ if not inputs:
             return
-        case "Filter":
+        case Logic.FILTER:
             own = _given(chances, inputs[0])
             yield Risk(node, stake * inputs[0] * np.minimum(own, 1 - own), own)
             stakes = [stake * own]
-        case "Intersection" | "And":
+        case Logic.AND:
             stakes = [stake * inputs[1], stake * inputs[0]]
-        case "Union" | "Or":
+        case Logic.OR:
             stakes = [stake * (1 - inputs[1]), stake * (1 - inputs[0])]
-        case "Exclude":
+        case Logic.AND_NOT:
             stakes = [stake * (1 - inputs[1]), stake * inputs[0]]
-        case "Exist":
+        case Logic.EXISTS:
             stakes = [stake * _no_other(inputs[0])]
-        case "Some":
+        case Logic.IDENTITY if traits.presumes.get(0) is Size.AT_LEAST_ONE:
             stakes = [np.maximum(stake, _no_other(inputs[0]))]
-        case "Exactly":
+        case Logic.IDENTITY if traits.presumes:
             stakes = [everything]
-        case "Not" | "Option":
+        case Logic.NOT | Logic.IDENTITY:
             stakes = [stake]
-        case _ if SIGNATURES[operation].singular:  # without its one object, the whole question has no answer
+        case _ if len(referents) == len(inputs):  # without its one object, the whole question has no answer
             yield Risk(node, doubts, chances)
             stakes = [everything] * len(inputs)
         case _:  # the inputs are to blame for as much of its doubt as they have themselves
             total, inherited = doubts.sum(), sum(_doubts(each).sum() for each in node.inputs)
-            if operation not in EXACT and total > inherited:
+            if not traits.exact and total > inherited:
                 yield Risk(node, doubts * (1 - inherited / total), chances)
-            stakes = [stake if operation == "Count" else _given(np.array([total]), np.array([inherited]))] * len(inputs)
-            if operation in ("Nearest", "Farthest"):
-                stakes[1] = everything
+            if traits.logic is not Logic.COUNT:
+                stake = _given(np.array([total]), np.array([inherited]))
+            stakes = [everything if place in referents else stake for place in range(len(inputs))]
     for each, its_stake in zip(node.inputs, stakes, strict=True):
         yield from _risks(each, its_stake)
 
@@ -132,21 +132,15 @@ def _no_other(members: np.ndarray) -> np.ndarray:
 def _verdict(node: Node, place: int, chance: float) -> str:
     step, word = node.step, node.step.word or ""
     if step.objects is None:
-        basis = "Nothing that is stated settles it, and the model" if step.operation == "MetaVerify" else "It"
+        basis = "Nothing that is stated settles it, and the model" if node.program.traits.is_about_words else "It"
         return f'{basis} is {step.probability:.1%} sure of "{spoken(step.value)}".'
-    match step.operation:
-        case "Filter":
-            claim = f'"{word}"'
-        case "Relate":
-            claim = f"{PREPOSITIONS.get(word, word)} object {np.argmax(node.inputs[0].members)}"
-        case "AERelate":
-            claim = f"of the same {word} as object {np.argmax(node.inputs[0].members)}"
-        case _:
-            claim = "in its set"
-    return f"It is {max(chance, 1 - chance):.1%} sure that object {place} is {'not ' * bool(chance < LIKELY)}{claim}."
+    anchor = np.argmax(node.inputs[0].members)
+    claim = node.program.traits.claim.format(word=word, preposition=PREPOSITIONS.get(word, word), anchor=anchor)
+    verb = "is not" if chance < LIKELY else "is"
+    return f"It is {max(chance, 1 - chance):.1%} sure that object {place} {verb} {claim}."
 
 
-def _failure(answer: Answer, root: Node) -> Weakness:
+def _failure(answer: AnswerData, root: Node) -> Weakness:
     """Where the question took for granted what is not so."""
     nodes = sorted((node for _, node in root.rows()), key=lambda node: node.number)
     reason = f"There is no answer, since {answer.reason}."
@@ -159,14 +153,14 @@ def _failure(answer: Answer, root: Node) -> Weakness:
     else:
         node = next(node for node in nodes if node.program is unmet)
     # Of several filters, the first that leaves nothing.
-    while node.step.operation in ("Filter", "Some", "Exactly") and not _likely(node.inputs[0]):
+    while node.program.traits.logic in (Logic.FILTER, Logic.IDENTITY) and not _likely(node.inputs[0]):
         node = node.inputs[0]
 
     members, likely, objects = node.step.objects, _likely(node), []
     if members and likely:
         objects = likely[:MOST_NAMED]
         named = ", ".join(f"{number} ({members[number]:.0%})" for number in objects)
-        reason += f" This step leaves {counted(len(likely), 'object')}: {named}{', ...' * (likely != objects) or '.'}"
+        reason += f" This step leaves {counted(len(likely), 'object')}: {named}{'.' if likely == objects else ', ...'}"
     elif members and max(members) >= SLIGHT:
         objects = [int(np.argmax(members))]
         reason += f" This step leaves no likely object. The nearest is object {objects[0]}, at {max(members):.1%}."

@@ -1,4 +1,4 @@
-"""The most that a question can come to in each picture, from ceilings on its words' scores."""
+"""Upper bounds on a question's probability in each picture, from upper bounds on its words' scores."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from blicket.engine.segments import complement, row_logsumexp, row_sum, some, spread
-from blicket.engine.words import sameness
 from blicket.engine.world import NEVER
+from blicket.grammar.operations import Logic, Type
 from blicket.grammar.programs import Program
+from blicket.grammar.vocabulary import Role
 
 SLACK = 0.01  # log odds, for the executor's rounding
 FAINT = math.log(0.01)  # a pair that fits no better is not worth a relation's score
-SUBSETS = {"Exclude", "Extreme", "Side", "Nearest", "Farthest", "Middle", "Some", "Exactly"}  # of their first input
 
 Relate = Callable[[str, np.ndarray, np.ndarray], Tensor]
 """A relation, anchors and others to log probabilities [pairs]."""
@@ -26,24 +26,25 @@ class Bounds(NamedTuple):
 
     sizes: np.ndarray
     concepts: Mapping[str, Tensor]
-    """Ceilings on the log probabilities [objects]."""
+    """Upper bounds on the log probabilities [objects]."""
     relate: Relate | None = None
 
     def truth(self, program: Program) -> Tensor:
-        """Log odds [pictures]. They are infinite where ceilings say nothing, as under a negation."""
+        """Log odds [pictures]. They are infinite where no bound follows, as under a negation."""
         return self._truth(program) + SLACK
 
     def _truth(self, program: Program) -> Tensor:
-        first = program.inputs[0]
-        match program.operation:
-            case "And":
-                return _both(*map(self._truth, program.inputs))
-            case "Or":
-                return -_both(*(-self._truth(part) for part in program.inputs))
-            case "Exist" | "CountGreaterThan":
-                return self._exist(first)
-            case "AtLeast" | "Equals" if first.operation == "Count" and int(program.word or 0):
+        traits = program.traits
+        if traits.logic is Logic.AND:
+            return _both(*map(self._truth, program.inputs))
+        if traits.logic is Logic.OR:
+            return -_both(*(-self._truth(part) for part in program.inputs))
+        if traits.implies_some and not (traits.word is Role.NUMBER and int(program.word or 0) == 0):
+            first = program.inputs[0]
+            if first.traits.logic is Logic.COUNT:
                 return self._exist(first.inputs[0])
+            if first.type is Type.OBJECTS:
+                return self._exist(first)
         return torch.full((len(self.sizes),), math.inf, dtype=torch.float32)
 
     def _exist(self, objects: Program) -> Tensor:
@@ -53,21 +54,21 @@ class Bounds(NamedTuple):
 
     def _set(self, program: Program, scope: Tensor) -> Tensor:
         """Log probabilities [objects] of being in the set, and in `scope` too."""
-        match program.operation:
-            case "Filter":
+        match program.traits.logic:
+            case Logic.FILTER:
                 return self._set(program.inputs[0], scope + self.concepts[program.word or ""])
-            case "Intersection":
+            case Logic.AND:
                 return self._set(program.inputs[0], self._set(program.inputs[1], scope))
-            case "Union":
+            case Logic.OR:
                 first, second = (self._set(part, torch.zeros_like(scope)) for part in program.inputs)
                 return scope + some(complement(first) + complement(second), first.logaddexp(second))
-            case "RelateAny" | "AERelateAny":
+            case Logic.RELATED_TO_ANY:
                 anchors = self._set(program.inputs[0], torch.zeros_like(scope))
                 if self.relate:
-                    relation = program.word if program.operation == "RelateAny" else sameness(program.word or "")
-                    return scope + self._related(self.relate, relation or "", anchors, scope)
+                    relation = program.traits.relation(program.word or "")
+                    return scope + self._related(self.relate, relation, anchors, scope)
                 return scope + self._none_and_some(anchors)[1][self._owners]
-            case operation if operation in SUBSETS:
+            case _ if program.traits.subset:
                 return self._set(program.inputs[0], scope)
         return scope
 

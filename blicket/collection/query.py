@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from blicket.engine.tape import Tape, compile_tape
-from blicket.grammar.programs import SIGNATURES, Program, Type, steps
+from blicket.grammar.operations import OPERATIONS, Logic, Size
+from blicket.grammar.programs import Program, Type, steps
 
-OF_ANY = {"Relate": "RelateAny", "AERelate": "AERelateAny"}
+OF_ANY = {name: operation.in_search for name, operation in OPERATIONS.items() if operation.in_search}
 
 
 class Query(NamedTuple):
@@ -44,17 +45,19 @@ def _of_any(program: Program) -> Program:
 def _presumed(question: Program) -> Iterator[Program]:
     """Where `ask` would say that there is no such thing, a picture must not rank high."""
     for part in steps(question):
-        if part.operation == "Exactly":
-            yield Program("Equals", (Program("Count", part.inputs),), part.word)
-        elif part.operation in ("Nearest", "Farthest"):
-            yield Program("Exist", part.inputs[1:])
-        elif part.operation == "Some" or SIGNATURES[part.operation].singular:
-            yield from (Program("Exist", (objects,)) for objects in part.inputs)
+        for place, size in part.traits.presumes.items():
+            objects = part.inputs[place]
+            if size is Size.AS_STATED:
+                yield Program("Equals", (Program("Count", (objects,)),), part.word)
+            elif size is Size.AT_LEAST_TWO:
+                yield Program("AtLeast", (Program("Count", (objects,)),), "2")
+            else:
+                yield Program("Exist", (objects,))
 
 
 def _shown(program: Program) -> Iterator[Program]:
     if program.type is Type.OBJECTS:
         yield program
-    elif program.operation != "Not":
+    elif program.traits.logic is not Logic.NOT:
         for part in program.inputs:
             yield from _shown(part)

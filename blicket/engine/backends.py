@@ -81,6 +81,8 @@ def _runs_forward(tape: Tape, world: World) -> bool:
 
 def _suits_gpu_kernels(tape: Tape) -> bool:
     """They sum gradients in no fixed order, and give each of a register's entries a lane."""
+    if not tape.fits_gpu_kernels:
+        return False
     return not torch.are_deterministic_algorithms_enabled() and 0 < tape.widest_register <= LANES[-1]
 
 

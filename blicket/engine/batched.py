@@ -5,7 +5,6 @@ worked out from the tape alone, once, and stay on the device. So a run copies no
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -124,22 +123,7 @@ class _Plan:
             ops.AT_LEAST: lambda group: self.compare_with_number(group, np.greater_equal),
             ops.EQUALS: lambda group: self.compare_with_number(group, np.equal),
         }
-        formulas: dict[int, Callable[..., Tensor]] = {
-            ops.EXCLUDE: dense.exclude,
-            ops.RELATE_ANY: dense.relate_any,
-            ops.EXTREME: dense.extreme,
-            ops.SIDE: dense.side,
-            ops.HIGHEST: partial(dense.highest, soft=soft),
-            ops.LOWEST: partial(dense.lowest, soft=soft),
-            ops.MIDDLE: partial(dense.middle, soft=soft),
-            ops.BETWEEN: partial(dense.between, soft=soft),
-            ops.FIRSTS: dense.firsts,
-            ops.JOIN: dense.join,
-            ops.SHARED: dense.shared,
-            ops.MOST_COMMON: dense.most_common,
-            ops.LEAST_COMMON: dense.least_common,
-            ops.CHOOSE: dense.choose,
-        }
+        formulas = dense.formulas(soft)
         self.steps: list[tuple[Tensor, Step]] = []
         for op, group in _schedule(code):
             if op in formulas:

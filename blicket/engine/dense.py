@@ -4,12 +4,36 @@ Each takes a stack of like instructions, in log probabilities: a set is [stack, 
 [stack, anchors, others], and an attribute's `values` are [stack, objects, values].
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
+from blicket.engine import instructions as ops
 from blicket.engine.segments import complement, log_odds, negation, some
 from blicket.engine.world import DETOUR, IMPOSSIBLE, LEAST_VARIANCE, LOGISTIC_SCALE, NEVER, TIE
+
+
+def formulas(soft: bool) -> dict[int, Callable[..., Tensor]]:
+    """By instruction. A formula takes its inputs, then the relation or the values that it reads."""
+    return {
+        ops.EXCLUDE: exclude,
+        ops.RELATE_ANY: relate_any,
+        ops.EXTREME: extreme,
+        ops.SIDE: side,
+        ops.HIGHEST: partial(highest, soft=soft),
+        ops.LOWEST: partial(lowest, soft=soft),
+        ops.MIDDLE: partial(middle, soft=soft),
+        ops.BETWEEN: partial(between, soft=soft),
+        ops.FIRSTS: firsts,
+        ops.JOIN: join,
+        ops.SHARED: shared,
+        ops.MOST_COMMON: most_common,
+        ops.LEAST_COMMON: least_common,
+        ops.CHOOSE: choose,
+    }
 
 
 def exclude(members: Tensor, others: Tensor) -> Tensor:

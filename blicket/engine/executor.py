@@ -1,4 +1,4 @@
-"""The engine's public face."""
+"""The executor: the module that compiles and runs programs."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
@@ -25,10 +25,18 @@ Value = TypeVar("Value")
 class Executor(nn.Module):
     """Runs batches of programs on embedded objects. Its parameters are the concepts' embeddings.
 
-    `kinds` maps each attribute to its values; `concepts` are further words that belong to no attribute. A word in
-    `concept_functions` or `relation_functions` has no embedding: its function gives bools or probabilities.
-    Each of `metaconcepts` gets an operator for `MetaVerify`, whose weights are parameters too.
     It picks one object of a set softly after `train()`, and by argmax after `eval()`.
+
+    Args:
+        measure: How an object is scored under a concept: a `Measure`, its class, or a built-in one's name.
+        dim: The length of an object's embedding.
+        kinds: Each attribute's values, such as `{"color": ["red", "blue"]}`.
+        relations: The relations that have embeddings.
+        concepts: Further concepts, which belong to no attribute.
+        metaconcepts: Each gets an operator for `MetaVerify`, whose weights are parameters too.
+        concept_functions: Concepts without embeddings. Each function gives bools or probabilities.
+        relation_functions: Likewise for relations.
+        backend: "auto", "reference", "torch" or "fused".
 
     >>> executor = Executor("box", dim=8, concept_functions={"high": lambda objects: objects[:, 0] > 0})
     >>> tape = executor.compile([Program.parse("Count(Filter(Scene(), high))")], sizes=[3])
@@ -102,16 +110,26 @@ class Executor(nn.Module):
     def compile(  # type: ignore[override]
         self, programs: Sequence[Program], sizes: Sequence[int], scenes: Sequence[int] | None = None
     ) -> Tape:
-        """`sizes` counts each scene's objects. Program i is about scene `scenes[i]`, by default scene i."""
+        """Lay out a batch of programs as a tape, which can be run many times.
+
+        Args:
+            programs: Programs in this executor's words.
+            sizes: The number of objects in each scene.
+            scenes: The scene that each program is about. By default, program i is about scene i.
+        """
         return compile_tape(programs, self._words, sizes, scenes)
 
     def forward(
         self, tape: Tape, objects: Tensor | Sequence[Scene], pairs: Tensor | None = None, *, data: Tensor | None = None
     ) -> Result:
-        """`objects` [N, dim] holds the scenes end to end, or is a list of scenes of facts.
+        """Run a tape. The result is differentiable in the embeddings and the inputs.
 
-        `pairs` [N, 2, dim] embeds object j, seen from the anchor i, as pairs[i, 0] + pairs[j, 1]. Or it is
-        [P, dim], with each scene's [anchors, others, dim] flattened. Functions get `data` [N, ...], or else `objects`.
+        Args:
+            tape: From `compile`.
+            objects: [N, dim], with the scenes end to end. Or a list of scenes of facts.
+            pairs: Needed for embedded relations. As [N, 2, dim], it embeds object j, seen from the anchor i, as
+                pairs[i, 0] + pairs[j, 1]. As [P, dim], it holds each scene's [anchors, others, dim], flattened.
+            data: [N, ...], for the concept and relation functions. By default they get `objects`.
         """
         backends.check_backend(self.backend)
         if not isinstance(tape, Tape) or tape.words != self._words:

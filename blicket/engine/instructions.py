@@ -1,59 +1,96 @@
-"""The instructions of a tape. They are plain integers, which compiled kernels take as constants."""
+"""The instructions of a tape. They are plain integers, which compiled kernels take as constants.
+
+The torch back end runs them all. A tape with an instruction that some kernels lack runs there instead.
+"""
 
 import hashlib
+from collections.abc import Callable
+from enum import Flag, auto
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 # Compiled kernels are cached under this, since neither numba nor Triton sees a constant change in another file.
 VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()[:12]
 
-ALL = 0  # every object
-FILTER = 1  # set a, under the concept `word`
-RELATE = 2  # the objects in the relation `word` to the object a
-AND = 3
-OR = 4
-PICK = 5  # the one object of set a
-COUNT = 6  # the size of set a
-QUERY = 7  # the value of the attribute `word` for the object a
-EXIST = 8  # whether set a has a member
-SAME = 9  # whether the choices a and b fall alike
-LESS = 10  # whether the count a is below the count b
-VERIFY = 30  # the verdict on the tape's question about words number `word`, which is worked out before the run
 
-# Of those below, the CPU kernels have only RELATE_ANY, and without its gradient.
-EXCLUDE = 11  # set a without set b
-RELATE_ANY = 12  # the objects in the relation `word` to some member of set a
-EXTREME = 13  # the members of set a to which no other is in the relation `word`
-SIDE = 14  # the members of set a that are in the relation `word` to more others than are to them
-HIGHEST = 15  # the members of set a that are likeliest in set b
-LOWEST = 16
-MIDDLE = 17  # the member of set a in its middle, by the nearness `word`
-BETWEEN = 18  # the objects between the members of set a, by the nearness `word`
-FIRSTS = 19  # the first member of set a for each value of the attribute `word`
-DIFFERENCE = 20  # the count a less the count b, or 0
-AT_LEAST = 21  # whether the choice a is the number `word` or above
-EQUALS = 22
-BOTH = 23  # whether the truths a and b hold
-EITHER = 24
-JOIN = 25  # the registers a and b, end to end
-# The last outcome of these is that there is no answer.
-SHARED = 26  # the value of the attribute `word` that all of set a have
-MOST_COMMON = 27
-LEAST_COMMON = 28
-CHOOSE = 29  # the one that holds of the joined truths a
+class Kernels(Flag):
+    NONE = 0
+    CPU_FORWARD = auto()
+    CPU_BACKWARD = auto()
+    GPU = auto()
 
 
-def _marked(*ops: int) -> np.ndarray:
+GPU, EVERY_KERNEL = Kernels.GPU, ~Kernels.NONE
+
+# The last outcome of "value or none" and of "option" is that there is no answer.
+Gives = Literal["set", "object", "truth", "count", "value", "value or none", "truths", "option"]
+# What the word is. "pairs" is a relation between all objects, and "values" is an attribute of all objects.
+Reads = Literal["concept", "relation", "pairs", "attribute", "values", "number"]
+
+
+class Instruction(NamedTuple):
+    number: int
+    gives: Gives
+    reads: Reads | None
+    kernels: Kernels
+
+
+INSTRUCTIONS: dict[str, Instruction] = {}
+
+
+def _declare(name: str, gives: Gives, reads: Reads | None = None, kernels: Kernels = Kernels.NONE) -> int:
+    INSTRUCTIONS[name] = Instruction(len(INSTRUCTIONS), gives, reads, kernels)
+    return INSTRUCTIONS[name].number
+
+
+ALL = _declare("all", "set", None, EVERY_KERNEL)  # every object
+FILTER = _declare("filter", "set", "concept", EVERY_KERNEL)  # set a, under the concept
+RELATE = _declare("relate", "set", "relation", EVERY_KERNEL)  # the objects in the relation to the object a
+AND = _declare("and", "set", None, EVERY_KERNEL)
+OR = _declare("or", "set", None, EVERY_KERNEL)
+PICK = _declare("pick", "object", None, EVERY_KERNEL)  # the one object of set a
+COUNT = _declare("count", "count", None, EVERY_KERNEL)  # the size of set a
+QUERY = _declare("query", "value", "attribute", EVERY_KERNEL)  # the attribute's value for the object a
+EXIST = _declare("exist", "truth", None, EVERY_KERNEL)  # whether set a has a member
+SAME = _declare("same", "truth", None, EVERY_KERNEL)  # whether a and b have the same outcome
+LESS = _declare("less", "truth", None, EVERY_KERNEL)  # whether the count a is below the count b
+
+EXCLUDE = _declare("exclude", "set", None, GPU)  # set a without set b
+RELATE_ANY = _declare("relate_any", "set", "pairs", GPU | Kernels.CPU_FORWARD)  # those related to some member of a
+EXTREME = _declare("extreme", "set", "pairs", GPU)  # the members of set a to which no other is related
+SIDE = _declare("side", "set", "pairs", GPU)  # the members of set a that are related to more others than are to them
+HIGHEST = _declare("highest", "set", None, GPU)  # the members of set a that are likeliest in set b
+LOWEST = _declare("lowest", "set", None, GPU)
+MIDDLE = _declare("middle", "set", "pairs", GPU)  # the member of set a in its middle, by nearness
+BETWEEN = _declare("between", "set", "pairs", GPU)  # the objects between the members of set a, by nearness
+FIRSTS = _declare("firsts", "set", "values", GPU)  # the first member of set a for each value of the attribute
+DIFFERENCE = _declare("difference", "count", None, GPU)  # the count a less the count b, or 0
+AT_LEAST = _declare("at_least", "truth", "number", GPU)  # whether the outcome of a is the number or above
+EQUALS = _declare("equals", "truth", "number", GPU)
+BOTH = _declare("both", "truth", None, GPU)  # whether the truths a and b hold
+EITHER = _declare("either", "truth", None, GPU)
+JOIN = _declare("join", "truths", None, GPU)  # the registers a and b, end to end
+SHARED = _declare("shared", "value or none", "values", GPU)  # the value that all of set a have
+MOST_COMMON = _declare("most_common", "value or none", "values", GPU)
+LEAST_COMMON = _declare("least_common", "value or none", "values", GPU)
+CHOOSE = _declare("choose", "option", None, GPU)  # the one that holds of the joined truths a
+# The answer to the tape's question about words of that number, which is worked out before the run.
+VERIFY = _declare("verify", "truth", "number", EVERY_KERNEL)
+
+
+def _mask(test: Callable[[Instruction], bool]) -> np.ndarray:
     """To be indexed by instructions."""
-    return np.isin(np.arange(VERIFY + 1), ops)
+    return np.array([*map(test, INSTRUCTIONS.values())])
 
 
-FUSED_FORWARD = _marked(*range(ALL, EXCLUDE), VERIFY, RELATE_ANY)
-GIVES_SET = _marked(*range(ALL, PICK), *range(EXCLUDE, DIFFERENCE))
-GIVES_TRUTH = _marked(EXIST, SAME, LESS, AT_LEAST, EQUALS, BOTH, EITHER, VERIFY)
-GIVES_COUNT = _marked(COUNT, DIFFERENCE)
-GIVES_NAME = _marked(QUERY, SHARED, MOST_COMMON, LEAST_COMMON, CHOOSE)
-GROWS_WITH_SCENE = GIVES_SET | GIVES_COUNT | _marked(PICK)
-READS_ALL_PAIRS = _marked(RELATE_ANY, EXTREME, SIDE, MIDDLE, BETWEEN)
-READS_ALL_VALUES = _marked(FIRSTS, SHARED, MOST_COMMON, LEAST_COMMON)
+FUSED_FORWARD = _mask(lambda each: Kernels.CPU_FORWARD in each.kernels)
+FUSED_ON_GPU = _mask(lambda each: GPU in each.kernels)
+GIVES_SET = _mask(lambda each: each.gives == "set")
+GIVES_TRUTH = _mask(lambda each: each.gives == "truth")
+GIVES_COUNT = _mask(lambda each: each.gives == "count")
+GIVES_NAME = _mask(lambda each: each.gives in ("value", "value or none", "option"))
+GROWS_WITH_SCENE = _mask(lambda each: each.gives in ("set", "object", "count"))
+READS_ALL_PAIRS = _mask(lambda each: each.reads == "pairs")
+READS_ALL_VALUES = _mask(lambda each: each.reads == "values")

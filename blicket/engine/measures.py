@@ -16,7 +16,15 @@ LEAST_SQUARE = 1e-16  # added to a squared norm, so that the origin has an angle
 
 @runtime_checkable
 class Measure(Protocol):
-    """Objects are [..., dim] and concepts [..., width]. Leading dimensions broadcast."""
+    """How likely an object is to fall under a concept. Any object with these four methods is a measure.
+
+    Objects are [..., dim] and concepts [..., width]. Leading dimensions broadcast.
+
+    >>> measure = find_measure("box")
+    >>> objects, concepts = measure.embed(torch.zeros(5, 1, 8)), measure.prior(3, 8)
+    >>> measure.score(objects, concepts).shape
+    torch.Size([5, 3])
+    """
 
     def embed(self, features: Tensor) -> Tensor:
         """Bring a network's output [..., dim] into the space where objects live."""

@@ -22,7 +22,9 @@ from blicket.errors import BlicketError
 
 Value = bool | int | str | None
 
-ALMOST_NEVER = -27.6  # stands for an answer that no embeddings could make right, which would otherwise drown the mean
+ALMOST_NEVER = (
+    -27.6
+)  # stands for an answer that no embeddings could make right, which would otherwise dominate the mean
 NO_NUMBER = MAX_OBJECTS + 1  # the place of None, past any scene's outcomes
 
 
@@ -42,7 +44,16 @@ NONE, FIRST_TRUTH, FIRST_NUMBER = 0, 1, 3
 
 
 class Result:
-    """A distribution over each program's possible answers."""
+    """A distribution over each program's possible answers. Calling an `Executor` returns one.
+
+    >>> from blicket import Program, Scene
+    >>> from blicket.engine import Executor
+    >>> executor = Executor(concepts=["red"])
+    >>> tape = executor.compile([Program.parse("Count(Filter(Scene(), red))")], sizes=[2])
+    >>> result = executor(tape, [Scene.from_facts([["red"], ["blue"]])])
+    >>> result.values(), result.distribution(0).round().tolist()
+    ([1], [0.0, 1.0, 0.0])
+    """
 
     def __init__(self, tape: Tape, registers: Tensor) -> None:
         self._tape, self._registers = tape, registers
@@ -75,7 +86,11 @@ class Result:
         return self._registers[self._tape.answer_starts[index] : self._tape.answer_starts[index + 1]].exp()
 
     def loss(self, answers: Sequence[Value]) -> Tensor:
-        """The mean negative log probability of the right answers. A count past a scene's size stands for all of it."""
+        """The mean negative log probability of the right answers.
+
+        Args:
+            answers: One for each program, as `values()` gives them. A count above a scene's size is taken as that size.
+        """
         answers = answers.tolist() if hasattr(answers, "tolist") else answers
         if not isinstance(answers, Sized):
             raise BlicketError(f"`answers` must be a list, not {type(answers).__name__}.")

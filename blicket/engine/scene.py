@@ -57,7 +57,13 @@ CLEVR_LOOSE_SYNONYMS = {
 
 
 class Scene(ABC):
-    """A picture's objects, from `Reasoner.see`, or certain facts about objects. `len` counts them."""
+    """A picture's objects, from `Reasoner.see`, or certain facts about objects. `len` counts them.
+
+    Pass one to `Reasoner.ask` in place of a picture.
+
+    >>> len(Scene.from_facts([["red", "cube"]]))
+    1
+    """
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -68,7 +74,12 @@ class Scene(ABC):
         relations: Iterable[tuple[int, str, int]] = (),
         kinds: Mapping[str, Sequence[str]] | None = None,
     ) -> Scene:
-        """Each object is its words, or its attributes' values. (0, "left", 1) says that object 0 is left of object 1.
+        """A scene whose facts are certain.
+
+        Args:
+            objects: For each object, its words, or a dict from attributes to its values.
+            relations: Triples. (0, "left", 1) says that object 0 is left of object 1.
+            kinds: Each attribute's values, including those that no object has.
 
         >>> len(Scene.from_facts([["red", "cube"], {"color": "blue"}], [(0, "left", 1)]))
         2
@@ -94,7 +105,15 @@ class Scene(ABC):
 
     @staticmethod
     def from_clevr(record: Mapping[str, Any]) -> Scene:
-        """Read one entry of a CLEVR file's `scenes`."""
+        """Read one entry of a CLEVR file's `scenes`.
+
+        Args:
+            record: It has "objects", each with a color, size, shape and material, and "relationships".
+
+        >>> thing = {"color": "red", "size": "small", "shape": "cube", "material": "metal"}
+        >>> len(Scene.from_clevr({"objects": [thing], "relationships": {"left": [[]]}}))
+        1
+        """
         try:
             things, relationships = record["objects"], record["relationships"]
             check_size(len(things))

@@ -74,6 +74,10 @@ class Tape:
         return len(self.programs)
 
     @cached_property
+    def fits_gpu_kernels(self) -> bool:
+        return bool(ops.FUSED_ON_GPU.take(self.code.op).all())
+
+    @cached_property
     def concepts_used(self) -> set[int]:
         code = self.code
         attributes = np.unique(code.word[(code.op == ops.QUERY) | ops.READS_ALL_VALUES[code.op]])

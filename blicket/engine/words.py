@@ -5,15 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from blicket.errors import BlicketError
+from blicket.grammar.operations import NEARNESS as NEARNESS
+from blicket.grammar.operations import sameness as sameness
 from blicket.grammar.vocabulary import Lexicon, Role
 
-NEARNESS = "nearness"  # the relation whose log probability is minus the distance
 NOUNS = ""  # the attribute that Identify asks for, in place of the shape. No program can name it.
-
-
-def sameness(attribute: str) -> str:
-    """The relation that AERelate uses: "same colour" is a relation like any other (FALCON, A.7)."""
-    return f"same_{attribute}"
 
 
 class Words:

@@ -5,7 +5,7 @@ from functools import cache
 
 from lark import Lark
 
-from blicket.errors import BlicketError
+from blicket.errors import UnreadableText
 from blicket.grammar.chart import Chart, Derivation, Rules
 from blicket.grammar.forms import FRAMES, Form, build
 from blicket.grammar.tokens import Token, error_at
@@ -13,16 +13,20 @@ from blicket.grammar.tokens import Token, error_at
 CLASSES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
 
 
-class Unparsed(BlicketError):
-    """The grammar has no reading. `token` is where the one that got furthest stopped."""
+class Unparsed(UnreadableText):
+    """The grammar has no reading. `token` is where the longest partial reading stopped."""
 
-    def __init__(self, message: str, token: Token | None = None) -> None:
-        super().__init__(message)
-        self.token = token or Token("END", "", 0, 0)
+    def __init__(self, message: str, token: Token | None = None, text: str | None = None) -> None:
+        super().__init__(message, text, token.start if token else None)
+        self._token = token or Token("END", "", 0, 0)
+
+    @property
+    def token(self) -> Token:
+        return self._token
 
     def explained(self, text: str, subject: str, hint: str) -> "Unparsed":
         message = error_at(text, self.token, f"Cannot understand this {subject}:", f"{self} {hint}")
-        return Unparsed(str(message), self.token)
+        return Unparsed(str(message), self.token, text)
 
 
 @cache
@@ -42,7 +46,7 @@ def parse(sentence: list[Token], start: str) -> Form:
             assert isinstance(form, Form)
             return form
     except RecursionError:
-        raise BlicketError("This sentence nests its phrases too deeply. Define a word for one of them.") from None
+        raise UnreadableText("This sentence nests its phrases too deeply. Define a word for one of them.") from None
     place = max(chart.expected)
     choices = [noun for name, noun in CLASSES.items() if name in chart.expected[place]]
     choices += sorted(f'"{word}"' for word, name in terminals.items() if name in chart.expected[place])

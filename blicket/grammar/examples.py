@@ -4,6 +4,7 @@ import re
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
+from blicket.grammar.operations import Logic
 from blicket.grammar.programs import METACONCEPTS, Program
 from blicket.grammar.statements import KindOf, Link, SameKind, Statement, Synonym
 from blicket.grammar.tokens import check_text
@@ -24,9 +25,9 @@ def metaconcept_name(word: str) -> str:
 
 
 def _example(program: Program, vocabulary: Vocabulary) -> Statement:
-    holds = program.operation != "Not"
+    holds = program.traits.logic is not Logic.NOT
     example = program if holds else program.inputs[0]
-    if example.operation != "MetaVerify":
+    if example.traits.word is not Role.METACONCEPT:
         raise BlicketError(f"{program} is no example. Each line is MetaVerify(...), or Not(MetaVerify(...)).")
     first, second = (vocabulary.require(word.word or "", Role.CONCEPT) for word in example.inputs)
     metaconcept = metaconcept_name(example.word or "")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 
-from blicket.errors import BlicketError, attempt
+from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import Form
 from blicket.grammar.links import linked
@@ -24,11 +24,6 @@ EXAMPLE = (
 )
 
 
-def parse_lesson(text: str, vocabulary: Vocabulary) -> list[Statement]:
-    """By the grammar alone."""
-    return read_lesson(text, vocabulary, LessonSoFar.by_grammar)
-
-
 def read_lesson(
     text: str, vocabulary: Vocabulary, read: Callable[["LessonSoFar", list[Piece]], "LessonSoFar"]
 ) -> list[Statement]:
@@ -37,7 +32,7 @@ def read_lesson(
     for sentence in sentences(lesson.text, lesson.lexicon):
         lesson = read(lesson, sentence).kept()
     if not lesson.statements:
-        raise BlicketError(f"The lesson is empty. {EXAMPLE}")
+        raise UnreadableText(f"The lesson is empty. {EXAMPLE}", text, 0)
     return list(dict.fromkeys(lesson.statements))
 
 

@@ -28,7 +28,7 @@ class Names:
     def denied(self, name: Name) -> str:
         """A word is not introduced by what it is not, so "This is not quite red" makes none."""
         if not self.known(name):
-            raise error_at(self.text, name.place, self.words.unknown(name.spelling))
+            raise error_at(self.text, name.place, self.words.unknown_word(name.spelling))
         return self.concept(name)
 
     def without_new(self, name: Name) -> Name:
@@ -46,7 +46,7 @@ class Names:
         return error_at(
             self.text,
             parent.place,
-            self.words.unknown(parent.spelling),
+            self.words.unknown_word(parent.spelling),
             'To make it a concept, say "is a kind of". To make it an attribute, list its values: '
             '"Red and blue are colors".',
         )

@@ -1,53 +1,63 @@
-"""The papers' notation to programs."""
+"""The parser of the papers' notation, by notation.lark."""
 
 import json
+from collections.abc import Callable
 from functools import cache
+from typing import Any, TypeVar, cast
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
-from blicket.errors import BlicketError, point_at
-from blicket.grammar.programs import SIGNATURES, Program, usage
+from blicket.errors import BlicketError, UnreadableText, point_at
+from blicket.grammar.operations import OPERATIONS, usage
 
 MAX_CHARACTERS = 50_000
 ALIASES = {"Exists": "Exist"}  # FALCON writes both
 
+Node = TypeVar("Node")
 
-class _MisplacedError(Exception):
+
+class _TokenError(Exception):
     """Carries a token and what is wrong with it to where the whole text is known."""
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Program]):
-    def call(self, name: Token, *arguments: Program | Token) -> Program:
+class _Builder(Transformer[Token, Any]):
+    def __init__(self, build: Callable[..., Any]) -> None:
+        super().__init__()
+        self._build = build
+
+    def call(self, name: Token, *arguments: Any) -> Any:
         operation = ALIASES.get(name, str(name))
         word = arguments[-1] if arguments and isinstance(arguments[-1], Token) else None
-        inputs = tuple(argument for argument in arguments if isinstance(argument, Program))
-        if operation in SIGNATURES and len(inputs) + (word is not None) != len(arguments):
-            raise _MisplacedError(name, f"{operation} is written {usage(operation)}.")
+        inputs = tuple(argument for argument in arguments if not isinstance(argument, Token))
+        if operation in OPERATIONS and len(inputs) + (word is not None) != len(arguments):
+            raise _TokenError(name, f"{operation} is written {usage(operation)}.")
         try:
-            return Program(operation, inputs, word and (json.loads(word) if word.type == "QUOTED" else str(word)))
+            return self._build(operation, inputs, word and (json.loads(word) if word.type == "QUOTED" else str(word)))
         except BlicketError as error:
-            raise _MisplacedError(name, str(error)) from None
+            raise _TokenError(name, str(error)) from None
         except json.JSONDecodeError:
-            raise _MisplacedError(word, "This quoted name has an escape that JSON does not allow.") from None
+            raise _TokenError(word, "This quoted name has an escape that JSON does not allow.") from None
 
 
 @cache
-def _parser() -> Lark:
-    return Lark.open_from_package("blicket.grammar", "notation.lark", parser="lalr", transformer=_Builder())
+def _parser(build: Callable[..., Any]) -> Lark:
+    return Lark.open_from_package("blicket.grammar", "notation.lark", parser="lalr", transformer=_Builder(build))
 
 
-def parse_program(text: str) -> Program:
+def parse_notation(text: str, build: Callable[[str, tuple[Node, ...], str | None], Node]) -> Node:
+    """`build` makes each node from its operation, its inputs and its word, and checks their types."""
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
-        raise BlicketError(f"A program is a text of at most {MAX_CHARACTERS:,} characters.")
+        raise UnreadableText(f"A program is a text of at most {MAX_CHARACTERS:,} characters.")
     try:
-        return _parser().parse(text)  # type: ignore[return-value]
-    except _MisplacedError as error:
+        return cast(Node, _parser(build).parse(text))
+    except _TokenError as error:
         token, problem = error.args
-        raise BlicketError(f"{problem}\n{point_at(text, token.start_pos, len(token))}") from None
+        place = point_at(text, token.start_pos, len(token))
+        raise UnreadableText(f"{problem}\n{place}", text, token.start_pos) from None
     except UnexpectedInput as error:
         ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
-        place = point_at(text, len(text) if ended else error.pos_in_stream or 0)
-        raise BlicketError(
-            f"Cannot read this program:\n{place}\nPrograms look like Exist(Filter(Scene(), red))."
-        ) from None
+        position = len(text) if ended else error.pos_in_stream or 0
+        advice = "Programs look like Exist(Filter(Scene(), red))."
+        message = f"Cannot read this program:\n{point_at(text, position)}\n{advice}"
+        raise UnreadableText(message, text, position) from None

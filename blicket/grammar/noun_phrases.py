@@ -107,7 +107,7 @@ class NounPhrases:
         try:
             return self.vocabulary.require(token.text, role)
         except BlicketError as error:
-            raise error_at(self.text, token, str(error)) from None
+            raise error_at(self.text, token, error) from None
 
     def attributes(self, form: Form) -> list[str]:
         return [self.word(part.token, Role.ATTRIBUTE) for part in form.walk()]

@@ -1,4 +1,4 @@
-"""Programs: frozen, typed trees of operations. One that exists is well typed."""
+"""Programs: frozen, typed trees of operations, and reading them from CLEVR's lists of steps."""
 
 from __future__ import annotations
 
@@ -6,94 +6,49 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any, NamedTuple
 
 from blicket.errors import BlicketError
+from blicket.grammar.operations import (
+    FALCON_OPERATIONS,
+    NUMBER,
+    OPERATIONS,
+    TRUTH,
+    VALUE,
+    WORDS,
+    Logic,
+    Operation,
+    usage,
+)
+from blicket.grammar.operations import Type as Type
 from blicket.grammar.vocabulary import Role
 
 MAX_OPERATIONS = 200  # CLEVR's longest programs have about 25
 
 
-class Type(Enum):
-    OBJECTS = "a set of objects"
-    TRUTH = "yes or no"
-    NUMBER = "a number"
-    VALUE = "an attribute's value"
-    OPTION = "an option"
-    WORD = "a word"
-    WORDS = "a list of words"
-
-
-OBJECTS, TRUTH, NUMBER, VALUE, OPTION, WORD, WORDS = Type
-ANSWERS = (TRUTH, NUMBER, VALUE, WORDS)
-METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")  # beside a user's own
-
-
 class Signature(NamedTuple):
-    """An operation takes programs of the types `inputs`, then a word in the given role, if any."""
-
     inputs: tuple[Type, ...]
     word: Role | None
     result: Type
-    singular: bool = False
-    """Whether each input is presumed to hold exactly one object."""
-    repeats: bool = False
-    """Whether further inputs like the last may follow."""
 
 
-ONE, TWO = (OBJECTS,), (OBJECTS, OBJECTS)
-FALCON_SIGNATURES = {
-    "Scene": Signature((), None, OBJECTS),
-    "Filter": Signature(ONE, Role.CONCEPT, OBJECTS),
-    "Relate": Signature(ONE, Role.RELATION, OBJECTS, singular=True),
-    "AERelate": Signature(ONE, Role.ATTRIBUTE, OBJECTS, singular=True),
-    "Intersection": Signature(TWO, None, OBJECTS),
-    "Union": Signature(TWO, None, OBJECTS),
-    "Query": Signature(ONE, Role.ATTRIBUTE, VALUE, singular=True),
-    "AEQuery": Signature(TWO, Role.ATTRIBUTE, TRUTH, singular=True),
-    "Exist": Signature(ONE, None, TRUTH),
-    "Count": Signature(ONE, None, NUMBER),
-    "CountLessThan": Signature(TWO, None, TRUTH),
-    "CountGreaterThan": Signature(TWO, None, TRUTH),
-    "CountEqual": Signature(TWO, None, TRUTH),
-}
-SIGNATURES = FALCON_SIGNATURES | {
-    "Exclude": Signature(TWO, None, OBJECTS),
-    "RelateAny": Signature(ONE, Role.RELATION, OBJECTS),
-    "AERelateAny": Signature(ONE, Role.ATTRIBUTE, OBJECTS),
-    "Extreme": Signature(ONE, Role.RELATION, OBJECTS),
-    "Side": Signature(ONE, Role.RELATION, OBJECTS),
-    "Nearest": Signature(TWO, None, OBJECTS),
-    "Farthest": Signature(TWO, None, OBJECTS),
-    "Middle": Signature(ONE, None, OBJECTS),
-    "Between": Signature(ONE, None, OBJECTS),
-    "Some": Signature(ONE, None, OBJECTS),
-    "Exactly": Signature(ONE, Role.NUMBER, OBJECTS),
-    "CountValues": Signature(ONE, Role.ATTRIBUTE, NUMBER),
-    "Difference": Signature((NUMBER, NUMBER), None, NUMBER),
-    "AtLeast": Signature((NUMBER,), Role.NUMBER, TRUTH),
-    "Equals": Signature((NUMBER,), Role.NUMBER, TRUTH),
-    "Not": Signature((TRUTH,), None, TRUTH),
-    "And": Signature((TRUTH, TRUTH), None, TRUTH),
-    "Or": Signature((TRUTH, TRUTH), None, TRUTH),
-    "Shared": Signature(ONE, Role.ATTRIBUTE, VALUE),
-    "MostCommon": Signature(ONE, Role.ATTRIBUTE, VALUE),
-    "LeastCommon": Signature(ONE, Role.ATTRIBUTE, VALUE),
-    "Identify": Signature(ONE, None, VALUE, singular=True),
-    "Classify": Signature(ONE, Role.CONCEPT, VALUE, singular=True),
-    "Option": Signature((TRUTH,), Role.ANY, OPTION),
-    "Choose": Signature((OPTION, OPTION), None, VALUE, repeats=True),
-    "Word": Signature((), Role.ANY, WORD),
-    "MetaVerify": Signature((WORD, WORD), Role.METACONCEPT, TRUTH),
-    "Kinds": Signature((WORD,), None, WORDS),
-}
+ANSWERS = (TRUTH, NUMBER, VALUE, WORDS)
+METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")  # beside a user's own
+SIGNATURES = OPERATIONS
+FALCON_SIGNATURES = {name: Signature(each.inputs, each.word, each.result) for name, each in FALCON_OPERATIONS.items()}
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Program:
-    """One operation, the programs that feed it, and its word.
+    """One operation, the programs that feed it, and its word. It is frozen, hashable and well typed.
 
+    Args:
+        operation: The operation's name, such as "Filter".
+        inputs: The programs whose results it takes.
+        word: Its concept, attribute, relation or number, if it takes one.
+
+    >>> print(Program("Count", (Program("Filter", (Program("Scene"),), "red"),)))
+    Count(Filter(Scene(), red))
     >>> program = Program.parse('Exist(Filter(Scene(), "white-eyed vireo"))')
     >>> program.operation, program.inputs[0].word
     ('Exist', 'white-eyed vireo')
@@ -105,10 +60,11 @@ class Program:
     _size: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        if self.operation not in SIGNATURES:
-            raise BlicketError(f"There is no operation {self.operation}. There are: {', '.join(SIGNATURES)}.")
-        types, role, _, _, repeats = SIGNATURES[self.operation]
-        if repeats and isinstance(self.inputs, tuple):
+        if self.operation not in OPERATIONS:
+            raise BlicketError(f"There is no operation {self.operation}. There are: {', '.join(OPERATIONS)}.")
+        traits = OPERATIONS[self.operation]
+        types, role = traits.inputs, traits.word
+        if traits.repeats and isinstance(self.inputs, tuple):
             types += types[-1:] * (len(self.inputs) - len(types))
         has_inputs = isinstance(self.inputs, tuple) and [*map(type, self.inputs)] == [Program] * len(types)
         if not has_inputs or not _fits(self.word, role):
@@ -124,21 +80,37 @@ class Program:
 
     @staticmethod
     def parse(text: str) -> Program:
-        """Read the papers' notation, as `str` writes it."""
-        from blicket.grammar.notation import parse_program
+        """Read the papers' notation, as `str` writes it. Raises `UnreadableText`, with the position of the mistake.
 
-        return parse_program(text)
+        >>> Program.parse("Count(Scene())").type.value
+        'a number'
+        """
+        from blicket.grammar.notation import parse_notation  # Lark takes a while to import
+
+        return parse_notation(text, Program)
 
     @staticmethod
     def from_clevr(steps: Sequence[Mapping[str, Any]]) -> Program:
-        """Read the `program` of a CLEVR question, in the release's format or the generator's."""
-        from blicket.grammar.clevr import convert_steps
+        """Read the `program` of a CLEVR question, in the release's format or the generator's.
 
-        return convert_steps(steps)
+        >>> Program.from_clevr([{"function": "scene", "inputs": []}, {"function": "count", "inputs": [0]}])
+        Program.parse('Count(Scene())')
+        """
+        return _from_clevr(steps)
+
+    @property
+    def traits(self) -> Operation:
+        """Its operation's record."""
+        return OPERATIONS[self.operation]
+
+    @property
+    def concept(self) -> str | None:
+        """The concept that it filters by, if it is a filter."""
+        return self.word if self.traits.logic is Logic.FILTER else None
 
     @property
     def type(self) -> Type:
-        return SIGNATURES[self.operation].result
+        return OPERATIONS[self.operation].result
 
     def __str__(self) -> str:
         arguments = [str(program) for program in self.inputs]
@@ -165,14 +137,6 @@ def _fits(word: object, role: Role | None) -> bool:
 SCENE = Program("Scene")
 
 
-def usage(operation: str) -> str:
-    types, role, _, _, repeats = SIGNATURES[operation]
-    arguments = [kind.name.lower() for kind in types] + ["..."] * repeats
-    if role:
-        arguments.append(role.value)
-    return f"{operation}({', '.join(arguments)})"
-
-
 def steps(program: Program) -> Iterator[Program]:
     """Every part of the program, in the order of execution."""
     for part in program.inputs:
@@ -181,13 +145,13 @@ def steps(program: Program) -> Iterator[Program]:
 
 
 def sole_word(objects: Program) -> str | None:
-    """The concept, if the program takes in its objects and says no more. A word that is defined so is a synonym."""
-    return objects.word if objects.operation == "Filter" and objects.inputs[0] == SCENE else None
+    """The concept, if the program only filters the whole scene by it. A word that is defined so is a synonym."""
+    return objects.concept if objects.inputs == (SCENE,) else None
 
 
 def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:
     """With other words of the vocabulary. Numbers and metaconcepts stay."""
-    role, word = SIGNATURES[program.operation].word, program.word
+    role, word = program.traits.word, program.word
     if role and word and role not in (Role.NUMBER, Role.METACONCEPT):
         word = reword(word, role)
     return Program(program.operation, tuple(reworded(part, reword) for part in program.inputs), word)
@@ -195,8 +159,68 @@ def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:
 
 def within(objects: Program, scope: Program) -> Program:
     """The `objects` that are also in `scope`, as filters of it where that can be."""
-    if objects.operation == "Filter":
+    if objects.concept:
         return Program("Filter", (within(objects.inputs[0], scope),), objects.word)
     if SCENE in (objects, scope):
         return scope if objects == SCENE else objects
     return Program("Intersection", (objects, scope))
+
+
+CLEVR_FUNCTIONS = {
+    "scene": "Scene",
+    "relate": "Relate",
+    "intersect": "Intersection",
+    "union": "Union",
+    "exist": "Exist",
+    "count": "Count",
+}
+CLEVR_COMPARISONS = {
+    "less_than": "CountLessThan",
+    "greater_than": "CountGreaterThan",
+    "equal_integer": "CountEqual",
+}
+
+
+def _from_clevr(steps: Sequence[Mapping[str, Any]]) -> Program:
+    if not isinstance(steps, list | tuple) or not steps:
+        raise BlicketError("A CLEVR program is a list of steps: pass the question's 'program'.")
+    programs: dict[int, Program] = {}
+    for index, step in enumerate(steps):
+        try:
+            function = step["function"] if "function" in step else step["type"]
+            values = step.get("value_inputs", step.get("side_inputs", []))
+            programs[index] = _clevr_step(function, tuple(programs[i] for i in step["inputs"]), *values)
+        except BlicketError as error:
+            raise BlicketError(f"Step {index} of the CLEVR program: {error}") from None
+        except (KeyError, TypeError, AttributeError):
+            raise BlicketError(
+                f"Step {index} of the CLEVR program needs a 'function' or 'type', 'inputs' that are the "
+                "numbers of earlier steps, and at most one of 'value_inputs'."
+            ) from None
+    return programs[len(steps) - 1]
+
+
+def _clevr_step(function: str, inputs: tuple[Program, ...], value: str | None = None) -> Program:
+    if function in CLEVR_FUNCTIONS:
+        return Program(CLEVR_FUNCTIONS[function], inputs, value)
+    if function in CLEVR_COMPARISONS:
+        return Program(CLEVR_COMPARISONS[function], _unwrapped(inputs, "Count", None))
+    match function.partition("_"):
+        case "unique", "", "" if len(inputs) == 1:  # the operation that takes the set picks its object
+            return inputs[0]
+        case "filter", _, _:
+            return Program("Filter", inputs, value)
+        case "same", _, attribute:
+            return Program("AERelate", inputs, attribute)
+        case "query", _, attribute:
+            return Program("Query", inputs, attribute)
+        case "equal", _, attribute:
+            return Program("AEQuery", _unwrapped(inputs, "Query", attribute), attribute)
+    raise BlicketError(f"CLEVR has no function {function!r} of {len(inputs)} inputs.")
+
+
+def _unwrapped(inputs: tuple[Program, ...], operation: str, word: str | None) -> tuple[Program, ...]:
+    """CLEVR compares counts and values; FALCON compares the sets that they come from."""
+    if any((program.operation, program.word) != (operation, word) for program in inputs):
+        raise BlicketError(f"It compares two results of {operation.lower()}{f'_{word}' if word else ''}.")
+    return tuple(program.inputs[0] for program in inputs)

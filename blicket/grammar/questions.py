@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, UnreadableText
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.idioms import plainly
@@ -63,7 +63,7 @@ class Question(NamedTuple):
         tokens = _without_marks(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
         tokens = without_commas(plainly(tokens, vocabulary), vocabulary)
         if not tokens:
-            raise BlicketError(f"The question is empty. {EXAMPLE}")
+            raise UnreadableText(f"The question is empty. {EXAMPLE}", text, 0)
         if any(token.kind == "UNKNOWN" or is_phrasal(token) for token in tokens):
             tokens = linked(tokens, vocabulary)
         question = cls(text, tokens, vocabulary)
@@ -119,7 +119,7 @@ class Question(NamedTuple):
                 )
             nearby = [word for word in self.tokens[max(index - 2, 0) : index + 3] if word.kind in (*CONCEPT, "UNKNOWN")]
             context = self.text[nearby[0].start : nearby[-1].end]
-            raise error_at(self.text, token, self.vocabulary.unknown(token.text, context))
+            raise error_at(self.text, token, self.vocabulary.unknown_word(token.text, context))
 
     def _hint(self, token: Token) -> str:
         if token.kind in ATTRIBUTE:

@@ -3,7 +3,7 @@
 import re
 from functools import reduce
 
-from blicket.errors import BlicketError, attempt
+from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.programs import SCENE, Program, Type, reworded, steps
 from blicket.grammar.questions import ASKING, Question
@@ -51,7 +51,7 @@ def _concept(text: str, vocabulary: Vocabulary) -> str | None:
 
 def _described(text: str, vocabulary: Vocabulary) -> Program | None:
     if not re.search(r"\w", text):
-        raise BlicketError(f"There is nothing to search for. {EXAMPLE}")
+        raise UnreadableText(f"There is nothing to search for. {EXAMPLE}", text, 0)
     program = attempt(_asked, PREAMBLE.sub("", text, count=1).strip() or text, vocabulary)
     if isinstance(program, Program):
         return program

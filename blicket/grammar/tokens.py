@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blicket.errors import BlicketError, point_at
+from blicket.errors import BlicketError, UnknownWord, UnreadableText, point_at
 from blicket.grammar.names import IRREGULAR_PLURALS, fold
 from blicket.grammar.phrases import kind_of, phrases
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
@@ -95,7 +95,8 @@ def tokenise(text: str, pieces: list[Piece], vocabulary: Vocabulary, common: boo
             tokens += [Token(*kind_of(word), ahead[0].start, ahead[length - 1].end) for word in words]
         index += length
         if len(tokens) > MAX_SENTENCE_TOKENS:
-            raise BlicketError(f"A sentence may have at most {MAX_SENTENCE_TOKENS} words. Split it in two.")
+            problem = f"A sentence may have at most {MAX_SENTENCE_TOKENS} words. Split it in two."
+            raise UnreadableText(problem, text, ahead[0].start)
     return tokens
 
 
@@ -174,11 +175,16 @@ def check_text(text: str) -> None:
     if not isinstance(text, str):
         raise BlicketError(f"Expected a sentence, not {type(text).__name__}. The text comes before the picture.")
     if len(text) > MAX_CHARACTERS:
-        raise BlicketError(f"The text may have at most {MAX_CHARACTERS:,} characters.")
+        raise UnreadableText(f"The text may have at most {MAX_CHARACTERS:,} characters.")
     for position, character in enumerate(text):
         if unicodedata.category(character) in ("Cc", "Cs") and not character.isspace():
-            raise BlicketError(f"The text holds the unprintable {character!a}:\n{point_at(text[:position], position)}")
+            place = point_at(text[:position], position)
+            raise UnreadableText(f"The text holds the unprintable {character!a}:\n{place}", text, position)
 
 
-def error_at(text: str, token: Token, problem: str, advice: str = "") -> BlicketError:
-    return BlicketError(f"{problem}\n{point_at(text, token.start, token.end - token.start)}\n{advice}".strip())
+def error_at(text: str, token: Token, problem: str | BlicketError, advice: str = "") -> UnreadableText:
+    """An error that shows the token's place in the text. An `UnknownWord` keeps its kind and fields."""
+    message = f"{problem}\n{point_at(text, token.start, token.end - token.start)}\n{advice}".strip()
+    if isinstance(problem, UnknownWord):
+        return UnknownWord(message, problem.word, problem.nearest, text, token.start)
+    return UnreadableText(message, text, token.start)

@@ -8,7 +8,7 @@ from enum import Enum
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold, respellings, singulars
 
 MOST_CHOICES = 40  # that a message lists
@@ -87,7 +87,9 @@ class Vocabulary(ABC):
     def find(self, phrase: str, inflect: bool = True) -> Word | None:
         words = self.matches(phrase, inflect)
         if len(words) > 1:
-            choices = " or ".join(f'"{word.name}"' for word in words[:2]) + " or another of these" * (len(words) > 2)
+            choices = " or ".join(f'"{word.name}"' for word in words[:2])
+            if len(words) > 2:
+                choices += " or another of these"
             lines = "".join(f'\n  "{word.name}": {self.described(word.name)}' for word in words[:MOST_CHOICES])
             raise BlicketError(
                 f'"{phrase}" names {len(words)} concepts. Choose one by writing {choices}. '
@@ -108,18 +110,25 @@ class Vocabulary(ABC):
         if (role is Role.RELATION or (role is Role.ANY and word is None)) and fold(phrase) in self.learned_relations():
             return fold(phrase)
         if word is None:
-            raise BlicketError(self.unknown(phrase))
+            raise self.unknown_word(phrase)
         if role not in (Role.ANY, word.role):
             raise BlicketError(f'"{word.name}" is {word.role.with_article}, but {role.with_article} belongs here.')
         return word.name
 
-    def unknown(self, phrase: str, context: str | None = None) -> str:
-        """A message for an unknown word. `context` is a longer phrase that may be the name that was meant."""
+    def nearest(self, phrase: str, context: str | None = None) -> list[str]:
+        """The labels that are spelled most like it. `context` is a longer phrase that may be the intended name."""
         texts = dict.fromkeys(map(fold, (context or phrase, phrase)))
         near = [label for text in texts for label in self.labels_near(text)]
         labels = {fold(label): label for label in near or self.labels()}
-        guesses = [key for text in texts for key in get_close_matches(text, labels)]
-        nearest = ", ".join(f'"{labels[key]}"' for key in list(dict.fromkeys(guesses))[:3])
+        guesses = dict.fromkeys(key for text in texts for key in get_close_matches(text, labels))
+        return [labels[key] for key in guesses][:3]
+
+    def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
+        return UnknownWord(self.unknown(phrase, context), phrase, self.nearest(phrase, context))
+
+    def unknown(self, phrase: str, context: str | None = None) -> str:
+        """The message for an unknown word."""
+        nearest = ", ".join(f'"{label}"' for label in self.nearest(phrase, context))
         advice = f"The nearest known words are {nearest}." if nearest else "No known word is like it: teach it first."
         return f'Unknown word "{phrase}". {advice}'
 
@@ -176,7 +185,7 @@ class Lexicon(Vocabulary):
 
 
 def edits(word: str) -> Iterator[str]:
-    """The spellings that are one slip away."""
+    """The spellings that are one typing error away."""
     for index in range(len(word) + 1):
         head, tail = word[:index], word[index:]
         yield head + tail[1:2] + tail[:1] + tail[2:]

@@ -1,10 +1,11 @@
-"""Walks along stated facts, which remember the way. They live within one transaction."""
+"""Breadth-first searches over stated facts, which keep the chain of facts to each word. Use within one transaction."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
+from blicket.grammar.operations import Logic
 from blicket.grammar.programs import SCENE, Program, sole_word
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.graphs import Neighbourhoods
@@ -156,10 +157,10 @@ class Chains:
         return f'"{name}"' if label == name else f'"{label}" <{name}>'
 
     def _find_parents(self, concept: int) -> list[tuple[int, Fact]]:
-        """Those that its definition demands, the stated ones, and its equivalents."""
+        """Those that its definition implies, the stated ones, and its equivalents."""
         knowledge, definition = self._knowledge, self._knowledge.definition(concept) or SCENE
         verb = SYNONYM_OF if sole_word(definition) else BY_DEFINITION
-        facts = [Fact(concept, verb, knowledge.concept(name)) for name in sorted(_demanded(definition))]
+        facts = [Fact(concept, verb, knowledge.concept(name)) for name in sorted(_implied_concepts(definition))]
         facts += [Fact(concept, KIND_OF, parent) for parent in knowledge.above(concept, Relation.KIND_OF)]
         facts += [Fact(concept, EQUIVALENT, other) for other in self.equivalents(concept)]
         return [(fact.other, fact) for fact in facts]
@@ -168,16 +169,13 @@ class Chains:
         return [other for _, other in self._knowledge.alignments.equivalents([concept])]
 
 
-def _demanded(objects: Program) -> set[str]:
+def _implied_concepts(objects: Program) -> set[str]:
     """Concepts that hold of all these objects."""
-    parts = [*map(_demanded, objects.inputs)]
-    match objects.operation:
-        case "Filter":
-            return {objects.word or "", *parts[0]}
-        case "Intersection":
-            return parts[0] | parts[1]
-        case "Union":
-            return parts[0] & parts[1]
-        case "Exclude" | "Extreme":
-            return parts[0]
-    return set()
+    parts, traits = [*map(_implied_concepts, objects.inputs)], objects.traits
+    if objects.concept:
+        return {objects.concept, *parts[0]}
+    if traits.logic is Logic.AND:
+        return parts[0] | parts[1]
+    if traits.logic is Logic.OR:
+        return parts[0] & parts[1]
+    return parts[0] if traits.subset else set()

@@ -15,7 +15,7 @@ MAX_LISTED = 10
 
 
 class Meaning(NamedTuple):
-    """A word holds of whatever any of these takes in. With none of them, it is left to the scene."""
+    """A word holds of the union of these. If there are none, the scene decides."""
 
     definition: Program | None = None
     defined_kinds: Sequence[str] = ()
@@ -64,7 +64,7 @@ def check_definitions(knowledge: KnowledgeBase, names: Iterable[str]) -> None:
     try:
         _expansions(names, definitions_alone(knowledge))
     except BlicketError as error:
-        raise BlicketError(f"{error} Nothing was changed.") from None
+        raise error.with_message(f"{error} Nothing was changed.") from None
 
 
 def refuse_forgetting(knowledge: KnowledgeBase, name: str) -> None:
@@ -83,10 +83,10 @@ def refuse_forgetting(knowledge: KnowledgeBase, name: str) -> None:
 
 def expand(program: Program, meaning: Meanings) -> Program:
     """The program in words that a scene can settle."""
-    while program.operation == "Classify" and (definition := meaning(program.word or "").definition):
+    while program.traits.gives_noun and program.word and (definition := meaning(program.word).definition):
         if not sole_word(definition):
             raise BlicketError(f'"{program.word}" is a defined word, so its kinds cannot be asked for.')
-        program = Program("Classify", program.inputs, definition.word)
+        program = Program(program.operation, program.inputs, definition.word)
     expansions = _expansions(_concepts(program), meaning)
     try:
         return _substituted(program, expansions) if expansions else program
@@ -132,13 +132,13 @@ def _expansions(names: Iterable[str], meaning: Meanings) -> dict[str, Program]:
 
 
 def _concepts(program: Program) -> list[str]:
-    return [step.word for step in steps(program) if step.operation == "Filter" and step.word]
+    return [concept for step in steps(program) if (concept := step.concept)]
 
 
 def _substituted(program: Program, expansions: Mapping[str, Program]) -> Program:
     """Raises only where the result is too large."""
     inputs = tuple(_substituted(part, expansions) for part in program.inputs)
-    if program.operation == "Filter" and (objects := expansions.get(program.word or "")):
+    if objects := expansions.get(program.concept or ""):
         return within(objects, inputs[0])
     return Program(program.operation, inputs, program.word)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
+from blicket.grammar.operations import Logic
 from blicket.grammar.programs import METACONCEPTS, SCENE, Program, sole_word, steps
 from blicket.grammar.statements import KindOf, Link
 from blicket.grammar.vocabulary import Role
@@ -61,7 +62,7 @@ class StatedFacts:
         if not self._knowledge.is_defined(target):
             return ()
         objects, implied = self._written_out(target), {chains.name(word): word for word in above}
-        if not _takes_in(objects, implied.keys()):
+        if not _must_contain(objects, implied.keys()):
             return ()
         used = [fact for step in steps(objects) if step.word in implied for fact in above.chain(implied[step.word])]
         if sole_word(objects):
@@ -201,7 +202,7 @@ class StatedFacts:
             objects = self._written_out(concept)
             if word := sole_word(objects):
                 return self._is_placed(word)
-            return all(step.operation in ("Scene", "Filter") for step in steps(objects))
+            return all(step.traits.logic in (Logic.EVERYTHING, Logic.FILTER) for step in steps(objects))
         above, below, words = self._knowledge.above, self._knowledge.below, [concept, *self.chains.equivalents(concept)]
         return any(above(word, relation) or below(word, relation, most=1) for word in words for relation in Relation)
 
@@ -219,14 +220,14 @@ def _naming(properties: Mapping[int, list[Fact]]) -> list[Fact]:
     return min(properties.values(), key=lambda chain: chain[-1].verb != VALUE_OF, default=[])
 
 
-def _takes_in(objects: Program, concepts: Set[str]) -> bool:
+def _must_contain(objects: Program, concepts: Set[str]) -> bool:
     """Whether a thing of which these concepts hold must be among the objects."""
-    parts = [_takes_in(part, concepts) for part in objects.inputs]
-    match objects.operation:
-        case "Filter":
+    parts = [_must_contain(part, concepts) for part in objects.inputs]
+    match objects.traits.logic:
+        case Logic.FILTER:
             return parts[0] and objects.word in concepts
-        case "Scene" | "Intersection":
+        case Logic.EVERYTHING | Logic.AND:
             return all(parts)
-        case "Union":
+        case Logic.OR:
             return any(parts)
     return False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blicket.errors import BlicketError
+from blicket.errors import Conflict
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Synonym
 from blicket.grammar.vocabulary import Role
@@ -28,9 +28,11 @@ def unite(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> int | None:
     name, other = sorted(names, key=lambda n: (is_fixed(n), bool(knowledge.embeddings(meant(n))), n not in new))
     lesser, main = meant(name), meant(other)
     if is_fixed(name) or (knowledge.is_defined(main) and knowledge.embeddings(lesser)):
-        raise BlicketError(
-            f"These words mean different things: {_meaning(knowledge, lesser)}, and {_meaning(knowledge, main)}. "
-            "To make them synonyms, forget one of them first. Nothing was changed."
+        meanings = _meaning(knowledge, lesser), _meaning(knowledge, main)
+        raise Conflict(
+            f"These words mean different things: {', and '.join(meanings)}. "
+            "To make them synonyms, forget one of them first. Nothing was changed.",
+            meanings,
         )
     knowledge.set_definition(lesser, Program("Filter", (SCENE,), knowledge.name(main)), event)
     knowledge.set_embedding(lesser, Origin.TAUGHT, np.empty((0, 0)))
@@ -57,7 +59,7 @@ def name_attribute(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> No
     if not knowledge.is_known(new):
         knowledge.add_label(attribute, new, event)
     elif knowledge.concept(new) != attribute:
-        raise BlicketError(
+        raise Conflict(
             f'"{new}" and "{known}" are two attributes, each with its own values. To make them synonyms, forget one '
             "of them first. Nothing was changed."
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from blicket.answers.answer import Reading
-from blicket.errors import BlicketError, attempt
+from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar import lessons, questions
 from blicket.grammar.english import Unparsed
 from blicket.grammar.examples import examples_in_notation
@@ -174,4 +174,4 @@ def _refusal(
 ) -> BlicketError:
     if candidates and candidates[0].form != REFUSED and (token := left_out(candidates[0].form, tokens)):
         return error_at(text, token, f"Cannot understand this {subject}:", f"No reading has this word. {example}")
-    return BlicketError(f"Cannot understand this {subject}: the neural parser is sure of no reading. {example}")
+    return UnreadableText(f"Cannot understand this {subject}: the neural parser is sure of no reading. {example}", text)

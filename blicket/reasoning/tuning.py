@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from blicket.answers.answer import Answer, Tuning
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.forms import Form
+from blicket.grammar.operations import NUMBER, TRUTH, VALUE, Logic
 from blicket.grammar.phrases import phrases
-from blicket.grammar.programs import NUMBER, TRUTH, VALUE, Program
+from blicket.grammar.programs import Program
 from blicket.grammar.questions import Question
 from blicket.grammar.seq2seq.answers import learn_from_answers
 from blicket.grammar.seq2seq.network import Network
@@ -106,8 +107,8 @@ def can_give(program: Program, answer: Value, vocabulary: Vocabulary) -> bool:
     """On any scene."""
     if not isinstance(answer, str) or program.type is not VALUE:
         return program.type is {bool: TRUTH, int: NUMBER}.get(type(answer))
-    if program.operation == "Choose":
+    if program.traits.logic is Logic.CHOICE:
         return answer in [option.word for option in program.inputs]
-    if program.operation in ("Identify", "Classify"):
+    if program.traits.gives_noun:
         return not set(vocabulary.attributes(answer)) - {"shape"}
     return program.word in vocabulary.attributes(answer)

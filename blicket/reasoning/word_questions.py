@@ -8,7 +8,9 @@ from typing import NamedTuple
 from blicket.answers.answer import Answer, Step, Value
 from blicket.errors import BlicketError
 from blicket.grammar.examples import metaconcept_name
+from blicket.grammar.operations import Logic
 from blicket.grammar.programs import Program, Type, steps
+from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.metaconcepts import FROM_THE_SCENE, StatedFacts
 from blicket.reasoning.predicting import Predictor
@@ -57,18 +59,18 @@ class WordQuestions:
 
     def _judge(self, program: Program) -> Verdict:
         inputs = program.inputs
-        match program.operation:
-            case "MetaVerify":
-                return self._verify(inputs[0].word or "", inputs[1].word or "", metaconcept_name(program.word or ""))
-            case "Kinds":
-                return self._kinds_of(inputs[0].word or "")
-            case "Choose":
+        if program.type is Type.WORDS:
+            return self._kinds_of(inputs[0].word or "")
+        if program.traits.word is Role.METACONCEPT:
+            return self._verify(inputs[0].word or "", inputs[1].word or "", metaconcept_name(program.word or ""))
+        match program.traits.logic:
+            case Logic.CHOICE:
                 return _choice({option.word or "": self._verdict(option.inputs[0]) for option in inputs})
-            case "Not":
+            case Logic.NOT:
                 part = self._verdict(inputs[0])
                 return part if part.value is None else part._replace(value=not part.value)
-            case "And" | "Or":
-                return _joined([*map(self._verdict, inputs)], decisive=program.operation == "Or")
+            case Logic.AND | Logic.OR:
+                return _joined([*map(self._verdict, inputs)], decisive=program.traits.logic is Logic.OR)
         raise BlicketError(f"{program} gives {program.type.value}, which is no answer. Put it in Choose.")
 
     def _verify(self, first: str, second: str, metaconcept: str) -> Verdict:

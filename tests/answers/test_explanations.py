@@ -28,7 +28,8 @@ from typer.testing import CliRunner
 import blicket
 from blicket import BlicketError, Program, Scene
 from blicket.cli.commands import app
-from blicket.grammar.programs import ANSWERS, SIGNATURES
+from blicket.grammar.operations import OPERATIONS
+from blicket.grammar.programs import ANSWERS
 from blicket.perception import Detection
 from tests.answers.test_weakest import weakness
 from tests.collection import albums
@@ -100,7 +101,7 @@ def test_a_scene_of_facts_shows_its_objects_and_only_the_defined_words(table):
     assert "came with the model" not in words
 
 
-@given(st.sampled_from([name for name in ON_SCENES if SIGNATURES[name].result in ANSWERS]), st.integers(0, 10**6))
+@given(st.sampled_from([name for name in ON_SCENES if OPERATIONS[name].result in ANSWERS]), st.integers(0, 10**6))
 def test_any_program_can_be_explained(table, operation, seed):
     draw = Random(seed)
     answer = table.ask(random_program(draw, operation, 2), Scene.from_clevr(random_record(draw)))

@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blicket import BlicketError, Program, Scene
-from blicket.grammar.lessons import parse_lesson
 from blicket.grammar.programs import SCENE
-from blicket.grammar.questions import parse_question
 from blicket.grammar.statements import Defines, KindOf, SameKind, Shows, ValueOf
 from blicket.grammar.vocabulary import Lexicon, Role
+from tests.grammar.reading import parse_lesson, parse_question
 from tests.strategies import clevr_record
 
 WORDS = Lexicon(Scene.from_clevr(clevr_record()).vocabulary)

@@ -3,11 +3,10 @@
 import pytest
 
 from blicket import BlicketError
-from blicket.grammar.lessons import parse_lesson
-from blicket.grammar.questions import parse_question
 from blicket.grammar.vocabulary import Lexicon, Role
 from blicket.perception.geometry import with_geometry
 from blicket.reasoning.parsing import Parser
+from tests.grammar.reading import parse_lesson, parse_question
 
 CONVERSES = {"on": "supporting", "in": "containing", "wearing": "worn", "holding": "held", "has": "of"}
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blicket import BlicketError, Program
-from blicket.grammar.programs import FALCON_SIGNATURES
+from blicket.grammar.operations import FALCON_OPERATIONS
 from blicket.grammar.vocabulary import Role
 from tests.strategies import programs
 
@@ -14,7 +14,7 @@ ANY_WORDS = dict.fromkeys(Role, st.text(min_size=1).filter(str.strip) | st.sampl
 
 
 def test_there_are_falcons_thirteen_operations():
-    assert len(FALCON_SIGNATURES) == 13
+    assert len(FALCON_OPERATIONS) == 13
 
 
 @given(programs(ANY_WORDS))

@@ -9,15 +9,14 @@ from hypothesis import strategies as st
 from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS
-from blicket.grammar.lessons import parse_lesson
 from blicket.grammar.programs import steps
-from blicket.grammar.questions import parse_question
 from blicket.grammar.vocabulary import Lexicon, Role
 from blicket.research.datasets.clevr import question_records
 from blicket.research.datasets.tabletop.describing import PLAIN
 from blicket.research.datasets.tabletop.families import FAMILIES
 from blicket.research.datasets.tabletop.questions import generate_questions
 from blicket.research.datasets.tabletop.referring import refer, referring_expressions
+from tests.grammar.reading import parse_lesson, parse_question
 
 KINDS = CLEVR_KINDS | {"color": ("red", "blue", "gray", "orange"), "shape": ("cube", "sphere", "torus")}
 DRAWN = KINDS | {"color": (*KINDS["color"], "pink", "lime"), "shape": (*KINDS["shape"], "cone")}
