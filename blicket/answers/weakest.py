@@ -1,8 +1,8 @@
 """The step that an answer is likeliest to be wrong by.
 
-A step's doubt about an object is the chance that its own verdict on it is wrong, apart from what its inputs doubt. The
-stake is how far the answer turns on that verdict: hardly at all if a later step drops the object, or if another object
-already makes the answer yes. The weakest step has the largest sum of doubt times stake.
+A step's doubt about an object is the probability that its own decision on it is wrong, apart from its inputs' doubt.
+The sensitivity is how much the answer depends on that decision: hardly at all if a later step drops the object, or if
+another object already makes the answer yes. The weakest step has the largest sum of doubt times sensitivity.
 """
 
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ NONE = Weakness("No weak step", "No step has a doubt that bears on the answer.",
 class Risk(NamedTuple):
     node: Node
     risks: np.ndarray
-    """Doubt times stake, for each object or for the step's one value."""
+    """Doubt times sensitivity, for each object or for the step's one value."""
     verdicts: np.ndarray
     """The step's own probabilities."""
 
@@ -60,44 +60,44 @@ def weakest(answer: AnswerData, root: Node) -> Weakness:
     return Weakness(f"Weakest step: {node.title}", detail, node, objects, risk < SLIGHT)
 
 
-def _risks(node: Node, stake: np.ndarray) -> Iterator[Risk]:
-    """`stake` is for each object of the node's set, or one for all of them or for its value."""
+def _risks(node: Node, sensitivity: np.ndarray) -> Iterator[Risk]:
+    """`sensitivity` is for each object of the node's set, or one for all of them or for its value."""
     traits, chances, inputs = node.program.traits, _chances(node), [*map(_chances, node.inputs)]
-    doubts, everything = stake * _doubts(node), np.ones(1)
+    doubts, everything = sensitivity * _doubts(node), np.ones(1)
     referents = [place for place, size in traits.presumes.items() if size is Size.ONE]
     match traits.logic:
         case _ if not inputs:
             return
         case Logic.FILTER:
             own = _given(chances, inputs[0])
-            yield Risk(node, stake * inputs[0] * np.minimum(own, 1 - own), own)
-            stakes = [stake * own]
+            yield Risk(node, sensitivity * inputs[0] * np.minimum(own, 1 - own), own)
+            sensitivities = [sensitivity * own]
         case Logic.AND:
-            stakes = [stake * inputs[1], stake * inputs[0]]
+            sensitivities = [sensitivity * inputs[1], sensitivity * inputs[0]]
         case Logic.OR:
-            stakes = [stake * (1 - inputs[1]), stake * (1 - inputs[0])]
+            sensitivities = [sensitivity * (1 - inputs[1]), sensitivity * (1 - inputs[0])]
         case Logic.AND_NOT:
-            stakes = [stake * (1 - inputs[1]), stake * inputs[0]]
+            sensitivities = [sensitivity * (1 - inputs[1]), sensitivity * inputs[0]]
         case Logic.EXISTS:
-            stakes = [stake * _no_other(inputs[0])]
+            sensitivities = [sensitivity * _no_other(inputs[0])]
         case Logic.IDENTITY if traits.presumes.get(0) is Size.AT_LEAST_ONE:
-            stakes = [np.maximum(stake, _no_other(inputs[0]))]
+            sensitivities = [np.maximum(sensitivity, _no_other(inputs[0]))]
         case Logic.IDENTITY if traits.presumes:
-            stakes = [everything]
+            sensitivities = [everything]
         case Logic.NOT | Logic.IDENTITY:
-            stakes = [stake]
+            sensitivities = [sensitivity]
         case _ if len(referents) == len(inputs):  # without its one object, the whole question has no answer
             yield Risk(node, doubts, chances)
-            stakes = [everything] * len(inputs)
+            sensitivities = [everything] * len(inputs)
         case _:  # the inputs are to blame for as much of its doubt as they have themselves
             total, inherited = doubts.sum(), sum(_doubts(each).sum() for each in node.inputs)
             if not traits.exact and total > inherited:
                 yield Risk(node, doubts * (1 - inherited / total), chances)
             if traits.logic is not Logic.COUNT:
-                stake = _given(np.array([total]), np.array([inherited]))
-            stakes = [everything if place in referents else stake for place in range(len(inputs))]
-    for each, its_stake in zip(node.inputs, stakes, strict=True):
-        yield from _risks(each, its_stake)
+                sensitivity = _given(np.array([total]), np.array([inherited]))
+            sensitivities = [everything if place in referents else sensitivity for place in range(len(inputs))]
+    for each, weight in zip(node.inputs, sensitivities, strict=True):
+        yield from _risks(each, weight)
 
 
 def _chances(node: Node) -> np.ndarray:

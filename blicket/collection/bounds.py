@@ -14,8 +14,8 @@ from blicket.grammar.operations import Logic, Type
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Role
 
-SLACK = 0.01  # log odds, for the executor's rounding
-FAINT = math.log(0.01)  # a pair that fits no better is not worth a relation's score
+ROUNDING_MARGIN = 0.01  # log odds, for the executor's rounding
+NEGLIGIBLE = math.log(0.01)  # the relation is not scored for a pair that is less likely than this
 
 Relate = Callable[[str, np.ndarray, np.ndarray], Tensor]
 """A relation, anchors and others to log probabilities [pairs]."""
@@ -31,7 +31,7 @@ class Bounds(NamedTuple):
 
     def truth(self, program: Program) -> Tensor:
         """Log odds [pictures]. They are infinite where no bound follows, as under a negation."""
-        return self._truth(program) + SLACK
+        return self._truth(program) + ROUNDING_MARGIN
 
     def _truth(self, program: Program) -> Tensor:
         traits = program.traits
@@ -74,20 +74,20 @@ class Bounds(NamedTuple):
 
     def _related(self, relate: Relate, relation: str, anchors: Tensor, scope: Tensor) -> Tensor:
         """Only the pairs whose two objects may well fit are scored. The others are taken to be related."""
-        owners, likely = self._owners.numpy(), anchors > FAINT
-        listed, wanted = likely.nonzero()[:, 0].numpy(), np.flatnonzero(scope.numpy() > FAINT)
+        owners, likely = self._owners.numpy(), anchors > NEGLIGIBLE
+        listed, wanted = likely.nonzero()[:, 0].numpy(), np.flatnonzero(scope.numpy() > NEGLIGIBLE)
         counts = np.bincount(owners[listed], minlength=len(self.sizes))
         rows, places = spread(counts[owners[wanted]])
         ones, others = listed[(counts.cumsum() - counts)[owners[wanted]][rows] + places], wanted[rows]
         ones, others, rows = (column[ones != others] for column in (ones, others, rows))
         links = anchors[ones]
-        scored = np.flatnonzero(links + scope[others] > FAINT)
+        scored = np.flatnonzero(links + scope[others] > NEGLIGIBLE)
         links[scored] += relate(relation, ones[scored], others[scored])
 
-        faint = self._none_and_some(anchors.masked_fill(likely, NEVER))[1][owners[wanted]]
+        unlikely = self._none_and_some(anchors.masked_fill(likely, NEVER))[1][owners[wanted]]
         groups = torch.from_numpy(np.append(rows, np.arange(len(wanted))))
         bounds = self._none_and_some(anchors)[1][self._owners]
-        bounds[wanted] = _none_and_some(torch.cat([links, faint]), groups, len(wanted))[1]
+        bounds[wanted] = _none_and_some(torch.cat([links, unlikely]), groups, len(wanted))[1]
         return bounds
 
     def _none_and_some(self, members: Tensor) -> tuple[Tensor, Tensor]:

@@ -32,11 +32,11 @@ def is_missing(index: Index) -> bool:
 def present(indexes: Sequence[Index], limit: int | None, rank: Ranking) -> list[Found]:
     """The best whose files are there. If all the folders are missing, the indexes still tell what they held."""
     asked = limit or sum(map(len, indexes)) + 1
-    if not (at_hand := [index for index in indexes if len(index) and not is_missing(index)]):
+    if not (available := [index for index in indexes if len(index) and not is_missing(index)]):
         return rank(indexes, asked)
     while True:
-        found = rank(at_hand, asked)
-        kept = [one for one in found if os.path.exists(one.picture)]  # noqa: PTH110 (Path's raises if it is barred)
+        found = rank(available, asked)
+        kept = [one for one in found if os.path.exists(one.picture)]  # noqa: PTH110 (Path's raises without permission)
         if len(found) < asked or len(kept) >= (limit or 0):
             return kept[:limit]
         asked *= GROWTH

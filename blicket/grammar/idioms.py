@@ -6,8 +6,8 @@ from blicket.grammar.tokens import Token
 from blicket.grammar.vocabulary import Vocabulary
 
 
-def plainly(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
-    """A question's tokens, which still have their commas."""
+def without_idioms(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
+    """Replaces the phrases whose meaning depends on the words around them. The tokens still have their commas."""
     tokens = _without_tag(tokens)
     plain: list[Token] = []
     while tokens:

@@ -20,7 +20,11 @@ PRONOUNS = ("it", "they", "anything")
 
 
 def linked(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
-    """The tokens, with a relation in place of each such word."""
+    """Makes relations of the words that name a model's learned relations: "a cup on the table", "wearing a hat".
+
+    Most of them have other uses ("on the left", "made of"), or could be a new name. So a sentence is read this way only
+    if it has no other reading.
+    """
     tables, learned = phrases(), vocabulary.learned_relations()
     done: list[Token] = []
     for place, token in enumerate(tokens):

@@ -7,7 +7,10 @@ from blicket.grammar.vocabulary import Vocabulary
 
 
 def without_commas(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
-    """ "Red, blue or green" becomes "red or blue or green"."""
+    """ "Red, blue or green" becomes "red or blue or green".
+
+    People leave commas out, so they count only where nothing else shows that words are a list.
+    """
     kept: list[Token] = []
     for index, token in reversed([*enumerate(tokens)]):
         if token.kind != ",":
@@ -25,7 +28,7 @@ def _conjunction(
     skipped = () if token.kind == "ADJECTIVE" else ("a", "ADJECTIVE")
     match token, [*dropwhile(lambda word: word.kind in skipped, after)]:
         case Token("ADJECTIVE"), [Token("ADJECTIVE") as item, Token("or" | "and") as word, *_]:
-            return word if (comma and word.kind == "or") or _are_rivals(token, item, vocabulary) else None
+            return word if (comma and word.kind == "or") or _share_an_attribute(token, item, vocabulary) else None
         case Token("NOUN" | "thing"), [Token("NOUN" | "thing"), Token("or" | "and") as word, *_] if comma:
             return word
         case Token("PLURAL" | "things"), [Token("PLURAL" | "things"), Token("or" | "and") as word, *_]:
@@ -35,7 +38,7 @@ def _conjunction(
     return None
 
 
-def _are_rivals(first: Token, second: Token, vocabulary: Vocabulary) -> bool:
+def _share_an_attribute(first: Token, second: Token, vocabulary: Vocabulary) -> bool:
     ours, theirs = (
         {attribute for word in vocabulary.matches(token.text) for attribute in vocabulary.attributes(word.name)}
         for token in (first, second)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from blicket.errors import BlicketError, UnreadableText
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
-from blicket.grammar.idioms import plainly
+from blicket.grammar.idioms import without_idioms
 from blicket.grammar.links import is_phrasal, linked
 from blicket.grammar.lists import without_commas
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.programs import ANSWERS, Program, reworded
-from blicket.grammar.slips import tokenise_mended
+from blicket.grammar.slips import tokenise_corrected
 from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences
 from blicket.grammar.vocabulary import Vocabulary
 
@@ -60,8 +60,8 @@ class Question(NamedTuple):
     @classmethod
     def read(cls, text: str, vocabulary: Vocabulary) -> "Question":
         text = QUOTED_END.sub(r"\2\1", text)
-        tokens = _without_marks(tokenise_mended(text, _one_question(text, vocabulary), vocabulary))
-        tokens = without_commas(plainly(tokens, vocabulary), vocabulary)
+        tokens = _without_marks(tokenise_corrected(text, _one_question(text, vocabulary), vocabulary))
+        tokens = without_commas(without_idioms(tokens, vocabulary), vocabulary)
         if not tokens:
             raise UnreadableText(f"The question is empty. {EXAMPLE}", text, 0)
         if any(token.kind == "UNKNOWN" or is_phrasal(token) for token in tokens):

@@ -75,7 +75,7 @@ def _spelt_out(text: str, tokens: list[Token]) -> list[Token]:
         elif previous.kind == "between" and [word.kind for word in _from_noun(tokens[index:])[:2]] == ["NOUN", "and"]:
             words = "" if token.kind in ("a", "the") else "a"
         elif previous.kind == "and" and token.kind in ("NOUN", "ADJECTIVE") and "between" in [t.kind for t in spelt]:
-            words = "a" * _names_a_thing(tokens[index:])
+            words = "a" if _names_a_thing(tokens[index:]) else ""
         if token.kind == "the" and (words or previous.kind in ("and", "or", "not", WITHOUT)):
             token = token._replace(kind="a")  # among many pictures, no thing is the one
         spelt += [*(Token(word, "", token.start, token.start) for word in words.split()), token]

@@ -11,20 +11,23 @@ from blicket.grammar.phrases import phrases
 from blicket.grammar.tokens import Piece, Token, plain, tokenise
 from blicket.grammar.vocabulary import Vocabulary, edits
 
-LONGEST = 20
+LONGEST_CORRECTED = 20
 
 
-def tokenise_mended(text: str, pieces: list[Piece], vocabulary: Vocabulary) -> list[Token]:
-    """Takes unknown words apart at hyphens, slashes and brackets, and then mends what is still unknown."""
+def tokenise_corrected(text: str, pieces: list[Piece], vocabulary: Vocabulary) -> list[Token]:
+    """Splits unknown words at hyphens, slashes and brackets, and then corrects typos in function words.
+
+    A typo in a concept is never corrected: it may be a word that is yet to be taught.
+    """
     tokens = tokenise(text, pieces, vocabulary)
-    for mend in (_parts, _respelt):
+    for correct in (_parts, _respelt):
         unread = (token for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE"))
         unknown = {token.start for token in unread if fold(token.text) not in vocabulary.learned_relations()}
         if unknown:
             pieces = [
                 part
                 for piece in pieces
-                for part in (mend(piece, vocabulary) if piece.start in unknown and piece.kind == "word" else [piece])
+                for part in (correct(piece, vocabulary) if piece.start in unknown and piece.kind == "word" else [piece])
             ]
             tokens = tokenise(text, pieces, vocabulary)
     return tokens
@@ -37,7 +40,7 @@ def _parts(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
 
 def _respelt(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
     word = plain(piece.text)
-    near = set(edits(word)) if len(word) <= LONGEST else set()
+    near = set(edits(word)) if len(word) <= LONGEST_CORRECTED else set()
     guesses = near & _small_words()
     if guesses and word not in _english() and not any(vocabulary.matches(edit, inflect=False) for edit in near):
         piece = piece._replace(text=max(sorted(guesses), key=_english().word_usage_frequency))

@@ -29,7 +29,7 @@ class Relates:
     holds: bool = True
 
     def __str__(self) -> str:
-        return f'{_object(self.subject)} is {"not " * (not self.holds)}"{self.relation}" {_object(self.anchor)}'
+        return f'{_object(self.subject)} is {"" if self.holds else "not "}"{self.relation}" {_object(self.anchor)}'
 
 
 def _object(referent: Program) -> str:
@@ -91,7 +91,7 @@ class Link:
 
     def __str__(self) -> str:
         relation = "a part of" if self.metaconcept == "meronym" else f'in the relation "{self.metaconcept}" to'
-        return f'"{self.first}" is {"not " * (not self.holds)}{relation} "{self.second}"'
+        return f'"{self.first}" is {"" if self.holds else "not "}{relation} "{self.second}"'
 
 
 @dataclass(frozen=True)

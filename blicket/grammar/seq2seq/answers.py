@@ -21,7 +21,7 @@ from blicket.grammar.seq2seq.training import Track, descend, is_held_out, superv
 ROUNDS, QUESTIONS, RATE = 3, 16, 5e-4
 PASSES, FEWEST_STEPS = 2, 20  # in a round
 WIDTH, LEAST, KEPT = 16, 1e-5, 4
-WEIGHT = 0.3  # beside the sentences with known forms
+ANSWER_WEIGHT = 0.3  # beside the sentences with known forms
 
 Judge = Callable[[Sequence[tuple[int, Form]]], Sequence[bool]]
 """Whether each form gives the answer to the question of that number."""
@@ -44,7 +44,7 @@ def learn_from_answers(
 
         def loss(forms: Sequence[list[Coded]] = tuple(right.values())) -> torch.Tensor:
             questions = random.sample(forms, min(QUESTIONS, len(forms)))
-            return WEIGHT * _marginal_loss(network, questions) + supervised_loss(network, next(known))
+            return ANSWER_WEIGHT * _marginal_loss(network, questions) + supervised_loss(network, next(known))
 
         descend(network, loss, max(PASSES * len(right) // QUESTIONS, FEWEST_STEPS), RATE, track)
     return set(right)

@@ -7,8 +7,22 @@ from blicket.grammar.forms import LESSON, Form
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence
 from blicket.grammar.tokens import Token
 
-LIGHT = ("the", "a", "is", "are", "of", "to", "that", "as", "there", "in", "on", "does", "than")
-WEIGHTY = ("if", "would", "like", "only", "for", "with", "has", "about", "call", "contain", "want", "whose", "each")
+FUNCTION_WORDS = ("the", "a", "is", "are", "of", "to", "that", "as", "there", "in", "on", "does", "than")
+MEANINGFUL_WORDS = (
+    "if",
+    "would",
+    "like",
+    "only",
+    "for",
+    "with",
+    "has",
+    "about",
+    "call",
+    "contain",
+    "want",
+    "whose",
+    "each",
+)
 MISTAKEN = {"is": "are", "are": "is", "as": "of", "of": "to", "than": "that", "that": "the", "to": "the", "in": "on"}
 MISTAKEN |= {
     "on": "in",
@@ -23,7 +37,7 @@ MISTAKEN |= {"things": "thing", "thing": "things"}
 RECLASSED = ({"ADJECTIVE": "NOUN"}, {"NOUN": "ADJECTIVE", "SHAPE": "ATTRIBUTE"}, {"NOUN": "ADJECTIVE"})
 
 
-def with_slip(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
+def with_grammar_error(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
     """A small word is left out, doubled, added, moved or mistaken."""
     tokens = list(sentence.tokens)
     place = random.randrange(len(tokens))
@@ -32,8 +46,8 @@ def with_slip(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence,
     if slip == "mistake" and token.kind in MISTAKEN:
         return _replaced(sentence, form, {token: token._replace(kind=MISTAKEN[token.kind])})
     if slip == "add" and sentence.kind is not LESSON:
-        tokens.insert(place, Token(word := random.choice(LIGHT), word, 0, 0))
-    elif token.kind in LIGHT and slip != "mistake":
+        tokens.insert(place, Token(word := random.choice(FUNCTION_WORDS), word, 0, 0))
+    elif token.kind in FUNCTION_WORDS and slip != "mistake":
         tokens[place : place + 1] = [token, token] if slip == "double" else []
         if slip == "move":
             tokens.insert(place + 1, token)
@@ -55,7 +69,7 @@ def nonsense(sentence: Sentence, random: Random) -> Iterator[tuple[Sentence, For
             tokens.insert(place, Token("UNKNOWN", "", 0, 0))
             yield sentence._replace(tokens=tuple(tokens)), REFUSED
     elif random.random() < 0.6:
-        tokens.insert(random.randrange(1, len(tokens) + 1), Token(word := random.choice(WEIGHTY), word, 0, 0))
+        tokens.insert(random.randrange(1, len(tokens) + 1), Token(word := random.choice(MEANINGFUL_WORDS), word, 0, 0))
         yield sentence._replace(tokens=tuple(tokens)), REFUSED
     elif len(tokens) > 5:
         random.shuffle(tokens)

@@ -41,6 +41,6 @@ def lesson_sentence(tokens: Sequence[Token]) -> Sentence:
 def detail(token: Token) -> str:
     """What else the grammar of a sentence depends on: "larger" goes with "than", and "one" may be a pronoun."""
     if token.kind == "SHAPE":
-        return "several" * token.text.lower().endswith("s")
+        return "several" if token.text.lower().endswith("s") else ""
     is_told = (token.kind == "RELATION" and token.text in RELATIONS) or (token.kind, token.text) == ("NUMBER", "1")
     return token.text if is_told else ""

@@ -80,7 +80,7 @@ class Symbols:
 
     def draft(self, draft: Draft) -> list[int]:
         slot = draft.slots[0]
-        fitting = self._slot_number[slot.kind, slot.repeats, "whole" * (slot.name == "whole")]
+        fitting = self._slot_number[slot.kind, slot.repeats, "whole" if slot.name == "whole" else ""]
         return [*(self.number.get(symbol, 0) for symbol in draft.context()), draft.last_held, draft.free[0], fitting]
 
     def coded(self, sentence: Sentence, steps: Iterable[Step]) -> Coded:

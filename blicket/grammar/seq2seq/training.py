@@ -9,7 +9,7 @@ import torch
 from blicket.grammar.forms import Form
 from blicket.grammar.seq2seq.generator import generate, made_up_words
 from blicket.grammar.seq2seq.network import Network, log_likelihoods
-from blicket.grammar.seq2seq.noise import nonsense, reclassed, with_slip
+from blicket.grammar.seq2seq.noise import nonsense, reclassed, with_grammar_error
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence
 from blicket.grammar.seq2seq.steps import steps_of
 from blicket.grammar.seq2seq.symbols import Coded, Symbols
@@ -70,7 +70,7 @@ def _noisy(sentence: Sentence, form: Form, random: Random) -> Pair:
     if random.random() < NONSENSE and form != REFUSED:
         return next(nonsense(sentence, random), (sentence, form))
     while random.random() < SLIPPED:
-        sentence, form = with_slip(sentence, form, random)
+        sentence, form = with_grammar_error(sentence, form, random)
     return reclassed(sentence, form, random) if random.random() < RECLASSED else (sentence, form)
 
 
