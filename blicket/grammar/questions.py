@@ -8,12 +8,9 @@ from typing import NamedTuple
 from blicket.errors import BlicketError, UnreadableText
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
-from blicket.grammar.idioms import without_idioms
-from blicket.grammar.links import is_phrasal, linked
-from blicket.grammar.lists import without_commas
 from blicket.grammar.meanings import Meanings
+from blicket.grammar.normalising import is_phrasal, linked, tokenise_corrected, without_commas, without_idioms
 from blicket.grammar.programs import ANSWERS, Program, reworded
-from blicket.grammar.slips import tokenise_corrected
 from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences
 from blicket.grammar.vocabulary import Vocabulary
 

@@ -1,15 +1,24 @@
 """What a search asks of each picture, from a description such as "a red cube left of a sphere"."""
 
 import re
+from collections.abc import Iterator
 from functools import reduce
+from itertools import dropwhile
+from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.programs import SCENE, Program, Type, reworded, steps
 from blicket.grammar.questions import ASKING, Question
-from blicket.grammar.search_clauses import WITHOUT, clauses
-from blicket.grammar.tokens import Token, check_text, plain
+from blicket.grammar.tokens import Token, check_text, error_at, plain
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
+
+NOUNS = ("NOUN", "PLURAL", "SHAPE")
+HEADS = (*NOUNS, "thing", "things")
+WITHOUT = "without"  # which is no word of a question, and so comes as a relation
+MINUS = re.compile(r"(?<!\S)-\w")
+AMBIGUOUS = 'Write "or" if neither may be there, and "but" before what must be there:'
+DANGLING = 'A search cannot point back at a thing. Write it as in "a cube that is not left of a sphere":'
 
 EXAMPLE = 'Describe what the pictures should show, as in "a red cube left of a sphere", or ask a yes-or-no question.'
 PREAMBLE = re.compile(
@@ -19,6 +28,85 @@ PREAMBLE = re.compile(
         ((there\s+(is|are) | (is|are)\s+there)\s+)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+
+
+class Clause(NamedTuple):
+    wanted: bool
+    tokens: list[Token]
+
+
+def clauses(text: str, tokens: list[Token]) -> Iterator[Clause]:
+    if pronoun := next((token for token in tokens if token.kind in ("it", "its", "they", "their")), None):
+        raise error_at(text, pronoun, DANGLING)
+    clause, ahead = Clause(True, []), _spelt_out(text, tokens)
+    has_choice = any(token.kind == "or" for token in tokens)
+    while ahead:
+        length, wanted = _opening(text, clause, ahead, has_choice) or (0, None)
+        if wanted is not None:
+            if clause.tokens:
+                yield clause
+            clause, ahead = Clause(wanted, []), ahead[length:]
+        clause.tokens.extend(ahead[:1])
+        ahead = ahead[1:]
+    yield clause
+
+
+def _opening(text: str, clause: Clause, ahead: list[Token], has_choice: bool) -> tuple[int, bool] | None:
+    """If a new clause starts here: how many tokens say so, and whether it is wanted."""
+    before = [token.kind for token in clause.tokens]
+    joints = len(ahead) - len(rest := [*dropwhile(lambda token: token.kind in ("and", "with"), ahead)])
+    follows_noun = any(kind in HEADS for kind in before[-1:])
+    match rest:
+        case [Token("without"), *_]:
+            return joints + 1, False
+        case [Token("no"), *_] if joints or follows_noun or not before:
+            return joints + 1, False
+        # "Not red" and "other than a vireo" are about the thing itself.
+        case [Token("not") as word, *after] if _spelling(text, word) == "not" and (
+            not before or ((joints or follows_noun) and _names_a_thing(after))
+        ):
+            return joints + 1, False
+    if joints and not clause.wanted and _spelling(text, ahead[0]) == "but" and _names_a_thing(rest):
+        return joints, True
+    if ahead[0].kind == "and" and follows_noun and "between" not in before and _names_a_thing(rest):
+        if not clause.wanted:
+            raise error_at(text, ahead[0], AMBIGUOUS)
+        if has_choice:  # a question would read "a cube or a ball and a cone" as a choice of three
+            return joints, True
+    return None
+
+
+def _spelt_out(text: str, tokens: list[Token]) -> list[Token]:
+    """With the words that a mark stands for, or that settle how a question's grammar reads the rest."""
+    spelt: list[Token] = []
+    for index, token in enumerate(tokens):
+        previous, words = spelt[-1] if spelt else Token("and", "", 0, 0), ""
+        if token[:2] == ("RELATION", WITHOUT):
+            token = token._replace(kind=WITHOUT)
+        elif MINUS.match(text, token.start) and token.kind in (*NOUNS, "ADJECTIVE"):
+            words = WITHOUT
+        elif previous.kind in HEADS and _names_a_thing(tokens[index:]):
+            words = "and" if re.search("[,;.]", text[previous.end : token.start]) else ""
+        elif previous.kind == "between" and [word.kind for word in _from_noun(tokens[index:])[:2]] == ["NOUN", "and"]:
+            words = "" if token.kind in ("a", "the") else "a"
+        elif previous.kind == "and" and token.kind in ("NOUN", "ADJECTIVE") and "between" in [t.kind for t in spelt]:
+            words = "a" if _names_a_thing(tokens[index:]) else ""
+        if token.kind == "the" and (words or previous.kind in ("and", "or", "not", WITHOUT)):
+            token = token._replace(kind="a")  # among many pictures, no thing is the one
+        spelt += [*(Token(word, "", token.start, token.start) for word in words.split()), token]
+    return spelt
+
+
+def _names_a_thing(tokens: list[Token]) -> bool:
+    return any(token.kind in NOUNS for token in _from_noun(tokens)[:1])
+
+
+def _from_noun(tokens: list[Token]) -> list[Token]:
+    return [*dropwhile(lambda token: token.kind in ("a", "the", "any", "NUMBER", "ADJECTIVE"), tokens)]
+
+
+def _spelling(text: str, token: Token) -> str:
+    return plain(text[token.start : token.end])
 
 
 def written_search(text: str | Program, vocabulary: Vocabulary) -> Program | None:

@@ -24,8 +24,7 @@ from blicket.grammar.tokens import Piece, Token, error_at
 from blicket.grammar.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from blicket.grammar.seq2seq.beam import Candidate
-    from blicket.grammar.seq2seq.network import Network
+    from blicket.grammar.seq2seq.network import Candidate, Network
 
 BUNDLED = Path(__file__).parents[1] / "models" / "parser" / "parser.safetensors"
 # The least confidence of the neural parser. A wrong lesson stays, so it needs more.
@@ -101,7 +100,7 @@ class Parser:
     def _decode(self, sentences: Sequence[Sentence]) -> list[list[Candidate]]:
         if not sentences:
             return []
-        from blicket.grammar.seq2seq.beam import decode
+        from blicket.grammar.seq2seq.network import decode
 
         return decode(self.network, sentences)
 

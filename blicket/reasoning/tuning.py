@@ -14,10 +14,9 @@ from blicket.grammar.operations import NUMBER, TRUTH, VALUE, Logic
 from blicket.grammar.phrases import phrases
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import Question
-from blicket.grammar.seq2seq.answers import learn_from_answers
 from blicket.grammar.seq2seq.network import Network
 from blicket.grammar.seq2seq.sentences import question_sentence
-from blicket.grammar.seq2seq.training import Pair, Track, batches, generated
+from blicket.grammar.seq2seq.training import Pair, Track, batches, generated, learn_from_answers
 from blicket.grammar.tokens import check_text
 from blicket.grammar.vocabulary import Vocabulary
 

@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from blicket import BlicketError, Reasoner
 from blicket.grammar.forms import FRAMES
 from blicket.grammar.questions import Question
-from blicket.grammar.seq2seq.beam import decode
 from blicket.grammar.seq2seq.coverage import left_out
 from blicket.grammar.seq2seq.generator import generate, made_up_words
-from blicket.grammar.seq2seq.network import Network, log_likelihoods
+from blicket.grammar.seq2seq.network import Network, decode, log_likelihoods
 from blicket.grammar.seq2seq.sentences import REFUSED, question_sentence
-from blicket.grammar.seq2seq.steps import Step, form_of, steps_of
+from blicket.grammar.seq2seq.symbols import Step, form_of, steps_of
 from blicket.grammar.seq2seq.training import batches, generated, is_held_out, train
 from blicket.reasoning.parsing import BUNDLED
 from tests.table import TABLE

@@ -1,4 +1,9 @@
-"""Training on sentences whose forms are known."""
+"""Training on sentences whose forms are known, and on questions of which only the answer is known.
+
+Learning from answers is by maximum marginal likelihood: any form that gives the right answer is made likelier. A wrong
+form can give it by luck, so the network's own probabilities weigh the forms. Sentences with known forms are mixed in,
+so that it forgets nothing.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -7,12 +12,12 @@ from random import Random
 import torch
 
 from blicket.grammar.forms import Form
+from blicket.grammar.seq2seq.coverage import left_out
 from blicket.grammar.seq2seq.generator import generate, made_up_words
-from blicket.grammar.seq2seq.network import Network, log_likelihoods
+from blicket.grammar.seq2seq.network import Network, decode, log_likelihoods
 from blicket.grammar.seq2seq.noise import nonsense, reclassed, with_grammar_error
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence
-from blicket.grammar.seq2seq.steps import steps_of
-from blicket.grammar.seq2seq.symbols import Coded, Symbols
+from blicket.grammar.seq2seq.symbols import Coded, Symbols, steps_of
 
 BATCH, SORTED_BATCHES = 64, 32
 GENERATED = {"question": 0.87, "lesson": 0.08, "refused": 0.035, "refused_lesson": 0.015}
@@ -28,6 +33,12 @@ HELD_OUT = {
     ("at_least", "placed"),
     ("either", "extreme"),
 }
+
+ROUNDS, QUESTIONS, RATE = 3, 16, 5e-4
+PASSES, FEWEST_STEPS = 2, 20  # in a round
+WIDTH, LEAST, KEPT = 16, 1e-5, 4
+ANSWER_WEIGHT = 0.3  # beside the sentences with known forms
+
 
 Pair = tuple[Sentence, Form]
 Track = Callable[[range], Iterable[int]]
@@ -97,3 +108,50 @@ def train(pairs: Sequence[Pair], steps: int, random: Random, track: Track = iter
     stream = batches(network.symbols, pairs, random)
     descend(network, lambda: supervised_loss(network, next(stream)), steps, 3e-3, track)
     return network
+
+
+Judge = Callable[[Sequence[tuple[int, Form]]], Sequence[bool]]
+"""Whether each form gives the answer to the question of that number."""
+
+
+def learn_from_answers(
+    network: Network,
+    sentences: Sequence[Sentence],
+    judge: Judge,
+    known: Iterator[list[Coded]],
+    random: Random,
+    track: Track = iter,
+) -> set[int]:
+    """Gives the numbers of the questions for which some form gave the answer."""
+    right: dict[int, list[Coded]] = {}
+    for _ in range(ROUNDS):
+        right = _right_forms(network, sentences, judge)
+        if not right:
+            break
+
+        def loss(forms: Sequence[list[Coded]] = tuple(right.values())) -> torch.Tensor:
+            questions = random.sample(forms, min(QUESTIONS, len(forms)))
+            return ANSWER_WEIGHT * _marginal_loss(network, questions) + supervised_loss(network, next(known))
+
+        descend(network, loss, max(PASSES * len(right) // QUESTIONS, FEWEST_STEPS), RATE, track)
+    return set(right)
+
+
+def _right_forms(network: Network, sentences: Sequence[Sentence], judge: Judge) -> dict[int, list[Coded]]:
+    tried = [
+        (number, form)
+        for number, candidates in enumerate(decode(network, sentences, WIDTH, LEAST))
+        for form, _ in candidates
+        if form != REFUSED and not left_out(form, sentences[number].tokens)
+    ]
+    right: dict[int, list[Coded]] = {}
+    for (number, form), is_right in zip(tried, judge(tried), strict=True):
+        if is_right and not is_held_out(form):
+            sentence = sentences[number]
+            right.setdefault(number, []).append(network.symbols.coded(sentence, steps_of(form, sentence.tokens)))
+    return {number: forms[:KEPT] for number, forms in right.items()}
+
+
+def _marginal_loss(network: Network, questions: Sequence[Sequence[Coded]]) -> torch.Tensor:
+    scores = log_likelihoods(network, *network.symbols.batch([form for forms in questions for form in forms]))
+    return -torch.stack([own.logsumexp(0) for own in scores.split([*map(len, questions)])]).mean()
