@@ -27,7 +27,7 @@ from blicket.ontology.history import Origin
 if TYPE_CHECKING:
     from blicket.perception.pictures import Picture
 
-SIDE = 1000
+SIDE = 1000  # the picture's longer side, in the units that boxes and their numbers are drawn in
 LARGEST_TYPE, SMALLEST_TYPE = 28, 9
 CROWD = 20  # objects, past which their numbers shrink
 

@@ -21,7 +21,7 @@ from blicket.grammar.seq2seq.symbols import Coded, Symbols, steps_of
 
 BATCH, SORTED_BATCHES = 64, 32
 GENERATED = {"question": 0.87, "lesson": 0.08, "refused": 0.035, "refused_lesson": 0.015}
-SLIPPED, RECLASSED, NONSENSE = 0.3, 0.2, 0.05
+UNGRAMMATICAL, RECLASSED, NONSENSE = 0.3, 0.2, 0.05
 # No training sentence has the second of a pair inside the first, so that they can test new combinations.
 HELD_OUT = {
     ("alike", "alike"),
@@ -34,6 +34,7 @@ HELD_OUT = {
     ("either", "extreme"),
 }
 
+# For learning from answers:
 ROUNDS, QUESTIONS, RATE = 3, 16, 5e-4
 PASSES, FEWEST_STEPS = 2, 20  # in a round
 WIDTH, LEAST, KEPT = 16, 1e-5, 4
@@ -80,7 +81,7 @@ def batches(symbols: Symbols, pairs: Sequence[Pair], random: Random) -> Iterator
 def _noisy(sentence: Sentence, form: Form, random: Random) -> Pair:
     if random.random() < NONSENSE and form != REFUSED:
         return next(nonsense(sentence, random), (sentence, form))
-    while random.random() < SLIPPED:
+    while random.random() < UNGRAMMATICAL:
         sentence, form = with_grammar_error(sentence, form, random)
     return reclassed(sentence, form, random) if random.random() < RECLASSED else (sentence, form)
 
