@@ -319,8 +319,8 @@ print("torch" in sys.modules)
 
 def test_a_command_on_the_cpu_cannot_see_the_gpu(kb):
     script = """
-from blicket.cli import learning
-learning.kb_exists = lambda kb: sys.exit(print(repr(os.environ["CUDA_VISIBLE_DEVICES"])))
+from blicket.cli import asking
+asking.kb_exists = lambda kb: sys.exit(print(repr(os.environ["CUDA_VISIBLE_DEVICES"])))
 app(["init", "--kb", sys.argv[1], "--device", "cpu"])
 """
     assert output_of(script, kb) == "''"

@@ -2,8 +2,8 @@
 
 import typer
 
-from blicket.cli import asking, importing, indexing, learning, querying, research, searching, upkeep
-from blicket.cli.device import with_device
+from blicket.cli import asking, querying, research, searching, upkeep
+from blicket.cli.options import with_device
 
 app = typer.Typer(
     help="Learn a visual word from one picture and a sentence, and answer questions with it.",
@@ -11,9 +11,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 PANELS = {
-    "Teach and ask": (learning, asking),
-    "Search and sort pictures": (indexing, searching),
-    "Import, browse and export": (importing, querying),
+    "Teach and ask": (asking,),
+    "Search and sort pictures": (searching,),
+    "Import, browse and export": (querying,),
     "Look after the knowledge base": (upkeep,),
     "Train and measure": (research,),
 }

@@ -1,13 +1,29 @@
-"""What several commands share."""
+"""The options that several commands share, and what they open or read."""
 
+from __future__ import annotations
+
+import inspect
+import math
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from blicket.common.devices import DEVICE_VARIABLE
 from blicket.common.saving import as_path
-from blicket.errors import BlicketError, KnowledgeBaseError
+from blicket.errors import BlicketError, HubError, KnowledgeBaseError, attempt
 from blicket.reasoner import Reasoner
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import PictureScene
+    from blicket.research.datasets.coco import Box, Entry
 
 Item = TypeVar("Item")
 
@@ -49,3 +65,90 @@ def raised(outcome: Item | BlicketError) -> Item:
     if isinstance(outcome, BlicketError):
         raise outcome
     return outcome
+
+
+HELP = "cpu, cuda, cuda:1 or another torch device. The default is a GPU if one works, and for bench the CPU."
+Device = Annotated[str | None, Option(envvar=DEVICE_VARIABLE, help=HELP, show_default=False)]
+
+
+def with_device(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command with one more option. It reaches `find_device` through the environment, as do child processes."""
+
+    @wraps(command)
+    def run(*, device: str | None = None, **arguments: Any) -> Any:
+        variables = {DEVICE_VARIABLE: device} if device else {}
+        if device == "cpu" and "torch" not in sys.modules:
+            variables["CUDA_VISIBLE_DEVICES"] = ""  # torch's optimisers would start CUDA even for weights on the CPU
+        with _environment(variables):
+            return command(**arguments)
+
+    signature = inspect.signature(command)
+    option = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Device)
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), option])  # type: ignore[attr-defined]
+    run.__annotations__ = {**command.__annotations__, "device": Device}
+    return run
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def parse_box(text: str) -> Box:
+    """
+    >>> parse_box("[10, 20.5; 110 220]")
+    (10.0, 20.5, 110.0, 220.0)
+    """
+    plain = unicodedata.normalize("NFKC", text).strip("\ufeff \t\r\n()[]'\",;")
+    try:
+        x0, y0, x1, y1 = map(float, re.split(r"\s*[,;]\s*|\s+", plain))
+    except ValueError:
+        raise BlicketError(
+            f'--box takes four numbers, as in 10,20,110.5,220, and not "{text}". Decimals take a point, '
+            "a box with spaces takes quotes, and each box takes a --box of its own."
+        ) from None
+    if not (-math.inf < x0 < x1 < math.inf and -math.inf < y0 < y1 < math.inf):
+        raise BlicketError(
+            f'--box "{text}" must run from the top left corner to the bottom right one: x0,y0,x1,y1, in pixels. '
+            "The last two are not a width and a height."
+        )
+    return x0, y0, x1, y1
+
+
+def with_boxes(
+    reasoner: Reasoner, pictures: Sequence[Path], typed: Sequence[str], file: Path | None, detector: str | None
+) -> Sequence[Path | PictureScene | BlicketError]:
+    """Each picture as it is or, where boxes are given, its scene or why it has none."""
+    if not typed and not file:
+        return pictures
+    if sum(map(bool, (typed, file, detector))) > 1:
+        raise BlicketError("--box, --boxes and --detector each say where the objects are. Use one of them.")
+    if not pictures:
+        raise BlicketError("Boxes need a picture. Name one after the text.")
+    from blicket.research.datasets.coco import Entry, Thing, read_boxes
+
+    things = [Thing(parse_box(text)) for text in typed]
+    entries = read_boxes(file, pictures) if file else [Entry(picture.name, None, things) for picture in pictures]
+    return [attempt(_see, reasoner, *pair) for pair in zip(pictures, entries, strict=True)]
+
+
+def _see(reasoner: Reasoner, picture: Path, entry: Entry | BlicketError) -> PictureScene:
+    if isinstance(entry, BlicketError):
+        raise entry
+    from blicket.perception.pictures import read_picture
+
+    image = read_picture(picture)
+    entry.check_size(image.size)
+    try:
+        return reasoner._state.remember_file(reasoner.see(image, [thing.box for thing in entry.things]), picture)
+    except HubError:
+        raise
+    except BlicketError as error:
+        raise error.with_message(f"{picture}: {error}") from None

@@ -1,10 +1,14 @@
-"""One folder's index, as it stood when it was opened: its manifest and its shards."""
+"""One folder's index: its manifest and shards as they were when it was opened, and the writer that changes it."""
 
 from __future__ import annotations
 
 import json
+import math
 import re
-from collections.abc import Iterator
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tokenize import TokenError  # numpy reads a file's header as Python
@@ -12,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from blicket.collection.shards import Shard, Stamp
+from blicket.collection.shards import Embed, Entry, Shard, Stamp
 from blicket.common.saving import replacing
 from blicket.errors import BlicketError
 
@@ -172,3 +176,95 @@ def _part(directory: Path, listed: dict[str, Any]) -> Part:
     live = np.ones(len(shard), bool)
     live[listed["removed"]] = False
     return Part(listed["id"], listed["heads"], shard, live)
+
+
+FULL = 2**15  # pictures and objects. A shard this large is merged no further, which bounds a merge's memory.
+FAN = 8  # shards of about one size are merged when there are so many, so a picture is rewritten only a few times
+LEFT_OVER = 3  # shards that are not full, once a writer has finished. A reader holds files open for each shard.
+
+
+class Writer:
+    """From `Store.writing`, which holds the lock. `index` is always up to date."""
+
+    def __init__(self, index: Index, heads: str, embed: Embed) -> None:
+        self.index, self._heads, self._embed = index, heads, embed
+        self._places: dict[str, tuple[Part, int]] = {}
+        for part in index.parts:
+            self._enter(part)
+        self._sweep()
+
+    def stamps(self) -> dict[str, Stamp]:
+        """Of every file that it knows, the broken ones too."""
+        return self.index.stamps() | {name: broken.stamp for name, broken in self.index.broken.items()}
+
+    def add(self, pictures: Sequence[Entry], broken: Mapping[str, Broken] | None = None) -> None:
+        """Store each (name, stamp, scene), and note the broken files. Both replace whatever had their names."""
+        latest = {entry[0]: entry for entry in pictures}
+        part = self._written(Shard.of([*latest.values()], self._embed)) if latest else None
+        self._forget([*latest, *(broken or ())])
+        self.index.broken.update(broken or {})
+        if part:
+            self.index.parts.append(part)
+            self._enter(part)
+        self.index.save()
+        while crowded := next((tier for tier in self._tiers() if len(tier) >= FAN), None):
+            self._merge(crowded)
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Pictures or broken files. A name that it lacks is passed over."""
+        self._forget(names)
+        self.index.save()
+
+    def compact(self) -> None:
+        """Give back the room of removed pictures, project anew if the heads changed, and merge what is small."""
+        for part in [*self.index.parts]:
+            if part.heads != self._heads or part.live.mean() <= 0.5:
+                self._merge([part])
+        while len(small := [part for tier in self._tiers() for part in tier]) > LEFT_OVER:
+            self._merge(small)
+
+    def _forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.index.broken.pop(name, None)
+            if name in self._places:
+                part, row = self._places.pop(name)
+                part.live[row] = False
+
+    def _enter(self, part: Part) -> None:
+        self._places.update((part.shard.names[row], (part, row)) for row in np.flatnonzero(part.live).tolist())
+
+    def _tiers(self) -> Iterable[list[Part]]:
+        tiers = defaultdict(list)
+        for part in self.index.parts:
+            if (size := len(part.shard) + len(part.shard.boxes)) < FULL:
+                tiers[int(math.log(FULL / size, FAN))].append(part)
+        return tiers.values()
+
+    def _merge(self, parts: Sequence[Part]) -> None:
+        """As many of them as fill a shard."""
+        kept: dict[Part, Shard] = {}
+        for part in parts:
+            if sum(len(shard) + len(shard.boxes) for shard in kept.values()) < FULL:
+                shard = part.shard.take(np.flatnonzero(part.live))
+                kept[part] = shard.projected(self._embed) if part.heads != self._heads and len(shard) else shard
+        filled = [shard for shard in kept.values() if len(shard)]
+        merged = [self._written(Shard.joined(filled))] if filled else []
+        self.index.parts = [part for part in self.index.parts if part not in kept] + merged
+        for part in merged:
+            self._enter(part)
+        self.index.save()
+        self._sweep()
+
+    def _written(self, shard: Shard) -> Part:
+        stem = self.index.directory / uuid.uuid4().hex
+        shard.write(stem)
+        return Part(stem.name, self._heads, Shard.read(stem), np.ones(len(shard), bool))
+
+    def _sweep(self) -> None:
+        """Delete the shards that the manifest does not list, and the drafts of a writer that was killed."""
+        listed = {part.id for part in self.index.parts}
+        for file in self.index.directory.iterdir():
+            stem = file.name.partition(".")[0]
+            if file.suffix == ".draft" or (SHARD_ID.fullmatch(stem) and stem not in listed):
+                with suppress(OSError):  # Windows keeps what a reader has mapped, until a later sweep
+                    file.unlink()

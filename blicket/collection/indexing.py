@@ -14,8 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from blicket.collection import seeing
-from blicket.collection.index import Broken, DamagedIndex, Index
-from blicket.collection.index_writer import Writer
+from blicket.collection.index import Broken, DamagedIndex, Index, Writer
 from blicket.collection.presence import is_missing
 from blicket.collection.reports import IndexedFolder, IndexReport, Progress, Skipped
 from blicket.collection.seeing import EncodeFiles, File, Outcomes, Unreachable, decoded
@@ -25,8 +24,7 @@ from blicket.collection.walking import SUFFIXES, Listing, list_pictures
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
-from blicket.perception.detectors.choice import SETTINGS, Source, detector_name
-from blicket.perception.detectors.plugged import PLUGGED
+from blicket.perception.detectors.choice import PLUGGED, SETTINGS, Source, detector_name
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):

@@ -22,8 +22,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from filelock import FileLock, Timeout
 
-from blicket.collection.index import MANIFEST, Broken, DamagedIndex, Index, manifest_of
-from blicket.collection.index_writer import Writer
+from blicket.collection.index import MANIFEST, Broken, DamagedIndex, Index, Writer, manifest_of
 from blicket.collection.shards import Entry, Shard, Stamp
 from blicket.errors import BlicketError, ModelChanged
 from blicket.ontology.knowledge import KnowledgeBase

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 import blicket
 from blicket import BlicketError
-from blicket.collection import index_writer
-from blicket.collection.index import MANIFEST
+from blicket.collection.index import LEFT_OVER, MANIFEST
 from blicket.collection.store import Broken, DamagedIndex, Index, Shard, Stamp, Store
 from blicket.engine.scene import PictureScene
 from tests.collection import made_up
@@ -63,8 +62,8 @@ CHANGES = st.tuples(st.sampled_from(["add", "add", "add", "break", "remove"]), s
 @settings(max_examples=15)
 @given(runs=st.lists(st.lists(CHANGES, max_size=8), min_size=1, max_size=2))
 def test_an_index_holds_the_last_word_on_each_file(store, tmp_path, monkeypatch, runs):
-    monkeypatch.setattr(index_writer, "FULL", 12)
-    monkeypatch.setattr(index_writer, "FAN", 2)
+    monkeypatch.setattr("blicket.collection.index.FULL", 12)
+    monkeypatch.setattr("blicket.collection.index.FAN", 2)
     store.drop(tmp_path)
     pictures, broken, numbers = {}, {}, itertools.count(1)
     for changes in runs:
@@ -91,13 +90,13 @@ def test_an_index_holds_the_last_word_on_each_file(store, tmp_path, monkeypatch,
 def test_a_picture_is_rewritten_only_a_few_times(store, tmp_path, monkeypatch):
     written, write = [], Shard.write
     monkeypatch.setattr(Shard, "write", lambda shard, stem: (written.append(len(shard)), write(shard, stem)))
-    monkeypatch.setattr(index_writer, "FULL", 32)
+    monkeypatch.setattr("blicket.collection.index.FULL", 32)
     with store.writing(tmp_path, "detr") as writer:
         for number in range(48):
             writer.add([entry(1, f"{number}.jpg")])
     assert sum(written) <= 4 * 48
     assert max(written) < 32
-    assert len(store.index(tmp_path).parts) <= 96 / 32 + index_writer.LEFT_OVER
+    assert len(store.index(tmp_path).parts) <= 96 / 32 + LEFT_OVER
 
 
 @pytest.mark.parametrize("steps", range(0, 15, 2))
@@ -113,7 +112,7 @@ def test_a_writer_that_dies_at_any_step_leaves_a_whole_index(store, folder, monk
 
     with pytest.raises(KeyboardInterrupt), store.writing(folder, "detr") as writer, monkeypatch.context() as patch:
         patch.setattr(Path, "replace", dying)
-        patch.setattr(index_writer, "LEFT_OVER", 1)
+        patch.setattr("blicket.collection.index.LEFT_OVER", 1)
         writer.add([entry(5, "1.jpg")])
         writer.compact()
         raise KeyboardInterrupt

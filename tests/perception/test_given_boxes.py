@@ -7,8 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from blicket import BlicketError
-from blicket.cli.boxes import parse_box
 from blicket.cli.commands import app
+from blicket.cli.options import parse_box
 from blicket.research.datasets.coco import read_boxes, read_coco
 from tests.drawings import draw_things
 

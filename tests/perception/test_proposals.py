@@ -5,8 +5,7 @@ from PIL import Image, ImageDraw
 from torchvision.ops import box_iou
 
 from blicket.perception import Detection
-from blicket.perception.detectors.proposals import Proposals
-from blicket.perception.detectors.together import merge
+from blicket.perception.detectors.proposals import Proposals, merge
 from tests.drawings import draw_things
 
 

@@ -1,11 +1,13 @@
-"""The detector for things of any kind that lie apart on a plain or mildly textured ground."""
+"""A detector for any things that lie apart on a plain ground, alone or beside a trained detector."""
 
 import numpy as np
+import torch
 from PIL import Image
 from scipy import ndimage  # type: ignore[import-untyped, unused-ignore]
+from torchvision.ops import box_area, box_iou
 
 from blicket.engine.scene import MAX_OBJECTS
-from blicket.perception.detectors.protocol import Detection
+from blicket.perception.detectors.protocol import Detection, Detector
 
 SIDE = 512  # pixels; a larger picture is reduced to this, and the lengths below are in it
 MIN_SIDE = 16
@@ -95,3 +97,38 @@ def _detections(things: np.ndarray, contrast: np.ndarray, size: tuple[int, int])
             strength = np.quantile(contrast[rows, columns][labels[rows, columns] == index + 1], 0.9)
             found.append(Detection(tuple(corners.ravel().tolist()), float(strength / (strength + FAINT / 2))))
     return found
+
+
+INSIDE = 0.7  # of a box's area
+SAME = 0.5  # intersection over union
+
+
+class Together:
+    """Proposals miss nothing that lies apart, but cannot part things that touch. A trained detector can."""
+
+    def __init__(self, trained: Detector, proposer: Detector) -> None:
+        self._trained, self._proposer = trained, proposer
+
+    def __call__(self, image: Image.Image) -> list[Detection]:
+        return merge(self._trained(image), self._proposer(image))
+
+
+def merge(known: list[Detection], proposed: list[Detection]) -> list[Detection]:
+    if not known or not proposed:
+        return known or proposed
+    ours, theirs = (torch.tensor([thing.box for thing in things]) for things in (known, proposed))
+    same, holds, lies_in = box_iou(ours, theirs) >= SAME, _inside(theirs, ours).T, _inside(ours, theirs)
+    # A box round several things that lie apart is their tray, or their heap.
+    kept = same.any(1) | (holds.sum(1) < 2)
+    # A detector that meets a thing outside its classes often boxes a part of it too, under the same name.
+    alike = torch.tensor([[one.label == other.label for other in known] for one in known])
+    smaller = box_area(ours)[:, None] < box_area(ours)
+    kept &= ~(lies_in.any(1) & (_inside(ours, ours) & alike & smaller & kept).any(1))
+    explained = ((same | holds | lies_in) & kept[:, None]).any(0)
+    return [thing for thing, keep in zip(known + proposed, torch.cat([kept, ~explained]), strict=True) if keep]
+
+
+def _inside(boxes: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
+    """[boxes, others]"""
+    starts, ends = torch.maximum(boxes[:, None, :2], others[:, :2]), torch.minimum(boxes[:, None, 2:], others[:, 2:])
+    return (ends - starts).clamp(0).prod(-1) >= INSIDE * box_area(boxes)[:, None]
