@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from blicket.answers.answer import Answer, Suggestions
+from blicket.cli.demo import story
 from blicket.cli.options import (
     DEFAULT_KB,
     BoxesFile,
@@ -27,11 +28,17 @@ from blicket.cli.options import (
 )
 from blicket.cli.output import show
 from blicket.common.display import meter, status
+from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.serializing import to_json
 from blicket.common.tables import columns
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
+
+with lazy_imports(__name__):
+    from blicket.answers import page
+    from blicket.research.datasets import answered as answered_files
+    from blicket.research.datasets import clevr
 
 app = typer.Typer()
 
@@ -39,8 +46,6 @@ app = typer.Typer()
 @app.command()
 def demo(as_json: Json = False) -> None:
     """Teach a new shape and a new colour from one picture each, and ask about other pictures."""
-    from blicket.cli.demo import story
-
     turns = []
     for turn in story():
         text = turn.result.tree() if isinstance(turn.result, Answer) else turn.result
@@ -126,10 +131,7 @@ def tune(
     seed: Seed = 0,
 ) -> None:
     """Teach the neural parser your way of asking, from questions and their answers alone."""
-    from blicket.research.datasets.answered import read_answered
-    from blicket.research.datasets.clevr import read_scenes
-
-    rows, known = read_answered(answers), read_scenes(scenes) if scenes else None
+    rows, known = answered_files.read_answered(answers), clevr.read_scenes(scenes) if scenes else None
     pictures = {name: answers.parent / name for *_, name in rows if name} if known is None else known
     if lacking := [name for *_, name in rows if name and name not in pictures]:
         print(f"{scenes} lacks the scenes of {len(lacking)} questions, such as {lacking[0]}.", file=sys.stderr)
@@ -186,9 +188,7 @@ def ask(
         rows = [{"picture": picture, **to_json(answer)} for picture, answer in answers.items()]
         show(as_json, rows, "\n".join(f"{picture}: {answer}" for picture, answer in answers.items()))
         if page_file:
-            from blicket.answers.page import page
-
-            save(page_file, page([(answer, picture) for picture, answer in answers.items()]))
+            save(page_file, page.page([(answer, picture) for picture, answer in answers.items()]))
     if failures:
         raise BlicketError(failures)
 

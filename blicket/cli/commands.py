@@ -1,4 +1,4 @@
-"""All the commands. Each imports what it needs when it runs, so that the light ones stay quick."""
+"""All the commands, in one module for each panel of the help."""
 
 import typer
 

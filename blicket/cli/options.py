@@ -17,13 +17,17 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from blicket.common.devices import DEVICE_VARIABLE
+from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError, HubError, KnowledgeBaseError, attempt
 from blicket.reasoner import Reasoner
 
+with lazy_imports(__name__):
+    from blicket.perception import pictures as picture_files
+    from blicket.research.datasets import coco
+
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
-    from blicket.research.datasets.coco import Box, Entry
 
 Item = TypeVar("Item")
 
@@ -101,7 +105,7 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def parse_box(text: str) -> Box:
+def parse_box(text: str) -> coco.Box:
     """
     >>> parse_box("[10, 20.5; 110 220]")
     (10.0, 20.5, 110.0, 220.0)
@@ -132,19 +136,17 @@ def with_boxes(
         raise BlicketError("--box, --boxes and --detector each say where the objects are. Use one of them.")
     if not pictures:
         raise BlicketError("Boxes need a picture. Name one after the text.")
-    from blicket.research.datasets.coco import Entry, Thing, read_boxes
-
-    things = [Thing(parse_box(text)) for text in typed]
-    entries = read_boxes(file, pictures) if file else [Entry(picture.name, None, things) for picture in pictures]
+    things = [coco.Thing(parse_box(text)) for text in typed]
+    entries = (
+        coco.read_boxes(file, pictures) if file else [coco.Entry(picture.name, None, things) for picture in pictures]
+    )
     return [attempt(_see, reasoner, *pair) for pair in zip(pictures, entries, strict=True)]
 
 
-def _see(reasoner: Reasoner, picture: Path, entry: Entry | BlicketError) -> PictureScene:
+def _see(reasoner: Reasoner, picture: Path, entry: coco.Entry | BlicketError) -> PictureScene:
     if isinstance(entry, BlicketError):
         raise entry
-    from blicket.perception.pictures import read_picture
-
-    image = read_picture(picture)
+    image = picture_files.read_picture(picture)
     entry.check_size(image.size)
     try:
         return reasoner._state.remember_file(reasoner.see(image, [thing.box for thing in entry.things]), picture)

@@ -13,11 +13,15 @@ from typer import Argument, Option
 
 from blicket.cli.options import DEFAULT_KB, Json, Kb, open_kb
 from blicket.cli.output import show
+from blicket.common.lazy import lazy_imports
 from blicket.common.tables import columns, counted
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.ontology.knowledge import Concept
 from blicket.reasoner import QUERY_SECONDS
+
+with lazy_imports(__name__):
+    from blicket.cli import query_text
 
 if TYPE_CHECKING:
     from blicket.ontology.views.details import ConceptDetails, Shown
@@ -99,13 +103,11 @@ def sparql(
     as_json: Json = False,
 ) -> None:
     """Answer a SPARQL query over the facts and what was learned."""
-    from blicket.cli.query_text import read_query, result_text
-
     if as_json and layout not in (None, Layout.JSON):
         raise BlicketError(f"--json and --format {layout} both say what to print. Leave one out.")
     with open_kb(kb) as reasoner:
-        result = reasoner.sparql(read_query(query), timeout=timeout)
-    sys.stdout.write(result_text(result, "json" if as_json else layout))
+        result = reasoner.sparql(query_text.read_query(query), timeout=timeout)
+    sys.stdout.write(query_text.result_text(result, "json" if as_json else layout))
 
 
 DEEPEST_INDENT = 30  # past it, a row gives its depth as a number
@@ -117,39 +119,51 @@ def concepts_text(concepts: Iterable[Concept], relations: Mapping[str, int]) -> 
     def placing(concept: Concept) -> str:
         return ", ".join([*concept.parents, *([f"= {concept.definition}"] if concept.definition else [])])
 
-    lines = columns([(concept.name, _knowledge(concept), placing(concept)) for concept in concepts])
+    lines = columns([(concept.name, _evidence(concept), placing(concept)) for concept in concepts])
     lines += columns([(name, f"relation, {counted(pairs, 'pair')}") for name, pairs in relations.items()])
     return "\n".join(lines) or NOTHING
 
 
-def _knowledge(concept: Concept) -> str:
+def _evidence(concept: Concept) -> str:
     if concept.definition:
         return "defined"
-    against = f", {concept.counter_examples} against" * bool(concept.counter_examples)
+    against = f", {concept.counter_examples} against" if concept.counter_examples else ""
     if concept.examples:
-        return f"{concept.examples} example{'s' * (concept.examples > 1)}{against}"
-    return "attribute" if concept.role == "attribute" else ("pretrained" if concept.grounded else UNSEEN) + against
+        return counted(concept.examples, "example") + against
+    if concept.role == "attribute":
+        return "attribute"
+    return ("pretrained" if concept.grounded else UNSEEN) + against
 
 
 def tree_text(branches: Iterable[Branch]) -> str:
-    def line(branch: Branch) -> str:
-        indent = "  " * min(branch.depth, DEEPEST_INDENT) + f"[{branch.depth}] " * (branch.depth > DEEPEST_INDENT)
-        notes = [note for note in [_knowledge(branch.concept)] if note != UNSEEN]
-        notes += ["repeated"] * branch.repeated + [f"{branch.hidden:,} more below"] * bool(branch.hidden)
-        return indent + branch.concept.name + f"  ({', '.join(notes)})" * bool(notes)
+    return "\n".join(map(_branch_text, branches)) or NOTHING
 
-    return "\n".join(map(line, branches)) or NOTHING
+
+def _branch_text(branch: Branch) -> str:
+    line = "  " * min(branch.depth, DEEPEST_INDENT)
+    if branch.depth > DEEPEST_INDENT:
+        line += f"[{branch.depth}] "
+    line += branch.concept.name
+    notes = []
+    if (evidence := _evidence(branch.concept)) != UNSEEN:
+        notes.append(evidence)
+    if branch.repeated:
+        notes.append("repeated")
+    if branch.hidden:
+        notes.append(f"{branch.hidden:,} more below")
+    return f"{line}  ({', '.join(notes)})" if notes else line
 
 
 def details_text(concept: ConceptDetails) -> str:
     def relatives(relation: str) -> str:
         names = [relative.name for relative in concept.relatives[relation]]
         more = concept.relative_counts[relation] - len(names)
-        return ", ".join(names) + f" and {more:,} more" * bool(more)
+        return ", ".join(names) + (f" and {more:,} more" if more else "")
 
+    labels = [f"{label.text} ({label.language})" if label.language else label.text for label in concept.labels]
     sections = {
         "IRI": concept.iris,
-        "labels": [", ".join(label.text + f" ({label.language})" * bool(label.language) for label in concept.labels)],
+        "labels": [", ".join(labels)],
         "from": concept.sources,
         "definition": [str(concept.definition or "")],
         **{relation.replace("_", " "): [relatives(relation)] for relation in concept.relatives},
@@ -158,9 +172,9 @@ def details_text(concept: ConceptDetails) -> str:
         "nearest": [", ".join(f"{other.name} {other.similarity:.2f}" for other in concept.neighbours)],
     }
     rows = [
-        (title * (not place), line) for title, lines in sections.items() for place, line in enumerate(lines) if line
+        ("" if place else title, line) for title, lines in sections.items() for place, line in enumerate(lines) if line
     ]
-    return "\n".join([f"{concept.name}: {_knowledge(concept)}", *(f"  {line}" for line in columns(rows))])
+    return "\n".join([f"{concept.name}: {_evidence(concept)}", *(f"  {line}" for line in columns(rows))])
 
 
 def _shown_text(shown: Shown) -> str:

@@ -9,7 +9,13 @@ from typer import Argument, Option
 from blicket.cli.options import Json, Seed
 from blicket.cli.output import report_text, show, write_json
 from blicket.common.devices import check_device, named_device
+from blicket.common.lazy import lazy_imports
 from blicket.common.saving import check_target
+
+with lazy_imports(__name__):
+    from blicket.research import bench as benchmark
+    from blicket.research import evaluate, rendering, sweeps
+    from blicket.research import train as training
 
 app = typer.Typer()
 
@@ -46,13 +52,11 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Build a bundled model from its data, or a model or a Mask R-CNN from yours."""
-    from blicket.research.train import Options, train
-
     check_device()
-    options = Options(
+    options = training.Options(
         encoder, supervision, render, detector_from, fine_tune or None, pictures, ontology, learner, measure
     )
-    report = train(recipe, data, out, steps, seed, options)
+    report = training.train(recipe, data, out, steps, seed, options)
     show(as_json, report, report_text(report))
 
 
@@ -66,9 +70,7 @@ def render(
     as_json: Json = False,
 ) -> None:
     """Render tabletop scenes in CLEVR's layout, with boxes, masks, questions and referring expressions."""
-    from blicket.research.rendering import render_data_set
-
-    report = render_data_set(out, split, count, questions, seed)
+    report = rendering.render_data_set(out, split, count, questions, seed)
     show(as_json, report, report_text(report))
 
 
@@ -89,13 +91,11 @@ def eval_(
     as_json: Json = False,
 ) -> None:
     """Measure accuracy on a public data set."""
-    from blicket.research.evaluate import Options, evaluate
-
     check_device()
     if out:
         check_target(out)
-    options = Options(learner, measure, encoder, steps, seeds, detect or None)
-    report = evaluate(experiment, data, model, split, seed, options)
+    options = evaluate.Options(learner, measure, encoder, steps, seeds, detect or None)
+    report = evaluate.evaluate(experiment, data, model, split, seed, options)
     show(as_json, report, report_text(report))
     if out:
         write_json(out, report)
@@ -114,15 +114,13 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Measure the executor's speed and memory."""
-    from blicket.research import bench, sweeps
-
     if plot:
         sweeps.check_plot(plot)
     device = str(named_device() or "cpu")
-    setup = bench.Setup(*bench.load_workload(questions, scenes), measure, backend, threads, device)
-    report = bench.bench(setup)
+    setup = benchmark.Setup(*benchmark.load_workload(questions, scenes), measure, backend, threads, device)
+    report = benchmark.bench(setup)
     if stream:
-        report["stream"] = bench.stream(setup, stream)
+        report["stream"] = benchmark.stream(setup, stream)
     if sweep or plot:
         report["sweeps"] = sweeps.sweep(setup)
     if plot:

@@ -16,9 +16,13 @@ from blicket.collection.classification import CORNERS, FORMATS, corners, format_
 from blicket.collection.found import Found
 from blicket.collection.reports import IndexedFolder
 from blicket.common.display import meter, status
+from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.tables import columns, counted, csv_text, printable
 from blicket.errors import BlicketError
+
+with lazy_imports(__name__):
+    from blicket.collection import sheet as sheets
 
 app = typer.Typer()
 
@@ -100,16 +104,14 @@ def find(
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     format = _format(layout, out, PLAIN_FORMATS, as_json)
     if sheet:
-        from blicket.collection.sheet import MOST_PICTURES, check_sheet, contact_sheet
-
-        check_sheet(as_path(sheet))
+        sheets.check_sheet(as_path(sheet))
     with open_kb(kb, parser, parser_file) as reasoner, status("Searching"):
         found = reasoner.uncertain(text, limit=limit) if uncertain else reasoner.find(text, limit=limit)
         missing = [one.folder for one in reasoner.indexes() if one.searchable and one.missing]
     _deliver(_found_text(found, format), out, json_text(found) if as_json else None)
     if sheet:
-        contact_sheet(found, sheet, f"Is it {text}?" if uncertain else text)
-        _note(f"Drew {counted(min(len(found), MOST_PICTURES), 'picture')} in {sheet}.")
+        sheets.contact_sheet(found, sheet, f"Is it {text}?" if uncertain else text)
+        _note(f"Drew {counted(min(len(found), sheets.MOST_PICTURES), 'picture')} in {sheet}.")
     for folder in missing:
         _note(
             f"The pictures of {folder} are missing. Is its drive mounted? If it has moved, index it in its new place, "

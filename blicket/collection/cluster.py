@@ -16,7 +16,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blicket.collection.seeing import File, Outcomes, batched, content_of, see_batch
+from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError, attempt
+
+with lazy_imports(__name__):
+    import distributed
+    from PIL import Image
+
+    from blicket.models import kinds
+    from blicket.perception import pictures
+    from blicket.perception.detectors import choice
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -24,7 +33,7 @@ if TYPE_CHECKING:
     from blicket.perception.scenes import Perception
 
 CONNECT_SECONDS = 10
-DESERTED_SECONDS = 60  # for so long, a cluster may have no worker
+NO_WORKER_SECONDS = 60  # how long to wait while the cluster has no worker
 POLL_SECONDS = 1
 FETCH_SECONDS = 30  # then the workers are counted, and it is tried again
 BATCHES_PER_THREAD = 2  # in flight: one at work, and one on its way
@@ -35,8 +44,8 @@ _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """All that a worker needs in order to see as the knowledge base's model does."""
+class WorkerSetup:
+    """What a worker needs to build the knowledge base's detector and encoder."""
 
     settings: dict[str, Any] = field(compare=False)
     heads: bytes = field(compare=False, repr=False)
@@ -48,70 +57,66 @@ class Recipe:
     run: uuid.UUID = field(default_factory=uuid.uuid4)
 
 
-def see_on_cluster(address: str, recipe: Recipe, files: Sequence[File]) -> Iterator[Outcomes]:
-    if isinstance(recipe.detector, Path):
-        recipe = replace(recipe, weights=recipe.detector.read_bytes())
+def see_on_cluster(address: str, setup: WorkerSetup, files: Sequence[File]) -> Iterator[Outcomes]:
+    if isinstance(setup.detector, Path):
+        setup = replace(setup, weights=setup.detector.read_bytes())
     with _connected(address) as client:
-        job = _Job(client, recipe)
-        suspects: list[File] = []
-        yield from job.see(deque(batched(files)), suspects)
-        # Dask blames all that a dying worker held. To find the one picture, each goes again with nothing beside it.
-        for file in suspects:
-            guilty: list[File] = []
-            yield from job.see(deque([[file]]), guilty)
-            if guilty:
+        job = _Job(client, setup)
+        killed: list[File] = []
+        yield from job.see(deque(batched(files)), killed)
+        # Dask fails every task that a dead worker held, so each file is retried alone to find the cause.
+        for file in killed:
+            killed_again: list[File] = []
+            yield from job.see(deque([[file]]), killed_again)
+            if killed_again:
                 yield {file: BlicketError(f"Every worker that was given {file.path} died, perhaps short of memory.")}
 
 
 class _Job:
-    def __init__(self, client: Any, recipe: Recipe) -> None:
+    def __init__(self, client: Any, setup: WorkerSetup) -> None:
         self._client = client
         # A task's result, and not scattered data: the scheduler can make it again when its workers are lost.
-        self._recipe = client.submit(_proven, recipe, pure=False)
+        self._setup = client.submit(_warm_up, setup, pure=False)
 
     def see(self, batches: deque[list[File]], killed: list[File]) -> Iterator[Outcomes]:
         """The files whose workers died again and again go to `killed`."""
-        from distributed import KilledWorker
-
-        flying: dict[Any, list[File]] = {}
-        while batches or flying:
+        in_flight: dict[Any, list[File]] = {}
+        while batches or in_flight:
             room = BATCHES_PER_THREAD * self._threads()
-            while batches and len(flying) < room and _bytes(flying) < MAX_BYTES_IN_FLIGHT:
+            while batches and len(in_flight) < room and _bytes(in_flight) < MAX_BYTES_IN_FLIGHT:
                 batch = batches.popleft()
                 contents = [_Content(str(file.path), attempt(content_of, file)) for file in batch]
-                flying[self._client.submit(_see, self._recipe, contents, pure=False)] = batch
-            for future in self._finished([*flying]):
+                in_flight[self._client.submit(_see, self._setup, contents, pure=False)] = batch
+            for future in self._finished([*in_flight]):
                 try:
                     outcomes = future.result(FETCH_SECONDS)
                 except TimeoutError:  # its worker died as it was fetched, and may have been the last
                     if future.status == "error":
                         raise
-                except KilledWorker as error:
-                    if error.task == self._recipe.key:
+                except distributed.KilledWorker as error:
+                    if error.task == self._setup.key:
                         raise BlicketError("The workers die as they load the model. Give them more memory.") from None
-                    killed += flying.pop(future)
+                    killed += in_flight.pop(future)
                 else:
-                    yield dict(zip(flying.pop(future), outcomes, strict=True))
+                    yield dict(zip(in_flight.pop(future), outcomes, strict=True))
 
     def _finished(self, futures: list[Any]) -> list[Any]:
         """Perhaps none, so that workers who come and go meanwhile are noticed."""
-        from distributed import wait
-
         with suppress(TimeoutError), self._client.as_current():
-            wait(futures, POLL_SECONDS, return_when="FIRST_COMPLETED")
+            distributed.wait(futures, POLL_SECONDS, return_when="FIRST_COMPLETED")
         return [future for future in futures if future.done()]
 
     def _threads(self) -> int:
-        deadline = time.monotonic() + DESERTED_SECONDS
+        deadline = time.monotonic() + NO_WORKER_SECONDS
         while not (threads := sum(self._client.nthreads().values())):
             if time.monotonic() >= deadline:
-                raise BlicketError(f"The cluster has had no worker for {DESERTED_SECONDS} s. Start one. {RESUME}")
+                raise BlicketError(f"The cluster has had no worker for {NO_WORKER_SECONDS} s. Start one. {RESUME}")
             time.sleep(POLL_SECONDS)
         return int(threads)
 
 
-def _bytes(flying: dict[Any, list[File]]) -> int:
-    return sum(file.stamp.size for batch in flying.values() for file in batch)
+def _bytes(in_flight: dict[Any, list[File]]) -> int:
+    return sum(file.stamp.size for batch in in_flight.values() for file in batch)
 
 
 @contextmanager
@@ -157,38 +162,31 @@ class _Content:
     data: bytes | BlicketError = field(repr=False)
 
 
-def _proven(recipe: Recipe) -> Recipe:
-    """The networks are tried on a blank picture, so that no file is blamed if they are what kills a worker."""
-    from PIL import Image
-
+def _warm_up(setup: WorkerSetup) -> WorkerSetup:
+    """Run the networks on a blank picture, so that no file is marked as broken if loading them kills a worker."""
     with _loading:
-        _perception(recipe).see(Image.new("RGB", (64, 64)))
-    return recipe
+        _perception(setup).see(Image.new("RGB", (64, 64)))
+    return setup
 
 
-def _see(recipe: Recipe, contents: Sequence[_Content]) -> list[PictureScene | BlicketError]:
-    from blicket.perception.pictures import decode_picture
-
+def _see(setup: WorkerSetup, contents: Sequence[_Content]) -> list[PictureScene | BlicketError]:
     with _loading:
-        perception = _perception(recipe)
+        perception = _perception(setup)
     images = (
-        file.data if isinstance(file.data, BlicketError) else attempt(decode_picture, file.data, file.path)
+        file.data if isinstance(file.data, BlicketError) else attempt(pictures.decode_picture, file.data, file.path)
         for file in contents
     )
     return see_batch(perception, images)
 
 
 @lru_cache(2)
-def _perception(recipe: Recipe) -> Perception:
+def _perception(setup: WorkerSetup) -> Perception:
     """With its networks loaded, which two threads must not do at once."""
-    from blicket.models.kinds import load_model
-    from blicket.perception.detectors.choice import load_detector
-
-    own = load_model(recipe.settings, recipe.heads, recipe.device).perception
+    own = kinds.load_model(setup.settings, setup.heads, setup.device).perception
     own.encoder()
-    source = own.detector if recipe.detector is None else recipe.detector
+    source = own.detector if setup.detector is None else setup.detector
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(source, Path):
             source = Path(folder) / source.name
-            source.write_bytes(recipe.weights)
-        return replace(own, detector=load_detector(source, own.device))
+            source.write_bytes(setup.weights)
+        return replace(own, detector=choice.load_detector(source, own.device))

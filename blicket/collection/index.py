@@ -178,9 +178,11 @@ def _part(directory: Path, listed: dict[str, Any]) -> Part:
     return Part(listed["id"], listed["heads"], shard, live)
 
 
-FULL = 2**15  # pictures and objects. A shard this large is merged no further, which bounds a merge's memory.
-FAN = 8  # shards of about one size are merged when there are so many, so a picture is rewritten only a few times
-LEFT_OVER = 3  # shards that are not full, once a writer has finished. A reader holds files open for each shard.
+FULL_SHARD = 2**15  # pictures and objects. A shard this large is merged no further, which bounds a merge's memory.
+MERGE_FACTOR = (
+    8  # shards of about one size are merged when there are so many, so a picture is rewritten only a few times
+)
+MAX_SMALL_SHARDS = 3  # shards that are not full, once a writer has finished. A reader holds files open for each shard.
 
 
 class Writer:
@@ -191,7 +193,7 @@ class Writer:
         self._places: dict[str, tuple[Part, int]] = {}
         for part in index.parts:
             self._enter(part)
-        self._sweep()
+        self._delete_unlisted()
 
     def stamps(self) -> dict[str, Stamp]:
         """Of every file that it knows, the broken ones too."""
@@ -207,8 +209,8 @@ class Writer:
             self.index.parts.append(part)
             self._enter(part)
         self.index.save()
-        while crowded := next((tier for tier in self._tiers() if len(tier) >= FAN), None):
-            self._merge(crowded)
+        while mergeable := next((tier for tier in self._tiers() if len(tier) >= MERGE_FACTOR), None):
+            self._merge(mergeable)
 
     def remove(self, names: Iterable[str]) -> None:
         """Pictures or broken files. A name that it lacks is passed over."""
@@ -220,7 +222,7 @@ class Writer:
         for part in [*self.index.parts]:
             if part.heads != self._heads or part.live.mean() <= 0.5:
                 self._merge([part])
-        while len(small := [part for tier in self._tiers() for part in tier]) > LEFT_OVER:
+        while len(small := [part for tier in self._tiers() for part in tier]) > MAX_SMALL_SHARDS:
             self._merge(small)
 
     def _forget(self, names: Iterable[str]) -> None:
@@ -236,15 +238,15 @@ class Writer:
     def _tiers(self) -> Iterable[list[Part]]:
         tiers = defaultdict(list)
         for part in self.index.parts:
-            if (size := len(part.shard) + len(part.shard.boxes)) < FULL:
-                tiers[int(math.log(FULL / size, FAN))].append(part)
+            if (size := len(part.shard) + len(part.shard.boxes)) < FULL_SHARD:
+                tiers[int(math.log(FULL_SHARD / size, MERGE_FACTOR))].append(part)
         return tiers.values()
 
     def _merge(self, parts: Sequence[Part]) -> None:
         """As many of them as fill a shard."""
         kept: dict[Part, Shard] = {}
         for part in parts:
-            if sum(len(shard) + len(shard.boxes) for shard in kept.values()) < FULL:
+            if sum(len(shard) + len(shard.boxes) for shard in kept.values()) < FULL_SHARD:
                 shard = part.shard.take(np.flatnonzero(part.live))
                 kept[part] = shard.projected(self._embed) if part.heads != self._heads and len(shard) else shard
         filled = [shard for shard in kept.values() if len(shard)]
@@ -253,18 +255,18 @@ class Writer:
         for part in merged:
             self._enter(part)
         self.index.save()
-        self._sweep()
+        self._delete_unlisted()
 
     def _written(self, shard: Shard) -> Part:
         stem = self.index.directory / uuid.uuid4().hex
         shard.write(stem)
         return Part(stem.name, self._heads, Shard.read(stem), np.ones(len(shard), bool))
 
-    def _sweep(self) -> None:
+    def _delete_unlisted(self) -> None:
         """Delete the shards that the manifest does not list, and the drafts of a writer that was killed."""
         listed = {part.id for part in self.index.parts}
         for file in self.index.directory.iterdir():
             stem = file.name.partition(".")[0]
             if file.suffix == ".draft" or (SHARD_ID.fullmatch(stem) and stem not in listed):
-                with suppress(OSError):  # Windows keeps what a reader has mapped, until a later sweep
+                with suppress(OSError):  # Windows keeps what a reader has mapped, until a later run
                     file.unlink()

@@ -24,7 +24,7 @@ from blicket.collection.walking import SUFFIXES, Listing, list_pictures
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
-from blicket.perception.detectors.choice import PLUGGED, SETTINGS, Source, detector_name
+from blicket.perception.detectors.choice import CUSTOM_PREFIX, SETTINGS, Source, detector_name
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -114,8 +114,8 @@ def _encode_files(state: State, scheduler: str | None, index: Index, files: Sequ
     if scheduler is not None:
         device = None if state.parts.device is None else str(state.parts.device)
         with state.knowledge.transaction():
-            recipe = cluster.Recipe(state.knowledge.settings(), state.knowledge.heads(), detector, device)
-        return cluster.see_on_cluster(scheduler, recipe, files)
+            setup = cluster.WorkerSetup(state.knowledge.settings(), state.knowledge.heads(), detector, device)
+        return cluster.see_on_cluster(scheduler, setup, files)
     perception = state.perception()
     if detector is not state.parts.detector:
         perception = replace(perception, detector=index.detector)
@@ -141,7 +141,7 @@ def _current(store: Store, folder: Path) -> Index | None:
 def _compatible_indexes(store: Store, index: Index) -> list[Index]:
     """Those with its encoder and detector, itself included. Two detectors of a user's own cannot be compared."""
     with suppress(BlicketError):  # another folder's damage does not stop this one
-        if not index.detector.startswith(PLUGGED):
+        if not index.detector.startswith(CUSTOM_PREFIX):
             return [
                 other for other in store.indexes() if (other.encoder, other.detector) == (index.encoder, index.detector)
             ]

@@ -1,4 +1,4 @@
-"""True labels: reading them, finding their pictures, and judging answers by them."""
+"""True labels: reading them, finding their pictures, and scoring predictions against them."""
 
 from __future__ import annotations
 
@@ -42,17 +42,17 @@ LABEL = (
 )
 
 
-class Truth(NamedTuple):
+class LabelRow(NamedTuple):
     picture: str
     label: str
     place: str
     """For a message."""
 
 
-def read_labels(labels: Labels, folder: Path) -> list[Truth] | Path:
+def read_labels(labels: Labels, folder: Path) -> list[LabelRow] | Path:
     """A table's rows, or the folder whose subfolders' names are the labels."""
     if isinstance(labels, Mapping):
-        return [Truth(str(picture), str(label or NONE), "The labels") for picture, label in labels.items()]
+        return [LabelRow(str(picture), str(label or NONE), "The labels") for picture, label in labels.items()]
     path = folder if labels == FOLDERS else as_path(labels)
     if path.is_dir():
         return Path(os.path.realpath(path))
@@ -65,8 +65,10 @@ def read_labels(labels: Labels, folder: Path) -> list[Truth] | Path:
     if len(pictures) > 1 or len(names) > 1:
         headings = " and ".join(f'"{sheet.header[place]}"' for place in max(pictures, names, key=len))
         raise BlicketError(f"{path} has the columns {headings}, and it is not clear which counts. Keep one.")
-    lines = [Row(1, sheet.header)] * _is_picture(sheet.header[pictures[0]]) + sheet.rows  # two columns need no header
-    rows = (Truth(cells[pictures[0]], cells[names[0]], f"{path}, line {line}") for line, cells in lines)
+    lines = sheet.rows
+    if _is_picture(sheet.header[pictures[0]]):  # two columns need no header, so the first line may be data
+        lines = [Row(1, sheet.header), *lines]
+    rows = (LabelRow(cells[pictures[0]], cells[names[0]], f"{path}, line {line}") for line, cells in lines)
     if not (truths := [row for row in rows if row.picture and row.label]):
         raise BlicketError(f"No row of {path} has both a picture and a label.")
     return truths
@@ -90,14 +92,14 @@ def _is_picture(name: str) -> bool:
 
 
 def scored(
-    result: Classification, source: list[Truth] | Path, knowledge: KnowledgeBase, words: Candidates
+    result: Classification, source: list[LabelRow] | Path, knowledge: KnowledgeBase, words: Candidates
 ) -> Classification:
     """Call it within a transaction."""
-    judge, unmatched = _Judge(knowledge, words), list[str]()
+    matcher, unmatched = _LabelMatcher(knowledge, words), list[str]()
     labels: dict[str, str] = {}
-    truths = _by_folders(result, source, judge) if isinstance(source, Path) else _matched(result, source, unmatched)
+    truths = _by_folders(result, source, matcher) if isinstance(source, Path) else _matched(result, source, unmatched)
     for picture, truth in truths:
-        if labels.setdefault(picture, label := judge.name(truth.label)) != label:
+        if labels.setdefault(picture, label := matcher.name(truth.label)) != label:
             raise BlicketError(f'{truth.place}: {picture} is both "{labels[picture]}" and "{label}". Keep one label.')
     if not labels:
         problem = f"lies in a subfolder of {source}" if isinstance(source, Path) else "is named by the labels"
@@ -108,7 +110,7 @@ def scored(
     too_general = 0
     for row in result:
         if (true := labels.get(row.picture)) is not None:
-            is_right, is_general = judge.verdict(true, row.concept)
+            is_right, is_general = matcher.verdict(true, row.concept)
             row = replace(row, label=true, correct=is_right)
             confusion[true][row.concept or NONE] += 1
             correct[true] += is_right
@@ -121,18 +123,18 @@ def scored(
         correct={name: correct[name] for name in names},
         confusion={name: dict(confusion[name].most_common()) for name in names},
         too_general=too_general,
-        outside=tuple(name for name in names if name != NONE and judge.verdict(name, None)[0]),
+        outside=tuple(name for name in names if name != NONE and matcher.verdict(name, None)[0]),
         unlabelled=len(rows) - len(labels),
         unmatched=tuple(unmatched),
     )
     return replace(result, rows=tuple(rows), score=score)
 
 
-class _Judge:
+class _LabelMatcher:
     def __init__(self, knowledge: KnowledgeBase, words: Candidates) -> None:
         chains, self._knowledge = Chains(knowledge), knowledge
         self._words, self._known = {*words.chosen}, {*words.concepts}
-        self._above = cache(lambda concept: {*chains.hypernyms(concept)})
+        self._hypernyms = cache(lambda concept: {*chains.hypernyms(concept)})
         self._concepts: dict[str, int] = {}
         self._spellings = {"none": NONE, NONE: NONE}
         self.name, self.verdict = cache(self._name), cache(self._verdict)
@@ -140,7 +142,7 @@ class _Judge:
     def knows(self, label: str) -> bool:
         """Whether it is one of the words, or a kind or a hypernym of any."""
         concept = self._concepts.get(self.name(label))
-        return concept is not None and (concept in self._known or bool(self._above(concept) & self._words))
+        return concept is not None and (concept in self._known or bool(self._hypernyms(concept) & self._words))
 
     def _name(self, label: str) -> str:
         """A concept's main name, or else one spelling for all that fold alike."""
@@ -157,26 +159,28 @@ class _Judge:
     def _verdict(self, label: str, answer: str | None) -> tuple[bool, bool]:
         """Whether it is right, and whether it is too general. It need be no finer than the label or the words are."""
         truth = self._concepts.get(label)
-        fitting = set() if truth is None else self._above(truth) & self._words
+        fitting = set() if truth is None else self._hypernyms(truth) & self._words
         if answer is None:
             return not fitting and truth not in self._known, False
         if truth is None:
             return False, False
         given = self._knowledge.concept(answer)
-        finest = given in fitting and not any(given in self._above(word) for word in fitting - self._above(given))
-        right = finest or truth in self._above(given)
-        return right, not right and given in self._above(truth)
+        finest = given in fitting and not any(
+            given in self._hypernyms(word) for word in fitting - self._hypernyms(given)
+        )
+        right = finest or truth in self._hypernyms(given)
+        return right, not right and given in self._hypernyms(truth)
 
 
-def _by_folders(result: Classification, root: Path, judge: _Judge) -> Iterator[tuple[str, Truth]]:
+def _by_folders(result: Classification, root: Path, matcher: _LabelMatcher) -> Iterator[tuple[str, LabelRow]]:
     """Of nested folders, as in birds/vireo/2024, the deepest that names a concept. Otherwise the outermost."""
     for row in result:
         path = Path(row.picture)
         if path.is_relative_to(root) and (folders := path.relative_to(root).parts[:-1]):
-            yield row.picture, Truth(row.picture, next(filter(judge.knows, folders[::-1]), folders[0]), str(root))
+            yield row.picture, LabelRow(row.picture, next(filter(matcher.knows, folders[::-1]), folders[0]), str(root))
 
 
-def _matched(result: Classification, truths: list[Truth], unmatched: list[str]) -> Iterator[tuple[str, Truth]]:
+def _matched(result: Classification, truths: list[LabelRow], unmatched: list[str]) -> Iterator[tuple[str, LabelRow]]:
     """A name is the end of a picture's path or, as from another machine, it ends in its path from the folder."""
     depth, endings = len(_parts(result.folder)), defaultdict[Parts, list[str]](list)
     for picture in (*(row.picture for row in result), *(file.path for file in result.broken)):
@@ -185,14 +189,15 @@ def _matched(result: Classification, truths: list[Truth], unmatched: list[str]) 
             for start in range(len(folders) + 1):
                 endings[*folders[start:], name].append(picture)
 
-    best: dict[str, list[tuple[int, Truth]]] = defaultdict(list)
+    best: dict[str, list[tuple[int, LabelRow]]] = defaultdict(list)
     for truth in truths:
         parts = _parts(truth.picture)
         ending = next((parts[start:] for start in range(len(parts)) if parts[start:] in endings), ())
         found = endings.get(ending, [])
         if len(found) > 1 or ending != parts:
             whole = [picture for picture in found if len(_parts(picture)) - depth <= len(ending)]
-            found = whole or found * (ending == parts)
+            if whole or ending != parts:
+                found = whole
         if len(found) > 1:  # they may differ by their case alone
             found = [picture for picture in found if picture.endswith(truth.picture)] or found
         if len(found) > 1:

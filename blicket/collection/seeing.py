@@ -1,4 +1,4 @@
-"""Many files to scenes, a batch at a time. Only seeing needs torch."""
+"""Decoding and encoding many picture files, a batch at a time."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from blicket.perception.scenes import Perception
 
 BATCH_PICTURES, BATCH_BYTES = 8, 2**25
-AHEAD = 2  # decoded pictures
+PREFETCH = 2  # decoded pictures
 
 
 class File(NamedTuple):
@@ -77,14 +77,14 @@ def batched(files: Iterable[File]) -> Iterator[list[File]]:
 
 
 def decoded(files: Sequence[File]) -> Iterator[Image.Image | BlicketError]:
-    """In their order. A thread keeps a little ahead."""
+    """The files' pictures, in order. A thread decodes the next few meanwhile."""
 
     def decode(file: File) -> Image.Image | BlicketError:
         return attempt(lambda: pictures.decode_picture(content_of(file), str(file.path)))
 
     with ThreadPoolExecutor(1) as thread:
         jobs = (thread.submit(decode, file) for file in files)
-        started = deque(islice(jobs, AHEAD))
+        started = deque(islice(jobs, PREFETCH))
         while started:
             image = started.popleft().result()
             started.extend(islice(jobs, 1))

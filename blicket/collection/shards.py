@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from blicket.common.lazy import lazy_imports
 from blicket.common.saving import replacing
 
-if TYPE_CHECKING:
-    from blicket.engine.scene import PictureScene
+with lazy_imports(__name__):
+    from blicket.engine import scene as engine_scene
+
 
 PICTURE = np.dtype(
     [
@@ -47,7 +49,7 @@ class Stamp(NamedTuple):
         return cls(status.st_size, status.st_mtime_ns)
 
 
-Entry = tuple[str, Stamp, "PictureScene"]
+Entry = tuple[str, Stamp, "engine_scene.PictureScene"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,12 +107,10 @@ class Shard:
     def stamps(self) -> Iterator[Stamp]:
         return map(Stamp, self.pictures["bytes"].tolist(), self.pictures["modified"].tolist())
 
-    def scene(self, row: int, encoder: str) -> PictureScene:
+    def scene(self, row: int, encoder: str) -> engine_scene.PictureScene:
         """It has no crops."""
-        from blicket.engine.scene import PictureScene  # the engine imports torch
-
         picture, objects = self.pictures[row], slice(*self.starts[row : row + 2])
-        return PictureScene(
+        return engine_scene.PictureScene(
             boxes=tuple(map(tuple, self.boxes[objects].tolist())),
             prominent=int(picture["prominent"]),
             features=self.features[objects].astype(np.float32),

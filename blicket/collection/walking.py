@@ -13,7 +13,15 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
     *(".tif", ".tiff", ".bmp", ".gif", ".tga", ".ppm", ".pgm", ".pbm", ".pnm"),
 )
-LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+SYSTEM_FILES = {
+    "thumbs.db",
+    "desktop.ini",
+    "__macosx",
+    "@eadir",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+}
 
 
 @dataclass
@@ -70,7 +78,7 @@ def list_pictures(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing
 def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            visible = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in LITTER]
+            visible = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in SYSTEM_FILES]
     except FileNotFoundError:
         raise BlicketError(f"There is no folder {folder}.") from None
     except NotADirectoryError:

@@ -7,12 +7,13 @@ import os
 import threading
 import warnings
 from functools import cache
-from typing import TYPE_CHECKING
 
+from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 
-if TYPE_CHECKING:
+with lazy_imports(__name__):
     import torch
+
 
 DEVICE_VARIABLE = "BLICKET_DEVICE"
 
@@ -44,8 +45,6 @@ def find_device(device: str | torch.device | None) -> torch.device:
 @cache
 def _default_device(process: int) -> torch.device:
     """Once for each process, since a forked child cannot use its parent's CUDA."""
-    import torch
-
     # Torch reports an old driver or an unsupported GPU in warnings of many lines.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -60,8 +59,6 @@ def _default_device(process: int) -> torch.device:
 
 def _probe(name: str | torch.device) -> torch.device | str:
     """The device, or why it cannot be used."""
-    import torch
-
     try:
         if torch.device(name).type == "cpu":
             return torch.device("cpu")

@@ -11,7 +11,12 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
 
+from blicket.common.lazy import lazy_imports
 from blicket.common.tables import counted
+
+with lazy_imports(__name__):
+    from rich import console
+    from rich import progress as bars
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -23,16 +28,11 @@ PACE_SECONDS = 120  # the time left follows from the pace in so many, since pict
 
 
 def progress(items: Sequence[Item], description: str) -> Iterable[Item]:
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, description, console=Console(stderr=True), disable=not items)
+    return bars.track(items, description, console=console.Console(stderr=True), disable=not items)
 
 
 def status(description: str) -> Status:
-    from rich.console import Console
-
-    return Console(stderr=True).status(description)
+    return console.Console(stderr=True).status(description)
 
 
 @contextmanager

@@ -10,10 +10,10 @@ import. Only modules can be imported in this way, and not the names in them.
 """
 
 import builtins
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -26,8 +26,11 @@ class LazyModule:
         self.__module: ModuleType | None = None
 
     def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("__"):  # doctest, copy and debuggers probe for these, which must not cause an import
+            raise AttributeError(attribute)
         if self.__module is None:
-            self.__module = import_module(self.__name)
+            __import__(self.__name)  # unlike `import_module`, it shows in `python -X importtime`
+            self.__module = sys.modules[self.__name]
         return getattr(self.__module, attribute)
 
 

@@ -9,10 +9,10 @@ from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
 # The axis, and the side of the anchor. Pixel rows count downwards.
 DIRECTIONS = {"left": (0, -1), "right": (0, 1), "above": (1, -1), "below": (1, 1)}
-# Centres this far apart, as a share of the boxes' size, make a direction a toss-up. Each further
+# Centres this far apart, as a share of the boxes' size, make a direction 50% likely. Each further
 # SOFTNESS adds one to the log odds. So two things side by side are not above each other.
 MARGIN, SOFTNESS = 0.25, 0.05
-# Gaps that make "near" and "touching" toss-ups, as shares of the boxes' size.
+# Gaps that make "near" and "touching" 50% likely, as shares of the boxes' size.
 NEAR, TOUCHING = 0.75, 0.03
 # Likewise for how much longer a larger box's sides are, and for the share of the smaller box that hiding covers.
 LARGER, COVERED = 0.05, 0.05
@@ -42,11 +42,11 @@ class Boxes:
     def logits(self, relation: str) -> np.ndarray:
         return self._direction(*DIRECTIONS[relation]) if relation in DIRECTIONS else FURTHER[relation](self)
 
-    def turned(self) -> "Boxes":
+    def swapped(self) -> "Boxes":
         """With each pair the other way round."""
-        turned = copy(self)
-        turned._pairs = self._pairs[::-1]
-        return turned
+        swapped = copy(self)
+        swapped._pairs = self._pairs[::-1]
+        return swapped
 
     def distances(self) -> np.ndarray:
         """Between the centres, in pixels."""
@@ -95,9 +95,9 @@ class Boxes:
 FURTHER: dict[str, Callable[[Boxes], np.ndarray]] = {
     "near": Boxes.near,
     "larger": Boxes.larger,
-    "smaller": lambda boxes: boxes.turned().larger(),
+    "smaller": lambda boxes: boxes.swapped().larger(),
     "hidden": Boxes.hidden,
-    "hiding": lambda boxes: boxes.turned().hidden(),
+    "hiding": lambda boxes: boxes.swapped().hidden(),
     "touching": Boxes.touching,
     "prominent": Boxes.prominent,
 }
@@ -117,7 +117,10 @@ def with_geometry(vocabulary: Vocabulary) -> Vocabulary:
 
 class _WithFurtherRelations(Lexicon):
     def labelled(self, key: str) -> list[tuple[str, Word]]:
-        return super().labelled(key) or [(key, Word(key, Role.RELATION))] * (key in FURTHER)
+        found = super().labelled(key)
+        if not found and key in FURTHER:
+            return [(key, Word(key, Role.RELATION))]
+        return found
 
     def has_in_reserve(self, relation: str) -> bool:
         return relation in FURTHER

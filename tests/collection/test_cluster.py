@@ -27,7 +27,7 @@ def cluster(tmp_path, monkeypatch):
     """It has no workers yet. Those that `scale` adds run in this process, and so share its networks."""
     monkeypatch.setattr(seeing, "BATCH_PICTURES", 2)
     monkeypatch.setattr(remote, "CONNECT_SECONDS", 600)
-    monkeypatch.setattr(remote, "DESERTED_SECONDS", 600)
+    monkeypatch.setattr(remote, "NO_WORKER_SECONDS", 600)
     with LocalCluster(
         n_workers=0,
         threads_per_worker=1,
@@ -104,14 +104,14 @@ def test_a_picture_that_kills_workers_is_listed_and_the_others_are_indexed(clust
 
 
 def test_a_cluster_without_workers_is_not_waited_for_without_end(cluster, reasoner, folder, monkeypatch):
-    monkeypatch.setattr(remote, "DESERTED_SECONDS", 0)
+    monkeypatch.setattr(remote, "NO_WORKER_SECONDS", 0)
     with pytest.raises(BlicketError, match="no worker"):
         reasoner.index(folder, scheduler=cluster.scheduler_address)
 
 
 def test_nor_is_one_whose_last_worker_dies_as_its_result_is_fetched(cluster, eyes, folder, monkeypatch):
     def fetch_too_late(future, *arguments):
-        monkeypatch.setattr(remote, "DESERTED_SECONDS", 0)
+        monkeypatch.setattr(remote, "NO_WORKER_SECONDS", 0)
         for worker in [*cluster.scheduler.workers]:
             cluster.sync(cluster.scheduler.remove_worker, worker, stimulus_id="died")
         return fetch(future, *arguments)

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 import blicket
 from blicket import BlicketError
-from blicket.collection.index import LEFT_OVER, MANIFEST
-from blicket.collection.store import Broken, DamagedIndex, Index, Shard, Stamp, Store
+from blicket.collection.index import MANIFEST, MAX_SMALL_SHARDS, Broken, DamagedIndex, Index
+from blicket.collection.shards import Shard, Stamp
+from blicket.collection.store import Store
 from blicket.engine.scene import PictureScene
 from tests.collection import made_up
 
@@ -62,8 +63,8 @@ CHANGES = st.tuples(st.sampled_from(["add", "add", "add", "break", "remove"]), s
 @settings(max_examples=15)
 @given(runs=st.lists(st.lists(CHANGES, max_size=8), min_size=1, max_size=2))
 def test_an_index_holds_the_last_word_on_each_file(store, tmp_path, monkeypatch, runs):
-    monkeypatch.setattr("blicket.collection.index.FULL", 12)
-    monkeypatch.setattr("blicket.collection.index.FAN", 2)
+    monkeypatch.setattr("blicket.collection.index.FULL_SHARD", 12)
+    monkeypatch.setattr("blicket.collection.index.MERGE_FACTOR", 2)
     store.drop(tmp_path)
     pictures, broken, numbers = {}, {}, itertools.count(1)
     for changes in runs:
@@ -90,13 +91,13 @@ def test_an_index_holds_the_last_word_on_each_file(store, tmp_path, monkeypatch,
 def test_a_picture_is_rewritten_only_a_few_times(store, tmp_path, monkeypatch):
     written, write = [], Shard.write
     monkeypatch.setattr(Shard, "write", lambda shard, stem: (written.append(len(shard)), write(shard, stem)))
-    monkeypatch.setattr("blicket.collection.index.FULL", 32)
+    monkeypatch.setattr("blicket.collection.index.FULL_SHARD", 32)
     with store.writing(tmp_path, "detr") as writer:
         for number in range(48):
             writer.add([entry(1, f"{number}.jpg")])
     assert sum(written) <= 4 * 48
     assert max(written) < 32
-    assert len(store.index(tmp_path).parts) <= 96 / 32 + LEFT_OVER
+    assert len(store.index(tmp_path).parts) <= 96 / 32 + MAX_SMALL_SHARDS
 
 
 @pytest.mark.parametrize("steps", range(0, 15, 2))
@@ -112,7 +113,7 @@ def test_a_writer_that_dies_at_any_step_leaves_a_whole_index(store, folder, monk
 
     with pytest.raises(KeyboardInterrupt), store.writing(folder, "detr") as writer, monkeypatch.context() as patch:
         patch.setattr(Path, "replace", dying)
-        patch.setattr("blicket.collection.index.LEFT_OVER", 1)
+        patch.setattr("blicket.collection.index.MAX_SMALL_SHARDS", 1)
         writer.add([entry(5, "1.jpg")])
         writer.compact()
         raise KeyboardInterrupt
@@ -215,7 +216,7 @@ def test_format_1_opens():
 
 def test_stamps_are_read_without_torch():
     code = (
-        "import sys, pathlib, blicket.collection.store as s\n"
+        "import sys, pathlib, blicket.collection.store, blicket.collection.index as s\n"
         "assert s.Index.open(pathlib.Path(sys.argv[1])).stamps() and 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, Path(__file__).parents[1] / "fixtures" / "index-1"], check=True)

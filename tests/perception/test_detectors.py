@@ -29,9 +29,9 @@ def chosen(choice):
 MAKERS = {
     "Detr": lambda request: chosen("detr"),
     "Proposals": lambda request: chosen("proposals"),
-    "Together": lambda request: chosen("detr+proposals"),
+    "Combined": lambda request: chosen("detr+proposals"),
     "MaskRcnn": lambda request: chosen(request.getfixturevalue("trained")["detector"]),
-    "Plugged": lambda request: chosen(Proposals()),
+    "CheckedDetector": lambda request: chosen(Proposals()),
     "TabletopDetector": lambda request: detector_of("tabletop"),
 }
 

@@ -8,8 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
+
+with lazy_imports(__name__):
+    from blicket.perception import boxes as given_boxes
+    from blicket.perception.detectors import detr, mask_rcnn, proposals
 
 if TYPE_CHECKING:
     import torch
@@ -31,7 +36,7 @@ def choose_detector(choice: str | os.PathLike[str] | Detector) -> Source:
         if os.path.isfile(file := os.path.expanduser(choice)):  # noqa: PTH111, PTH113 (Path's raise for odd names)
             return Path(file).resolve()
     elif callable(choice) and not isinstance(choice, type):
-        return Plugged(choice)
+        return CheckedDetector(choice)
     raise BlicketError(
         f'There is no detector "{choice}". Choose {", ".join(SETTINGS)}, a file of Mask R-CNN\'s weights or, '
         "in Python, an object that takes a picture and returns detections."
@@ -39,7 +44,7 @@ def choose_detector(choice: str | os.PathLike[str] | Detector) -> Source:
 
 
 def detector_name(source: Source) -> str:
-    """What tells its results from another's."""
+    """Identifies the detector, so that an index can tell when it has changed."""
     if isinstance(source, Path):
         return f"{source} of {datetime.fromtimestamp(source.stat().st_mtime, UTC):%F %T.%f}"
     return str(source)
@@ -47,44 +52,35 @@ def detector_name(source: Source) -> str:
 
 def load_detector(source: Source, device: torch.device) -> Detector:
     if isinstance(source, Path):  # not shared, since the file can change
-        from blicket.perception.detectors.mask_rcnn import MaskRcnn
-
-        return MaskRcnn(source, device)
+        return mask_rcnn.MaskRcnn(source, device)
     return _shared(source, device) if isinstance(source, str) else source
 
 
 @cache
 def _shared(setting: str, device: torch.device) -> Detector:
-    from blicket.perception.detectors.detr import Detr
-    from blicket.perception.detectors.proposals import Together
-
     if setting == PROPOSALS:
-        from blicket.perception.detectors.proposals import Proposals  # SciPy is slow to import
-
-        return Proposals()
+        return proposals.Proposals()
     if setting.endswith(f"+{PROPOSALS}"):
-        return Together(_shared(setting.removesuffix(f"+{PROPOSALS}"), device), _shared(PROPOSALS, device))
+        return proposals.Combined(_shared(setting.removesuffix(f"+{PROPOSALS}"), device), _shared(PROPOSALS, device))
     if "@" not in setting:
         raise BlicketError(f'This knowledge base\'s detector, "{setting}", is not in this Blicket. Upgrade Blicket.')
-    return Detr(setting, device)
+    return detr.Detr(setting, device)
 
 
-PLUGGED = "Python's "
-"""How such a detector's name begins."""
+CUSTOM_PREFIX = "Python's "
+"""How the name of a user's own detector begins."""
 
 
-class Plugged:
-    """Checks what it returns, so that a mistake is named here and not met later as a wrong answer."""
+class CheckedDetector:
+    """Wraps a user's detector and validates its output, so that a mistake gives an error and not a wrong answer."""
 
     def __init__(self, detector: Detector) -> None:
         self._detector, self.exhaustive = detector, is_exhaustive(detector)
 
     def __str__(self) -> str:
-        return PLUGGED + str(getattr(self._detector, "__qualname__", type(self._detector).__qualname__))
+        return CUSTOM_PREFIX + str(getattr(self._detector, "__qualname__", type(self._detector).__qualname__))
 
     def __call__(self, image: Image.Image) -> list[Detection]:
-        from blicket.perception.boxes import checked_boxes  # which imports torch
-
         output = self._detector(image.copy())  # it may draw on the picture, or shrink it
         try:
             found = [_plain(*thing) for thing in output]
@@ -95,7 +91,7 @@ class Plugged:
         if odd := [thing.confidence for thing in found if not 0 <= thing.confidence <= 1]:
             raise BlicketError(f"The detector's confidences must run from 0 to 1, and one is {odd[0]:g}.")
         try:
-            boxes = checked_boxes([thing.box for thing in found], image.size)
+            boxes = given_boxes.checked_boxes([thing.box for thing in found], image.size)
         except BlicketError as error:
             raise BlicketError(f"The detector's boxes cannot be used. {error}") from None
         return [thing._replace(box=box) for thing, box in zip(found, boxes, strict=True)]

@@ -17,7 +17,7 @@ BLUR = 1.0
 # the others, and so it takes far more brightness than hue to stand out.
 LEAST_COLOUR_SPREAD = np.array([14.0, 1.5, 1.5])
 LEAST_SLOPE_SPREAD = np.array([0.7, 0.35, 0.35])  # for each pixel
-FAINT, CLEAR = 4.0, 8.0  # in spreads: a thing is faint all over and clear somewhere
+FAINT, CLEAR = 4.0, 8.0  # hysteresis thresholds, in standard deviations
 MOST_COLOUR_SPREAD, MOST_SLOPE_SPREAD = np.array([16.0, 3.0, 3.0]), 4.0  # of a ground that is mildly textured
 MAX_RIM_COVERED = 0.15
 HALO = 0.4  # of a thing's mean contrast
@@ -43,20 +43,20 @@ class Proposals:
         band = max(2, round(RIM * min(width, height)))
         rim = np.pad(np.zeros((height - 2 * band, width - 2 * band), bool), band, constant_values=True)
 
-        colours = pixels - _ground(pixels, rim)
+        colours = pixels - _background(pixels, rim)
         slopes = np.gradient(pixels, axis=(0, 1))
         grain = max(_spread(slope[rim]).max() for slope in slopes)
         if grain > MOST_SLOPE_SPREAD or (_spread(colours[rim]) > MOST_COLOUR_SPREAD).any():
             return []
-        edges = np.hypot(*(_surprise(slope, rim, LEAST_SLOPE_SPREAD) for slope in slopes))
-        contrast = np.maximum(_surprise(colours, rim, LEAST_COLOUR_SPREAD), edges)
+        edges = np.hypot(*(_z_distance(slope, rim, LEAST_SLOPE_SPREAD) for slope in slopes))
+        contrast = np.maximum(_z_distance(colours, rim, LEAST_COLOUR_SPREAD), edges)
         things = ndimage.binary_propagation(contrast > CLEAR, mask=contrast > FAINT)
         if things[rim].mean() > MAX_RIM_COVERED:
             return []
         return _detections(_without_halos(things, contrast), contrast, image.size)
 
 
-def _ground(pixels: np.ndarray, rim: np.ndarray) -> np.ndarray:
+def _background(pixels: np.ndarray, rim: np.ndarray) -> np.ndarray:
     """[height, width, 3]: a quadratic surface through the rim, which follows uneven light and ignores things."""
     y, x = np.meshgrid(*(np.linspace(-1, 1, side, dtype=np.float32) for side in rim.shape), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y, x * y, x * x, y * y], -1)
@@ -70,11 +70,11 @@ def _ground(pixels: np.ndarray, rim: np.ndarray) -> np.ndarray:
 
 
 def _spread(values: np.ndarray) -> np.ndarray:
-    """[samples, 3] about 0, to [3]: a standard deviation that outliers do not move."""
+    """[samples, 3] about 0, to [3]: a robust standard deviation, from the median absolute deviation."""
     return 1.48 * np.median(np.abs(values), 0)
 
 
-def _surprise(values: np.ndarray, rim: np.ndarray, least: np.ndarray) -> np.ndarray:
+def _z_distance(values: np.ndarray, rim: np.ndarray, least: np.ndarray) -> np.ndarray:
     """[height, width, 3] to [height, width]: the distance from 0, in units of the spread on the rim."""
     return np.linalg.norm(values / np.hypot(_spread(values[rim]), least), axis=-1)
 
@@ -103,8 +103,8 @@ INSIDE = 0.7  # of a box's area
 SAME = 0.5  # intersection over union
 
 
-class Together:
-    """Proposals miss nothing that lies apart, but cannot part things that touch. A trained detector can."""
+class Combined:
+    """A trained detector, which can separate objects that touch, with proposals for those outside its classes."""
 
     def __init__(self, trained: Detector, proposer: Detector) -> None:
         self._trained, self._proposer = trained, proposer

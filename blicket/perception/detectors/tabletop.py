@@ -8,7 +8,13 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from blicket.common.lazy import lazy_imports
 from blicket.perception.detectors.protocol import Detection
+
+with lazy_imports(__name__):
+    from torchvision import ops
+
+    from blicket.perception import pretrained
 
 SIDE = 480  # a picture's longer side is brought to this, and the lengths below are in it
 CELL, COARSEST = 4, 16  # pixels
@@ -94,8 +100,6 @@ class TabletopDetector(nn.Module):
 
         Where no object is found, they are the box itself.
         """
-        from torchvision.ops import box_iou
-
         given = torch.tensor(boxes, dtype=torch.float32).reshape(-1, 4)
         if boxes and len(known := [box.mask for box in boxes if isinstance(box, _Outlined)]) == len(boxes):
             return given, torch.stack(known)
@@ -103,7 +107,7 @@ class TabletopDetector(nn.Module):
         rows, columns = ((torch.arange(count) + 0.5) / count for count in found.masks.shape[1:])
         x0, y0, x1, y1 = (given / torch.tensor(image.size * 2)).T[..., None]
         masks = (((y0 <= rows) & (rows <= y1))[:, :, None] & ((x0 <= columns) & (columns <= x1))[:, None]).float()
-        overlaps = box_iou(given, found.boxes)
+        overlaps = ops.box_iou(given, found.boxes)
         while overlaps.numel() and overlaps.max() > SAME_OBJECT:
             number, match = divmod(int(overlaps.argmax()), len(found.boxes))
             given[number], masks[number] = found.boxes[match], found.masks[match]
@@ -112,21 +116,19 @@ class TabletopDetector(nn.Module):
 
     @torch.no_grad()
     def _find(self, image: Image.Image) -> Found:
-        from torchvision.ops import box_iou
-
-        from blicket.perception.pretrained import as_batch, full_precision
-
         size = working_size(image)
         device = next(self.parameters()).device
-        with full_precision(device):
-            presence, quality, votes = (part[0].cpu() for part in self.vote(as_batch([image], size).to(device)))
+        with pretrained.full_precision(device):
+            presence, quality, votes = (
+                part[0].cpu() for part in self.vote(pretrained.as_batch([image], size).to(device))
+            )
         voting = presence > 0
         votes, weights = votes[voting], (presence.sigmoid() * quality.sigmoid() ** 2)[voting]
-        with full_precision(votes.device):
+        with pretrained.full_precision(votes.device):
             boxes, support = _elect(votes, weights)
         masks = torch.zeros(len(boxes), *voting.shape)
         if len(boxes):
-            overlaps = box_iou(boxes, votes)
+            overlaps = ops.box_iou(boxes, votes)
             masks[:, voting] = (overlaps == overlaps.amax(0)) * overlaps * presence[voting].sigmoid()
         limits = torch.tensor(image.size * 2)
         return Found((boxes / torch.tensor(size * 2)).clamp(0, 1) * limits, support, masks)
@@ -139,10 +141,8 @@ def working_size(image: Image.Image) -> tuple[int, int]:
 
 def _elect(votes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Votes [cells, 4] to boxes [objects, 4] and their support. The best supported takes its voters, and so on."""
-    from torchvision.ops import box_iou, nms
-
-    candidates = votes[nms(votes, weights, DUPLICATE)]
-    overlaps = box_iou(candidates, votes)
+    candidates = votes[ops.nms(votes, weights, DUPLICATE)]
+    overlaps = ops.box_iou(candidates, votes)
     backing = (overlaps > AGREEMENT) * overlaps * weights
     boxes, supports = [votes[:0]], []
     while len(backing) and (support := backing.sum(1)).max() >= MIN_SUPPORT:
@@ -150,6 +150,6 @@ def _elect(votes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         boxes.append((shares @ votes / shares.sum())[None])
         supports.append(float(support.max()))
         # A cell on the border of two objects votes for a box between theirs, which is no third one.
-        backing *= (1 - box_iou(boxes[-1], votes) / DUPLICATE).clamp(min=0) ** 2
+        backing *= (1 - ops.box_iou(boxes[-1], votes) / DUPLICATE).clamp(min=0) ** 2
         backing[support.argmax()] = 0
     return torch.cat(boxes), torch.tensor(supports)

@@ -7,7 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
+from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
+
+with lazy_imports(__name__):
+    import timm
+
+    from blicket.perception import pretrained
 
 DINOV2_SMALL = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 CHECKPOINTS = {
@@ -29,10 +35,8 @@ class Dinov2(nn.Module):
     EARLY = (3, 6, 9)  # layers
 
     def __init__(self, checkpoint: str) -> None:
-        from blicket.perception.pretrained import load_network
-
         super().__init__()
-        self.network = load_network("Dinov2Model", checkpoint)
+        self.network = pretrained.load_network("Dinov2Model", checkpoint)
 
     def forward(self, pixels: Tensor) -> Views:
         output = self.network(pixels, output_hidden_states=True)
@@ -44,12 +48,10 @@ class Dinov2(nn.Module):
 
 class ResNet(nn.Module):
     def __init__(self, checkpoint: str) -> None:
-        import timm
-
-        from blicket.perception.pretrained import fetch
-
         super().__init__()
-        self.network = timm.create_model(f"local-dir:{fetch(checkpoint)}", pretrained=True).eval().requires_grad_(False)
+        self.network = (
+            timm.create_model(f"local-dir:{pretrained.fetch(checkpoint)}", pretrained=True).eval().requires_grad_(False)
+        )
 
     def forward(self, pixels: Tensor) -> Views:
         maps = self.network.forward_intermediates(pixels, indices=[2, 3, 4], intermediates_only=True)  # type: ignore[operator]

@@ -8,8 +8,14 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, max_pool2d
 
+from blicket.common.lazy import lazy_imports
 from blicket.perception.detectors.tabletop import SIDE, TabletopDetector, working_size
 from blicket.perception.encoders.protocol import BATCH, Boxed, Encoder, batches
+
+with lazy_imports(__name__):
+    from torchvision import ops
+
+    from blicket.perception import pretrained
 
 WINDOW_SIDE = 98  # pixels
 WINDOW_REACH = 0.62  # from a box's centre, as a share of its longer side
@@ -44,29 +50,23 @@ class ContextEncoder(Encoder):
         return torch.cat(self._encoded([(image, boxes)]))
 
     def _encoded(self, pictures: Iterable[Boxed]) -> list[Tensor]:
-        from blicket.perception.pretrained import full_precision
-
         windows = (window for image, boxes in pictures if boxes for window in self._windows(image, boxes))
-        with full_precision(next(self.backbone.parameters()).device):
+        with pretrained.full_precision(next(self.backbone.parameters()).device):
             return [self._features(*map(torch.stack, zip(*batch, strict=True))) for batch in batches(windows)]
 
     def _windows(self, image: Image.Image, boxes: Sequence[Sequence[float]]) -> Iterator[tuple[Tensor, ...]]:
         """For each object, the pixels of its window, its mask there, its tight box, and that box's sides."""
-        from torchvision.ops import roi_align
-
-        from blicket.perception.pretrained import as_batch
-
         device, size = next(self.backbone.parameters()).device, working_size(image)
-        pixels = as_batch([image], size).to(device)
+        pixels = pretrained.as_batch([image], size).to(device)
         outlines, all_masks = self._detector.outline(image, boxes)
         outlines = outlines * torch.tensor(size * 2) / torch.tensor(image.size * 2)
         for tight, masks in zip(outlines.to(device).split(BATCH), all_masks.to(device).split(BATCH), strict=True):
             centres, sides = (tight[:, :2] + tight[:, 2:]) / 2, (tight[:, 2:] - tight[:, :2]).clamp(min=1)
             reach = WINDOW_REACH * sides.amax(1, keepdim=True)
             windows = torch.cat([centres - reach, centres + reach], 1)
-            crops = roi_align(pixels, [windows], WINDOW_SIDE, aligned=True)
+            crops = ops.roi_align(pixels, [windows], WINDOW_SIDE, aligned=True)
             scale = masks.shape[-1] / pixels.shape[-1]
-            shown = roi_align(masks[:, None], [*windows[:, None]], WINDOW_SIDE, scale, aligned=True) + 1e-4
+            shown = ops.roi_align(masks[:, None], [*windows[:, None]], WINDOW_SIDE, scale, aligned=True) + 1e-4
             yield from zip(crops, shown, tight, sides, strict=True)
 
     def _features(self, crops: Tensor, shown: Tensor, boxes: Tensor, sides: Tensor) -> Tensor:
@@ -85,9 +85,9 @@ def _under(masks: Tensor, maps: Tensor) -> Tensor:
 
 def _colours(crops: Tensor, masks: Tensor) -> Tensor:
     """Quantiles of the brightness and of each channel's share in it, as logarithms, so that shading is a shift."""
-    from blicket.perception.pretrained import IMAGENET_MEAN, IMAGENET_STD
-
-    mean, spread = (crops.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+    mean, spread = (
+        crops.new_tensor(values)[:, None, None] for values in (pretrained.IMAGENET_MEAN, pretrained.IMAGENET_STD)
+    )
     levels = (crops * spread + mean + BLACK).log()
     brightness = levels.mean(1, keepdim=True)
     inside = torch.cat([brightness, levels - brightness], 1).where(masks > 0.8, torch.nan)[..., ::2, ::2].flatten(2)

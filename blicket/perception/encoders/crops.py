@@ -7,17 +7,22 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from blicket.common.lazy import lazy_imports
 from blicket.perception.encoders.backbones import shared_backbone
 from blicket.perception.encoders.colours import COLOUR_BINS, colours
 from blicket.perception.encoders.protocol import Boxed, Encoder, batches
 from blicket.perception.pictures import crop
+
+with lazy_imports(__name__):
+    from blicket.perception import pretrained
 
 CROP_SIDE = 224
 RIM = 3 / 16  # of a map's side
 
 
 def crop_fingerprint(checkpoint: str, coloured: bool = False) -> str:
-    return f"{checkpoint} class+patches{'+colours' * coloured} {CROP_SIDE}px"
+    views = "class+patches+colours" if coloured else "class+patches"
+    return f"{checkpoint} {views} {CROP_SIDE}px"
 
 
 def view_columns(features: int) -> dict[str, slice]:
@@ -38,10 +43,8 @@ class CropEncoder(Encoder):
     """
 
     def __init__(self, checkpoint: str, device: torch.device, coloured: bool = False) -> None:
-        from blicket.perception.pretrained import fastest_dtype
-
         self.fingerprint, self._coloured = crop_fingerprint(checkpoint, coloured), coloured
-        self._device, self._dtype = device, fastest_dtype(device)
+        self._device, self._dtype = device, pretrained.fastest_dtype(device)
         self._backbone = shared_backbone(checkpoint, device, self._dtype)
 
     def encode_pictures(self, pictures: Iterable[Boxed]) -> np.ndarray:
@@ -55,16 +58,14 @@ class CropEncoder(Encoder):
 
     def _reduced(self, crop: Image.Image) -> tuple[Tensor, np.ndarray]:
         """Its pixels and colours, at once, since a batch of large crops would fill the memory."""
-        from blicket.perception.pretrained import as_batch
-
-        return as_batch([crop], (CROP_SIDE, CROP_SIDE)), colours(crop) if self._coloured else np.empty(0, np.float32)
+        return pretrained.as_batch([crop], (CROP_SIDE, CROP_SIDE)), colours(crop) if self._coloured else np.empty(
+            0, np.float32
+        )
 
     @torch.inference_mode()
     def _features(self, crops: Sequence[tuple[Tensor, np.ndarray]]) -> np.ndarray:
-        from blicket.perception.pretrained import full_precision
-
         pixels, histograms = zip(*crops, strict=True)
-        with full_precision(self._device):
+        with pretrained.full_precision(self._device):
             summary, (*_, last) = self._backbone(torch.cat(pixels).to(self._device, self._dtype))
         rim = round(RIM * last.shape[1])
         middle = last[:, rim:-rim, rim:-rim]
