@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from blicket.engine import batched, reference
-from blicket.engine.gpu.plan import LANES
+from blicket.engine.gpu.plan import LANES, LARGEST_DIM
 from blicket.engine.instructions import FUSED_FORWARD
 from blicket.engine.measures import Measure, is_built_in
 from blicket.engine.metaconcepts import with_verdicts
@@ -34,7 +34,7 @@ def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> 
             'The fused back end runs the built-in measures, on a CPU or with Triton. Use backend="auto".'
         )
     # The kernels check the numbers as they read them.
-    if on_gpu and _suits_gpu_kernels(tape):
+    if on_gpu and _suits_gpu_kernels(tape, world):
         from blicket.engine.gpu import launching
 
         return launching.run(tape, world, soft)
@@ -79,11 +79,11 @@ def _runs_forward(tape: Tape, world: World) -> bool:
     return not world.needs_gradients and bool(FUSED_FORWARD[tape.code.op].all())
 
 
-def _suits_gpu_kernels(tape: Tape) -> bool:
-    """They sum gradients in no fixed order, and give each of a register's entries a lane."""
-    if not tape.fits_gpu_kernels:
+def _suits_gpu_kernels(tape: Tape, world: World) -> bool:
+    """They sum gradients in no fixed order, and hold a whole register or embedding at once."""
+    if torch.are_deterministic_algorithms_enabled() or not tape.fits_gpu_kernels:
         return False
-    return not torch.are_deterministic_algorithms_enabled() and 0 < tape.widest_register <= LANES[-1]
+    return 0 < tape.widest_register <= LANES[-1] and world.objects.shape[1] <= LARGEST_DIM
 
 
 @cache

@@ -108,15 +108,15 @@ def test_inputs_may_be_views(backend):
 
 
 @TRITON
-def test_a_register_past_the_lanes_and_a_call_for_determinism_go_to_torch(backend, monkeypatch):
+def test_what_is_too_wide_and_a_call_for_determinism_go_to_torch(backend, monkeypatch):
     from blicket.engine.gpu import launching
 
     monkeypatch.delattr(launching, "run")
     monkeypatch.setattr(backends, "_runs_forward", lambda *_: False)
     programs = [Program.parse("Shared(Scene(), name)")]
-    for count, deterministic in (1024, False), (3, True):
+    for count, dim, deterministic in (1024, 30, False), (3, 8193, False), (3, 30, True):
         monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda answer=deterministic: answer)
-        executor = Executor("hypercone", 30, kinds={"name": [f"name{n}" for n in range(count)]}, backend=backend)
+        executor = Executor("hypercone", dim, kinds={"name": [f"name{n}" for n in range(count)]}, backend=backend)
         result = executor(executor.compile(programs, [1]), executor.concept_embeddings[-1:])
         assert result.values() == [f"name{count - 1}"]
 

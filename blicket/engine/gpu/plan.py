@@ -13,6 +13,7 @@ from blicket.engine.tape import Tape
 
 # A program runs with a lane for each entry of its widest register. Each of these lane counts is a kernel to compile.
 LANES = (32, 128, 1024)
+LARGEST_DIM = 8192
 # What an instruction asks to be scored: a concept, all of an attribute's values, a relation between all pairs, or a
 # relation to the object of a hard pick.
 CONCEPT, VALUES, PAIRS, PICKED = range(KINDS := 4)
