@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program, reworded, sole_word
-from blicket.grammar.vocabulary import Role, Vocabulary, Word
-from blicket.ontology.alignments import Alignments
+from blicket.grammar.vocabulary import Role, Vocabulary, Word, edits
 from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
-from blicket.ontology.hierarchy import Hierarchy
+from blicket.ontology.hierarchy import Alignments, Hierarchy
 from blicket.ontology.history import History, Origin
 from blicket.ontology.links import Links
-from blicket.ontology.spelling import labels_near
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,6 +33,10 @@ OBO_PURL = "http://purl.obolibrary.org/obo/"  # here, so that a lookup does not 
 DESCRIBING = 3  # labels or parents, which tell a concept from another of its name
 
 _parsed = lru_cache(4096)(Program.parse)
+
+FEW_LABELS = 2000
+NEIGHBOURS = 10  # on either side, in the alphabet
+EARLY = 8  # letters; a later slip leaves a name near its place in the alphabet
 
 
 class Relation(StrEnum):
@@ -390,3 +392,16 @@ def _embeddings(rows: Iterable[tuple[int, str, bytes]]) -> list[Embedding]:
     import numpy as np
 
     return [Embedding(owner, Origin(origin), np.frombuffer(blob, VECTOR)) for owner, origin, blob in rows]
+
+
+def labels_near(database: Database, key: str) -> list[str]:
+    """Those beside it in the alphabet, and those one slip away. None if all labels can be compared."""
+    if database.column("SELECT coalesce(max(id), 0) FROM label")[0] <= FEW_LABELS:
+        return []
+    slips = [slip + key[EARLY:] for slip in edits(key[:EARLY])]
+    return database.column(
+        """SELECT * FROM (SELECT text FROM label WHERE key < ?1 ORDER BY key DESC LIMIT ?2)
+           UNION SELECT * FROM (SELECT text FROM label WHERE key >= ?1 ORDER BY key LIMIT ?2)
+           UNION SELECT text FROM json_each(?3) CROSS JOIN label ON label.key = value""",
+        *(key, NEIGHBOURS, json.dumps(slips)),
+    )

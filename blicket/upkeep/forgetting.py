@@ -17,7 +17,7 @@ from blicket.ontology.examples import file_text
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.relations import converse
-from blicket.upkeep.learning import learn_anew, relearning
+from blicket.reasoning.relearning import learn_anew, relearning
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene

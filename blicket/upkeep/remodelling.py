@@ -15,9 +15,9 @@ from blicket.ontology.database import VECTOR
 from blicket.ontology.definitions import shortened
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.reasoning.relearning import as_statement, learn_anew
 from blicket.reasoning.teaching import teach
 from blicket.upkeep.encoding import Recoder
-from blicket.upkeep.learning import as_statement, learn_anew
 from blicket.upkeep.reports import Relearning
 
 BUNDLED = "event IN (SELECT id FROM event WHERE origin = 'bundled')"

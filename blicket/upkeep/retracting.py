@@ -15,7 +15,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.database import AMONG
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
-from blicket.upkeep.learning import relearning
+from blicket.reasoning.relearning import relearning
 
 if TYPE_CHECKING:
     from blicket.models.model import Model

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import blicket
 from blicket import BlicketError
 from blicket.grammar.statements import KindOf
-from blicket.ontology import journal
+from blicket.ontology import history
 from tests.ontology.upkeep import FIXTURES, TINY, execute, look, run, state, tiny, turtle, words
 
 BIRDS = (
@@ -144,7 +144,7 @@ def test_an_earlier_releases_change_is_not_undone(kb):
 
 
 def test_only_the_newest_changes_are_kept_for_undoing(kb, monkeypatch):
-    monkeypatch.setattr(journal, "KEPT_CHANGES", 2)
+    monkeypatch.setattr(history, "KEPT_CHANGES", 2)
     with tiny(kb) as reasoner:
         for name in ("wug", "dax", "fep"):
             reasoner.teach(f"A {name} is a kind of toy.")

@@ -16,7 +16,7 @@ from blicket.ontology.importing.revising import withdraw
 from blicket.ontology.importing.storing import store
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.namespace import BLICKET
-from blicket.ontology.reading.source import Source
+from blicket.ontology.reading.sink import Source
 from tests.ontology.importing import PREFIXES, by_name, importer
 
 

@@ -1,15 +1,16 @@
 """Which concept each of a file's terms stands for: the one with its IRI, a word with its label, or a new one."""
 
 import json
-from collections.abc import Set
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
 
+from blicket.grammar.names import fold, respellings
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.importing.content import Ontology
-from blicket.ontology.importing.matching import match
 from blicket.ontology.importing.revising import Revision
-from blicket.ontology.importing.rows import OF_SOURCE, Row
+from blicket.ontology.importing.rows import OF_SOURCE, Label, Row
 from blicket.ontology.knowledge import KnowledgeBase
 
 MINTED = "urn:uuid:"
@@ -86,4 +87,36 @@ def _matches(
         taken = {*matches.values()}
         free = [word for word in words if word[1] not in taken and is_attribute in (None, word[1] in places.attributes)]
         matches |= match({iri: ontology.labels[iri] for iri in terms}, free, properties)
+    return matches
+
+
+def match(
+    terms: Mapping[str, Sequence[Label]], words: Iterable[tuple[str, int]], properties: Set[int]
+) -> dict[str, int]:
+    """Terms and (label, concept) words that can only mean each other. Closer spellings are paired first."""
+    words = list(words) if terms else []
+    indexes = [
+        [(text, concept) for text, concept in words],
+        [(fold(text), concept) for text, concept in words],
+        # Shorts are not the plural of short.
+        [(key, concept) for text, concept in words if concept not in properties for key in respellings(fold(text))],
+    ]
+    keys = {key for index in indexes for key, _ in index}
+    terms = {iri: labels for iri, labels in terms.items() if any(label.key in keys for label in labels)}
+    matches: dict[str, int] = {}
+    for index in indexes:
+        taken, spelt = set(matches.values()), defaultdict(set)
+        for spelling, concept in index:
+            if concept not in taken:
+                spelt[spelling].add(concept)
+        candidates: dict[str, set[int]] = {}
+        claims = defaultdict(set)
+        for iri, labels in terms.items():
+            if iri not in matches:
+                candidates[iri] = set().union(*(spelt[key] for label in labels for key in (label.text, label.key)))
+                for concept in candidates[iri]:
+                    claims[concept].add(iri)
+        matches |= {
+            iri: concept for concept, (iri, *rivals) in claims.items() if not rivals and len(candidates[iri]) == 1
+        }
     return matches

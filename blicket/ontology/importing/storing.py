@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program, Type, reworded
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.alignments import Alignment
 from blicket.ontology.conflicts import refuse_disjoint_lessons, refuse_links
+from blicket.ontology.cycles import knots
 from blicket.ontology.definitions import check_definitions
 from blicket.ontology.graphs import refuse_cycles
+from blicket.ontology.hierarchy import Alignment
 from blicket.ontology.history import Origin
 from blicket.ontology.importing.content import Ontology
-from blicket.ontology.importing.cycles import knots
-from blicket.ontology.importing.notes import kept_words, other_versions, overruled_facts, shared_names
 from blicket.ontology.importing.placing import place
-from blicket.ontology.importing.report import ImportReport
+from blicket.ontology.importing.report import ImportReport, kept_words, other_versions, overruled_facts, shared_names
 from blicket.ontology.importing.revising import Dropped, Revision
 from blicket.ontology.importing.rows import COLUMNS, Row, Rows, stated_elsewhere
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation

@@ -1,7 +1,11 @@
-"""A file's bytes, unpacked and within the limit, and its text."""
+"""A file's bytes, unpacked and within the size limit, its text, and its format.
+
+A file's beginning counts for more than its extension: ".owl" stands for five syntaxes.
+"""
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -12,6 +16,36 @@ from blicket.ontology.reading.sink import MAX_BYTES
 NOUNS = "data.noun"
 GZIP, ZIP, OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 SAVE_SHEET = 'If it is a spreadsheet, save it as "CSV UTF-8".'
+
+HEAD_BYTES = 2**16
+EXTENSIONS = {
+    "turtle": ("ttl", "n3"),
+    "rdf-xml": ("rdf", "xml", "owl", "rdfs"),
+    "n-triples": ("nt",),
+    "json-ld": ("jsonld", "json"),
+    "obo": ("obo",),
+    "csv": ("csv", "tsv", "tab"),
+    "wordnet": ("noun",),
+}
+CONVERT = (
+    'Convert it to Turtle or RDF/XML: with "robot convert --input FILE --output converted.ttl", '
+    'or with "Save as" in Protégé'
+)
+SKIPPED = re.compile(r"(?:\s+|#.*)*+")
+WEB_PAGE = re.compile(r"(?is)(?:\s+|<\?xml.*?\?>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body)[\s>]")
+REFUSED = {
+    r"(?:Prefix|Ontology)\s*\(": f"is in OWL's functional syntax, which cannot be imported. {CONVERT}",
+    r"(?:Prefix|Ontology|Class):\s": f"is in OWL's Manchester syntax, which cannot be imported. {CONVERT}",
+    r"version https://git-lfs": 'is only Git\'s pointer to the ontology. Get the file itself with "git lfs pull"',
+}
+BEGINNINGS = {
+    "rdf-xml": r"<(?:\?xml|!|[\w:.-]+\s+[\w:.-]+\s*=)",
+    "json-ld": r"\{|\[\s*(?:\{|\]\s*\Z)",
+    "turtle": r"(?i:@prefix|@base|prefix\s+\S*:|base\s*<)",
+    "obo": r"format-version:|(?s:.*?)^\[(?:Term|Typedef)\]",
+    "wordnet": r"(?s:.*?)^\d{8} \d\d [nvasr] ",
+    "n-triples": r"<[^\s>]*>|_:",
+}
 
 
 def load(path: Path) -> bytes:
@@ -51,3 +85,34 @@ def _zipped_nouns(archive: zipfile.ZipFile, path: Path) -> bytes:
 def _check_size(size: int, path: Path) -> None:
     if size > MAX_BYTES:
         raise BlicketError(f"{path} is larger than {MAX_BYTES // 2**20} MB, the limit for an ontology.")
+
+
+def named(name: str) -> str:
+    """
+    >>> named("RDF/XML"), named("ttl"), named("ntriples")
+    ('rdf-xml', 'turtle', 'n-triples')
+    """
+    for format, extensions in EXTENSIONS.items():
+        if re.sub(r"\W", "", name.lower()) in (format.replace("-", ""), *extensions):
+            return format
+    raise BlicketError(f'No format is called "{name}". Choose from {", ".join(EXTENSIONS)}.')
+
+
+def recognise(content: bytes, path: Path) -> str:
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    claimed = next((format for format, extensions in EXTENSIONS.items() if extension in extensions), None)
+    head = content[:HEAD_BYTES].decode("ascii", "ignore").replace("\0", "").replace("\r", "\n")  # XML may be UTF-16
+    if WEB_PAGE.match(head):
+        raise BlicketError(
+            f'{path} is a web page (HTML), not an ontology. Download the file itself, by its "raw" link.'
+        )
+    if claimed == "csv":  # a title above its header may begin like anything
+        return claimed
+    head = SKIPPED.sub("", head, count=1)
+    for beginning, refusal in REFUSED.items():
+        if re.match(beginning, head):
+            raise BlicketError(f"{path} {refusal}.")
+    found = next((format for format, beginning in BEGINNINGS.items() if re.match(beginning, head, re.MULTILINE)), None)
+    if found == "n-triples" and claimed != found:  # Turtle may begin alike, and its parser reads both
+        return "turtle"
+    return found or claimed or "csv"

@@ -9,13 +9,11 @@ from pathlib import Path
 
 from rdflib import OWL
 
-from blicket.ontology.reading.content import load, text_of
-from blicket.ontology.reading.formats import named, recognise
+from blicket.ontology.reading.content import load, named, recognise, text_of
 from blicket.ontology.reading.json_ld import read_json_ld
 from blicket.ontology.reading.obo import read_obo
 from blicket.ontology.reading.rdf_xml import read_rdf_xml
-from blicket.ontology.reading.sink import Sink
-from blicket.ontology.reading.source import Source
+from blicket.ontology.reading.sink import Sink, Source
 from blicket.ontology.reading.table import read_table
 from blicket.ontology.reading.turtle import read_n_triples, read_turtle
 from blicket.ontology.reading.wordnet import nouns_in, read_wordnet

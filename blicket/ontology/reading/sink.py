@@ -1,22 +1,36 @@
-"""Where every reader puts its statements: a list, since indexing them would take longer than parsing does."""
+"""What a reader makes of a file. Its statements go into a list, since indexing them would take longer than parsing."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, Self
 from urllib.parse import quote
 
 from rdflib import OWL, RDF, RDFS, SKOS, Graph, Literal, URIRef
+from rdflib.term import Node
 
 from blicket.errors import BlicketError
-from blicket.ontology.reading.source import Triple
+
+Triple = tuple[Node, Node, Node]
 
 MAX_BYTES = 500 * 2**20
 NOT_IN_IRIS = re.compile(r'[\x00-\x20<>"{}|\\^`\x7f\ud800-\udfff]')
 BOOLEAN = "http://www.w3.org/2001/XMLSchema#boolean"
 TRUTHS = {"true": Literal(True), "1": Literal(True), "false": Literal(False), "0": Literal(False)}
 TYPE, CLASS, LABEL, SYNONYM, KIND_OF = RDF.type, OWL.Class, RDFS.label, SKOS.altLabel, RDFS.subClassOf
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """The file's URI. A later file of this name is a revision of it."""
+    format: str
+    triples: list[Triple]
+    """In the file's order, in which one may stand twice. Literals are text or truth values."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How often each thing was skipped, by a phrase that says what and why."""
 
 
 class Sink(Graph):

@@ -1,19 +1,97 @@
-"""CSV in both shapes: a column of children and one of parents, or a column for each rank."""
+"""CSV as an ontology, in two shapes.
+
+In a parent table, each row names a term and its parent, by name or by id. A rank table has a column for each rank, and
+each row is a path from the top.
+"""
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import count, islice, pairwise, zip_longest
+from urllib.parse import quote
 
+from rdflib import OWL, Literal
+
+from blicket.ontology.namespace import BLICKET
 from blicket.ontology.reading.headers import Columns, columns_of, heading
-from blicket.ontology.reading.parent_table import read_parents
-from blicket.ontology.reading.rank_table import read_ranks
 from blicket.ontology.reading.sheet import Row, Sheet, read_paths, read_sheet
-from blicket.ontology.reading.sink import Sink
+from blicket.ontology.reading.sink import KIND_OF, Sink
+
+NOTHING = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(none)", "(blank)", "\\n"}
+IRI = re.compile(r"(?:https?://|urn:)\S+")
 
 FOOTER = re.compile(r"(?i)(?:grand )?totals?:?(?: [\d.,]+)*|(?:source|note)s?: .*|```")
 NO_HEADER = (
     'has no header that tells which column is which. A table needs the columns "child" and "parent"; or "id", "name" '
     'and "parent id"; or one for each rank, such as "family", "genus" and "species", or "level 1", "level 2" and so on'
 )
+
+NO_ID = {"0", "-1", "0.0", "-1.0"}
+FLOAT = re.compile(r"\d{1,19}(\.\d{1,19})?([eE]\+?0?\d)?")
+YES = {"true", "yes", "y", "x", "1", "1.0"}
+
+EPITHET = re.compile("[a-z-]+")
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    name: str
+    iri: str = ""
+    parents: list["Term"] = field(default_factory=list)
+    synonyms: list[str] = field(default_factory=list)
+    is_obsolete: bool = False
+
+
+def is_nothing(cell: str) -> bool:
+    return cell.lower() in NOTHING
+
+
+def loosely(name: str) -> str:
+    """What spellings of one name share. Signs count, unlike in `fold`: the grades A and A- are two.
+
+    >>> loosely("Corvus SP.")
+    'corvus sp'
+    """
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
+def synonyms_in(cells: list[str], places: list[int]) -> list[str]:
+    parts = (part.strip() for place in places for part in re.split("[|;]", cells[place]))
+    return [part for part in parts if not is_nothing(part)]
+
+
+def minted(kind: str, parts: Iterable[str]) -> str:
+    """
+    >>> minted("term", ["cats & dogs", "a/b"])
+    'urn:blicket:term:cats%20%26%20dogs/a%2Fb'
+    """
+    return f"{BLICKET}{kind}:" + "/".join(quote(part, safe="", errors="replace") for part in parts)
+
+
+def add_terms(terms: list[Term], key: Callable[[Term, int], tuple[str, ...]], sink: Sink) -> None:
+    """A term without an IRI gets the first of its keys that no other shares, so that moving it does not change it.
+
+    `key(term, attempt)` must tell any two terms apart at some attempt.
+    """
+    for term in terms:
+        if IRI.fullmatch(term.name):
+            term.iri, term.name = term.iri or term.name, ""
+    for attempt in count():
+        if not (keys := {term: key(term, attempt) for term in terms if not term.iri}):
+            break
+        claims = Counter(keys.values())
+        for term, parts in keys.items():
+            if claims[parts] == 1:
+                term.iri = minted("term", parts)
+    for term in terms:
+        iri = sink.iri(term.iri)
+        sink.add_class(iri, term.name, dict.fromkeys(term.synonyms))
+        if term.is_obsolete:
+            sink.add((iri, OWL.deprecated, Literal(True)))
+        sink.stated += ((iri, KIND_OF, sink.iri(up.iri)) for up in dict.fromkeys(term.parents) if up is not term)
 
 
 def read_table(text: str, sink: Sink) -> None:
@@ -50,3 +128,201 @@ def _columns(sheet: Sheet) -> Columns | None:
     coded = [place for place in columns.ranks if all(re.fullmatch(r"[\d.]*", cells[place]) for _, cells in sheet.rows)]
     named = columns_of(["" if place in coded else cell for place, cell in enumerate(sheet.header)])
     return named if named and [*named.ranks.values()] == [*columns.ranks.values()] else columns
+
+
+def read_parents(rows: list[Row], columns: Columns, sink: Sink) -> None:
+    _refuse_merged_cells(rows, columns, sink)
+    _refuse_unknown_ids(rows, columns, sink)
+    terms = _Terms(sink)
+    children = [terms.of_row(row, columns) for row in rows]
+    id_places, name_places = columns.parent_ids, columns.parents
+    if columns.id is None:
+        id_places, name_places = [], name_places or id_places
+    for child, (line, cells) in zip(children, rows, strict=True):
+        stated = zip_longest(*([cells[place] for place in places] for places in (id_places, name_places)), fillvalue="")
+        parents = [parent for id, name in stated for parent in terms.parents(id, name, line)]
+        if child:
+            child.parents += parents
+            child.synonyms += synonyms_in(cells, columns.synonyms)
+            child.is_obsolete |= any(cells[place].lower() in YES for place in columns.obsolete)
+    if not terms.are_ids_used:  # they may be the numbers of the rows, which shift when one is put in
+        for term, *namesakes in terms.by_any_case.values():
+            if not namesakes and term.iri.startswith(minted("table", [])):
+                term.iri = ""
+    add_terms(terms.all, lambda term, attempt: (term.name if attempt else loosely(term.name),), sink)
+
+
+def _refuse_merged_cells(rows: list[Row], columns: Columns, sink: Sink) -> None:
+    """Where parents lead and none is repeated, an empty cell may stand for the one above as well as for no parent."""
+    if columns.name is None or not columns.parents or columns.parents[0] > columns.name or columns.parent_ids:
+        return
+    parents = [cells[columns.parents[0]] for _, cells in rows]
+    if columns.id is not None or any(above and above == below for above, below in pairwise(parents)):
+        return
+    named = {loosely(parent) for parent in parents}
+    for (above, parent), (line, cells) in zip(pairwise(parents), rows[1:], strict=True):
+        if above and not parent and loosely(cells[columns.name]) not in named:
+            sink.refuse(
+                f'has no parent in line {line}, which may mean "{above}" again or none. Write the parent, or "-"'
+            )
+
+
+def _refuse_unknown_ids(rows: list[Row], columns: Columns, sink: Sink) -> None:
+    """Parents that are given by number would otherwise become terms called 1 and 2."""
+    if columns.id is None and columns.name is not None:
+        parents = {cells[place] for _, cells in rows for place in (columns.parents or columns.parent_ids)} - NO_ID
+        parents = {parent for parent in parents if not is_nothing(parent)}
+        names = [cells[columns.name] for _, cells in rows]
+        if parents and all(re.fullmatch(r"\d+(\.0)?", cell) for cell in parents) and not any(map(str.isdigit, names)):
+            sink.refuse('gives parents by number, but no column is known to hold those numbers. Head that one "id"')
+
+
+class _Terms:
+    def __init__(self, sink: Sink) -> None:
+        self.sink = sink
+        self.all: list[Term] = []
+        self.by_id: dict[str, Term] = {}
+        self.are_ids_used = False
+        self.by_name: dict[str, list[Term]] = defaultdict(list)
+        self.by_any_case: dict[str, list[Term]] = defaultdict(list)
+
+    def of_row(self, row: Row, columns: Columns) -> Term | None:
+        id, name = ("" if place is None else row.cells[place] for place in (columns.id, columns.name))
+        if not id:
+            return (self._only(self.by_name.get(name), name, row.line) or self._new(name)) if name else None
+        term = self.by_id.get(id) or self._new(name or id, id)
+        if name and loosely(name) != loosely(term.name):
+            self.sink.refuse(f'gives the id "{id}" to "{term.name}", and in line {row.line} to "{name}". Change one')
+        return term
+
+    def parents(self, id: str, name: str, line: int) -> list[Term]:
+        """A column that is just headed "parent" comes as `name`, though it may hold ids."""
+        cell = id or name
+        if not cell:
+            return []
+        if known := self._known(cell, line):
+            return [known]
+        listed = [self._known(part.strip(), line) for part in re.split("[|;,]", cell) if part.strip()]
+        if all(listed):
+            return [term for term in listed if term]
+        if id and not is_nothing(id) and id not in NO_ID and not is_nothing(name):
+            return [self._new(name, id)]
+        parts = map(str.strip, re.split(r"\||[,;] *(?=https?://)", cell))
+        found = [self._known(part, line) or self._stranger(part, bool(id)) for part in parts]
+        return [term for term in found if term]
+
+    def _stranger(self, cell: str, is_id: bool) -> Term | None:
+        if is_nothing(cell) or cell in NO_ID:
+            return None
+        if (is_id or (self.by_id and re.fullmatch(r"\S*\d\S*", cell))) and not IRI.fullmatch(cell):
+            self.sink.left_out["links to a parent whose id no row has"] += 1
+            return None
+        return self._new(cell)
+
+    def _known(self, cell: str, line: int) -> Term | None:
+        return self._with_id(cell) or self._only(
+            self.by_name.get(cell) or self.by_any_case.get(loosely(cell)), cell, line
+        )
+
+    def _with_id(self, id: str) -> Term | None:
+        term = self.by_id.get(id)
+        if term is None and FLOAT.fullmatch(id) and not Decimal(id) % 1:  # as pandas writes a column with gaps
+            term = self.by_id.get(str(int(Decimal(id))))
+        self.are_ids_used |= term is not None
+        return term
+
+    def _only(self, terms: list[Term] | None, name: str, line: int) -> Term | None:
+        if terms and len(terms) > 1:
+            self.sink.refuse(f'names "{name}" in line {line}, and several rows are called so. Give its id there')
+        return terms[0] if terms else None
+
+    def _new(self, name: str, id: str = "") -> Term:
+        term = Term(name)
+        if id:  # every table counts from 1, so an id holds only with the file's name
+            term.iri = id if IRI.fullmatch(id) else minted("table", [self.sink.path.stem.casefold(), id])
+            self.by_id[id] = term
+        self.all.append(term)
+        self.by_name[name].append(term)
+        self.by_any_case[loosely(name)].append(term)
+        return term
+
+
+def read_ranks(rows: list[Row], columns: Columns, sink: Sink) -> None:
+    places = [place for place, rank in columns.ranks.items() if _holds_names(rows, place, rank, sink)]
+    rows = [row for row in rows if any(row.cells[place] for place in places)]
+    paths = [[cells[place] for place in places] for _, cells in rows]
+    if not any(above[0] and above[0] == below[0] for above, below in pairwise(paths)):
+        _fill_down(paths)
+    terms: dict[tuple[Term | None, str], Term] = {}
+    reached: list[Term | None] = [None] * len(rows)
+    epithets, genera = set(), set()
+    for depth, place in enumerate(places):
+        named = {row: path[depth] for row, path in enumerate(paths) if not is_nothing(path[depth])}
+        closer = _closer_parents((loosely(name), reached[row]) for row, name in named.items())
+        for row, name in named.items():
+            parent = closer.get((loosely(name), reached[row]), reached[row])
+            if parent is None and depth and not paths[row][0] and row and any(paths[row - 1][:depth]):
+                sink.refuse(
+                    f'has nothing above "{name}" in line {rows[row].line}, which may mean no parent or that of the row '
+                    'before. Fill in its ranks, or write "-" in the first'
+                )
+            if parent and parent.name == name:  # a short branch that is padded to the last column
+                reached[row] = parent
+                continue
+            if (term := terms.get((parent, loosely(name)))) is None:
+                term = terms[parent, loosely(name)] = Term(name, parents=[parent] if parent else [])
+                if columns.ranks[place] in ("genus", "subgenus"):
+                    genera.add(term)
+                elif columns.ranks[place] == "species" and parent and parent in genera and EPITHET.fullmatch(name):
+                    epithets.add(term)
+                    term.synonyms += [f"{genus.name} {name}" for genus in _lineage(parent) if genus in genera][-1:]
+            reached[row] = term
+    for last, (_, cells) in zip(reached, rows, strict=True):
+        if last:
+            last.synonyms += synonyms_in(cells, columns.synonyms)
+
+    def key(term: Term, attempt: int) -> tuple[str, ...]:
+        return tuple(loosely(step.name) for step in islice(_lineage(term), 1 + attempt + (term in epithets)))[::-1]
+
+    add_terms(list(terms.values()), key, sink)
+
+
+def _holds_names(rows: list[Row], place: int, rank: str, sink: Sink) -> bool:
+    """A column "order" may be for sorting."""
+    filled = [cells[place] for _, cells in rows if cells[place]]
+    if rank == "order" and filled and all(cell.isdigit() for cell in filled):
+        sink.left_out['cells under "order", which hold numbers and no names'] += len(filled)
+        return False
+    return bool(filled)
+
+
+def _fill_down(paths: list[list[str]]) -> None:
+    """In an indented sheet, or one with merged cells, the empty cells that begin a row stand for those above."""
+    for above, path in pairwise(paths):
+        indent = next(depth for depth, cell in enumerate(path) if cell)
+        path[:indent] = above[:indent]
+
+
+def _closer_parents(links: Iterable[tuple[str, Term | None]]) -> dict[tuple[str, Term | None], Term]:
+    """A row that skips ranks above a name means the term of the rows that fill them in, if those agree."""
+    parents: dict[str, set[Term | None]] = defaultdict(set)
+    for name, parent in links:
+        parents[name].add(parent)
+    closer = {}
+    for name, stated in parents.items():
+        below: dict[Term | None, list[Term]] = defaultdict(list)
+        for parent in filter(None, stated if len(stated) > 1 else ()):
+            for ancestor in stated.intersection([*_lineage(parent), None][1:]):
+                below[ancestor].append(parent)
+        for ancestor, candidates in below.items():
+            closest, *rivals = (term for term in candidates if term not in below)
+            if not rivals:
+                closer[name, ancestor] = closest
+    return closer
+
+
+def _lineage(term: Term) -> Iterator[Term]:
+    yield term
+    while term.parents:
+        term = term.parents[0]
+        yield term

@@ -15,8 +15,7 @@ from blicket.errors import BlicketError
 from blicket.ontology.database import Database
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.views.snapshot import snapshot
-from blicket.ontology.views.statements import PREFIXES
-from blicket.ontology.views.store import SnapshotStore, graph_of
+from blicket.ontology.views.store import PREFIXES, SnapshotStore, graph_of
 
 EXTENSIONS = {
     "turtle": (".ttl", ".turtle"),

@@ -1,32 +1,192 @@
-"""The process in which queries run. It answers each line of JSON on its input with one on its output."""
+"""The process in which SPARQL queries run. It answers each line of JSON on its input with one on its output.
+
+It translates a query to rdflib's algebra, and adds what rdflib's evaluation needs on a large graph: a good order of
+joins, and paths of any length.
+"""
 
 import faulthandler
 import json
 import os
+import re
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
+from urllib.parse import urljoin
 
-from rdflib import Literal, URIRef
-from rdflib.plugins.sparql import CUSTOM_EVALS
-from rdflib.plugins.sparql.evaluate import evalQuery
+from pyparsing import ParseBaseException, col, lineno
+from rdflib import RDF, BNode, Graph, Literal, URIRef, Variable
+from rdflib.paths import InvPath, MulPath, SequencePath
+from rdflib.plugins.sparql import CUSTOM_EVALS, algebra, parser
+from rdflib.plugins.sparql.evaluate import evalAggregateJoin, evalBGP, evalQuery
+from rdflib.plugins.sparql.parserutils import CompValue
 from rdflib.plugins.sparql.results.jsonresults import termToJSON
+from rdflib.plugins.sparql.sparql import Query, QueryContext
+from rdflib.term import Node
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, point_at
 from blicket.ontology.database import Database
-from blicket.ontology.views.evaluating import PathGraph, evaluate
-from blicket.ontology.views.nodes import NOT_IN_IRIS
 from blicket.ontology.views.snapshot import snapshot
-from blicket.ontology.views.store import SnapshotStore, Triple
-from blicket.ontology.views.translating import translate
+from blicket.ontology.views.store import MANY, NOT_IN_IRIS, PREFIXES, SnapshotStore, Triple
+
+INSTEAD = "Download the data, add it with `blicket import`, and query it here."
+REFUSED = {
+    "ServiceGraphPattern": f"SERVICE is refused, since a query never reaches the network. {INSTEAD}",
+    "DatasetClause": f"FROM and FROM NAMED are refused, since a query reads the knowledge base alone. {INSTEAD}",
+    "GraphGraphPattern": "The knowledge base is one graph, without named ones. Leave GRAPH out.",
+}
+
+FEW = 5  # a guess at how many triples lead to one node
 
 MAX_FRAMES = 10_000  # the parser takes a dozen for each triple pattern, and fifty for each bracket
 LONGEST_TIMEOUT = 1e6  # the watchdog takes no infinity
+
+
+def translate(text: str) -> Query:
+    prologue, form = tree = _parse(text)
+    prefixes, base = dict(PREFIXES), ""
+    for declaration in prologue:
+        iri = declaration.iri if ":" in declaration.iri else urljoin(base, declaration.iri)
+        if declaration.name == "Base":
+            base = iri
+        else:
+            prefixes[declaration.prefix or ""] = iri
+    variables: dict[Variable, int] = {}
+
+    def visit(part: Any) -> URIRef | None:
+        if isinstance(part, Variable):
+            variables.setdefault(part, len(variables))
+        elif isinstance(part, CompValue) and part.name in REFUSED:
+            raise BlicketError(REFUSED[part.name])
+        elif isinstance(part, CompValue) and part.name == "pname":
+            # rdflib would keep only the last of two prefixes for one namespace.
+            return _expanded(part.prefix or "", part.localname or "", prefixes, text)
+        return None
+
+    algebra.traverse(form, visitPre=visit)
+    query = algebra.translateQuery(tree)
+    if form.name == "SelectQuery" and not form.projection:  # rdflib would give the columns of * in any order
+        query.algebra.PV.sort(key=lambda variable: variables.get(variable, 0))
+    return query
+
+
+def _parse(text: str) -> Any:
+    if re.search("[\ud800-\udfff]", parser.expandUnicodeEscapes(text)):
+        raise BlicketError("The query holds a character that is not valid text. Check the terminal's encoding.")
+    # The parser backs out of a faulty statement and blames its start. Where it last tried a variable is nearer.
+    tried = [0]
+    parser.VAR1.set_fail_action(lambda _, position, *__: tried.append(max(tried.pop(), position)))
+    parser.Query.parse_with_tabs()  # or those in a string would become spaces
+    try:
+        return parser.parseQuery(text)
+    except ParseBaseException as error:
+        read, position = error.pstr, max(error.loc, *tried)
+    _refuse_update(text)
+    problem = "is not valid SPARQL" if read[position:].strip() else "ends too early"
+    raise BlicketError(f"The query {problem} {_place(read, min(position, len(read.rstrip())))}")
+
+
+def _refuse_update(text: str) -> None:
+    try:
+        operations = [operation.name for operation in parser.parseUpdate(text).request or ()]
+    except ParseBaseException:
+        return
+    if "Load" in operations:
+        raise BlicketError(f"LOAD is refused, since a query reads the knowledge base alone. {INSTEAD}")
+    if operations:
+        raise BlicketError(
+            "Updates are refused, since a query only reads. Change the knowledge base with `blicket teach`, "
+            "`blicket import` or `blicket forget`."
+        )
+
+
+def _expanded(prefix: str, name: str, prefixes: dict[str, str], text: str) -> URIRef:
+    if prefix not in prefixes:
+        use = re.search(rf"(?<![\w<-]){re.escape(prefix)}:", text)
+        raise BlicketError(
+            f'The query has the unknown prefix "{prefix}:" {_place(text, use.start() if use else 0)}\n'
+            f"Declare it with PREFIX {prefix}: <IRI>. These need no declaring: {', '.join(PREFIXES)}."
+        )
+    return URIRef(str(prefixes[prefix]) + name.replace("\\", ""))
+
+
+def _place(text: str, position: int) -> str:
+    return f"at line {lineno(position, text)}, column {col(position, text)}:\n{point_at(text, position)}"
+
+
+class PathGraph(Graph):
+    """rdflib recurses once for each step of `p+`, and begins `p/q/r` at its start though only the end is known."""
+
+    def triples(self, triple: Any) -> Any:
+        start, path, end = triple
+        if not isinstance(path, MulPath | SequencePath):
+            return super().triples(triple)
+        if start is None and end is not None:
+            return ((found, path, end) for _, _, found in self.triples((end, _reversed(path), None)))
+        if isinstance(path, SequencePath):
+            return super().triples(triple)
+        return ((node, path, found) for node in self._starts(start, path) for found in self._ends(node, path, end))
+
+    def _starts(self, start: Node | None, path: MulPath) -> Any:
+        if start is not None:
+            return [start]
+        return self.all_nodes() if path.zero else self.subjects(path.path, unique=True)
+
+    def _ends(self, start: Node, path: MulPath, end: Node | None) -> Iterator[Node]:
+        reached = self._reached(start, path)
+        return reached if end is None else iter([end] * (end in reached))
+
+    def _reached(self, start: Node, path: MulPath) -> Iterator[Node]:
+        seen, pending = {start} if path.zero else set(), [start]
+        yield from seen
+        while pending:
+            for _, _, node in self.triples((pending.pop(), path.path, None)):
+                if node not in seen:
+                    seen.add(node)
+                    pending += [node] * path.more
+                    yield node
+
+
+def _reversed(path: MulPath | SequencePath) -> MulPath | SequencePath:
+    if isinstance(path, MulPath):
+        return MulPath(InvPath(path.path), path.mod)
+    return SequencePath(*map(InvPath, reversed(path.args)))
+
+
+def evaluate(context: QueryContext, part: CompValue) -> Any:
+    """One of rdflib's custom evaluations."""
+    if part.name == "BGP":
+        return evalBGP(context, _in_order(context, part.triples))
+    if part.name == "AggregateJoin" and part.p.expr:  # where there is no group, rdflib would give one empty row
+        return (group for group in evalAggregateJoin(context, part) if group)
+    raise NotImplementedError
+
+
+def _in_order(context: QueryContext, patterns: list[Any]) -> list[Any]:
+    """Each next pattern is the one that should match least."""
+    pending, ordered = list(patterns), []
+    known = {node for pattern in pending for node in pattern if context[node] is not None}
+    while pending:
+        ordered.append(pending[0] if len(pending) == 1 else min(pending, key=lambda p: _matches(context, p, known)))
+        pending.remove(ordered[-1])
+        known.update(ordered[-1])
+    return ordered
+
+
+def _matches(context: Any, pattern: tuple[Any, Any, Any], known: set[Any]) -> int:
+    subject, predicate, other = pattern
+    if subject in known:
+        return 0 if other in known else 1 if isinstance(predicate, URIRef) else FEW
+    if not isinstance(predicate, URIRef):
+        return MANY - 1 if other in known else MANY + 1
+    if not isinstance(other, Variable | BNode):
+        return int(context.graph.store.estimate(predicate, other))
+    return FEW if other in known and predicate != RDF.type else int(context.graph.store.estimate(predicate, None))
 
 
 def serve() -> None:
