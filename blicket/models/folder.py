@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,7 @@ from blicket.grammar.names import fold
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.migrations import WORDS_ONLY_SETTINGS
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,6 +41,7 @@ class ModelFolder:
 
     @staticmethod
     def read(name: str) -> ModelFolder:
+        """`name` is a bundled model's, or a folder's path."""
         import safetensors.numpy
 
         folder = Path(__file__).parent / name if name in BUNDLED else Path(name)
@@ -53,8 +57,11 @@ class ModelFolder:
             heads = (folder / "heads.safetensors").read_bytes()
             safetensors.numpy.load(heads)  # or a knowledge base would keep a damaged copy
             facts = [(subject, Relation(relation), other) for subject, relation, other in description["facts"]]
+            words = dict(description["words"])
+            if description["settings"] == WORDS_ONLY_SETTINGS:
+                return replace(ModelFolder.read("tabletop"), words=words, facts=facts)
             embeddings = safetensors.numpy.load_file(folder / "concepts.safetensors")
-            return ModelFolder(description["settings"], heads, dict(description["words"]), facts, embeddings)
+            return ModelFolder(description["settings"], heads, words, facts, embeddings)
         except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise BlicketError(f"The model in {folder} is damaged: {error!r}. Train it again.") from None
 
@@ -72,23 +79,34 @@ class ModelFolder:
         (folder / "model.json").write_text(json.dumps(description) + "\n", "utf-8")
 
     def add_vision(self, knowledge: KnowledgeBase) -> None:
-        """To a knowledge base that was made when this model had only words. What was forgotten stays so."""
-        knowledge.replace_model(self.settings, self.heads)
-        for word, embedding in self.embeddings.items():
-            for _, labelled in knowledge.labelled(fold(word)):
-                if knowledge.is_bundled(concept := knowledge.concept(labelled.name)):
-                    knowledge.set_embedding(concept, Origin.BUNDLED, embedding)
+        """Give this model to a knowledge base that has its words, and no embeddings."""
+        knowledge.replace_model(knowledge.model_name(), self.settings, self.heads)
+        concepts = {text: concept for concept, text in knowledge.bundled_labels() if text in self.words}
+        self.add_words(knowledge, concepts, knowledge.history.record(Origin.BUNDLED, knowledge.model_name()))
+
+    def role(self, word: str) -> Role:
+        return Role.ATTRIBUTE if word in self._attributes else Role.CONCEPT
 
     def install(self, knowledge: KnowledgeBase, name: str) -> None:
         """Fill a blank knowledge base."""
         event = knowledge.create(name, self.settings, self.heads)
-        attributes = {other for _, relation, other in self.facts if relation is Relation.VALUE_OF}
-        concepts = {}
-        for word, synonyms in self.words.items():
-            concepts[word] = knowledge.intern(word, Role.ATTRIBUTE if word in attributes else Role.CONCEPT, event)
-            for synonym in synonyms:
-                knowledge.add_label(concepts[word], synonym, event)
-            if word in self.embeddings:
-                knowledge.set_embedding(concepts[word], Origin.BUNDLED, self.embeddings[word])
+        concepts = {word: knowledge.intern(word, self.role(word), event) for word in self.words}
+        self.add_words(knowledge, concepts, event)
         for subject, relation, other in self.facts:
             knowledge.add_fact(concepts[subject], relation, concepts[other], event)
+
+    def add_words(self, knowledge: KnowledgeBase, concepts: Mapping[str, int], event: int) -> None:
+        """Give each word's concept its name, its embedding, and those of its synonyms that name nothing yet."""
+        stored = set(knowledge.bundled_labels())
+        synonyms = {synonym for word in concepts for synonym in self.words[word]}
+        free = {synonym for synonym in synonyms if not knowledge.labelled(fold(synonym))}
+        for word, concept in concepts.items():
+            for label in (word, *(synonym for synonym in self.words[word] if synonym in free)):
+                if (concept, label) not in stored:
+                    knowledge.add_label(concept, label, event)
+            if word in self.embeddings:
+                knowledge.set_embedding(concept, Origin.BUNDLED, self.embeddings[word])
+
+    @cached_property
+    def _attributes(self) -> set[str]:
+        return {other for _, relation, other in self.facts if relation is Relation.VALUE_OF}

@@ -1,12 +1,14 @@
 """Refusing a fact that contradicts what is stated. Each message names the facts in conflict."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, partial
 
-from blicket.errors import BlicketError
+from blicket.errors import Conflict
 from blicket.grammar.statements import KindOf, Link, SameKind, Synonym
-from blicket.ontology.chains import KIND_OF, PART_OF, Chains, Fact, Walk
+from blicket.ontology.chains import KIND_OF, PART_OF, Chains, Fact
+from blicket.ontology.cycles import find_cycle
 from blicket.ontology.definitions import shortened
+from blicket.ontology.examples import Example
 from blicket.ontology.hierarchy import reachable
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.links import MERONYM
@@ -15,10 +17,16 @@ from blicket.ontology.metaconcepts import StatedFacts
 MOST_AFFECTED = 200  # past this, a lesson is checked from the denied parts, and not down a whole ontology
 
 
-def conflict(facts: Sequence[object]) -> BlicketError:
-    return BlicketError(
-        f"These facts contradict each other: {shortened([*map(str, facts)], '; ')}. Nothing was changed."
-    )
+def conflict(facts: Sequence[object], problem: str = "contradict each other") -> Conflict:
+    worded = [*map(str, facts)]
+    return Conflict(f"These facts {problem}: {shortened(worded, '; ')}. Nothing was changed.", worded)
+
+
+def refuse_cycles(knowledge: KnowledgeBase, concepts: Collection[int]) -> None:
+    """Raise if any of the concepts is, by the stated facts, a kind of itself."""
+    if concepts and (cycle := find_cycle(knowledge.hierarchy.stated_above(concepts))):
+        facts = [KindOf(knowledge.name(kind), knowledge.name(parent)) for kind, parent in cycle]
+        raise conflict(facts, "would make a word a kind of itself")
 
 
 def refuse_synonym(knowledge: KnowledgeBase, synonym: Synonym) -> None:
@@ -46,9 +54,7 @@ def refuse_kind(knowledge: KnowledgeBase, kind: KindOf) -> None:
     is_defined = any(knowledge.is_defined(knowledge.concept(name)) for name in (kind.name, kind.hypernym))
     has_synonyms = is_defined or knowledge.alignments.any_equivalent()
     if has_synonyms and (facts := stated.implication(kind.hypernym, kind.name)):
-        raise BlicketError(
-            f"These facts would be circular: {shortened([str(kind), *facts], '; ')}. Nothing was changed."
-        )
+        raise conflict([kind, *facts], "would be circular")
     if not stated.implication(kind.name, kind.hypernym) and (facts := stated.exclusion(kind.name, kind.hypernym, True)):
         raise conflict([kind, *facts])
 
@@ -58,10 +64,7 @@ def refuse_disjoint_lessons(knowledge: KnowledgeBase) -> None:
     if not knowledge.alignments.any_disjoint():
         return
     chains = Chains(knowledge)
-    for kind, parent in knowledge.database.rows(
-        """SELECT subject, object FROM fact JOIN event ON event.id = event WHERE relation = 'kind_of'
-           GROUP BY 1, 2 HAVING min(origin = 'taught')"""
-    ):
+    for kind, parent in knowledge.hierarchy.taught_links():
         if not chains.exclusion(parent, parent) and (facts := chains.exclusion(kind, parent)):
             raise conflict(chains.worded([Fact(kind, KIND_OF, parent), *facts]))
 
@@ -81,10 +84,11 @@ def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
     for concept in concepts:
         for one, metaconcept, other in links.said_both_ways(concept):
             raise conflict([Link(chains.name(one), metaconcept, chains.name(other), holds) for holds in (True, False)])
-        around = Walk(concept, lambda part: ((whole, Fact(part, PART_OF, whole)) for whole in links.wholes(part)))
-        for whole in (whole for whole in around if concept in links.wholes(whole)):
-            facts = shortened(chains.worded([*around.chain(whole), Fact(whole, PART_OF, concept)]), "; ")
-            raise BlicketError(f"These facts would make a word a part of itself: {facts}. Nothing was changed.")
+    wholes = cache(links.wholes)
+    parts = [*sorted(concepts), *sorted(reachable(concepts, wholes) - concepts)]  # a cycle is told from these words on
+    if cycle := find_cycle([(part, whole) for part in parts for whole in wholes(part)]):
+        facts = chains.worded(Fact(part, PART_OF, whole) for part, whole in cycle)
+        raise conflict(facts, "would make a word a part of itself")
     if not links.any_part_denied():
         return
     kinds = partial(knowledge.below, relation=Relation.KIND_OF)
@@ -97,3 +101,17 @@ def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
         for part, facts_against in denials.items():
             if had and (True, part) in had:
                 raise conflict(chains.worded(had.chain((True, part)) + facts_against))
+
+
+def contradicted(knowledge: KnowledgeBase, concept: int, example: Example, holds: bool) -> Iterator[tuple[int, bool]]:
+    """What was shown of this very object and contradicts this: each concept, and whether it was said to hold."""
+    lineage = knowledge.hierarchy.lineage
+    for other in knowledge.examples.shown_as(example, not holds):
+        shown, denied = (concept, other) if holds else (other, concept)
+        if denied in lineage(shown):
+            yield other, not holds
+    for other in knowledge.examples.shown_as(example, True) if holds else ():
+        # An ontology may itself put a class under two disjoint ones.
+        is_related = other in lineage(concept) or concept in lineage(other)
+        if not is_related and Chains(knowledge).exclusion(concept, other):
+            yield other, True

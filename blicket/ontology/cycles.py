@@ -1,44 +1,75 @@
-"""Cycles among many links, found in one pass and without recursion."""
+"""Cycles in a directed graph that is given by its edges. Nothing here is recursive, so a chain may have any length.
+
+NetworkX is imported only once there is a cycle: it takes longer to import than most hierarchies take to check.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable
 from typing import TypeVar
 
-import networkx as nx
-
 Node = TypeVar("Node", bound=Hashable)
 
 
-def knots(links: Collection[tuple[Node, Node]]) -> list[set[Node]]:
-    """The groups of nodes that lead to each other."""
-    rest = _beyond_the_leaves(links)  # which is nothing for a sound hierarchy, and far quicker than a graph
-    graph = nx.DiGraph([link for link in links if link[0] in rest] if rest else [])
-    return [nodes for nodes in nx.strongly_connected_components(graph) if len(nodes) > 1]
+def cyclic_components(edges: Collection[tuple[Node, Node]]) -> list[set[Node]]:
+    """The strongly connected components that contain a cycle."""
+    if not (rest := _unsortable(edges)):
+        return []
+    import networkx as nx
+
+    graph = nx.DiGraph([edge for edge in edges if edge[0] in rest])
+    loops = set(nx.nodes_with_selfloops(graph))
+    return [nodes for nodes in nx.strongly_connected_components(graph) if len(nodes) > 1 or nodes <= loops]
 
 
-def closing_links(links: Collection[tuple[Node, Node]]) -> tuple[list[tuple[Node, Node]], int]:
-    """Some (child, parent) links without which there is no cycle, and how many links lie on cycles in all.
+def find_cycle(edges: Collection[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+    """The edges of a shortest cycle through the first edge that lies on one. Empty if there is no cycle.
 
-    The walk goes down from where a cycle hangs in the hierarchy, so the link that leads back up is the one blamed.
+    >>> find_cycle([("a", "b"), ("b", "c"), ("c", "d"), ("d", "b"), ("c", "b")])
+    [('b', 'c'), ('c', 'b')]
     """
-    knot_of = {node: number for number, nodes in enumerate(knots(links)) for node in nodes}
-    inner = [(a, b) for a, b in links if a in knot_of and knot_of[a] == knot_of.get(b)]
+    if not (inner := _on_cycles(edges, _component_numbers(edges))):
+        return []
+    import networkx as nx
+
+    start, second = inner[0]
+    path = [start, *nx.shortest_path(nx.DiGraph(inner), second, start)]
+    return list(nx.utils.pairwise(path))
+
+
+def back_edges(edges: Collection[tuple[Node, Node]]) -> tuple[list[tuple[Node, Node]], int]:
+    """Some (child, parent) edges without which there is no cycle, and how many edges lie on cycles in all.
+
+    The depth-first search goes down from where a cycle hangs in the hierarchy, and picks the edge that leads back up.
+    """
+    component = _component_numbers(edges)
+    if not (inner := _on_cycles(edges, component)):
+        return [], 0
+    import networkx as nx
+
     downwards = nx.DiGraph()
-    downwards.add_nodes_from(a for a, b in links if a in knot_of and knot_of[a] != knot_of.get(b))
+    downwards.add_nodes_from(a for a, b in edges if a in component and component[a] != component.get(b))
     downwards.add_edges_from((parent, child) for child, parent in inner)
     finished = {node: time for time, node in enumerate(nx.dfs_postorder_nodes(downwards))}
     return [(child, parent) for child, parent in inner if finished[child] > finished[parent]], len(inner)
 
 
-def _beyond_the_leaves(links: Collection[tuple[Node, Node]]) -> set[Node]:
-    """The nodes that remain when those without children are taken away, again and again."""
-    parents, children = defaultdict(list), Counter(parent for _, parent in links)
-    for child, parent in links:
+def _component_numbers(edges: Collection[tuple[Node, Node]]) -> dict[Node, int]:
+    return {node: number for number, nodes in enumerate(cyclic_components(edges)) for node in nodes}
+
+
+def _on_cycles(edges: Collection[tuple[Node, Node]], component: dict[Node, int]) -> list[tuple[Node, Node]]:
+    return [(a, b) for a, b in edges if a in component and component[a] == component.get(b)]
+
+
+def _unsortable(edges: Collection[tuple[Node, Node]]) -> set[Node]:
+    """The nodes that Kahn's topological sort leaves over. There are none unless there is a cycle."""
+    parents, in_degree = defaultdict(list), Counter(parent for _, parent in edges)
+    for child, parent in edges:
         parents[child].append(parent)
-    leaves = [node for node in parents if node not in children]
+    leaves = [node for node in parents if node not in in_degree]
     while leaves:
         for parent in parents.pop(leaves.pop(), ()):
-            children[parent] -= 1
-            if not children[parent]:
+            in_degree[parent] -= 1
+            if not in_degree[parent]:
                 leaves.append(parent)
     return set(parents)

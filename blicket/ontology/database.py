@@ -1,4 +1,4 @@
-"""The knowledge base as a file: creating it, checking and upgrading its format, and transactions."""
+"""The knowledge base as a SQLite file: the connection, its transactions and its errors."""
 
 from __future__ import annotations
 
@@ -11,18 +11,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from blicket.errors import BlicketError
+from blicket.errors import BusyKnowledgeBase, DamagedKnowledgeBase, KnowledgeBaseError
+from blicket.ontology import migrations
+from blicket.ontology.migrations import APPLICATION_ID, FORMAT_VERSION
 
 if TYPE_CHECKING:
     import numpy as np
 
-APPLICATION_ID = int.from_bytes(b"BLKT")
-FORMAT_VERSION = 5
-SCHEMA = Path(__file__).with_name("schema")
 MEMORY = ":memory:"
 VECTOR = "<f4"
 AMONG = "IN (SELECT value FROM json_each(?))"  # a list of any length, as one parameter
-# SQLite alone tries ever more rarely, so that a busy writer starves the others, and it is deaf to Ctrl-C meanwhile.
+# SQLite alone tries ever more rarely, so that a busy writer starves the others, and it ignores Ctrl-C meanwhile.
 LOCK_TRY_SECONDS, LOCK_NOTICE_SECONDS, LOCK_WAIT_SECONDS = 0.01, 10, 300
 # The journal stays SQLite's default. With a write-ahead log, the file alone would be no whole copy, and a reader
 # would have to write beside it.
@@ -42,8 +41,9 @@ UNFINISHED = (
     "A change to it was cut off, and taking that back needs the right to write. Run `blicket check` on it with that "
     "right, or on a copy that has its -journal file beside it."
 )
+BUSY = "Another process has been using it for minutes. Try again when that has finished."
 ADVICE = {  # by SQLite's extended result code, or else its primary one
-    sqlite3.SQLITE_BUSY: "Another process has been using it for minutes. Try again when that has finished.",
+    sqlite3.SQLITE_BUSY: BUSY,
     sqlite3.SQLITE_CANTOPEN: "Check its path, and your rights to it, to its folder and to any -journal file beside it.",
     sqlite3.SQLITE_CORRUPT: DAMAGED,
     sqlite3.SQLITE_FULL: FULL,
@@ -52,6 +52,7 @@ ADVICE = {  # by SQLite's extended result code, or else its primary one
     sqlite3.SQLITE_READONLY: "Changing it takes the right to write to the file and to its folder.",
     sqlite3.SQLITE_READONLY_ROLLBACK: UNFINISHED,
 }
+ERRORS: dict[str, type[KnowledgeBaseError]] = {BUSY: BusyKnowledgeBase, DAMAGED: DamagedKnowledgeBase}
 
 
 class Rollback(Exception):
@@ -82,7 +83,7 @@ class Database:
             )
             try:
                 for pragma in PRAGMAS:
-                    self._patiently(f"PRAGMA {pragma}")
+                    self._retrying(f"PRAGMA {pragma}")
             except BaseException:
                 self.close()
                 raise
@@ -103,24 +104,22 @@ class Database:
 
     def version(self) -> int:
         """The file's format, or 0 if it is blank. Another process may raise it between two transactions."""
-        return int(self.column("PRAGMA user_version")[0])
+        return migrations.version(self._connection)
 
     def revision(self) -> tuple[int, int]:
         """It differs after any change, by this connection or another."""
         return self.column("PRAGMA data_version")[0], self._connection.total_changes
 
-    def complete_schema(self, version: int = FORMAT_VERSION) -> None:
-        """Take a blank or an older file to this release's format.
+    def create_tables(self, version: int = FORMAT_VERSION) -> None:
+        migrations.upgrade(self._connection, version)
 
-        A script's name starts with the format that it leads to. One that was released never changes.
-        """
-        scripts = [(int(script.stem.partition("-")[0]), script) for script in SCHEMA.glob("*.sql")]
-        for _, script in sorted(item for item in scripts if self.version() < item[0] <= version):
-            # Not executescript, which would commit before the caller has filled the tables.
-            for statement in script.read_text("utf-8").split(";\n"):
-                self.rows(statement)
-        self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
-        self.rows(f"PRAGMA user_version = {version}")
+    @contextmanager
+    def starting_change(self) -> Iterator[None]:
+        """Around the start of a change's undo log. What an older file needs is then stored as part of that change."""
+        had_overlay = migrations.drop_overlay(self._connection)
+        yield
+        if had_overlay:
+            migrations.add_vision(self._connection)
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[None]:
@@ -128,17 +127,18 @@ class Database:
         with self._lock, self._reported(), self._outermost(write):
             # Only with a change, so that an older file can be read where it cannot be written.
             if write and 0 < self.version() < FORMAT_VERSION:
-                self.complete_schema()
+                migrations.upgrade(self._connection)
             yield
 
     @contextmanager
     def unchecked_transaction(self) -> Iterator[None]:
-        """A write transaction in which rows may come and go in any order, and nothing cascades."""
+        """A write transaction on the file's own rows. They may come and go in any order, and nothing cascades."""
         with self._lock, self._reported():
             assert not self._is_inside, "SQLite would ignore the pragma"
             self._connection.execute("PRAGMA foreign_keys = OFF")
             try:
                 with self.transaction(write=True):
+                    migrations.drop_overlay(self._connection)
                     yield
             finally:
                 self._connection.execute("PRAGMA foreign_keys = ON")
@@ -191,9 +191,17 @@ class Database:
         assert self._connection.in_transaction, "every statement runs in a transaction"
         return self._connection.execute(sql, parameters)
 
-    def rows_since(self, version: int, sql: str, *parameters: Any) -> list[Any]:
-        """For tables that came with that format. An older file lacks them until it is first changed."""
-        return self.rows(sql, *parameters) if self.version() >= version else []
+    def optional_rows(self, sql: str, *parameters: Any) -> list[Any]:
+        """As `rows`, for a table that an older file lacks until it is first changed. Such a file gives no rows."""
+        return [*self.optional_each(sql, *parameters)]
+
+    def optional_each(self, sql: str, *parameters: Any) -> Iterator[Any]:
+        try:
+            return self.each(sql, *parameters)
+        except sqlite3.OperationalError as error:
+            if migrations.is_table_of_later_format(self._connection, error):
+                return iter(())
+            raise
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self.rows(sql, *parameters)]
@@ -209,22 +217,25 @@ class Database:
             return
         try:
             self._is_inside, self.serial = True, self.serial + 1
-            self._patiently("BEGIN IMMEDIATE" if write else "BEGIN")
-            (version,) = self._patiently("PRAGMA user_version")[0]  # a reader's lock comes with its first read
+            self._retrying("BEGIN IMMEDIATE" if write else "BEGIN")
+            (version,) = self._retrying("PRAGMA user_version")[0]  # a reader's lock comes with its first read
             if version > FORMAT_VERSION:
                 self._refuse_foreign()
-                raise BlicketError(
-                    f"{self.path} has format {version}, and this Blicket reads up to {FORMAT_VERSION}. Upgrade Blicket."
+                raise KnowledgeBaseError(
+                    f"{self.path} has format {version}, and this Blicket reads up to {FORMAT_VERSION}. "
+                    "Upgrade Blicket.",
+                    self.path,
                 )
             changes = self._connection.total_changes
+            migrations.update_overlay(self._connection)
             yield
             if write or self._connection.total_changes != changes:
-                self._patiently("COMMIT")
+                self._retrying("COMMIT")
         finally:
             self._is_inside = False
             self._connection.rollback()
 
-    def _patiently(self, sql: str) -> list[Any]:
+    def _retrying(self, sql: str) -> list[Any]:
         """Run a statement that takes a lock, as soon as other processes let it."""
         start, is_noticed = time.monotonic(), False
         while True:
@@ -245,8 +256,9 @@ class Database:
         if self.column("PRAGMA application_id")[0] != APPLICATION_ID:
             raise self._foreign()
 
-    def _foreign(self) -> BlicketError:
-        return BlicketError(f"{self.path} is not a Blicket knowledge base. It was left as it is; name another file.")
+    def _foreign(self) -> KnowledgeBaseError:
+        message = f"{self.path} is not a Blicket knowledge base. It was left as it is; name another file."
+        return DamagedKnowledgeBase(message, self.path)
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
@@ -260,9 +272,10 @@ class Database:
                 raise self._unusable("a text in it is not UTF-8", DAMAGED) from error
             raise self._unusable(error, advice) from error
 
-    def _unusable(self, cause: object, advice: str) -> BlicketError:
+    def _unusable(self, cause: object, advice: str) -> KnowledgeBaseError:
         name = f" {self.path}" if self.path else ""
-        return BlicketError(f"Cannot use the knowledge base{name}: {cause}. {advice}".strip())
+        error = ERRORS.get(advice, KnowledgeBaseError)
+        return error(f"Cannot use the knowledge base{name}: {cause}. {advice}".strip(), self.path)
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from blicket.ontology.database import VECTOR, Database, vectors
+from blicket.ontology.database import AMONG, VECTOR, Database, vectors
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,25 +28,48 @@ class Pair(NamedTuple):
     subject: Box
     anchor: Box
 
+    @staticmethod
+    def stored(holds: int, subject: str, anchor: str) -> Pair:
+        """From the columns of its row."""
+        return Pair(bool(holds), box_of(subject), box_of(anchor))
+
+
+class Row(NamedTuple):
+    """Where an example, a counter-example or a related pair is stored. Users know it by its number."""
+
+    table: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.table.replace('_', '-')} {self.number}"
+
 
 class Examples:
     def __init__(self, database: Database) -> None:
         self._database, self._rows, self._column = database, database.rows, database.column
+        self._optional_rows = database.optional_rows
 
     def add(self, concept: int, example: Example, holds: bool, event: int) -> bool:
         """Whether it is news."""
         features, box = example.features.astype(VECTOR).tobytes(), json.dumps(example.box)
         row = concept, features, example.crop, box, example.picture_hash, event
         return bool(
-            self._rows(f"INSERT OR IGNORE INTO {_table(holds)} VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", *row)
+            self._rows(f"INSERT OR IGNORE INTO {table_of(holds)} VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id", *row)
         )
 
     def note_file(self, picture_hash: str, file: Path, event: int) -> None:
         """Where a picture was last read from."""
         self._rows("REPLACE INTO picture VALUES (?, ?, ?)", picture_hash, file_text(file), event)
 
+    def note_file_if_unknown(self, picture_hash: str, file: str, event: int) -> None:
+        self._rows("INSERT OR IGNORE INTO picture VALUES (?, ?, ?)", picture_hash, file, event)
+
+    def hashes_of(self, file: str) -> list[str]:
+        """Those of the pictures that were last read from this file."""
+        return self._column("SELECT hash FROM picture WHERE file = ?", file)
+
     def file_of(self, picture_hash: str) -> str | None:
-        rows = self._database.rows_since(5, "SELECT file FROM picture WHERE hash = ?", picture_hash)
+        rows = self._optional_rows("SELECT file FROM picture WHERE hash = ?", picture_hash)
         return rows[0][0] if rows else None
 
     def drop_unused_files(self) -> None:
@@ -55,19 +78,55 @@ class Examples:
 
     def crops(self) -> list[bytes]:
         """Of all examples and counter-examples."""
-        denials = self._of_denials("SELECT crop FROM counter_example")
+        denials = self._optional_rows("SELECT crop FROM counter_example")
         return self._column("SELECT crop FROM example") + [crop for (crop,) in denials]
+
+    def encode_anew(self, encode: Callable[[bytes], np.ndarray]) -> int:
+        """Replace the features of all examples and counter-examples with those of their crops. Gives their number."""
+        count = 0
+        for table in map(table_of, (True, False)):
+            crops = self._rows(f"SELECT id, crop FROM {table}")
+            rows = ((encode(crop).astype(VECTOR).tobytes(), number) for number, crop in crops)
+            count += self._database.many(f"UPDATE {table} SET features = ? WHERE id = ?", rows)
+        return count
+
+    def numbers(self, concept: int, holds: bool) -> list[int]:
+        """Those of its examples, or of its counter-examples, the oldest first."""
+        rows = self._optional_rows(f"SELECT id FROM {table_of(holds)} WHERE concept = ?", concept)
+        return sorted(number for (number,) in rows)
+
+    def pictures(self, concepts: Iterable[int], holds: bool) -> set[str]:
+        """The hashes of the pictures that hold an example, or a counter-example, of any of the concepts."""
+        sql = f"SELECT picture_hash FROM {table_of(holds)} WHERE concept {AMONG}"
+        return {picture_hash for (picture_hash,) in self._optional_rows(sql, json.dumps([*concepts]))}
+
+    def in_pictures(self, word: int | str, hashes: Iterable[str]) -> set[Row]:
+        """What these pictures showed of a word: a concept, or a relation's name."""
+        column, tables = (
+            ("relation", ["pair"]) if isinstance(word, str) else ("concept", ["example", "counter_example"])
+        )
+        where, parameters = f"{column} = ? AND picture_hash {AMONG}", (word, json.dumps([*hashes]))
+        return {
+            Row(table, number)
+            for table in tables
+            for number in self._column(f"SELECT id FROM {table} WHERE {where}", *parameters)
+        }
+
+    def delete(self, row: Row) -> None:
+        self._rows(f"DELETE FROM {row.table} WHERE id = ?", row.number)
 
     def shown_as(self, example: Example, holds: bool) -> list[int]:
         """The concepts that were said to hold of this very object, or not to."""
-        return self._column(f"SELECT concept FROM {_table(holds)} WHERE (picture_hash, box) = (?, ?)", *_place(example))
+        return self._column(
+            f"SELECT concept FROM {table_of(holds)} WHERE (picture_hash, box) = (?, ?)", *_place(example)
+        )
 
     def withdraw(self, concept: int, example: Example, holds: bool) -> None:
-        sql = f"DELETE FROM {_table(holds)} WHERE (concept, picture_hash, box) = (?, ?, ?)"
+        sql = f"DELETE FROM {table_of(holds)} WHERE (concept, picture_hash, box) = (?, ?, ?)"
         self._rows(sql, concept, *_place(example))
 
     def move(self, concept: int, to: int) -> None:
-        for table in map(_table, (True, False)):
+        for table in map(table_of, (True, False)):
             self._rows(f"UPDATE OR REPLACE {table} SET concept = ? WHERE concept = ?", to, concept)
 
     def doubly_shown(self) -> list[tuple[int, int, int]]:
@@ -85,14 +144,20 @@ class Examples:
 
     def counter_features(self, concepts: Iterable[int]) -> list[np.ndarray]:
         sql = "SELECT features FROM counter_example WHERE concept = ? ORDER BY id"
-        return vectors([blob for concept in sorted(concepts) for (blob,) in self._of_denials(sql, concept)])
+        return vectors([blob for concept in sorted(concepts) for (blob,) in self._optional_rows(sql, concept)])
 
     def taught(self) -> list[int]:
         return self._column("SELECT DISTINCT concept FROM example")
 
+    def taught_in_order(self, after_event: int = 0) -> list[int]:
+        """The concepts that got an example after that event, in the order of those examples."""
+        return self._column(
+            "SELECT concept FROM example WHERE event > ? GROUP BY concept ORDER BY min(id)", after_event
+        )
+
     def denied(self) -> dict[int, int]:
         """Each concept that has counter-examples, with their number."""
-        return dict(self._of_denials("SELECT concept, count(*) FROM counter_example GROUP BY concept"))
+        return dict(self._optional_rows("SELECT concept, count(*) FROM counter_example GROUP BY concept"))
 
     def sharing_one(self, concept: int) -> list[int]:
         """The concepts that were taught on an object on which this one was, itself among them."""
@@ -108,17 +173,20 @@ class Examples:
         self._rows("REPLACE INTO pair VALUES (NULL, ?, ?, ?, ?, ?, ?)", *row)
 
     def pairs(self, relation: str) -> list[Pair]:
-        rows = self._of_denials("SELECT holds, subject, anchor FROM pair WHERE relation = ? ORDER BY id", relation)
-        return [Pair(bool(holds), *(tuple(json.loads(box)) for box in boxes)) for holds, *boxes in rows]
+        rows = self._optional_rows("SELECT holds, subject, anchor FROM pair WHERE relation = ? ORDER BY id", relation)
+        return [Pair.stored(*row) for row in rows]
+
+    def stated_pair(self, relation: str, pair: Pair, picture_hash: str) -> bool | None:
+        """Whether the relation was said to hold of these two objects. None if nothing was said."""
+        sql = "SELECT holds FROM pair WHERE (relation, subject, anchor, picture_hash) = (?, ?, ?, ?)"
+        stated = self._column(sql, relation, json.dumps(pair.subject), json.dumps(pair.anchor), picture_hash)
+        return bool(stated[0]) if stated else None
 
     def relations(self) -> list[str]:
-        return [name for (name,) in self._of_denials("SELECT DISTINCT relation FROM pair")]
+        return [name for (name,) in self._optional_rows("SELECT DISTINCT relation FROM pair")]
 
     def forget_relation(self, relation: str) -> None:
         self._rows("DELETE FROM pair WHERE relation = ?", relation)
-
-    def _of_denials(self, sql: str, *parameters: Any) -> list[Any]:
-        return self._database.rows_since(3, sql, *parameters)
 
 
 def file_text(file: str | os.PathLike[str]) -> str:
@@ -126,7 +194,11 @@ def file_text(file: str | os.PathLike[str]) -> str:
     return os.fsencode(os.path.abspath(file)).decode(errors="backslashreplace")  # noqa: PTH100
 
 
-def _table(holds: bool) -> str:
+def box_of(text: str) -> Box:
+    return tuple(json.loads(text))
+
+
+def table_of(holds: bool) -> str:
     return "example" if holds else "counter_example"
 
 

@@ -1,15 +1,13 @@
 """The surroundings of a concept: its Type-I graph, its rivals, and the values of an attribute."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Set
 from functools import cache, cached_property
 from itertools import islice
 
 import networkx as nx
 
-from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.hierarchy import reachable
+from blicket.ontology.hierarchy import children_of, reachable
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 # So that a lesson takes no longer in a large knowledge base.
@@ -62,7 +60,7 @@ class Neighbourhoods:
 
     def lineage(self, concept: int) -> set[int]:
         """The concept, its equivalents, and all that it is a kind of."""
-        return reachable(self._same(concept), self._up)
+        return self._knowledge.hierarchy.lineage(concept)
 
     def within_reach(self, concept: int) -> set[int]:
         """All that were seen, and whose graphs the concept may be part of, or may lead to a part of."""
@@ -106,7 +104,8 @@ class Neighbourhoods:
         knowledge, kinds = self._knowledge, list[int]()
         for word in self._same(concept):
             if knowledge.below(word, Relation.KIND_OF, most=1):
-                kinds += knowledge.embedded_kinds(word, MOST_RELATIVES) + self._children.get(word, [])[:MOST_RELATIVES]
+                kinds += knowledge.hierarchy.seen_kinds(word, MOST_RELATIVES)
+                kinds += self._children.get(word, [])[:MOST_RELATIVES]
         return knowledge.alignments.with_equivalents(kinds) if self._any_equivalent else kinds
 
     def _find_same(self, concept: int) -> list[int]:
@@ -118,30 +117,8 @@ class Neighbourhoods:
 
     @cached_property
     def _children(self) -> dict[int, list[int]]:
-        children = defaultdict(list)
-        for child, parent in self._knowledge.links_above_embeddings(MOST_TRACED):
-            children[parent].append(child)
-        return children
+        return children_of(self._knowledge.links_above_embeddings(MOST_TRACED))
 
     @cached_property
     def properties(self) -> set[int]:
         return set(self._knowledge.properties())
-
-
-def refuse_cycles(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
-    """Raise if any of the concepts is, by the stated facts, a kind of itself."""
-    hierarchy = nx.DiGraph()
-
-    def parents(node: int) -> list[int]:
-        found = knowledge.above(node, Relation.KIND_OF)
-        hierarchy.add_edges_from((node, parent) for parent in found)
-        return found
-
-    reachable(concepts, parents)
-    if not nx.is_directed_acyclic_graph(hierarchy):
-        knot = next(nodes for nodes in nx.strongly_connected_components(hierarchy) if hierarchy.subgraph(nodes).edges)
-        cycle = nx.find_cycle(hierarchy.subgraph(knot))
-        facts = "; ".join(
-            f'"{knowledge.name(child)}" is a kind of "{knowledge.name(parent)}"' for child, parent in cycle[:10]
-        )
-        raise BlicketError(f"These facts would make a word a kind of itself: {facts}. Nothing was changed.")

@@ -14,7 +14,14 @@ from blicket.ontology.database import Database
 
 Node = TypeVar("Node")
 
+IS_KIND, IS_KIND_OR_VALUE = "relation = 'kind_of'", "relation IN ('kind_of', 'value_of')"
 KINDS_PER_EMBEDDING = 2  # past this, it is quicker to walk up from the embeddings than down from the concept
+
+
+def ancestors_sql(relation: str = IS_KIND, most: int = -1) -> str:
+    """The start of a query. Its table `ancestor` holds the concepts of the JSON list ?1, and all above them."""
+    return f"""WITH RECURSIVE ancestor (id) AS (SELECT value FROM json_each(?1)
+               UNION SELECT object FROM ancestor CROSS JOIN fact ON subject = id AND {relation} LIMIT {most})"""
 
 
 class Alignment(StrEnum):
@@ -24,14 +31,16 @@ class Alignment(StrEnum):
 
 
 class Alignments:
+    """The terms that ontologies declare to mean the same, or to exclude each other."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def any_equivalent(self) -> bool:
-        return bool(self._database.rows_since(5, "SELECT 1 FROM alignment WHERE relation != 'disjoint' LIMIT 1"))
+        return bool(self._database.optional_rows("SELECT 1 FROM alignment WHERE relation != 'disjoint' LIMIT 1"))
 
     def any_disjoint(self) -> bool:
-        return bool(self._database.rows_since(5, "SELECT 1 FROM alignment WHERE relation = 'disjoint' LIMIT 1"))
+        return bool(self._database.optional_rows("SELECT 1 FROM alignment WHERE relation = 'disjoint' LIMIT 1"))
 
     def equivalents(self, concepts: Iterable[int]) -> list[tuple[int, int]]:
         """(concept, other) for all that mean the same as any of these, even by way of a term that is not known."""
@@ -60,11 +69,11 @@ class Alignments:
                 CROSS JOIN term AS other ON other.iri = {far}"""
             for near, far in (("subject", "object"), ("object", "subject"))
         )
-        return self._database.rows_since(5, sql, json.dumps([*concepts]))
+        return self._database.optional_rows(sql, json.dumps([*concepts]))
 
 
 class Hierarchy:
-    """Equivalent concepts have the same kinds here. Callers hold a transaction."""
+    """Equivalent concepts have the same kinds here."""
 
     def __init__(self, database: Database, alignments: Alignments) -> None:
         self._database, self._alignments = database, alignments
@@ -72,19 +81,17 @@ class Hierarchy:
     def seen_under(self, concepts: Iterable[int]) -> list[int]:
         """Those that have an embedding, among the concepts and all their kinds."""
         concepts = [*concepts]
-        kinds = self._under(concepts, self._affordable())
+        kinds = self._under(concepts, self._downward_budget())
         if kinds is None:
-            children = defaultdict(list)
-            for child, parent in self.links_above(self._numbers("SELECT DISTINCT concept AS id FROM embedding")):
-                children[parent].append(child)
-            kinds = reachable(concepts, children.__getitem__)
+            links = self.links_above(self._numbers("SELECT DISTINCT concept AS id FROM embedding"))
+            kinds = reachable(concepts, children_of(links).__getitem__)
         sql = "SELECT value AS id FROM json_each(?) WHERE EXISTS (SELECT 1 FROM embedding WHERE concept = value)"
         return self._numbers(sql, json.dumps(sorted(kinds)))
 
     def seen_kinds(self, concept: int, most: int) -> list[int]:
         """Some of the concept's direct kinds that have an embedding."""
         direct = "FROM fact WHERE object = ?1 AND relation = 'kind_of'"
-        if self._database.rows(f"SELECT 1 {direct} LIMIT 1 OFFSET ?2", concept, self._affordable()):
+        if self._database.rows(f"SELECT 1 {direct} LIMIT 1 OFFSET ?2", concept, self._downward_budget()):
             sql = f"SELECT DISTINCT concept FROM embedding WHERE EXISTS (SELECT 1 {direct} AND subject = concept)"
         else:
             sql = f"SELECT DISTINCT subject {direct} AND EXISTS (SELECT 1 FROM embedding WHERE concept = subject)"
@@ -104,28 +111,53 @@ class Hierarchy:
                 return None
         return found
 
+    def all_links(self) -> list[tuple[int, int]]:
+        """Every stated (kind, hypernym) link."""
+        return self._database.rows(f"SELECT subject, object FROM fact WHERE {IS_KIND}")
+
+    def taught_links(self) -> list[tuple[int, int]]:
+        """The (kind, hypernym) links that only lessons have stated."""
+        return self._database.rows(
+            f"""SELECT subject, object FROM fact JOIN event ON event.id = event WHERE {IS_KIND}
+                GROUP BY 1, 2 HAVING min(origin = 'taught')"""
+        )
+
+    def stated_above(self, concepts: Iterable[int], relation: str = IS_KIND) -> list[tuple[int, int]]:
+        """The stated (child, parent) links on the way up from the concepts, the nearest first."""
+        sql = f"""{ancestors_sql(relation)}
+                  SELECT subject, object FROM ancestor CROSS JOIN fact ON subject = id AND {relation}"""
+        return self._database.rows(sql, json.dumps([*concepts]))
+
+    def lineage(self, concept: int) -> set[int]:
+        """The concept, its equivalents, and all that it is a kind of."""
+        return {concept, *(parent for _, parent in self.links_above([concept]))}
+
     def links_above(self, concepts: Iterable[int], sideways: bool = True) -> list[tuple[int, int]]:
-        """The (kind, hypernym) links on the way up from the concepts, and with `sideways` the steps to equivalents."""
-        sql = """WITH RECURSIVE up (id) AS (SELECT value FROM json_each(?)
-                 UNION SELECT object FROM up CROSS JOIN fact ON subject = id AND relation = 'kind_of')
-                 SELECT subject, object FROM up CROSS JOIN fact ON subject = id AND relation = 'kind_of'"""
+        """As `stated_above`, but the walk also passes to equivalents. With `sideways`, those steps are links too."""
         links: list[tuple[int, int]] = []
         start, passed = {*concepts}, set[int]()
         while start:
-            stated = self._database.rows(sql, json.dumps([*start]))
+            stated = self.stated_above(start)
             reached = start.union(parent for _, parent in stated) - passed
             passed |= reached
             steps = self._alignments.equivalents(reached)
-            links += stated + steps * sideways
+            links += stated + steps if sideways else stated
             start = {other for _, other in steps} - passed
         return [*dict.fromkeys(links)]
 
-    def _affordable(self) -> int:
+    def _downward_budget(self) -> int:
         return KINDS_PER_EMBEDDING * int(self._database.column("SELECT count(*) + 1 FROM embedding")[0])
 
     def _numbers(self, sql: str, *parameters: object) -> list[int]:
         """The column `id`, as one row, since making ten thousand costs more than the query."""
         return list(json.loads(self._database.column(f"SELECT json_group_array(id) FROM ({sql})", *parameters)[0]))
+
+
+def children_of(links: Iterable[tuple[int, int]]) -> defaultdict[int, list[int]]:
+    children = defaultdict(list)
+    for child, parent in links:
+        children[parent].append(child)
+    return children
 
 
 def reachable(start: Iterable[Node], step: Callable[[Node], Iterable[Node]], most: float = math.inf) -> set[Node]:

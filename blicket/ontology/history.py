@@ -11,8 +11,13 @@ from enum import StrEnum
 from itertools import groupby
 from typing import NamedTuple
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, KnowledgeBaseError
 from blicket.ontology.database import Database
+
+# Conditions on a row, by the origin of the event that stated it.
+BY_MODEL = "event IN (SELECT id FROM event WHERE origin = 'bundled')"
+BY_USER = "event IN (SELECT id FROM event WHERE origin NOT IN ('bundled', 'imported'))"
+NOT_IMPORTED = "event IN (SELECT id FROM event WHERE origin != 'imported')"
 
 KEPT_CHANGES = 1000
 CHANGE = "(SELECT max(event) FROM change)"
@@ -62,11 +67,15 @@ class History:
         if self._transaction != self._database.serial and origin is not Origin.BUNDLED:
             self._transaction, self._change = self._database.serial, event
         if self._transaction == self._database.serial:
-            _begin_journal(self._database, self._change)
+            with self._database.starting_change():
+                _begin_journal(self._database, self._change)
         return event
 
     def texts(self, origin: Origin) -> set[str]:
         return set(self._database.column("SELECT text FROM event WHERE origin = ?", origin))
+
+    def event(self, number: int) -> Event:
+        return self._events("WHERE id = ?", number)[0]
 
     def events(self, limit: int | None = None) -> list[Event]:
         """The newest `limit` of them, the oldest first."""
@@ -161,7 +170,8 @@ def _tables(database: Database) -> Iterator[Table]:
             continue
         columns = database.rows("SELECT name, type, pk FROM pragma_table_info(?, 'main')", name)
         if not all(word.isidentifier() for word in [name, *(column for column, *_ in columns)]):
-            raise BlicketError(f"{database.path} has the table {name!r}, which is not Blicket's. Drop it.")
+            message = f"{database.path} has the table {name!r}, which is not Blicket's. Drop it."
+            raise KnowledgeBaseError(message, database.path)
         key = [column for column, _, in_key in columns if in_key]
         is_numbered = "WITHOUT ROWID" not in sql
         if is_numbered and [kind for _, kind, in_key in columns if in_key] != ["INTEGER"]:

@@ -17,8 +17,8 @@ from blicket.grammar.programs import SCENE, Program, reworded, sole_word
 from blicket.grammar.vocabulary import Role, Vocabulary, Word, edits
 from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
-from blicket.ontology.hierarchy import Alignments, Hierarchy
-from blicket.ontology.history import History, Origin
+from blicket.ontology.hierarchy import Alignments, Hierarchy, children_of, reachable
+from blicket.ontology.history import BY_MODEL, History, Origin
 from blicket.ontology.links import Links
 
 if TYPE_CHECKING:
@@ -34,9 +34,10 @@ DESCRIBING = 3  # labels or parents, which tell a concept from another of its na
 
 _parsed = lru_cache(4096)(Program.parse)
 
+# For finding what a misspelt name may stand for.
 FEW_LABELS = 2000
 NEIGHBOURS = 10  # on either side, in the alphabet
-EARLY = 8  # letters; a later slip leaves a name near its place in the alphabet
+EDITED_LETTERS = 8  # a later typo leaves a name near its place in the alphabet
 
 
 class Relation(StrEnum):
@@ -87,13 +88,15 @@ class KnowledgeBase(Vocabulary):
 
     def create(self, model: str, settings: dict[str, Any], heads: bytes) -> int:
         """Make the tables, and give the event under which to add the model's own words."""
-        self.database.complete_schema()
+        self.database.create_tables()
         self._rows("INSERT INTO model VALUES (?, ?, ?)", model, json.dumps(settings), heads)
         return self.history.record(Origin.BUNDLED, model)
 
-    def replace_model(self, settings: dict[str, Any], heads: bytes) -> None:
-        """Only for a file without embeddings, since the heads give them their meaning."""
-        self._rows("UPDATE model SET settings = ?, heads = ?", json.dumps(settings), heads)
+    def replace_model(self, name: str, settings: dict[str, Any], heads: bytes) -> None:
+        """The caller replaces the embeddings too, since the heads give them their meaning."""
+        self._rows("DELETE FROM model")
+        row = time.time_ns() // 1000, name, json.dumps(settings), heads  # a new rowid, for `model_stamp`
+        self._rows("INSERT INTO model (rowid, name, settings, heads) VALUES (?, ?, ?, ?)", *row)
 
     def model_name(self) -> str:
         return str(self._column("SELECT name FROM model")[0])
@@ -111,9 +114,9 @@ class KnowledgeBase(Vocabulary):
     # ---- Names
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
-        return [(text, self._word(concept)) for text, concept in self._bearers(key)]
+        return [(text, self._word(concept)) for text, concept in self._labelled(key)]
 
-    def _bearers(self, key: str) -> list[tuple[str, int]]:
+    def _labelled(self, key: str) -> list[tuple[str, int]]:
         """A concept that was renamed leaves its old labels to any other that has them. A new name has an id below 0.
 
         An attribute shares its label with no concept, since the grammar and the models go by "shape" and "color".
@@ -137,7 +140,14 @@ class KnowledgeBase(Vocabulary):
         return self._column("SELECT DISTINCT text FROM label")
 
     def labels_near(self, key: str) -> list[str]:
-        return labels_near(self.database, key)
+        """Those beside it in the alphabet, and those one edit away. None if there are few enough to compare all."""
+        if self._column("SELECT coalesce(max(id), 0) FROM label")[0] <= FEW_LABELS:
+            return []
+        variants = [start + key[EDITED_LETTERS:] for start in edits(key[:EDITED_LETTERS])]
+        sql = """SELECT * FROM (SELECT text FROM label WHERE key < ?1 ORDER BY key DESC LIMIT ?2)
+                 UNION SELECT * FROM (SELECT text FROM label WHERE key >= ?1 ORDER BY key LIMIT ?2)
+                 UNION SELECT text FROM json_each(?3) CROSS JOIN label ON label.key = value"""
+        return self._column(sql, key, NEIGHBOURS, json.dumps(variants))
 
     def described(self, name: str) -> str:
         concept = self.concept(name)
@@ -146,11 +156,21 @@ class KnowledgeBase(Vocabulary):
         for relation, verb in ((Relation.KIND_OF, "a kind of"), (Relation.VALUE_OF, "a value of")):
             if parents := self.above(concept, relation)[:DESCRIBING]:
                 notes.append(f"{verb} {' and '.join(self.labels_of(parent)[0] for parent in parents)}")
-        notes += ["seen"] * bool(self._rows("SELECT 1 FROM embedding WHERE concept = ?", concept))
+        if self._rows("SELECT 1 FROM embedding WHERE concept = ?", concept):
+            notes.append("seen")
         return ", ".join(notes)
 
     def labels_of(self, concept: int) -> list[str]:
         return self._column("SELECT text FROM label WHERE concept = ? ORDER BY id", concept)
+
+    def bundled_labels(self) -> list[tuple[int, str]]:
+        """(concept, text) for each label that came with the model."""
+        return self._rows(f"SELECT concept, text FROM label WHERE {BY_MODEL}")
+
+    def labels_bundled_first(self, concept: int) -> list[str]:
+        sql = """SELECT label.text FROM label JOIN event ON event.id = event WHERE concept = ?
+                 ORDER BY origin != 'bundled', label.id"""
+        return self._column(sql, concept)
 
     def attributes(self, name: str) -> list[str]:
         concept = self.concept(name)
@@ -162,7 +182,7 @@ class KnowledgeBase(Vocabulary):
         return Word(name if self._named(name) == [concept] else iri, Role(role))
 
     def _named(self, name: str) -> list[int]:
-        return [*dict.fromkeys(concept for text, concept in self._bearers(fold(name)) if text == name)]
+        return [*dict.fromkeys(concept for text, concept in self._labelled(fold(name)) if text == name)]
 
     def with_iri(self, iri: str) -> int | None:
         return next(iter(self._column("SELECT concept FROM term WHERE iri = ?", iri)), None)
@@ -180,8 +200,14 @@ class KnowledgeBase(Vocabulary):
     def iri(self, concept: int) -> str:
         return str(self._column(f"SELECT {MAIN_IRI} FROM concept WHERE id = ?", concept)[0])
 
+    def iris(self, concept: int) -> list[str]:
+        """The main one first."""
+        return self._column(
+            "SELECT iri FROM term WHERE concept = ? ORDER BY iri != ?, rowid", concept, self.iri(concept)
+        )
+
     def is_bundled(self, concept: int) -> bool:
-        return Origin.BUNDLED in self._origins(concept)
+        return Origin.BUNDLED in self.origins(concept)
 
     def is_imported(self, concept: int) -> bool:
         """Whether an import names it. It needs today's format."""
@@ -189,14 +215,15 @@ class KnowledgeBase(Vocabulary):
 
     def is_given(self, concept: int) -> bool:
         """Whether it came with the model or an ontology."""
-        return bool({*self._origins(concept)} - {Origin.TAUGHT})
+        return bool({*self.origins(concept)} - {Origin.TAUGHT})
 
     def is_bare(self, concept: int) -> bool:
         """Whether nothing was stated or shown of it."""
         facts = self._rows("SELECT 1 FROM fact WHERE subject = ?1 OR object = ?1 LIMIT 1", concept)
         return not (facts or self.embeddings(concept) or self.links.names(concept))
 
-    def _origins(self, concept: int) -> list[str]:
+    def origins(self, concept: int) -> list[str]:
+        """The origin of each of its IRIs."""
         return self._column("SELECT origin FROM term JOIN event ON event.id = term.event WHERE concept = ?", concept)
 
     def role(self, concept: int) -> Role:
@@ -218,14 +245,8 @@ class KnowledgeBase(Vocabulary):
         self._rows("INSERT INTO term VALUES (?, ?, ?)", iri, concept, event)
 
     def add_label(self, concept: int, text: str, event: int, language: str = "") -> None:
-        self._rows(
-            "INSERT OR IGNORE INTO label VALUES (NULL, ?, ?, ?, ?, ?)",
-            concept,
-            text,
-            language,
-            fold(text),
-            event,
-        )
+        row = concept, text, language, fold(text), event
+        self._rows("INSERT OR IGNORE INTO label VALUES (NULL, ?, ?, ?, ?, ?)", *row)
 
     def introduced(self, event: int) -> list[str]:
         """The labels of the lesson under way. They are the newest, so no others are read."""
@@ -261,10 +282,6 @@ class KnowledgeBase(Vocabulary):
                  UNION SELECT subject FROM value CROSS JOIN fact ON object = id AND relation = 'same_kind')
                  SELECT json_group_array(id) FROM value"""
         return set(json.loads(self._column(sql, json.dumps([*concepts]))[0]))
-
-    def embedded_kinds(self, concept: int, most: int) -> list[int]:
-        """Some of the concept's direct kinds that have an embedding."""
-        return self.hierarchy.seen_kinds(concept, most)
 
     def links_above_embeddings(self, most: int) -> list[tuple[int, int]]:
         """The (kind, hypernym) links on the way up from the concepts that have the `most` oldest embeddings."""
@@ -332,16 +349,18 @@ class KnowledgeBase(Vocabulary):
 
     def defined_kinds(self, concept: int) -> list[int]:
         """The defined concepts below this one. The walk goes upwards, since a root has a whole ontology below it."""
-        return self._of_definitions(
-            """WITH RECURSIVE link (kind, hypernym) AS
-               (SELECT subject, object FROM definition CROSS JOIN fact ON subject = concept AND relation = 'kind_of'
-                UNION SELECT kind, object FROM link CROSS JOIN fact ON subject = hypernym AND relation = 'kind_of')
-               SELECT DISTINCT kind FROM link WHERE hypernym IN (SELECT value FROM json_each(?)) ORDER BY kind""",
-            json.dumps(self.alignments.with_equivalents([concept])),
-        )
+        if not (defined := self.defined()):
+            return []
+        children = children_of(self.hierarchy.stated_above(defined))
+        direct = (kind for word in self.alignments.with_equivalents([concept]) for kind in children[word])
+        return sorted(reachable(direct, children.__getitem__).intersection(defined))
+
+    def stored_definitions(self) -> list[tuple[int, str]]:
+        """(concept, program as it is stored), with IRIs in place of names."""
+        return self.database.optional_rows("SELECT concept, program FROM definition")
 
     def _of_definitions(self, sql: str, *parameters: Any) -> list[Any]:
-        return [row[0] for row in self.database.rows_since(2, sql, *parameters)]
+        return [row[0] for row in self.database.optional_rows(sql, *parameters)]
 
     # ---- Embeddings
 
@@ -359,6 +378,10 @@ class KnowledgeBase(Vocabulary):
         """The pretrained one first."""
         sql = "SELECT vector FROM embedding WHERE concept = ? AND origin = coalesce(?, origin) ORDER BY id"
         return vectors(self._column(sql, concept, origin))
+
+    def learned(self) -> list[int]:
+        """The concepts that have a taught embedding."""
+        return self._column("SELECT DISTINCT concept FROM embedding WHERE origin = 'taught'")
 
     def embeddings_under(self, concept: int) -> list[Embedding]:
         """Those of the concept and of every kind of it. An equivalent's are given as its own."""
@@ -392,16 +415,3 @@ def _embeddings(rows: Iterable[tuple[int, str, bytes]]) -> list[Embedding]:
     import numpy as np
 
     return [Embedding(owner, Origin(origin), np.frombuffer(blob, VECTOR)) for owner, origin, blob in rows]
-
-
-def labels_near(database: Database, key: str) -> list[str]:
-    """Those beside it in the alphabet, and those one slip away. None if all labels can be compared."""
-    if database.column("SELECT coalesce(max(id), 0) FROM label")[0] <= FEW_LABELS:
-        return []
-    slips = [slip + key[EARLY:] for slip in edits(key[:EARLY])]
-    return database.column(
-        """SELECT * FROM (SELECT text FROM label WHERE key < ?1 ORDER BY key DESC LIMIT ?2)
-           UNION SELECT * FROM (SELECT text FROM label WHERE key >= ?1 ORDER BY key LIMIT ?2)
-           UNION SELECT text FROM json_each(?3) CROSS JOIN label ON label.key = value""",
-        *(key, NEIGHBOURS, json.dumps(slips)),
-    )

@@ -1,7 +1,5 @@
 """What was said of parts, and of a user's own metaconcepts. Callers hold a transaction."""
 
-from typing import Any
-
 from blicket.ontology.database import Database
 
 MERONYM = "meronym"
@@ -9,7 +7,7 @@ MERONYM = "meronym"
 
 class Links:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._rows = database.optional_rows
 
     def add(self, subject: int, metaconcept: str, other: int, holds: bool, event: int) -> None:
         self._rows("INSERT OR IGNORE INTO link VALUES (?, ?, ?, ?, ?)", subject, metaconcept, other, holds, event)
@@ -56,6 +54,3 @@ class Links:
     def move(self, concept: int, to: int) -> None:
         for end in ("subject", "object"):
             self._rows(f"UPDATE OR REPLACE link SET {end} = ? WHERE {end} = ?", to, concept)
-
-    def _rows(self, sql: str, *parameters: Any) -> list[Any]:
-        return self._database.rows_since(4, sql, *parameters)

@@ -19,7 +19,10 @@ class WithTaughtRelations(Lexicon):
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         """A single word has no label. It is a relation where a sentence has no other reading."""
-        return super().labelled(key) or [(key, Word(key, Role.RELATION))] * (" " in key and key in self._taught)
+        found = super().labelled(key)
+        if not found and " " in key and key in self._taught:
+            return [(key, Word(key, Role.RELATION))]
+        return found
 
     def begins(self, word: str) -> bool:
         return super().begins(word) or any(name.startswith(f"{word} ") for name in self._taught)

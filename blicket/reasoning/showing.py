@@ -3,9 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import networkx as nx
-import numpy as np
-
 from blicket.answers.answer import Learned
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
@@ -13,45 +10,15 @@ from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Relates, Shows
 from blicket.models.kinds import AttributeModel
 from blicket.models.model import Model
-from blicket.ontology.chains import Chains
+from blicket.ontology.conflicts import contradicted
 from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.examples import Example, Pair
-from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.answering import answer_all
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relating import GEOMETRIC
-
-
-def learn(knowledge: KnowledgeBase, model: Model, graph: nx.DiGraph) -> None:
-    """Predict the embeddings of the graph's concept anew, from all its examples."""
-    concept = graph.graph["concept"]
-    features = knowledge.examples.features(concept)
-    forms = model.learn(np.stack(features), graph) if features else np.empty((0, 0))
-    knowledge.set_embedding(concept, Origin.TAUGHT, forms)
-
-
-def update(knowledge: KnowledgeBase, model: Model, features: Sequence[np.ndarray], news: nx.DiGraph) -> bool:
-    """An online learner needs only the new examples and edges. Gives whether it could do with them."""
-    concept = news.graph["concept"]
-    if not model.is_online or not (old := knowledge.embeddings(concept, Origin.TAUGHT)):
-        return False
-    knowledge.set_embedding(concept, Origin.TAUGHT, model.update(np.stack(old), features, news))
-    return True
-
-
-def contradicted(knowledge: KnowledgeBase, concept: int, example: Example, holds: bool) -> Iterator[tuple[int, bool]]:
-    """What was shown of this very object and cannot stand beside this: each concept, and whether it was to hold."""
-    lineage = Neighbourhoods(knowledge).lineage
-    for other in knowledge.examples.shown_as(example, not holds):
-        if other in lineage(concept) if holds else concept in lineage(other):
-            yield other, not holds
-    for other in knowledge.examples.shown_as(example, True) if holds else ():
-        # An ontology may itself put a class under two disjoint ones.
-        is_related = other in lineage(concept) or concept in lineage(other)
-        if not is_related and Chains(knowledge).exclusion(concept, other):
-            yield other, True
+from blicket.reasoning.relearning import learn_examples, relearn
 
 
 @dataclass
@@ -79,20 +46,18 @@ class Showing:
                 "or forget it first. Nothing was changed."
             )
         news, corrected = [], set[int]()
+        role = f'is the "{shows.name}"' if shows.holds else f'is not the "{shows.name}"'
         for number, scene in enumerate(self.scenes):
-            place = self._locate(shows.referent, number, f'is {"not " * (not shows.holds)}the "{shows.name}"')
+            place = self._locate(shows.referent, number, role)
             example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
             corrected.update(self._withdraw_contradictions(concept, example, shows.holds))
             if knowledge.examples.add(concept, example, shows.holds, self.event):
                 news.append(example.features)
             self.learned.append(Learned(shows.name, number, place, scene.boxes[place], shows.holds))
-        for word in sorted(corrected):
-            learn(knowledge, self.model, Neighbourhoods(knowledge).concept_graph(word))
+        relearn(knowledge, lambda: self.model, sorted(corrected))
         if not shows.holds:
             return
-        # Now, since the next sentence may use the word.
-        if not update(knowledge, self.model, news, nx.DiGraph({concept: {}}, concept=concept)):
-            learn(knowledge, self.model, Neighbourhoods(knowledge).concept_graph(concept))
+        learn_examples(knowledge, self.model, concept, news)  # now, since the next sentence may use the word
         self._note_look_alikes(knowledge.name(concept))
 
     def _withdraw_contradictions(self, concept: int, example: Example, holds: bool) -> Iterator[int]:

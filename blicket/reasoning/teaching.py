@@ -5,7 +5,7 @@ The model, and torch with it, is loaded only where there are examples to learn f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from blicket.answers.answer import Learned, Lesson
@@ -23,12 +23,11 @@ from blicket.grammar.statements import (
     ValueOf,
 )
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.conflicts import refuse_kind, refuse_links, refuse_same_kind
+from blicket.ontology.conflicts import refuse_cycles, refuse_kind, refuse_links, refuse_same_kind
 from blicket.ontology.definitions import check_definitions, define
-from blicket.ontology.graphs import Neighbourhoods, refuse_cycles
-from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.synonyms import name_attribute, unite
+from blicket.reasoning.relearning import Relatives, relatives, relearn
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -47,15 +46,17 @@ def teach(
         if isinstance(statement, Synonym) and statement.role is Role.ATTRIBUTE:
             name_attribute(knowledge, statement, event)
             facts.append(str(statement))
-    relatives = _relatives(knowledge, statements)
+    before = _relatives_of_subjects(knowledge, statements)
     subjects = _store_facts(knowledge, statements, event, facts)
     refuse_cycles(knowledge, subjects)
-    facts += _withdraw_denials(knowledge) if subjects else ()
-    relearn(knowledge, model, subjects, relatives)
+    if subjects:
+        facts += _withdraw_denials(knowledge)
+    relearn(knowledge, model, [word for word in subjects if word in before], before)
 
     learned: list[Learned] = []
     new_relations = {said.relation for said in statements if isinstance(said, Relates)}
-    new_relations -= {*knowledge.examples.relations(), *model().relations} if new_relations else set()
+    if new_relations:
+        new_relations -= {*knowledge.examples.relations(), *model().relations}
     for name in (name for statement in statements for name in _concepts(statement)):
         knowledge.intern(name, Role.CONCEPT, event)
     for statement in statements:
@@ -87,6 +88,13 @@ def teach(
     return Lesson(tuple(learned), tuple(facts), (*new_words, *sorted(new_relations)))
 
 
+def as_statement(subject: str, relation: Relation, other: str) -> KindOf | ValueOf | SameKind:
+    """The statement that would store this fact."""
+    if relation is Relation.SAME_KIND:
+        return SameKind((other, subject))
+    return KindOf(subject, other) if relation is Relation.KIND_OF else ValueOf(subject, other)
+
+
 def _concepts(statement: Statement) -> list[str]:
     """Those that it may introduce, if it is no fact of the hierarchy."""
     match statement:
@@ -114,57 +122,32 @@ def _as_synonym(knowledge: KnowledgeBase, statement: Statement) -> Synonym | Non
 def _unite(knowledge: KnowledgeBase, model: Callable[[], Model], synonym: Synonym, event: int) -> Iterator[str]:
     """Gives what follows from it, in words."""
     both = [knowledge.meant(knowledge.concept(name)) for name in (synonym.name, synonym.other)]
-    shown = _graphs(knowledge, both)
+    shown = relatives(knowledge, both)
     if (main := unite(knowledge, synonym, event)) is None:
         return
     refuse_cycles(knowledge, [main])
     yield from _withdraw_denials(knowledge)
     moved = [concept for concept in shown if concept != main]
     yield from (f'the examples of "{knowledge.name(old)}" are now those of "{knowledge.name(main)}"' for old in moved)
-    if moved or _graphs(knowledge, shown) != shown:
-        from blicket.reasoning.showing import learn
-
-        learn(knowledge, model(), Neighbourhoods(knowledge).concept_graph(main))
-
-
-def relearn(
-    knowledge: KnowledgeBase,
-    model: Callable[[], Model],
-    concepts: Iterable[int],
-    seen: Mapping[int, set[int]] | None = None,
-) -> None:
-    """Learn the taught ones in the light of today's graph. `seen` has the relatives that a word has taken in."""
-    neighbourhoods = Neighbourhoods(knowledge)
-    for concept in concepts:
-        if knowledge.embeddings(concept, Origin.TAUGHT):
-            from blicket.reasoning.showing import learn, update
-
-            graph = neighbourhoods.concept_graph(concept)
-            news = graph.subgraph({*graph} - seen[concept] | {concept}) if seen and concept in seen else None
-            if news is None or not update(knowledge, model(), [], news):
-                learn(knowledge, model(), graph)
+    if moved or relatives(knowledge, shown) != shown:
+        relearn(knowledge, model, [main])
 
 
 def _withdraw_denials(knowledge: KnowledgeBase) -> Iterator[str]:
     """Once a dax is a kind of toma, no example of a dax is a counter-example of a toma."""
     for shown, denied, row in knowledge.examples.doubly_shown():
-        if denied in Neighbourhoods(knowledge).lineage(shown):
+        if denied in knowledge.hierarchy.lineage(shown):
             knowledge.examples.withdraw_denial(row)
             kind, hypernym = map(knowledge.name, (shown, denied))
             yield f'an example of "{kind}" is no longer a counter-example of "{hypernym}"'
 
 
-def _relatives(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> dict[int, set[int]]:
+def _relatives_of_subjects(knowledge: KnowledgeBase, statements: Sequence[Statement]) -> dict[int, Relatives]:
     """Those of each taught word that a fact is about to be stated of."""
     names = [said.name for said in statements if isinstance(said, KindOf | ValueOf)]
     names += [name for said in statements if isinstance(said, SameKind) for name in said.names]
-    return _graphs(knowledge, (knowledge.meant(knowledge.concept(name)) for name in names if knowledge.is_known(name)))
-
-
-def _graphs(knowledge: KnowledgeBase, concepts: Iterable[int]) -> dict[int, set[int]]:
-    """The nodes of each one's graph, if it was taught."""
-    graph = Neighbourhoods(knowledge).concept_graph
-    return {concept: {*graph(concept)} for concept in concepts if knowledge.embeddings(concept, Origin.TAUGHT)}
+    concepts = [knowledge.concept(name) for name in names if knowledge.is_known(name)]
+    return relatives(knowledge, map(knowledge.meant, concepts))
 
 
 def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], event: int, facts: list[str]) -> list[int]:
@@ -182,7 +165,7 @@ def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], even
         match statement:
             case KindOf(name, hypernym):
                 if knowledge.is_known(name) and knowledge.is_known(hypernym):
-                    refuse_kind(knowledge, statement)  # now, while a circle can be told in the words that were used
+                    refuse_kind(knowledge, statement)  # now, while a cycle can be told in the words that were used
                 state(name, Relation.KIND_OF, hypernym)
                 facts.append(str(statement))
             case ValueOf(name, attribute):

@@ -7,8 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from blicket.common.saving import check_target, replacing
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, DamagedKnowledgeBase, KnowledgeBaseError
 from blicket.ontology.database import Database
+from blicket.ontology.integrity import foreign_objects
 from blicket.ontology.knowledge import KnowledgeBase
 
 
@@ -24,20 +25,20 @@ def back_up(database: Database, file: Path) -> None:
 @contextmanager
 def borrowed(file: Path) -> Iterator[KnowledgeBase]:
     """A private copy in today's format, which has passed `check`, within a transaction. The file is only read."""
-    from blicket.upkeep.checking import problems, strange_parts
+    from blicket.upkeep.checking import problems  # only now, since a backup needs neither numpy nor Pillow
 
     if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a folder that is barred)
-        raise BlicketError(f"There is no knowledge base at {file}.")
+        raise KnowledgeBaseError(f"There is no knowledge base at {file}.", file)
     with TemporaryDirectory() as folder:
         with closing(Database(file, read_only=True)) as original:
             if original.is_blank():
-                raise BlicketError(f"{file} is empty, and no knowledge base.")
+                raise DamagedKnowledgeBase(f"{file} is empty, and no knowledge base.", file)
             back_up(original, Path(folder) / file.name)
         copy = KnowledgeBase(Path(folder) / file.name)
         copy.database.path = file  # for messages
         with closing(copy.database):
             with copy.transaction():
-                _refuse(file, [*strange_parts(copy)])  # before an upgrade could run a trigger
+                _refuse(file, [*foreign_objects(copy)])  # before an upgrade could run a trigger
             with copy.transaction(write=True):
                 _refuse(file, problems(copy))
                 yield copy
@@ -45,4 +46,4 @@ def borrowed(file: Path) -> Iterator[KnowledgeBase]:
 
 def _refuse(file: Path, found: list[str]) -> None:
     if found:
-        raise BlicketError(f"{file} is not sound, so nothing was taken from it. {found[0]}")
+        raise DamagedKnowledgeBase(f"{file} is not sound, so nothing was taken from it. {found[0]}", file)

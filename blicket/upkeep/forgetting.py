@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.phrases import phrases
 from blicket.grammar.vocabulary import Vocabulary
-from blicket.ontology.database import AMONG, Rollback
+from blicket.ontology import editing
+from blicket.ontology.database import Rollback
 from blicket.ontology.definitions import refuse_forgetting
-from blicket.ontology.examples import file_text
+from blicket.ontology.examples import Row, file_text, table_of
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.relations import converse
-from blicket.reasoning.relearning import learn_anew, relearning
+from blicket.reasoning.relearning import relearn, relearning
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
     from blicket.models.model import Model
     from blicket.perception.pictures import Picture
-
-OURS = "event IN (SELECT id FROM event WHERE origin != 'imported')"
-SHOWN = {"example": "example", "counter_example": "counter-example"}
 
 
 class Shot(NamedTuple):
@@ -64,12 +61,10 @@ def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Voca
         knowledge.examples.drop_unused_files()
         return relation
 
-    further = """FROM label WHERE key = ? AND event IN (SELECT id FROM event WHERE origin = 'taught')
-                 AND id > (SELECT min(id) FROM label AS main WHERE main.concept = label.concept)"""
-    for label in database.column(f"SELECT text {further}", fold(name)):
+    if label := editing.further_name(knowledge, name):
         knowledge.history.record(Origin.FORGOTTEN, label)
-        database.rows(f"DELETE {further}", fold(name))
-        return str(label)
+        editing.delete_further_name(knowledge, name)
+        return label
 
     name = knowledge.require(name)
     refuse_forgetting(knowledge, name)
@@ -77,7 +72,7 @@ def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Voca
     with database.savepoint(), relearning(knowledge, model, [concept]):
         knowledge.history.record(Origin.FORGOTTEN, name)
         revision = database.revision()
-        _drop_word(knowledge, concept)
+        editing.delete_word(knowledge, concept)
         if database.revision() == revision:
             raise Rollback
         knowledge.examples.drop_unused_files()
@@ -88,59 +83,32 @@ def forget_shown(
     knowledge: KnowledgeBase, model: Callable[[], Model], name: str, numbers: Sequence[int | None], shot: Shot | None
 ) -> str:
     """Drop the example and the counter-example that have these `numbers`, and those from one picture."""
-    database, relation = knowledge.database, taught_relation(knowledge, name)
+    examples, relation = knowledge.examples, taught_relation(knowledge, name)
     name = relation or knowledge.require(name)
-    concept = None if relation else knowledge.meant(knowledge.concept(name))
-    owners = {"pair": ("relation", relation), **dict.fromkeys(SHOWN, ("concept", concept))}
-    rows: set[tuple[str, int]] = set()
-    for (table, noun), number in zip(SHOWN.items(), numbers, strict=True):
+    word = relation or knowledge.meant(knowledge.concept(name))
+    rows: set[Row] = set()
+    for holds, number in zip((True, False), numbers, strict=True):
         if number is not None:
-            if number not in database.column(f"SELECT id FROM {table} WHERE concept = ?", concept):
+            if isinstance(word, str) or number not in examples.numbers(word, holds):
+                noun = "example" if holds else "counter-example"
                 raise BlicketError(f'"{name}" has no {noun} {number!r}. `blicket concepts NAME` lists the numbers.')
-            rows.add((table, number))
+            rows.add(Row(table_of(holds), number))
     if shot:
-        named = database.column("SELECT hash FROM picture WHERE file = ?", shot.file)
-        rows |= _from_pictures(knowledge, owners, [shot.picture_hash]) or _from_pictures(knowledge, owners, named)
+        same_pixels = examples.in_pictures(word, [shot.picture_hash]) if shot.picture_hash else set()
+        same_file = examples.in_pictures(word, examples.hashes_of(shot.file)) if shot.file else set()
+        rows |= same_pixels or same_file
         if not rows:
             picture = shot.file or "this picture"
             raise BlicketError(f'"{name}" was not taught from {picture}. `blicket concepts NAME` lists its examples.')
-    if relation and len(rows) == len(knowledge.examples.pairs(relation)):
-        for word in (relation, converse(relation)):
-            refuse_forgetting(knowledge, word)
+    if relation and len(rows) == len(examples.pairs(relation)):
+        for direction in (relation, converse(relation)):
+            refuse_forgetting(knowledge, direction)
 
-    listed = ", ".join(f"{SHOWN.get(table, table)} {number}" for table, number in sorted(rows))
-    knowledge.history.record(Origin.FORGOTTEN, f'{listed} of "{name}"')
-    touched = [concept] if concept and any(table == "example" for table, _ in rows) else []
+    knowledge.history.record(Origin.FORGOTTEN, f'{", ".join(map(str, sorted(rows)))} of "{name}"')
+    touched = [word] if isinstance(word, int) and any(row.table == table_of(True) for row in rows) else []
     with relearning(knowledge, model, touched):
-        for table, number in rows:
-            database.rows(f"DELETE FROM {table} WHERE id = ?", number)
-        learn_anew(knowledge, model, touched)
-    knowledge.examples.drop_unused_files()
+        for row in rows:
+            examples.delete(row)
+        relearn(knowledge, model, touched)
+    examples.drop_unused_files()
     return name
-
-
-def _from_pictures(
-    knowledge: KnowledgeBase, owners: Mapping[str, tuple[str, object]], hashes: Sequence[str | None]
-) -> set[tuple[str, int]]:
-    return {
-        (table, number)
-        for table, (column, owner) in owners.items()
-        for number in knowledge.database.column(
-            f"SELECT id FROM {table} WHERE {column} = ? AND picture_hash {AMONG}", owner, json.dumps(hashes)
-        )
-    }
-
-
-def _drop_word(knowledge: KnowledgeBase, concept: int) -> None:
-    rows = knowledge.database.rows
-    if not knowledge.is_imported(concept):
-        rows("DELETE FROM concept WHERE id = ?", concept)
-        return
-    for table in ("fact", "link"):
-        rows(f"DELETE FROM {table} WHERE (subject = ?1 OR object = ?1) AND {OURS}", concept)
-    for table in (*SHOWN, "embedding"):
-        rows(f"DELETE FROM {table} WHERE concept = ?", concept)
-    rows(f"DELETE FROM definition WHERE concept = ? AND {OURS}", concept)
-    rows(f"DELETE FROM term WHERE concept = ? AND {OURS} AND iri NOT IN (SELECT iri FROM mention)", concept)
-    if rows(f"SELECT 1 FROM label WHERE concept = ? AND NOT {OURS}", concept):
-        rows(f"DELETE FROM label WHERE concept = ? AND {OURS}", concept)

@@ -1,31 +1,26 @@
 """Learning every taught word anew, under the same model or another. Callers hold a write transaction."""
 
-import json
-import time
 import uuid
 from collections.abc import Callable, Iterator
 
 from blicket.errors import BlicketError
-from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, SIGNATURES, steps
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.models.folder import ModelFolder
 from blicket.models.model import Model
-from blicket.ontology.database import VECTOR
+from blicket.ontology import editing
 from blicket.ontology.definitions import shortened
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
-from blicket.reasoning.relearning import as_statement, learn_anew
-from blicket.reasoning.teaching import teach
+from blicket.ontology.knowledge import KnowledgeBase
+from blicket.reasoning.relearning import relearn
+from blicket.reasoning.teaching import as_statement, teach
 from blicket.upkeep.encoding import Recoder
 from blicket.upkeep.reports import Relearning
-
-BUNDLED = "event IN (SELECT id FROM event WHERE origin = 'bundled')"
 
 
 def relearn_all(knowledge: KnowledgeBase, model: Callable[[], Model]) -> Relearning:
     knowledge.history.record(Origin.RELEARNED, knowledge.model_name())
-    knowledge.database.rows("DELETE FROM embedding WHERE origin = 'taught'")
+    editing.delete_embeddings(knowledge, Origin.TAUGHT)
     return Relearning(knowledge.model_name(), _learn_in_order(knowledge, model))
 
 
@@ -33,17 +28,14 @@ def remodel(
     knowledge: KnowledgeBase, name: str, folder: ModelFolder, recoder: Recoder, vocabulary: Callable[[], Vocabulary]
 ) -> Relearning:
     """The new model's words take the place of the old one's. Of those, the ones that the user has built on stay."""
-    database, was_seen = knowledge.database, {row.concept for row in knowledge.all_embeddings()}
-    forgotten = knowledge.history.texts(Origin.FORGOTTEN)
-    forgotten -= {*database.column(f"SELECT text FROM label WHERE {BUNDLED}")}
+    was_seen = {row.concept for row in knowledge.all_embeddings()}
+    forgotten = knowledge.history.texts(Origin.FORGOTTEN) - {text for _, text in knowledge.bundled_labels()}
     event = knowledge.history.record(Origin.RELEARNED, name)
-    encoded = _encode_anew(knowledge, recoder) if recoder.is_needed_for(knowledge) else 0
-    database.rows("DELETE FROM model")
-    # By the row's number, other processes tell one model from the next.
-    row = time.time_ns() // 1000, name, json.dumps(folder.settings), folder.heads
-    database.rows("INSERT INTO model (rowid, name, settings, heads) VALUES (?, ?, ?, ?)", *row)
-    was_seen -= _drop_bundled(knowledge, folder, event)
-    notes = [*_bundle(knowledge, name, folder, recoder.model, forgotten)]
+    encoded = knowledge.examples.encode_anew(recoder.features) if recoder.is_needed_for(knowledge) else 0
+    knowledge.replace_model(name, folder.settings, folder.heads)
+    needed = {knowledge.concept(word) for word, role in _in_definitions(knowledge) if role is not Role.RELATION}
+    was_seen -= editing.delete_bundled(knowledge, folder.words, needed, event)
+    notes = [*_install(knowledge, name, folder, recoder.model, forgotten)]
     words = _learn_in_order(knowledge, lambda: recoder.model)
 
     if unseen := sorted(f'"{knowledge.name(word)}"' for word in was_seen if not knowledge.embeddings_under(word)):
@@ -52,55 +44,19 @@ def remodel(
 
 
 def _learn_in_order(knowledge: KnowledgeBase, model: Callable[[], Model]) -> int:
-    """That of their lessons, so that each word has the relatives that it would have had then."""
-    words = knowledge.database.column("SELECT concept FROM example GROUP BY concept ORDER BY min(id)")
-    learn_anew(knowledge, model, words)
+    """In the order of their lessons, so that each word has the relatives that it would have had then."""
+    words = knowledge.examples.taught_in_order()
+    relearn(knowledge, model, words)
     return len(words)
 
 
-def _encode_anew(knowledge: KnowledgeBase, recoder: Recoder) -> int:
-    count = 0
-    for table in ("example", "counter_example"):
-        crops = knowledge.database.rows(f"SELECT id, crop FROM {table}")
-        rows = ((recoder.features(crop).astype(VECTOR).tobytes(), number) for number, crop in crops)
-        count += knowledge.database.many(f"UPDATE {table} SET features = ? WHERE id = ?", rows)
-    return count
-
-
-def _drop_bundled(knowledge: KnowledgeBase, folder: ModelFolder, event: int) -> set[int]:
-    """Gives the concepts that go. Those that the new model has too keep their IRIs."""
-    database = knowledge.database
-    database.rows("DELETE FROM embedding")
-    database.rows(f"DELETE FROM fact WHERE {BUNDLED}")
-    shared = {
-        concept
-        for concept, text in database.rows(f"SELECT concept, text FROM label WHERE {BUNDLED}")
-        if text in folder.words
-    }
-    used = {knowledge.concept(word) for word, role in _in_definitions(knowledge) if role is not Role.RELATION}
-    ends = [f"SELECT {end} FROM {table}" for table in ("fact", "link") for end in ("subject", "object")]
-    ends += [f"SELECT concept FROM {table}" for table in ("example", "counter_example", "definition")]
-    ends += [f"SELECT concept FROM {table} WHERE NOT {BUNDLED}" for table in ("term", "label")]
-    idle = database.column(f"SELECT concept FROM term WHERE {BUNDLED} EXCEPT {' EXCEPT '.join(ends)}")
-    gone = set(idle) - shared - used
-    database.many("DELETE FROM concept WHERE id = ?", [(concept,) for concept in gone])
-    for table in ("term", "label"):
-        database.rows(
-            f"""UPDATE OR REPLACE {table} SET event = ? WHERE {BUNDLED}
-                AND concept NOT IN (SELECT value FROM json_each(?))""",
-            *(event, json.dumps([*shared])),
-        )
-    return gone
-
-
-def _bundle(
+def _install(
     knowledge: KnowledgeBase, name: str, folder: ModelFolder, model: Model, forgotten: set[str]
 ) -> Iterator[str]:
     """Add the model's words and facts. Gives what has to be left out, in words."""
     event, concepts = knowledge.history.record(Origin.BUNDLED, name), dict[str, int]()
-    attributes = {other for _, relation, other in folder.facts if relation is Relation.VALUE_OF}
     for word in (word for word in folder.words if word not in forgotten):
-        role = Role.ATTRIBUTE if word in attributes else Role.CONCEPT
+        role = folder.role(word)
         known = [knowledge.concept(match.name) for match in knowledge.matches(word, inflect=False)]
         known = [*filter(knowledge.is_bundled, known)] or known
         concept = known[0] if known else knowledge.intern(word, role, event)
@@ -117,13 +73,7 @@ def _bundle(
         concepts[word] = concept
         if not knowledge.is_bundled(concept):
             knowledge.add_iri(concept, uuid.uuid4().urn, event)
-        if word in folder.embeddings:
-            knowledge.set_embedding(concept, Origin.BUNDLED, folder.embeddings[word])
-    for word, concept in concepts.items():
-        free = [synonym for synonym in folder.words[word] if not knowledge.labelled(fold(synonym))]
-        bundled = knowledge.database.column(f"SELECT text FROM label WHERE concept = ? AND {BUNDLED}", concept)
-        for label in (label for label in (word, *free) if label not in bundled):
-            knowledge.add_label(concept, label, event)
+    folder.add_words(knowledge, concepts, event)
     for subject, relation, other in folder.facts:
         if subject in concepts and other in concepts:
             fact = as_statement(knowledge.name(concepts[subject]), relation, knowledge.name(concepts[other]))

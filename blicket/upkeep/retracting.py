@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +11,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.programs import sole_word
 from blicket.grammar.statements import Defines, KindOf, Link, SameKind, Statement, Synonym, ValueOf
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.database import AMONG
+from blicket.ontology.editing import Selection
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.reasoning.relearning import relearning
@@ -21,23 +20,21 @@ if TYPE_CHECKING:
     from blicket.models.model import Model
 
 
-class Place(NamedTuple):
+class Target(NamedTuple):
     """The rows that state a fact, and the concepts that it is about."""
 
-    table: str
-    condition: str
-    parameters: tuple[object, ...]
-    concepts: list[int]
+    rows: Selection
+    concepts: Sequence[int] = ()
 
 
 def retract(knowledge: KnowledgeBase, model: Callable[[], Model], statements: Sequence[Statement]) -> None:
-    places = [_place(knowledge, statement) for statement in statements]
-    for statement, place in zip(statements, places, strict=True):
-        _refuse_unless_ours(knowledge, statement, place)
-    with relearning(knowledge, model, {concept for place in places for concept in place.concepts}):
-        for statement, place in zip(statements, places, strict=True):
+    targets = [_target(knowledge, statement) for statement in statements]
+    for statement, target in zip(statements, targets, strict=True):
+        _refuse_unless_ours(statement, target.rows.sources(knowledge))
+    with relearning(knowledge, model, {concept for target in targets for concept in target.concepts}):
+        for statement, target in zip(statements, targets, strict=True):
             knowledge.history.record(Origin.FORGOTTEN, str(statement))
-            knowledge.database.rows(f"DELETE FROM {place.table} WHERE {place.condition}", *place.parameters)
+            target.rows.delete(knowledge)
 
 
 def retract_import(knowledge: KnowledgeBase, model: Callable[[], Model], file: str | os.PathLike[str]) -> str:
@@ -53,39 +50,38 @@ def retract_import(knowledge: KnowledgeBase, model: Callable[[], Model], file: s
     raise BlicketError(f"Nothing here was imported from {file}. `blicket history` lists the imports.")
 
 
-def _place(knowledge: KnowledgeBase, statement: Statement) -> Place:
+def _target(knowledge: KnowledgeBase, statement: Statement) -> Target:
     def concept(name: str) -> int:
         return knowledge.concept(knowledge.require(name))
 
-    def between(table: str, sort: str, values: tuple[object, ...], one: Sequence[str], other: Sequence[str]) -> Place:
+    def with_synonyms(*names: str) -> list[int]:
         """What is stated of a synonym is stated of the word that it stands for, and the other way round."""
-        ends = [{knowledge.meant(concept(name)) for name in names} for names in (one, other)]
-        alike = ([*end, *(word for word in knowledge.defined() if knowledge.meant(word) in end)] for end in ends)
-        condition = f"subject {AMONG} AND object {AMONG} AND {sort}"
-        return Place(table, condition, (*map(json.dumps, alike), *values), [*ends[0], *ends[1]])
+        meant = {knowledge.meant(concept(name)) for name in names}
+        return [*meant, *(word for word in knowledge.defined() if knowledge.meant(word) in meant)]
 
-    def definitions(words: Sequence[int]) -> Place:
-        return Place("definition", f"concept {AMONG}", (json.dumps(words),), [])
-
-    def synonyms(*names: str) -> Place:
+    def synonymy(*names: str) -> Target:
         pair = [*map(concept, names)]
         is_one = knowledge.meant(pair[0]) == knowledge.meant(pair[1])
-        return definitions([word for word in pair if is_one and knowledge.meant(word) != word][:1])
+        return Target(Selection.definitions([word for word in pair if is_one and knowledge.meant(word) != word][:1]))
 
     match statement:
         case KindOf(name, other) | ValueOf(name, other):
             relation = Relation.KIND_OF if isinstance(statement, KindOf) else Relation.VALUE_OF
-            return between("fact", "relation = ?", (relation,), [name], [other])
+            subjects, objects = with_synonyms(name), with_synonyms(other)
+            return Target(Selection.facts(subjects, relation, objects), subjects + objects)
         case SameKind(names):
-            return between("fact", "relation = ?", (Relation.SAME_KIND,), names, names)
+            values = with_synonyms(*names)
+            return Target(Selection.facts(values, Relation.SAME_KIND, values), values)
         case Link(first, metaconcept, second, holds):
-            return between("link", "(metaconcept, holds) = (?, ?)", (metaconcept, holds), [first], [second])
+            subjects, objects = with_synonyms(first), with_synonyms(second)
+            return Target(Selection.links(subjects, metaconcept, objects, holds), subjects + objects)
         case Synonym(name, other, Role.CONCEPT):
-            return synonyms(name, other)
-        case Defines(name, objects):
-            if word := sole_word(objects):
-                return synonyms(name, word)
-            return definitions([concept(name)] if knowledge.definition(concept(name)) == objects else [])
+            return synonymy(name, other)
+        case Defines(name, program):
+            if word := sole_word(program):
+                return synonymy(name, word)
+            is_stated = knowledge.definition(concept(name)) == program
+            return Target(Selection.definitions([concept(name)] if is_stated else []))
         case Synonym():
             raise BlicketError("An attribute's synonym is a further name. Drop it with `blicket forget NAME`.")
     raise BlicketError(
@@ -94,9 +90,7 @@ def _place(knowledge: KnowledgeBase, statement: Statement) -> Place:
     )
 
 
-def _refuse_unless_ours(knowledge: KnowledgeBase, statement: Statement, place: Place) -> None:
-    sql = f"SELECT origin, text FROM event WHERE id IN (SELECT event FROM {place.table} WHERE {place.condition})"
-    sources = knowledge.database.rows(sql, *place.parameters)
+def _refuse_unless_ours(statement: Statement, sources: Sequence[tuple[str, str]]) -> None:
     if not sources:
         raise BlicketError(
             f"It was never stated that {statement}. If it follows from other facts, forget one of those: "

@@ -1,3 +1,4 @@
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -5,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import blicket
-from blicket import BlicketError
-from blicket.ontology.database import FORMAT_VERSION
+from blicket.errors import BlicketError, Conflict, DamagedKnowledgeBase, KnowledgeBaseError
+from blicket.ontology.migrations import FORMAT_VERSION
 from tests.ontology.upkeep import execute
 
 BIRDS = Path(blicket.__file__).parent / "models/birds"
@@ -46,8 +47,10 @@ def test_a_file_that_cannot_be_read_is_left_alone(kb, spoil, message):
     blicket.Reasoner.open(kb, "photos").close()
     spoil(kb)
     before = kb.read_bytes()
-    with pytest.raises(BlicketError, match=message):
+    with pytest.raises(KnowledgeBaseError, match=message) as refusal:
         blicket.Reasoner.open(kb, "photos")
+    assert isinstance(refusal.value, DamagedKnowledgeBase) == (message != "Upgrade Blicket")
+    assert refusal.value.path == str(kb)
     assert kb.read_bytes() == before
 
 
@@ -91,3 +94,21 @@ def test_a_knowledge_base_in_memory_does_all_that_a_file_does(tmp_path, monkeypa
         assert reasoner.sparql('ASK { ?word blicket:name "wug" }').askAnswer is False
         assert reasoner.merge("copy.kb").added["facts"] == 1
         assert reasoner.check() == []
+
+
+def test_a_conflict_names_its_facts():
+    with blicket.Reasoner.open(":memory:") as reasoner:
+        reasoner.teach("A wug is a kind of dax.")
+        with pytest.raises(Conflict) as refusal:
+            reasoner.teach("A dax is a kind of wug.")
+    assert refusal.value.facts == ('"dax" is a kind of "wug"', '"wug" is a kind of "dax"')
+
+
+def test_all_sql_is_in_ontology():
+    sql = re.compile(r"SELECT .* FROM |(INSERT|REPLACE) .*INTO |UPDATE .* SET |DELETE FROM |PRAGMA ")
+    package = Path(blicket.__file__).parent
+    files = {
+        file.relative_to(package).as_posix() for file in package.rglob("*.py") if sql.search(file.read_text("utf-8"))
+    }
+    outside = {file for file in files if not file.startswith(("ontology/", "research/features"))}
+    assert outside == {"common/saving.py"}  # it only asks whether any file is a database

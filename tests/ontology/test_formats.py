@@ -10,7 +10,7 @@ import pytest
 
 import blicket
 from blicket.engine.scene import PictureScene
-from blicket.ontology.database import FORMAT_VERSION
+from blicket.ontology.migrations import FORMAT_VERSION
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.perception.encoders.crops import crop_fingerprint
 from tests.lessons import defines, teach
@@ -143,3 +143,31 @@ def test_a_model_folder_of_format_1(kb, scene):
     with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
         reasoner.teach("This is a wug. It is a kind of plaything.", scene)
         assert reasoner.ask("Is there a toy?", scene).value is True
+
+
+def test_a_file_of_words_alone_stores_its_vision_with_its_first_change(kb):
+    shutil.copy(FIXTURES / "tabletop-words.kb", kb)
+    with blicket.Reasoner.open(kb) as reader, blicket.Reasoner.open(kb) as writer:
+
+        def seen():
+            assert reader.check() == writer.check() == []
+            assert reader.concepts() == writer.concepts()
+            return sum(concept.grounded for concept in reader.concepts())
+
+        assert seen() == 14  # tabletop's 15, without the forgotten purple
+        assert kb.read_bytes() == (FIXTURES / "tabletop-words.kb").read_bytes()
+        writer.forget("cyan")
+        assert (seen(), len(contents(kb)[1]["embedding"])) == (13, 13)
+        writer.undo()
+        assert (seen(), len(contents(kb)[1]["embedding"])) == (14, 0)
+        reader.teach("A wug is a kind of cube.")
+        assert (seen(), len(contents(kb)[1]["embedding"])) == (14, 14)
+
+
+def test_the_retired_kind_of_model_is_merged_into_and_undone(kb):
+    with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
+        before = reasoner.concepts()
+        assert reasoner.merge(FIXTURES / "format-2.kb").added["examples"] == 2
+        assert reasoner.check() == []
+        reasoner.undo()
+        assert reasoner.concepts() == before

@@ -16,8 +16,9 @@ from PIL import Image
 import blicket
 from blicket import BlicketError
 from blicket.common.saving import check_target
-from blicket.errors import attempt
+from blicket.errors import BusyKnowledgeBase, attempt
 from blicket.ontology import database
+from blicket.ontology.migrations import FORMAT_VERSION
 from blicket.perception import pretrained
 from tests.drawings import draw_things
 from tests.ontology.upkeep import FIXTURES, TINY, execute, look, run, state, tiny, words
@@ -104,7 +105,7 @@ def test_a_writer_waits_for_another_and_gives_up_clearly(kb, monkeypatch):
         other.execute("BEGIN EXCLUSIVE")
         with monkeypatch.context() as patch:
             patch.setattr(database, "LOCK_WAIT_SECONDS", 0)
-            with pytest.raises(BlicketError, match="Another process"):
+            with pytest.raises(BusyKnowledgeBase, match="Another process"):
                 reasoner.teach("A wug is a kind of toy.")
         (release := threading.Timer(0.1, other.rollback)).start()
         assert reasoner.teach("A wug is a kind of toy.").new_words == ("wug",)
@@ -113,7 +114,7 @@ def test_a_writer_waits_for_another_and_gives_up_clearly(kb, monkeypatch):
 
 def test_a_file_that_becomes_newer_while_it_is_open_is_left_alone(kb):
     with blicket.Reasoner.open(kb, TINY) as reasoner:
-        execute(kb, f"PRAGMA user_version = {database.FORMAT_VERSION + 1}")
+        execute(kb, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
         before = kb.read_bytes()
         for call in (reasoner.concepts, reasoner.undo, lambda: reasoner.forget("toy")):
             with pytest.raises(BlicketError, match="Upgrade Blicket"):
@@ -166,7 +167,7 @@ assert "torch" not in sys.modules
 
 
 def test_read_only_files_and_folders_are_read_and_get_no_side_files(kb, tmp_path):
-    writable = [kb, *(shutil.copy(FIXTURES / f"format-{version}.kb", tmp_path) for version in (1, 4))]
+    writable = [kb, *(shutil.copy(FIXTURES / name, tmp_path) for name in ("format-1.kb", "tabletop-words.kb"))]
     with tempfile.TemporaryDirectory(dir="/tmp") as home:  # pytest's own is barred to other users
         folder = Path(home)
         blicket.Reasoner.open(kb, TINY).close()

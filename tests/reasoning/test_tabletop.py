@@ -1,14 +1,17 @@
 """The bundled `tabletop`, from pixels and English."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from PIL import Image, ImageOps
 
 from blicket import BlicketError, Reasoner
 from blicket.cli.demo import PICTURES
+from blicket.models.folder import ModelFolder
 from blicket.research.datasets.tabletop.shots import read_asked, read_shots
 from blicket.research.evaluate import evaluate
 from blicket.research.train import train
@@ -184,16 +187,18 @@ def test_a_released_file_of_words_alone_gains_vision_and_loses_nothing(kb, seen)
         assert kb.read_bytes() == stored.read_bytes()
         words = [(concept.name, concept.iri, concept.parents) for concept in reasoner.concepts()]
         assert reasoner.ask("How many blickets are toys?", seen[SHAPE]).value == 1
+        assert kb.read_bytes() == stored.read_bytes()
+        reasoner.teach("The cyan thing is a torus.", seen[SHAPE])
     with Reasoner.open(kb) as reasoner:
-        assert [(concept.name, concept.iri, concept.parents) for concept in reasoner.concepts()] == words
+        assert [(c.name, c.iri, c.parents) for c in reasoner.concepts() if c.name != "torus"] == words
         assert reasoner.ask("How many cubes are behind the cylinder?", COLOR).value == 1
         with pytest.raises(BlicketError, match="purple"):
             reasoner.ask("Is there a purple cube?", COLOR)
 
 
-def test_a_model_of_words_alone_needs_no_data(tmp_path, kb, seen):
-    for data in (None, tmp_path):
-        assert train("tabletop", data, tmp_path, steps=1, seed=0)["words"] == 19
+def test_a_released_folder_of_words_alone_gains_vision(tmp_path, kb, seen):
+    settings, heads = {"relations": ["front", "behind"]}, safetensors.numpy.save({})
+    replace(ModelFolder.read("tabletop"), settings=settings, heads=heads, embeddings={}).write(tmp_path)
     with Reasoner.open(kb, tmp_path) as reasoner:
         assert reasoner.ask("How many cubes are there?", seen[COLOR]).value == 2
     with pytest.raises(BlicketError, match="--data"):

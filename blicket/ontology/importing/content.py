@@ -13,10 +13,10 @@ from rdflib.term import Node
 from blicket.common.tables import counted
 from blicket.errors import BlicketError
 from blicket.grammar.examples import metaconcept_name
-from blicket.ontology.cycles import closing_links
+from blicket.ontology.cycles import back_edges
 from blicket.ontology.hierarchy import Alignment
-from blicket.ontology.importing.labels import RELATED, Ranking, Stated, is_named_abroad, last_part
-from blicket.ontology.importing.rows import Label, Standing
+from blicket.ontology.importing.labels import RELATED, Ranking, Stated, has_translated_name, last_part
+from blicket.ontology.importing.rows import Label, LabelKind
 from blicket.ontology.knowledge import Relation
 from blicket.ontology.links import MERONYM
 from blicket.ontology.namespace import BLICKET, OBO_IN_OWL, PART_OF
@@ -26,12 +26,12 @@ Pair = tuple[str, str]
 
 SKOS_XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
 NAMING = [
-    (Standing.PREFERRED, SKOS.prefLabel),
-    (Standing.PREFERRED, SKOS_XL.prefLabel),
-    (Standing.PREFERRED, RDFS.label),
-    (Standing.ALTERNATIVE, SKOS.altLabel),
-    (Standing.ALTERNATIVE, SKOS_XL.altLabel),
-    (Standing.ALTERNATIVE, OBO_IN_OWL.hasExactSynonym),
+    (LabelKind.PREFERRED, SKOS.prefLabel),
+    (LabelKind.PREFERRED, SKOS_XL.prefLabel),
+    (LabelKind.PREFERRED, RDFS.label),
+    (LabelKind.ALTERNATIVE, SKOS.altLabel),
+    (LabelKind.ALTERNATIVE, SKOS_XL.altLabel),
+    (LabelKind.ALTERNATIVE, OBO_IN_OWL.hasExactSynonym),
 ]
 INEXACT_SYNONYMS = [OBO_IN_OWL[f"has{scope}Synonym"] for scope in ("Broad", "Narrow", "Related")] + [SKOS.hiddenLabel]
 LOOSE_MATCHES = [SKOS.closeMatch, SKOS.broadMatch, SKOS.narrowMatch, SKOS.relatedMatch]
@@ -155,10 +155,10 @@ class _Interpreter:
 
     def _labels(self) -> dict[str, list[Stated]]:
         forms, labels = dict(self._said.take(SKOS_XL.literalForm)), defaultdict(list)
-        for rank, (standing, predicate) in enumerate(NAMING):
+        for rank, (kind, predicate) in enumerate(NAMING):
             for term, value in self._said.take(predicate):
                 if isinstance(text := value, Literal) or isinstance(text := forms.get(value, value), Literal):
-                    labels[str(term)].append((standing, rank, str(text), text.language or ""))
+                    labels[str(term)].append((kind, rank, str(text), text.language or ""))
         return labels
 
     def _kinds_and_parts(self) -> tuple[list[Pair], list[Pair]]:
@@ -252,7 +252,7 @@ class _Interpreter:
                 self._left_out["links to owl:Thing or from a term to itself, which say nothing"] += 1
             else:
                 self._left_out["links of obsolete terms"] += 1
-        closing, on_cycles = closing_links(sound)
+        closing, on_cycles = back_edges(sound)
         if on_cycles == len(sound) and noun == "kind":  # no hierarchy would be left, so storing refuses the file
             return sound
         self._left_out[f"links that would make a term a {noun} of itself"] += len(closing)
@@ -276,7 +276,7 @@ class _Interpreter:
             lacking := sum(ranking.fit(labels[0].language) > RELATED for labels in result.labels.values())
         ):
             result.notes.append(f'No name in "{ranking.language}" was found for {counted(lacking, "term")}.')
-        if not ranking.language and (foreign := sum(map(is_named_abroad, result.labels.values()))):
+        if not ranking.language and (foreign := sum(map(has_translated_name, result.labels.values()))):
             result.notes.append(
                 f"The labels of {counted(foreign, 'term')} are not English. `--language en` takes names from IRIs."
             )

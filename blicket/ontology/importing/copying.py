@@ -1,6 +1,6 @@
 """A colleague's imports, stored as if their files were imported here. Callers hold both transactions."""
 
-from blicket.errors import BlicketError
+from blicket.errors import Conflict
 from blicket.ontology.database import Rollback
 from blicket.ontology.importing.content import Ontology
 from blicket.ontology.importing.rows import COLUMNS, OF_SOURCE, Row, Rows
@@ -15,7 +15,7 @@ def take_import(ours: KnowledgeBase, theirs: KnowledgeBase, source: str) -> bool
         return False
     with ours.database.savepoint():
         if store(ours, ontology).changed and known.labels:
-            raise BlicketError("Another version of it was imported here. Import the one that is right.")
+            raise Conflict("Another version of it was imported here. Import the one that is right.")
         if _size(ours) == before:
             raise Rollback
         return True
@@ -46,7 +46,8 @@ def _ontology(knowledge: KnowledgeBase, source: str) -> Ontology:
             ontology.aliases.setdefault(iris[concept], []).append(iri)
         elif concept in rows.labels:
             iris[concept], ontology.labels[iri] = iri, rows.labels[concept]
-        ontology.skos_terms.update([iri] * bool(is_skos))
+        if is_skos:
+            ontology.skos_terms.add(iri)
     ontology.attributes = {iris[concept] for concept in attributes & iris.keys()}
 
     def between_terms(table: str) -> list[Row]:

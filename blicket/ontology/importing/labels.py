@@ -7,15 +7,15 @@ from urllib.parse import unquote
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.ontology.importing.rows import Label, Standing
+from blicket.ontology.importing.rows import Label, LabelKind
 
 LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8})*")
 WORDS = re.compile(r"[a-z]{3}[a-z ]*")
 RUN_TOGETHER = re.compile("(?:[A-Z][a-z]+){2,}")
 EXACT, RELATED, FALLBACK, FOREIGN = range(4)
 
-Stated = tuple[Standing, int, str, str]
-"""A label's standing, the rank of its predicate, its text and its language."""
+Stated = tuple[LabelKind, int, str, str]
+"""A label's kind, the rank of its predicate, its text and its language."""
 
 
 class Ranking:
@@ -28,16 +28,16 @@ class Ranking:
     def labels(self, iri: str, stated: Iterable[Stated], name: str | None = None) -> list[Label]:
         """`name` is an exported concept's main name. It yields only to the language that was asked for."""
         ranked = sorted(
-            (standing, self.fit(language), rank, _tidy(text), language) for standing, rank, text, language in stated
+            (kind, self.fit(language), rank, _tidy(text), language) for kind, rank, text, language in stated
         )
         labels: dict[tuple[str, str], Label] = {}
-        for standing, _, _, text, language in ranked:
+        for kind, _, _, text, language in ranked:
             if key := fold(text):
-                labels.setdefault((text, language), Label(text, language, key, standing))
+                labels.setdefault((text, language), Label(text, language, key, kind))
         found = [*labels.values()]
         if name and fold(name := _tidy(name)):
             if all(label.text != name for label in found):
-                found.append(Label(name, "", fold(name), Standing.PREFERRED))
+                found.append(Label(name, "", fold(name), LabelKind.PREFERRED))
             main = next(label for label in found if label.text == name)
             if self.fit(found[0].language) >= min(self.fit(main.language), FALLBACK):
                 found.sort(key=lambda label: label is not main)
@@ -46,12 +46,12 @@ class Ranking:
         if english := next((label for label in found if _is_english(label.language)), None):
             return found + _spaced(english.text, found)
         # Some ontologies have their English names in the IRIs, and label only the translations.
-        makeshift = Label(text := local_name(iri), "", fold(text), Standing.MAKESHIFT)
-        if found and (not WORDS.fullmatch(makeshift.key) or any(label.key == makeshift.key for label in found)):
+        derived = Label(text := local_name(iri), "", fold(text), LabelKind.DERIVED)
+        if found and (not WORDS.fullmatch(derived.key) or any(label.key == derived.key for label in found)):
             return found
         if found and self.fit("en") <= RELATED:
-            return [makeshift._replace(standing=Standing.PREFERRED), *found]
-        return [*found, makeshift]
+            return [derived._replace(kind=LabelKind.PREFERRED), *found]
+        return [*found, derived]
 
     def _fit(self, language: str) -> int:
         tag = language.lower() or "en"
@@ -60,9 +60,9 @@ class Ranking:
         return FALLBACK if _is_english(tag) else FOREIGN
 
 
-def is_named_abroad(labels: list[Label]) -> bool:
+def has_translated_name(labels: list[Label]) -> bool:
     """Whether the main name is a translation of the one in the IRI."""
-    return labels[-1].standing is Standing.MAKESHIFT and not _is_english(labels[0].language)
+    return labels[-1].kind is LabelKind.DERIVED and not _is_english(labels[0].language)
 
 
 def _spaced(text: str, stated: list[Label]) -> list[Label]:
@@ -70,7 +70,7 @@ def _spaced(text: str, stated: list[Label]) -> list[Label]:
     if not RUN_TOGETHER.fullmatch(text):
         return []
     key = fold(words := local_name(text))
-    return [] if any(label.key == key for label in stated) else [Label(words, "", key, Standing.ALTERNATIVE)]
+    return [] if any(label.key == key for label in stated) else [Label(words, "", key, LabelKind.ALTERNATIVE)]
 
 
 def _is_english(language: str) -> bool:

@@ -34,15 +34,17 @@ def place(knowledge: KnowledgeBase, ontology: Ontology, revision: Revision) -> P
     known = dict(database.rows("SELECT iri, concept FROM term"))
     places = Places({}, set(database.column("SELECT id FROM concept WHERE role = ?", Role.ATTRIBUTE.value)))
     found = {iri: known[alias] for iri, others in aliases.items() for alias in others if alias in known} | known
-    strangers = ontology.labels.keys() - found.keys()
-    taken = {found[iri] for iri in ontology.labels.keys() - strangers}
+    unknown_iris = ontology.labels.keys() - found.keys()
+    taken = {found[iri] for iri in ontology.labels.keys() - unknown_iris}
     words = _free_words(knowledge, ontology, revision, taken)
-    matches = _matches(knowledge, ontology, strangers, words, places)
+    matches = _matches(knowledge, ontology, unknown_iris, words, places)
     found |= matches
     places.matched = len(matches)
     taken.update(matches.values(), places.attributes)
     unattached = {text for text, concept in words if concept not in taken}
-    places.namesakes = unattached & {label.text for iri in strangers - matches.keys() for label in ontology.labels[iri]}
+    places.namesakes = unattached & {
+        label.text for iri in unknown_iris - matches.keys() for label in ontology.labels[iri]
+    }
 
     numbers = count(database.column("SELECT coalesce(max(id), 0) + 1 FROM concept")[0])
     plain = Role.CONCEPT.value
@@ -71,18 +73,18 @@ def _free_words(knowledge: KnowledgeBase, ontology: Ontology, revision: Revision
 
 
 def _matches(
-    knowledge: KnowledgeBase, ontology: Ontology, strangers: Set[str], words: list[Row], places: Places
+    knowledge: KnowledgeBase, ontology: Ontology, unknown_iris: Set[str], words: list[Row], places: Places
 ) -> dict[str, int]:
     """In an export, a word goes before an imported term of the same name, and an attribute matches only its like."""
-    exported = strangers & ontology.exported
+    exported = unknown_iris & ontology.exported
     minted = {iri for iri in exported if any(own.startswith(MINTED) for own in (iri, *ontology.aliases.get(iri, ())))}
-    attributes, properties = strangers & ontology.attributes, set(knowledge.properties())
+    attributes, properties = unknown_iris & ontology.attributes, set(knowledge.properties())
     matches: dict[str, int] = {}
     for terms, is_attribute in (
         (attributes, True),
         (minted - attributes, False),
         (exported - minted - attributes, False),
-        (strangers - exported - attributes, None),
+        (unknown_iris - exported - attributes, None),
     ):
         taken = {*matches.values()}
         free = [word for word in words if word[1] not in taken and is_attribute in (None, word[1] in places.attributes)]

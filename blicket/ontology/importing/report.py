@@ -45,7 +45,10 @@ class ImportReport:
         for title, counts in (("Taken", self.taken), ("Changed", changes), ("Left out", self.left_out)):
             rows = [f"  {what.replace('_', ' ')}: {count:,}" for what, count in counts.items() if count]
             lines += [f"{title}:", *rows] if rows else []
-        return "\n".join([*lines, *self.notes, *["Nothing was changed: all of it was known."] * (not self.changed)])
+        lines += self.notes
+        if not self.changed:
+            lines.append("Nothing was changed: all of it was known.")
+        return "\n".join(lines)
 
 
 def kept_words(knowledge: KnowledgeBase, concepts: Collection[int]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from blicket.grammar.programs import Program, steps
 from blicket.ontology.history import Origin
-from blicket.ontology.importing.rows import COLUMNS, OF_SOURCE, Label, Row, Rows, Standing
+from blicket.ontology.importing.rows import COLUMNS, OF_SOURCE, Label, LabelKind, Row, Rows
 from blicket.ontology.knowledge import KnowledgeBase
 
 IMPORTED = "(SELECT id FROM event WHERE origin = 'imported')"
@@ -81,7 +81,7 @@ class Revision:
         self._relabel(new.labels | {concept: self.old.labels[concept] for concept in nameless}, new.renamed)
         self._write("DELETE FROM concept WHERE id = ?", [(concept,) for concept in unnamed - kept])
         if self.has_changed:
-            self._demote_makeshifts()
+            self._demote_derived_labels()
         return Dropped(unnamed - kept, kept)
 
     def _nameless(self, concepts: set[int]) -> list[int]:
@@ -107,10 +107,10 @@ class Revision:
                     added += [(ids[place], concept, *label) for label in after[place : place + 1]]
         self._write("DELETE FROM label WHERE id = ?", gone)
         self._write("INSERT INTO label VALUES (?, ?, ?, ?, ?, {event})", [row[:-1] for row in added])
-        for table, standing in (("alternative_label", Standing.ALTERNATIVE), ("makeshift_label", Standing.MAKESHIFT)):
-            self._write(f"INSERT INTO {table} VALUES (?)", [row[:1] for row in added if row[-1] == standing])
+        for table, kind in (("alternative_label", LabelKind.ALTERNATIVE), ("makeshift_label", LabelKind.DERIVED)):
+            self._write(f"INSERT INTO {table} VALUES (?)", [row[:1] for row in added if row[-1] == kind])
 
-    def _demote_makeshifts(self) -> None:
+    def _demote_derived_labels(self) -> None:
         """Behind the labels that files have stated since, so that one of those is the main name."""
         rows = self._database.rows(
             f"""SELECT label.* FROM makeshift_label CROSS JOIN label ON id = makeshift_label.label WHERE EXISTS

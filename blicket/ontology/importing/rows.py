@@ -19,15 +19,17 @@ COLUMNS = {
 Row = tuple[Any, ...]
 
 
-class Standing(IntEnum):
-    PREFERRED, ALTERNATIVE, MAKESHIFT = range(3)
+class LabelKind(IntEnum):
+    """A derived label was made from the IRI, since the file gave none. The table `makeshift_label` lists them."""
+
+    PREFERRED, ALTERNATIVE, DERIVED = range(3)
 
 
 class Label(NamedTuple):
     text: str
     language: str
     key: str
-    standing: int
+    kind: int
 
 
 @dataclass

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program, Type, reworded
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.conflicts import refuse_disjoint_lessons, refuse_links
-from blicket.ontology.cycles import knots
+from blicket.ontology.conflicts import refuse_cycles, refuse_disjoint_lessons, refuse_links
+from blicket.ontology.cycles import cyclic_components
 from blicket.ontology.definitions import check_definitions
-from blicket.ontology.graphs import refuse_cycles
 from blicket.ontology.hierarchy import Alignment
 from blicket.ontology.history import Origin
 from blicket.ontology.importing.content import Ontology
@@ -22,7 +21,7 @@ from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.links import MERONYM
 
 KIND_OF, VALUE_OF, SAME_KIND = (relation.value for relation in Relation)
-MISFITS = "statements of values that do not fit the attributes here"
+UNFIT_VALUES = "statements of values that do not fit the attributes here"
 
 
 def store(knowledge: KnowledgeBase, ontology: Ontology) -> ImportReport:
@@ -52,7 +51,7 @@ class _Import:
             "mention": {(iri, iri in ontology.skos_terms) for iri in places.concepts},
             "fact": facts | {*self._shared(facts)},
             "link": links,
-            "alignment": {*ontology.alignments, *self._parted_aliases()},
+            "alignment": {*ontology.alignments, *self._split_aliases()},
             "definition": {*self._definitions()},
         }
         for iri, labels in ontology.labels.items():
@@ -74,7 +73,7 @@ class _Import:
             new_concepts=len(places.new_concepts),
             matched_concepts=places.matched,
             new_links=len(facts - others["fact"] - revision.old.tables["fact"]),
-            skipped_links=ontology.anonymous_links + self._left_out[MISFITS],
+            skipped_links=ontology.anonymous_links + self._left_out[UNFIT_VALUES],
             format=ontology.format,
             changed=revision.has_changed,
             taken=self._counts(facts, links),
@@ -100,7 +99,7 @@ class _Import:
             if relation == KIND_OF and target in attributes and subject not in attributes:
                 relation = VALUE_OF
             if relation != KIND_OF and (subject in attributes or (target in attributes) != (relation == VALUE_OF)):
-                self._left_out[MISFITS] += 1
+                self._left_out[UNFIT_VALUES] += 1
             elif subject != target:
                 facts.add((subject, relation, target))
         return facts
@@ -121,12 +120,12 @@ class _Import:
             else:
                 yield subject, metaconcept, target, holds
 
-    def _parted_aliases(self) -> Iterator[Row]:
+    def _split_aliases(self) -> Iterator[Row]:
         """Two IRIs of one exported concept may be two concepts here. They are linked, and not merged."""
         concepts = self._places.concepts
         for main, aliases in self._ontology.aliases.items():
-            parted = (alias for alias in aliases if concepts.get(alias) != concepts.get(main))
-            yield from ((main, Alignment.EXACT_MATCH.value, alias) for alias in parted)
+            split = (alias for alias in aliases if concepts.get(alias) != concepts.get(main))
+            yield from ((main, Alignment.EXACT_MATCH.value, alias) for alias in split)
 
     def _definitions(self) -> Iterator[Row]:
         knowledge, concepts, known = self._knowledge, self._places.concepts, dict(self._others["definition"])
@@ -176,15 +175,16 @@ class _Import:
                  AND object IN (SELECT value FROM json_each(?1)) AND (subject, object) NOT IN
                  (SELECT subject, object FROM fact JOIN event ON event.id = event WHERE origin != 'bundled')
                  RETURNING subject, object"""
-        tangled = knots([(kind, parent) for kind, relation, parent in facts if relation == KIND_OF])
-        overruled = [fact for knot in tangled for fact in knowledge.database.rows(sql, json.dumps([*knot]))]
-        refuse_cycles(knowledge, set().union(*tangled))
+        components = cyclic_components([(kind, parent) for kind, relation, parent in facts if relation == KIND_OF])
+        overruled = [fact for nodes in components for fact in knowledge.database.rows(sql, json.dumps([*nodes]))]
+        refuse_cycles(knowledge, set().union(*components))
         return overruled
 
     def _refuse_conflicts(self, new: Rows) -> None:
         knowledge, links = self._knowledge, new.tables["link"] | self._others["link"]
         parts = [(part, whole) for part, metaconcept, whole, holds in links if metaconcept == MERONYM and holds]
-        refuse_links(knowledge, [*map(min, knots(parts)), *{whole for *_, whole, holds in links if not holds}])
+        lacking = {whole for *_, whole, holds in links if not holds}
+        refuse_links(knowledge, [*map(min, cyclic_components(parts)), *lacking])
         check_definitions(knowledge, map(knowledge.name, knowledge.defined()) if new.tables["definition"] else ())
         refuse_disjoint_lessons(knowledge)
 

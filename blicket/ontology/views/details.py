@@ -4,27 +4,25 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from blicket.ontology.hierarchy import IS_KIND_OR_VALUE
 from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, Concept, KnowledgeBase
 from blicket.ontology.links import MERONYM
-from blicket.ontology.views.listing import IS_PARENT, summaries
+from blicket.ontology.views.listing import summaries
 
 MAX_RELATIVES = 50  # of each relation
 NEIGHBOURS = 5
 
-PARENTS = f"SELECT object FROM fact WHERE subject = ?1 AND {IS_PARENT}"
+PARENTS = f"SELECT object FROM fact WHERE subject = ?1 AND {IS_KIND_OR_VALUE}"
 LINKED = f"SELECT {{}} FROM link WHERE {{}} = ?1 AND metaconcept = '{MERONYM}' AND holds"
-# Each relation with the format that brought its table, and the SQL that gives the relatives of concept ?1.
+# For each relation, the SQL that gives the relatives of concept ?1.
 RELATIONS = {
-    "parents": (1, PARENTS),
-    "children": (1, f"SELECT subject FROM fact WHERE object = ?1 AND {IS_PARENT}"),
-    "siblings": (1, f"SELECT subject FROM fact WHERE object IN ({PARENTS}) AND {IS_PARENT} AND subject != ?1"),
-    "same_kind": (
-        1,
-        """SELECT object FROM fact WHERE subject = ?1 AND relation = 'same_kind'
+    "parents": PARENTS,
+    "children": f"SELECT subject FROM fact WHERE object = ?1 AND {IS_KIND_OR_VALUE}",
+    "siblings": f"SELECT subject FROM fact WHERE object IN ({PARENTS}) AND {IS_KIND_OR_VALUE} AND subject != ?1",
+    "same_kind": """SELECT object FROM fact WHERE subject = ?1 AND relation = 'same_kind'
            UNION SELECT subject FROM fact WHERE object = ?1 AND relation = 'same_kind'""",
-    ),
-    "parts": (4, LINKED.format("subject", "object")),
-    "wholes": (4, LINKED.format("object", "subject")),
+    "parts": LINKED.format("subject", "object"),
+    "wholes": LINKED.format("object", "subject"),
 }
 ALIGNMENTS = {"matches": "relation != 'disjoint'", "disjoint": "relation = 'disjoint'"}
 
@@ -76,17 +74,14 @@ class ConceptDetails(Concept):
 def details(knowledge: KnowledgeBase, concept: int) -> ConceptDetails:
     database, summary = knowledge.database, summaries(knowledge, [concept])[concept]
     labels = database.rows("SELECT text, language FROM label WHERE concept = ? GROUP BY 1, 2 ORDER BY min(id)", concept)
-    iris = database.column("SELECT iri FROM term WHERE concept = ? ORDER BY iri != ?, rowid", concept, summary.iri)
-    relatives = {
-        relation: _relatives(knowledge, concept, version, sql) for relation, (version, sql) in RELATIONS.items()
-    }
+    relatives = {relation: _relatives(knowledge, concept, sql) for relation, sql in RELATIONS.items()}
     relatives |= {relation: _aligned(knowledge, concept, which) for relation, which in ALIGNMENTS.items()}
     meant = knowledge.meant(concept)  # a synonym's examples and embeddings went to the word that it stands for
     is_seen = database.rows("SELECT 1 FROM embedding WHERE concept = ?", meant)  # numpy is imported only then
     return ConceptDetails(
         **vars(summary),
         labels=tuple(Label(*row) for row in labels),
-        iris=tuple(iris),
+        iris=tuple(knowledge.iris(concept)),
         sources=_sources(knowledge, concept),
         shown=_shown(knowledge, meant),
         relatives={relation: _by_name(rows) for relation, (rows, _) in relatives.items()},
@@ -95,10 +90,10 @@ def details(knowledge: KnowledgeBase, concept: int) -> ConceptDetails:
     )
 
 
-def _relatives(knowledge: KnowledgeBase, concept: int, version: int, sql: str) -> tuple[list[Any], int]:
+def _relatives(knowledge: KnowledgeBase, concept: int, sql: str) -> tuple[list[Any], int]:
     """Those that were seen go first, since a class may have thousands of others."""
     distinct = f"WITH relative (id) AS ({sql}) SELECT DISTINCT id FROM relative"
-    found = [other for (other,) in knowledge.database.rows_since(version, distinct, concept)]
+    found = [other for (other,) in knowledge.database.optional_rows(distinct, concept)]
     seen = set(knowledge.database.column("SELECT concept FROM embedding")) if len(found) > MAX_RELATIVES else set()
     first = sorted(found, key=seen.__contains__, reverse=True)[:MAX_RELATIVES]
     return [_names(knowledge, other) for other in first], len(found)
@@ -110,7 +105,7 @@ def _aligned(knowledge: KnowledgeBase, concept: int, which: str) -> tuple[list[A
         f"SELECT {far} FROM term CROSS JOIN alignment ON {near} = iri WHERE concept = ?1 AND {which}"
         for near, far in (("subject", "object"), ("object", "subject"))
     )
-    iris = [iri for (iri,) in knowledge.database.rows_since(5, " UNION ".join(ways), concept)]
+    iris = [iri for (iri,) in knowledge.database.optional_rows(" UNION ".join(ways), concept)]
     others = [*dict.fromkeys(other for iri in iris if (other := knowledge.with_iri(iri) or iri) != concept)]
     first = others[:MAX_RELATIVES]
     return [(other, other) if isinstance(other, str) else _names(knowledge, other) for other in first], len(others)
@@ -127,16 +122,16 @@ def _by_name(rows: list[tuple[str, str]]) -> tuple[Relative, ...]:
 def _sources(knowledge: KnowledgeBase, concept: int) -> tuple[str, ...]:
     files = "SELECT text FROM {} JOIN event ON event.id = {}.event WHERE concept = ? AND origin = 'imported'"
     rows = knowledge.database.rows(files.format("term", "term"), concept)
-    rows += knowledge.database.rows_since(5, files.format("term JOIN mention USING (iri)", "mention"), concept)
+    rows += knowledge.database.optional_rows(files.format("term JOIN mention USING (iri)", "mention"), concept)
     return tuple(dict.fromkeys(file for (file,) in rows))
 
 
 def _shown(knowledge: KnowledgeBase, concept: int) -> tuple[Shown, ...]:
-    rows_since, shown = knowledge.database.rows_since, []
-    for version, table, holds in ((1, "example", True), (3, "counter_example", False)):
+    shown = []
+    for table, holds in (("example", True), ("counter_example", False)):
         sql = f"""SELECT {table}.id, time, picture_hash, box, text FROM {table} JOIN event ON event.id = event
                   WHERE concept = ? ORDER BY {table}.id"""
-        for number, time, picture_hash, box, lesson in rows_since(version, sql, concept):
+        for number, time, picture_hash, box, lesson in knowledge.database.optional_rows(sql, concept):
             file = knowledge.examples.file_of(picture_hash)
             shown.append(Shown(number, holds, time, file, picture_hash, tuple(json.loads(box)), lesson))
     return tuple(shown)

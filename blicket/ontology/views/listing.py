@@ -9,7 +9,6 @@ from blicket.grammar.names import fold
 from blicket.ontology.database import AMONG
 from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, Concept, KnowledgeBase
 
-IS_PARENT = "relation IN ('kind_of', 'value_of')"
 MAX_SEARCH_CHARACTERS = 1000
 
 
@@ -77,10 +76,13 @@ def look_up(knowledge: KnowledgeBase, name: str) -> int:
     if fold(name) in taught_relations(knowledge):
         raise BlicketError(f'"{name}" is a taught relation, and no concept. `blicket concepts --taught` lists it.')
     found = _identified(knowledge, name)
-    if len(found) != 1:
-        problem = f'{len(found)} IRIs end in "{name}".' if found else knowledge.unknown(name)
-        raise BlicketError(f"{problem} `blicket concepts --search` lists what fits a part of a name.")
-    return found[0]
+    advice = "`blicket concepts --search` lists what fits a part of a name."
+    if len(found) > 1:
+        raise BlicketError(f'{len(found)} IRIs end in "{name}". {advice}')
+    try:
+        return found[0] if found else knowledge.concept(knowledge.require(name))
+    except BlicketError as error:  # the word is unknown, and the error names the nearest ones
+        raise error.with_message(f"{error} {advice}") from None
 
 
 def _check(text: str) -> None:
@@ -91,4 +93,4 @@ def _check(text: str) -> None:
 
 
 def taught_relations(knowledge: KnowledgeBase) -> dict[str, int]:
-    return dict(knowledge.database.rows_since(3, "SELECT relation, count(*) FROM pair GROUP BY 1 ORDER BY 1"))
+    return dict(knowledge.database.optional_rows("SELECT relation, count(*) FROM pair GROUP BY 1 ORDER BY 1"))

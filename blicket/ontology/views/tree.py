@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from blicket.errors import BlicketError
 from blicket.ontology.database import AMONG
+from blicket.ontology.hierarchy import IS_KIND_OR_VALUE
 from blicket.ontology.knowledge import Concept, KnowledgeBase
-from blicket.ontology.views.listing import IS_PARENT, summaries
+from blicket.ontology.views.listing import summaries
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def tree(knowledge: KnowledgeBase, root: int | None, depth: int | None, among: s
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise BlicketError(f"The depth is a whole number from 0, not {depth!r}.")
     kept = None if among is None else _with_ancestors(knowledge, among)
-    tops = f"SELECT id FROM concept WHERE NOT EXISTS (SELECT 1 FROM fact WHERE subject = id AND {IS_PARENT})"
+    tops = f"SELECT id FROM concept WHERE NOT EXISTS (SELECT 1 FROM fact WHERE subject = id AND {IS_KIND_OR_VALUE})"
     roots = [c for c in (knowledge.database.column(tops) if root is None else [root]) if kept is None or c in kept]
     levels, children = _descend(knowledge, roots, depth, kept)
     concepts = summaries(knowledge, levels)
@@ -37,12 +38,12 @@ def tree(knowledge: KnowledgeBase, root: int | None, depth: int | None, among: s
     while pending:
         level, concept = pending.pop()
         # Children go where their parent is highest, so that a depth cuts off nothing that is within it.
-        is_home = level == levels[concept] and concept not in listed
-        hidden = len(children[concept]) if is_home and level == depth else 0
-        branches.append(Branch(level, concepts[concept], not is_home, hidden))
-        if is_home:
+        is_expanded = level == levels[concept] and concept not in listed
+        hidden = len(children[concept]) if is_expanded and level == depth else 0
+        branches.append(Branch(level, concepts[concept], not is_expanded, hidden))
+        if is_expanded:
             listed.add(concept)
-        if is_home and not hidden:
+        if is_expanded and not hidden:
             pending += [(level + 1, child) for child in sorted(children[concept], key=order.__getitem__, reverse=True)]
     return branches
 
@@ -53,7 +54,7 @@ def _descend(
     """The least depth of each concept within reach, and its children."""
     levels: dict[int, int] = {}
     children = defaultdict(list)
-    sql = f"SELECT DISTINCT object, subject FROM fact WHERE object {AMONG} AND {IS_PARENT}"
+    sql = f"SELECT DISTINCT object, subject FROM fact WHERE object {AMONG} AND {IS_KIND_OR_VALUE}"
     level, layer = 0, set(roots)
     while layer and (depth is None or level <= depth):
         levels |= dict.fromkeys(layer, level)
@@ -65,6 +66,4 @@ def _descend(
 
 
 def _with_ancestors(knowledge: KnowledgeBase, concepts: Collection[int]) -> set[int]:
-    sql = f"""WITH RECURSIVE above (id) AS (SELECT value FROM json_each(?)
-              UNION SELECT object FROM above CROSS JOIN fact ON subject = id AND {IS_PARENT}) SELECT id FROM above"""
-    return set(knowledge.database.column(sql, json.dumps([*concepts])))
+    return {*concepts, *(parent for _, parent in knowledge.hierarchy.stated_above(concepts, IS_KIND_OR_VALUE))}

@@ -1,0 +1,120 @@
+"""What was stated, shown and taught, each with the event that it came from. Callers hold a transaction."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from blicket.ontology.database import vectors
+from blicket.ontology.examples import Example, Pair, box_of, table_of
+from blicket.ontology.hierarchy import ancestors_sql
+from blicket.ontology.history import BY_USER
+from blicket.ontology.knowledge import MAIN_NAME, KnowledgeBase, Relation
+
+MOST_FACTS = 16  # of each sort
+
+EVENT = "event.origin, event.text, event.time"
+NAMES = ", ".join(f"(SELECT {MAIN_NAME} FROM concept WHERE id = {end})" for end in ("subject", "object"))
+ANCESTORS = ancestors_sql(most=MOST_FACTS)
+FACTS_ABOVE = f"""{ANCESTORS} SELECT {NAMES}, relation, {EVENT} FROM ancestor CROSS JOIN fact ON subject = ancestor.id
+                  JOIN event ON event.id = event LIMIT {MOST_FACTS}"""
+LINKS = f"""{ANCESTORS} SELECT {NAMES}, metaconcept, holds, {EVENT} FROM link JOIN event ON event.id = event
+            WHERE subject = ?2 OR object IN ancestor LIMIT {MOST_FACTS}"""
+# The facts on the paths from the kinds ?2 up to the word. A model's own are too many, and tell a user nothing.
+# With min(), SQLite takes the other columns from the row of the first event.
+FACTS_BELOW = f"""
+    WITH RECURSIVE path (kind, hypernym) AS
+        (SELECT NULL, value FROM json_each(?2) UNION SELECT subject, object FROM path CROSS JOIN fact
+         ON subject = hypernym AND subject != ?1 AND relation != 'same_kind'),
+    below (id) AS (VALUES (?1) UNION SELECT kind FROM below JOIN path ON hypernym = id)
+    SELECT {NAMES}, relation, {EVENT} FROM path CROSS JOIN fact ON subject = kind AND +object = hypernym
+    JOIN event ON event.id = event WHERE hypernym IN below
+    GROUP BY subject, object HAVING min(event) AND origin != 'bundled' LIMIT {MOST_FACTS}"""
+
+Told = Sequence[str]
+"""An event's origin, text and time."""
+
+
+class Provenance(NamedTuple):
+    """For explaining one word. Concepts come out as their main names, and long lists are cut short."""
+
+    knowledge: KnowledgeBase
+
+    def first_naming(self, concept: int) -> Told:
+        sql = f"SELECT {EVENT} FROM term JOIN event ON event.id = event WHERE concept = ? ORDER BY event LIMIT 1"
+        return tuple(self.knowledge.database.rows(sql, concept)[0])
+
+    def definition(self, concept: int) -> Told | None:
+        sql = f"SELECT {EVENT} FROM definition JOIN event ON event.id = event WHERE concept = ?"
+        return next(iter(self.knowledge.database.optional_rows(sql, concept)), None)
+
+    def facts(self, concept: int, kinds: Sequence[int]) -> list[tuple[str, Relation, str, Told]]:
+        """Those that lead from `kinds` up to the concept, and then those above it."""
+        database = self.knowledge.database
+        rows = database.rows(FACTS_BELOW, concept, json.dumps(kinds)) if kinds else []
+        rows += database.rows(FACTS_ABOVE, json.dumps([concept]))
+        return [(subject, Relation(relation), other, told) for subject, other, relation, *told in rows]
+
+    def links(self, concept: int) -> list[tuple[str, str, str, bool, Told]]:
+        """(subject, metaconcept, object, holds, event) for its own links, and those that it inherits."""
+        rows = self.knowledge.database.optional_rows(LINKS, json.dumps([concept]), concept)
+        return [(subject, metaconcept, other, bool(holds), told) for subject, other, metaconcept, holds, *told in rows]
+
+    def crops(self, numbers: Sequence[int], holds: bool) -> list[tuple[bytes, str, Told]]:
+        """(crop, picture's hash, event) for the examples, or the counter-examples, that have these numbers."""
+        table = table_of(holds)
+        sql = f"SELECT crop, picture_hash, {EVENT} FROM {table} JOIN event ON event.id = event WHERE {table}.id = ?"
+        rows = (self.knowledge.database.rows(sql, number)[0] for number in numbers)
+        return [(crop, picture_hash, told) for crop, picture_hash, *told in rows]
+
+    def pairs(self, relation: str) -> list[tuple[Pair, str, Told]]:
+        """(pair, picture's hash, event), the oldest first."""
+        sql = f"""SELECT holds, subject, anchor, picture_hash, {EVENT} FROM pair JOIN event ON event.id = event
+                  WHERE relation = ? ORDER BY pair.id"""
+        rows = self.knowledge.database.rows(sql, relation)
+        return [(Pair.stored(holds, one, other), picture_hash, told) for holds, one, other, picture_hash, *told in rows]
+
+
+class Taught(NamedTuple):
+    """All that users have added, in the order of their lessons. A row ends with the event's number."""
+
+    knowledge: KnowledgeBase
+
+    def imports(self) -> list[str]:
+        """The URIs of the files whose statements it holds."""
+        sql = "SELECT text FROM event WHERE id IN (SELECT event FROM mention) GROUP BY text ORDER BY min(id)"
+        return self.knowledge.database.column(sql)
+
+    def words(self) -> list[tuple[int, int]]:
+        """A concept comes once for each of its IRIs."""
+        return self._rows("concept", "term")
+
+    def labels(self) -> list[tuple[int, str, bool, int]]:
+        """(concept, text, whether it is from `rename`, event)"""
+        return self._rows("concept, text, id < 0", "label")
+
+    def facts(self) -> list[tuple[int, Relation, int, int]]:
+        rows = self._rows("subject, relation, object", "fact")
+        return [(subject, Relation(relation), other, event) for subject, relation, other, event in rows]
+
+    def links(self) -> list[tuple[int, str, int, bool, int]]:
+        rows = self._rows("subject, metaconcept, object, holds", "link")
+        return [(subject, metaconcept, other, bool(holds), event) for subject, metaconcept, other, holds, event in rows]
+
+    def definitions(self) -> list[tuple[int, int]]:
+        return self._rows("concept", "definition")
+
+    def pairs(self) -> Iterator[tuple[int, str, Pair, str, int]]:
+        """(number, relation, pair, picture's hash, event)"""
+        for number, relation, *pair, picture_hash, event in self._rows(
+            "id, relation, holds, subject, anchor, picture_hash", "pair"
+        ):
+            yield number, relation, Pair.stored(*pair), picture_hash, event
+
+    def examples(self, holds: bool) -> Iterator[tuple[int, int, Example, int]]:
+        """(number, concept, example, event), one at a time, since each has a crop."""
+        sql = f"SELECT id, concept, features, crop, box, picture_hash, event FROM {table_of(holds)} ORDER BY id"
+        for number, concept, features, crop, box, picture_hash, event in self.knowledge.database.each(sql):
+            yield number, concept, Example(vectors([features])[0], crop, box_of(box), picture_hash), event
+
+    def _rows(self, columns: str, table: str) -> list[Any]:
+        return self.knowledge.database.rows(f"SELECT {columns}, event FROM {table} WHERE {BY_USER} ORDER BY event")
