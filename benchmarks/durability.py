@@ -23,21 +23,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 import torch
 
 import blicket
 from blicket.engine.scene import PictureScene
 from blicket.models.folder import ModelFolder
 
-MODEL = Path(__file__).parents[1] / "tests/fixtures/model-1"
-FINGERPRINT = ModelFolder.read(str(MODEL)).settings["features"]
+MODEL = "photos"
+FOLDER = ModelFolder.read(MODEL)
+FINGERPRINT, FEATURES = FOLDER.settings["features"], len(safetensors.numpy.load(FOLDER.heads)["projection.mean"])
 SHOTS, CLASSES, WRITERS, KILLS_A_FILE = 3, 100, 4, 10
 SMALL_DISK = 50_000_000  # bytes
 FULL = 3  # a worker's exit status
 
 
 def scene(seed):
-    features = np.random.default_rng(seed).standard_normal((1, 768), np.float32)
+    features = np.random.default_rng(seed).standard_normal((1, FEATURES), np.float32)
     return PictureScene(((0.0, 0.0, 9.0, 9.0),), 0, features, FINGERPRINT, (b"",), str(seed), (9, 9))
 
 
@@ -103,7 +105,7 @@ def audit(kb, acknowledged):
     with blicket.Reasoner.open(kb, MODEL) as reasoner, reasoner._knowledge.transaction():  # all of one moment
         concepts, events, problems = reasoner.concepts(), reasoner.history(), reasoner.check()
     found = {}
-    for concept in (concept for concept in concepts if concept.name != "toy"):
+    for concept in (concept for concept in concepts if concept.name not in FOLDER.words):
         step = int(concept.name[1:].partition("x")[0])
         found[step] = found.get(step, 0) + np.array([1, len(concept.parents), concept.examples, concept.grounded])
     whole = {True: [CLASSES, CLASSES - 1, 0, 0], False: [2, 1, SHOTS, 1]}

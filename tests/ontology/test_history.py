@@ -34,10 +34,18 @@ CHANGES = {
     "forget example": lambda r, _: r.forget("wug", picture=look("wug")),
     "forget fact": lambda r, _: r.forget_fact("A wug is a kind of toy."),
     "rename": lambda r, _: r.rename("dax", "toma"),
-    "merge": lambda r, _: r.merge(FIXTURES / "format-2.kb"),
+    "merge": lambda r, home: r.merge(colleague(home)),
     "relearn": lambda r, _: r.relearn(),
     "remodel": lambda r, _: r.relearn(TINY),
 }
+
+
+def colleague(home):
+    if not (file := home / "theirs.kb").exists():
+        with tiny(file) as theirs:
+            theirs.teach("This is a wug. It is a kind of design.", look("wug", seed=7))
+            theirs.teach("This is a dax. It is a kind of toy. A blicket is a thing left of a dax.", look("dax", seed=7))
+    return file
 
 
 def undo_step_by_step(home, steps, refusals=()):

@@ -1,30 +1,38 @@
-"""For the tests of upkeep: a tiny model, made-up scenes, and all that a file holds."""
+"""For the tests of upkeep: a model of the default kind, made-up scenes, and all that a file holds."""
 
+import atexit
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import safetensors.numpy
 from typer.testing import CliRunner
 
 import blicket
 from blicket.cli.commands import app
 from blicket.engine.scene import PictureScene
-from blicket.perception.encoders.backbones import DINOV2_SMALL
-from blicket.perception.encoders.crops import crop_fingerprint
+from blicket.models.folder import ModelFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-TINY = FIXTURES / "model-1"  # it knows "toy", or "plaything", and no other word
+# The default model, with one word: "toy", or "plaything", which it has not seen.
+_PHOTOS, _FOLDER = ModelFolder.read("photos"), TemporaryDirectory()
+TINY = Path(_FOLDER.name)
+replace(_PHOTOS, words={"toy": ["plaything"]}, facts=[], embeddings={}).write(TINY)
+atexit.register(_FOLDER.cleanup)
+FEATURES = len(safetensors.numpy.load(_PHOTOS.heads)["projection.mean"])
 PREFIXES = """@prefix : <http://example.org/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
 @prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix owl: <http://www.w3.org/2002/07/owl#> .\n"""
 
 
 def look(*names, seed=0):
     """A scene with an object for each name. Those of one name look alike."""
-    means = np.array([np.random.default_rng([*name.encode()]).standard_normal(768) for name in names])
+    means = np.array([np.random.default_rng([*name.encode()]).standard_normal(FEATURES) for name in names])
     features = (means + 0.3 * np.random.default_rng(seed).standard_normal(means.shape)).astype(np.float32)
     boxes = tuple((30.0 * n, 0.0, 30.0 * n + 20, 20.0) for n in range(len(names)))
-    fingerprint, crops = crop_fingerprint(DINOV2_SMALL), (b"",) * len(names)
+    fingerprint, crops = _PHOTOS.settings["features"], (b"",) * len(names)
     return PictureScene(boxes, 0, features, fingerprint, crops, repr((names, seed)), (400, 400))
 
 

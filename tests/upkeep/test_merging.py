@@ -23,6 +23,13 @@ def ours(kb):
 
 
 @pytest.fixture
+def retired(kb):
+    """Its kind of model has other features than the default one."""
+    with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
+        yield reasoner
+
+
+@pytest.fixture
 def theirs(other):
     with tiny(other) as reasoner:
         yield reasoner
@@ -159,7 +166,8 @@ def test_an_unsound_file_is_not_merged(ours, kb, other, spoil, message):
     assert state(kb) == before
 
 
-def test_examples_cross_to_another_encoder_by_their_crops(ours, kb, other, drawn):
+def test_examples_cross_to_another_encoder_by_their_crops(retired, kb, other, drawn):
+    ours = retired
     with blicket.Reasoner.open(other) as colleague:
         colleague.teach("This is a wug. It is a kind of dog.", drawn("wug"))
         colleague.teach("This is a dax.", drawn("dax"))
@@ -201,7 +209,7 @@ def test_a_new_models_words_take_the_place_of_the_old_ones(kb):
 
 
 @pytest.mark.parametrize(
-    ("model", "message"), [("tabletop", "whole pictures"), ("photos", "no crop"), ("x", "no model")]
+    ("model", "message"), [("tabletop", "whole pictures"), (FIXTURES / "model-1", "no crop"), ("x", "no model")]
 )
 def test_what_cannot_be_relearned_is_refused(ours, kb, model, message):
     ours.teach("This is a wug.", look("wug"))
