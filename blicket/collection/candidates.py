@@ -22,7 +22,7 @@ ARTICLES = ("a", "an", "the")
 
 
 class Group(NamedTuple):
-    """Seen words that vie for an object: the nouns, or the values of one attribute."""
+    """Seen words that compete for an object: the nouns, or the values of one attribute."""
 
     places: list[int]
     outsiders: list[int]

@@ -28,7 +28,7 @@ class Classified:
     probability: float
     """That this answer is right."""
     box: Box | None
-    """The object that speaks for the picture."""
+    """The object that the answer is about."""
     size: tuple[int, ...]
     """The upright picture's width and height."""
     label: str | None = None

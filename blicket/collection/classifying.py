@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
-from blicket.collection.candidates import candidates
+from blicket.collection.candidates import Group, candidates
 from blicket.collection.classification import Classified
 from blicket.collection.query import registers_of
 from blicket.collection.shards import Shard
-from blicket.collection.sharing import sharing
 from blicket.engine import backends
 from blicket.engine.segments import spread
 from blicket.engine.tape import repeat_tape
@@ -19,23 +19,20 @@ from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relating import Seen
 
-# With no threshold, a word needs a lead over the second likeliest, and a part in the probability that any holds.
-LEAD, LEAST, ENOUGH = 1.1, 1 / 3, 0.525
+# With no threshold, a word is confident if it is LEAD times as likely as the runner-up and has LEAST_SHARE of the
+# probability that any word holds, or if it has SURE_SHARE of that.
+LEAD, LEAST_SHARE, SURE_SHARE = 1.1, 1 / 3, 0.525
 MOST_OBJECTS, MOST_CELLS = 2**13, 2**22  # at once; a cell is an object's probability for one word
 
 
 class Classifier:
     def __init__(self, knowledge: KnowledgeBase, model: Model, among: Sequence[str], threshold: float | None) -> None:
         self._knowledge, self._model, self._threshold = knowledge, model, threshold
-        self.words = words = candidates(knowledge, Grounding(knowledge, model), among)
+        self._grounding = Grounding(knowledge, model)
+        self.words = words = candidates(knowledge, self._grounding, among)
         self.names = [*map(knowledge.name, words.concepts)]
-        kinds = words.under & ~words.under.T
-        self._kinds = kinds[:, kinds.any(0)].astype(np.float32), kinds.any(0)
-        self._groups = []
-        for places, outsiders in words.groups:
-            vying = [*(words.concepts[place] for place in places), *outsiders]
-            among_them = np.pad(kinds[np.ix_(places, places)], (0, len(outsiders)))
-            self._groups.append((np.array(places), sharing(knowledge, model, vying, among_them)))
+        self._is_kind_of = words.under & ~words.under.T
+        self._kinds = self._is_kind_of[:, self._is_kind_of.any(0)].astype(np.float32), self._is_kind_of.any(0)
 
     def classify(self, folder: Path, shard: Shard) -> Iterator[Classified]:
         runs = shard.starts[:-1] // min(MOST_OBJECTS, MOST_CELLS // len(self.names))
@@ -43,7 +40,7 @@ class Classifier:
             yield from self._classify(folder, shard.take(np.flatnonzero(runs == run)))
 
     def _classify(self, folder: Path, shard: Shard) -> Iterator[Classified]:
-        """The prominent object speaks for a picture. If it is none of the words, the surest other one does."""
+        """A picture's answer is its prominent object's. If it is none of the words, the surest other one does."""
         sizes, prominent = shard.pictures["objects"], np.zeros(len(shard.boxes), bool)
         mains = shard.starts[:-1] + shard.pictures["prominent"]
         prominent[mains[sizes > 0]] = True
@@ -57,9 +54,9 @@ class Classifier:
             if not chances[start:end].any():
                 yield Classified(picture, None, 1 - float(totals[start:end].max(initial=0)), None, tuple(size))
                 continue
-            speaker = main if chances[main] else start + int(chances[start:end].argmax())
-            concept, box = self.names[choices[speaker]], tuple(shard.boxes[speaker].tolist())
-            yield Classified(picture, concept, float(chances[speaker]), box, tuple(size))
+            chosen = main if chances[main] else start + int(chances[start:end].argmax())
+            concept, box = self.names[choices[chosen]], tuple(shard.boxes[chosen].tolist())
+            yield Classified(picture, concept, float(chances[chosen]), box, tuple(size))
 
     def _probabilities(self, shard: Shard, prominent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[objects, words], and [objects] that any of them holds."""
@@ -69,9 +66,12 @@ class Classifier:
             return table, totals
         own: dict[int, np.ndarray] = {}
         points = self._model.embed(shard.features.astype(np.float32))
-        for places, group in self._groups:
-            chances = group.probabilities(points, sizes.repeat(sizes), prominent)[:, : len(places)]
-            is_leaf = group.leaves[: len(places)]
+        # The prominent object is what the picture is of. Any other is one of a crowd.
+        priors = points.new_tensor(self._grounding.priors(np.where(prominent, 1, sizes.repeat(sizes))))
+        for group in self.words.groups:
+            places = np.array(group.places)
+            is_leaf = ~self._is_kind_of[np.ix_(places, places)].any(0)
+            chances = self._group_probabilities(group, is_leaf, points, priors)
             leaves, shares = places[is_leaf], chances[:, is_leaf]
             above = under[leaves].sum(0) > 1
             table[:, above] = np.maximum(table[:, above], shares @ under[np.ix_(leaves, above)])
@@ -81,6 +81,22 @@ class Classifier:
         for place, chances in own.items():  # a hypernym is never less likely than a kind of it
             table[:, under[place]] = np.maximum(table[:, under[place]], chances[:, None])
         return table.clip(max=1), np.maximum(totals, table.max(-1)).clip(max=1)
+
+    def _group_probabilities(self, group: Group, is_leaf: np.ndarray, points: Tensor, priors: Tensor) -> np.ndarray:
+        """[objects, places]. The leaves and the outsiders exclude each other, so the learner chooses among them.
+
+        A hypernym has what `ask` gives it, less the share of those of them that are not its kinds.
+        """
+        names = [*(self.names[place] for place in group.places), *map(self._knowledge.name, group.outsiders)]
+        logits = self._grounding.logits(points, names) + priors[:, None]
+        rivals = [*np.flatnonzero(is_leaf).tolist(), *range(len(is_leaf), len(names))]
+        chosen = self._grounding.choose(points, logits[:, rivals], [names[place] for place in rivals])
+        chances = logits.sigmoid().numpy(force=True).astype(float)
+        chances[:, rivals] = chosen.numpy(force=True)
+        hypernyms = np.flatnonzero(~is_leaf)
+        is_kind = np.pad(self._is_kind_of[np.ix_(group.places, group.places)], [(0, len(group.outsiders)), (0, 0)])
+        chances[:, hypernyms] *= (1 - chances[:, rivals] @ ~is_kind[rivals][:, hypernyms]).clip(min=0)
+        return chances[:, : len(is_leaf)]
 
     def _defined(self, shard: Shard) -> Iterator[np.ndarray]:
         """[objects] for each defined word. They may speak of relations, so they run on whole scenes."""
@@ -99,18 +115,20 @@ class Classifier:
     def _choose(self, table: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """[objects]: the likeliest confident word that has no confident kind, or -1."""
         kinds, hypernyms = self._kinds
-        bar = _bar(np.where(hypernyms, 0, table), totals) if self._threshold is None else self._threshold
-        confident = (table >= bar) & (table > 0)
+        threshold = (
+            _default_threshold(np.where(hypernyms, 0, table), totals) if self._threshold is None else self._threshold
+        )
+        confident = (table >= threshold) & (table > 0)
         confident[:, hypernyms] &= confident.astype(np.float32) @ kinds == 0
         choices = np.where(confident, table, 0).argmax(-1)
         if self._threshold is not None:
             return np.where(confident.any(-1), choices, -1)
-        # Where it is torn between words that have no hypernym in common, the likeliest is better than none.
+        # If the likeliest words are close and have no hypernym in common, the first is better than none.
         choices = np.where(confident.any(-1), choices, np.where(hypernyms, 0, table).argmax(-1))
         return np.where(totals >= 0.5, choices, -1)
 
 
-def _bar(table: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """[objects, 1]: below this, it is torn between words."""
+def _default_threshold(table: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """[objects, 1]: the least probability of a confident word."""
     second = np.partition(np.pad(table, [(0, 0), (0, 1)]), -2)[:, -2]
-    return np.asarray((LEAD * second).clip(LEAST * totals, ENOUGH * totals)[:, None])
+    return np.asarray((LEAD * second).clip(LEAST_SHARE * totals, SURE_SHARE * totals)[:, None])

@@ -73,10 +73,10 @@ def _dots(typing: Any, point: Any, weights: Any, first: Any) -> Any:
     return types.UniTuple(types.int32, BLOCK)(point, weights, first), generate
 
 
-def highest(shard: Shard, forms: Linear, ceilings: np.ndarray, first: int) -> None:
-    """Set `ceilings` [words, objects], from the object `first` on, to the best of each word's forms."""
+def highest(shard: Shard, forms: Linear, bounds: np.ndarray, first: int) -> None:
+    """Set `bounds` [words, objects], from the object `first` on, to the best of each word's forms."""
     point, logits = _aligned(np.zeros(forms.weights.shape[1], np.int16)), np.empty(len(forms.weights), np.float32)
-    _highest(shard.points, shard.scales, forms, point, logits, ceilings, first)
+    _highest(shard.points, shard.scales, forms, point, logits, bounds, first)
 
 
 def _aligned(array: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def _aligned(array: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True, **OPTIONS)
 def _highest(
-    points: Array, scales: Array, forms: Linear, point: Array, logits: Array, ceilings: Array, first: int
+    points: Array, scales: Array, forms: Linear, point: Array, logits: Array, bounds: Array, first: int
 ) -> None:
     weights, gains, lost, biases, starts = forms
     dim = points.shape[1]
@@ -101,11 +101,11 @@ def _highest(
                 logits[block + form] = products[form]
         for form in range(len(biases)):
             logits[form] = (logits[form] * gains[form] + lost[form]) * scales[row] + biases[form]
-        for word in range(len(ceilings)):
+        for word in range(len(bounds)):
             best = logits[starts[word]]
             for form in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
                 best = max(best, logits[form])
-            ceilings[word, first + row] = best
+            bounds[word, first + row] = best
 
 
 @njit(cache=True, nogil=True, **OPTIONS)

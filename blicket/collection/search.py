@@ -37,7 +37,7 @@ class Search:
         self._fits = np.zeros(searched.starts[-1], np.float32)
         names = dict.fromkeys(step.word or "" for step in steps(self._query.truths[0]) if step.operation == "Filter")
         with self._grounded() as grounding:
-            self._words = {name: grounding.unopposed(name) for name in names}
+            self._words = {name: grounding.upper_bound(name) for name in names}
             self._priors = grounding.priors(searched.sizes)
 
     @torch.no_grad()
@@ -48,7 +48,7 @@ class Search:
                 for batch in self._batches(pictures, LARGEST_BATCH, LARGEST_BATCH):
                     self._run(batch)
             else:
-                self._settle(pictures, limit)
+                self._run_best(pictures, limit)
                 pictures = pictures[self._odds[pictures] >= self._threshold(limit)]
         paths = map(self._searched.path, pictures.tolist())
         ranked = sorted(zip((-self._odds[pictures]).tolist(), paths, pictures.tolist(), strict=True))[:limit]
@@ -58,20 +58,20 @@ class Search:
             for (_, path, picture), chance in zip(ranked, chances.tolist(), strict=True)
         ]
 
-    def _settle(self, pictures: np.ndarray, limit: int) -> None:
+    def _run_best(self, pictures: np.ndarray, limit: int) -> None:
         """Run every picture that can be among the best `limit`."""
-        ceilings = scan(self._searched, [*self._words.values()], self._model.device)
+        word_bounds = scan(self._searched.shards, [*self._words.values()], self._model.device)
         bounds = np.full(len(self._odds), -np.inf)
         for batch in self._batches(pictures, 16 * LARGEST_BATCH, 16 * LARGEST_BATCH):
-            bounds[batch] = self._bounds(batch, ceilings)
+            bounds[batch] = self._bounds(batch, word_bounds)
         has_relation = any(step.operation in OF_ANY.values() for step in steps(self._query.truths[0]))
-        for group in self._hopeful(pictures, bounds, limit, SIFTED * FIRST_BATCH):
+        for group in self._contenders(pictures, bounds, limit, SIFTED * FIRST_BATCH):
             if has_relation:
-                bounds[group] = self._bounds(group, ceilings, partial(self._relate, group))
-            for batch in self._hopeful(group, bounds, limit, FIRST_BATCH):
+                bounds[group] = self._bounds(group, word_bounds, partial(self._relate, group))
+            for batch in self._contenders(group, bounds, limit, FIRST_BATCH):
                 self._run(batch)
 
-    def _hopeful(self, pictures: np.ndarray, bounds: np.ndarray, limit: int, first: int) -> Iterator[np.ndarray]:
+    def _contenders(self, pictures: np.ndarray, bounds: np.ndarray, limit: int, first: int) -> Iterator[np.ndarray]:
         """Batches of those that can still be among the best when their turn comes, the highest bounds first."""
         order = pictures[np.argsort(-bounds[pictures])]
         for batch in self._batches(order, first, LARGEST_BATCH):
@@ -92,9 +92,9 @@ class Search:
             yield np.sort(pictures[start:end])
             start, room = end, min(2 * room, largest)
 
-    def _bounds(self, pictures: np.ndarray, ceilings: np.ndarray, relate: Relate | None = None) -> np.ndarray:
+    def _bounds(self, pictures: np.ndarray, word_bounds: np.ndarray, relate: Relate | None = None) -> np.ndarray:
         sizes = self._searched.sizes[pictures]
-        logits = ceilings.take(self._searched.objects(pictures), 1) + self._priors[pictures].repeat(sizes)
+        logits = word_bounds.take(self._searched.objects(pictures), 1) + self._priors[pictures].repeat(sizes)
         concepts = dict(zip(self._words, logsigmoid(torch.from_numpy(logits)), strict=True))
         return Bounds(sizes, concepts, relate).truth(self._query.truths[0]).numpy()
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from blicket.engine.measures import Box
+from blicket.learners.calibrated import BOX_SLOPE
 
 WIDTH = 20  # dimensions, of each attribute. CLEVR's values need few of them, and the rest are for new values.
 EVERYTHING = 2.0  # a half-width that covers the unit sphere from anywhere on it
@@ -79,8 +79,7 @@ def distances(points: Tensor, others: Tensor) -> Tensor:
 def value_embedding(centre: Tensor, narrow: Tensor, reach: float = REACH, gain: float = GAIN) -> Tensor:
     """Of what is within `reach` of `centre` [dim], in the attributes that `narrow` [attributes] marks."""
     narrow = narrow.repeat_interleave(WIDTH)
-    slope = 0.25 / Box.TEMPERATURE / math.log(2)  # of the measure, at a box's side
-    calibration = centre.new_tensor([gain / (slope * UNRELATED), gain * reach])
+    calibration = centre.new_tensor([gain / (BOX_SLOPE * UNRELATED), gain * reach])
     return torch.cat([centre * narrow, EVERYTHING * ~narrow, calibration])
 
 
@@ -95,7 +94,7 @@ def competed(logits: Tensor) -> Tensor:
 
 
 class Sameness(nn.Module):
-    """ "Same colour" and its kin, as relational concepts (FALCON, A.7): each is a region round a difference of 0."""
+    """ "Same colour" and the like, as relational concepts (FALCON, A.7): each is a region round a difference of 0."""
 
     def __init__(self, attributes: int) -> None:
         super().__init__()

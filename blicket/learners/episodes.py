@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from blicket.grammar.vocabulary import Role
-from blicket.learners.form_learner import Kin
-from blicket.learners.forms import MOST_SHOTS
+from blicket.learners.cones import MOST_SHOTS
+from blicket.learners.form_learner import Relatives
 from blicket.learners.rivals import COHORT, COUNTER_EXAMPLE, WORD
 from blicket.learners.samples import QUESTIONS, Samples
 from blicket.learners.views import ViewSpace, unit
@@ -36,7 +36,7 @@ class Episodes(NamedTuple):
     examples: Tensor
     """[episodes, shots]: numbers of objects."""
     present: Tensor
-    kin: Kin
+    relatives: Relatives
     known: Tensor
     """[episodes, cohort]"""
     rivals: Tensor
@@ -44,7 +44,7 @@ class Episodes(NamedTuple):
     own_rivals: Tensor
     """[episodes, further rivals, dim]"""
     counts: Tensor
-    """[episodes, all rivals]: as in `Field`."""
+    """[episodes, all rivals]: as in `RivalCosines`."""
     kinds: Tensor
     questions: Tensor
     """[episodes, 2 * QUESTIONS]: numbers of objects, first those that are to get a yes."""
@@ -137,7 +137,7 @@ class Fold:
         return Episodes(
             examples,
             present,
-            Kin.of(self._means, self._counts, edges, self._views),
+            Relatives.of(self._means, self._counts, edges, self._views),
             known,
             unit(torch.cat([self.cohort, self._means, taught]), self._views),
             unit(torch.cat([(rest @ self.points)[:, None], neighbour, self.points[shown]], 1), self._views),

@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from blicket.learners.episodes import Episodes, Fold
 from blicket.learners.form_learner import FormLearner
-from blicket.learners.rivals import Field, Rivals
+from blicket.learners.rivals import RivalCosines
 from blicket.learners.samples import QUESTIONS, Samples
 from blicket.learners.views import View, cosines, fit_space
 
@@ -36,13 +36,13 @@ def cross_fitted_folds(samples: Samples, views: Sequence[View], relative_share: 
     return [fold for fold in folds if fold.concepts]
 
 
-def meta_train(learner: FormLearner, rivals: Rivals, folds: Sequence[Fold], steps: int) -> None:
-    weights = [*learner.parameters(), *rivals.parameters()]
+def meta_train(learner: FormLearner, folds: Sequence[Fold], steps: int) -> None:
+    weights = [*learner.parameters()]
     optimiser = torch.optim.AdamW(weights, LEARNING_RATE, weight_decay=WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for step in range(steps if folds else 0):
         fold = folds[step % len(folds)]
-        predicted = _answer(learner, rivals, fold, fold.draw(EPISODES))
+        predicted = _answer(learner, fold, fold.draw(EPISODES))
         optimiser.zero_grad()
         binary_cross_entropy_with_logits(predicted, ANSWERS.expand_as(predicted)).backward()
         torch.nn.utils.clip_grad_norm_(weights, 1)
@@ -51,22 +51,22 @@ def meta_train(learner: FormLearner, rivals: Rivals, folds: Sequence[Fold], step
 
 
 @torch.no_grad()
-def accuracy(learner: FormLearner, rivals: Rivals, folds: Sequence[Fold], episodes: int) -> float | None:
+def accuracy(learner: FormLearner, folds: Sequence[Fold], episodes: int) -> float | None:
     """None if the folds allow no episode."""
-    predicted = [_answer(learner, rivals, fold, fold.draw(episodes)) for fold in folds if fold.concepts]
+    predicted = [_answer(learner, fold, fold.draw(episodes)) for fold in folds if fold.concepts]
     return float(((torch.cat(predicted) > 0) == ANSWERS).float().mean()) if predicted else None
 
 
-def _answer(learner: FormLearner, rivals: Rivals, fold: Fold, episodes: Episodes) -> Tensor:
+def _answer(learner: FormLearner, fold: Fold, episodes: Episodes) -> Tensor:
     """The log odds [episodes, questions]."""
-    inputs = fold.points[episodes.examples], episodes.present, episodes.kin, episodes.known
+    inputs = fold.points[episodes.examples], episodes.present, episodes.relatives, episodes.known
     forms = torch.func.functional_call(learner, {"cohort": fold.cohort}, inputs)
     asked, views, both = fold.points[episodes.questions], learner.views, (episodes.rivals, episodes.own_rivals)
-    field = Field(
+    rivals = RivalCosines(
         torch.cat([cosines(asked, part, views) for part in both], 2),
         torch.cat([forms.cosines(part, views) for part in both], 1),
         episodes.counts,
         episodes.kinds,
     )
-    logits: Tensor = rivals(forms, forms.cosines(asked, views), field)
+    logits: Tensor = learner.rivals(forms, forms.cosines(asked, views), rivals)
     return logits.masked_fill(~episodes.present[:, None], -1e4).amax(-1)

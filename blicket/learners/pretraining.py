@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from blicket.learners.forms import Forms
+from blicket.learners.cones import GAIN, THRESHOLD, Forms
 from blicket.learners.samples import CLUTTER_SHARE, Samples
 from blicket.learners.views import unit
 
 STEPS, LEARNING_RATE = 300, 0.05
 QUESTIONS = 128  # of each answer, for each concept
 RELATIVE_SHARE = 0.2  # of the negatives
-GAIN = 12.0
 SHRINKAGE = 0.1  # holds a concept's gains and threshold to the common ones, the more firmly the fewer its pictures
 
 
@@ -32,7 +31,7 @@ def pretrain(samples: Samples, points: Tensor, views: Tensor, concepts: Sequence
 
     def shapes() -> tuple[Tensor, Tensor]:
         gains = GAIN / views.shape[1] * softplus(2 * (common + own)[:, 1:] + 0.5) + 1e-3
-        return gains, -gains.sum(-1) * (0.3 + (common + own)[:, 0] / 5)
+        return gains, -gains.sum(-1) * (THRESHOLD + (common + own)[:, 0] / 5)
 
     optimiser = torch.optim.Adam([common, own], LEARNING_RATE)
     for _ in range(STEPS):

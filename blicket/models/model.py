@@ -12,13 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from blicket.common.devices import find_device
-from blicket.engine.measures import Box
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.learners import FalconR, Learner
-from blicket.learners.comparing import compare_by_measure
+from blicket.learners.known import KnownWords
+from blicket.learners.learner import BaseLearner
+from blicket.learners.lookup import LEARNERS
 from blicket.learners.operators import Operator, summarised
 from blicket.learners.relations import RelationHead
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.detectors.choice import Source
 from blicket.perception.encoders.protocol import Encoder
 from blicket.perception.scenes import Perception
@@ -26,6 +27,7 @@ from blicket.perception.scenes import Perception
 Settings = dict[str, Any]
 
 LACKING = "This knowledge base's model has parts that this Blicket lacks. Upgrade Blicket."
+LEARNER_PARTS = ("rivals.", "sameness.")  # their stored names lack the prefix "learner."
 
 
 def pack_heads(**heads: nn.Module | None) -> bytes:
@@ -34,27 +36,44 @@ def pack_heads(**heads: nn.Module | None) -> bytes:
     The setting "converses" may give any of them a name for when it is turned around: {"wearing": "worn"}.
     """
     weights = nn.ModuleDict({name: head for name, head in heads.items() if head is not None}).state_dict()
-    return safetensors.torch.save({name: tensor.cpu().contiguous().clone() for name, tensor in weights.items()})
+    stored = {_stored_name(name): tensor.cpu().contiguous().clone() for name, tensor in weights.items()}
+    return safetensors.torch.save(stored)
+
+
+def unpack_heads(heads: bytes) -> dict[str, Tensor]:
+    """The state dict of what `pack_heads` was given."""
+    weights = safetensors.torch.load(heads)
+    return {f"learner.{name}" if name.startswith(LEARNER_PARTS) else name: tensor for name, tensor in weights.items()}
+
+
+def _stored_name(name: str) -> str:
+    part = name.removeprefix("learner.")
+    return part if part.startswith(LEARNER_PARTS) else name
 
 
 class Model(ABC):
-    """Its heads are a "projection" of features to points, a "learner", and whatever else its kind needs."""
+    """Its heads are a "projection" of features to points, a "learner", and any for relations and metaconcepts.
 
-    PARTS: ClassVar[Settings]
-    """What its settings must name, so that other kinds can stand beside it."""
+    The learner decides all about words. A subclass says only how pictures are seen.
+    """
+
+    fixed_relations: ClassVar[bool] = False
+    """Whether its own `relations` follow from where the objects are, so that they cannot be taught."""
 
     def __init__(self, settings: Settings, heads: bytes, device: str | torch.device | None) -> None:
         self.device, self._settings, self.fingerprint = find_device(device), settings, settings["features"]
-        if not self._implements(settings):
+        learner = LEARNERS.get(settings["learner"])
+        if learner is None or settings.get("measure") not in learner.measure_names or not self._has_encoder():
             raise BlicketError(LACKING)
         self._learned: list[str] = settings.get("learned_relations", [])
         self._converses: dict[str, str] = settings.get("converses", {})
         self.relations = [*self._learned, *self._converses.values()]
         self.converses = self._converses | {other: one for one, other in self._converses.items()}
-        weights = safetensors.torch.load(heads)
+        weights = unpack_heads(heads)
         try:
             with torch.device("meta"):  # no initialisation, which would draw on the host's random numbers
-                self._heads = nn.ModuleDict(self._blank_heads(weights))
+                self._heads = nn.ModuleDict(self._perception_heads(weights))
+                self._heads["projection"], self._heads["learner"] = learner.for_weights(settings, weights)
                 if self._learned:
                     dim = weights["relations.looks.weight"].shape[1]
                     self._heads["relations"] = RelationHead(len(self._learned), dim)
@@ -72,6 +91,10 @@ class Model(ABC):
             points: Tensor = self._heads["projection"](torch.tensor(features, device=self.device))
         return points
 
+    def known_words(self, knowledge: KnowledgeBase) -> KnownWords:
+        """What the learner reads of a knowledge base in order to score its words."""
+        return KnownWords(knowledge, self.embed, self.device)
+
     def relate(self, name: str, points: Tensor, shares: Tensor, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """The log odds [pairs] of one of `relations`. `shares` [objects, 4] are the boxes, as shares of the picture."""
         if name not in self._learned:
@@ -88,7 +111,7 @@ class Model(ABC):
 
     def update(self, embeddings: np.ndarray, features: Sequence[np.ndarray], news: nx.DiGraph) -> np.ndarray:
         """If the model `is_online`: a word's embeddings, after further examples and edges."""
-        learner, old = cast(FalconR, self.learner), torch.tensor(embeddings, device=self.device)
+        learner, old = self.learner, torch.tensor(embeddings, device=self.device)
         examples = self.embed(np.stack(features)) if features else old.new_empty(0, learner.dim)
         with torch.autocast(self.device.type, enabled=False), torch.no_grad():
             return learner.update(old, examples, news).cpu().numpy()
@@ -96,7 +119,7 @@ class Model(ABC):
     def compare(self, first: np.ndarray, second: np.ndarray) -> Tensor:
         """Two tables of embeddings to [first, second, channels]."""
         with torch.autocast(self.device.type, enabled=False):
-            return self._compare(*(torch.as_tensor(table, device=self.device) for table in (first, second)))
+            return self.learner.compare(*(torch.as_tensor(table, device=self.device) for table in (first, second)))
 
     def judge(self, metaconcept: str, comparisons: Tensor, groups: np.ndarray) -> np.ndarray:
         """The log odds [questions], from a word's `compare` with all others, and their `groups` [questions, others]."""
@@ -107,24 +130,23 @@ class Model(ABC):
 
     @property
     def is_online(self) -> bool:
-        return isinstance(self.learner, FalconR)
+        return self.learner.is_online
 
     @property
-    def learner(self) -> Learner:
-        return cast(Learner, self._heads["learner"])
+    def learner(self) -> BaseLearner:
+        return cast(BaseLearner, self._heads["learner"])
 
     def adopt(self, scene: PictureScene) -> PictureScene:
         """A scene that was seen with another encoder, with this one's features."""
         raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
 
-    def _compare(self, first: Tensor, second: Tensor) -> Tensor:
-        return compare_by_measure(Box(), first[:, :-2], second[:, :-2])  # without the scale and the bias
-
-    def _implements(self, settings: Settings) -> bool:
-        return settings.items() >= self.PARTS.items()
+    def _perception_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
+        """Blank networks for the stored `weights` of a detector or an encoder."""
+        return {}
 
     @abstractmethod
-    def _blank_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]: ...
+    def _has_encoder(self) -> bool:
+        """Whether this release can compute the features that the settings name."""
 
     @abstractmethod
     def _detector(self) -> Source: ...

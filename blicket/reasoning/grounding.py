@@ -17,11 +17,9 @@ from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SIGNATURES, Program, steps
 from blicket.grammar.vocabulary import Role
+from blicket.learners.learner import UpperBound
 from blicket.models.model import Model
-from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
-from blicket.reasoning.competition import competition
-from blicket.reasoning.competition.base import Unopposed
 from blicket.reasoning.relating import Relations, Seen
 
 NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
@@ -33,12 +31,11 @@ class Grounding:
 
     def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
         self._knowledge, self._model = knowledge, model
-        self._neighbourhoods = Neighbourhoods(knowledge)
-        self._competition = competition(knowledge, model, self._neighbourhoods)
+        self._learner, self._known = model.learner, model.known_words(knowledge)
         self._relations = Relations(knowledge, model)
         self._concepts: dict[str, None] = {}
         self._kinds: dict[str, list[str]] = {}
-        self._embeddings = cache(lambda name: knowledge.embeddings_under(self._number(name)))
+        self._embeddings = cache(lambda name: self._known.embeddings_of(self._number(name)))
 
     def include(self, program: Program) -> None:
         """Raises if a word of the program cannot be recognised."""
@@ -57,7 +54,7 @@ class Grounding:
                     )
                 self._concepts[word] = None
             elif role is Role.ATTRIBUTE and word not in self._kinds:
-                values = map(self._knowledge.name, sorted(self._neighbourhoods.values(self._number(word))))
+                values = map(self._knowledge.name, sorted(self._known.graph.values(self._number(word))))
                 if not (seen := [value for value in values if self._embeddings(value)]):
                     raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
                 self._kinds[word] = self._distinct(seen)
@@ -80,7 +77,7 @@ class Grounding:
                     columns[key] = len(distinct)
                     distinct.append(embedding)
                 places[-1].append(columns[key])
-        table = self._competition.logits(points, distinct) if distinct else points[:, :0]
+        table = self._learner.logits(points, distinct, self._known) if distinct else points[:, :0]
         logits = points.new_empty(len(points), len(names))
         for column, (word, own) in enumerate(zip(names, places, strict=True)):
             # Whatever is a kind of the concept counts for it, so a genus is never less likely than its species.
@@ -90,12 +87,21 @@ class Grounding:
                 logits[:, column] = _no_further(table[:, own], self._embeddings(name), self._number(name))
         return logits
 
-    def unopposed(self, name: str) -> Unopposed:
-        return self._competition.unopposed(self._embeddings(name))
+    def choose(self, points: Tensor, logits: Tensor, names: Sequence[str]) -> Tensor:
+        """The probabilities [objects, names] if at most one of the words holds, from their `logits` with the prior."""
+        places = {name: place for place, name in enumerate(names)}
+        distinct = self._distinct(names[::-1])  # of two names for one thing, the first gets all
+        columns, chances = [places[name] for name in distinct], torch.zeros_like(logits)
+        words = [*map(self._number, distinct)]
+        chances[:, columns] = self._learner.choose(logits[:, columns], points, words, self._known)
+        return chances
+
+    def upper_bound(self, name: str) -> UpperBound:
+        return self._learner.upper_bound(self._embeddings(name), self._known)
 
     def priors(self, sizes: np.ndarray) -> np.ndarray:
         """[scenes]: what is added to the log odds of each one's objects."""
-        by_size = [self._competition.prior(size or 1) for size in range(sizes.max(initial=0) + 1)]
+        by_size = [self._learner.scene_prior(size or 1) for size in range(sizes.max(initial=0) + 1)]
         return np.array(by_size, np.float32)[sizes]
 
     def scores(self, tape: Tape, scenes: Sequence[PictureScene] | Seen) -> tuple[Tensor, Tensor]:
@@ -113,9 +119,9 @@ class Grounding:
         values = next((values for kind, values in self._kinds.items() if sameness(kind) == relation), None)
         if values is None:
             return self._relations.scores(relation, seen, anchors, others)
-        points, embeddings = seen.points, [self._embeddings(value)[0] for value in values]
+        points, vectors = seen.points, self._known.vectors([self._embeddings(value)[0] for value in values])
         pairs = torch.from_numpy(np.stack([anchors, others])).to(points.device)
-        same = self._competition.same_value(points, self.logits(points, values), embeddings, pairs)
+        same = self._learner.same_value(self.logits(points, values), points, vectors, pairs)
         return same.log().clamp(NEVER, 0)
 
     def _spoken(self, values: Sequence[str]) -> dict[str, str]:
@@ -135,7 +141,10 @@ class Grounding:
 
     def _distinct(self, names: Sequence[str]) -> list[str]:
         """Of the names for one thing, the last: it is the user's own."""
-        return [*{self._competition.meaning(self._own_embeddings(name)): name for name in names}.values()]
+        if not self._learner.reuses_embeddings:
+            return [*names]
+        meanings = [frozenset(row.vector.tobytes() for row in self._own_embeddings(name)) for name in names]
+        return [*dict(zip(meanings, names, strict=True)).values()]
 
     def _own_embeddings(self, name: str) -> Sequence[Embedding]:
         """Those of its kinds stand in only where it has none."""
@@ -149,7 +158,7 @@ class Grounding:
         seen = {embedding.concept for embedding in knowledge.all_embeddings()}
         words = [word for name in NOUN_ATTRIBUTES for _, word in knowledge.labelled(name)]
         attributes = [knowledge.concept(word.name) for word in words if word.role is Role.ATTRIBUTE]
-        return seen - set(knowledge.properties()).difference(*map(self._neighbourhoods.values, attributes))
+        return seen - set(knowledge.properties()).difference(*map(self._known.graph.values, attributes))
 
     def _number(self, name: str) -> int:
         return self._knowledge.concept(self._knowledge.require(name))

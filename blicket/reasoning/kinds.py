@@ -6,9 +6,7 @@ import numpy as np
 
 from blicket.answers.grounds import Match
 from blicket.models.model import Model
-from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.reasoning.competition import competition
 
 AT_ONCE = 1024  # objects
 
@@ -18,7 +16,7 @@ class Matcher:
 
     def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
         self._knowledge, self._model = knowledge, model
-        self._competition = competition(knowledge, self._model, Neighbourhoods(knowledge))
+        self._known = model.known_words(knowledge)
 
     def matches(self, word: str, objects: Sequence[int], features: Sequence[np.ndarray]) -> Iterator[Match | None]:
         """For each object. None if the word's only seen kinds are its equivalents."""
@@ -27,7 +25,7 @@ class Matcher:
         is_own = np.array([embedding.concept == own for embedding in embeddings])
         for start in range(0, len(objects), AT_ONCE):
             points = self._model.embed(np.stack(features[start : start + AT_ONCE]))
-            table = self._competition.logits(points, embeddings).numpy(force=True)
+            table = self._model.learner.logits(points, embeddings, self._known).numpy(force=True)
             for number, logits in zip(objects[start : start + AT_ONCE], table, strict=True):
                 best = int(np.where(is_own, -np.inf, logits).argmax())
                 kind, decides = self._knowledge.name(embeddings[best].concept), bool(logits[best] >= logits.max())

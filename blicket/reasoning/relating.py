@@ -71,6 +71,6 @@ class Relations:
             logits = seen.points.new_tensor(boxes.logits(name) if name in GEOMETRIC else np.full(len(anchors), NEVER))
         if name in self._pairs:
             taught = taught_relation(self._pairs[name], seen.boxes[others], seen.boxes[anchors])
-            shown, ceiling = map(logits.new_tensor, taught)
-            logits = logits.maximum(shown).minimum(ceiling)
+            shown, cap = map(logits.new_tensor, taught)
+            logits = logits.maximum(shown).minimum(cap)
         return logsigmoid(logits).clamp(min=NEVER)

@@ -17,10 +17,10 @@ from blicket.common.devices import find_device
 from blicket.common.display import progress
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.models.kinds import KINDS, PhotoModel
+from blicket.models.kinds import PhotoModel
 from blicket.models.model import Settings
 from blicket.perception.encoders.colours import colours
-from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint
+from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint, is_of_crops
 from blicket.perception.encoders.protocol import BATCH
 from blicket.perception.pictures import crop, read_picture
 from blicket.research.datasets.corpus import Region, SceneGraph
@@ -67,16 +67,15 @@ def cached_features(regions: Sequence[Region], checkpoint: str, coloured: bool =
     return torch.from_numpy(np.stack([np.concatenate([part[region] for part in parts]) for region in regions]))
 
 
-def photo_kind(settings: Settings) -> type[PhotoModel]:
-    kind = KINDS.get(settings.get("learner", ""))
-    if kind is None or not issubclass(kind, PhotoModel):
+def require_photo_model(settings: Settings) -> None:
+    if not is_of_crops(settings.get("features", "")):
         raise BlicketError("This model is not made for photographs, so it cannot be measured on them.")
-    return kind
 
 
 def cached_scenes(graphs: Sequence[SceneGraph], settings: Settings) -> list[PictureScene]:
     """What `see` gives for the true boxes with a model of these settings, but without the crops."""
-    regions, coloured = [region for graph in graphs for region in graph.regions], photo_kind(settings).COLOURED
+    require_photo_model(settings)
+    regions, coloured = [region for graph in graphs for region in graph.regions], PhotoModel.sees_colours(settings)
     features = cached_features(regions, settings["encoder"], coloured).split([len(graph.regions) for graph in graphs])
     return [
         PictureScene(

@@ -4,21 +4,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import safetensors.torch
 import torch
 
 from blicket.common.display import status
+from blicket.learners.cones import Forms
 from blicket.learners.episodes import Fold
 from blicket.learners.form_learner import FormLearner, unlikeness
-from blicket.learners.forms import Forms
 from blicket.learners.meta_training import accuracy, cross_fitted_folds, meta_train
 from blicket.learners.pretraining import pretrain
-from blicket.learners.rivals import Rivals
 from blicket.learners.samples import Fact, Samples
 from blicket.learners.views import View, fit_space, unit
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import FormModel
-from blicket.models.model import pack_heads
+from blicket.models.kinds import PhotoModel
+from blicket.models.model import pack_heads, unpack_heads
 from blicket.ontology.knowledge import Relation
 from blicket.perception.detectors.choice import SETTINGS
 from blicket.perception.encoders.crops import view_columns
@@ -79,12 +77,11 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     rows = torch.stack([embeddings[name] for name in cohort])
     unlike = unlikeness(space(samples.features[samples.in_domain]), samples.classes[samples.in_domain], space.views)
     learner = FormLearner(space.views, unit(Forms.unpack(rows, space.views).means, space.views), unlike)
-    rivals = Rivals()
     if recipe.start:
-        _start_from(recipe.start, learner, rivals)
+        _start_from(recipe.start, learner)
     if not recipe.start or len(cohort) >= LEAST_CONCEPTS:
         with status("Meta-training"):
-            meta_train(learner, rivals, cross_fitted_folds(samples, views, recipe.relative_share), steps)
+            meta_train(learner, cross_fitted_folds(samples, views, recipe.relative_share), steps)
 
     score = None
     if recipe.validation:
@@ -92,12 +89,13 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
         both = _samples(recipe, recipe.training + recipe.validation, base + unseen, encoder)
         new = [name for name in both.leaves if name in unseen]
         folds = [Fold(both, space, new, both.pictures % 2 == half, recipe.relative_share) for half in (0, 1)]
-        score = accuracy(learner, rivals, folds, VALIDATION_EPISODES)
+        score = accuracy(learner, folds, VALIDATION_EPISODES)
     with status("Learning relations"):
         relations, named = learn_relations(corpus.graphs, encoder, space, max(1, steps // 8), seed)
 
-    settings = FormModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject) | named | {"cohort": cohort}
-    heads = pack_heads(projection=space, learner=learner, rivals=rivals, relations=relations)
+    settings = PhotoModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject, "cone", learner.name)
+    settings |= named | {"cohort": cohort}
+    heads = pack_heads(projection=space, learner=learner, relations=relations)
     vectors = {word: embedding.numpy() for word, embedding in embeddings.items()}
     model = replace(words_of(recipe, words), settings=settings, heads=heads, embeddings=vectors)
     if recipe.start:
@@ -118,10 +116,10 @@ def words_of(recipe: Recipe, words: Sequence[str]) -> ModelFolder:
     return ModelFolder({}, b"", vocabulary, facts, {})
 
 
-def _start_from(model: ModelFolder, learner: FormLearner, rivals: Rivals) -> None:
+def _start_from(model: ModelFolder, learner: FormLearner) -> None:
     """The networks see only cosines, so they serve any space that has the same views."""
-    heads = torch.nn.ModuleDict({"learner": learner, "rivals": rivals})
-    weights = safetensors.torch.load(model.heads)
+    heads = torch.nn.ModuleDict({"learner": learner})
+    weights = unpack_heads(model.heads)
     heads.load_state_dict({name: weights[name] for name, _ in heads.named_parameters()}, strict=False)
 
 

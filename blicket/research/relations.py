@@ -25,7 +25,7 @@ from blicket.perception.geometry import DIRECTIONS, Boxes
 from blicket.research.datasets.corpus import SceneGraph
 from blicket.research.datasets.gqa import read_scene_graphs
 from blicket.research.datasets.gqa_relations import CONVERSES, is_tested, labelled
-from blicket.research.features import cached_features, cached_scenes, photo_kind
+from blicket.research.features import cached_features, cached_scenes, require_photo_model
 from blicket.research.scratch import scratch_reasoner
 
 MIN_PICTURES = 10  # for a relation to be learned
@@ -50,7 +50,7 @@ def learn_relations(
 def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
     """Each relation on true boxes. "val" has the photographs that were trained on."""
     folder = ModelFolder.read(model_name(model or "photos"))
-    photo_kind(folder.settings)
+    require_photo_model(folder.settings)
     scorer = load_model(folder.settings, folder.heads, None)
     names = [*GEOMETRIC, *(name for name in CONVERSES if name in scorer.relations)]
     graphs = [g for g in read_scene_graphs(data / "gqa") if g.links and is_tested(g) == (split == "test")]

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from blicket.learners.attribute_learner import AttributeLearner
+from blicket.learners.cones import Forms
 from blicket.learners.form_learner import FormLearner
-from blicket.learners.forms import Forms
 from blicket.learners.samples import Samples
 from blicket.models.folder import ModelFolder
 from blicket.models.kinds import load_model

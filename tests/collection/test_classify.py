@@ -13,6 +13,7 @@ from blicket import BlicketError
 from blicket.cli.demo import PICTURES
 from blicket.collection import classifying
 from blicket.collection.shards import Shard, Stamp
+from blicket.learners.form_learner import FormLearner
 from blicket.research.datasets.coco import read_coco
 from tests.collection import made_up
 from tests.collection.albums import Album, answers, scene, taught
@@ -118,6 +119,39 @@ def test_the_prominent_object_speaks_unless_it_is_none_of_the_words(sorter, albu
     album["x.png"], album["y.png"] = scene("wug", "dax", prominent=1), scene("stone", "rock", "wug")
     *_, x, y = sorter.classify(album.folder)
     assert [(row.concept, row.box[0]) for row in (x, y)] == [("dax", 45), ("wug", 85)]
+
+
+def test_ask_find_and_classify_take_a_words_probability_from_the_learner(kb, album, monkeypatch):
+    def probabilities():
+        asked = reasoner.ask("Is there a wug?", picture)
+        (found,), (row,) = reasoner.find("a wug"), reasoner.classify(folder, threshold=0.01)
+        return [asked.probability if asked.value else 1 - asked.probability, found.probability, row.probability]
+
+    folder = album.folder / "near"
+    album["near/1.png"] = picture = scene({"wug": 1, "stone": 1})
+    with taught(kb, "wug") as reasoner:
+        reasoner.index(folder)
+        before = probabilities()
+        assert before == pytest.approx([before[0]] * 3, abs=2e-3)
+        monkeypatch.setattr(FormLearner, "compete", lambda self, table, *_: table.clamp(max=-2))
+        assert probabilities() == pytest.approx([1 / (1 + np.e**2)] * 3, abs=1e-3)
+        assert before[0] > 0.2
+
+
+def test_among_rivals_the_learner_chooses_from_the_log_odds_that_ask_has(sorter, album, monkeypatch):
+    def choose(self, logits, *others):
+        calls.append((logits, chosen := original(self, logits, *others)))
+        return chosen
+
+    calls, original = [], FormLearner.choose
+    monkeypatch.setattr(FormLearner, "choose", choose)
+    album["near/1.png"] = picture = scene({"wug": 1, "dax": 0.9})
+    (row,) = sorter.classify(album.folder / "near")
+    ((logits, chosen),) = calls
+    asked = sorter.ask_many([(f"Is there a {word}?", picture) for word in WORDS])
+    expected = [answer.probability if answer.value else 1 - answer.probability for answer in asked]
+    assert sorted(logits[0].sigmoid().tolist()) == pytest.approx(sorted(expected), abs=2e-3)
+    assert row.probability == pytest.approx(float(chosen.max()))
 
 
 def test_a_correction_counts_at_once_and_nothing_is_seen_twice(sorter, album):

@@ -104,10 +104,10 @@ def test_no_picture_is_above_its_bounds(request, model, text):
     searched = search.Searched(reasoner._store, reasoner._store.searchable())
     run = search.Search(reasoner._knowledge, reasoner._model, searched, reasoner._sought(text)[0])
     run.best(None)
-    ceilings = search.scan(searched, [*run._words.values()], reasoner._model.device)
+    bounds = search.scan(searched.shards, [*run._words.values()], reasoner._model.device)
     pictures = np.flatnonzero(run._odds > -1000)  # below that, all is impossible alike
     for relate in (None, search.partial(run._relate, pictures)):
-        assert (run._bounds(pictures, ceilings, relate) >= run._odds[pictures]).all()
+        assert (run._bounds(pictures, bounds, relate) >= run._odds[pictures]).all()
 
 
 def test_most_pictures_are_never_run(table, monkeypatch):
@@ -245,11 +245,11 @@ def test_the_scan_is_just_above_each_words_best_form(dim, counts, seed):
     random = np.random.default_rng(seed)
     words = [[torch.tensor(random.normal(size=shape), dtype=torch.float32) for shape in ((n, dim), n)] for n in counts]
     points, scales = quantised(np.vstack([random.normal(size=(5, dim)), words[0][0][:1], np.zeros((1, dim))]))
-    ceilings = np.zeros((len(words), len(points)), np.float32)
-    highest(SimpleNamespace(points=points, scales=scales), Linear.of(words), ceilings, 0)
+    bounds = np.zeros((len(words), len(points)), np.float32)
+    highest(SimpleNamespace(points=points, scales=scales), Linear.of(words), bounds, 0)
     exact = [(points * scales[:, None] @ weights.numpy().T + biases.numpy()).max(1) for weights, biases in words]
-    assert (ceilings - exact > -1e-3).all()
-    assert (ceilings - exact < 0.1).all()
+    assert (bounds - exact > -1e-3).all()
+    assert (bounds - exact < 0.1).all()
 
 
 def test_which_indexes_are_searched(kb, tmp_path):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from blicket import BlicketError, Program
 from blicket.engine import Executor
 from blicket.learners import FalconG, FalconR, NsclGnn
-from blicket.learners.falcon import LEARNERS, sampling
+from blicket.learners.falcon import sampling
 from blicket.learners.falcon.priors import DirichletPrior, GaussianPrior
 from blicket.learners.falcon.support import EXAMPLE, RELATIVES, VALUE, batch
-from tests.learners.test_contract import PAPERS, make, star
+from tests.learners.test_contract import PAPER_LEARNERS, PAPERS, make, star
 
 
 @settings(max_examples=20)
@@ -32,7 +32,7 @@ def test_a_batch_gives_what_its_episodes_give_alone(case, shapes):
     torch.testing.assert_close(learner(batch(episodes)), alone, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", PAPER_LEARNERS)
 def test_a_type_two_graph_reaches_the_values_through_their_attribute(name):
     learner, examples, known = make((name, "box"))
 

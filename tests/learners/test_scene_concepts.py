@@ -13,8 +13,8 @@ from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import Program
 from blicket.learners.attributes import GAIN, REACH, distances, value_embedding
 from blicket.learners.attributes import WIDTH as ATTRIBUTE_WIDTH
+from blicket.learners.calibrated import CalibratedBox
 from blicket.learners.curriculum import Curriculum
-from blicket.learners.embeddings import logit_table
 from blicket.learners.relations import as_shares
 from blicket.learners.scene_concepts import Batch
 from blicket.research.datasets.clevr import asked
@@ -81,5 +81,5 @@ def test_a_values_box_scores_by_the_distance_in_its_own_attribute(seed, attribut
     noise = torch.randn(6, 3, ATTRIBUTE_WIDTH, generator=torch.Generator().manual_seed(seed))
     centre, *points = torch.nn.functional.normalize(noise, dim=-1).flatten(1)
     points, embedding = torch.stack(points), value_embedding(centre, torch.arange(3) == attribute)
-    falls = REACH - logit_table(points, embedding[None])[:, 0] / GAIN
+    falls = REACH - CalibratedBox().logit_table(points, embedding[None])[:, 0] / GAIN
     assert falls == pytest.approx(distances(points, centre)[:, attribute], rel=0.15)

@@ -1,26 +1,35 @@
 """What FALCON's learners and its concept-centric baselines share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import networkx as nx
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
-from blicket.engine.measures import Box, Measure, VectorMeasure, find_measure
+from blicket.engine.measures import MEASURES, Box, Measure, VectorMeasure
 from blicket.errors import BlicketError
 from blicket.learners.falcon.messages import GraphNetwork
+from blicket.learners.falcon.space import ObjectSpace
 from blicket.learners.falcon.support import EXAMPLE, VALUE, Nodes, Support, read_graph
+from blicket.learners.known import KnownWords
+from blicket.learners.learner import BaseLearner, distance_cap
+from blicket.ontology.knowledge import Embedding
 
 
-class PaperLearner(nn.Module, ABC):
+class PaperLearner(BaseLearner):
+    """As in the paper, words have no rivals: each holds as far as its measure says, but for its counter-examples."""
+
+    measure_names = tuple(MEASURES)
     spread: Tensor
     """Of a known concept's numbers. The networks work in this unit, so that one setting suits every measure."""
     typical: Tensor
     """A known box's mean half-width, or a known vector's mean length."""
 
     def __init__(self, measure: str | Measure = "box", dim: int = 100) -> None:
-        super().__init__()
-        self.measure, self.dim = find_measure(measure), dim
+        super().__init__(measure, dim)
         if not isinstance(self.measure, Box | VectorMeasure):
             raise BlicketError("FALCON's learners take the measure box, hyperplane, hypercone or halfspace.")
         self._is_box = isinstance(self.measure, Box)
@@ -28,6 +37,12 @@ class PaperLearner(nn.Module, ABC):
         self.register_buffer("spread", torch.tensor(0.1 if self._is_box else 1.0))
         self.register_buffer("typical", torch.tensor(0.1 if self._is_box else 1.0))
         self.attribute = GraphNetwork([VALUE], dim, self._is_box)
+
+    @classmethod
+    def for_weights(cls, settings: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[nn.Module, Self]:
+        dim, views = weights["projection.views"].shape
+        learner = cls(settings["measure"], dim)
+        return ObjectSpace(learner.measure, len(weights["projection.mean"]), dim, views), learner
 
     def forward(self, support: Support) -> Tensor:
         """[episodes, width]"""
@@ -37,6 +52,15 @@ class PaperLearner(nn.Module, ABC):
         if not len(examples):
             raise BlicketError("A new concept needs an example.")
         return self.forward(self._read(examples, graph))
+
+    def compete(
+        self, table: Tensor, points: Tensor, embeddings: Sequence[Embedding], vectors: Tensor, known: KnownWords
+    ) -> Tensor:
+        directions = normalize(vectors[:, None, : self.dim], dim=-1)  # of a box's centre, or of the vector itself
+        for column, direction, embedding in zip(table.T, directions, embeddings, strict=True):
+            if (denied := known.counter_examples(embedding.concept)) is not None:
+                column.clamp_(max=distance_cap(normalize(points), direction, normalize(denied)))
+        return table
 
     def loss(self, known: Tensor) -> Tensor:
         """Its own term in meta-training, given the pretrained embeddings [episodes, width]."""

@@ -14,7 +14,18 @@ HIDDEN = 96  # of each direction of an LSTM
 
 
 class NsclGnn(PaperLearner):
-    """The examples' "average", moved by the concept graph. Without relatives, it is a prototypical network."""
+    """The examples' "average", moved by the concept graph. Without relatives, it is a prototypical network.
+
+    Args:
+        measure: "box", "hyperplane", "hypercone" or "halfspace".
+        dim: The length of an object's point.
+
+    >>> import networkx as nx
+    >>> NsclGnn("box", dim=8).eval().predict(torch.zeros(2, 8), nx.DiGraph({"wug": {}}, concept="wug")).shape
+    torch.Size([1, 16])
+    """
+
+    name = "nscl-gnn"
 
     def __init__(self, measure: str | Measure = "box", dim: int = 100) -> None:
         super().__init__(measure, dim)
@@ -34,7 +45,18 @@ class NsclGnn(PaperLearner):
 
 
 class NsclLstm(PaperLearner):
-    """One LSTM reads the examples, and another the relatives with their types."""
+    """One LSTM reads the examples, and another the relatives with their types.
+
+    Args:
+        measure: "box", "hyperplane", "hypercone" or "halfspace".
+        dim: The length of an object's point.
+
+    >>> import networkx as nx
+    >>> NsclLstm("box", dim=8).eval().predict(torch.zeros(2, 8), nx.DiGraph({"wug": {}}, concept="wug")).shape
+    torch.Size([1, 16])
+    """
+
+    name = "nscl-lstm"
 
     def __init__(self, measure: str | Measure = "box", dim: int = 100) -> None:
         super().__init__(measure, dim)

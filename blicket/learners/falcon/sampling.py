@@ -58,14 +58,35 @@ class Falcon(PaperLearner):
 
 
 class FalconG(Falcon):
-    """One graph network reads all the relatives, and another all the examples."""
+    """One graph network reads all the relatives, and another all the examples.
+
+    Args:
+        measure: "box", "hyperplane", "hypercone" or "halfspace".
+        dim: The length of an object's point.
+
+    >>> FalconG("box", dim=8).eval().predict(torch.zeros(2, 8), nx.DiGraph({"wug": {}}, concept="wug")).shape
+    torch.Size([1, 16])
+    """
+
+    name = "falcon-g"
 
     def _stars(self, support: Support, random: np.random.Generator) -> list[Support]:
         return [support]
 
 
 class FalconR(Falcon):
-    """The same networks as recurrent cells, which read one edge at a time. Their state is the embedding."""
+    """The same networks as recurrent cells, which read one edge at a time. Their state is the embedding.
+
+    Args:
+        measure: "box", "hyperplane", "hypercone" or "halfspace".
+        dim: The length of an object's point.
+
+    >>> FalconR("box", dim=8).eval().predict(torch.zeros(2, 8), nx.DiGraph({"wug": {}}, concept="wug")).shape
+    torch.Size([1, 16])
+    """
+
+    name = "falcon-r"
+    is_online = True
 
     def update(self, embeddings: Tensor, examples: Tensor, graph: nx.DiGraph) -> Tensor:
         """What `predict` or `update` gave, in the light of further examples and edges alone. Either may be empty."""

@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from random import Random
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +12,9 @@ from torch import Tensor, nn
 from blicket.common.display import progress
 from blicket.engine.measures import Box
 from blicket.engine.result import Result, Value
-from blicket.learners.falcon import LEARNERS, NsclLstm
+from blicket.learners.falcon import NsclLstm, PaperLearner
 from blicket.learners.falcon.support import EXAMPLE, VALUE, batch
+from blicket.learners.lookup import find_learner
 from blicket.research.datasets.falcon.task import DROPPED, PAPERS, Episode
 from blicket.research.falcon.pretrained import Pretrained
 
@@ -50,7 +52,7 @@ class ConceptPupil(Pupil):
     def __init__(self, pretrained: Pretrained, learner: str, type_two: bool = False) -> None:
         super().__init__()
         self.pretrained, self._type_two = pretrained, type_two
-        self.learner = LEARNERS[learner](pretrained.measure, pretrained.points.shape[1])
+        self.learner = cast(PaperLearner, find_learner(learner, pretrained.measure, pretrained.points.shape[1]))
         self.learner.settle(torch.stack([*pretrained.embeddings.values()]))
         # An LSTM has to learn to copy, which takes more episodes than to correct does. Boxes' networks are tiny.
         is_lstm = isinstance(self.learner, NsclLstm)

@@ -13,7 +13,8 @@ import torch
 from scipy import stats  # type: ignore[import-untyped, unused-ignore]
 
 from blicket.errors import BlicketError
-from blicket.learners.falcon import LEARNERS
+from blicket.learners.falcon import PaperLearner
+from blicket.learners.lookup import LEARNERS
 from blicket.perception.encoders.backbones import find_checkpoint
 from blicket.research.datasets.corpus import lineage
 from blicket.research.datasets.falcon.clevr import SPLITS, ClevrTask
@@ -25,7 +26,8 @@ from blicket.research.falcon.pupils import ConceptPupil, Pupil, marked
 from blicket.research.falcon.runs import Source
 
 MEASURES = ("box", "hyperplane", "hypercone")
-ALL, ABLATED = (*BASELINES, *LEARNERS), ("mac", "nscl-gnn", "falcon-g")
+PAPER_LEARNERS = [name for name, kind in LEARNERS.items() if issubclass(kind, PaperLearner)]
+ALL, ABLATED = (*BASELINES, *PAPER_LEARNERS), ("mac", "nscl-gnn", "falcon-g")
 SHARES = (0, 0.25, 0.5, 0.75, 1)
 FEWER_SPECIES = 50
 BIASED_EPISODES = 50  # for each concept
@@ -132,7 +134,7 @@ def continual(plan: Plan) -> list[Row]:
         return marks
 
     sources = plan.sources("cub")
-    return [*(plan.row(sources, cell, test) for cell in plan.cells([*LEARNERS], MEASURES)), plan.control(*sources)]
+    return [*(plan.row(sources, cell, test) for cell in plan.cells(PAPER_LEARNERS, MEASURES)), plan.control(*sources)]
 
 
 def biased(plan: Plan) -> list[Row]:
@@ -153,7 +155,8 @@ def biased(plan: Plan) -> list[Row]:
 
 def graph_types(plan: Plan) -> list[Row]:
     """Section C.2."""
-    cells = replace(plan, learner=plan.learner or "falcon-g").cells([*LEARNERS], MEASURES if plan.measure else ["box"])
+    measures = MEASURES if plan.measure else ["box"]
+    cells = replace(plan, learner=plan.learner or "falcon-g").cells(PAPER_LEARNERS, measures)
     return [
         {"graph": name, **plan.row(plan.sources("clevr"), cell, plan.keeping(1), type_two=name == "II")}
         for cell in cells
@@ -185,7 +188,7 @@ def related_concepts(plan: Plan) -> list[Row]:
 def entailment(plan: Plan) -> list[Row]:
     """Table 12: how well the measure ranks the pairs of a concept and its hypernym above all other pairs."""
     (source,), rows = plan.sources("cub"), []
-    for learner, measure in replace(plan, learner=plan.learner or "falcon-g").cells([*LEARNERS], MEASURES):
+    for learner, measure in replace(plan, learner=plan.learner or "falcon-g").cells(PAPER_LEARNERS, MEASURES):
         areas = [
             _area(cast(ConceptPupil, runs.trained(source, learner, measure, seed, plan.steps, False)), plan.split, seed)
             for seed in plan.seeds

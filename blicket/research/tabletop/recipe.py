@@ -92,7 +92,7 @@ def train_tabletop(data: Path | None, out: Path, plan: Plan) -> dict[str, object
 
 def detector_of(name: str) -> TabletopDetector:
     folder = ModelFolder.read(model_name(name))
-    if folder.settings.get("detector") != AttributeModel.PARTS["detector"]:
+    if folder.settings.get("detector") != AttributeModel.DETECTOR:
         raise BlicketError(f'The model "{name}" has no tabletop detector. Name "tabletop", or a folder of that recipe.')
     heads = torch.nn.ModuleDict({"detector": (detector := TabletopDetector())})
     heads.load_state_dict(safetensors.torch.load(folder.heads), strict=False)
@@ -150,9 +150,8 @@ def _model(
         detector=detector,
         backbone=encoder.backbone if plan.fine_tune else None,
         projection=concepts.space,
-        learner=AttributeLearner(torch.stack([*embeddings.values()])),
+        learner=AttributeLearner(torch.stack([*embeddings.values()]), concepts.sameness),
         relations=concepts.relations,
-        sameness=concepts.sameness,
     )
     settings = AttributeModel.settings(plan.encoder, fingerprint, [*known]) | {"learned_relations": CLEVR_RELATIONS}
     vectors = {word: vector.numpy() for word, vector in embeddings.items()}

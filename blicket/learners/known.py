@@ -1,0 +1,91 @@
+"""What a learner may read of a knowledge base while it scores words."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.ontology.graphs import Neighbourhoods
+from blicket.ontology.history import Origin
+from blicket.ontology.knowledge import Embedding, KnowledgeBase
+
+Result = TypeVar("Result")
+
+
+class KnownWords:
+    """The words of a knowledge base, by their numbers. Use it within transactions, until something changes.
+
+    A learner is handed one in `compete`, `upper_bound` and `choose`. This one says no to a word with one example:
+
+        def compete(self, table, points, embeddings, vectors, known):
+            for column, embedding in zip(table.T, embeddings):
+                if len(known.examples(embedding.concept)) < 2:
+                    column.clamp_(max=-1)
+            return table
+
+    Args:
+        knowledge: The knowledge base.
+        embed: Takes stored features [objects, features] to points [objects, dim].
+        device: Where the points are.
+    """
+
+    def __init__(self, knowledge: KnowledgeBase, embed: Callable[[np.ndarray], Tensor], device: torch.device) -> None:
+        self._knowledge, self._embed, self._device = knowledge, embed, device
+        self._results: dict[Hashable, Any] = {}
+        self.graph = Neighbourhoods(knowledge)
+        """How the words are related: each one's `rivals`, `siblings`, `companions` and `lineage`."""
+
+    @cached_property
+    def embeddings(self) -> list[Embedding]:
+        """Those of all words, the oldest first."""
+        return self._knowledge.all_embeddings()
+
+    @cached_property
+    def taught(self) -> set[int]:
+        """The words that were learned from the user's examples."""
+        return {embedding.concept for embedding in self.embeddings if embedding.origin is Origin.TAUGHT}
+
+    def embeddings_of(self, concept: int) -> list[Embedding]:
+        """Those by which a word is scored: its own, its equivalents' and its kinds'."""
+        return self.cached(self._knowledge.embeddings_under, concept)
+
+    def bundled(self, names: Iterable[str]) -> set[int]:
+        """The words with these names that still have the model's own embedding."""
+        return self._knowledge.pretrained(names)
+
+    def examples(self, concept: int) -> Tensor | None:
+        """[examples, dim], of the word and its equivalents. None if it has none."""
+        return self.cached(self._examples, concept)
+
+    def counter_examples(self, concept: int) -> Tensor | None:
+        """[counter-examples, dim], of the word and its hypernyms: what is no vireo is no kind of vireo either."""
+        return self.cached(self._counter_examples, concept)
+
+    def vectors(self, embeddings: Sequence[Embedding]) -> Tensor:
+        """[embeddings, width], on the device."""
+        rows = np.stack([embedding.vector for embedding in embeddings])
+        return torch.tensor(rows, dtype=torch.float32, device=self._device)
+
+    def cached(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
+        """`function(*arguments)`, computed once for this state of the knowledge base."""
+        key = function, arguments
+        if key not in self._results:
+            self._results[key] = function(*arguments)
+        result: Result = self._results[key]
+        return result
+
+    def _examples(self, concept: int) -> Tensor | None:
+        words = self._knowledge.alignments.with_equivalents([concept])
+        features = [row for word in words for row in self._knowledge.examples.features(word)]
+        return self._embed(np.stack(features)) if features else None
+
+    def _counter_examples(self, concept: int) -> Tensor | None:
+        denied = self._denied and self._denied & self.graph.lineage(concept)
+        return self._embed(np.stack(self._knowledge.examples.counter_features(denied))) if denied else None
+
+    @cached_property
+    def _denied(self) -> set[int]:
+        return set(self._knowledge.examples.denied())

@@ -1,0 +1,97 @@
+"""Finding a learner by its name, its class or an instance. This is the only list of the built-in ones."""
+
+import networkx as nx
+import torch
+from torch import Tensor
+
+from blicket.engine.measures import Measure, find_measure
+from blicket.errors import BlicketError
+from blicket.grammar.names import fold
+from blicket.learners.attribute_learner import AttributeLearner
+from blicket.learners.falcon import FalconG, FalconR, NsclGnn, NsclLstm
+from blicket.learners.fitting import FittingLearner
+from blicket.learners.form_learner import FormLearner
+from blicket.learners.learner import BaseLearner, Learner
+from blicket.learners.retired import GraphLearner
+
+_BUILT_IN = FormLearner, AttributeLearner, FittingLearner, NsclLstm, NsclGnn, FalconG, FalconR, GraphLearner
+LEARNERS: dict[str, type[BaseLearner]] = {kind.name: kind for kind in _BUILT_IN}
+
+
+def find_learner(
+    learner: str | Learner | type[Learner] | None = None,
+    measure: str | Measure | type[Measure] | None = None,
+    dim: int = 100,
+) -> BaseLearner:
+    """A learner that can also score, bound and compare words.
+
+    Args:
+        learner: A name such as "nscl-gnn", a class, or an instance. `predict` is all that it must have. By default it
+            is a `FittingLearner`, which suits any measure.
+        measure: What its embeddings are scored by. By default the learner's own `measure`, or else "hypercone".
+        dim: The length of an object's point, for a learner that is made here.
+
+    >>> class Prototype:
+    ...     def predict(self, examples, graph):
+    ...         return examples.mean(0, keepdim=True)
+    >>> type(find_learner(Prototype, "halfspace").measure).__name__
+    'HalfSpace'
+    >>> type(find_learner("nscl-gnn", "box", dim=8)).__name__
+    'NsclGnn'
+    """
+    found: object = FittingLearner if learner is None else learner
+    if isinstance(found, str):
+        found = _by_name(found)
+    if isinstance(found, type):
+        found = _instance(found, measure, dim)
+    if isinstance(found, BaseLearner):
+        if measure is not None and type(find_measure(measure)) is not type(found.measure):
+            raise BlicketError(f"This learner was made for the measure {type(found.measure).__name__}. Name no other.")
+        return found
+    if not isinstance(found, Learner):
+        raise BlicketError(f"{learner!r} is no learner. It needs a method `predict(examples, graph)`.")
+    return PluggedLearner(found, getattr(found, "measure", "hypercone") if measure is None else measure, dim)
+
+
+def _by_name(name: str) -> type[BaseLearner]:
+    for kind in LEARNERS.values():
+        if fold(kind.name) == fold(name):
+            return kind
+    raise BlicketError(f'There is no learner "{name}". Name one of {", ".join(LEARNERS)}, or implement Learner.')
+
+
+def _instance(kind: type, measure: str | Measure | type[Measure] | None, dim: int) -> object:
+    try:
+        if not issubclass(kind, BaseLearner):
+            return kind()
+        return kind(dim=dim) if measure is None else kind(measure=measure, dim=dim)
+    except TypeError as error:
+        if kind in LEARNERS.values():
+            raise BlicketError(f"{kind.__name__} needs trained weights, so it comes only with a model.") from None
+        raise BlicketError(f"Pass an instance of this learner, not its class: {error}") from None
+
+
+class PluggedLearner(BaseLearner):
+    """A user's learner that has only `predict`, with the defaults for all else."""
+
+    def __init__(self, learner: Learner, measure: str | Measure | type[Measure], dim: int) -> None:
+        super().__init__(measure, dim)
+        self._predict = learner.predict
+
+    def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
+        graph = graph.copy()
+        for _, node in graph.nodes(data=True):
+            if "embedding" in node:  # a knowledge base gives arrays
+                node["embedding"] = torch.asarray(node["embedding"], copy=True).to(examples)
+        forms = self._predict(examples, graph)
+        with torch.random.fork_rng(devices=[]):
+            width = self.measure.prior(1, examples.shape[1]).shape[1]
+        if not isinstance(forms, Tensor) or forms.shape[1:] != (width,) or not len(forms):
+            given = [*forms.shape] if isinstance(forms, Tensor) else type(forms).__name__
+            raise BlicketError(
+                f"A learner's `predict` must give a tensor [forms, {width}] for the measure "
+                f"{type(self.measure).__name__}, not {given}."
+            )
+        if not forms.isfinite().all():
+            raise BlicketError("A learner's `predict` gave numbers that are not finite.")
+        return forms
