@@ -1,15 +1,128 @@
-"""The one pass over every object of a search: an upper bound on each word's log odds."""
+"""The one pass over every object of a search, which bounds each word's log odds.
+
+Its kernels read a shard's 16-bit points straight from the memory map.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from torch import Tensor
 
-from blicket.collection.dots import Linear, highest, restore
-from blicket.collection.shards import Shard
+from blicket.collection.shards import LENGTH, Shard, quantised
+from blicket.engine.cpu.compiling import OPTIONS
+from blicket.engine.cpu.lanes import prefetch
 from blicket.learners.learner import UpperBound
+
+BLOCK = 8  # forms, which share each load of a point
+LANES = 32
+AHEAD = 2  # points, which memory fetches while the arithmetic goes on
+
+Array = np.ndarray
+
+
+class Linear(NamedTuple):
+    """The forms of several words. Zeros fill the weights up to whole blocks and lanes."""
+
+    weights: np.ndarray
+    scales: np.ndarray
+    lost: np.ndarray
+    """The most that the rounding of each one's weights can take from a product."""
+    biases: np.ndarray
+    starts: np.ndarray
+    """Of each word's forms, then the total."""
+
+    @staticmethod
+    def of(words: Sequence[tuple[Tensor, Tensor]]) -> "Linear":
+        weights, biases = (torch.cat(column).cpu().numpy() for column in zip(*words, strict=True))
+        whole, scales = quantised(weights)
+        lost = LENGTH * np.linalg.norm(weights - whole * scales[:, None], axis=1)
+        filled = np.pad(whole, [(0, -len(whole) % BLOCK), (0, -whole.shape[1] % LANES)])
+        return Linear(_aligned(filled), scales, lost, biases, np.cumsum([0, *(len(own) for _, own in words)]))
+
+
+@intrinsic
+def _dots(typing: Any, point: Any, weights: Any, first: Any) -> Any:
+    """The point's products with a block of rows. LLVM knows this pattern as the CPU's multiply-and-add of pairs."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        point, weights = (context.make_array(signature.args[k])(context, builder, arguments[k]) for k in range(2))
+        whole, dim = ir.IntType(32), point.nitems
+        narrow, wide, sums = (
+            ir.VectorType(*shape) for shape in ((ir.IntType(16), LANES), (whole, LANES), (whole, LANES // 2))
+        )
+        totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(BLOCK)]
+
+        def load(array: Any, at: Any) -> Any:
+            return builder.sext(
+                builder.load(builder.bitcast(builder.gep(array.data, [at]), narrow.as_pointer()), align=2), wide
+            )
+
+        with cgutils.for_range_slice(builder, dim.type(0), dim, dim.type(LANES)) as (at, _):
+            values = load(point, at)
+            for row, total in enumerate(totals):
+                start = builder.mul(builder.add(arguments[2], dim.type(row)), dim)
+                products = builder.mul(values, load(weights, builder.add(start, at)))
+                halves = (builder.shuffle_vector(products, products, sums([*range(odd, LANES, 2)])) for odd in (0, 1))
+                builder.store(builder.add(builder.load(total), builder.add(*halves)), total)
+        name = f"llvm.vector.reduce.add.v{sums.count}i32"
+        summed = cgutils.get_or_insert_function(builder.module, ir.FunctionType(whole, [sums]), name)
+        return cgutils.pack_array(builder, [builder.call(summed, [builder.load(total)]) for total in totals])
+
+    return types.UniTuple(types.int32, BLOCK)(point, weights, first), generate
+
+
+def highest(shard: Shard, forms: Linear, bounds: np.ndarray, first: int) -> None:
+    """Set `bounds` [words, objects], from the object `first` on, to the best of each word's forms."""
+    point, logits = _aligned(np.zeros(forms.weights.shape[1], np.int16)), np.empty(len(forms.weights), np.float32)
+    _highest(shard.points, shard.scales, forms, point, logits, bounds, first)
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """Torch starts its arrays at a cache line, so that no vector lies across two."""
+    return torch.tensor(array).numpy()
+
+
+@njit(cache=True, nogil=True, **OPTIONS)
+def _highest(
+    points: Array, scales: Array, forms: Linear, point: Array, logits: Array, bounds: Array, first: int
+) -> None:
+    weights, gains, lost, biases, starts = forms
+    dim = points.shape[1]
+    for row in range(len(points)):
+        for at in range(0, dim, LANES):
+            prefetch(points, (row + AHEAD) * dim + at)
+        for at in range(dim):
+            point[at] = points[row, at]
+        for block in range(0, len(weights), BLOCK):
+            products = _dots(point, weights, block)
+            for form in range(BLOCK):
+                logits[block + form] = products[form]
+        for form in range(len(biases)):
+            logits[form] = (logits[form] * gains[form] + lost[form]) * scales[row] + biases[form]
+        for word in range(len(bounds)):
+            best = logits[starts[word]]
+            for form in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+                best = max(best, logits[form])
+            bounds[word, first + row] = best
+
+
+@njit(cache=True, nogil=True, **OPTIONS)
+def restore(points: Array, scales: Array, objects: Array, restored: Array) -> None:
+    """Write these objects' points to `restored`, in single precision."""
+    for row in range(len(objects)):
+        place = objects[row]
+        scale = scales[place]
+        for at in range(points.shape[1]):
+            restored[row, at] = np.float32(points[place, at]) * scale
+
 
 SLACK = 0.01  # log odds, for the rounding of single precision
 NUMBERS_AT_ONCE = 2**19

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from blicket.collection.dots import restore
 from blicket.collection.index import Index
+from blicket.collection.scanning import restore
 from blicket.collection.shards import PICTURE
 from blicket.collection.store import Store
 from blicket.engine.segments import spread

@@ -15,7 +15,7 @@ from blicket.engine.measures import Measure, find_measure
 from blicket.engine.metaconcepts import entailment_features
 from blicket.learners.calibrated import logit_table
 from blicket.learners.known import KnownWords
-from blicket.learners.relations import PAIRS_AT_ONCE
+from blicket.learners.relation_head import PAIRS_AT_ONCE
 from blicket.ontology.knowledge import Embedding
 
 CROWD = 10  # objects; beyond this, a scene's size no longer lowers each one's prior

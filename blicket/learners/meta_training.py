@@ -1,17 +1,180 @@
-"""Meta-training: the default learner learns from episodes how to learn a concept, and how rivals bear on it."""
+"""Meta-training the default learner: a concept is taught as if it were new, among rivals, and then asked about."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from blicket.learners.episodes import Episodes, Fold
-from blicket.learners.form_learner import FormLearner
-from blicket.learners.rivals import RivalCosines
+from blicket.grammar.vocabulary import Role
+from blicket.learners.cones import MOST_SHOTS
+from blicket.learners.form_learner import FormLearner, Relatives
+from blicket.learners.rivals import COHORT, COUNTER_EXAMPLE, WORD, RivalCosines
 from blicket.learners.samples import QUESTIONS, Samples
-from blicket.learners.views import View, cosines, fit_space
+from blicket.learners.views import View, ViewSpace, cosines, fit_space, unit
+from blicket.ontology.graphs import Neighbourhoods
+from blicket.ontology.history import Origin
+from blicket.ontology.knowledge import KnowledgeBase
+
+SHOTS = (1, 1, 1, 1, 2, 3, 5, MOST_SHOTS)
+NEIGHBOURS = 4  # examples at most, of what a word is corrected on
+LIKENESS = 8  # log odds of being that, for each unit of cosine
+AGAIN = 0.7  # of the negatives after a correction, which show more of it
+VALUE_SHARE = 0.7  # of a value's negatives, which have another value of its attribute
+# Shares of the episodes.
+NO_SUPPLEMENT = 0.3
+TWO_FORMS = 0.1  # the word stands for two concepts
+TWIN = 0.1  # the model knows the concept already, by another name
+TAUGHT_WORDS = 0.25  # the user has taught other words too
+CORRECTED = 0.25  # a neighbour was shown, as a counter-example or under its own name
+# Of the known concepts, in each episode. Their objects then stand for those that no model was trained on.
+HIDDEN = 0.3
+
+
+class Episodes(NamedTuple):
+    examples: Tensor
+    """[episodes, shots]: numbers of objects."""
+    present: Tensor
+    relatives: Relatives
+    known: Tensor
+    """[episodes, cohort]"""
+    rivals: Tensor
+    """[rivals, dim]: those that all episodes draw on."""
+    own_rivals: Tensor
+    """[episodes, further rivals, dim]"""
+    counts: Tensor
+    """[episodes, all rivals]: as in `RivalCosines`."""
+    kinds: Tensor
+    questions: Tensor
+    """[episodes, 2 * QUESTIONS]: numbers of objects, first those that are to get a yes."""
+
+
+class Fold:
+    """Some concepts, among others that were made without them. The pictures that are `asked` about make nothing."""
+
+    def __init__(
+        self, samples: Samples, space: ViewSpace, new: Collection[str], asked: np.ndarray, relative_share: float
+    ) -> None:
+        self.points, self._views = space(samples.features), space.views
+        members, seen = samples.members, ~asked & ~np.isin(samples.names, list(new))
+        known = [name for name in members if name not in new and (members[name] & seen).any()]
+        negatives = {
+            name: samples.negative_weights(name, VALUE_SHARE if name in samples.values else relative_share, asked)
+            for name in new
+        }
+        self.concepts = [
+            name
+            for name in new
+            if (members[name] & asked).any() and (members[name] & ~asked).any() and negatives[name].any()
+        ]
+
+        def table(rows: Mapping[str, np.ndarray], names: Sequence[str], among: np.ndarray | bool = True) -> Tensor:
+            return torch.from_numpy(np.array([rows[name] * among for name in names], np.float32)).view(-1, len(asked))
+
+        self._counts = (objects := table(members, known, seen)).sum(1)
+        self._means = objects @ self.points / self._counts[:, None]
+        nouns = [name for name in samples.leaves if name not in samples.values]
+        self._in_cohort = torch.tensor([name in nouns for name in known], dtype=torch.bool)
+        self.cohort = unit(self._means[self._in_cohort], self._views)
+        self._edges = _edges(samples, known, self.concepts)
+        self._is_noun = torch.tensor([name not in samples.values for name in self.concepts])
+        self._shown, self._yes = (table(members, self.concepts, side) for side in (~asked, asked))
+        self._members, self._classes, self._asked = self._shown + self._yes, samples.classes, torch.from_numpy(asked)
+        self._no = table(negatives, self.concepts)
+        self._denied = table({name: samples.negative_weights(name, 0.7, ~asked) for name in new}, self.concepts)
+        self._taught = table(members, [name for name in nouns if (members[name] & ~asked).any()], ~asked)
+
+    def draw(self, size: int) -> Episodes:
+        """From torch's global generator."""
+
+        def chance(share: float, *shape: int) -> Tensor:
+            return torch.rand(size, *shape) < share
+
+        first, second = torch.randint(len(self.concepts), (2, size))
+        is_noun, shots = self._is_noun[first], torch.tensor(SHOTS)[torch.randint(len(SHOTS), (size,))]
+        double = chance(TWO_FORMS) & (shots > 1) & is_noun & self._is_noun[second] & (first != second)
+        second = second.where(double, first)
+        picks = [_some(self._shown[concepts], MOST_SHOTS) for concepts in (first, second)]
+        from_second = double[:, None] & (torch.arange(MOST_SHOTS) % 2 == 1)
+        examples, present = (other.where(from_second, one) for one, other in zip(*picks, strict=True))
+        present &= torch.arange(MOST_SHOTS) < shots[:, None]
+        yes = torch.multinomial(self._yes[first] + self._yes[second], QUESTIONS, replacement=True)
+        no = torch.multinomial(self._no[first] * (1 - self._yes[second]) + 1e-30, QUESTIONS, replacement=True)
+
+        there = ~chance(HIDDEN, len(self._means))
+        edges = self._edges[first] & there[:, None] & (~chance(NO_SUPPLEMENT) & ~double)[:, None, None]
+        known = there[:, self._in_cohort]
+
+        objects, real = _some(self._taught, int(shots[0]))
+        taught = (self.points[objects] * real[..., None]).sum(1)
+        apart = (self._shown[first] + self._shown[second]) @ self._taught.T == 0
+        others = apart & (chance(TAUGHT_WORDS) & is_noun)[:, None] & (torch.rand(apart.shape) < torch.rand(size, 1))
+        rest = self._shown[first].scatter_reduce(1, examples, 1 - present.float(), "amin")
+
+        # Users correct a word on what it mistakes, and then ask about more of the same.
+        alike = (LIKENESS * self.points[examples[:, 0]] @ self.points.T / self._views.shape[1]).exp()
+        mistaken = torch.multinomial(self._denied[first] * (1 - self._shown[second]) * alike + 1e-30, 1)
+        neighbours = (
+            (self._classes == self._classes[mistaken]) * (1 - self._members[first]) * (1 - self._members[second])
+        )
+        shown, real_shown = _some(neighbours * ~self._asked, NEIGHBOURS)
+        real_shown &= torch.arange(NEIGHBOURS) < torch.randint(-2, NEIGHBOURS + 1, (size, 1)).clamp(min=1)
+        corrected, by_denial = chance(CORRECTED, 1) & real_shown[:, :1], chance(0.5, 1)
+        again = torch.multinomial(neighbours * self._asked + 1e-30, QUESTIONS, replacement=True)
+        no = again.where(corrected & chance(AGAIN, QUESTIONS) & (neighbours * self._asked).any(1, keepdim=True), no)
+        neighbour = (self.points[shown] * real_shown[..., None]).sum(1, keepdim=True)
+
+        counts = {
+            "cohort": self._counts[self._in_cohort] * (known & is_noun[:, None] & ~edges[:, 1, self._in_cohort]),
+            "siblings": self._counts * edges[:, 1],
+            "taught": real.sum(1) * others,
+            "twin": (rest.sum(1) * (chance(TWIN) & is_noun))[:, None],
+            "neighbour": real_shown.sum(1, keepdim=True) * (corrected & ~by_denial),
+            "denied": real_shown & corrected & by_denial,
+        }
+        sizes = torch.tensor([part.shape[1] for part in counts.values()])
+        return Episodes(
+            examples,
+            present,
+            Relatives.of(self._means, self._counts, edges, self._views),
+            known,
+            unit(torch.cat([self.cohort, self._means, taught]), self._views),
+            unit(torch.cat([(rest @ self.points)[:, None], neighbour, self.points[shown]], 1), self._views),
+            torch.cat([*counts.values()], 1),
+            torch.tensor([COHORT, WORD, WORD, COHORT, WORD, COUNTER_EXAMPLE]).repeat_interleave(sizes),
+            torch.cat([yes, no], 1),
+        )
+
+
+def _some(members: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`count` different objects [rows, count] of each row of `members`, and which are real, where it has fewer."""
+    keys, objects = torch.nn.functional.pad(members * (1 + torch.rand(members.shape)), (0, count)).topk(count)
+    return objects * (keys > 0), keys > 0
+
+
+def _edges(samples: Samples, known: Sequence[str], new: Sequence[str]) -> Tensor:
+    """[new, 2, known]: the hypernyms and the siblings that a knowledge base would give each new concept."""
+    knowledge = KnowledgeBase(None)
+    with knowledge.transaction(write=True):
+        event = knowledge.create("episodes", {}, b"")
+
+        def number(name: str) -> int:
+            return knowledge.intern(name, Role.CONCEPT, event)
+
+        places = {number(name): place for place, name in enumerate(known)}
+        for concept in places:
+            knowledge.set_embedding(concept, Origin.BUNDLED, np.zeros(1))
+        for subject, relation, other in samples.facts:
+            knowledge.add_fact(number(subject), relation, number(other), event)
+        neighbourhoods, edges = Neighbourhoods(knowledge), torch.zeros(len(new), 2, len(known), dtype=torch.bool)
+        for row, name in zip(edges, new, strict=True):
+            for _, node, kind in neighbourhoods.concept_graph(number(name)).edges(data="type"):
+                row[int(kind == "same_kind"), places[node]] = kind != "hyponym"
+    knowledge.database.close()
+    return edges
+
 
 CONCEPT_FOLDS, PICTURE_FOLDS = 5, 3
 EPISODES = 48  # in a step

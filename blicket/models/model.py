@@ -18,7 +18,7 @@ from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.learners.operators import Operator, summarised
-from blicket.learners.relations import RelationHead
+from blicket.learners.relation_head import RelationHead
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.detectors.choice import Source
 from blicket.perception.encoders.protocol import Encoder

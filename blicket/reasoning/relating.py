@@ -11,7 +11,7 @@ from blicket.engine.given import log_nearness
 from blicket.engine.scene import PictureScene
 from blicket.engine.words import NEARNESS
 from blicket.engine.world import NEVER
-from blicket.learners.pairs import taught_relation
+from blicket.learners.taught_relations import taught_relation
 from blicket.models.model import Model
 from blicket.ontology.examples import Pair
 from blicket.ontology.knowledge import KnowledgeBase

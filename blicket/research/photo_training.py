@@ -8,9 +8,8 @@ import torch
 
 from blicket.common.display import status
 from blicket.learners.cones import Forms
-from blicket.learners.episodes import Fold
 from blicket.learners.form_learner import FormLearner, unlikeness
-from blicket.learners.meta_training import accuracy, cross_fitted_folds, meta_train
+from blicket.learners.meta_training import Fold, accuracy, cross_fitted_folds, meta_train
 from blicket.learners.pretraining import pretrain
 from blicket.learners.samples import Fact, Samples
 from blicket.learners.views import View, fit_space, unit

@@ -13,9 +13,8 @@ from torch import Tensor
 
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.learners.pairs import taught_relation
-from blicket.learners.relation_training import Pairs, train_relations
-from blicket.learners.relations import RelationHead, as_shares
+from blicket.learners.relation_head import Pairs, RelationHead, as_shares, train_relations
+from blicket.learners.taught_relations import taught_relation
 from blicket.learners.views import ViewSpace
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.kinds import load_model

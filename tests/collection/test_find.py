@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import blicket
 from blicket import BlicketError, Program
 from blicket.collection import search
-from blicket.collection.dots import Linear, highest
 from blicket.collection.found import Found
 from blicket.collection.query import Query
+from blicket.collection.scanning import Linear, highest
 from blicket.collection.shards import quantised
 from blicket.engine.scene import PictureScene
 from tests.collection import made_up

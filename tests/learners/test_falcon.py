@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from blicket import BlicketError, Program
 from blicket.engine import Executor
 from blicket.learners import FalconG, FalconR, NsclGnn
-from blicket.learners.falcon import sampling
-from blicket.learners.falcon.priors import DirichletPrior, GaussianPrior
-from blicket.learners.falcon.support import EXAMPLE, RELATIVES, VALUE, batch
+from blicket.learners.falcon import paper_learners
+from blicket.learners.falcon.graph_network import EXAMPLE, RELATIVES, VALUE, batch
+from blicket.learners.falcon.paper_learners import DirichletPrior, GaussianPrior
 from tests.learners.test_contract import PAPER_LEARNERS, PAPERS, make, star
 
 
@@ -47,7 +47,7 @@ def test_a_type_two_graph_reaches_the_values_through_their_attribute(name):
 
 
 def test_falcon_r_goes_on_from_its_embedding_alone(monkeypatch):
-    monkeypatch.setattr(sampling, "CANDIDATES", 1)  # or a further example might choose another
+    monkeypatch.setattr(paper_learners, "CANDIDATES", 1)  # or a further example might choose another
     learner, examples, known = make(("falcon-r", "box"))
     first = learner.predict(examples[:1], star(known[:1]))
     later = learner.update(first, examples[:1], star([]))
@@ -61,7 +61,7 @@ def test_the_chosen_candidate_is_the_one_under_which_the_example_is_likeliest():
     for layer in learner.examples.layers:
         torch.nn.init.zeros_(layer.update[-1].weight)
         torch.nn.init.zeros_(layer.update[-1].bias)
-    candidates = learner.prior.sample(sampling.CANDIDATES, 4, np.random.default_rng(0))
+    candidates = learner.prior.sample(paper_learners.CANDIDATES, 4, np.random.default_rng(0))
     torch.testing.assert_close(learner.predict(candidates[[77], :4], star([]))[0], candidates[77], atol=0.06, rtol=0)
 
 

@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blicket.learners.cones import Cones, Forms
-from blicket.learners.episodes import Fold
 from blicket.learners.form_learner import FormLearner
-from blicket.learners.meta_training import accuracy, cross_fitted_folds, meta_train
+from blicket.learners.meta_training import Fold, accuracy, cross_fitted_folds, meta_train
 from blicket.learners.pretraining import pretrain
 from blicket.learners.rivals import RivalCosines, Rivals
 from blicket.learners.views import View, fit_space

@@ -11,12 +11,11 @@ from hypothesis import strategies as st
 
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import Program
+from blicket.learners.attribute_training import Batch, Curriculum
 from blicket.learners.attributes import GAIN, REACH, distances, value_embedding
 from blicket.learners.attributes import WIDTH as ATTRIBUTE_WIDTH
 from blicket.learners.calibrated import CalibratedBox
-from blicket.learners.curriculum import Curriculum
-from blicket.learners.relations import as_shares
-from blicket.learners.scene_concepts import Batch
+from blicket.learners.relation_head import as_shares
 from blicket.research.datasets.clevr import asked
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.layout import random_scene

@@ -12,7 +12,7 @@ import torch
 import blicket
 from blicket import BlicketError
 from blicket.engine.scene import PictureScene
-from blicket.learners import relations
+from blicket.learners import relation_head
 from blicket.models.folder import ModelFolder
 from blicket.models.kinds import load_model
 from blicket.perception.encoders.backbones import DINOV2_SMALL
@@ -107,11 +107,11 @@ def test_a_relation_is_learned_measured_and_asked(download, kb, monkeypatch):
 
 
 def test_pairs_are_scored_in_parts(monkeypatch):
-    head, points, boxes = relations.RelationHead(3, 5), torch.randn(6, 5), torch.rand(6, 2, 2).sort(1)[0].flatten(1)
+    head, points, boxes = relation_head.RelationHead(3, 5), torch.randn(6, 5), torch.rand(6, 2, 2).sort(1)[0].flatten(1)
     boxes[0] = 0.5  # of no area
     pairs = torch.cartesian_prod(torch.arange(6), torch.arange(6)).T
     whole = head(points, boxes, *pairs)
-    monkeypatch.setattr(relations, "PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr(relation_head, "PAIRS_AT_ONCE", 7)
     assert whole.isfinite().all()
     torch.testing.assert_close(head(points, boxes, *pairs), whole)
 

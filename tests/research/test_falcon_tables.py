@@ -10,7 +10,7 @@ import blicket
 from blicket import BlicketError
 from blicket.cli.commands import app
 from blicket.engine.scene import PictureScene
-from blicket.learners.falcon import PaperLearner, sampling
+from blicket.learners.falcon import PaperLearner, paper_learners
 from blicket.models.folder import ModelFolder
 from blicket.research import photo_recipes
 from blicket.research.evaluate import Options, evaluate
@@ -33,7 +33,7 @@ def made_up(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runs, "read_cub", lambda _: clouds.corpus())
         patch.setattr(seeing, "cached_features", features)
-        patch.setattr(sampling, "CANDIDATES", 8)
+        patch.setattr(paper_learners, "CANDIDATES", 8)
         patch.setattr(runs, "TRAINING_EPISODES", 200)
         patch.setattr(runs, "VALIDATION_EPISODES", 4)
         patch.setattr(runs, "TEST_EPISODES", 18)

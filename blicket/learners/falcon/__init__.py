@@ -1,7 +1,5 @@
 """FALCON's learners, and the baselines that keep concepts as they do."""
 
-from blicket.learners.falcon.base import PaperLearner
-from blicket.learners.falcon.nscl import NsclGnn, NsclLstm
-from blicket.learners.falcon.sampling import FalconG, FalconR
+from blicket.learners.falcon.paper_learners import FalconG, FalconR, NsclGnn, NsclLstm, PaperLearner
 
 __all__ = ["FalconG", "FalconR", "NsclGnn", "NsclLstm", "PaperLearner"]

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from blicket.engine.result import Value
-from blicket.learners.falcon.support import Nodes
+from blicket.learners.falcon.graph_network import Nodes
 from blicket.research.datasets.falcon.task import Episode, Question
 from blicket.research.falcon.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
 from blicket.research.falcon.pupils import Pupil

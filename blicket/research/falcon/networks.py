@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
-from blicket.learners.falcon.support import Nodes
+from blicket.learners.falcon.graph_network import Nodes
 
 WIDTH = 96
 CELLS = 4  # of MAC

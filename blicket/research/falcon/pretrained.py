@@ -16,7 +16,7 @@ from blicket.engine.words import Words, sameness
 from blicket.engine.world import NEVER, World
 from blicket.grammar.programs import Program
 from blicket.learners.falcon.space import STEPS, ObjectSpace, pretrain
-from blicket.learners.relations import RelationHead
+from blicket.learners.relation_head import RelationHead
 from blicket.research.datasets.falcon.clevr import ClevrTask
 from blicket.research.falcon.seeing import Seen
 

@@ -13,7 +13,7 @@ from blicket.common.display import progress
 from blicket.engine.measures import Box
 from blicket.engine.result import Result, Value
 from blicket.learners.falcon import NsclLstm, PaperLearner
-from blicket.learners.falcon.support import EXAMPLE, VALUE, batch
+from blicket.learners.falcon.graph_network import EXAMPLE, VALUE, batch
 from blicket.learners.lookup import find_learner
 from blicket.research.datasets.falcon.task import DROPPED, PAPERS, Episode
 from blicket.research.falcon.pretrained import Pretrained

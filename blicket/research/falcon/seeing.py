@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.learners.relations import as_shares
+from blicket.learners.relation_head import as_shares
 from blicket.learners.views import View, ViewSpace, fit_space
 from blicket.models.folder import ModelFolder
 from blicket.models.kinds import load_model

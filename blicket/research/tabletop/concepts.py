@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from blicket.engine.scene import CLEVR_RELATIONS
 from blicket.errors import BlicketError
-from blicket.learners.curriculum import Curriculum, Question
-from blicket.learners.scene_concepts import UNLABELLED, Batch, SceneConcepts
+from blicket.learners.attribute_training import UNLABELLED, Batch, Curriculum, Question, SceneConcepts
 from blicket.perception.encoders.context import ContextEncoder
 from blicket.perception.pictures import read_picture
 from blicket.research.tabletop.seeing import Seen

@@ -16,8 +16,7 @@ from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import parse_question
 from blicket.learners.attribute_learner import AttributeLearner
-from blicket.learners.curriculum import Question
-from blicket.learners.scene_concepts import SceneConcepts
+from blicket.learners.attribute_training import Question, SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.kinds import AttributeModel
 from blicket.models.model import pack_heads

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from blicket.learners.relations import as_shares
-from blicket.learners.scene_concepts import UNLABELLED, Labels
+from blicket.learners.attribute_training import UNLABELLED, Labels
+from blicket.learners.relation_head import as_shares
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.protocol import Encoder
 from blicket.perception.pictures import read_picture

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from blicket.engine.result import Value
-from blicket.learners.falcon.support import Nodes
+from blicket.learners.falcon.graph_network import Nodes
 from blicket.research.datasets.falcon.task import Question
 from blicket.research.datasets.vcml.studies import Study
 from blicket.research.falcon.networks import WIDTH, MacCells, Reader, mean, perceptron, stem

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from blicket.learners.relations import as_shares
+from blicket.learners.relation_head import as_shares
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_shots
 from blicket.research.datasets.vcml.domains import PARTS, Domain, clevr_domain, cub_domain, gqa_domain

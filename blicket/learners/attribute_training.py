@@ -1,5 +1,9 @@
-"""All the concepts of a domain of scenes, as one network, and what it loses on labels or on answers."""
+"""Training an attribute space: all its concepts as one network, its losses, and NS-CL's curriculum.
 
+The curriculum has objects' looks in small scenes, then relations, then longer questions and fuller scenes.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,7 +18,7 @@ from blicket.engine.segments import pair_members
 from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import World
-from blicket.grammar.programs import Program
+from blicket.grammar.programs import Program, steps
 from blicket.learners.attributes import (
     GAIN,
     REACH,
@@ -26,7 +30,7 @@ from blicket.learners.attributes import (
     competed,
     value_embedding,
 )
-from blicket.learners.relations import RelationHead
+from blicket.learners.relation_head import RelationHead
 
 UNLABELLED = -1
 
@@ -119,3 +123,53 @@ class SceneConcepts(nn.Module):
             competed(self.gain * (self.reach - torch.cdist(own, normalize(centres, dim=-1), p=1) / UNRELATED))
             for own, centres in zip(by_attribute(points).unbind(-2), self.centres, strict=True)
         ]
+
+
+Question = tuple[Program, Value]
+
+QUESTIONS = 12  # about each scene of a step, at most
+RELATING = ("Relate", "AERelate", "AEQuery")
+
+
+class Lesson(NamedTuple):
+    until: float
+    """The share of the training at which it ends."""
+    objects: float
+    operations: float
+    relations: bool
+
+
+LESSONS = (
+    Lesson(0.2, 3, 5, False),
+    Lesson(0.4, 5, 6, False),
+    Lesson(0.55, 5, 9, True),
+    Lesson(0.75, 7, 14, True),
+    Lesson(1.0, math.inf, math.inf, True),
+)
+
+
+class Curriculum:
+    def __init__(self, sizes: Sequence[int], questions: Sequence[Sequence[Question]]) -> None:
+        """Each scene's number of objects, and its questions."""
+        self._pools: list[list[tuple[int, list[Question]]]] = [[] for _ in LESSONS]
+        for scene, (size, own) in enumerate(zip(sizes, questions, strict=True)):
+            operations = [[step.operation for step in steps(program)] for program, _ in own]
+            for lesson, pool in zip(LESSONS, self._pools, strict=True):
+                fitting = [
+                    question
+                    for question, used in zip(own, operations, strict=True)
+                    if len(used) <= lesson.operations
+                    and (lesson.relations or not any(operation.startswith(RELATING) for operation in used))
+                ]
+                if fitting and 0 < size <= lesson.objects:
+                    pool.append((scene, fitting))
+
+    def __bool__(self) -> bool:
+        return any(self._pools)
+
+    def draw(self, done: float, scenes: int, random: np.random.Generator) -> tuple[list[int], list[list[Question]]]:
+        """Scenes and their questions, for when this share of the training is done. An empty lesson is passed over."""
+        pool = next(pool for lesson, pool in zip(LESSONS, self._pools, strict=True) if pool and done <= lesson.until)
+        drawn = [pool[place] for place in random.integers(len(pool), size=scenes)]
+        chosen = [[own[place] for place in random.permutation(len(own))[:QUESTIONS]] for _, own in drawn]
+        return [scene for scene, _ in drawn], chosen
