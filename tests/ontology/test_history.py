@@ -12,7 +12,7 @@ import blicket
 from blicket import BlicketError
 from blicket.grammar.statements import KindOf
 from blicket.ontology import history
-from tests.ontology.upkeep import FIXTURES, TINY, execute, look, run, state, tiny, turtle, words
+from tests.ontology.upkeep import FIXTURES, ONE_WORD, execute, look, run, state, tiny, turtle, words
 
 BIRDS = (
     ':wug rdfs:subClassOf :bird . :dax rdfs:subClassOf :bird ; skos:altLabel "daxie" . :bird owl:disjointWith :cat .'
@@ -36,7 +36,7 @@ CHANGES = {
     "rename": lambda r, _: r.rename("dax", "toma"),
     "merge": lambda r, home: r.merge(colleague(home)),
     "relearn": lambda r, _: r.relearn(),
-    "remodel": lambda r, _: r.relearn(TINY),
+    "remodel": lambda r, _: r.relearn(ONE_WORD),
 }
 
 
@@ -89,7 +89,7 @@ def test_any_changes_are_undone_exactly(tmp_path_factory, steps):
 
 def test_others_see_the_old_answers_again(kb):
     scene = look("wug", "dax", "fep", seed=5)
-    with blicket.Reasoner.open(kb, TINY) as asker, tiny(kb) as teacher:
+    with blicket.Reasoner.open(kb, ONE_WORD) as asker, tiny(kb) as teacher:
         teacher.teach("This is a wug.", look("wug"))
         before = asker.ask("Is there a wug?", scene)
         teacher.teach("This is a wug.", look("dax"))
@@ -100,9 +100,9 @@ def test_others_see_the_old_answers_again(kb):
 
 def test_a_change_is_undone_after_the_file_was_compacted(kb):
     with tiny(kb) as reasoner:
-        reasoner.relearn(TINY)
+        reasoner.relearn(ONE_WORD)
         before = state(kb)
-        reasoner.relearn(TINY)
+        reasoner.relearn(ONE_WORD)
         execute(kb, "VACUUM")
         reasoner.undo()
     assert state(kb) == before

@@ -21,7 +21,7 @@ from blicket.ontology import database
 from blicket.ontology.migrations import FORMAT_VERSION
 from blicket.perception import pretrained
 from tests.drawings import draw_things
-from tests.ontology.upkeep import FIXTURES, TINY, execute, look, run, state, tiny, words
+from tests.ontology.upkeep import FIXTURES, ONE_WORD, execute, look, run, state, tiny, words
 
 
 def python(code, *arguments):
@@ -113,7 +113,7 @@ def test_a_writer_waits_for_another_and_gives_up_clearly(kb, monkeypatch):
 
 
 def test_a_file_that_becomes_newer_while_it_is_open_is_left_alone(kb):
-    with blicket.Reasoner.open(kb, TINY) as reasoner:
+    with blicket.Reasoner.open(kb, ONE_WORD) as reasoner:
         execute(kb, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
         before = kb.read_bytes()
         for call in (reasoner.concepts, reasoner.undo, lambda: reasoner.forget("toy")):
@@ -170,7 +170,7 @@ def test_read_only_files_and_folders_are_read_and_get_no_side_files(kb, tmp_path
     writable = [kb, *(shutil.copy(FIXTURES / name, tmp_path) for name in ("format-1.kb", "tabletop-words.kb"))]
     with tempfile.TemporaryDirectory(dir="/tmp") as home:  # pytest's own is barred to other users
         folder = Path(home)
-        blicket.Reasoner.open(kb, TINY).close()
+        blicket.Reasoner.open(kb, ONE_WORD).close()
         files = [Path(shutil.copy(file, folder)) for file in writable]
         (folder / "barred").mkdir(0)
         for path, mode in zip([*files, folder], (0o444, 0o444, 0o666, 0o555), strict=True):

@@ -17,10 +17,11 @@ from blicket.engine.scene import PictureScene
 from blicket.models.folder import ModelFolder
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+TINY = FIXTURES / "model-1"  # the retired kind, whose features are not the default model's
 # The default model, with one word: "toy", or "plaything", which it has not seen.
 _PHOTOS, _FOLDER = ModelFolder.read("photos"), TemporaryDirectory()
-TINY = Path(_FOLDER.name)
-replace(_PHOTOS, words={"toy": ["plaything"]}, facts=[], embeddings={}).write(TINY)
+ONE_WORD = Path(_FOLDER.name)
+replace(_PHOTOS, words={"toy": ["plaything"]}, facts=[], embeddings={}).write(ONE_WORD)
 atexit.register(_FOLDER.cleanup)
 FEATURES = len(safetensors.numpy.load(_PHOTOS.heads)["projection.mean"])
 PREFIXES = """@prefix : <http://example.org/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
@@ -38,7 +39,7 @@ def look(*names, seed=0):
 
 @contextmanager
 def tiny(path):
-    with blicket.Reasoner.open(path, TINY) as reasoner:
+    with blicket.Reasoner.open(path, ONE_WORD) as reasoner:
         yield reasoner
         assert reasoner.check() == []
 

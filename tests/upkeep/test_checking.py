@@ -8,7 +8,7 @@ import pytest
 
 import blicket
 from blicket import BlicketError
-from tests.ontology.upkeep import FIXTURES, TINY, execute, run, state, tiny, turtle
+from tests.ontology.upkeep import FIXTURES, ONE_WORD, execute, run, state, tiny, turtle
 
 
 @pytest.mark.parametrize("file", sorted(FIXTURES.glob("*.kb")), ids=lambda file: file.name)
@@ -23,7 +23,7 @@ def test_the_files_of_every_release_are_sound(kb, file):
 def test_sqlite_itself_finds_no_fault_after_an_import(kb, tmp_path, is_upgraded):
     if is_upgraded:
         shutil.copy(FIXTURES / "format-4.kb", kb)
-    with blicket.Reasoner.open(kb, None if is_upgraded else TINY) as reasoner:
+    with blicket.Reasoner.open(kb, None if is_upgraded else ONE_WORD) as reasoner:
         reasoner.import_ontology(turtle(tmp_path / "a.ttl", ":x skos:broader :y . :kite owl:disjointWith :boat ."))
         reasoner.teach("A kite has a string. A boat has no string.")
     assert execute(kb, "PRAGMA integrity_check") == [("ok",)]

@@ -8,7 +8,7 @@ import pytest
 import blicket
 from blicket import BlicketError
 from blicket.models.folder import ModelFolder
-from tests.ontology.upkeep import FIXTURES, TINY, execute, forms, look, run, state, tiny, turtle, words
+from tests.ontology.upkeep import FIXTURES, ONE_WORD, execute, forms, look, run, state, tiny, turtle, words
 
 
 @pytest.fixture
@@ -225,6 +225,6 @@ def test_relearning_gives_what_the_lessons_gave(ours, kb):
     before = words(ours), forms(ours, "wug"), forms(ours, "dax")
     execute(kb, "DELETE FROM embedding WHERE origin = 'taught'")
     assert "blicket relearn" in ours.check()[0]
-    for arguments in ([], ["--model", TINY]):
+    for arguments in ([], ["--model", ONE_WORD]):
         assert json.loads(run(kb, "relearn", *arguments, "--json").stdout)["words"] == 2
         assert (words(ours), forms(ours, "wug"), forms(ours, "dax")) == before
