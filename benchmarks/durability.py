@@ -102,7 +102,7 @@ class Worker:
 
 def audit(kb, acknowledged):
     """Counts of what went wrong."""
-    with blicket.Reasoner.open(kb, MODEL) as reasoner, reasoner._knowledge.transaction():  # all of one moment
+    with blicket.Reasoner.open(kb, MODEL) as reasoner, reasoner._state.knowledge.transaction():  # all of one moment
         concepts, events, problems = reasoner.concepts(), reasoner.history(), reasoner.check()
     found = {}
     for concept in (concept for concept in concepts if concept.name not in FOLDER.words):

@@ -56,8 +56,8 @@ def measure(model, reasoner):
     for name, features in {"wug": wug, "dax": look(), "toma": look()}.items():
         reasoner.teach(f"This is a {name}.", scene(features))
     few = medians()
-    with reasoner._knowledge.transaction(write=True):  # directly, which spares minutes
-        knowledge = reasoner._knowledge
+    with reasoner._state.knowledge.transaction(write=True):  # directly, which spares minutes
+        knowledge = reasoner._state.knowledge
         toma, (form,) = knowledge.concept("toma"), knowledge.embeddings(knowledge.concept("wug"))
         for number in range(CONCEPTS):
             concept = knowledge.intern(f"word {number}", Role.CONCEPT, 1)

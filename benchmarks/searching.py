@@ -20,7 +20,7 @@ import torch
 from torch.nn.functional import normalize
 
 import blicket
-from blicket.collection.store import Stamp
+from blicket.collection.shards import Stamp
 from blicket.common.tables import columns
 from blicket.engine.scene import PictureScene
 from blicket.learners.attributes import by_attribute
@@ -57,8 +57,8 @@ class Objects:
     """
 
     def __init__(self, reasoner, model):
-        self.views = getattr(reasoner._model, "views", None)
-        knowledge, folder = reasoner._knowledge, ModelFolder.read(model)
+        self.views = getattr(reasoner._state.model(), "views", None)
+        knowledge, folder = reasoner._state.knowledge, ModelFolder.read(model)
         with knowledge.transaction():
             own = {knowledge.name(row.concept): row.vector for row in knowledge.all_embeddings()}
             self.kinds = [knowledge.attributes(name) for name in own]
@@ -130,8 +130,8 @@ def watched_memory():
 
 def measure(model, folder, count):
     with blicket.Reasoner.open(folder / "made-up.kb", model) as reasoner:
-        objects, encoder = Objects(reasoner, model), reasoner._model.fingerprint
-        reasoner._model.embed = torch.tensor  # the features are the points
+        objects, encoder = Objects(reasoner, model), reasoner._state.model().fingerprint
+        reasoner._state.model().embed = torch.tensor  # the features are the points
         for word, like in TAUGHT.get(model, {}).items():
             reasoner.teach(f"This is a {word}.", *scenes(objects.points(5, like), [1] * 5, encoder))
         reasoner.teach(TAUGHT_RELATION, *scenes(objects.points(6), [2] * 3, encoder))

@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
-from blicket.common.serializing import to_json
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.models.folder import model_name
@@ -555,26 +554,6 @@ class Reasoner:
         """
         with self._state.knowledge.transaction():
             return checking.problems(self._state.knowledge)
-
-    # ---- TEMPORARY: private names that tests and benchmarks still use. Delete up to END TEMPORARY.
-
-    @property
-    def _knowledge(self) -> Any:
-        return self._state.knowledge
-
-    @property
-    def _model(self) -> Any:
-        return self._state.model()
-
-    def _teach(self, text: str, statements: Any, scenes: Any) -> Lesson:
-        return teach.teach_statements(self._state, text, statements, scenes)
-
-    def _sought(self, text: str) -> tuple[Program, float]:
-        return finding.search_program(self._state, text)
-
-
-to_json.register(Program, str)  # belongs after the class, in grammar/programs.py
-# ---- END TEMPORARY
 
 
 def _real_path(folder: AnyPath) -> Path:

@@ -5,6 +5,7 @@ from functools import reduce
 from blicket import Program
 from blicket.grammar.programs import SCENE
 from blicket.grammar.statements import Defines
+from blicket.reasoning.teach import teach_statements
 
 
 def defines(name, objects):
@@ -15,4 +16,4 @@ def defines(name, objects):
 
 
 def teach(reasoner, *statements, scenes=()):
-    return reasoner._teach("a lesson", statements, scenes)
+    return teach_statements(reasoner._state, "a lesson", statements, scenes)

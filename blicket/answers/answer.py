@@ -6,11 +6,9 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from blicket.answers.records import AnswerData
-from blicket.answers.records import Box as Box
-from blicket.answers.records import Step as Step
-from blicket.answers.records import Value as Value
+from blicket.answers.records import AnswerData, Box
 from blicket.common.saving import as_path, save
+from blicket.common.serializing import Serializable
 from blicket.grammar.programs import Program
 
 if TYPE_CHECKING:
@@ -20,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(Serializable):
     """What a question or a lesson was taken to mean."""
 
     program: Program | None
@@ -85,7 +83,7 @@ class Answer(AnswerData):
 
 
 @dataclass(frozen=True)
-class Suggestion:
+class Suggestion(Serializable):
     name: str
     probability: float
     lesson: str
@@ -93,7 +91,7 @@ class Suggestion:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Doubt(Serializable):
     fact: str
     probability: float
     """That the pictures alone give it, if it is not taken for plausible."""
@@ -101,7 +99,7 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Suggestions:
+class Suggestions(Serializable):
     """The likeliest, or the most doubtful, come first."""
 
     parents: tuple[Suggestion, ...] = ()
@@ -111,7 +109,7 @@ class Suggestions:
 
 
 @dataclass(frozen=True)
-class Learned:
+class Learned(Serializable):
     """`name` gained an example: the object of that number, in the lesson's picture of that number."""
 
     name: str
@@ -125,7 +123,7 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Lesson(Serializable):
     learned: tuple[Learned, ...]
     facts: tuple[str, ...]
     """The facts that were stored, in words."""
@@ -147,7 +145,7 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Tuning(Serializable):
     questions: int
     learned_from: int
     """Those for which some reading gave the answer."""

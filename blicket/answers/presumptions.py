@@ -8,8 +8,8 @@ import numpy as np
 
 from blicket.answers.descriptions import Describer
 from blicket.answers.tracing import Trace, likeliest_count
-from blicket.grammar.operations import Logic, Size
-from blicket.grammar.programs import Program, Type
+from blicket.grammar.operations import Logic, Size, Type
+from blicket.grammar.programs import Program
 
 
 class Failure(NamedTuple):

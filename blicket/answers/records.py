@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from blicket.common.serializing import Serializable
 from blicket.grammar.programs import Program
 
 Box = tuple[float, ...]
@@ -15,7 +16,7 @@ def spoken(value: Value) -> str:
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Serializable):
     """One operation of a program. `objects` is each object's probability of being in the set that it gave."""
 
     operation: str
@@ -27,7 +28,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class AnswerData:
+class AnswerData(Serializable):
     """The fields of an `Answer`, which documents them. The renderers take this, so they need not import it."""
 
     value: Value

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from blicket.answers.grounds import Shown, Source, Stated, Telling
 from blicket.common.tables import counted
-from blicket.grammar.programs import SCENE, SIGNATURES, Program, Type, steps
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import SCENE, Program, steps
 from blicket.grammar.statements import Link
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF
@@ -37,11 +38,7 @@ class Found(NamedTuple):
 
 def words_in(program: Program) -> list[Use]:
     """In the order of execution. An option only repeats a word."""
-    return [
-        (step.word, SIGNATURES[step.operation].word)
-        for step in steps(program)
-        if step.word and step.type is not Type.OPTION
-    ]
+    return [(step.word, step.traits.word) for step in steps(program) if step.word and step.type is not Type.OPTION]
 
 
 class Sources:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blicket.answers.records import Step, Value
-from blicket.grammar.programs import Program, Type, steps
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import Program, steps
 
 if TYPE_CHECKING:
     from torch import Tensor

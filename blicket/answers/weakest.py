@@ -16,8 +16,7 @@ from blicket.answers.presumptions import Presumptions
 from blicket.answers.records import AnswerData, spoken
 from blicket.answers.tracing import Trace
 from blicket.common.tables import counted
-from blicket.grammar.operations import Logic, Size
-from blicket.grammar.programs import Type
+from blicket.grammar.operations import Logic, Size, Type
 
 SLIGHT, NEGLIGIBLE = 0.02, 0.0005  # risks
 MOST_NAMED = 6  # objects

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from blicket.answers.answer import Box
+from blicket.answers.records import Box
 from blicket.collection.reports import Skipped
 from blicket.collection.scoring import NONE, Score
 from blicket.common.saving import as_path, save
+from blicket.common.serializing import Serializable
 from blicket.common.tables import columns, counted, csv_text, one_line
 from blicket.errors import BlicketError
 
@@ -20,7 +21,7 @@ CORNERS = ("x0", "y0", "x1", "y1")
 
 
 @dataclass(frozen=True)
-class Classified:
+class Classified(Serializable):
     picture: str
     """The file's absolute path."""
     concept: str | None
@@ -37,7 +38,7 @@ class Classified:
 
 
 @dataclass(frozen=True)
-class Classification:
+class Classification(Serializable):
     """Iterating over it gives its `rows`."""
 
     folder: str
@@ -69,6 +70,10 @@ class Classification:
         """`format` is "csv", "coco", "json" or "table". By default the extension tells it, and .json is COCO."""
         save(as_path(file), self.text(format or format_of(as_path(file), FORMATS)))
 
+    def to_json(self) -> list[Any]:
+        """The rows."""
+        return [row.to_json() for row in self]
+
     def text(self, format: str = "table") -> str:
         match format:
             case "table":
@@ -76,7 +81,7 @@ class Classification:
             case "csv":
                 return self._csv()
             case "json":
-                return json.dumps([vars(row) for row in self], indent=2) + "\n"
+                return json.dumps(self.to_json(), indent=2) + "\n"
             case "coco":
                 return json.dumps(self._coco()) + "\n"
         raise BlicketError(f'There is no format "{format}". Choose table, csv, json or coco.')

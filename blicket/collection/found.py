@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from blicket.answers.answer import Box
+from blicket.answers.records import Box
+from blicket.common.serializing import Serializable
 
 
 @dataclass(frozen=True)
-class Found:
+class Found(Serializable):
     picture: str
     """The file's absolute path."""
     probability: float

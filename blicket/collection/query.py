@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blicket.engine.tape import Tape, compile_tape
-from blicket.grammar.operations import OPERATIONS, Logic, Size
-from blicket.grammar.programs import Program, Type, steps
+from blicket.grammar.operations import OPERATIONS, Logic, Size, Type
+from blicket.grammar.programs import Program, steps
 
 OF_ANY = {name: operation.in_search for name, operation in OPERATIONS.items() if operation.in_search}
 

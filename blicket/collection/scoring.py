@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from blicket.common.serializing import Serializable
 from blicket.common.tables import columns, counted, csv_text
 
 NONE = "none of these"
@@ -11,7 +12,7 @@ MOST_NAMED = 3  # in one line
 
 
 @dataclass(frozen=True)
-class Score:
+class Score(Serializable):
     accuracy: float
     pictures: int
     """Those that have a label."""

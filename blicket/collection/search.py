@@ -11,12 +11,13 @@ from torch.nn.functional import logsigmoid
 
 from blicket.collection.bounds import Bounds, Relate
 from blicket.collection.found import Found
-from blicket.collection.query import OF_ANY, Query, registers_of
+from blicket.collection.query import Query, registers_of
 from blicket.collection.scanning import scan
 from blicket.collection.searched import Searched
 from blicket.engine import backends
 from blicket.engine.tape import repeat_tape
 from blicket.engine.world import World
+from blicket.grammar.operations import Logic
 from blicket.grammar.programs import Program, steps
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
@@ -35,7 +36,7 @@ class Search:
         self._query, self._revision = Query.of(question), (-1, -1)
         self._odds = np.full(len(searched.sizes), -np.inf)
         self._fits = np.zeros(searched.starts[-1], np.float32)
-        names = dict.fromkeys(step.word or "" for step in steps(self._query.truths[0]) if step.operation == "Filter")
+        names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
         with self._grounded() as grounding:
             self._words = {name: grounding.upper_bound(name) for name in names}
             self._priors = grounding.priors(searched.sizes)
@@ -64,7 +65,7 @@ class Search:
         bounds = np.full(len(self._odds), -np.inf)
         for batch in self._batches(pictures, 16 * LARGEST_BATCH, 16 * LARGEST_BATCH):
             bounds[batch] = self._bounds(batch, word_bounds)
-        has_relation = any(step.operation in OF_ANY.values() for step in steps(self._query.truths[0]))
+        has_relation = any(step.traits.logic is Logic.RELATED_TO_ANY for step in steps(self._query.truths[0]))
         for group in self._contenders(pictures, bounds, limit, SIFTED * FIRST_BATCH):
             if has_relation:
                 bounds[group] = self._bounds(group, word_bounds, partial(self._relate, group))

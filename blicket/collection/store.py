@@ -23,14 +23,11 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from blicket.collection.index import MANIFEST, Index, Writer, manifest_of
-from blicket.collection.shards import Stamp
 from blicket.errors import BlicketError, ModelChanged
 from blicket.ontology.knowledge import KnowledgeBase
 
 if TYPE_CHECKING:
     from blicket.models.model import Model
-
-__all__ = ["Stamp", "Store"]
 
 
 class Store:

@@ -14,9 +14,10 @@ from blicket.engine.metaconcepts import Operator, verify
 from blicket.engine.result import Result
 from blicket.engine.scene import FactScene, Scene
 from blicket.engine.tape import Tape, compile_tape
-from blicket.engine.words import Words, sameness
+from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
+from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program
 
 Value = TypeVar("Value")

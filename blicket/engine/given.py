@@ -9,9 +9,9 @@ from torch import Tensor
 from blicket.engine.scene import FactScene
 from blicket.engine.segments import pair_members
 from blicket.engine.tape import Tape
-from blicket.engine.words import NEARNESS, sameness
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
+from blicket.grammar.operations import NEARNESS, sameness
 
 Function = Callable[..., object]
 PAIRS_AT_ONCE = 2**15

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from blicket.engine.tape import Tape
-from blicket.engine.words import NEARNESS, NOUNS
+from blicket.engine.words import NOUNS
 from blicket.engine.world import (
     ALMOST_SURE,
     CERTAIN,
@@ -21,7 +21,8 @@ from blicket.engine.world import (
     TIE,
     World,
 )
-from blicket.grammar.programs import Program, Type
+from blicket.grammar.operations import NEARNESS, Type
+from blicket.grammar.programs import Program
 
 
 def run(tape: Tape, world: World, soft: bool) -> Tensor:

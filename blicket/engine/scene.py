@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from blicket.engine.layout import DERIVED, Layout
-from blicket.engine.words import NEARNESS
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
+from blicket.grammar.operations import NEARNESS
 from blicket.grammar.vocabulary import Lexicon, Role
 
 MAX_OBJECTS = 1000

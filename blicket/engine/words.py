@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 import numpy as np
 
 from blicket.errors import BlicketError
-from blicket.grammar.operations import NEARNESS as NEARNESS
-from blicket.grammar.operations import sameness as sameness
+from blicket.grammar.operations import sameness
 from blicket.grammar.vocabulary import Lexicon, Role
 
 NOUNS = ""  # the attribute that Identify asks for, in place of the shape. No program can name it.

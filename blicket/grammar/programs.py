@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
+from blicket.common.serializing import to_json
 from blicket.errors import BlicketError
 from blicket.grammar.operations import (
-    FALCON_OPERATIONS,
     NUMBER,
     OPERATIONS,
     TRUTH,
@@ -18,24 +18,16 @@ from blicket.grammar.operations import (
     WORDS,
     Logic,
     Operation,
+    Type,
     usage,
 )
-from blicket.grammar.operations import Type as Type
 from blicket.grammar.vocabulary import Role
 
 MAX_OPERATIONS = 200  # CLEVR's longest programs have about 25
 
 
-class Signature(NamedTuple):
-    inputs: tuple[Type, ...]
-    word: Role | None
-    result: Type
-
-
 ANSWERS = (TRUTH, NUMBER, VALUE, WORDS)
 METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")  # beside a user's own
-SIGNATURES = OPERATIONS
-FALCON_SIGNATURES = {name: Signature(each.inputs, each.word, each.result) for name, each in FALCON_OPERATIONS.items()}
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -134,6 +126,7 @@ def _fits(word: object, role: Role | None) -> bool:
     return bool(word.strip())
 
 
+to_json.register(Program, str)
 SCENE = Program("Scene")
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
-from blicket.grammar.programs import SCENE, Program, Type, reworded, steps
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import SCENE, Program, reworded, steps
 from blicket.grammar.questions import ASKING, Question
 from blicket.grammar.tokens import Token, check_text, error_at, plain
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary

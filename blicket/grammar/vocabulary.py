@@ -124,13 +124,10 @@ class Vocabulary(ABC):
         return [labels[key] for key in guesses][:3]
 
     def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
-        return UnknownWord(self.unknown(phrase, context), phrase, self.nearest(phrase, context))
-
-    def unknown(self, phrase: str, context: str | None = None) -> str:
-        """The message for an unknown word."""
-        nearest = ", ".join(f'"{label}"' for label in self.nearest(phrase, context))
-        advice = f"The nearest known words are {nearest}." if nearest else "No known word is like it: teach it first."
-        return f'Unknown word "{phrase}". {advice}'
+        nearest = self.nearest(phrase, context)
+        listed = ", ".join(f'"{label}"' for label in nearest)
+        advice = f"The nearest known words are {listed}." if nearest else "No known word is like it: teach it first."
+        return UnknownWord(f'Unknown word "{phrase}". {advice}', phrase, nearest)
 
 
 class Lexicon(Vocabulary):

@@ -78,12 +78,6 @@ class ModelFolder:
         (folder / "concepts.safetensors").write_bytes(safetensors.numpy.save(self.embeddings))
         (folder / "model.json").write_text(json.dumps(description) + "\n", "utf-8")
 
-    def add_vision(self, knowledge: KnowledgeBase) -> None:
-        """Give this model to a knowledge base that has its words, and no embeddings."""
-        knowledge.replace_model(knowledge.model_name(), self.settings, self.heads)
-        concepts = {text: concept for concept, text in knowledge.bundled_labels() if text in self.words}
-        self.add_words(knowledge, concepts, knowledge.history.record(Origin.BUNDLED, knowledge.model_name()))
-
     def role(self, word: str) -> Role:
         return Role.ATTRIBUTE if word in self._attributes else Role.CONCEPT
 

@@ -46,7 +46,7 @@ class PhotoModel(Model):
         return CropEncoder(self._settings["encoder"], self.device, self.sees_colours(self._settings))
 
 
-class AttributeModel(Model):
+class TabletopModel(Model):
     """For objects that have one value of each of a few attributes. Its detector is among its heads."""
 
     DETECTOR = "tabletop"
@@ -80,5 +80,5 @@ class AttributeModel(Model):
 
 
 def load_model(settings: Settings, heads: bytes, device: str | torch.device | None) -> Model:
-    kind = AttributeModel if settings.get("detector") == AttributeModel.DETECTOR else PhotoModel
+    kind = TabletopModel if settings.get("detector") == TabletopModel.DETECTOR else PhotoModel
     return kind(settings, heads, device)

@@ -6,7 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, Type, sole_word, steps, within
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, sole_word, steps, within
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.hierarchy import reachable
 from blicket.ontology.knowledge import KnowledgeBase

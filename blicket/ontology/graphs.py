@@ -68,11 +68,6 @@ class Neighbourhoods:
         values = (self.values if is_attribute else self.covalues)(concept)
         return values.union(self._knowledge.seen_under(self.lineage(concept)))
 
-    def taught_graphs(self) -> dict[int, dict[int, str]]:
-        """The relatives that each taught word is learned from, with their types."""
-        graphs = {concept: self.concept_graph(concept) for concept in self._knowledge.examples.taught()}
-        return {word: {node: edge["type"] for node, edge in graph[word].items()} for word, graph in graphs.items()}
-
     def _relatives(self, concept: int) -> dict[str, set[int]]:
         def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
             found = reachable(start, lambda node: () if node == concept or self._embeddings(node) else step(node))

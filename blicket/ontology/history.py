@@ -11,6 +11,7 @@ from enum import StrEnum
 from itertools import groupby
 from typing import NamedTuple
 
+from blicket.common.serializing import Serializable
 from blicket.errors import BlicketError, KnowledgeBaseError
 from blicket.ontology.database import Database
 
@@ -35,7 +36,7 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True)
-class Event:
+class Event(Serializable):
     number: int
     time: str
     """In UTC, as ISO 8601."""

@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from blicket.common.serializing import Serializable
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program, reworded, sole_word
 from blicket.grammar.vocabulary import Role, Vocabulary, Word, edits
@@ -47,7 +48,7 @@ class Relation(StrEnum):
 
 
 @dataclass(frozen=True)
-class Concept:
+class Concept(Serializable):
     name: str
     iri: str
     role: str

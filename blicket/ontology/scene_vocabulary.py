@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold
 from blicket.grammar.programs import reworded
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
@@ -43,13 +43,14 @@ class SceneVocabulary(Vocabulary):
     def attributes(self, name: str) -> list[str]:
         return self._scene.attributes(name) if self._is_own(name) else self._knowledge.attributes(name)
 
-    def unknown(self, phrase: str, context: str | None = None) -> str:
+    def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
         if self._knowledge.matches(phrase):
-            return (
+            return UnknownWord(
                 f'Unknown word "{phrase}" for this scene of facts. The knowledge base has it, but only defined words '
-                "and synonyms of the scene's own words apply here."
+                "and synonyms of the scene's own words apply here.",
+                phrase,
             )
-        return super().unknown(phrase, context)
+        return super().unknown_word(phrase, context)
 
     def meaning(self, name: str) -> Meaning:
         """Of one of these words. The scene's facts are certain, so the knowledge base's kinds add nothing to them."""

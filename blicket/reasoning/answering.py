@@ -13,9 +13,10 @@ from blicket.engine.given import fact_relation, fact_scores
 from blicket.engine.lowering import relations_needed
 from blicket.engine.scene import FactScene, PictureScene, Scene
 from blicket.engine.tape import compile_tape
-from blicket.engine.words import NEARNESS, Words
+from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
+from blicket.grammar.operations import NEARNESS
 from blicket.grammar.programs import Program
 from blicket.reasoning.grounding import NOUN_ATTRIBUTES, Grounding
 

@@ -12,6 +12,7 @@ from blicket.answers.grounds import Backdrop, Grounds, Match, attach
 from blicket.answers.outline import LIKELY, POSSIBLE
 from blicket.answers.sources import Sources, words_in
 from blicket.common.lazy import lazy_imports
+from blicket.grammar.operations import OPERATIONS, Logic
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase
@@ -74,7 +75,7 @@ def _under_hypernyms(answer: Answer, grounds: Grounds) -> Iterator[tuple[str, in
     """The likely objects of each step that asks a picture for a word with kinds, or else its likeliest."""
     hypernyms = {source.word for source in grounds.sources if source.kinds and grounds.backdrop}
     for step in answer.trace:
-        if step.operation == "Filter" and step.word in hypernyms and (members := step.objects):
+        if OPERATIONS[step.operation].logic is Logic.FILTER and step.word in hypernyms and (members := step.objects):
             ranked = sorted(range(len(members)), key=members.__getitem__, reverse=True)[:MOST_MATCHED]
             likely = sorted(number for number in ranked if members[number] > LIKELY)
             yield from ((step.word, number) for number in likely or ranked[:1] if members[number] >= POSSIBLE)

@@ -12,10 +12,11 @@ from torch.nn.functional import logsigmoid
 from blicket.engine.scene import PictureScene
 from blicket.engine.segments import pair_members
 from blicket.engine.tape import Tape
-from blicket.engine.words import NOUNS, Words, sameness
+from blicket.engine.words import NOUNS, Words
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
-from blicket.grammar.programs import SIGNATURES, Program, steps
+from blicket.grammar.operations import sameness
+from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.learners.learner import UpperBound
 from blicket.models.model import Model
@@ -40,10 +41,10 @@ class Grounding:
     def include(self, program: Program) -> None:
         """Raises if a word of the program cannot be recognised."""
         for step in steps(program):
-            word, role = step.word or "", SIGNATURES[step.operation].word
-            if step.operation == "Identify":
+            word, role = step.word or "", step.traits.word
+            if step.traits.gives_noun and not word:
                 self._include_nouns(NOUNS, self._nouns, "No noun has been seen yet.")
-            elif step.operation == "Classify":
+            elif step.traits.gives_noun:
                 concept = self._number(word)
                 kinds = {embedding.concept for embedding in self._embeddings(word)} - {concept}
                 self._include_nouns(word, kinds, f'No kind of "{word}" has been seen yet.')

@@ -9,8 +9,8 @@ from torch.nn.functional import logsigmoid
 
 from blicket.engine.given import log_nearness
 from blicket.engine.scene import PictureScene
-from blicket.engine.words import NEARNESS
 from blicket.engine.world import NEVER
+from blicket.grammar.operations import NEARNESS
 from blicket.learners.taught_relations import taught_relation
 from blicket.models.model import Model
 from blicket.ontology.examples import Pair

@@ -8,7 +8,6 @@ from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Relates, Shows
-from blicket.models.kinds import AttributeModel
 from blicket.models.model import Model
 from blicket.ontology.conflicts import contradicted
 from blicket.ontology.definitions import expand, meanings
@@ -72,14 +71,14 @@ class Showing:
     def _note_look_alikes(self, name: str) -> None:
         """A user who meant to teach a new value must learn that it was taken for a known one."""
         knowledge, concept = self.knowledge, self.knowledge.concept(name)
-        forms = knowledge.embeddings(concept, Origin.TAUGHT) if isinstance(self.model, AttributeModel) else []
+        forms = knowledge.embeddings(concept, Origin.TAUGHT) if self.model.learner.reuses_embeddings else []
         share = "the same objects as" if len(forms) == 1 else "all that is"
         for twin in (twin for form in forms for twin in knowledge.embedded_as(form) if twin != concept):
             self.facts.append(f'"{name}" holds of {share} "{knowledge.name(twin)}"')
 
     def _store_pairs(self, relates: Relates) -> None:
         name, model = relates.relation, self.model
-        if name in GEOMETRIC or (isinstance(model, AttributeModel) and name in model.relations):
+        if name in GEOMETRIC or (model.fixed_relations and name in model.relations):
             raise BlicketError(
                 f'"{name}" follows from where the objects are, so it is not taught. Nothing was changed.'
             )

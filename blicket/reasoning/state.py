@@ -18,7 +18,6 @@ from blicket.errors import BlicketError, ModelChanged
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
 from blicket.ontology.database import MEMORY
-from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.relations import WithTaughtRelations
 
@@ -143,11 +142,11 @@ class State:
 
     def model(self) -> Model:
         """Loaded at the first call. Code that may not need the model takes this method, and not its result."""
-        self._prepare_model()
+        _ = kinds.load_model  # importing torch takes seconds, during which no lock should be held
         return self._model
 
     def perception(self) -> Perception:
-        self._prepare_model()
+        self.model()
         return self._perception
 
     def load_model(self, settings: dict[str, Any], heads: bytes) -> Model:
@@ -164,8 +163,6 @@ class State:
 
         That replaces any other error, which mixing two models may have caused.
         """
-        if "encoder" not in self.settings:
-            self._prepare_model()
         settings = self.settings
         try:
             yield
@@ -174,16 +171,6 @@ class State:
                 raise
         if self.settings is not settings:
             raise ModelChanged
-
-    def _prepare_model(self) -> None:
-        """Do what is slow or writes, outside the transaction that loads the model."""
-        _ = kinds.load_model  # importing torch takes seconds, during which no lock should be held
-        if "encoder" not in self.settings:  # a file of words alone has tabletop's, so it can take that model's vision
-            check_device(self.parts.device)
-            with self.knowledge.transaction(write=True):
-                if "encoder" not in self.settings:
-                    self.knowledge.history.record(Origin.RELEARNED, "tabletop")
-                    ModelFolder.read("tabletop").add_vision(self.knowledge)
 
     @per_model
     def _model(self) -> Model:
@@ -223,7 +210,7 @@ class State:
     # ---- Pictures
 
     def see(self, picture: Picture, boxes: Boxes | None) -> PictureScene:
-        image = pictures.read_picture(picture)  # before the model, whose loading may write to the file
+        image = pictures.read_picture(picture)  # first, so that a bad picture is refused at once
         return self.remember_file(self.perception().see(image, boxes), picture)
 
     def scene_of(self, picture: Picture | Scene) -> PictureScene:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from blicket.answers.answer import Answer, Step, Value
+from blicket.answers.answer import Answer
+from blicket.answers.records import Step, Value
 from blicket.errors import BlicketError
 from blicket.grammar.examples import metaconcept_name
-from blicket.grammar.operations import Logic
-from blicket.grammar.programs import Program, Type, steps
+from blicket.grammar.operations import Logic, Type
+from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.metaconcepts import FROM_THE_SCENE, StatedFacts

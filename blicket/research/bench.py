@@ -21,8 +21,8 @@ from torch import Tensor
 from blicket.common.devices import find_device
 from blicket.engine import Executor
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.engine.words import NEARNESS
 from blicket.errors import BlicketError
+from blicket.grammar.operations import NEARNESS
 from blicket.grammar.programs import Program
 from blicket.research.datasets.clevr import read_questions
 from blicket.research.datasets.synthetic import random_question

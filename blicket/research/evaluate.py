@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from blicket.answers.answer import Value
+from blicket.answers.records import Value
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS

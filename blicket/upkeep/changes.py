@@ -12,10 +12,9 @@ from blicket.ontology.examples import file_text
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
-    from blicket.ontology import graphs
     from blicket.ontology.importing import content, labels, storing
     from blicket.ontology.reading import files
-    from blicket.reasoning import teaching
+    from blicket.reasoning import relearning
     from blicket.upkeep import copies, encoding, forgetting, merging, remodelling, renaming, retracting
 
 if TYPE_CHECKING:
@@ -31,13 +30,8 @@ def import_ontology(
     """Store the file's terms and facts, and relearn the taught words whose relatives it changed."""
     knowledge, ranking = state.knowledge, labels.Ranking(language)
     ontology = content.understand(files.read(file, context=context, format=format), ranking)
-    with knowledge.transaction(write=True):
-        before = graphs.Neighbourhoods(knowledge).taught_graphs()
-        report = storing.store(knowledge, ontology)
-        after = graphs.Neighbourhoods(knowledge).taught_graphs() if report.changed else before
-        if changed := [word for word in after if after[word] != before[word]]:
-            teaching.relearn(knowledge, state.model, changed)
-    return report
+    with knowledge.transaction(write=True), relearning.relearning(knowledge, state.model):
+        return storing.store(knowledge, ontology)
 
 
 def forget(

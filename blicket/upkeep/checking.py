@@ -10,7 +10,8 @@ import safetensors.numpy
 from PIL import Image
 
 from blicket.errors import BlicketError
-from blicket.grammar.programs import Program, Type, reworded
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
 from blicket.ontology import integrity
 from blicket.ontology.cycles import find_cycle

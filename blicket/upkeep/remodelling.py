@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 
 from blicket.errors import BlicketError
-from blicket.grammar.programs import SCENE, SIGNATURES, steps
+from blicket.grammar.programs import SCENE, steps
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.models.folder import ModelFolder
 from blicket.models.model import Model
@@ -88,7 +88,7 @@ def _install(
 def _in_definitions(knowledge: KnowledgeBase) -> Iterator[tuple[str, Role]]:
     for concept in knowledge.defined():
         for step in steps(knowledge.definition(concept) or SCENE):
-            if step.word and (role := SIGNATURES[step.operation].word) in (Role.CONCEPT, Role.ATTRIBUTE, Role.RELATION):
+            if step.word and (role := step.traits.word) in (Role.CONCEPT, Role.ATTRIBUTE, Role.RELATION):
                 yield step.word, role
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from blicket.common.serializing import Serializable
 from blicket.common.tables import counted
 
 
 @dataclass(frozen=True)
-class Merge:
+class Merge(Serializable):
     added: dict[str, int]
     """How many words, examples, facts and so on are new here. Empty if nothing is."""
     conflicts: tuple[str, ...]
@@ -19,7 +20,7 @@ class Merge:
 
 
 @dataclass(frozen=True)
-class Relearning:
+class Relearning(Serializable):
     model: str
     words: int
     """How many were learned anew."""

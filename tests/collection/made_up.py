@@ -5,18 +5,18 @@ from copy import deepcopy
 import numpy as np
 import torch
 
-from blicket.collection.store import Stamp
+from blicket.collection.shards import Stamp
 from blicket.engine.scene import PictureScene
 
 
 def vectors(reasoner, name):
-    with reasoner._knowledge.transaction():
-        return reasoner._knowledge.embeddings(reasoner._knowledge.concept(name))
+    with reasoner._state.knowledge.transaction():
+        return reasoner._state.knowledge.embeddings(reasoner._state.knowledge.concept(name))
 
 
 def features(reasoner, things, random, noise=0.5):
     """Each thing is a few words. The projection is turned round, as far as it can be."""
-    space = deepcopy(reasoner._model._heads["projection"]).cpu()
+    space = deepcopy(reasoner._state.model()._heads["projection"]).cpu()
     on_table = hasattr(space, "operators")
     weight = space.operators.weight.T if on_table else space.weight
     dim = weight.shape[1]
@@ -42,7 +42,9 @@ def scenes(reasoner, pictures, seed=0, noise=0.5):
         boxes = tuple(map(tuple, np.hstack([low, low + random.integers(20, 150, low.shape)]).astype(float).tolist()))
         prominent, crops = int(random.integers(len(own) or 1)), (b"",) * len(own)
         made.append(
-            PictureScene(boxes, prominent, own, reasoner._model.fingerprint, crops, f"{seed}-{number}", (480, 450))
+            PictureScene(
+                boxes, prominent, own, reasoner._state.model().fingerprint, crops, f"{seed}-{number}", (480, 450)
+            )
         )
     return made
 

@@ -91,8 +91,8 @@ def test_between_two_kinds_it_gives_their_hypernym(sorter, album):
 
 def test_the_likeliest_kind_needs_a_lead_and_no_majority(sorter):
     sorter.teach("A wug is a kind of fep. A dax is a kind of fep. A blue toma is a kind of fep.")
-    with sorter._knowledge.transaction():
-        classifier = classifying.Classifier(sorter._knowledge, sorter._model, ["fep"], None)
+    with sorter._state.knowledge.transaction():
+        classifier = classifying.Classifier(sorter._state.knowledge, sorter._state.model(), ["fep"], None)
     shares = [{"wug": 0.45, "dax": 0.3, "blue toma": 0.25}, {"wug": 0.45, "dax": 0.44, "blue toma": 0.11}]
     table = np.array([[own.get(name, 1) for name in classifier.names] for own in shares])
     assert [classifier.names[place] for place in classifier._choose(table, np.ones(2))] == ["wug", "fep"]
@@ -298,12 +298,12 @@ MIXTURES = st.dictionaries(st.sampled_from([*WORDS, "stone"]), st.floats(0.1, 1)
 @given(st.lists(st.lists(MIXTURES, max_size=3), min_size=1, max_size=4), st.floats(0.05, 1))
 def test_an_answer_meets_the_threshold_whatever_else_is_sorted(family, tmp_path_factory, pictures, threshold):
     def rows(entries):
-        shard = Shard.of(entries, lambda features: family._model.embed(features).numpy(force=True))
+        shard = Shard.of(entries, lambda features: family._state.model().embed(features).numpy(force=True))
         return [*classifier.classify(tmp_path_factory.getbasetemp(), shard)]
 
     entries = [(str(number), Stamp(0, 0), scene(*things)) for number, things in enumerate(pictures)]
-    with family._knowledge.transaction():
-        classifier = classifying.Classifier(family._knowledge, family._model, ["taught"], threshold)
+    with family._state.knowledge.transaction():
+        classifier = classifying.Classifier(family._state.knowledge, family._state.model(), ["taught"], threshold)
         together, alone = rows(entries), rows(entries[:1])
     assert all((threshold if row.concept else 0) <= row.probability <= 1 for row in together)
     assert together[0].probability == pytest.approx(alone[0].probability, abs=1e-3)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import blicket
 from blicket import BlicketError, Program
 from blicket.collection import search
+from blicket.collection.finding import search_program
 from blicket.collection.found import Found
 from blicket.collection.query import Query
 from blicket.collection.scanning import Linear, highest
@@ -102,9 +103,11 @@ def test_find_gives_the_probabilities_of_ask_and_its_limit_loses_nothing(request
 def test_no_picture_is_above_its_bounds(request, model, text):
     reasoner, _ = request.getfixturevalue(model)
     searched = search.Searched(reasoner._store, reasoner._store.searchable())
-    run = search.Search(reasoner._knowledge, reasoner._model, searched, reasoner._sought(text)[0])
+    run = search.Search(
+        reasoner._state.knowledge, reasoner._state.model(), searched, search_program(reasoner._state, text)[0]
+    )
     run.best(None)
-    bounds = search.scan(searched.shards, [*run._words.values()], reasoner._model.device)
+    bounds = search.scan(searched.shards, [*run._words.values()], reasoner._state.model().device)
     pictures = np.flatnonzero(run._odds > -1000)  # below that, all is impossible alike
     for relate in (None, search.partial(run._relate, pictures)):
         assert (run._bounds(pictures, bounds, relate) >= run._odds[pictures]).all()
@@ -227,9 +230,11 @@ def test_pictures_without_objects(kb, tmp_path):
 def test_words_that_are_boxes(kb, tmp_path):
     shutil.copy(Path(__file__).parents[1] / "fixtures" / "format-2.kb", kb)
     with blicket.Reasoner.open(kb) as reasoner:
-        width, random = reasoner._model._heads["projection"].mean.numel(), np.random.default_rng(0)
+        width, random = reasoner._state.model()._heads["projection"].mean.numel(), np.random.default_rng(0)
         named = {
-            f"{n}.png": PictureScene(((0, 0, 9, 9),), 0, row, reasoner._model.fingerprint, (b"",), f"{n}", (9, 9))
+            f"{n}.png": PictureScene(
+                ((0, 0, 9, 9),), 0, row, reasoner._state.model().fingerprint, (b"",), f"{n}", (9, 9)
+            )
             for n, row in enumerate(random.normal(size=(40, 1, width)).astype(np.float32))
         }
         made_up.index(reasoner, tmp_path, named)

@@ -9,7 +9,8 @@ from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.grammar.programs import Type, steps
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import steps
 from blicket.reasoning.answering import answer_all
 from tests.engine import brute_force
 from tests.engine.batches import CUBE, RED, distributions, embedded, outcomes_and_gradients

@@ -89,9 +89,14 @@ def test_an_example_is_forgotten_by_the_number_that_is_shown(tmp_path):
 
 
 def test_neighbours_agree_with_the_models_own_comparison(garden):
-    with garden._knowledge.transaction():
-        forms = {n: np.stack(garden._knowledge.embeddings(garden._knowledge.concept(n))) for n in ("wug", "dax", "fep")}
-    expected = {name: float(garden._model.compare(forms["wug"], forms[name])[..., 0].max()) for name in ("dax", "fep")}
+    with garden._state.knowledge.transaction():
+        forms = {
+            n: np.stack(garden._state.knowledge.embeddings(garden._state.knowledge.concept(n)))
+            for n in ("wug", "dax", "fep")
+        }
+    expected = {
+        name: float(garden._state.model().compare(forms["wug"], forms[name])[..., 0].max()) for name in ("dax", "fep")
+    }
     found = {neighbour.name: neighbour.similarity for neighbour in garden.concept("wug").neighbours}
     assert found == pytest.approx(expected, abs=1e-3)
     assert [*found] == sorted(expected, key=expected.get, reverse=True)
@@ -150,7 +155,16 @@ def test_odd_names_are_found_and_steer_no_terminal(tmp_path):
 
 @pytest.mark.parametrize("arguments", [["bird"], ["--search", "bird"]])
 def test_looking_up_imports_nothing_heavy(garden, arguments):
-    command = ["-X", "importtime", "-m", "blicket", "concepts", *arguments, "--kb", garden._knowledge.database.path]
+    command = [
+        "-X",
+        "importtime",
+        "-m",
+        "blicket",
+        "concepts",
+        *arguments,
+        "--kb",
+        garden._state.knowledge.database.path,
+    ]
     done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "blicket.ontology.views.listing" in imported

@@ -155,8 +155,8 @@ def test_embeddings_go_by_name_or_else_by_iri(tmp_path):
         wug, dax = reasoner.concept("wug"), reasoner.concept("dax")
         add(reasoner, {f"{EX}dax": "dax"})
         assert reasoner.export(tmp_path / "words.safetensors").concepts == 2
-        with reasoner._knowledge.transaction():
-            stored = reasoner._knowledge.embeddings(reasoner._knowledge.concept("wug"))
+        with reasoner._state.knowledge.transaction():
+            stored = reasoner._state.knowledge.embeddings(reasoner._state.knowledge.concept("wug"))
     with safe_open(tmp_path / "words.safetensors", "numpy") as file:
         assert set(file.keys()) == {"wug", dax.iri}
         assert np.array_equal(file.get_tensor("wug"), stored)
@@ -171,7 +171,7 @@ def test_the_command_and_its_refusals(garden, tmp_path):
         (tmp_path / "facts.doc",): "tells no format",
         (tmp_path / "facts.ttl", "word"): 'no format "word"',
         (tmp_path / "none/facts.ttl",): "folder that exists",
-        (garden._knowledge.database.path, "turtle"): "is a knowledge base",
+        (garden._state.knowledge.database.path, "turtle"): "is a knowledge base",
     }.items():
         with pytest.raises(BlicketError, match=message):
             garden.export(*arguments)

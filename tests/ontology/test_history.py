@@ -12,6 +12,7 @@ import blicket
 from blicket import BlicketError
 from blicket.grammar.statements import KindOf
 from blicket.ontology import history
+from blicket.reasoning.teach import teach_statements
 from tests.ontology.upkeep import FIXTURES, ONE_WORD, execute, look, run, state, tiny, turtle, words
 
 BIRDS = (
@@ -132,9 +133,9 @@ def test_the_history_tells_what_was_done_and_undone(kb):
 def test_the_lessons_of_one_transaction_are_undone_as_one(kb):
     with tiny(kb) as reasoner:
         reasoner.teach("A fep is a kind of toy.")
-        with reasoner._knowledge.transaction(write=True):
+        with reasoner._state.knowledge.transaction(write=True):
             for name in ("wug", "dax"):
-                reasoner._teach(name, [KindOf(name, "toy")], [])
+                teach_statements(reasoner._state, name, [KindOf(name, "toy")], [])
         assert [event.text for event in reasoner.undo()] == ["wug", "dax"]
         assert words(reasoner).keys() == {"fep", "toy"}
 

@@ -192,9 +192,9 @@ def test_a_large_ontology_gives_the_answers_of_a_small_one(reasoner, turtle, dra
 
 def test_only_the_words_whose_relatives_changed_are_learned_again(reasoner, turtle, drawn):
     def embeddings():
-        with reasoner._knowledge.transaction():
+        with reasoner._state.knowledge.transaction():
             sql = "SELECT text, embedding.id FROM embedding JOIN label USING (concept) WHERE origin = 'taught'"
-            return dict(reasoner._knowledge.database.rows(sql))
+            return dict(reasoner._state.knowledge.database.rows(sql))
 
     for name in ("wug", "dax"):
         reasoner.teach(f"This is a {name}.", drawn(name))

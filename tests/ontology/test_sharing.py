@@ -125,7 +125,7 @@ def test_a_file_that_becomes_newer_while_it_is_open_is_left_alone(kb):
 def test_a_full_disk_loses_nothing_and_the_reasoner_goes_on(kb):
     with tiny(kb) as reasoner:
         reasoner.teach("This is a dax.", look("dax"))
-        before, connection = state(kb), reasoner._knowledge.database._connection
+        before, connection = state(kb), reasoner._state.knowledge.database._connection
         assert connection.execute("PRAGMA synchronous").fetchone() == (3,)  # EXTRA
         connection.execute("PRAGMA max_page_count = 1")
         scenes = [look("wug", seed=seed) for seed in range(20)]
@@ -184,7 +184,7 @@ def test_read_only_files_and_folders_are_read_and_get_no_side_files(kb, tmp_path
 def test_a_look_at_the_file_keeps_this_processs_lock(kb):
     """POSIX drops a process's locks on a file when it closes any handle on it."""
     probe = "import sqlite3, sys\ntry: sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')\n"
-    with tiny(kb) as reasoner, reasoner._knowledge.transaction(write=True):
+    with tiny(kb) as reasoner, reasoner._state.knowledge.transaction(write=True):
         with pytest.raises(BlicketError, match="is a knowledge base"):
             check_target(kb)
         assert python(probe + "except sqlite3.OperationalError as error: print(error)", kb) == "database is locked\n"

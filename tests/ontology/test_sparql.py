@@ -191,7 +191,7 @@ def test_a_timeout_is_a_positive_number(garden, timeout):
 
 def test_a_query_ends_with_its_parent(garden):
     endless = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o }"
-    request = {"file": str(garden._knowledge.database.path), "query": endless, "timeout": 300, "memory": 2**31}
+    request = {"file": str(garden._state.knowledge.database.path), "query": endless, "timeout": 300, "memory": 2**31}
     worker = sparql._worker()
     worker.communicate(json.dumps(request) + "\n")  # which closes its input, as the parent's death does
     assert worker.returncode == 0

@@ -66,7 +66,7 @@ def words(reasoner):
 
 
 def forms(reasoner, name):
-    knowledge = reasoner._knowledge
+    knowledge = reasoner._state.knowledge
     with knowledge.transaction():
         return np.array(knowledge.embeddings(knowledge.concept(name))).tolist()
 

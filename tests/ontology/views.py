@@ -42,14 +42,14 @@ def garden(folder):
     reasoner.import_ontology(folder / "birds.ttl")
     features, encoder = np.cos(np.arange(12, dtype=np.float32))[None], crop_fingerprint(DINOV2_SMALL, coloured=True)
     reasoner.teach("This is a fep.", PictureScene(((1.0, 2.0, 8.0, 9.0),), 0, features, encoder, (b"",), "f3", (9, 9)))
-    with reasoner._knowledge.transaction(write=True):
-        reasoner._knowledge.examples.note_file("f3", Path("/pictures/fep.jpg"), 1)
+    with reasoner._state.knowledge.transaction(write=True):
+        reasoner._state.knowledge.examples.note_file("f3", Path("/pictures/fep.jpg"), 1)
     return reasoner
 
 
 def add(reasoner, names, links=()):
     """Concepts as they are, which no reader has tidied: `names` by IRI, and (child, parent) IRIs."""
-    knowledge = reasoner._knowledge
+    knowledge = reasoner._state.knowledge
     with knowledge.transaction(write=True):
         event, concepts = knowledge.history.record(Origin.TAUGHT, "a lesson"), {}
         for iri, name in names.items():
@@ -66,5 +66,5 @@ def add_chain(reasoner, length):
 
 
 def run(reasoner, *arguments, **options):
-    command = [*map(str, arguments), "--kb", str(reasoner._knowledge.database.path)]
+    command = [*map(str, arguments), "--kb", str(reasoner._state.knowledge.database.path)]
     return CliRunner().invoke(app, command, catch_exceptions=False, **options).stdout

@@ -11,7 +11,8 @@ import blicket
 from blicket import BlicketError, Program, Scene
 from blicket.cli.querying import concepts
 from blicket.engine.scene import PictureScene
-from blicket.grammar.programs import SCENE, Type, steps
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import SCENE, steps
 from blicket.grammar.statements import Defines, KindOf, Shows
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.perception.encoders.crops import crop_fingerprint
@@ -154,7 +155,7 @@ def seen(kb):
     """A reasoner that was taught a wug and a dax, and a scene of the two. No encoder runs."""
     shutil.copy(Path(__file__).parents[1] / "fixtures/format-1.kb", kb)
     with blicket.Reasoner.open(kb) as reasoner:
-        knowledge = reasoner._knowledge
+        knowledge = reasoner._state.knowledge
         with knowledge.transaction():
             features = [knowledge.examples.features(knowledge.concept(name))[0] for name in ("wug", "dax")]
         boxes = ((0.0, 0.0, 9.0, 9.0), (20.0, 0.0, 29.0, 9.0))

@@ -74,7 +74,7 @@ def test_unlike_forms_do_not_swallow_what_lies_between(reasoner):
     reasoner.teach("This is a wug.", *(reasoner.see(look, seed=n) for look in ("a+b+c", "d+e+f") for n in range(2)))
     assert (
         len(
-            reasoner._knowledge.database._connection.execute(
+            reasoner._state.knowledge.database._connection.execute(
                 "SELECT 1 FROM embedding WHERE origin = 'taught'"
             ).fetchall()
         )
@@ -166,7 +166,7 @@ def test_a_species_is_never_likelier_than_its_genus(tmp_path_factory, lessons):
 
 
 def test_a_lesson_reads_no_more_of_a_large_knowledge_base(reasoner):
-    knowledge, statements = reasoner._knowledge, []
+    knowledge, statements = reasoner._state.knowledge, []
     reasoner.teach("This is a wug. It is a kind of toma.", reasoner.see("wug"))
     reasoner.teach("This is a toma.", reasoner.see("toma"))
     knowledge.database._connection.set_trace_callback(statements.append)
@@ -260,7 +260,7 @@ def test_a_refused_lesson_changes_nothing(reasoner, kb, table, lesson, message):
 def test_a_scene_of_another_encoder_of_photographs_is_encoded_again(kb, drawn):
     with blicket.Reasoner.open(kb, BOXES) as reasoner:
         reasoner.teach("This is a wug.", drawn("wug"))
-        stored = reasoner._knowledge.database._connection.execute("SELECT features FROM example").fetchone()[0]
+        stored = reasoner._state.knowledge.database._connection.execute("SELECT features FROM example").fetchone()[0]
         assert np.corrcoef(np.frombuffer(stored, "<f4"), drawn("wug").features[0, :768])[0, 1] > 0.9
         with pytest.raises(BlicketError, match="another encoder"):
             reasoner.teach(

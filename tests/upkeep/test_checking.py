@@ -78,7 +78,7 @@ def test_a_backup_holds_what_was_committed_and_replaces_nothing(kb, tmp_path):
     with tiny(kb) as writer, blicket.Reasoner.open(kb) as reader:
         writer.teach("A wug is a kind of toy.")
         before = state(kb)
-        with writer._knowledge.transaction(write=True):
+        with writer._state.knowledge.transaction(write=True):
             writer.teach("A dax is a kind of toy.")
             reader.backup(copy)
         for target, message in [(copy, "exists"), (kb, "exists"), (tmp_path / "absent/a.kb", "folder that exists")]:

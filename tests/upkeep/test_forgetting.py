@@ -161,9 +161,9 @@ def test_a_name_outlasts_a_revised_import_and_is_forgotten_with_its_word(reasone
 
 def test_a_relation_is_renamed_in_its_definitions_too(reasoner):
     reasoner.teach("This is a dax.", look("dax"))
-    with reasoner._knowledge.transaction(write=True):
-        event = reasoner._knowledge.history.record("taught", "a pair")
-        reasoner._knowledge.examples.add_pair("perched on", Pair(True, (0, 0, 9, 9), (0, 8, 9, 17)), "a", event)
+    with reasoner._state.knowledge.transaction(write=True):
+        event = reasoner._state.knowledge.history.record("taught", "a pair")
+        reasoner._state.knowledge.examples.add_pair("perched on", Pair(True, (0, 0, 9, 9), (0, 8, 9, 17)), "a", event)
     reasoner.teach("A fep is a thing perched on a dax.")
     assert reasoner.rename("perched on", "Roosting on") == "roosting on"
     assert "roosting on" in str(words(reasoner)["fep"].definition)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from blicket.common.serializing import Serializable
 from blicket.common.tables import counted
 from blicket.grammar.statements import KindOf
 from blicket.ontology.definitions import shortened
@@ -12,7 +13,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 
 
 @dataclass(frozen=True)
-class ImportReport:
+class ImportReport(Serializable):
     terms: int
     """How many the file names, without the obsolete ones."""
     new_concepts: int

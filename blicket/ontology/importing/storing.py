@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from blicket.errors import BlicketError, attempt
-from blicket.grammar.programs import Program, Type, reworded
+from blicket.grammar.operations import Type
+from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.conflicts import refuse_cycles, refuse_disjoint_lessons, refuse_links
 from blicket.ontology.cycles import cyclic_components

@@ -11,6 +11,7 @@ import safetensors.numpy
 from rdflib import Graph
 
 from blicket.common.saving import check_target, save
+from blicket.common.serializing import Serializable
 from blicket.errors import BlicketError
 from blicket.ontology.database import Database
 from blicket.ontology.knowledge import KnowledgeBase
@@ -29,7 +30,7 @@ NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
-class Export:
+class Export(Serializable):
     file: Path
     format: str
     concepts: int

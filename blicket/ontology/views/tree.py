@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from blicket.common.serializing import Serializable
 from blicket.errors import BlicketError
 from blicket.ontology.database import AMONG
 from blicket.ontology.hierarchy import IS_KIND_OR_VALUE
@@ -13,7 +14,7 @@ from blicket.ontology.views.listing import summaries
 
 
 @dataclass(frozen=True)
-class Branch:
+class Branch(Serializable):
     depth: int
     concept: Concept
     repeated: bool

@@ -3,10 +3,11 @@
 from random import Random
 
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.grammar.programs import FALCON_SIGNATURES, SCENE, Program, Type
+from blicket.grammar.operations import FALCON_OPERATIONS, Type
+from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.vocabulary import Role
 
-QUESTIONS = [operation for operation, signature in FALCON_SIGNATURES.items() if signature.result is not Type.OBJECTS]
+QUESTIONS = [operation for operation, signature in FALCON_OPERATIONS.items() if signature.result is not Type.OBJECTS]
 LINKS = ["Relate"] * 5 + ["AERelate", "Intersection", "Union"]
 
 
@@ -16,7 +17,7 @@ def random_question(draw: Random, hops: int) -> Program:
 
 
 def _apply(draw: Random, operation: str, hops: int) -> Program:
-    sets, role, *_ = FALCON_SIGNATURES[operation]
+    sets, role = FALCON_OPERATIONS[operation].inputs, FALCON_OPERATIONS[operation].word
     inputs = tuple(_objects(draw, hops if index == 0 else 0) for index in range(len(sets)))
     word = role and draw.choice(CLEVR_RELATIONS if role is Role.RELATION else list(CLEVR_KINDS))
     return Program(operation, inputs, word)

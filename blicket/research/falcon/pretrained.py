@@ -12,8 +12,9 @@ from blicket.engine.measures import find_measure
 from blicket.engine.result import Result
 from blicket.engine.segments import pair_members
 from blicket.engine.tape import compile_tape
-from blicket.engine.words import Words, sameness
+from blicket.engine.words import Words
 from blicket.engine.world import NEVER, World
+from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program
 from blicket.learners.falcon.space import STEPS, ObjectSpace, pretrain
 from blicket.learners.relation_head import RelationHead

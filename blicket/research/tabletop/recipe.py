@@ -18,7 +18,7 @@ from blicket.grammar.questions import parse_question
 from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attribute_training import Question, SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
-from blicket.models.kinds import AttributeModel
+from blicket.models.kinds import TabletopModel
 from blicket.models.model import pack_heads
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import DINOV2_SMALL, load_backbone
@@ -91,7 +91,7 @@ def train_tabletop(data: Path | None, out: Path, plan: Plan) -> dict[str, object
 
 def detector_of(name: str) -> TabletopDetector:
     folder = ModelFolder.read(model_name(name))
-    if folder.settings.get("detector") != AttributeModel.DETECTOR:
+    if folder.settings.get("detector") != TabletopModel.DETECTOR:
         raise BlicketError(f'The model "{name}" has no tabletop detector. Name "tabletop", or a folder of that recipe.')
     heads = torch.nn.ModuleDict({"detector": (detector := TabletopDetector())})
     heads.load_state_dict(safetensors.torch.load(folder.heads), strict=False)
@@ -152,6 +152,6 @@ def _model(
         learner=AttributeLearner(torch.stack([*embeddings.values()]), concepts.sameness),
         relations=concepts.relations,
     )
-    settings = AttributeModel.settings(plan.encoder, fingerprint, [*known]) | {"learned_relations": CLEVR_RELATIONS}
+    settings = TabletopModel.settings(plan.encoder, fingerprint, [*known]) | {"learned_relations": CLEVR_RELATIONS}
     vectors = {word: vector.numpy() for word, vector in embeddings.items()}
     return replace(model, settings=model.settings | settings, heads=heads, embeddings=vectors)
