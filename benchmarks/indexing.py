@@ -17,7 +17,7 @@ import torch
 from distributed import LocalCluster
 
 import blicket
-from blicket.collection.walking import list_pictures
+from blicket.collection.seeing import list_pictures
 from blicket.perception.pictures import read_picture
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}

@@ -18,7 +18,7 @@ from blicket.reasoning.state import Parts, State
 with lazy_imports(__name__):
     from blicket.collection import finding, folder_lessons, indexing, sorting, store
     from blicket.grammar import tokens
-    from blicket.ontology.views import details, exporting, listing, network, snapshot, sparql, tree
+    from blicket.ontology.views import details, exporting, listing, network, snapshot, sparql
     from blicket.ontology.views import store as rdf_store
     from blicket.reasoning import ask, suggesting, teach
     from blicket.upkeep import changes, checking, copies
@@ -38,8 +38,7 @@ if TYPE_CHECKING:
     from blicket.ontology.importing.report import ImportReport
     from blicket.ontology.knowledge import Concept
     from blicket.perception import Detector
-    from blicket.perception.boxes import Boxes
-    from blicket.perception.pictures import Picture
+    from blicket.perception.pictures import Boxes, Picture
     from blicket.upkeep.reports import Merge, Relearning
 
 QUERY_SECONDS = 30.0
@@ -359,7 +358,7 @@ class Reasoner:
 
     def concept_tree(
         self, name: str | None = None, *, depth: int | None = None, search: str | None = None, taught: bool = False
-    ) -> list[tree.Branch]:
+    ) -> list[listing.Branch]:
         """List the hierarchy as the rows of an outline.
 
         Args:
@@ -375,7 +374,7 @@ class Reasoner:
         knowledge = self._state.knowledge
         with knowledge.transaction():
             root = None if name is None else listing.look_up(knowledge, name)
-            return tree.tree(knowledge, root, depth, listing.selected(knowledge, search, taught))
+            return listing.tree(knowledge, root, depth, listing.selected(knowledge, search, taught))
 
     def taught_relations(self) -> dict[str, int]:
         """Count the pairs of each relation that was taught from pictures.

@@ -27,7 +27,7 @@ from blicket.cli.output import json_text
 from blicket.collection import cluster
 from blicket.common import devices
 from blicket.common.devices import find_device
-from blicket.models import kinds
+from blicket.models import model
 from blicket.perception import pretrained
 from tests import mock_device
 from tests.drawings import draw_things
@@ -242,8 +242,8 @@ def run(*arguments, **environment):
 
 def devices_of_models(*arguments, **environment):
     """Runs a command, and gives the type of device of each model that it loaded."""
-    models, load = [], kinds.load_model
-    with patch.object(kinds, "load_model", lambda *parts: models.append(load(*parts)) or models[-1]):
+    models, load = [], model.load_model
+    with patch.object(model, "load_model", lambda *parts: models.append(load(*parts)) or models[-1]):
         assert run(*arguments, **environment).exit_code == 0
     assert "BLICKET_DEVICE" not in os.environ
     return {model.device.type for model in models}

@@ -13,8 +13,7 @@ from blicket.answers.grounds import Backdrop
 from blicket.answers.records import Box
 from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError, attempt
-from blicket.perception.boxes import sides
-from blicket.perception.pictures import Picture, read_picture
+from blicket.perception.pictures import Picture, read_picture, sides
 
 LONGEST_SIDE = 1024
 BLANK = (128, 132, 140)

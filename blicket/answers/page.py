@@ -16,8 +16,7 @@ import jinja2
 from markupsafe import Markup
 
 from blicket.answers.grounds import Backdrop, Match, Shown, Source, Telling, grounds_of
-from blicket.answers.outline import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, Node, outline
-from blicket.answers.records import AnswerData, Box, spoken
+from blicket.answers.records import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, AnswerData, Box, Node, outline, spoken
 from blicket.answers.text import BASES
 from blicket.answers.weakest import Weakness, weakest
 from blicket.common.tables import printable

@@ -18,8 +18,8 @@ from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
-from blicket.ontology.relations import converse
 from blicket.ontology.views.provenance import Provenance, Told
+from blicket.ontology.vocabularies import converse
 
 MOST_SHOWN = 8  # examples of one word, and as many counter-examples
 MOST_KINDS, SHOWN_OF_A_KIND = 16, 2

@@ -1,8 +1,7 @@
 """An explanation for a terminal."""
 
 from blicket.answers.grounds import grounds_of
-from blicket.answers.outline import FORK, LAST, Node, outline
-from blicket.answers.records import AnswerData
+from blicket.answers.records import FORK, LAST, AnswerData, Node, outline
 from blicket.answers.weakest import NONE, weakest
 from blicket.common.tables import columns, counted, printable
 

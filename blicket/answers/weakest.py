@@ -10,10 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.answers.descriptions import PREPOSITIONS, Describer
-from blicket.answers.outline import LIKELY, Node
-from blicket.answers.presumptions import Presumptions
-from blicket.answers.records import AnswerData, spoken
+from blicket.answers.presumptions import PREPOSITIONS, Describer, Presumptions
+from blicket.answers.records import LIKELY, AnswerData, Node, spoken
 from blicket.answers.tracing import Trace
 from blicket.common.tables import counted
 from blicket.grammar.operations import Logic, Size, Type

@@ -23,8 +23,8 @@ from blicket.errors import BlicketError, HubError, KnowledgeBaseError, attempt
 from blicket.reasoner import Reasoner
 
 with lazy_imports(__name__):
+    from blicket.perception import coco
     from blicket.perception import pictures as picture_files
-    from blicket.research.datasets import coco
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene

@@ -25,7 +25,7 @@ with lazy_imports(__name__):
 
 if TYPE_CHECKING:
     from blicket.ontology.views.details import ConceptDetails, Shown
-    from blicket.ontology.views.tree import Branch
+    from blicket.ontology.views.listing import Branch
 
 app = typer.Typer()
 

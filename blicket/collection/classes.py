@@ -5,8 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from blicket.collection.reports import Skipped
-from blicket.collection.seeing import File
-from blicket.collection.walking import SUFFIXES, list_pictures, visible_entries
+from blicket.collection.seeing import SUFFIXES, File, list_pictures, visible_entries
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 

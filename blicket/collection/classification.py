@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from blicket.answers.records import Box
+from blicket.collection.confusion import NONE, Score
 from blicket.collection.reports import Skipped
-from blicket.collection.scoring import NONE, Score
 from blicket.common.saving import as_path, save
 from blicket.common.serializing import Serializable
 from blicket.common.tables import columns, counted, csv_text, one_line

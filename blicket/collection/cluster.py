@@ -23,7 +23,7 @@ with lazy_imports(__name__):
     import distributed
     from PIL import Image
 
-    from blicket.models import kinds
+    from blicket.models import model
     from blicket.perception import pictures
     from blicket.perception.detectors import choice
 
@@ -182,7 +182,7 @@ def _see(setup: WorkerSetup, contents: Sequence[_Content]) -> list[PictureScene 
 @lru_cache(2)
 def _perception(setup: WorkerSetup) -> Perception:
     """With its networks loaded, which two threads must not do at once."""
-    own = kinds.load_model(setup.settings, setup.heads, setup.device).perception
+    own = model.load_model(setup.settings, setup.heads, setup.device).perception
     own.encoder()
     source = own.detector if setup.detector is None else setup.detector
     with tempfile.TemporaryDirectory() as folder:

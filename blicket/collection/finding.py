@@ -17,7 +17,7 @@ from blicket.ontology.definitions import expand, meanings
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
-    from blicket.collection import candidates, search, searched, uncertainty
+    from blicket.collection import classifying, search, uncertainty
 
 
 def find(state: State, store: Store, text: str | Program, limit: int | None) -> list[Found]:
@@ -25,7 +25,7 @@ def find(state: State, store: Store, text: str | Program, limit: int | None) -> 
     question, confidence = search_program(state, text)
 
     def rank(indexes: Sequence[Index], limit: int) -> list[Found]:
-        pictures = searched.Searched(store, indexes)
+        pictures = search.Searched(store, indexes)
         return search.Search(state.knowledge, state.model(), pictures, question).best(limit, confidence)
 
     with state.same_model():
@@ -50,7 +50,7 @@ def uncertain(state: State, store: Store, name: str, limit: int) -> list[Found]:
     def rank(indexes: Sequence[Index], limit: int) -> list[Found]:
         shards = ((index.folder, shard) for index in indexes for shard in index.chunks())
         with state.knowledge.transaction():
-            concept = candidates.concept_named(state.knowledge, name, Role.CONCEPT)
+            concept = classifying.concept_named(state.knowledge, name, Role.CONCEPT)
             return uncertainty.most_instructive(state.knowledge, model, concept, shards, limit)
 
     with state.same_model():

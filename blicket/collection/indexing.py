@@ -17,10 +17,18 @@ from blicket.collection import seeing
 from blicket.collection.index import Broken, DamagedIndex, Index, Writer
 from blicket.collection.presence import is_missing
 from blicket.collection.reports import IndexedFolder, IndexReport, Progress, Skipped
-from blicket.collection.seeing import EncodeFiles, File, Outcomes, Unreachable, decoded
+from blicket.collection.seeing import (
+    SUFFIXES,
+    EncodeFiles,
+    File,
+    Listing,
+    Outcomes,
+    Unreachable,
+    decoded,
+    list_pictures,
+)
 from blicket.collection.shards import Entry, Shard, Stamp
 from blicket.collection.store import Store
-from blicket.collection.walking import SUFFIXES, Listing, list_pictures
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError

@@ -14,19 +14,18 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from blicket.collection.classes import class_name
 from blicket.collection.classification import Classification
-from blicket.collection.scoring import NONE, Score
-from blicket.collection.walking import SUFFIXES
+from blicket.collection.confusion import NONE, Score
+from blicket.collection.seeing import SUFFIXES
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.ontology.chains import Chains
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.reading.content import load, text_of
-from blicket.ontology.reading.headers import heading
-from blicket.ontology.reading.sheet import Row, read_sheet
+from blicket.ontology.reading.loading import load, text_of
+from blicket.ontology.reading.sheet import Row, heading, read_sheet
 
 if TYPE_CHECKING:
-    from blicket.collection.candidates import Candidates
+    from blicket.collection.classifying import Candidates
 
 Labels: TypeAlias = "str | os.PathLike[str] | Mapping[str, str | None]"
 Parts = tuple[str, ...]

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from blicket.collection.candidates import candidates
 from blicket.collection.classification import Classification
-from blicket.collection.classifying import Classifier
+from blicket.collection.classifying import Classifier, candidates
 from blicket.collection.indexing import current_index
 from blicket.collection.labels import Labels, read_labels, scored
 from blicket.collection.reports import Progress

@@ -3,9 +3,9 @@
 A module lists what it may not need in one block at its top:
 
     with lazy_imports(__name__):
-        from blicket.models import kinds
+        from blicket.models import model
 
-`kinds` is then imported when one of its attributes is first read. Type checkers and import-linter see an ordinary
+`model` is then imported when one of its attributes is first read. Type checkers and import-linter see an ordinary
 import. Only modules can be imported in this way, and not the names in them.
 """
 

@@ -13,11 +13,10 @@ import torch
 from PIL import Image
 
 from blicket.engine.scene import PictureScene
-from blicket.perception.boxes import Boxes, checked_boxes, sides
 from blicket.perception.detectors.choice import Source, load_detector
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
 from blicket.perception.encoders.protocol import Boxed, Encoder
-from blicket.perception.pictures import crop
+from blicket.perception.pictures import Boxes, checked_boxes, crop, sides
 
 THUMBNAIL_SIDE = 224
 RECENT = 8  # scenes

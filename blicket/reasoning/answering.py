@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from blicket.answers.answer import Answer
-from blicket.answers.descriptions import Describer
-from blicket.answers.presumptions import Presumptions
+from blicket.answers.presumptions import Describer, Presumptions
 from blicket.answers.tracing import Trace, traces
 from blicket.engine import backends
 from blicket.engine.given import fact_relation, fact_scores

@@ -17,7 +17,7 @@ from blicket.grammar.programs import Program
 from blicket.grammar.questions import sounds_asked
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.ontology.definitions import expand, meanings
-from blicket.ontology.scene_vocabulary import SceneVocabulary
+from blicket.ontology.vocabularies import SceneVocabulary
 from blicket.reasoning.gathering import Answered
 from blicket.reasoning.state import State, as_facts
 

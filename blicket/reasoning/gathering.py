@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from blicket.answers.answer import Answer
 from blicket.answers.grounds import Backdrop, Grounds, Match, attach
-from blicket.answers.outline import LIKELY, POSSIBLE
+from blicket.answers.records import LIKELY, POSSIBLE
 from blicket.answers.sources import Sources, words_in
 from blicket.common.lazy import lazy_imports
 from blicket.grammar.operations import OPERATIONS, Logic
@@ -19,7 +19,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
     from blicket.answers import backdrops
-    from blicket.reasoning import kinds
+    from blicket.reasoning import grounding
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene, Scene
@@ -43,7 +43,7 @@ class GroundsCollector:
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge = knowledge
         self._sources: Sources | None = None
-        self._matcher: kinds.Matcher | None = None
+        self._matcher: grounding.Matcher | None = None
 
     def attach(self, batch: Sequence[Answered], model: Callable[[], Model]) -> None:
         """Call it within the transaction that answered them."""
@@ -63,7 +63,7 @@ class GroundsCollector:
             for word, number in dict.fromkeys(_under_hypernyms(asked.answer, own)):
                 wanted[word].append((place, number, cast("PictureScene", asked.scene).features[number]))
         for word, rows in wanted.items():
-            self._matcher = self._matcher or kinds.Matcher(self._knowledge, model())
+            self._matcher = self._matcher or grounding.Matcher(self._knowledge, model())
             places, objects, features = zip(*rows, strict=True)
             for place, match in zip(places, self._matcher.matches(word, objects, features), strict=True):
                 if match:

@@ -1,7 +1,7 @@
 """The stage between the measure and the tape: how surely a knowledge base's words hold of seen objects."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from blicket.answers.grounds import Match
 from blicket.engine.scene import PictureScene
 from blicket.engine.segments import pair_members
 from blicket.engine.tape import Tape
@@ -169,3 +170,27 @@ def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Te
     """[objects, embeddings] to [objects]: the log odds that a noun holds and none of its kinds does."""
     own = table.new_tensor([embedding.concept == noun for embedding in embeddings]).bool()
     return table[:, own].amax(-1, keepdim=True).where(own, -table).amin(-1)
+
+
+AT_ONCE = 1024  # objects
+
+
+class Matcher:
+    """Good for one revision of the knowledge base."""
+
+    def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
+        self._knowledge, self._model = knowledge, model
+        self._known = model.known_words(knowledge)
+
+    def matches(self, word: str, objects: Sequence[int], features: Sequence[np.ndarray]) -> Iterator[Match | None]:
+        """For each object. None if the word's only seen kinds are its equivalents."""
+        own = self._knowledge.concept(word)
+        embeddings = self._knowledge.embeddings_under(own)
+        is_own = np.array([embedding.concept == own for embedding in embeddings])
+        for start in range(0, len(objects), AT_ONCE):
+            points = self._model.embed(np.stack(features[start : start + AT_ONCE]))
+            table = self._model.learner.logits(points, embeddings, self._known).numpy(force=True)
+            for number, logits in zip(objects[start : start + AT_ONCE], table, strict=True):
+                best = int(np.where(is_own, -np.inf, logits).argmax())
+                kind, decides = self._knowledge.name(embeddings[best].concept), bool(logits[best] >= logits.max())
+                yield None if is_own[best] else Match(word, number, kind, decides)

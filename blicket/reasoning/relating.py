@@ -15,7 +15,7 @@ from blicket.learners.taught_relations import taught_relation
 from blicket.models.model import Model
 from blicket.ontology.examples import Pair
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.relations import converse
+from blicket.ontology.vocabularies import converse
 from blicket.perception.geometry import DIRECTIONS, FURTHER, Boxes
 
 GEOMETRIC = (*DIRECTIONS, *FURTHER, NEARNESS)

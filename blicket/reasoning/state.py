@@ -19,12 +19,11 @@ from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
 from blicket.ontology.database import MEMORY
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.relations import WithTaughtRelations
+from blicket.ontology.vocabularies import SceneVocabulary, WithTaughtRelations
 
 with lazy_imports(__name__):
     from blicket.engine import scene as scenes
-    from blicket.models import kinds
-    from blicket.ontology import scene_vocabulary
+    from blicket.models import model as models
     from blicket.perception import geometry, pictures
     from blicket.perception.detectors import choice
     from blicket.reasoning import gathering, parsing, predicting
@@ -35,8 +34,7 @@ if TYPE_CHECKING:
     from blicket.engine.scene import FactScene, PictureScene, Scene
     from blicket.models.model import Model
     from blicket.perception import Detector
-    from blicket.perception.boxes import Boxes
-    from blicket.perception.pictures import Picture
+    from blicket.perception.pictures import Boxes, Picture
     from blicket.perception.scenes import Perception
 
 PARSERS = ("auto", "grammar", "neural")
@@ -142,7 +140,7 @@ class State:
 
     def model(self) -> Model:
         """Loaded at the first call. Code that may not need the model takes this method, and not its result."""
-        _ = kinds.load_model  # importing torch takes seconds, during which no lock should be held
+        _ = models.load_model  # importing torch takes seconds, during which no lock should be held
         return self._model
 
     def perception(self) -> Perception:
@@ -151,7 +149,7 @@ class State:
 
     def load_model(self, settings: dict[str, Any], heads: bytes) -> Model:
         """Build a model with the user's parts. Every model of this reasoner is built here."""
-        return kinds.load_model(settings, heads, self.parts.device)
+        return models.load_model(settings, heads, self.parts.device)
 
     def predictor(self) -> predicting.Predictor:
         """Use it within one transaction."""
@@ -205,7 +203,7 @@ class State:
         facts = as_facts(picture)
         if facts is None:
             return WithTaughtRelations(self.model_vocabulary, self.knowledge)
-        return scene_vocabulary.SceneVocabulary(facts.vocabulary, self.knowledge)
+        return SceneVocabulary(facts.vocabulary, self.knowledge)
 
     # ---- Pictures
 

@@ -17,10 +17,8 @@ from blicket.common.devices import find_device
 from blicket.common.display import progress
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.models.kinds import PhotoModel
-from blicket.models.model import Settings
-from blicket.perception.encoders.colours import colours
-from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint, is_of_crops
+from blicket.models.model import PhotoModel, Settings
+from blicket.perception.encoders.crops import CropEncoder, colours, crop_fingerprint, is_of_crops
 from blicket.perception.encoders.protocol import BATCH
 from blicket.perception.pictures import crop, read_picture
 from blicket.research.datasets.corpus import Region, SceneGraph

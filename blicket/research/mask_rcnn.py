@@ -16,12 +16,11 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from blicket.common.devices import find_device
 from blicket.common.display import status
 from blicket.errors import BlicketError
-from blicket.perception.boxes import sides
+from blicket.perception.coco import Entry, read_coco
 from blicket.perception.detectors.mask_rcnn import LONGER_SIDE, SHORTER_SIDE, STRIDE, as_input, write_weights
-from blicket.perception.pictures import read_picture
+from blicket.perception.pictures import read_picture, sides
 from blicket.perception.pretrained import fetch
 from blicket.research.checkpoints import Checkpoint, Stateful
-from blicket.research.datasets.coco import Entry, read_coco
 
 BACKBONE = "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"
 WEIGHTS = "mask_rcnn.safetensors"

@@ -15,8 +15,7 @@ from blicket.common.display import status
 from blicket.learners.operators import fit_operator, summarised
 from blicket.learners.samples import Fact
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import load_model
-from blicket.models.model import pack_heads
+from blicket.models.model import load_model, pack_heads
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OTHER, OWN, Evidence
 from blicket.ontology.graphs import reachable
 from blicket.ontology.knowledge import KnowledgeBase

@@ -14,8 +14,7 @@ from blicket.learners.pretraining import pretrain
 from blicket.learners.samples import Fact, Samples
 from blicket.learners.views import View, fit_space, unit
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import PhotoModel
-from blicket.models.model import pack_heads, unpack_heads
+from blicket.models.model import PhotoModel, pack_heads, unpack_heads
 from blicket.ontology.knowledge import Relation
 from blicket.perception.detectors.choice import SETTINGS
 from blicket.perception.encoders.crops import view_columns

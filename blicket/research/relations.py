@@ -17,8 +17,7 @@ from blicket.learners.relation_head import Pairs, RelationHead, as_shares, train
 from blicket.learners.taught_relations import taught_relation
 from blicket.learners.views import ViewSpace
 from blicket.models.folder import ModelFolder, model_name
-from blicket.models.kinds import load_model
-from blicket.models.model import Model
+from blicket.models.model import Model, load_model
 from blicket.ontology.examples import Pair
 from blicket.perception.geometry import DIRECTIONS, Boxes
 from blicket.research.datasets.corpus import SceneGraph

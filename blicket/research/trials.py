@@ -14,7 +14,7 @@ from blicket.learners.cones import Forms
 from blicket.learners.form_learner import FormLearner
 from blicket.learners.samples import Samples
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import load_model
+from blicket.models.model import load_model
 from blicket.ontology.knowledge import Relation
 from blicket.research.operators import Parts, Trial, with_operators
 

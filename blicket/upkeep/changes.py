@@ -12,10 +12,11 @@ from blicket.ontology.examples import file_text
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
-    from blicket.ontology.importing import content, labels, storing
+    from blicket.ontology.importing import interpreting as content
+    from blicket.ontology.importing import labels, storing
     from blicket.ontology.reading import files
     from blicket.reasoning import relearning
-    from blicket.upkeep import copies, encoding, forgetting, merging, remodelling, renaming, retracting
+    from blicket.upkeep import copies, encoding, forgetting, merging, remodelling, renaming
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -47,13 +48,13 @@ def forget(
 def forget_fact(state: State, text: str) -> list[str]:
     with state.knowledge.transaction(write=True):
         statements, _ = state.parser.lesson(text, state.vocabulary())
-        retracting.retract(state.knowledge, state.model, statements)
+        forgetting.retract(state.knowledge, state.model, statements)
     return [str(statement) for statement in statements]
 
 
 def forget_import(state: State, file: str | os.PathLike[str]) -> str:
     with state.knowledge.transaction(write=True):
-        return retracting.retract_import(state.knowledge, state.model, file)
+        return forgetting.retract_import(state.knowledge, state.model, file)
 
 
 def rename(state: State, old: str, new: str) -> str:

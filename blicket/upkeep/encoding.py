@@ -8,8 +8,7 @@ import numpy as np
 from PIL import Image
 
 from blicket.errors import BlicketError
-from blicket.models.kinds import PhotoModel
-from blicket.models.model import Model
+from blicket.models.model import Model, PhotoModel
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.encoders.crops import CropEncoder
 

@@ -22,8 +22,8 @@ from blicket.ontology.database import Rollback
 from blicket.ontology.examples import Example, Pair, Row, table_of
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
-from blicket.ontology.relations import WithTaughtRelations
 from blicket.ontology.views.provenance import Taught
+from blicket.ontology.vocabularies import WithTaughtRelations
 from blicket.reasoning.relearning import relearn, relearning
 from blicket.reasoning.teaching import as_statement, teach
 from blicket.upkeep.reports import Merge

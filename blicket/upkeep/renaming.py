@@ -8,7 +8,7 @@ from blicket.grammar.vocabulary import Vocabulary
 from blicket.ontology import editing
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.relations import converse
+from blicket.ontology.vocabularies import converse
 from blicket.upkeep.forgetting import taught_relation
 
 

@@ -3,8 +3,7 @@
 import pytest
 
 from blicket import Answer, Program
-from blicket.answers.outline import outline
-from blicket.answers.records import Step
+from blicket.answers.records import Step, outline
 from blicket.answers.weakest import weakest
 from blicket.grammar.programs import steps
 

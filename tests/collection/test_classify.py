@@ -14,7 +14,7 @@ from blicket.cli.demo import PICTURES
 from blicket.collection import classifying
 from blicket.collection.shards import Shard, Stamp
 from blicket.learners.form_learner import FormLearner
-from blicket.research.datasets.coco import read_coco
+from blicket.perception.coco import read_coco
 from tests.collection import made_up
 from tests.collection.albums import Album, answers, scene, taught
 

@@ -73,7 +73,7 @@ def test_a_folder_that_has_moved_is_told_and_is_not_listed_twice(run, album, tmp
 
 
 def test_a_search_does_not_wait_for_what_only_seeing_needs():
-    modules = "blicket.models.kinds, blicket.collection.search, blicket.collection.sheet"
+    modules = "blicket.models.model, blicket.collection.search, blicket.collection.sheet"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; sys.exit('torchvision' in sys.modules)"], check=True)
 
 

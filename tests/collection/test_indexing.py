@@ -16,7 +16,7 @@ from blicket import BlicketError
 from blicket.cli.commands import app
 from blicket.cli.demo import PICTURES
 from blicket.collection import indexing, seeing
-from blicket.collection.walking import list_pictures
+from blicket.collection.seeing import list_pictures
 from blicket.common import display
 from blicket.perception import Detection
 from blicket.perception.scenes import Perception

@@ -23,8 +23,7 @@ from blicket.learners.calibrated import CalibratedBox, logit_table
 from blicket.learners.cones import Cones
 from blicket.learners.lookup import LEARNERS, PluggedLearner
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import load_model
-from blicket.models.model import pack_heads
+from blicket.models.model import load_model, pack_heads
 from blicket.ontology.examples import Example
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase

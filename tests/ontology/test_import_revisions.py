@@ -10,7 +10,7 @@ from rdflib.compare import isomorphic
 import blicket
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.history import Origin
-from blicket.ontology.importing.content import understand
+from blicket.ontology.importing.interpreting import understand
 from blicket.ontology.importing.labels import Ranking
 from blicket.ontology.importing.revising import withdraw
 from blicket.ontology.importing.storing import store

@@ -12,7 +12,7 @@ from rdflib import OWL, RDF, RDFS, SKOS, Graph, Literal, Namespace, URIRef
 
 from blicket import BlicketError
 from blicket.ontology.namespace import OBO, OBO_IN_OWL, PART_OF
-from blicket.ontology.reading import content
+from blicket.ontology.reading import loading as content
 from blicket.ontology.reading.files import read
 
 EX = Namespace("http://example.org/")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from blicket import BlicketError
 from blicket.cli.commands import app
 from blicket.cli.options import parse_box
-from blicket.research.datasets.coco import read_boxes, read_coco
+from blicket.perception.coco import read_boxes, read_coco
 from tests.drawings import draw_things
 
 IMAGE = {"id": 1, "file_name": "a.png", "width": 3, "height": 2}

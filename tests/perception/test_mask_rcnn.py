@@ -8,9 +8,9 @@ import torch
 from torchvision.models.detection import maskrcnn_resnet50_fpn_v2
 
 from blicket import BlicketError
+from blicket.perception.coco import read_coco
 from blicket.perception.detectors import mask_rcnn
 from blicket.perception.detectors.mask_rcnn import MaskRcnn
-from blicket.research.datasets.coco import read_coco
 from blicket.research.mask_rcnn import _example, _turn, train_mask_rcnn
 from tests.drawings import draw_things
 

@@ -16,7 +16,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.models.folder import ModelFolder
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Relation
-from blicket.perception.encoders.colours import colours
+from blicket.perception.encoders.crops import colours
 
 BOXES = Path(__file__).parents[1] / "fixtures/model-1"
 MODELS = {"photos": 893, "birds": 1661, BOXES: 768}

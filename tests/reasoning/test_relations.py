@@ -14,7 +14,7 @@ from blicket import BlicketError
 from blicket.engine.scene import PictureScene
 from blicket.learners import relation_head
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import load_model
+from blicket.models.model import load_model
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.research import features
 from blicket.research import relations as experiment

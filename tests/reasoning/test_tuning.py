@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from blicket import BlicketError, Reasoner
 from blicket.cli.commands import app
+from blicket.reasoning.answered import Answered, read_answered
 from blicket.reasoning.tuning import answer_value
-from blicket.research.datasets.answered import Answered, read_answered
 from tests.table import TABLE, THINGS, record
 
 ROWS = [Answered("Is it red, or blue?", "red", "a.png"), Answered("How many cubes?", "2", "")]

@@ -13,7 +13,7 @@ from blicket.ontology.cycles import cyclic_components
 from blicket.ontology.definitions import check_definitions
 from blicket.ontology.hierarchy import Alignment
 from blicket.ontology.history import Origin
-from blicket.ontology.importing.content import Ontology
+from blicket.ontology.importing.interpreting import Ontology
 from blicket.ontology.importing.placing import place
 from blicket.ontology.importing.report import ImportReport, kept_words, other_versions, overruled_facts, shared_names
 from blicket.ontology.importing.revising import Dropped, Revision

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rdflib import OWL
 
-from blicket.ontology.reading.content import load, named, recognise, text_of
 from blicket.ontology.reading.json_ld import read_json_ld
+from blicket.ontology.reading.loading import load, named, recognise, text_of
 from blicket.ontology.reading.obo import read_obo
 from blicket.ontology.reading.rdf_xml import read_rdf_xml
 from blicket.ontology.reading.sink import Sink, Source

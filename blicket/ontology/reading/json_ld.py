@@ -10,7 +10,7 @@ from rdflib.plugins.shared.jsonld.context import Context, Term
 from rdflib.term import Node
 
 from blicket.errors import BlicketError
-from blicket.ontology.reading.content import load, text_of
+from blicket.ontology.reading.loading import load, text_of
 from blicket.ontology.reading.sink import Sink, brief, literal
 
 MAX_DEPTH = 200

@@ -13,7 +13,7 @@ from rdflib import OWL, RDF, URIRef
 from rdflib.plugins.parsers.rdfxml import RDFXMLHandler
 
 from blicket.errors import BlicketError
-from blicket.ontology.reading.content import CONVERT
+from blicket.ontology.reading.loading import CONVERT
 from blicket.ontology.reading.sink import Sink, literal
 
 MAX_DEPTH = 2000  # some tools nest each member of a list in the one before

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from blicket.errors import BlicketError
 from blicket.ontology.namespace import BLICKET, PART_OF
-from blicket.ontology.reading.content import NOUNS
+from blicket.ontology.reading.loading import NOUNS
 from blicket.ontology.reading.sink import KIND_OF, Sink
 
 # A synset is known by its place in the file, which differs from one edition to the next.

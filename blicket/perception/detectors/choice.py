@@ -13,7 +13,6 @@ from blicket.errors import BlicketError
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
 
 with lazy_imports(__name__):
-    from blicket.perception import boxes as given_boxes
     from blicket.perception.detectors import detr, mask_rcnn, proposals
 
 if TYPE_CHECKING:
@@ -91,7 +90,7 @@ class CheckedDetector:
         if odd := [thing.confidence for thing in found if not 0 <= thing.confidence <= 1]:
             raise BlicketError(f"The detector's confidences must run from 0 to 1, and one is {odd[0]:g}.")
         try:
-            boxes = given_boxes.checked_boxes([thing.box for thing in found], image.size)
+            boxes = pictures.checked_boxes([thing.box for thing in found], image.size)
         except BlicketError as error:
             raise BlicketError(f"The detector's boxes cannot be used. {error}") from None
         return [thing._replace(box=box) for thing, box in zip(found, boxes, strict=True)]

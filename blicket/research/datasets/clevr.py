@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from blicket.common.streams import stream_json
 from blicket.engine.result import Value
 from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
-from blicket.research.datasets.streams import stream_json
+from blicket.reasoning.answered import located, read_scenes
 
 
 class Asked(NamedTuple):
@@ -58,29 +58,12 @@ class Clevr(NamedTuple):
         return parts
 
 
-def scene_records(path: Path) -> Iterator[dict[str, Any]]:
-    """As the file has them, one at a time."""
-    for number, record in enumerate(stream_json(path, "scenes"), 1):
-        if not isinstance(record, dict) or not isinstance(record.get("image_filename"), str):
-            raise BlicketError(f'{path} must hold CLEVR\'s scenes, but scene {number} has no "image_filename".')
-        yield record
-
-
 def question_records(path: Path, programs: bool = False) -> Iterator[Asked]:
     """One at a time, in the release's format or the generator's. Reading the `programs` takes most of the time."""
     for number, record in enumerate(stream_json(path, "questions"), 1):
-        with _located(path, f"question {number}"):
+        with located(path, f"question {number}"):
             question = asked(record, programs)
         yield question
-
-
-def read_scenes(path: Path) -> dict[str, Scene]:
-    """By the names of their pictures."""
-    scenes = {}
-    for number, record in enumerate(scene_records(path), 1):
-        with _located(path, f"scene {number}"):
-            scenes[record["image_filename"]] = Scene.from_clevr(record)
-    return scenes
 
 
 def read_questions(questions: Path, scenes: Path) -> list[Question]:
@@ -114,14 +97,6 @@ def asked(record: Any, program: bool = False) -> Asked:
         raise BlicketError(f"An answer is yes, no, a whole number or a word, not {answer!r}.")
     read = None if steps is None else Program.from_clevr(steps)
     return Asked(record["image_filename"], record["question"], read, _value(answer))
-
-
-@contextmanager
-def _located(path: Path, place: str) -> Iterator[None]:
-    try:
-        yield
-    except BlicketError as error:
-        raise BlicketError(f"{path}, {place}: {error}") from None
 
 
 def _value(answer: Value) -> Value:

@@ -1,13 +1,10 @@
 """What every data set is read into: labelled regions of pictures, and a split of the concepts."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple
-
-from blicket.errors import BlicketError
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -63,18 +60,3 @@ def augmented(region: Region, random: Random) -> Region:
 
 def lineage(name: str, hypernyms: dict[str, str]) -> list[str]:
     return [name, *lineage(hypernyms[name], hypernyms)] if name in hypernyms else [name]
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BlicketError(f"Cannot read {path}: {cause}. Check the data folder's layout.") from None
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise BlicketError(f"{path} is not valid JSON: {error}") from None

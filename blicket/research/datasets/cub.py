@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from blicket.research.datasets.corpus import Corpus, Region, lineage, read_json, read_text
+from blicket.common.streams import read_json, read_text
+from blicket.research.datasets.corpus import Corpus, Region, lineage
 
 
 def read_cub(folder: Path) -> Corpus:

@@ -9,7 +9,7 @@ from blicket.collection.classes import LAYOUT, list_classes
 from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.graphs import Neighbourhoods
-from blicket.ontology.importing.content import understand
+from blicket.ontology.importing.interpreting import understand
 from blicket.ontology.importing.labels import Ranking
 from blicket.ontology.importing.storing import store
 from blicket.ontology.knowledge import KnowledgeBase, Relation

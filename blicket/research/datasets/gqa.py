@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from blicket.common.streams import read_json, stream_json_items
 from blicket.errors import BlicketError
-from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, lineage, read_json
-from blicket.research.datasets.streams import stream_json_items
+from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, lineage
 
 MIN_SIDE = 16  # pixels; smaller boxes show next to nothing
 PRONOUNS = {"he", "she", "they"}  # listed as categories

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import PhotoModel
-from blicket.models.model import pack_heads
+from blicket.models.model import PhotoModel, pack_heads
 from blicket.perception.detectors.choice import SETTINGS
 from blicket.research.falcon import runs
 from blicket.research.falcon.pupils import ConceptPupil

@@ -13,7 +13,7 @@ from torch import Tensor
 from blicket.learners.relation_head import as_shares
 from blicket.learners.views import View, ViewSpace, fit_space
 from blicket.models.folder import ModelFolder
-from blicket.models.kinds import load_model
+from blicket.models.model import load_model
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.research.datasets.corpus import Region, SceneGraph, augmented
 from blicket.research.datasets.falcon.clevr import ClevrTask

@@ -18,8 +18,7 @@ from blicket.grammar.questions import parse_question
 from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attribute_training import Question, SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
-from blicket.models.kinds import TabletopModel
-from blicket.models.model import pack_heads
+from blicket.models.model import TabletopModel, pack_heads
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import DINOV2_SMALL, load_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from blicket import BlicketError, Program
-from blicket.research.datasets.clevr import Asked, question_records, read_questions, read_scenes, scene_records
+from blicket.reasoning.answered import read_scenes, scene_records
+from blicket.research.datasets.clevr import Asked, question_records, read_questions
 from tests.table import record
 
 TEXT = "How many things are there?"

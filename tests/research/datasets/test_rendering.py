@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from blicket import BlicketError, Reasoner, Scene
-from blicket.research.datasets.clevr import read_questions, scene_records
+from blicket.reasoning.answered import scene_records
+from blicket.research.datasets.clevr import read_questions
 from blicket.research.datasets.tabletop import pictures
 from blicket.research.datasets.tabletop.camera import Camera
 from blicket.research.datasets.tabletop.layout import MIN_PIXELS, described, random_scene

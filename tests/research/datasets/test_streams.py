@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blicket import BlicketError
-from blicket.research.datasets.streams import stream_json, stream_json_items
+from blicket.common.streams import stream_json, stream_json_items
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**62), 2**62) | st.floats(-1e30, 1e30) | st.text(max_size=5),

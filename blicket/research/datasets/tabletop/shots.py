@@ -10,7 +10,8 @@ import numpy as np
 from blicket.engine.result import Value
 from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
-from blicket.research.datasets.clevr import question_records, scene_records
+from blicket.reasoning.answered import scene_records
+from blicket.research.datasets.clevr import question_records
 from blicket.research.datasets.tabletop.camera import Camera
 from blicket.research.datasets.tabletop.layout import Record
 

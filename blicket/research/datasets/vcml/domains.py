@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import permutations
 from pathlib import Path
 
+from blicket.common.streams import read_json
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_SYNONYMS
-from blicket.research.datasets.corpus import Region, SceneGraph, by_name, lineage, read_json
+from blicket.research.datasets.corpus import Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub
 from blicket.research.datasets.falcon.cub import PICTURES
 from blicket.research.datasets.gqa import read_scene_graphs

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from blicket.common.streams import stream_json
 from blicket.errors import BlicketError
-from blicket.research.datasets.streams import stream_json
 
 Box = tuple[float, float, float, float]
 

@@ -1,5 +1,6 @@
-"""JSON files that are too large to hold, a part at a time."""
+"""Reading text and JSON files: whole, or a part at a time where they may be too large to hold."""
 
+import json
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -72,3 +73,18 @@ def _opened(path: Path) -> Iterator[_Source]:
         problem, *around = (line.strip() for line in message.splitlines()[:2])
         near = "".join(f" It is near {text!r}." for text in around)
         raise BlicketError(f"{path} is not valid JSON in UTF-8: {problem}{near}") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BlicketError(f"Cannot read {path}: {cause}. Check the data folder's layout.") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise BlicketError(f"{path} is not valid JSON: {error}") from None

@@ -1,12 +1,14 @@
-"""A user's questions with their answers: a table, or JSON as CLEVR has it."""
+"""A user's questions with their answers: a table, or JSON as CLEVR has it, and CLEVR's scenes for them."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from blicket.common.streams import read_json, read_text, stream_json
+from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
 from blicket.ontology.reading.sheet import read_sheet
-from blicket.research.datasets.corpus import read_json, read_text
 
 PICTURE = ("picture", "image", "image_filename")
 LAYOUT = 'It needs the columns or keys "question" and "answer", and may have "picture".'
@@ -53,3 +55,28 @@ def _table_records(path: Path) -> Iterator[tuple[str, Mapping[str, str]]]:
     if repeated := [name for name in ("question", "answer", *PICTURE) if names.count(name) > 1]:
         raise BlicketError(f'{path} has two columns "{repeated[0]}". Keep one.')
     return ((f"line {line}", dict(zip(sheet.header, cells, strict=True))) for line, cells in sheet.rows)
+
+
+def scene_records(path: Path) -> Iterator[dict[str, Any]]:
+    """As the file has them, one at a time."""
+    for number, record in enumerate(stream_json(path, "scenes"), 1):
+        if not isinstance(record, dict) or not isinstance(record.get("image_filename"), str):
+            raise BlicketError(f'{path} must hold CLEVR\'s scenes, but scene {number} has no "image_filename".')
+        yield record
+
+
+def read_scenes(path: Path) -> dict[str, Scene]:
+    """By the names of their pictures."""
+    scenes = {}
+    for number, record in enumerate(scene_records(path), 1):
+        with located(path, f"scene {number}"):
+            scenes[record["image_filename"]] = Scene.from_clevr(record)
+    return scenes
+
+
+@contextmanager
+def located(path: Path, place: str) -> Iterator[None]:
+    try:
+        yield
+    except BlicketError as error:
+        raise BlicketError(f"{path}, {place}: {error}") from None
