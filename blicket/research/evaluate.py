@@ -10,18 +10,17 @@ from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.research.datasets.clevr import read_questions
-from blicket.research.falcon.tables import TABLES as FALCON_TABLES
-from blicket.research.falcon.tables import Plan
+from blicket.research.falcon.falcon_tables import TABLES as FALCON_TABLES
+from blicket.research.falcon.falcon_tables import Plan
 from blicket.research.language import language
 from blicket.research.one_shot import Report, cub, gqa
 from blicket.research.relations import relations, taught_relations
 from blicket.research.scratch import scratch_reasoner
-from blicket.research.tabletop.figures import tabletop
-from blicket.research.tabletop.new_words import new_words
+from blicket.research.tabletop.accuracy import new_words, tabletop
 from blicket.research.taxonomy import taxonomy
-from blicket.research.vcml import tables as vcml
+from blicket.research.vcml import vcml_tables
 
-TABLES = FALCON_TABLES | vcml.TABLES
+TABLES = FALCON_TABLES | vcml_tables.TABLES
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def evaluate(
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
     given = {option for option, value in {**asdict(options), "model": model}.items() if value is not None}
     takes = {*asdict(options)} - {"detect"} if name in TABLES else {"model", "detect"} if name == "cub" else {"model"}
-    if name in vcml.TABLES:  # each learner has its own
+    if name in vcml_tables.TABLES:  # each learner has its own
         takes.remove("measure")
     if foreign := sorted(given - takes):
         raise BlicketError(f'The experiment "{name}" does not take --{foreign[0]}.')
@@ -90,7 +89,7 @@ def evaluate(
     if data is None:
         raise BlicketError(f'The experiment "{name}" needs its data sets. Name their folder with --data.')
     if name in TABLES:
-        seeds = [*range(seed, seed + (options.seeds or (vcml.SEEDS if name in vcml.TABLES else 1)))]
+        seeds = [*range(seed, seed + (options.seeds or (vcml_tables.SEEDS if name in vcml_tables.TABLES else 1)))]
         plan = Plan(data, split, seeds, options.learner, options.measure, options.encoder, options.steps)
         return {"experiment": name, "split": split, "seeds": seeds, "rows": TABLES[name](plan)}
     if options.detect:

@@ -15,8 +15,7 @@ from blicket.models.folder import ModelFolder, model_name
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub
-from blicket.research.datasets.falcon.cub import CubTask
-from blicket.research.datasets.falcon.task import EPISODES, PAPERS, QUESTIONS
+from blicket.research.datasets.episodes import EPISODES, PAPERS, QUESTIONS, CubTask
 from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.gqa_relations import is_tested
 from blicket.research.features import cached_scenes

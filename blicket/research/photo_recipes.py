@@ -3,22 +3,30 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from blicket.grammar.names import plurals, singulars
 from blicket.learners.samples import CLUTTER
 from blicket.models.folder import ModelFolder
+from blicket.models.model import PhotoModel, pack_heads
+from blicket.perception.detectors.choice import SETTINGS
 from blicket.research.datasets.corpus import by_name
 from blicket.research.datasets.cub import read_cub, read_parts
-from blicket.research.datasets.falcon.cub import CubTask
+from blicket.research.datasets.episodes import CubTask
 from blicket.research.datasets.folders import Domain
-from blicket.research.datasets.gqa import read_gqa
-from blicket.research.datasets.gqa_parts import everyday_parts
+from blicket.research.datasets.gqa import everyday_parts, read_gqa
 from blicket.research.datasets.gqa_relations import is_tested
-from blicket.research.photo_training import Recipe
+from blicket.research.falcon import runs
+from blicket.research.falcon.falcon_tables import MEASURES, PAPER_LEARNERS, Plan
+from blicket.research.falcon.meta_learning import ConceptPupil
+from blicket.research.photo_training import Recipe, words_of
 
 MIN_PICTURES = 3  # for a starter word beyond the split
 BIRD_PICTURES, CLUTTER_OBJECTS = 32, 150  # of each species, and in all
 PHOTO_VIEWS = {"class": (0.1, 384), "patches": (0.1, 384), "colours": (0.3, 48)}
+ENCODERS = {"birds": "dinov2-base"}
+
+DATA_SETS = {"birds": "cub", "photos": "gqa"}
 
 
 def birds(data: Path) -> Recipe:
@@ -72,4 +80,19 @@ def own(domain: Domain) -> Recipe:
 
 
 RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos}
-ENCODERS = {"birds": "dinov2-base"}
+
+
+def train_paper_model(
+    name: str, data: Path, learner: str, measure: str, encoder: str, steps: int | None, seed: int
+) -> ModelFolder:
+    """It has the base concepts alone."""
+    (cell,) = Plan(data, learner=learner, measure=measure).cells(PAPER_LEARNERS, MEASURES)
+    pupil = cast(ConceptPupil, runs.trained(runs.Source(data, DATA_SETS[name], encoder), *cell, seed, steps, False))
+    recipe = RECIPES[name](data)
+    settings = PhotoModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject, measure, learner)
+    return replace(
+        words_of(recipe, recipe.corpus.splits["base"]),
+        settings=settings,
+        heads=pack_heads(projection=pupil.pretrained.space, learner=pupil.learner),
+        embeddings={word: row.numpy() for word, row in pupil.pretrained.embeddings.items()},
+    )

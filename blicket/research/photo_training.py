@@ -20,9 +20,8 @@ from blicket.perception.detectors.choice import SETTINGS
 from blicket.perception.encoders.crops import view_columns
 from blicket.research.datasets.corpus import Corpus, Region
 from blicket.research.features import cached_features
-from blicket.research.operators import Parts, with_operators_of
+from blicket.research.operator_training import Parts, with_form_operators, with_operators_of
 from blicket.research.relations import learn_relations
-from blicket.research.trials import with_form_operators
 
 STEPS = 1000  # of meta-training, and of each operator's training
 VALIDATION_EPISODES = 500

@@ -11,8 +11,7 @@ from blicket.models.folder import ModelFolder, model_name
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub, read_parts
-from blicket.research.datasets.falcon.cub import CubTask
-from blicket.research.datasets.falcon.task import EPISODES
+from blicket.research.datasets.episodes import EPISODES, CubTask
 from blicket.research.features import cached_scenes
 from blicket.research.one_shot import Report, Verdict, accuracies, calibration_error
 from blicket.research.scratch import scratch_reasoner

@@ -8,13 +8,11 @@ from blicket.errors import BlicketError
 from blicket.models.folder import ModelFolder
 from blicket.perception.encoders.backbones import find_checkpoint
 from blicket.research.datasets.folders import read_classes
-from blicket.research.falcon.models import train_paper_model
 from blicket.research.mask_rcnn import train_mask_rcnn
 from blicket.research.parser import train_parser
-from blicket.research.photo_recipes import ENCODERS, RECIPES, own
+from blicket.research.photo_recipes import ENCODERS, RECIPES, own, train_paper_model
 from blicket.research.photo_training import train_photo_model
-from blicket.research.tabletop.recipe import Plan, train_tabletop
-from blicket.research.tabletop.words import write_words
+from blicket.research.tabletop.recipe import Plan, train_tabletop, write_words
 
 
 @dataclass(frozen=True)

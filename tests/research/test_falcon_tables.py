@@ -14,7 +14,7 @@ from blicket.learners.falcon import PaperLearner, paper_learners
 from blicket.models.folder import ModelFolder
 from blicket.research import photo_recipes
 from blicket.research.evaluate import Options, evaluate
-from blicket.research.falcon import models, runs, seeing
+from blicket.research.falcon import runs, task_features
 from blicket.research.photo_training import Recipe
 from blicket.research.train import Options as TrainingOptions
 from blicket.research.train import train
@@ -32,13 +32,15 @@ def features(regions, *_, **__):
 def made_up(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runs, "read_cub", lambda _: clouds.corpus())
-        patch.setattr(seeing, "cached_features", features)
+        patch.setattr(task_features, "cached_features", features)
         patch.setattr(paper_learners, "CANDIDATES", 8)
         patch.setattr(runs, "TRAINING_EPISODES", 200)
         patch.setattr(runs, "VALIDATION_EPISODES", 4)
         patch.setattr(runs, "TEST_EPISODES", 18)
         patch.setattr(
-            models, "RECIPES", photo_recipes.RECIPES | {"birds": lambda _: Recipe(clouds.corpus(), [], {}, 0, "detr")}
+            photo_recipes,
+            "RECIPES",
+            photo_recipes.RECIPES | {"birds": lambda _: Recipe(clouds.corpus(), [], {}, 0, "detr")},
         )
         yield tmp_path_factory.mktemp("data")
 

@@ -17,7 +17,7 @@ from blicket.perception.encoders.backbones import CHECKPOINTS, load_backbone
 from blicket.research import checkpoints
 from blicket.research.datasets.tabletop.shots import read_shots
 from blicket.research.tabletop import concepts, detecting
-from blicket.research.tabletop.reshaping import reshaped
+from blicket.research.tabletop.augmentation import reshaped
 from blicket.research.tabletop.stages import Stages
 from blicket.research.train import Options, train
 

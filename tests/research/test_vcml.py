@@ -17,12 +17,10 @@ from blicket.cli.commands import app
 from blicket.engine import Executor
 from blicket.grammar.programs import steps
 from blicket.research.datasets.tabletop.shots import Shot, read_shots
-from blicket.research.datasets.vcml import studies
-from blicket.research.datasets.vcml.domains import clevr_domain, cub_domain, gqa_domain
 from blicket.research.evaluate import Options, evaluate
-from blicket.research.vcml import bert, tables
-from blicket.research.vcml.product import taught_accuracy
-from blicket.research.vcml.seeing import Sights
+from blicket.research.vcml import classifiers, studies, vcml_tables
+from blicket.research.vcml.domains import Sights, clevr_domain, cub_domain, gqa_domain
+from blicket.research.vcml.vcml_tables import taught_accuracy
 from tests.strategies import CONCEPTS, random_record
 
 _draw = Random(0)
@@ -48,9 +46,9 @@ def made_up():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(studies, "TRAINING_QUESTIONS", 2000)
         patch.setattr(studies, "TEST_QUESTIONS", 200)
-        patch.setattr(tables, "see_clevr", lambda _: sights)
-        patch.setattr(bert, "encodings", vectors)
-        patch.setattr(bert, "word_vectors", vectors)
+        patch.setattr(vcml_tables, "see_clevr", lambda _: sights)
+        patch.setattr(classifiers, "encodings", vectors)
+        patch.setattr(classifiers, "word_vectors", vectors)
         yield
 
 
@@ -130,24 +128,24 @@ def test_gqas_synonyms_are_named_on_different_pictures(data):
 
 
 def accuracies(settings, place, learners, steps):
-    plan = tables.Plan(Path(), steps=steps)
-    rows = tables.rows(settings(plan)[place], learners, plan)
+    plan = vcml_tables.Plan(Path(), steps=steps)
+    rows = vcml_tables.rows(settings(plan)[place], learners, plan)
     return {(row["learner"], row["word_questions"]): row["accuracy"] for row in rows}
 
 
 def test_questions_about_words_teach_a_word_that_was_never_seen():
-    marks = accuracies(tables.synonyms, 0, ["vcml"], 120)
+    marks = accuracies(vcml_tables.synonyms, 0, ["vcml"], 120)
     assert marks["vcml", True] > max(90, marks["vcml", False] + 15)
 
 
 def test_pictures_teach_pairs_that_were_never_asked_about():
-    marks = accuracies(tables.generalisation, 0, ["question-type", "vcml"], 80)
+    marks = accuracies(vcml_tables.generalisation, 0, ["question-type", "vcml"], 80)
     assert marks["question-type", True] == 50 and marks["vcml", True] > 90
 
 
 def test_where_words_are_tested_questions_about_them_move_no_embedding():
     study = studies.generalisation(CLEVR, "val", 0, "same_kind")
-    pupil = tables.PUPILS["vcml"](tables.see_clevr(None), study)
+    pupil = vcml_tables.PUPILS["vcml"](vcml_tables.see_clevr(None), study)
     pupil.loss(study.verbal[:4]).backward()
     embeddings, operators = pupil.executor.concept_embeddings, pupil.executor.metaconcept_operators
     assert (embeddings.grad is None or not embeddings.grad.any()) and operators[1].direct.grad.any()
@@ -157,7 +155,7 @@ def test_where_words_are_tested_questions_about_them_move_no_embedding():
 def test_a_baseline_fits_what_it_is_taught(learner):
     study = studies.biased(CLEVR, "test", 0)
     study = study._replace(visual=study.visual[:8], verbal=study.verbal[::60], test=[])
-    pupil = tables.PUPILS[learner](tables.see_clevr(None), study)
+    pupil = vcml_tables.PUPILS[learner](vcml_tables.see_clevr(None), study)
     pupil.visual_in_a_step = pupil.verbal_in_a_step = 16
     pupil.learn(study, 70, 0)
     assert pupil.accuracy(study.verbal) > 0.9 and (not pupil.sees or pupil.accuracy(study.visual) > 0.8)

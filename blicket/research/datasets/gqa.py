@@ -1,7 +1,7 @@
 """GQA's scene graphs, with FALCON's split and VCML's hypernyms in its `knowledge` folder."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,32 @@ from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, lineage
 MIN_SIDE = 16  # pixels; smaller boxes show next to nothing
 PRONOUNS = {"he", "she", "they"}  # listed as categories
 FILES = ("train_sceneGraphs.json", "val_sceneGraphs.json")
+
+WHOLES = {
+    "arm": "boy girl man people woman",
+    "brake": "bicycle motorcycle",
+    "brim": "cap hat",
+    "cartilage": "ear nose head face",
+    "engine": "boat motorcycle",
+    "eyelid": "eye face head boy girl man people woman",
+    "frame": "bicycle motorcycle doorway painting picture window windows",
+    "handle": "drawers purse umbrella bicycle motorcycle",
+    "knee": "leg legs boy girl man people woman",
+    "lettering": "letter logo number sign",
+    "nail": "foot hand leg legs boy girl man people woman",
+    "pane": "window windows",
+    "petal": "flower flowers",
+    "pocket": "jacket jeans pants purse shirt trunks",
+    "rim": "bottle lid plate tire",
+    "seam": "cap hat jacket jeans pants purse shirt shoes trunks umbrella",
+    "seat": "bicycle boat chair motorcycle",
+    "skin": "boy ear face foot girl hand head leg legs man mouth nose people woman",
+    "sleeve": "jacket shirt",
+    "stem": "bush flower flowers leaf leaves tree",
+    "tooth": "mouth face head boy girl man people woman",
+    "twig": "bush tree",
+    "waistband": "jeans pants trunks",
+}
 
 
 def read_gqa(folder: Path) -> Corpus:
@@ -69,3 +95,8 @@ def _graph(record: dict[str, Any], picture: Path) -> SceneGraph:
         if link["object"] in places and link["object"] != key
     ]
     return SceneGraph((width, height), [*regions.values()], links)
+
+
+def everyday_parts(words: Collection[str]) -> dict[str, dict[str, bool]]:
+    """For each part, which of the words have it and which lack it."""
+    return {part: {word: word in wholes.split() for word in words} for part, wholes in WHOLES.items()}

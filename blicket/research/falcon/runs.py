@@ -10,16 +10,13 @@ import torch
 from blicket.errors import BlicketError
 from blicket.learners.falcon import space
 from blicket.research.datasets.cub import read_cub
-from blicket.research.datasets.falcon.clevr import ClevrTask
-from blicket.research.datasets.falcon.cub import CubTask
-from blicket.research.datasets.falcon.gqa import GqaTask
-from blicket.research.datasets.falcon.task import Episode
+from blicket.research.datasets.episodes import ClevrTask, CubTask, Episode, GqaTask
 from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.tabletop.shots import clevr_folder, read_shots
-from blicket.research.falcon.end_to_end import BASELINES
-from blicket.research.falcon.pretrained import Pretrained
-from blicket.research.falcon.pupils import STEPS, ConceptPupil, Pupil, meta_train
-from blicket.research.falcon.seeing import Seen, see_boxes, see_tables
+from blicket.research.falcon.base_concepts import Pretrained
+from blicket.research.falcon.baselines import BASELINES
+from blicket.research.falcon.meta_learning import STEPS, ConceptPupil, Pupil, meta_train
+from blicket.research.falcon.task_features import Seen, see_boxes, see_tables
 
 TRAINING_EPISODES, VALIDATION_EPISODES, TEST_EPISODES = 2000, 80, 300  # in all, shared evenly among the concepts
 

@@ -1,6 +1,6 @@
 """Pretraining a domain's concepts, from labels or from questions and answers alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -12,10 +12,9 @@ from blicket.errors import BlicketError
 from blicket.learners.attribute_training import UNLABELLED, Batch, Curriculum, Question, SceneConcepts
 from blicket.perception.encoders.context import ContextEncoder
 from blicket.perception.pictures import read_picture
+from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.tabletop.seeing import Seen
 from blicket.research.tabletop.stages import Stages
-
-Kinds = Mapping[str, Sequence[str]]
 
 STEPS = 3000  # of each stage
 SCENES, TUNING_SCENES = 32, 4  # in a step

@@ -14,9 +14,8 @@ from blicket.perception.detectors.tabletop import CELL, TabletopDetector
 from blicket.perception.pictures import read_picture
 from blicket.perception.pretrained import as_batch
 from blicket.research.datasets.tabletop.shots import Shot
-from blicket.research.tabletop.reshaping import reshaped
+from blicket.research.tabletop.augmentation import reshaped, worn
 from blicket.research.tabletop.stages import Stages
-from blicket.research.tabletop.wear import worn
 
 STEPS, WINDOWS, LEARNING_RATE = 12_000, 8, 4e-3
 WINDOW = (192, 160)  # pixels. Most of a picture is table, so windows round objects teach more in the same time.

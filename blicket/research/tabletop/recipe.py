@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import safetensors.numpy
 import safetensors.torch
 import torch
 
@@ -19,26 +20,29 @@ from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attribute_training import Question, SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.model import TabletopModel, pack_heads
+from blicket.ontology.knowledge import Relation
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import DINOV2_SMALL, load_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint
 from blicket.perception.pretrained import digest
 from blicket.research.datasets.tabletop.questions import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_asked, read_shots
+from blicket.research.datasets.tabletop.vocabulary import Kinds
+from blicket.research.operator_training import with_attribute_operators
 from blicket.research.rendering import cached_shots
 from blicket.research.tabletop import concepts as pretraining
 from blicket.research.tabletop import detecting
-from blicket.research.tabletop.concepts import ByAnswers, ByLabels, Kinds, Scenes
+from blicket.research.tabletop.concepts import ByAnswers, ByLabels, Scenes
 from blicket.research.tabletop.seeing import see_all
 from blicket.research.tabletop.stages import Stages
-from blicket.research.tabletop.words import words_only
-from blicket.research.trials import with_attribute_operators
 
 SUPERVISIONS = ("labels", "answers")
 RENDERED_SPLITS = ("clevr", "practice")
 DETECTOR_PICTURES = 400  # of each rendered split. On the others, the concepts meet the detector's real mistakes.
 OPERATOR_STEPS = 1000
 QUESTIONS = 20  # about each rendered picture
+
+RELATIONS = ["front", "behind"]  # every knowledge base has left and right
 
 
 @dataclass(frozen=True)
@@ -154,3 +158,18 @@ def _model(
     settings = TabletopModel.settings(plan.encoder, fingerprint, [*known]) | {"learned_relations": CLEVR_RELATIONS}
     vectors = {word: vector.numpy() for word, vector in embeddings.items()}
     return replace(model, settings=model.settings | settings, heads=heads, embeddings=vectors)
+
+
+def words_only(kinds: Mapping[str, Sequence[str]]) -> ModelFolder:
+    """With the synonyms of CLEVR's generator and no looser ones, which would take a name from the user."""
+    facts = [(value, Relation.VALUE_OF, kind) for kind, values in kinds.items() for value in values]
+    words = {word: [*CLEVR_SYNONYMS.get(word, ())] for word in [*(value for value, *_ in facts), *kinds]}
+    return ModelFolder({"relations": RELATIONS}, safetensors.numpy.save({}), words, facts, {})
+
+
+def write_words(out: Path) -> dict[str, object]:
+    """What can be built without data. Its knowledge bases take the bundled model's vision."""
+    model = words_only(CLEVR_KINDS)
+    model.write(out)
+    note = "Only the words were written. To train on pictures, add --supervision labels or --supervision answers."
+    return {"model": str(out), "words": len(model.words), "embeddings": 0, "note": note}

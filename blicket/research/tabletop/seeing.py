@@ -18,7 +18,7 @@ from blicket.perception.pretrained import digest
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.features import cached
-from blicket.research.tabletop.wear import worn
+from blicket.research.tabletop.augmentation import worn
 
 MATCH = 0.5  # the overlap at which a box has found an object
 

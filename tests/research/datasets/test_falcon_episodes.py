@@ -12,12 +12,10 @@ from blicket.grammar.programs import steps
 from blicket.research import photo_recipes
 from blicket.research.datasets.corpus import lineage
 from blicket.research.datasets.cub import read_cub
-from blicket.research.datasets.falcon import clevr
-from blicket.research.datasets.falcon.cub import CubTask
-from blicket.research.datasets.falcon.gqa import GqaTask
+from blicket.research.datasets.episodes import SPLITS, ClevrTask, CubTask, GqaTask
 from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.tabletop.shots import read_shots
-from blicket.research.falcon.seeing import Seen
+from blicket.research.falcon.task_features import Seen
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +26,7 @@ def tasks(data):
         "cub": CubTask(read_cub(data / "cub")),
         "fewer": CubTask(read_cub(data / "cub"), 50),
         "gqa": GqaTask(read_gqa(data / "gqa")),
-        "clevr": clevr.ClevrTask(shots, 0),
+        "clevr": ClevrTask(shots, 0),
     }
 
 
@@ -66,8 +64,8 @@ def test_nothing_leaks(tasks, name):
 
 
 def test_clevrs_four_splits_test_every_colour_and_shape():
-    assert not any({*val} & {*test} for val, test in clevr.SPLITS)
-    assert {name for _, test in clevr.SPLITS for name in test} == {*CLEVR_KINDS["color"], *CLEVR_KINDS["shape"]}
+    assert not any({*val} & {*test} for val, test in SPLITS)
+    assert {name for _, test in SPLITS for name in test} == {*CLEVR_KINDS["color"], *CLEVR_KINDS["shape"]}
 
 
 def test_the_bundled_models_train_on_nothing_that_they_are_asked_about(tasks, data):

@@ -12,14 +12,13 @@ from PIL import Image
 
 from blicket import BlicketError, Reasoner, Scene
 from blicket.reasoning.answered import scene_records
+from blicket.research import rendering
 from blicket.research.datasets.clevr import read_questions
-from blicket.research.datasets.tabletop import pictures
 from blicket.research.datasets.tabletop.camera import Camera
 from blicket.research.datasets.tabletop.layout import MIN_PIXELS, described, random_scene
-from blicket.research.datasets.tabletop.render import render
-from blicket.research.datasets.tabletop.shapes import SOLIDS, mesh
+from blicket.research.datasets.tabletop.raytracing import render
 from blicket.research.datasets.tabletop.shots import read_shots
-from blicket.research.datasets.tabletop.vocabulary import COLORS, NOVEL, SPLITS, find_split
+from blicket.research.datasets.tabletop.vocabulary import COLORS, NOVEL, SOLIDS, SPLITS, find_split, mesh
 from blicket.research.rendering import render_data_set
 
 
@@ -123,9 +122,9 @@ def test_two_runs_may_write_one_picture_at_once(tmp_path, monkeypatch):
     def overtaken(partial, target):
         monkeypatch.undo()
         monkeypatch.setattr("os.getpid", lambda: 0)
-        pictures._save(image, path, "scene")
+        rendering._save(image, path, "scene")
         replace(partial, target)
 
     monkeypatch.setattr(Path, "replace", overtaken)
-    pictures._save(image, path, "scene")
+    rendering._save(image, path, "scene")
     assert [*tmp_path.iterdir()] == [path]

@@ -1,24 +1,106 @@
 """Questions about scenes, with balanced answers, in the format of CLEVR's release."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import accumulate, count, tee
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from blicket.engine.result import Value
+from blicket.engine.scene import CLEVR_KINDS
 from blicket.errors import BlicketError
-from blicket.research.datasets.tabletop.balance import Balance, Groups
-from blicket.research.datasets.tabletop.bitsets import Bitsets
-from blicket.research.datasets.tabletop.describing import PLAIN, DeadEnd, Describer, Kinds, checked_kinds
-from blicket.research.datasets.tabletop.families import FAMILIES, Family
-from blicket.research.datasets.tabletop.queries import Query, Word, query_steps
+from blicket.research.datasets.tabletop.describing import (
+    ALIKE,
+    BOTH,
+    ONE_HOP,
+    PLAIN,
+    THREE_HOPS,
+    TWO_HOPS,
+    DeadEnd,
+    Describer,
+    Form,
+    checked_kinds,
+)
+from blicket.research.datasets.tabletop.queries import COMPARISONS, Bitsets, Query, Word, query_steps
+from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.datasets.tabletop.wording import Wording
+
+Groups = Mapping[Hashable, int]
+"""The groups that a question is in. In each, how many of the commonest answers must stay level."""
+
+# Percentages of all questions. A curriculum starts from the plain ones, so they are a third.
+OF_ONE_PHRASE = {PLAIN: 34, ONE_HOP: 14, TWO_HOPS: 7, THREE_HOPS: 4, ALIKE: 10, BOTH: 6}
+OF_TWO_PHRASES = {(PLAIN, PLAIN): 4.5, (PLAIN, ONE_HOP): 1.5, (ONE_HOP, PLAIN): 1.5, (ONE_HOP, ONE_HOP): 0.8}
 
 Record = Mapping[str, Any]
 PICTURE_KEYS = ("split", "image_index", "image_filename")
 DRAWS = 40  # of one family, before another is tried
 DRAWS_ABOUT = 150  # few draws happen to name a given word
 PATIENCE = 20  # families in a row that give nothing, before a scene is left
+
+
+class Balance:
+    """Not all answers are kept level, since one that the scenes seldom allow would hold up its whole group.
+
+    >>> balance = Balance()
+    >>> [balance.admit(answer, {"exist": 2}) for answer in (True, True, False, True)]
+    [True, False, True, True]
+    """
+
+    def __init__(self) -> None:
+        self._tallies: defaultdict[Hashable, Counter[Value]] = defaultdict(Counter)
+
+    def admit(self, answer: Value, groups: Groups) -> bool:
+        """Count the answer, unless it is ahead in one of the groups."""
+        for group, level in groups.items():
+            tally = self._tallies[group]
+            if (own := tally[answer]) and sum(count >= own for count in tally.values()) < level:
+                return False
+        for group in groups:
+            self._tallies[group][answer] += 1
+        return True
+
+
+class Family(NamedTuple):
+    function: str
+    forms: tuple[Form, ...]
+    attribute: str
+    share: float
+
+    def draw(self, describer: Describer) -> Query:
+        """May raise `DeadEnd`."""
+        taken: set[int] = set()
+        if self.attribute:
+            subjects = [(describer.pick(taken, self.attribute), form) for form in self.forms]
+            phrases = [describer.one(index, form, taken, self.attribute) for index, form in subjects]
+            return Query(self.function, tuple(phrases), self.attribute)
+        phrases = [describer.group(form, taken) for form in self.forms]
+        # The words alone settle "is there a thing", and "more red cubes than cubes".
+        if self.function == "exist" and phrases[0] == ((), ()):
+            raise DeadEnd
+        for wide, narrow in (phrases, phrases[::-1]) if phrases[1:] else ():
+            if not wide.links and {*wide.words} <= {*narrow.words}:
+                raise DeadEnd
+        return Query(self.function, tuple(phrases))
+
+
+def _families(functions: tuple[str, ...], forms: tuple[Form, ...], share: float) -> list[Family]:
+    attributes = CLEVR_KINDS if functions[0] in ("query", "equal") else [""]
+    each = share / len(functions) / len(attributes)
+    return [Family(function, forms, attribute, each) for function in functions for attribute in attributes]
+
+
+FAMILIES = [
+    family
+    for form, share in OF_ONE_PHRASE.items()
+    for family in _families(("query",), (form,), share / 2) + _families(("exist", "count"), (form,), share / 2)
+] + [
+    family
+    for forms, share in OF_TWO_PHRASES.items()
+    for functions in (("equal",), COMPARISONS, ("exist", "count"))
+    for family in _families(functions, forms, share)
+]
+"""A question's `question_family_index` is its family's place here."""
 
 
 def generate_questions(

@@ -17,12 +17,10 @@ from blicket.learners.falcon import PaperLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.perception.encoders.backbones import find_checkpoint
 from blicket.research.datasets.corpus import lineage
-from blicket.research.datasets.falcon.clevr import SPLITS, ClevrTask
-from blicket.research.datasets.falcon.cub import CubTask
-from blicket.research.datasets.falcon.task import PAPERS, Episode
+from blicket.research.datasets.episodes import PAPERS, SPLITS, ClevrTask, CubTask, Episode
 from blicket.research.falcon import runs
-from blicket.research.falcon.end_to_end import BASELINES
-from blicket.research.falcon.pupils import ConceptPupil, Pupil, marked
+from blicket.research.falcon.baselines import BASELINES
+from blicket.research.falcon.meta_learning import ConceptPupil, Pupil, marked
 from blicket.research.falcon.runs import Source
 
 MEASURES = ("box", "hyperplane", "hypercone")

@@ -3,19 +3,56 @@
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from blicket.common.devices import find_device
 from blicket.engine.result import Value
 from blicket.learners.falcon.graph_network import Nodes
-from blicket.research.datasets.falcon.task import Question
-from blicket.research.datasets.vcml.studies import Study
-from blicket.research.falcon.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
-from blicket.research.vcml import bert
-from blicket.research.vcml.pupils import Pupil
-from blicket.research.vcml.seeing import Sights
+from blicket.perception.pretrained import fastest_dtype, load_network
+from blicket.research.datasets.episodes import Question
+from blicket.research.features import cached
+from blicket.research.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
+from blicket.research.vcml.domains import Sights
+from blicket.research.vcml.qa_models import Pupil
+from blicket.research.vcml.studies import Study
+
+CHECKPOINT = "google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594"
+
+
+def encodings(texts: Sequence[str]) -> Tensor:
+    """[texts, features]: the mean of the last layer."""
+
+    def encode(batch: Sequence[str]) -> np.ndarray:
+        tokenizer, network = _bert()
+        tokens = tokenizer([*batch], padding=True, return_tensors="pt").to(network.device)
+        states, present = network(**tokens).last_hidden_state.float(), tokens["attention_mask"][..., None]
+        return np.asarray(((states * present).sum(1) / present.sum(1)).cpu())
+
+    rows = cached({text: repr((CHECKPOINT, text)) for text in texts}, encode)
+    return torch.from_numpy(np.stack([rows[text] for text in texts]))
+
+
+def word_vectors(words: Sequence[str]) -> Tensor:
+    """[words, features]: the mean input embedding of each word's pieces. They stand in for GloVe's."""
+    tokenizer, network = _bert()
+    table = network.get_input_embeddings().weight.cpu()
+    return torch.stack([table[own].float().mean(0) for own in tokenizer([*words], add_special_tokens=False).input_ids])
+
+
+@cache
+def _bert() -> tuple[Any, Any]:
+    network = load_network("BertModel", CHECKPOINT)  # first, since it explains a hub that cannot be reached
+    from transformers import AutoTokenizer
+
+    name, revision = CHECKPOINT.split("@")
+    device = find_device(None)
+    return AutoTokenizer.from_pretrained(name, revision=revision), network.to(device, fastest_dtype(device))
 
 
 class Classifier(Pupil):
@@ -58,7 +95,7 @@ class Gru(Classifier):
         numbers = {word: n for n, word in enumerate(sorted({word for own in texts.values() for word in own}))}
         self._places = {text: place for place, text in enumerate(texts)}
         self._tokens = Nodes.padded([torch.tensor([numbers[word] for word in own]) for own in texts.values()])
-        self._vectors = _standardised(bert.word_vectors([*numbers])) / 4
+        self._vectors = _standardised(word_vectors([*numbers])) / 4
         self.words, self.reader = nn.Linear(self._vectors.shape[1], WIDTH // 2), Reader(nn.GRU)
         self.output = self._output()
 
@@ -123,7 +160,7 @@ class BertOfQuestion(Classifier):
         super().__init__(sights, study)
         parts = {q.text: self._parts(q) for q in (*study.verbal, *study.test)}
         self._places = {text: place for place, text in enumerate(parts)}
-        rows = bert.encodings([part for own in parts.values() for part in own]).view(len(parts), -1)
+        rows = encodings([part for own in parts.values() for part in own]).view(len(parts), -1)
         self._rows = _standardised(rows, len({question.text for question in study.verbal}))
         self.output = perceptron(rows.shape[1], 2)
 

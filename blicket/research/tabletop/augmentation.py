@@ -1,11 +1,16 @@
 """Objects squeezed into random outlines. Knowing few shapes, a detector takes a new one's tip for a second object."""
 
+from io import BytesIO
+
 import numpy as np
 from PIL import Image
 from scipy.ndimage import map_coordinates  # type: ignore[import-untyped]
 
 ROOM = 1.3  # half-widths from the object's axis, up to which the table is stretched to make up for it
 THINNEST = 0.03  # of its width
+
+WORN = 0.3  # of the pictures
+SMALLEST, LOWEST_QUALITY = 0.45, 50
 
 
 def reshaped(
@@ -31,3 +36,14 @@ def reshaped(
         channel[region] = map_coordinates(channel, places, order=1, mode="nearest")
     owners[region] = map_coordinates(owners, places, order=0, mode="nearest")
     return Image.fromarray(pixels), Image.fromarray(owners), [*(Image.fromarray(owners == number).getbbox() or box)]
+
+
+def worn(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Now and then shrunk, saved as JPEG, or both. It comes back in its own size."""
+    if random.random() > WORN:
+        return image
+    shrunk, compressed = [(True, False), (False, True), (True, True)][random.integers(3)]
+    scale, file = random.uniform(SMALLEST, 1) if shrunk else 1, BytesIO()
+    copy = image.resize((round(image.width * scale), round(image.height * scale)))
+    copy.save(file, "JPEG" if compressed else "BMP", quality=int(random.integers(LOWEST_QUALITY, 100)))
+    return Image.open(file).resize(image.size)

@@ -16,8 +16,7 @@ from blicket.models.folder import ModelFolder
 from blicket.models.model import load_model
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.research.datasets.corpus import Region, SceneGraph, augmented
-from blicket.research.datasets.falcon.clevr import ClevrTask
-from blicket.research.datasets.falcon.task import Task
+from blicket.research.datasets.episodes import ClevrTask, Task
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.features import cached_features

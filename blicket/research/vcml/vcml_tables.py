@@ -1,32 +1,34 @@
 """VCML's tables. A row has a learner on one set of data, and the mean and deviation of its accuracy over the seeds."""
 
 import statistics
+import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
+from blicket.common.display import progress
 from blicket.errors import BlicketError
-from blicket.research.datasets.vcml import studies
-from blicket.research.datasets.vcml.domains import Domain
-from blicket.research.datasets.vcml.studies import Study
-from blicket.research.falcon.tables import Plan, Row
-from blicket.research.vcml import end_to_end
-from blicket.research.vcml.concepts import Nscl, RandomStart, Vcml
-from blicket.research.vcml.product import taught_accuracy
-from blicket.research.vcml.pupils import Pupil
-from blicket.research.vcml.seeing import Sights, see_clevr, see_cogent, see_cub, see_gqa
+from blicket.models.folder import ModelFolder
+from blicket.research.falcon.falcon_tables import Plan, Row
+from blicket.research.scratch import scratch_reasoner
+from blicket.research.vcml import classifiers, studies
+from blicket.research.vcml.domains import Domain, Sights, see_clevr, see_cogent, see_cub, see_gqa
+from blicket.research.vcml.qa_models import Nscl, Pupil, RandomStart, Vcml, share_right
+from blicket.research.vcml.studies import Study
 
 SEEDS = 4
 PRODUCT = "reasoner"
 PUPILS: dict[str, type[Pupil]] = {
-    "question-type": end_to_end.QuestionType,
-    "gru": end_to_end.Gru,
-    "bert-question": end_to_end.BertOfQuestion,
-    "bert-words": end_to_end.BertOfWords,
-    "gru-cnn": end_to_end.GruCnn,
-    "mac": end_to_end.Mac,
+    "question-type": classifiers.QuestionType,
+    "gru": classifiers.Gru,
+    "bert-question": classifiers.BertOfQuestion,
+    "bert-words": classifiers.BertOfWords,
+    "gru-cnn": classifiers.GruCnn,
+    "mac": classifiers.Mac,
     "nscl": Nscl,
     "vcml": Vcml,
     "vcml-random": RandomStart,
@@ -139,3 +141,18 @@ def _accuracy(learner: str, sights: Sights, study: Study, steps: int | None, see
 
 def _encoder(plan: Plan, data: str) -> str:
     return plan.sources(data)[0].encoder
+
+
+def taught_accuracy(domain: Domain, study: Study) -> float:
+    """Of `tabletop` without the held-out words, from English and pictures. A refused question counts as wrong."""
+    model = ModelFolder.read("tabletop")
+    words = {word: [label for label in labels if label not in study.held_out] for word, labels in model.words.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        replace(model, words=words).write(Path(folder))
+        with scratch_reasoner(folder) as reasoner:
+            for word in study.held_out if study.verbal else ():
+                reasoner.teach(f"{word.capitalize()} is a synonym of {domain.meanings[word]}.")
+            asked = sorted({question.scene for question in study.test})
+            scenes = {n: reasoner.see(domain.scenes[n].regions[0].picture) for n in progress(asked, "Seeing")}
+            answers = reasoner.ask_many((question.text, scenes[question.scene]) for question in study.test)
+    return share_right(study.test, [answer.value for answer in answers])

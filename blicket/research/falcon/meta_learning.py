@@ -15,8 +15,8 @@ from blicket.engine.result import Result, Value
 from blicket.learners.falcon import NsclLstm, PaperLearner
 from blicket.learners.falcon.graph_network import EXAMPLE, VALUE, batch
 from blicket.learners.lookup import find_learner
-from blicket.research.datasets.falcon.task import DROPPED, PAPERS, Episode
-from blicket.research.falcon.pretrained import Pretrained
+from blicket.research.datasets.episodes import DROPPED, PAPERS, Episode
+from blicket.research.falcon.base_concepts import Pretrained
 
 STEPS = 500
 NO_SUPPLEMENT = 0.25  # of the episodes, so that one training serves with a supplement and without

@@ -18,8 +18,8 @@ from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program
 from blicket.learners.falcon.space import STEPS, ObjectSpace, pretrain
 from blicket.learners.relation_head import RelationHead
-from blicket.research.datasets.falcon.clevr import ClevrTask
-from blicket.research.falcon.seeing import Seen
+from blicket.research.datasets.episodes import ClevrTask
+from blicket.research.falcon.task_features import Seen
 
 DIRECTIONS = ("left", "right", "front", "behind")
 TABLE_RATE, PHOTO_RATE = 2e-3, 1e-4  # of the space. In photographs, one that moves much forgets what has no name yet.

@@ -11,10 +11,10 @@ from torch.nn.functional import cross_entropy
 
 from blicket.engine.result import Value
 from blicket.learners.falcon.graph_network import Nodes
-from blicket.research.datasets.falcon.task import Episode, Question
-from blicket.research.falcon.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
-from blicket.research.falcon.pupils import Pupil
-from blicket.research.falcon.seeing import Seen
+from blicket.research.datasets.episodes import Episode, Question
+from blicket.research.falcon.meta_learning import Pupil
+from blicket.research.falcon.task_features import Seen
+from blicket.research.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
 
 MOST_COUNTED = 10
 PADDING, SEPARATOR, NEW, RARE = range(4)

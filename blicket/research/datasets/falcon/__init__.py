@@ -1,1 +1,0 @@
-"""FALCON's episodes of CUB, CLEVR and GQA."""

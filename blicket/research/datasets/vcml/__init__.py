@@ -1,1 +1,0 @@
-"""VCML's questions and splits of CLEVR, GQA and CUB."""
