@@ -20,12 +20,6 @@ ASKING = {"is", "are", "does", "do", "what", "what's", "whats", "which", "how"}
 REQUESTS = {"any", "count", "find", "tell"}
 
 
-def parse_question(question: str | Program, vocabulary: Vocabulary) -> Program:
-    """By the grammar alone. The program has each word's main name."""
-    written = as_program(question, vocabulary)
-    return written or Question.read(str(question), vocabulary).by_grammar()
-
-
 def sounds_asked(text: str) -> bool:
     """Without its question mark, "the cube is red" sounds told."""
     check_text(text)

@@ -17,6 +17,15 @@ from blicket.errors import BlicketError
 SAVE_EVERY = 60  # seconds
 
 
+def make_folder(folder: Path) -> Path:
+    """Create a run's output folder before training, so that a bad path fails early."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BlicketError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    return folder
+
+
 class Stateful(Protocol):
     """A module, an optimiser or a schedule."""
 

@@ -9,13 +9,13 @@ from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
-from blicket.research.datasets.clevr import read_questions
+from blicket.reasoner import Reasoner
+from blicket.research.datasets.clevr import read_questions, same_answer
 from blicket.research.falcon.falcon_tables import TABLES as FALCON_TABLES
 from blicket.research.falcon.falcon_tables import Plan
 from blicket.research.language import language
 from blicket.research.one_shot import Report, cub, gqa
 from blicket.research.relations import relations, taught_relations
-from blicket.research.scratch import scratch_reasoner
 from blicket.research.tabletop.accuracy import new_words, tabletop
 from blicket.research.taxonomy import taxonomy
 from blicket.research.vcml import vcml_tables
@@ -44,16 +44,14 @@ def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
     scenes = [question.scene for question in questions]
 
     def right(values: Iterable[Value]) -> int:
-        return sum(
-            (type(value), value) == (type(q.answer), q.answer) for value, q in zip(values, questions, strict=True)
-        )
+        return sum(same_answer(value, q.answer) for value, q in zip(values, questions, strict=True))
 
     report = {"questions": len(questions)}
     for backend in BACKENDS:
         executor = Executor(kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS, backend=backend).eval()
         tape = executor.compile([question.program for question in questions], [*map(len, scenes)])
         report[f"right_on_{backend}"] = right(executor(tape, scenes).values())
-    with scratch_reasoner(model or "photos") as reasoner:
+    with Reasoner.open(":memory:", model or "photos") as reasoner:
         answers = reasoner.ask_many((question.text, question.scene) for question in questions)
     return report | {"right_from_english": right(answer.value for answer in answers)}
 

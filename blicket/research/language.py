@@ -2,7 +2,6 @@
 
 import re
 import statistics
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +23,7 @@ from blicket.grammar.seq2seq.generator import Words, generate, made_up_name
 from blicket.grammar.seq2seq.training import is_held_out
 from blicket.reasoner import Reasoner
 from blicket.reasoning.state import PARSERS
-from blicket.research.datasets.clevr import Clevr, Spoken
+from blicket.research.datasets.clevr import Clevr, Spoken, same_answer
 
 COMBINATIONS = 1000
 CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
@@ -37,9 +36,8 @@ def language(data: Path, model: str | None, split: str, seed: int) -> dict[str, 
     learning, held_out, _ = clevr.by_people()
     official = clevr.generated("val_official" if split == "test" else "val")
     with ExitStack() as stack:
-        kb = Path(stack.enter_context(tempfile.TemporaryDirectory()), "kb")
         reasoners = {
-            parser: stack.enter_context(Reasoner.open(kb, "tabletop", parser=parser, parser_file=model))
+            parser: stack.enter_context(Reasoner.open(":memory:", "tabletop", parser=parser, parser_file=model))
             for parser in PARSERS
         }
         scenes = list(dict.fromkeys(question.scene for question in official if question.scene))
@@ -102,6 +100,6 @@ def _score(reasoner: Reasoner, questions: Sequence[Spoken], description: str) ->
         elif outcome.value is None:
             counts["no_answer"] += 1
         else:
-            counts["right" if (type(outcome.value), outcome.value) == (type(answer), answer) else "wrong"] += 1
+            counts["right" if same_answer(outcome.value, answer) else "wrong"] += 1
     accuracy, median = counts["right"] / len(questions), 1000 * statistics.median(seconds)
     return {"questions": len(questions), "accuracy": round(accuracy, 4), **counts, "median_ms": round(median, 1)}

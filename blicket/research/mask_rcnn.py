@@ -20,7 +20,7 @@ from blicket.perception.coco import Entry, read_coco
 from blicket.perception.detectors.mask_rcnn import LONGER_SIDE, SHORTER_SIDE, STRIDE, as_input, write_weights
 from blicket.perception.pictures import read_picture, sides
 from blicket.perception.pretrained import fetch
-from blicket.research.checkpoints import Checkpoint, Stateful
+from blicket.research.checkpoints import Checkpoint, Stateful, make_folder
 
 BACKBONE = "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"
 WEIGHTS = "mask_rcnn.safetensors"
@@ -43,10 +43,7 @@ def train_mask_rcnn(
     if not things:
         raise BlicketError(f"{coco_file} has no boxes to learn from.")
     folder, steps = _folder(coco_file, pictures_folder, entries), steps or STEPS
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BlicketError(f"Cannot make the folder {out}: {error.strerror}.") from None
+    make_folder(out)
 
     # Small pictures are not enlarged: that costs time, and shows nothing more.
     side = median_low(min(entry.size or read_picture(folder / entry.name).size) for entry in entries)

@@ -19,7 +19,6 @@ from blicket.research.datasets.episodes import EPISODES, PAPERS, QUESTIONS, CubT
 from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.gqa_relations import is_tested
 from blicket.research.features import cached_scenes
-from blicket.research.scratch import scratch_reasoner
 
 SHOTS = 5
 MIN_SIDE = 48  # pixels, of a GQA object
@@ -99,7 +98,7 @@ def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = Fal
     def kind(name: str) -> str:
         return f'It is a kind of "{corpus.hypernyms[name]}".'
 
-    with scratch_reasoner(model) as reasoner:
+    with Reasoner.open(":memory:", model) as reasoner:
         examination = Examination(reasoner, episodes, model, detect)
         runs = {"example_alone": examination.taught()}
         reasoner.import_ontology(data / "cub/taxonomy.ttl")
@@ -141,7 +140,7 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
         others = [region for region in askable if region.concepts & rivals and name not in region.concepts]
         values += episodes(name, [region for region in corpus.regions if name in region.concepts], "same_kind", others)
 
-    with scratch_reasoner(model) as reasoner:
+    with Reasoner.open(":memory:", model) as reasoner:
         report = {"names": len({episode.name for episode in names}), "episodes": len(names)}
         runs = {"example_alone": Examination(reasoner, names, model).taught()}
         for name in {concept.name for concept in reasoner.concepts()} & {*corpus.splits[split], *corpus.splits["test"]}:

@@ -15,10 +15,10 @@ from blicket.grammar.programs import Program
 from blicket.grammar.seq2seq.coverage import left_out
 from blicket.grammar.seq2seq.sentences import question_sentence
 from blicket.grammar.seq2seq.training import Pair, generated, train
+from blicket.reasoner import Reasoner
 from blicket.reasoning.parsing import BUNDLED
 from blicket.reasoning.tuning import Asked, Tutor, can_give
 from blicket.research.datasets.clevr import Clevr
-from blicket.research.scratch import scratch_reasoner
 
 STEPS = 16_000
 GENERATED_PER_STEP = 12
@@ -32,7 +32,7 @@ def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[st
     generated_by_clevr, (learning, _, sceneless) = clevr.generated("train"), clevr.by_people()
     scene = generated_by_clevr[0].scene
     assert isinstance(scene, FactScene)
-    with scratch_reasoner("tabletop") as reasoner:
+    with Reasoner.open(":memory:", "tabletop") as reasoner:
         tutor = Tutor(lambda _: nullcontext(scene.vocabulary), reasoner.ask_many, lambda scene: scene)
         with status("Reading and generating sentences"):
             by_clevr, by_people, without_scenes = (

@@ -66,7 +66,9 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     embeddings: dict[str, torch.Tensor] = {}
     # A taught word's rivals are made without the photographs that are kept for testing, wherever the others show them.
     stages = [([*base, *corpus.attributes], recipe.open_objects or recipe.training)]
-    for wanted, regions in stages + [(words, corpus.regions)] * bool(recipe.starter_words):
+    if recipe.starter_words:
+        stages.append((words, corpus.regions))
+    for wanted, regions in stages:
         starters = _samples(recipe, regions, words, encoder)
         if shown := [word for word in dict.fromkeys(wanted) if word not in embeddings and starters.members[word].any()]:
             with status("Pretraining"):

@@ -20,11 +20,11 @@ from blicket.models.folder import ModelFolder, model_name
 from blicket.models.model import Model, load_model
 from blicket.ontology.examples import Pair
 from blicket.perception.geometry import DIRECTIONS, Boxes
+from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import SceneGraph
 from blicket.research.datasets.gqa import read_scene_graphs
 from blicket.research.datasets.gqa_relations import CONVERSES, is_tested, labelled
 from blicket.research.features import cached_features, cached_scenes, require_photo_model
-from blicket.research.scratch import scratch_reasoner
 
 MIN_PICTURES = 10  # for a relation to be learned
 GEOMETRIC = (*DIRECTIONS, "near")
@@ -64,7 +64,7 @@ def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str,
                 verdicts[name][kind] += holds[chosen].tolist()
 
     verdicts["questions"], draw = defaultdict(list), Random(seed)
-    with scratch_reasoner(model) as reasoner:
+    with Reasoner.open(":memory:", model) as reasoner:
         for graph, scene in zip(graphs, scenes, strict=True):
             for kind, question in _questions(graph, names[len(GEOMETRIC) :], folder.embeddings.keys(), draw):
                 verdicts["questions"][kind].append(reasoner.ask(question, scene).value is True)

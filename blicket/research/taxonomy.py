@@ -14,7 +14,6 @@ from blicket.research.datasets.cub import read_cub, read_parts
 from blicket.research.datasets.episodes import EPISODES, CubTask
 from blicket.research.features import cached_scenes
 from blicket.research.one_shot import Report, Verdict, accuracies, calibration_error
-from blicket.research.scratch import scratch_reasoner
 
 WORD = "wug"  # so that the species' name gives nothing away
 QUESTIONS = 5  # of each answer, in an episode
@@ -35,7 +34,7 @@ def taxonomy(data: Path, model: str | None, split: str, seed: int) -> Report:
 
     verdicts: list[Verdict] = []
     rates = defaultdict(list)
-    with scratch_reasoner(model) as reasoner:
+    with Reasoner.open(":memory:", model) as reasoner:
         for region, scene in progress([*zip(examples, scenes, strict=True)], "Teaching and asking"):
             name, (family,) = region.name, {*above[region.name]} & {*families} or {""}
             reasoner.teach(f"This is a {WORD}.", scene)

@@ -7,12 +7,13 @@ from typing import Any
 from blicket.errors import BlicketError
 from blicket.models.folder import ModelFolder
 from blicket.perception.encoders.backbones import find_checkpoint
+from blicket.research.checkpoints import make_folder
 from blicket.research.datasets.folders import read_classes
 from blicket.research.mask_rcnn import train_mask_rcnn
 from blicket.research.parser import train_parser
 from blicket.research.photo_recipes import ENCODERS, RECIPES, own, train_paper_model
 from blicket.research.photo_training import train_photo_model
-from blicket.research.tabletop.recipe import Plan, train_tabletop, write_words
+from blicket.research.tabletop.recipe import Plan, train_tabletop
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def train(
     options = options or Options()
     if name is None:
         name = "classes"
-    elif data is None and name != "tabletop" and Path(name).is_dir():  # `train tabletop` needs no data
+    elif data is None and name != "tabletop" and Path(name).is_dir():  # tabletop can render its own data
         name, data = "classes", Path(name)
     if name not in TAKES:
         raise BlicketError(f'There is no recipe "{name}". Name a folder of classes, or one of: {", ".join(TAKES)}.')
@@ -57,13 +58,11 @@ def train(
         raise BlicketError(f'The recipe "{name}" does not take --{foreign[0].replace("_", "-")}.')
     encoder = find_checkpoint(options.encoder or ENCODERS.get(name, "dinov2"))
     if name == "tabletop":
-        if not given:
-            return write_words(_made(out))
         if data and not data.is_dir():
             raise BlicketError(f"There is no folder {data}.")
         given["encoder"] = encoder
         plan = Plan(steps=steps, seed=seed, **given)
-        return train_tabletop(data, _made(out), plan)
+        return train_tabletop(data, make_folder(out), plan)
     if data is None:
         own_data = {"mask-rcnn": "a COCO file. Name it", "classes": "a folder with one subfolder for each. Name it"}
         needs = own_data.get(name, "its data sets. Name their folder")
@@ -71,15 +70,15 @@ def train(
     if name == "mask-rcnn":
         return train_mask_rcnn(data, options.pictures, out, steps, seed)
     if name == "parser":
-        return train_parser(data, _made(out), steps, seed)
+        return train_parser(data, make_folder(out), steps, seed)
     if name == "classes":
         domain = read_classes(data, options.ontology)
-        report = _written(_made(out), train_photo_model(own(domain), encoder, steps, seed)[0])
+        report = _written(make_folder(out), train_photo_model(own(domain), encoder, steps, seed)[0])
         return report | {"pictures": len(domain.corpus.regions), "notes": domain.notes}
     if options.learner or options.measure:
         choices = options.learner or "falcon-g", options.measure or "box"
-        return _written(_made(out), train_paper_model(name, data, *choices, encoder, steps, seed))
-    recipe, out = RECIPES[name](data), _made(out)
+        return _written(make_folder(out), train_paper_model(name, data, *choices, encoder, steps, seed))
+    recipe, out = RECIPES[name](data), make_folder(out)
     model, score = train_photo_model(recipe, encoder, steps, seed)
     return _written(out, model) | {"validation_accuracy": score}
 
@@ -87,11 +86,3 @@ def train(
 def _written(out: Path, model: ModelFolder) -> dict[str, object]:
     model.write(out)
     return {"model": str(out), "words": len(model.words), "embeddings": len(model.embeddings)}
-
-
-def _made(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BlicketError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-    return folder

@@ -18,6 +18,7 @@ from blicket.research import checkpoints
 from blicket.research.datasets.tabletop.shots import read_shots
 from blicket.research.tabletop import concepts, detecting
 from blicket.research.tabletop.augmentation import reshaped
+from blicket.research.tabletop.recipe import Plan
 from blicket.research.tabletop.stages import Stages
 from blicket.research.train import Options, train
 
@@ -36,6 +37,11 @@ def test_a_folder_from_labels_is_a_model(rendered, tmp_path, kb):
         for color in {thing["color"] for thing in shot.objects}:
             count = sum(thing["color"] == color for thing in shot.objects)
             assert reasoner.ask(f"How many {color} things are there?", shot.picture).value == count
+
+
+def test_without_options_the_whole_model_is_trained_from_labels(rendered, tmp_path, monkeypatch):
+    monkeypatch.setattr("blicket.research.train.train_tabletop", lambda data, out, plan: {"plan": plan})
+    assert train("tabletop", rendered, tmp_path, None, 0) == {"plan": Plan(supervision="labels")}
 
 
 def test_an_interrupted_run_from_answers_ends_as_an_unbroken_one(rendered, tmp_path, monkeypatch):

@@ -99,6 +99,11 @@ def asked(record: Any, program: bool = False) -> Asked:
     return Asked(record["image_filename"], record["question"], read, _value(answer))
 
 
+def same_answer(value: object, expected: object) -> bool:
+    """Equality that also compares types, since in Python True equals 1."""
+    return type(value) is type(expected) and value == expected
+
+
 def _value(answer: Value) -> Value:
     """The release writes every answer as text, and the generator as a JSON value."""
     if not isinstance(answer, str):

@@ -5,17 +5,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, reduce
 from itertools import combinations
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import SCENE, Program, steps
+from blicket.research.datasets import clevr
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.gqa_relations import is_tested
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.describing import refer
 from blicket.research.datasets.tabletop.questions import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot
+from blicket.research.datasets.tabletop.wording import article
 
 EPISODES, QUESTIONS = 5, 15  # for each concept, and of each answer in an episode
 DROPPED = 0.2  # of the related concepts, in training (C.1)
@@ -58,7 +60,12 @@ class Episode(NamedTuple):
     questions: Mapping[str, Sequence[Question]]
     """Of each kind."""
 
+    @property
+    def all_questions(self) -> list[Question]:
+        return [question for questions in self.questions.values() for question in questions]
+
     def keeping(self, share: float, random: Random) -> "Episode":
+        """A copy that keeps each related concept with probability `share`."""
         kept = {kind: [name for name in names if random.random() < share] for kind, names in self.relatives.items()}
         return self._replace(relatives=kept)
 
@@ -94,8 +101,9 @@ class Task(ABC):
         return {"same_kind": [value for value in values if value in known and value != concept]}
 
 
-def article(word: str) -> str:
-    return f"{'an' if word[0].lower() in 'aeiou' else 'a'} {word}"
+def filtered(words: Iterable[str]) -> Program:
+    """The program that selects the scene's objects to which all the words apply."""
+    return reduce(lambda objects, word: Program("Filter", (objects,), word), words, SCENE)
 
 
 class CubTask(Task):
@@ -117,7 +125,8 @@ class CubTask(Task):
                 cut = len(numbers) - len(numbers) // HELD_OUT
                 self._pools["base"][name], numbers = numbers[:cut], numbers[cut:]
             for split in ("test",) if name in corpus.splits["test"] else ("val", "test"):
-                self._pools[split] |= {name: numbers} if numbers else {}
+                if numbers:
+                    self._pools[split][name] = numbers
         self.scenes = [SceneGraph((0, 0), [region], []) for region in self.regions]
         self.training = [number for numbers in self._pools["base"].values() for number in numbers]
         self._others = cache(self._find_others)
@@ -211,7 +220,7 @@ class ClevrTask(Task):
         for scene, index in random.sample(things, min(len(things), TRIES)):
             pools = {kind: [q for q in own if q.scene != scene] for kind, own in self._questions(concept).items()}
             if all(pools.values()) and (found := refer(self.shots[scene].record, index, words, random)):
-                label = article(concept) + " object" * (self.attribute_of(concept) != "shape")
+                label = article(concept if self.attribute_of(concept) == "shape" else f"{concept} object")
                 lesson = f"There is {article(found[0].removeprefix('the '))}; it is {label}."
                 questions = {kind: random.choices(own, k=2 * QUESTIONS) for kind, own in pools.items()}
                 return Episode(concept, lesson, found[1], scene, self.covalues(concept, known), questions)
@@ -228,7 +237,7 @@ class ClevrTask(Task):
 
     def supplement(self, episode: Episode) -> str:
         others = episode.relatives["same_kind"]
-        return f"{', '.join(others)} and {episode.concept} are {self.attribute_of(episode.concept)}s." * bool(others)
+        return f"{', '.join(others)} and {episode.concept} are {self.attribute_of(episode.concept)}s." if others else ""
 
     def _words(self, concepts: Collection[str]) -> dict[str, list[str]]:
         kinds = {kind: [value for value in values if value in concepts] for kind, values in self.kinds.items()}
@@ -239,25 +248,15 @@ class ClevrTask(Task):
         split = self.split_of(concept)
         asked = self._asked(split, frozenset({*self.splits["base"], concept}), None)
         named = {PAPERS: [q for q in asked if [step.word for step in steps(q.program)].count(concept) == 1]}
-        return named | (
-            {DECISIVE: self._asked(split, frozenset(self.splits["base"]), concept)} if split == "test" else {}
-        )
+        if split == "test":
+            named[DECISIVE] = self._asked(split, frozenset(self.splits["base"]), concept)
+        return named
 
     def _generate(self, split: str, concepts: frozenset[str], about: str | None) -> list[Question]:
         records = [self.shots[scene].record for scene in self._pools[split]]
-        asked: Iterable[dict[str, Any]] = generate_questions(
-            records, self._words(concepts), DRAWN_ABOUT if about else DRAWN, 0, about
-        )
-        return [
-            Question(
-                q["question"], Program.from_clevr(q["program"]), self._numbers[q["image_filename"]], _value(q["answer"])
-            )
-            for q in asked
-        ]
-
-
-def _value(answer: str) -> bool | int | str:
-    return int(answer) if answer.isdigit() else {"yes": True, "no": False}.get(answer, answer)
+        generated = generate_questions(records, self._words(concepts), DRAWN_ABOUT if about else DRAWN, 0, about)
+        read = (clevr.asked(record, program=True) for record in generated)
+        return [Question(q.text, q.program, self._numbers[q.picture], q.answer) for q in read if q.program]
 
 
 def _graph(shot: Shot) -> SceneGraph:
@@ -278,7 +277,7 @@ class Thing(NamedTuple):
 
     @property
     def referent(self) -> Program:
-        return reduce(lambda objects, word: Program("Filter", (objects,), word), self.words, SCENE)
+        return filtered(self.words)
 
 
 class GqaTask(Task):
@@ -317,7 +316,7 @@ class GqaTask(Task):
 
     def supplement(self, episode: Episode) -> str:
         names = [*episode.relatives["same_kind"], episode.concept]
-        return f"{', '.join(names)} describes the same property of an object." * (len(names) > 1)
+        return f"{', '.join(names)} describes the same property of an object." if len(names) > 1 else ""
 
     def _find_things(self, concept: str) -> tuple[list[Thing], list[Thing]]:
         """Those that it holds of, and those that have another value of its attribute, if it has one.

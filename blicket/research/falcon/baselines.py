@@ -33,7 +33,7 @@ class EndToEnd(Pupil):
         names = sorted((name for own in seen.task.splits.values() for name in own), key=len, reverse=True)
         self._token = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})(?=s?\b)|\w+", re.IGNORECASE)
         texts = {
-            text for e in training for text in (e.lesson, seen.task.supplement(e), *(q.text for q in _questions(e)))
+            text for e in training for text in (e.lesson, seen.task.supplement(e), *(q.text for q in e.all_questions))
         }
         words = sorted({word.lower() for text in texts for word in self._token.findall(text)})
         self._numbers = {word: number for number, word in enumerate(words, RARE + 1)}
@@ -44,12 +44,12 @@ class EndToEnd(Pupil):
         self.reader = Reader(nn.LSTM)
 
     def loss(self, episodes: Sequence[Episode]) -> Tensor:
-        asked = [(e, question) for e in episodes for question in _questions(e)]
+        asked = [(e, question) for e in episodes for question in e.all_questions]
         truths = [0 if q.answer == e.concept else self._places.get(repr(q.answer), -100) for e, q in asked]
         return cross_entropy(self._logits(asked), torch.tensor(truths))
 
     def answers(self, episodes: Sequence[Episode]) -> list[Value]:
-        asked = [(episode, question) for episode in episodes for question in _questions(episode)]
+        asked = [(episode, question) for episode in episodes for question in episode.all_questions]
         places = self._logits(asked).argmax(-1).tolist()
         return [self._answers[place] if place else e.concept for place, (e, _) in zip(places, asked, strict=True)]
 
@@ -99,7 +99,3 @@ class Mac(EndToEnd):
 
 
 BASELINES: dict[str, Callable[[Seen, Sequence[Episode]], EndToEnd]] = {"cnn-lstm": CnnLstm, "mac": Mac}
-
-
-def _questions(episode: Episode) -> list[Question]:
-    return [question for own in episode.questions.values() for question in own]

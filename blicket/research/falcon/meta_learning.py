@@ -1,6 +1,7 @@
 """What takes an episode's lesson and answers its questions, and the second stage, which trains one."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from random import Random
@@ -15,6 +16,7 @@ from blicket.engine.result import Result, Value
 from blicket.learners.falcon import NsclLstm, PaperLearner
 from blicket.learners.falcon.graph_network import EXAMPLE, VALUE, batch
 from blicket.learners.lookup import find_learner
+from blicket.research.datasets.clevr import same_answer
 from blicket.research.datasets.episodes import DROPPED, PAPERS, Episode
 from blicket.research.falcon.base_concepts import Pretrained
 
@@ -74,7 +76,7 @@ class ConceptPupil(Pupil):
         return embeddings
 
     def loss(self, episodes: Sequence[Episode]) -> Tensor:
-        truths = [q.answer for episode in episodes for own in episode.questions.values() for q in own]
+        truths = [question.answer for episode in episodes for question in episode.all_questions]
         known = torch.stack([self.known[episode.concept] for episode in episodes])
         return self.run(episodes, self.learn(episodes), soft=True).loss(truths) + self.learner.loss(known)
 
@@ -82,7 +84,7 @@ class ConceptPupil(Pupil):
         return self.run(episodes, self.learn(episodes)).values()
 
     def run(self, episodes: Sequence[Episode], embeddings: Tensor, soft: bool = False) -> Result:
-        asked = [(n, q) for n, episode in enumerate(episodes) for own in episode.questions.values() for q in own]
+        asked = [(n, q) for n, episode in enumerate(episodes) for q in episode.all_questions]
         owners, programs = [n for n, _ in asked], [(q.program, q.scene) for _, q in asked]
         return self.pretrained.run(programs, [episodes[n].concept for n in owners], embeddings[owners], soft)
 
@@ -90,7 +92,7 @@ class ConceptPupil(Pupil):
 def marked(episodes: Sequence[Episode], answers: Sequence[Value]) -> list[dict[str, float]]:
     given = iter(answers)
     return [
-        {kind: sum(repr(next(given)) == repr(q.answer) for q in own) / len(own) for kind, own in e.questions.items()}
+        {kind: sum(same_answer(next(given), q.answer) for q in own) / len(own) for kind, own in e.questions.items()}
         for e in episodes
     ]
 
@@ -108,15 +110,15 @@ def meta_train(
             episode._replace(questions={PAPERS: random.choices(episode.questions[PAPERS], k=pupil.questions_in_a_step)})
             for episode in random.choices(training, k=pupil.episodes_in_a_step)
         ]
-        loss = pupil.loss([e.keeping((1 - DROPPED) * (random.random() > NO_SUPPLEMENT), random) for e in drawn])
+        loss = pupil.loss([e.keeping(1 - DROPPED if random.random() > NO_SUPPLEMENT else 0, random) for e in drawn])
         optimiser.zero_grad()
         if loss.requires_grad:  # a prototype has no weights
             loss.backward()
         nn.utils.clip_grad_norm_(pupil.parameters(), 1)
         optimiser.step()
         schedule.step()
-        if (steps - 1 - step) % -(-steps // CHECKS) == 0:
-            accuracy = sum(mark[PAPERS] for mark in pupil.marks(validation)) / max(len(validation), 1)
+        if (steps - 1 - step) % math.ceil(steps / CHECKS) == 0:
+            accuracy = sum(score[PAPERS] for score in pupil.marks(validation)) / max(len(validation), 1)
             if accuracy >= best:
                 best, weights = accuracy, copy.deepcopy(pupil.state_dict())
     pupil.load_state_dict(weights)

@@ -1,5 +1,6 @@
 """A run is one data set, learner and seed through the first two stages. Those of a process share what they can."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -54,7 +55,7 @@ def pretrained(source: Source, measure: str, seed: int, steps: int | None = None
 @cache
 def episodes(source: Source, split: str, seed: int, total: int | None = None) -> list[Episode]:
     task = seen(source).task
-    return task.episodes(split, seed, -(-(total or TEST_EPISODES) // max(len(task.splits[split]), 1)))
+    return task.episodes(split, seed, math.ceil((total or TEST_EPISODES) / max(len(task.splits[split]), 1)))
 
 
 @cache

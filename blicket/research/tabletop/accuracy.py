@@ -15,13 +15,12 @@ from blicket.common.display import progress
 from blicket.engine.scene import CLEVR_KINDS, PictureScene, Scene
 from blicket.errors import BlicketError, attempt
 from blicket.reasoner import Reasoner
-from blicket.research.datasets.clevr import asked
+from blicket.research.datasets.clevr import asked, same_answer
 from blicket.research.datasets.tabletop.describing import refer
 from blicket.research.datasets.tabletop.questions import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_asked, read_shots
 from blicket.research.datasets.tabletop.vocabulary import NOVEL
 from blicket.research.rendering import cached_shots
-from blicket.research.scratch import scratch_reasoner
 from blicket.research.tabletop.seeing import matches
 
 COUNTING = "How many objects are there?"
@@ -38,8 +37,8 @@ def tabletop(data: Path, model: str | None, split: str, seed: int) -> dict[str, 
     asked = read_asked(clevr_folder(data), shots)
     if not asked:
         raise BlicketError(f"No question in {clevr_folder(data)} is about the pictures for {split}.")
-    tally, errors, firsts, laters = Counter[str](), Counter(dict.fromkeys(CAUSES, 0)), [], []
-    with scratch_reasoner(model or "tabletop") as reasoner:
+    tally, errors, first_seconds, later_seconds = Counter[str](), Counter(dict.fromkeys(CAUSES, 0)), [], []
+    with Reasoner.open(":memory:", model or "tabletop") as reasoner:
 
         def timed(question: str, picture: Path) -> tuple[Answer, float]:
             start = perf_counter()
@@ -49,32 +48,28 @@ def tabletop(data: Path, model: str | None, split: str, seed: int) -> dict[str, 
         reasoner.ask(COUNTING, reasoner.see(shots[0].picture))  # loads the model
         for shot in progress(shots, "Seeing and answering"):
             counted, seconds = timed(COUNTING, shot.picture)
-            firsts.append(seconds)
+            first_seconds.append(seconds)
             places = dict(matches(*(torch.tensor(boxes).reshape(-1, 4) for boxes in (shot.boxes, counted.boxes))))
             tally.update(objects=len(shot.boxes), boxes=len(counted.boxes), found=len(places))
             tally["counted"] += counted.value == len(shot.boxes)
             for question, right in asked.get(shot, ()):
                 answer, seconds = timed(question, shot.picture)
-                laters.append(seconds)
-                if not agrees(answer.value, right):
+                later_seconds.append(seconds)
+                if not same_answer(answer.value, right):
                     (ideal,) = reasoner.ask_many([(answer.program or question, Scene.from_clevr(shot.record))])
-                    errors[_cause(answer, ideal, places) if agrees(ideal.value, right) else "parse"] += 1
+                    errors[_cause(answer, ideal, places) if same_answer(ideal.value, right) else "parse"] += 1
     return {
         "pictures": len(shots),
         "objects": tally["objects"],
         "recall": tally["found"] / tally["objects"],
         "precision": tally["found"] / max(1, tally["boxes"]),
         "counted_rightly": tally["counted"] / len(shots),
-        "questions": len(laters),
-        "accuracy": 1 - errors.total() / len(laters),
+        "questions": len(later_seconds),
+        "accuracy": 1 - errors.total() / len(later_seconds),
         "errors": dict(errors),
-        "new_picture_seconds": {"median": median(firsts), "longest": max(firsts)},
-        "further_question_milliseconds": 1000 * median(laters),
+        "new_picture_seconds": {"median": median(first_seconds), "longest": max(first_seconds)},
+        "further_question_milliseconds": 1000 * median(later_seconds),
     }
-
-
-def agrees(value: object, right: object) -> bool:
-    return (type(value), value) == (type(right), right)  # or True would pass for 1
 
 
 def _cause(answer: Answer, ideal: Answer, places: Mapping[int, int]) -> str:
@@ -94,20 +89,20 @@ def new_words(model: str | None, split: str, seed: int) -> dict[str, Any]:
     if split != "test":
         raise BlicketError("The new words are for testing only. Tune on practice values that your model has not seen.")
     shots, draw, model = cached_shots("novel", TEACHING + ASKING, seed), Random(seed), model or "tabletop"
-    with scratch_reasoner(model) as reasoner:
+    with Reasoner.open(":memory:", model) as reasoner:
         scenes = {shot.picture.name: reasoner.see(shot.picture) for shot in progress(shots, "Seeing")}
     records = [shot.record for shot in shots[TEACHING:]]
     questions = {word: [*map(asked, generate_questions(records, CLEVR_KINDS, QUESTIONS, seed, word))] for word in WORDS}
 
     def accuracy(reasoner: Reasoner, word: str) -> float:
         answers = reasoner.ask_many((question.text, scenes[question.picture]) for question in questions[word])
-        return mean(agrees(answer.value, own.answer) for answer, own in zip(answers, questions[word], strict=True))
+        return mean(same_answer(answer.value, own.answer) for answer, own in zip(answers, questions[word], strict=True))
 
     scores: dict[str, dict[str, list[float]]] = {way: {word: [] for word in WORDS} for way in ("alone", "together")}
     refused = 0
     for _ in progress(range(EPISODES), "Teaching and asking"):
         for way, group in [*(("alone", [word]) for word in WORDS), ("together", [*WORDS])]:
-            with scratch_reasoner(model) as reasoner:
+            with Reasoner.open(":memory:", model) as reasoner:
                 refused += sum(_teach(reasoner, word, shots[:TEACHING], scenes, draw) for word in group)
                 for word in group:
                     scores[way][word].append(accuracy(reasoner, word))
@@ -127,7 +122,8 @@ def _teach(
     refused = 0
     for shot, number in draw.sample(examples, len(examples)):
         if phrase := refer(shot.record, number, CLEVR_KINDS, draw):
-            text = f"{phrase[0]} is {'a ' * (kind == 'shape')}{word}. {word} is a {kind}."
+            label = f"a {word}" if kind == "shape" else word
+            text = f"{phrase[0]} is {label}. {word} is a {kind}."
             if not isinstance(attempt(reasoner.teach, text, scenes[shot.picture.name]), BlicketError):
                 break
             refused += 1

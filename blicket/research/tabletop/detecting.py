@@ -60,7 +60,7 @@ class Windows:
         if random.random() < FRAMED:
             image, cells = _framed(image, cells, random)
         if random.random() < BLANK:
-            image, cells = Image.new("RGB", WINDOW, tuple(random.integers(256, size=3).tolist())), 0 * cells
+            image, cells = Image.new("RGB", WINDOW, tuple(random.integers(256, size=3).tolist())), np.zeros_like(cells)
             image = image.convert("L").point(lambda level: 2 * level - 128) if random.random() < 0.5 else image
         pixels = as_batch([image.convert("RGB")], WINDOW)[0]
         light = random.uniform(0.8, 1.25) * pixels + torch.randn(3, 1, 1) / 20 + random.normal(0, 0.2)

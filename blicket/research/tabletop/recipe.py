@@ -15,7 +15,7 @@ from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS, FactScene
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program
-from blicket.grammar.questions import parse_question
+from blicket.grammar.questions import Question as EnglishQuestion
 from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attribute_training import Question, SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
@@ -134,9 +134,13 @@ def _questions(
     vocabulary = FactScene(
         [], blank, {kind: tuple(values) for kind, values in kinds.items()}, CLEVR_SYNONYMS
     ).vocabulary
+
+    def parse(text: str) -> Program:
+        return EnglishQuestion.read(text, vocabulary).by_grammar()
+
     questions = []
     for shot in progress(shots, "Reading the questions"):
-        read = ((attempt(parse_question, text, vocabulary), answer) for text, answer in asked.get(shot, ()))
+        read = ((attempt(parse, text), answer) for text, answer in asked.get(shot, ()))
         questions.append([(program, answer) for program, answer in read if isinstance(program, Program)])
     return questions
 
@@ -145,7 +149,7 @@ def _model(
     concepts: SceneConcepts, known: Kinds, detector: TabletopDetector, encoder: ContextEncoder, plan: Plan
 ) -> ModelFolder:
     """It has the words of `known`. Those that were rendered for practice stay free for users to teach."""
-    model = words_only(known)
+    model = _words(known)
     embeddings = {word: vector for word, vector in concepts.embeddings().items() if word in model.words}
     fingerprint = f"{encoder.fingerprint}, tuned {digest(encoder.backbone)}" if plan.fine_tune else encoder.fingerprint
     heads = pack_heads(
@@ -160,16 +164,8 @@ def _model(
     return replace(model, settings=model.settings | settings, heads=heads, embeddings=vectors)
 
 
-def words_only(kinds: Mapping[str, Sequence[str]]) -> ModelFolder:
+def _words(kinds: Mapping[str, Sequence[str]]) -> ModelFolder:
     """With the synonyms of CLEVR's generator and no looser ones, which would take a name from the user."""
     facts = [(value, Relation.VALUE_OF, kind) for kind, values in kinds.items() for value in values]
     words = {word: [*CLEVR_SYNONYMS.get(word, ())] for word in [*(value for value, *_ in facts), *kinds]}
     return ModelFolder({"relations": RELATIONS}, safetensors.numpy.save({}), words, facts, {})
-
-
-def write_words(out: Path) -> dict[str, object]:
-    """What can be built without data. Its knowledge bases take the bundled model's vision."""
-    model = words_only(CLEVR_KINDS)
-    model.write(out)
-    note = "Only the words were written. To train on pictures, add --supervision labels or --supervision answers."
-    return {"model": str(out), "words": len(model.words), "embeddings": 0, "note": note}

@@ -20,6 +20,7 @@ from blicket.research.datasets.episodes import PICTURES
 from blicket.research.datasets.gqa import read_scene_graphs
 from blicket.research.datasets.gqa_relations import is_tested
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
+from blicket.research.datasets.tabletop.describing import WORD_ORDER
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_shots
 from blicket.research.falcon.task_features import see_shots
 from blicket.research.features import cached_features
@@ -29,7 +30,6 @@ from blicket.research.tabletop.seeing import matches
 PARTS = ("train", "val", "test")
 LEAST_PICTURES = 4  # of a concept of GQA
 LEAST_SPECIES = 5  # that have a part
-ENGLISH_ORDER = ("size", "color", "material", "shape")
 
 Pair = tuple[str, str]
 
@@ -65,7 +65,7 @@ def clevr_domain(shots: Mapping[str, Sequence[Shot]]) -> Domain:
     meanings = {word: label for label in labels for word in (label, *CLEVR_SYNONYMS.get(label, ()))}
     del meanings["grey"]  # not among CLEVR's own 22 words
     scenes = [(part, _labelled(shot)) for part in PARTS for shot in shots[part]]
-    slots = [[word for word in meanings if meanings[word] in CLEVR_KINDS[kind]] for kind in ENGLISH_ORDER]
+    slots = [[word for word in meanings if meanings[word] in CLEVR_KINDS[kind]] for kind in WORD_ORDER]
     return Domain(*_pooled(scenes), meanings, _lexical_facts(meanings, CLEVR_KINDS), slots=slots)
 
 

@@ -13,6 +13,7 @@ from blicket.engine import Executor, Measure, Result
 from blicket.engine.metaconcepts import Operator
 from blicket.engine.result import Value
 from blicket.grammar.programs import METACONCEPTS
+from blicket.research.datasets.clevr import same_answer
 from blicket.research.datasets.episodes import Question
 from blicket.research.vcml.domains import Sights
 from blicket.research.vcml.studies import Study
@@ -67,7 +68,7 @@ class Pupil(nn.Module, ABC):
 
 
 def share_right(questions: Sequence[Question], answers: Sequence[object]) -> float:
-    return sum(repr(a) == repr(q.answer) for a, q in zip(answers, questions, strict=True)) / len(questions)
+    return sum(same_answer(a, q.answer) for a, q in zip(answers, questions, strict=True)) / len(questions)
 
 
 class Vcml(Pupil):

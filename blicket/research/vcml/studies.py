@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache
 from itertools import combinations, cycle, islice
 from random import Random
 from typing import NamedTuple, TypeVar
 
-from blicket.grammar.programs import SCENE, Program
-from blicket.research.datasets.episodes import Question, article
+from blicket.grammar.programs import Program
+from blicket.research.datasets.episodes import Question, filtered
+from blicket.research.datasets.tabletop.wording import article
 from blicket.research.vcml.domains import Domain, Pair
 
 NO_SCENE = -1
@@ -47,7 +48,7 @@ def visual_questions(
     def sides(words: Description) -> list[list[Question]]:
         shown = {scene for scene, _ in set.intersection(*(objects[domain.meanings[word]] for word in words))}
         unasked = {scene for word in words for scene in domain.unasked.get(word, ())}
-        text, program = f"Is there {article(_phrase(domain, words))}?", Program("Exist", (_filtered(words),))
+        text, program = f"Is there {article(_phrase(domain, words))}?", Program("Exist", (filtered(words),))
         yes, no = ([n for n in domain.pools[part] if (n in shown) == a and n not in unasked] for a in (True, False))
         usable = yes and (no or part == "train")
         return [[Question(text, program, n, n in shown) for n in side] for side in (yes, no) if usable and side]
@@ -85,7 +86,7 @@ def referring_expressions(domain: Domain, part: str, random: Random) -> Iterator
                     if sum(other >= {domain.meanings[word] for word in some} for other in held) == 1
                 ]:
                     chosen = random.choice(unique)
-                    yield Question(f"the {_phrase(domain, chosen)}", _filtered(chosen), scene, index)
+                    yield Question(f"the {_phrase(domain, chosen)}", filtered(chosen), scene, index)
                     break
 
 
@@ -102,11 +103,8 @@ def _described(domain: Domain, word: str, qualifiers: Collection[str], random: R
 
 
 def _phrase(domain: Domain, words: Description) -> str:
-    return " ".join(words) + " object" * bool(domain.slots and words[-1] not in domain.slots[-1])
-
-
-def _filtered(words: Description) -> Program:
-    return reduce(lambda objects, word: Program("Filter", (objects,), word), words, SCENE)
+    needs_noun = domain.slots and words[-1] not in domain.slots[-1]
+    return " ".join((*words, "object") if needs_noun else words)
 
 
 class Study(NamedTuple):
@@ -197,7 +195,8 @@ def _verbal(domain: Domain, metaconcepts: Iterable[str], random: Random) -> list
 
 
 def _held_out(words: Sequence[str], count: int, split: str, random: Random) -> list[str]:
-    return random.sample(words, 2 * count)[split == "test" :: 2]
+    both = random.sample(words, 2 * count)
+    return both[1::2] if split == "test" else both[::2]
 
 
 def _showing(domain: Domain, word: str) -> list[int]:

@@ -13,8 +13,8 @@ import torch
 from blicket.common.display import progress
 from blicket.errors import BlicketError
 from blicket.models.folder import ModelFolder
+from blicket.reasoner import Reasoner
 from blicket.research.falcon.falcon_tables import Plan, Row
-from blicket.research.scratch import scratch_reasoner
 from blicket.research.vcml import classifiers, studies
 from blicket.research.vcml.domains import Domain, Sights, see_clevr, see_cogent, see_cub, see_gqa
 from blicket.research.vcml.qa_models import Nscl, Pupil, RandomStart, Vcml, share_right
@@ -149,7 +149,7 @@ def taught_accuracy(domain: Domain, study: Study) -> float:
     words = {word: [label for label in labels if label not in study.held_out] for word, labels in model.words.items()}
     with tempfile.TemporaryDirectory() as folder:
         replace(model, words=words).write(Path(folder))
-        with scratch_reasoner(folder) as reasoner:
+        with Reasoner.open(":memory:", folder) as reasoner:
             for word in study.held_out if study.verbal else ():
                 reasoner.teach(f"{word.capitalize()} is a synonym of {domain.meanings[word]}.")
             asked = sorted({question.scene for question in study.test})

@@ -15,9 +15,8 @@ from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, Scene
 Word = tuple[str, str]
 """An attribute and its value."""
 Step = dict[str, Any]
-COMPARISONS = ("less_than", "greater_than", "equal_integer")
 
-COMPARE = {"less_than": operator.lt, "greater_than": operator.gt, "equal_integer": operator.eq}
+COMPARISONS = {"less_than": operator.lt, "greater_than": operator.gt, "equal_integer": operator.eq}
 
 
 class Link(NamedTuple):
@@ -148,8 +147,8 @@ class Bitsets:
             sets = [*map(self.members, phrases)]
         except _NotOne:
             return None
-        if function in COMPARE:
-            return bool(COMPARE[function](*map(int.bit_count, sets)))
+        if function in COMPARISONS:
+            return bool(COMPARISONS[function](*map(int.bit_count, sets)))
         count = reduce(operator.or_, sets).bit_count()
         return count if function == "count" else count > 0
 

@@ -97,7 +97,7 @@ FAMILIES = [
 ] + [
     family
     for forms, share in OF_TWO_PHRASES.items()
-    for functions in (("equal",), COMPARISONS, ("exist", "count"))
+    for functions in (("equal",), tuple(COMPARISONS), ("exist", "count"))
     for family in _families(functions, forms, share)
 ]
 """A question's `question_family_index` is its family's place here."""

@@ -60,6 +60,11 @@ TEMPLATES = {
 ONLY_FOR = {("query", "size"): ("how big is {the}?",), ("query", "material"): ("what is {the} made of?",)}
 
 
+def article(phrase: str) -> str:
+    """The phrase with "a" or "an" before it."""
+    return f"{'an' if phrase[0].lower() in 'aeiou' else 'a'} {phrase}"
+
+
 class Wording:
     def __init__(self, kinds: Kinds, random: Random) -> None:
         self._choice = random.choice
@@ -82,8 +87,7 @@ class Wording:
         slots = {"attribute": attribute}
         for suffix, phrase in zip(("", "2"), phrases, strict=False):
             text = self._phrase(phrase, plural="{many" in template)
-            article = "an" if text[0].lower() in "aeiou" else "a"
-            slots |= {f"the{suffix}": f"the {text}", f"a{suffix}": f"{article} {text}", f"many{suffix}": text}
+            slots |= {f"the{suffix}": f"the {text}", f"a{suffix}": article(text), f"many{suffix}": text}
         text = template.format_map(slots)
         return text[0].upper() + text[1:]
 
