@@ -30,7 +30,7 @@ from blicket.research.datasets.synthetic import random_question
 DIM = 100
 PROGRAMS = 2500
 SINGLES = 200  # questions that are timed one at a time
-REPEATS, LEAST_SECONDS = 3, 0.2
+REPEATS, MIN_SECONDS = 3, 0.2
 Run = Callable[[], object]
 
 
@@ -46,13 +46,13 @@ class Setup:
     device: str = "cpu"
 
     def resized(self, count: int) -> "Setup":
-        """With its programs cut short, or repeated."""
+        """A copy with `count` programs. They are truncated or repeated as needed."""
         rows = [row % len(self.programs) for row in range(count)]
         return replace(self, programs=[self.programs[row] for row in rows], sizes=[self.sizes[row] for row in rows])
 
 
 def load_workload(questions: Path | None = None, scenes: Path | None = None) -> tuple[list[Program], list[int]]:
-    """CLEVR's programs on its scenes' object counts or, without files, random ones like them."""
+    """CLEVR's programs and the object counts of their scenes. Without files, random ones of similar size."""
     if questions and scenes:
         read = read_questions(questions, scenes)
         if not read:
@@ -99,13 +99,13 @@ class Batch:
             return self.executor(self.tape, self.objects, self.pairs).values()
 
     def cold(self) -> list[Any]:
-        """From programs to answers."""
+        """Compile the programs and answer them."""
         with self.mode(training=False):
             tape = self.executor.compile(self.setup.programs, self.setup.sizes)
             return self.executor(tape, self.objects, self.pairs).values()
 
     def singly(self) -> list[Any]:
-        """As `cold`, for each of `questions` alone."""
+        """Compile and answer each of `questions` separately."""
         with self.mode(training=False):
             executor = self.executor
             return [
@@ -139,11 +139,11 @@ def best_seconds(*runs: Run, repeats: int = REPEATS) -> list[float]:
 
 
 def timings(*runs: Run, repeats: int) -> list[tuple[float, ...]]:
-    """Each one's seconds, after a warm-up. They take turns, and so share the machine's noise."""
-    timers = [timeit.Timer(run, setup="import gc; gc.enable()") for run in runs]  # as in real use
+    """The timings of each run in seconds, after a warm-up. Runs are interleaved, so machine noise affects all alike."""
+    timers = [timeit.Timer(run, setup="import gc; gc.enable()") for run in runs]  # timeit disables the collector
     for run in runs:
         run()
-    numbers = [int(LEAST_SECONDS / timer.timeit(1)) + 1 for timer in timers]
+    numbers = [int(MIN_SECONDS / timer.timeit(1)) + 1 for timer in timers]
     rounds = [
         [timer.timeit(number) / number for timer, number in zip(timers, numbers, strict=True)] for _ in range(repeats)
     ]
@@ -178,7 +178,10 @@ def _stream(setup: Setup, count: int) -> dict[str, Any]:
 
 
 def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    """None on Windows. A spawned process would inherit this one's peak, and a fork server's child does not."""
+    """Call the function in a fresh process, or return None on Windows.
+
+    It uses a fork server, because a spawned process would inherit this one's peak memory.
+    """
     if sys.platform == "win32":
         return None
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:

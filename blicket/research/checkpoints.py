@@ -1,4 +1,4 @@
-"""Training that an interruption does not undo."""
+"""Training that can resume after an interruption."""
 
 import json
 import os
@@ -60,7 +60,7 @@ class Checkpoint:
             self._file.unlink(missing_ok=True)
 
     def steps(self, count: int, seed: int, description: str) -> Iterator[tuple[int, np.random.Generator]]:
-        """The steps still to do, each with a generator of its own. Torch's is seeded for each too."""
+        """Yield the remaining steps, each with its own random generator. Torch's is reseeded at each step too."""
         run = json.loads(json.dumps({**self._settings, "steps": count, "seed": seed}, default=str))
         start, saved = self._restore(run), monotonic()
         for step in progress(range(start, count), f"{description}, from step {start:,}" if start else description):
@@ -95,5 +95,5 @@ class Checkpoint:
                 file.flush()
                 os.fsync(file.fileno())
             self._partial.replace(self._file)
-        except (OSError, RuntimeError) as error:  # torch reports a full disk as the second
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as RuntimeError
             raise BlicketError(f"Cannot write {self._file}: {error}. Check the folder and its free space.") from None

@@ -25,7 +25,7 @@ TABLES = FALCON_TABLES | vcml_tables.TABLES
 
 @dataclass(frozen=True)
 class Options:
-    """Those that only some experiments take. None where not given."""
+    """The options that only some experiments take. None means not given."""
 
     learner: str | None = None
     measure: str | None = None
@@ -36,7 +36,7 @@ class Options:
 
 
 def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
-    """Programs on true scenes on every back end, and the same questions in English."""
+    """Accuracy on ground-truth scenes: from the programs on every back end, and from the English."""
     part = "val" if split == "test" else "train"
     questions = read_questions(
         data / f"clevr/questions/CLEVR_{part}_questions.json", data / f"clevr/scenes/CLEVR_{part}_scenes.json"
@@ -78,7 +78,7 @@ def evaluate(
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
     given = {option for option, value in {**asdict(options), "model": model}.items() if value is not None}
     takes = {*asdict(options)} - {"detect"} if name in TABLES else {"model", "detect"} if name == "cub" else {"model"}
-    if name in vcml_tables.TABLES:  # each learner has its own
+    if name in vcml_tables.TABLES:  # each of VCML's learners fixes its measure
         takes.remove("measure")
     if foreign := sorted(given - takes):
         raise BlicketError(f'The experiment "{name}" does not take --{foreign[0]}.')

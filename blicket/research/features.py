@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 def cached(
     keys: Mapping[Item, str], encode: Callable[[Sequence[Item]], Iterable[np.ndarray]]
 ) -> dict[Item, np.ndarray]:
-    """Each item's numbers, flat. A run that is interrupted keeps what it had encoded."""
+    """Each item's flat feature vector, from the cache or from `encode`. An interrupted run keeps its progress."""
     with closing(sqlite3.connect(user_cache_path("blicket", ensure_exists=True) / "features.db", 60)) as store:
         store.execute("CREATE TABLE IF NOT EXISTS feature (key TEXT PRIMARY KEY, vector BLOB)")
         known = {key for (key,) in store.execute("SELECT key FROM feature")}
@@ -47,7 +47,7 @@ def cached(
 
 def cached_features(regions: Sequence[Region], checkpoint: str, coloured: bool = False) -> torch.Tensor:
     """[regions, features], as from a `CropEncoder`."""
-    digest, read = cache(_digest), lru_cache(maxsize=1)(read_picture)  # a picture's regions come in a row
+    digest, read = cache(_digest), lru_cache(maxsize=1)(read_picture)  # a picture's regions are consecutive
 
     def cut(region: Region) -> Image.Image:
         image = crop(read(region.picture), region.box)
@@ -71,7 +71,7 @@ def require_photo_model(settings: Settings) -> None:
 
 
 def cached_scenes(graphs: Sequence[SceneGraph], settings: Settings) -> list[PictureScene]:
-    """What `see` gives for the true boxes with a model of these settings, but without the crops."""
+    """The scenes that `Reasoner.see` would give for the ground-truth boxes, without the crops."""
     require_photo_model(settings)
     regions, coloured = [region for graph in graphs for region in graph.regions], PhotoModel.sees_colours(settings)
     features = cached_features(regions, settings["encoder"], coloured).split([len(graph.regions) for graph in graphs])

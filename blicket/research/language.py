@@ -23,14 +23,14 @@ from blicket.grammar.seq2seq.generator import Words, generate, made_up_name
 from blicket.grammar.seq2seq.training import is_held_out
 from blicket.reasoner import Reasoner
 from blicket.reasoning.state import PARSERS
-from blicket.research.datasets.clevr import Clevr, Spoken, same_answer
+from blicket.research.datasets.clevr import Clevr, TextQuestion, same_answer
 
 COMBINATIONS = 1000
 CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
 
 
 def language(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
-    """`model` is a parser's file. The split "val" has the questions by people that the parser learned from."""
+    """`model` is a parser's file. The split "val" has the CLEVR-Humans questions that the parser was trained on."""
     torch.set_num_threads(1)
     clevr, random = Clevr(data / "clevr"), Random(seed)
     learning, held_out, _ = clevr.by_people()
@@ -56,8 +56,8 @@ def language(data: Path, model: str | None, split: str, seed: int) -> dict[str, 
         }
 
 
-def with_made_up_words(question: Spoken, random: Random) -> Spoken:
-    """Each question has its own."""
+def with_made_up_words(question: TextQuestion, random: Random) -> TextQuestion:
+    """Replace the concepts by fresh made-up words, in the question, its answer and its scene."""
     text, answer, scene = question
     assert isinstance(scene, FactScene)
     names: Mapping[Any, str] = {concept: made_up_name(random) for concept in CONCEPTS}
@@ -66,10 +66,10 @@ def with_made_up_words(question: Spoken, random: Random) -> Spoken:
     relations = [(int(j), name, int(i)) for name, pairs in scene.relations.items() for i, j in np.argwhere(pairs)]
     kinds = {kind: [names[value] for value in values] for kind, values in scene.kinds.items()}
     renamed = Scene.from_facts([[names[word] for word in words] for words in scene.objects], relations, kinds)
-    return Spoken(text, names.get(answer, answer), renamed)
+    return TextQuestion(text, names.get(answer, answer), renamed)
 
 
-def new_combinations(scenes: Sequence[Scene], reasoner: Reasoner, random: Random) -> Iterator[Spoken]:
+def new_combinations(scenes: Sequence[Scene], reasoner: Reasoner, random: Random) -> Iterator[TextQuestion]:
     """Generated questions that nest clauses as no training sentence does.
 
     Each gets a scene on which its answer is neither no nor 0, since a wrong program gives those most readily.
@@ -86,10 +86,12 @@ def new_combinations(scenes: Sequence[Scene], reasoner: Reasoner, random: Random
         if not isinstance(program, BlicketError):
             tried = random.sample(scenes, min(len(scenes), 40))
             answers = reasoner.ask_many((program, scene) for scene in tried)
-            yield from [Spoken(text, a.value, scene) for a, scene in zip(answers, tried, strict=True) if a.value][:1]
+            yield from [TextQuestion(text, a.value, scene) for a, scene in zip(answers, tried, strict=True) if a.value][
+                :1
+            ]
 
 
-def _score(reasoner: Reasoner, questions: Sequence[Spoken], description: str) -> dict[str, object]:
+def _score(reasoner: Reasoner, questions: Sequence[TextQuestion], description: str) -> dict[str, object]:
     counts, seconds = Counter(dict.fromkeys(("right", "refused", "no_answer", "wrong"), 0)), []
     for text, answer, scene in progress(questions, description):
         start = time.perf_counter()

@@ -26,7 +26,7 @@ BACKBONE = "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"
 WEIGHTS = "mask_rcnn.safetensors"
 STEPS = 2000
 BATCH = 2
-REGIONS = 128  # a picture; torchvision's 512 would be most of a step's time on a CPU
+REGIONS = 128  # per picture; torchvision's 512 would take most of a step's time on a CPU
 LEARNING_RATE = 2e-4
 WARM_UP = 0.1  # of the steps
 MAX_GRADIENT = 5.0
@@ -84,7 +84,7 @@ def train_mask_rcnn(
 
 
 def _folder(coco_file: Path, named: Path | None, entries: list[Entry]) -> Path:
-    """Where the pictures are. One that is missing should not end the run an hour in."""
+    """Find the pictures' folder, and check now that none is missing, before an hour of training."""
     places = [named] if named else [coco_file.parent, coco_file.parent / "images"]
     folder = next((place for place in places if (place / entries[0].name).is_file()), places[0])
     if missing := [entry.name for entry in entries if not (folder / entry.name).is_file()]:
@@ -107,7 +107,7 @@ def _rate(step: int, steps: int) -> float:
 
 
 def _turn(pictures: int, step: int, seed: int) -> list[int]:
-    """The pictures of a step. Each pass shows every one once, in an order of its own."""
+    """The pictures of a step's batch. Each epoch shows every picture once, in a new random order."""
     places = [divmod(place, pictures) for place in range(step * BATCH, (step + 1) * BATCH)]
     return [np.random.default_rng([seed, epoch, 1]).permutation(pictures)[place] for epoch, place in places]
 

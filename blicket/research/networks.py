@@ -1,4 +1,4 @@
-"""The parts of the end-to-end baselines that both papers have."""
+"""Layers shared by the end-to-end baselines of FALCON and VCML."""
 
 import torch
 from torch import Tensor, nn
@@ -7,18 +7,18 @@ from torch.nn.functional import elu
 from blicket.learners.falcon.graph_network import Nodes
 
 WIDTH = 96
-CELLS = 4  # of MAC
+CELLS = 4  # MAC's reasoning steps
 
 
 class Reader(nn.Module):
-    """Reads in both directions. Two plain networks are several times as fast as one on packed sequences."""
+    """A bidirectional RNN. Two unidirectional ones are several times faster than one on packed sequences."""
 
     def __init__(self, kind: type[nn.LSTM] | type[nn.GRU]) -> None:
         super().__init__()
         self.forwards, self.backwards = (kind(WIDTH // 2, WIDTH // 2, batch_first=True) for _ in range(2))
 
     def forward(self, words: Nodes) -> tuple[Nodes, Tensor]:
-        """From [texts, words, WIDTH / 2] to each word in its context, and each text [texts, WIDTH]."""
+        """Encode [texts, words, WIDTH / 2] as contextual word vectors, and one vector per text [texts, WIDTH]."""
         lengths, longest = words.present.sum(1), words.rows.shape[1]
         mirror = ((lengths[:, None] - 1 - torch.arange(longest)) % longest)[..., None]
         ahead, behind = self.forwards(words.rows)[0], self.backwards(words.rows.take_along_dim(mirror, 1))[0]
@@ -39,7 +39,7 @@ class MacCells(nn.Module):
         self.output = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.ELU(), nn.Linear(WIDTH, answers))
 
     def forward(self, words: Nodes, text: Tensor, base: Nodes) -> Tensor:
-        """Logits [questions, answers], from what a `Reader` gives and the objects that went through a `stem`."""
+        """Logits [questions, answers], from a `Reader`'s outputs and the objects encoded by a `stem`."""
         control, memory, known = text, self.first_memory.expand_as(text), self.knowledge(base.rows)
         for stage in self.stages:
             wanted = self.control(torch.cat([control, stage(text)], -1))

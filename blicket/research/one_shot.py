@@ -15,14 +15,14 @@ from blicket.models.folder import ModelFolder, model_name
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub
-from blicket.research.datasets.episodes import EPISODES, PAPERS, QUESTIONS, CubTask
+from blicket.research.datasets.episodes import EPISODES, QUESTIONS, STANDARD, CubTask
 from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.gqa_relations import is_tested
 from blicket.research.features import cached_scenes
 
 SHOTS = 5
-MIN_SIDE = 48  # pixels, of a GQA object
-BINS = 10  # of probability, for the calibration error
+MIN_SIDE = 48  # pixels, for a GQA object to be used
+BINS = 10  # for the expected calibration error
 
 Report = dict[str, Any]
 
@@ -32,7 +32,7 @@ class Episode(NamedTuple):
     examples: Sequence[Region]
     yes: Sequence[Region]
     no: Mapping[str, Sequence[Region]]
-    """Each kind of wrong answers."""
+    """The negatives, grouped by kind."""
     neighbour: Region | None = None
     """A near relative, in a picture that is not asked about."""
 
@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
     probability: float
 
 
-class Examination:
+class Evaluation:
     def __init__(self, reasoner: Reasoner, episodes: Sequence[Episode], model: str, detect: bool = False) -> None:
         """Without `detect`, the objects are the data set's boxes, whose features are cached."""
         self._reasoner, self._episodes = reasoner, episodes
@@ -61,7 +61,10 @@ class Examination:
     def taught(
         self, shots: int = 1, supplement: Callable[[str], str] = lambda name: "", later: str = ""
     ) -> list[Verdict]:
-        """`later` is a further lesson about the episode's neighbour. In it, {0} is the word and {1} the neighbour's."""
+        """Teach and test each episode.
+
+        `later` is a further lesson on the neighbour's picture, in which {0} is the word and {1} the neighbour's name.
+        """
         verdicts = []
         for episode in progress(self._episodes, "Teaching and asking"):
             name, neighbour, reasoner = episode.name, episode.neighbour, self._reasoner
@@ -99,15 +102,15 @@ def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = Fal
         return f'It is a kind of "{corpus.hypernyms[name]}".'
 
     with Reasoner.open(":memory:", model) as reasoner:
-        examination = Examination(reasoner, episodes, model, detect)
-        runs = {"example_alone": examination.taught()}
+        evaluation = Evaluation(reasoner, episodes, model, detect)
+        runs = {"example_alone": evaluation.taught()}
         reasoner.import_ontology(data / "cub/taxonomy.ttl")
         runs |= {
-            "with_taxonomy": examination.taught(1, kind),
-            "five_examples": examination.taught(SHOTS, kind),
-            "with_a_counter_example": examination.taught(1, kind, 'This is not a "{0}".'),
-            "with_a_later_relative": examination.taught(1, kind, 'This is a "{1}".'),
-            "parent_only": [v for e in episodes for v in examination.asked(e, task.known_ancestor(e.name))],
+            "with_taxonomy": evaluation.taught(1, kind),
+            "five_examples": evaluation.taught(SHOTS, kind),
+            "with_a_counter_example": evaluation.taught(1, kind, 'This is not a "{0}".'),
+            "with_a_later_relative": evaluation.taught(1, kind, 'This is a "{1}".'),
+            "parent_only": [v for e in episodes for v in evaluation.asked(e, task.known_ancestor(e.name))],
         }
     return {
         "species": len({episode.name for episode in episodes}),
@@ -118,7 +121,7 @@ def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = Fal
 
 
 def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
-    """The wrong answers of the test come from the photographs that no rival of a new word was made from."""
+    """Test negatives come from held-out photographs, so no known word's embedding was trained on them."""
     corpus, model, draw = read_gqa(data / "gqa"), model or "photos", Random(seed)
     kept = {graph.regions[0].picture for graph in corpus.graphs if is_tested(graph)}
     askable = [region for region in corpus.regions if region.picture in kept or split != "test"]
@@ -133,7 +136,7 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
     for name, regions in by_name(filter(_is_large, corpus.regions)).items():
         if _is_new_name(name, corpus, split):
             others = [region for region in askable if _is_large(region) and name not in region.concepts]
-            names += episodes(f"new {name}", regions, "any_other", others)  # a starter word must play no part
+            names += episodes(f"new {name}", regions, "any_other", others)  # so that it is no bundled word
     values: list[Episode] = []
     for name in filter(corpus.attributes.get, corpus.splits[split]):
         rivals = {value for value, attribute in corpus.attributes.items() if attribute == corpus.attributes[name]}
@@ -142,10 +145,10 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
 
     with Reasoner.open(":memory:", model) as reasoner:
         report = {"names": len({episode.name for episode in names}), "episodes": len(names)}
-        runs = {"example_alone": Examination(reasoner, names, model).taught()}
+        runs = {"example_alone": Evaluation(reasoner, names, model).taught()}
         for name in {concept.name for concept in reasoner.concepts()} & {*corpus.splits[split], *corpus.splits["test"]}:
             reasoner.forget(name)
-        runs["concepts"] = Examination(reasoner, values, model).taught(
+        runs["concepts"] = Evaluation(reasoner, values, model).taught(
             1, lambda name: f'"{name}" is a {corpus.attributes[name]}.'
         )
     scores = {name: accuracies(verdicts) for name, verdicts in runs.items()}
@@ -153,7 +156,7 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
 
 
 def accuracies(verdicts: Iterable[Verdict]) -> Report:
-    """For each kind of wrong answers, the accuracy, and its standard error over the concepts."""
+    """For each kind of negatives: the accuracy, and its standard error over the concepts."""
     scores: defaultdict[str, defaultdict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for name, kind, right, _ in verdicts:
         scores[kind][name].append(right)
@@ -168,7 +171,7 @@ def accuracies(verdicts: Iterable[Verdict]) -> Report:
 
 
 def calibration_error(verdicts: Sequence[Verdict]) -> float:
-    """The expected gap between an answer's probability and the share of such answers that are right."""
+    """The expected calibration error (ECE) of the answers' probabilities."""
     right, probabilities = np.array([verdict[2:] for verdict in verdicts], float).reshape(-1, 2).T
     gaps, _ = np.histogram(probabilities.clip(0.5, 1), BINS, (0.5, 1), weights=right - probabilities)
     return float(np.abs(gaps).sum() / max(len(right), 1))
@@ -179,7 +182,7 @@ def _species(task: CubTask, split: str, draw: Random) -> Iterable[Episode]:
     for name in [name for name in task.splits[split] if name in species] * EPISODES:
         if drawn := task.draw(name, SHOTS, draw):
             examples, yes = ([task.regions[number] for number in part] for part in drawn[:2])
-            no = {"any_other" if k == PAPERS else k: [task.regions[n] for n in part] for k, part in drawn[2].items()}
+            no = {"any_other" if k == STANDARD else k: [task.regions[n] for n in part] for k, part in drawn[2].items()}
             asked = {region for regions in no.values() for region in regions}
             near = [region for other in no.get("untrained_relatives", ())[:1] for region in species[other.name]]
             yield Episode(name, examples, yes, no, next((region for region in near if region not in asked), None))
@@ -190,7 +193,7 @@ def _is_large(region: Region) -> bool:
 
 
 def _is_new_name(name: str, corpus: Corpus, split: str) -> bool:
-    """For testing, any outside FALCON's 105. But a skier is a person and trees are a tree, which are base concepts."""
+    """Test names are all those outside FALCON's 105 concepts, except kinds and plurals of base concepts."""
     if split == "val":
         return name in corpus.splits["val"]
     trained = {*corpus.splits["base"], *(f"{concept}s" for concept in corpus.splits["base"])}

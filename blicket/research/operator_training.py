@@ -1,4 +1,8 @@
-"""Training a model's metaconcept operators: its own words are taught again, as if new, and asked about."""
+"""Training a model's metaconcept operators.
+
+A trial teaches one of the model's own words again from a few objects, as if it were new, and asks how it relates to
+the other words. Trials draw from torch's global generator.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,40 +30,44 @@ from blicket.ontology.graphs import reachable
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.reasoning.predicting import Leans
 
-MOST_HIDDEN = 0.5  # of the other words, in a trial
-QUESTIONS = 48  # of each metaconcept, in a trial
-PART_QUESTIONS, SAID = 8, (1, 1, 2, 3, 5, 10, 100)  # how many wholes were said to have a part, or to lack it
+MAX_HIDDEN = 0.5  # the largest share of the other words that a trial hides
+QUESTIONS = 48  # per metaconcept and trial
+# Meronym questions per trial; choices for the number of stated wholes.
+PART_QUESTIONS, SAID = 8, (1, 1, 2, 3, 5, 10, 100)
 
 Parts = Mapping[str, Mapping[str, bool]]
 """For each part, which wholes have it and which lack it."""
 
-TRIALS_A_STEP = 8  # of the operators' training
+TRIALS_PER_STEP = 8  # trials per step of training
 SHOTS = (1, 1, 1, 2, 3, 5, 10)
-DUPLICATES = 0.15  # of the trials: the model knows the word already, by another name
+DUPLICATES = 0.15  # the share of trials in which the model already has the word under another name
 PICTURE_FOLDS = 3
 ATTRIBUTE_LEANS = {"synonym": 2.0, "same_kind": 2.0, "hypernym": 3.0}
-FORM_LEANS = ATTRIBUTE_LEANS | {"hypernym": 10.0, "meronym": 1.0}  # more hypernyms, so each is rarer in the trials
+FORM_LEANS = ATTRIBUTE_LEANS | {"hypernym": 10.0, "meronym": 1.0}  # there are more hypernyms, so each is rarer
 
 
 class Trial(NamedTuple):
     name: str
     forms: np.ndarray
-    """What it was learned as."""
+    """The embedding that was learned for it."""
     known: Mapping[str, np.ndarray]
-    """The other words' embeddings, made from other pictures. With the word itself among them, it is a duplicate."""
+    """The other words' embeddings, from other pictures. If the word itself is among them, it is a duplicate."""
 
 
 def with_operators(
     folder: ModelFolder, trials: Iterable[Trial], facts: Sequence[Fact], parts: Parts, leans: Leans, steps: int
 ) -> ModelFolder:
-    """`facts` place the trials' words. A metaconcept whose trials all have one answer keeps the operator it has."""
+    """The model with trained operators. `facts` give the true answers.
+
+    If all of a metaconcept's questions have the same answer, its operator is left as it was.
+    """
     asked: defaultdict[str, list[tuple[Tensor, np.ndarray]]] = defaultdict(list)
     with status("Training the metaconcept operators"):
-        model, examiner = load_model(folder.settings, folder.heads, "cpu"), _Examiner(folder, facts, parts)
+        model, sampler = load_model(folder.settings, folder.heads, "cpu"), _QuestionSampler(folder, facts, parts)
         for trial in trials:
-            table = np.stack([trial.known.get(name, folder.embeddings[name]) for name in examiner.words])
+            table = np.stack([trial.known.get(name, folder.embeddings[name]) for name in sampler.words])
             comparisons = model.compare(trial.forms[:1], table)
-            for metaconcept, groups, answers in examiner.questions(trial):
+            for metaconcept, groups, answers in sampler.questions(trial):
                 asked[metaconcept].append((summarised(comparisons, torch.from_numpy(groups))[0], answers))
         operators = {}
         for metaconcept, questions in asked.items():
@@ -71,7 +79,7 @@ def with_operators(
 
 
 def with_operators_of(source: ModelFolder, folder: ModelFolder) -> ModelFolder:
-    """They see only likenesses, so they serve any space of the same kind."""
+    """Copy the operators of `source`. Their inputs are similarities, so they work in any space of the same kind."""
     weights = {name: tensor for name, tensor in safetensors.torch.load(source.heads).items() if "_operator." in name}
     return _with_heads(folder, source.settings.get("operators", {}), weights)
 
@@ -83,8 +91,8 @@ def _with_heads(folder: ModelFolder, leans: Leans, weights: dict[str, Tensor]) -
     )
 
 
-class _Examiner:
-    """It groups the words as a knowledge base of the model would. It draws from torch's global generator."""
+class _QuestionSampler:
+    """Samples a trial's questions, with the evidence grouped as a knowledge base of the model would group it."""
 
     def __init__(self, folder: ModelFolder, facts: Sequence[Fact], parts: Parts) -> None:
         self._random = np.random.default_rng(int(torch.randint(2**31, ())))
@@ -107,7 +115,7 @@ class _Examiner:
     def questions(self, trial: Trial) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """For each metaconcept, the groups [questions, words] and the answers."""
         random, name = self._random, trial.name
-        shown = random.random(len(self.words)) > random.uniform(0, MOST_HIDDEN)
+        shown = random.random(len(self.words)) > random.uniform(0, MAX_HIDDEN)
         present = np.isin(self.words, [*trial.known]) & (shown | (self.words == name))
         lineage, parents = reachable([name], self._parents.__getitem__), self._parents[name]
         truths = {
@@ -128,7 +136,7 @@ class _Examiner:
             yield "meronym", np.stack([groups for groups, _ in asked]), np.array([has for _, has in asked])
 
     def _stated(self, part: str, among: np.ndarray) -> np.ndarray:
-        """What a user might have said of a part. Half of them deny nothing."""
+        """Simulate a user's statements about which words have a part. Half of the time none is negative."""
         random, groups = self._random, np.where(self.words == part, OWN, OTHER)
         for group, holds in [(FOR, True), (AGAINST, False)][: random.integers(1, 3)]:
             wholes = np.flatnonzero(among & [self._parts[part].get(name) is holds for name in self.words])
@@ -137,23 +145,23 @@ class _Examiner:
 
 
 def with_form_operators(folder: ModelFolder, samples: Samples, parts: Parts, steps: int) -> ModelFolder:
-    trials = _form_trials(folder, samples, TRIALS_A_STEP * steps)
+    trials = _form_trials(folder, samples, TRIALS_PER_STEP * steps)
     return with_operators(folder, trials, samples.facts, parts, FORM_LEANS, steps)
 
 
 def with_attribute_operators(
     folder: ModelFolder, points: Tensor, values: Tensor, kinds: Mapping[str, Sequence[str]], steps: int
 ) -> ModelFolder:
-    """`values` [objects, attributes] number those of `kinds`, which may have some that the model has no word for."""
+    """`values` [objects, attributes] index the lists in `kinds`, which may include values that are no model word."""
     columns = zip(kinds.values(), values.T, strict=True)
     objects = {name: points[column == number] for names, column in columns for number, name in enumerate(names)}
     facts = [(name, Relation.VALUE_OF, kind) for kind, names in kinds.items() for name in names]
-    trials = _attribute_trials(folder, objects, kinds, TRIALS_A_STEP * steps)
+    trials = _attribute_trials(folder, objects, kinds, TRIALS_PER_STEP * steps)
     return with_operators(folder, trials, facts, {}, ATTRIBUTE_LEANS, steps)
 
 
 def _form_trials(folder: ModelFolder, samples: Samples, count: int) -> Iterator[Trial]:
-    """A word's examples come from pictures that had no part in the other words' means."""
+    """Cross-validated by picture: a word's examples are never used for the other words' prototypes."""
     model = load_model(folder.settings, folder.heads, "cpu")
     points, learner = model.embed(samples.features.numpy()), cast(FormLearner, deepcopy(model.learner))
     cohort, in_cohort = learner.cohort, np.array(folder.settings["cohort"])
@@ -179,7 +187,7 @@ def _attribute_trials(
         known = {other: row for other, row in folder.embeddings.items() if other != name or is_duplicate}
         siblings = [known[other] for values in kinds.values() if name in values for other in values if other in known]
         learner = AttributeLearner(torch.tensor(np.stack([*known.values()])))
-        told = siblings if torch.rand(()) < 0.5 else []  # which attribute it is a value of
+        told = siblings if torch.rand(()) < 0.5 else []  # half of the lessons name the attribute
         yield Trial(name, learner.predict(examples, _graph(told)).numpy(), known)
 
 

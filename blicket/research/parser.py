@@ -26,7 +26,7 @@ CLEVR_COPIES, PEOPLE_COPIES = 3, 2
 
 
 def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[str, object]:
-    """First on sentences whose forms the generator or the grammar gives, then on people's answers."""
+    """Train on sentences labelled by the generator or the grammar, then fine-tune on CLEVR-Humans' answers."""
     torch.manual_seed(seed)
     steps, random, clevr = steps or STEPS, Random(seed), Clevr(data / "clevr")
     generated_by_clevr, (learning, _, sceneless) = clevr.generated("train"), clevr.by_people()
@@ -52,7 +52,7 @@ def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[st
 
 
 def _by_grammar(questions: Iterable[Asked]) -> Iterator[Pair]:
-    """The grammar's readings, but for those that could not give the answer."""
+    """The grammar's parses, except those that could not give the known answer."""
     for question, answer, _ in questions:
         form = attempt(parse, question.tokens, "question")
         if isinstance(form, BlicketError) or left_out(form, question.tokens):

@@ -18,11 +18,11 @@ from blicket.research.datasets.gqa import everyday_parts, read_gqa
 from blicket.research.datasets.gqa_relations import is_tested
 from blicket.research.falcon import runs
 from blicket.research.falcon.falcon_tables import MEASURES, PAPER_LEARNERS, Plan
-from blicket.research.falcon.meta_learning import ConceptPupil
+from blicket.research.falcon.meta_learning import ConceptModel
 from blicket.research.photo_training import Recipe, words_of
 
-MIN_PICTURES = 3  # for a starter word beyond the split
-BIRD_PICTURES, CLUTTER_OBJECTS = 32, 150  # of each species, and in all
+MIN_PICTURES = 3  # for a name outside FALCON's split to become a word of the model
+BIRD_PICTURES, CLUTTER_OBJECTS = 32, 150  # per species; in total
 PHOTO_VIEWS = {"class": (0.1, 384), "patches": (0.1, 384), "colours": (0.3, 48)}
 ENCODERS = {"birds": "dinov2-base"}
 
@@ -30,7 +30,7 @@ DATA_SETS = {"birds": "cub", "photos": "gqa"}
 
 
 def birds(data: Path) -> Recipe:
-    """GQA's objects serve as things that are no bird."""
+    """GQA's objects serve as negatives that are not birds."""
     cub, things = read_cub(data / "cub"), read_gqa(data / "gqa").named("base")
     task = CubTask(cub)
     clutter = [
@@ -69,7 +69,7 @@ def photos(data: Path) -> Recipe:
 
 
 def own(domain: Domain) -> Recipe:
-    """The fewer the pictures, the less they can tell of what varies within a class."""
+    """Whitening is weaker with fewer pictures, which estimate the within-class variance less well."""
     regions = domain.corpus.regions
     whitening = 0.3 * len(regions) / (len(regions) + 500)
     views = dict.fromkeys(PHOTO_VIEWS, (whitening, 384))
@@ -85,14 +85,14 @@ RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos
 def train_paper_model(
     name: str, data: Path, learner: str, measure: str, encoder: str, steps: int | None, seed: int
 ) -> ModelFolder:
-    """It has the base concepts alone."""
+    """`blicket train birds --learner falcon-g`: a model with one of FALCON's learners and only the base concepts."""
     (cell,) = Plan(data, learner=learner, measure=measure).cells(PAPER_LEARNERS, MEASURES)
-    pupil = cast(ConceptPupil, runs.trained(runs.Source(data, DATA_SETS[name], encoder), *cell, seed, steps, False))
+    model = cast(ConceptModel, runs.trained(runs.Source(data, DATA_SETS[name], encoder), *cell, seed, steps, False))
     recipe = RECIPES[name](data)
     settings = PhotoModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject, measure, learner)
     return replace(
         words_of(recipe, recipe.corpus.splits["base"]),
         settings=settings,
-        heads=pack_heads(projection=pupil.pretrained.space, learner=pupil.learner),
-        embeddings={word: row.numpy() for word, row in pupil.pretrained.embeddings.items()},
+        heads=pack_heads(projection=model.pretrained.space, learner=model.learner),
+        embeddings={word: row.numpy() for word, row in model.pretrained.embeddings.items()},
     )

@@ -25,32 +25,32 @@ from blicket.research.relations import learn_relations
 
 STEPS = 1000  # of meta-training, and of each operator's training
 VALIDATION_EPISODES = 500
-LEAST_CONCEPTS = 25
+MIN_CONCEPTS = 25
 
 
 @dataclass(frozen=True)
 class Recipe:
     corpus: Corpus
     training: list[Region]
-    """The heads and the learner see the base concepts on these objects, and nothing else."""
+    """The only objects that the projection and the learner are trained on."""
     views: dict[str, tuple[float, int]]
-    """The whitening and the size of each that is used."""
+    """The whitening strength and the dimension of each view of the features."""
     relative_share: float
-    """Of the wrong answers in training. The more there are, the sooner a new word says no."""
+    """The share of training negatives that are close relatives. A higher one makes new words stricter."""
     detector: str
     subject: str | None = None
     synonyms: dict[str, list[str]] = field(default_factory=dict)
     starter_words: list[str] = field(default_factory=list)
-    """Beside the base concepts."""
+    """Further words that the model has, besides the base concepts."""
     open_objects: list[Region] = field(default_factory=list)
-    """All that are not kept for testing, if they are more than `training`."""
+    """All objects outside the test set, if there are more than `training`."""
     validation: list[Region] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
-    """(kind, hypernym), beside the corpus's own."""
+    """(kind, hypernym) pairs, besides the corpus's own."""
     parts: Parts = field(default_factory=dict)
-    """For the meronym operator to learn from. They do not become words of the model."""
+    """Training data for the meronym operator. The parts do not become words of the model."""
     start: ModelFolder | None = None
-    """Meta-training starts from its learner. That and its operators are kept if there are too few concepts."""
+    """A model whose learner initialises meta-training. With too few concepts, its learner and operators are kept."""
 
 
 def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int) -> tuple[ModelFolder, float | None]:
@@ -64,7 +64,7 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
 
     words = [*base, *recipe.starter_words]
     embeddings: dict[str, torch.Tensor] = {}
-    # A taught word's rivals are made without the photographs that are kept for testing, wherever the others show them.
+    # Known words compete with taught ones, so their embeddings avoid the test photographs wherever possible.
     stages = [([*base, *corpus.attributes], recipe.open_objects or recipe.training)]
     if recipe.starter_words:
         stages.append((words, corpus.regions))
@@ -78,7 +78,7 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     learner = FormLearner(space.views, unit(Forms.unpack(rows, space.views).means, space.views), unlike)
     if recipe.start:
         _start_from(recipe.start, learner)
-    if not recipe.start or len(cohort) >= LEAST_CONCEPTS:
+    if not recipe.start or len(cohort) >= MIN_CONCEPTS:
         with status("Meta-training"):
             meta_train(learner, cross_fitted_folds(samples, views, recipe.relative_share), steps)
 
@@ -99,7 +99,7 @@ def train_photo_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     model = replace(words_of(recipe, words), settings=settings, heads=heads, embeddings=vectors)
     if recipe.start:
         model = with_operators_of(recipe.start, model)
-    if not recipe.start or len(cohort) >= LEAST_CONCEPTS:
+    if not recipe.start or len(cohort) >= MIN_CONCEPTS:
         torch.manual_seed(seed)
         model = with_form_operators(model, samples, recipe.parts, steps)
     return model, score
@@ -116,7 +116,7 @@ def words_of(recipe: Recipe, words: Sequence[str]) -> ModelFolder:
 
 
 def _start_from(model: ModelFolder, learner: FormLearner) -> None:
-    """The networks see only cosines, so they serve any space that has the same views."""
+    """Copy the learner's weights. Its inputs are cosines, so they work in any space with the same views."""
     heads = torch.nn.ModuleDict({"learner": learner})
     weights = unpack_heads(model.heads)
     heads.load_state_dict({name: weights[name] for name, _ in heads.named_parameters()}, strict=False)

@@ -34,7 +34,7 @@ TAUGHT, LESSONS = ("on", "in", "wearing", "holding", "has", "front"), 30
 def learn_relations(
     graphs: Sequence[SceneGraph], encoder: str, space: ViewSpace, steps: int, seed: int
 ) -> tuple[RelationHead | None, dict[str, Any]]:
-    """A head for those that enough pictures show, if any are, and the settings that name them."""
+    """Train a head for the relations that enough pictures show. Returns it, or None, and the model's settings."""
     graphs = [graph for graph in graphs if graph.links and not is_tested(graph)]
     names = [name for name in CONVERSES if sum(bool(labelled(g, [name]).any()) for g in graphs) >= MIN_PICTURES]
     if not names:
@@ -46,7 +46,7 @@ def learn_relations(
 
 
 def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
-    """Each relation on true boxes. "val" has the photographs that were trained on."""
+    """The accuracy of each relation on ground-truth boxes. "val" has the training photographs."""
     folder = ModelFolder.read(model_name(model or "photos"))
     require_photo_model(folder.settings)
     scorer = load_model(folder.settings, folder.heads, None)
@@ -72,7 +72,7 @@ def relations(data: Path, model: str | None, split: str, seed: int) -> dict[str,
 
 
 def taught_relations(data: Path, model: str | None, split: str, seed: int) -> dict[str, Any]:
-    """Each from one pair and from five, of other photographs. No model takes part: a taught relation reads boxes."""
+    """Teach each relation from one pair and from five, and test it on other photographs. Only boxes are used."""
     graphs = [g for g in read_scene_graphs(data / "gqa") if g.links and is_tested(g) == (split == "test")]
     draw, report = Random(seed), {}
     for name, shots in product(TAUGHT, (1, 5)):
@@ -144,7 +144,7 @@ def _questions(
 
 
 def _accuracies(verdicts: dict[str, list[bool]]) -> dict[str, float]:
-    """The share of labelled pairs that are found, and the balanced accuracy against each kind of negatives."""
+    """The recall of labelled pairs, and the balanced accuracy against each kind of negatives."""
     found = float(np.mean(verdicts["yes"]))
     accepted = {kind: float(np.mean(said)) for kind, said in verdicts.items() if said and kind != "yes"}
     balanced = {kind: (found + 1 - share) / 2 for kind, share in accepted.items()}

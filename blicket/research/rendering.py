@@ -25,7 +25,7 @@ from blicket.research.datasets.tabletop.vocabulary import find_split
 
 
 def rendered_scene(folder: Path, split: str, index: int, seed: int) -> Record:
-    """Writes its picture and its mask, unless they are there. It depends on no other scene, so a run can resume."""
+    """Render a scene's picture and mask, unless they exist. Each scene has its own seed, so a run can resume."""
     draw, name = Random(f"{split} {index} {seed}"), f"CLEVR_{split}_{index:06}.png"
     record = {"split": split, "image_index": index, "image_filename": name, **random_scene(find_split(split), draw)}
     picture, mask = (folder / part / split / name for part in ("images", "masks"))
@@ -54,12 +54,12 @@ def rendered_shots(folder: Path, split: str, count: int, seed: int) -> list[Shot
 
 
 def cached_shots(split: str, count: int, seed: int) -> list[Shot]:
-    """In the user's cache folder, so that they are rendered once."""
+    """Like `rendered_shots`, in the user's cache folder, so that they are rendered only once."""
     return rendered_shots(user_cache_path("blicket") / f"tabletop-{seed}", split, count, seed)
 
 
 def render_data_set(folder: Path, split: str, count: int, questions: int, seed: int) -> dict[str, object]:
-    """`questions` for each picture, and as many referring expressions."""
+    """Write `count` pictures, each with `questions` questions and as many referring expressions."""
     kinds, split = find_split(split).kinds, split.lower()
     shots = rendered_shots(folder, split, count, seed)
     scenes = [shot.record for shot in shots]
@@ -99,7 +99,7 @@ def _annotations(shots: Iterable[Shot]) -> Iterator[Record]:
 
 
 def _write(path: Path, key: str, records: Iterable[Record], **head: Any) -> int:
-    """A record at a time, since a file of questions can be larger than the memory. Gives their number."""
+    """Stream the records to a JSON file, since they may not fit in memory. Returns their number."""
     path.parent.mkdir(exist_ok=True)
     partial, count = path.with_suffix(".partial"), 0
     with partial.open("w", encoding="utf-8") as file:

@@ -29,7 +29,7 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def variations(setup: Setup) -> Iterator[tuple[str, str | int, Setup]]:
-    """Slow ones get fewer programs."""
+    """Yield (axis, value, setup) for each point of the sweep. Slow setups get fewer programs."""
     count, draw = len(setup.programs), Random(0)
     for measure in MEASURES:
         yield "measure", measure, replace(setup, measure=measure)
@@ -58,7 +58,7 @@ def sweep(setup: Setup) -> Sweeps:
 
 
 def check_plot(path: Path) -> None:
-    """Before the minutes of measuring."""
+    """Fail before the measurements, which take minutes, if the plot could not be written."""
     if not find_spec("matplotlib"):
         raise BlicketError("A plot needs matplotlib: pip install matplotlib")
     if path.suffix.lower() not in PLOT_FORMATS or not path.parent.is_dir() or path.is_dir():

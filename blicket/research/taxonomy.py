@@ -1,4 +1,4 @@
-"""`blicket eval taxonomy`: a species is taught from one picture, with nothing said of its place, and asked about."""
+"""`blicket eval taxonomy`: teach a species from one picture and no hypernym, then ask where it belongs."""
 
 import statistics
 from collections import defaultdict
@@ -16,8 +16,8 @@ from blicket.research.features import cached_scenes
 from blicket.research.one_shot import Report, Verdict, accuracies, calibration_error
 
 WORD = "wug"  # so that the species' name gives nothing away
-QUESTIONS = 5  # of each answer, in an episode
-SAID = 5  # known species that have a part, and that lack it
+QUESTIONS = 5  # per answer and episode
+SAID = 5  # how many known species are said to have a part, and to lack it
 
 
 def taxonomy(data: Path, model: str | None, split: str, seed: int) -> Report:
@@ -70,7 +70,7 @@ def taxonomy(data: Path, model: str | None, split: str, seed: int) -> Report:
 
 
 def _balanced(reasoner: Reasoner, name: str, kind: str, question: str, truths: Mapping[str, bool]) -> list[Verdict]:
-    """Each yes is paired with each no."""
+    """Ask about each word, and balance the outcomes by pairing every positive with every negative."""
     answers = reasoner.ask_many((question.format(word), None) for word in truths)
     verdicts = {
         word: Verdict(name, kind, answer.value is truths[word], answer.probability)
@@ -83,7 +83,7 @@ def _balanced(reasoner: Reasoner, name: str, kind: str, question: str, truths: M
 def _parts(
     reasoner: Reasoner, name: str, parts: Mapping[str, Mapping[str, bool]], known: Sequence[str], draw: Random
 ) -> Iterator[Verdict]:
-    """A part that the species has and one that it lacks, after both were stated of some known species."""
+    """Ask about a part that the species has and one that it lacks, after stating both of some known species."""
     sides = {
         part: [[k for k in known if has.get(k) is holds] for holds in (True, False)] for part, has in parts.items()
     }

@@ -18,7 +18,7 @@ from blicket.research.tabletop.recipe import Plan, train_tabletop
 
 @dataclass(frozen=True)
 class Options:
-    """Those that only some recipes take. None where not given."""
+    """The options that only some recipes take. None means not given."""
 
     encoder: str | None = None
     supervision: str | None = None

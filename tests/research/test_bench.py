@@ -16,7 +16,7 @@ def test_the_timed_runs_give_the_same_answers():
 
 
 def test_a_sweep_varies_each_thing_and_is_drawn(monkeypatch, tmp_path):
-    monkeypatch.setattr(bench, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(bench, "MIN_SECONDS", 0)
     found = sweeps.sweep(SETUP.resized(1))
     assert [row["measure"] for row in found["measure"]] == ["box", "hyperplane", "hypercone", "halfspace"]
     assert [row["batch"] for row in found["batch"]] == [1, 10]

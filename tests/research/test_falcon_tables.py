@@ -71,14 +71,14 @@ def test_the_further_tables(made_up):
 def test_an_end_to_end_baseline_fits_an_episode(made_up, learner):
     source = runs.Source(made_up, "cub")
     episodes = runs.episodes(source, "base", 0, 1)[1:3]
-    pupil = runs.BASELINES[learner](runs.seen(source), episodes)
-    optimiser = torch.optim.Adam(pupil.parameters(), pupil.rate)
+    model = runs.BASELINES[learner](runs.seen(source), episodes)
+    optimiser = torch.optim.Adam(model.parameters(), model.rate)
     episodes = [episode._replace(questions={"accuracy": episode.questions["accuracy"][::3]}) for episode in episodes]
     for _ in range(25):
         optimiser.zero_grad()
-        pupil.loss(episodes).backward()
+        model.loss(episodes).backward()
         optimiser.step()
-    assert pupil.marks(episodes) == [{"accuracy": 1}] * 2
+    assert model.accuracies(episodes) == [{"accuracy": 1}] * 2
 
 
 def embedding(reasoner):

@@ -19,7 +19,7 @@ from blicket.grammar.programs import steps
 from blicket.research.datasets.tabletop.shots import Shot, read_shots
 from blicket.research.evaluate import Options, evaluate
 from blicket.research.vcml import classifiers, studies, vcml_tables
-from blicket.research.vcml.domains import Sights, clevr_domain, cub_domain, gqa_domain
+from blicket.research.vcml.domains import DomainFeatures, clevr_domain, cub_domain, gqa_domain
 from blicket.research.vcml.vcml_tables import taught_accuracy
 from tests.strategies import CONCEPTS, random_record
 
@@ -42,11 +42,11 @@ def made_up():
 
     rows = [[[float(word in r.concepts) for word in CONCEPTS] for r in scene.regions] for scene in CLEVR.scenes]
     objects = [8 * (torch.tensor(own).reshape(-1, len(CONCEPTS)) - 0.25) for own in (*rows, [])]
-    sights = Sights(CLEVR, objects, [{n: n for n in range(len(own))} for own in objects])
+    inputs = DomainFeatures(CLEVR, objects, [{n: n for n in range(len(own))} for own in objects])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(studies, "TRAINING_QUESTIONS", 2000)
         patch.setattr(studies, "TEST_QUESTIONS", 200)
-        patch.setattr(vcml_tables, "see_clevr", lambda _: sights)
+        patch.setattr(vcml_tables, "clevr_features", lambda _: inputs)
         patch.setattr(classifiers, "encodings", vectors)
         patch.setattr(classifiers, "word_vectors", vectors)
         yield
@@ -134,20 +134,20 @@ def accuracies(settings, place, learners, steps):
 
 
 def test_questions_about_words_teach_a_word_that_was_never_seen():
-    marks = accuracies(vcml_tables.synonyms, 0, ["vcml"], 120)
-    assert marks["vcml", True] > max(90, marks["vcml", False] + 15)
+    scores = accuracies(vcml_tables.synonyms, 0, ["vcml"], 120)
+    assert scores["vcml", True] > max(90, scores["vcml", False] + 15)
 
 
 def test_pictures_teach_pairs_that_were_never_asked_about():
-    marks = accuracies(vcml_tables.generalisation, 0, ["question-type", "vcml"], 80)
-    assert marks["question-type", True] == 50 and marks["vcml", True] > 90
+    scores = accuracies(vcml_tables.generalisation, 0, ["question-type", "vcml"], 80)
+    assert scores["question-type", True] == 50 and scores["vcml", True] > 90
 
 
 def test_where_words_are_tested_questions_about_them_move_no_embedding():
     study = studies.generalisation(CLEVR, "val", 0, "same_kind")
-    pupil = vcml_tables.PUPILS["vcml"](vcml_tables.see_clevr(None), study)
-    pupil.loss(study.verbal[:4]).backward()
-    embeddings, operators = pupil.executor.concept_embeddings, pupil.executor.metaconcept_operators
+    qa_model = vcml_tables.MODELS["vcml"](vcml_tables.clevr_features(None), study)
+    qa_model.loss(study.verbal[:4]).backward()
+    embeddings, operators = qa_model.executor.concept_embeddings, qa_model.executor.metaconcept_operators
     assert (embeddings.grad is None or not embeddings.grad.any()) and operators[1].direct.grad.any()
 
 
@@ -155,10 +155,10 @@ def test_where_words_are_tested_questions_about_them_move_no_embedding():
 def test_a_baseline_fits_what_it_is_taught(learner):
     study = studies.biased(CLEVR, "test", 0)
     study = study._replace(visual=study.visual[:8], verbal=study.verbal[::60], test=[])
-    pupil = vcml_tables.PUPILS[learner](vcml_tables.see_clevr(None), study)
-    pupil.visual_in_a_step = pupil.verbal_in_a_step = 16
-    pupil.learn(study, 70, 0)
-    assert pupil.accuracy(study.verbal) > 0.9 and (not pupil.sees or pupil.accuracy(study.visual) > 0.8)
+    qa_model = vcml_tables.MODELS[learner](vcml_tables.clevr_features(None), study)
+    qa_model.visual_per_step = qa_model.verbal_per_step = 16
+    qa_model.learn(study, 70, 0)
+    assert qa_model.accuracy(study.verbal) > 0.9 and (not qa_model.is_visual or qa_model.accuracy(study.visual) > 0.8)
 
 
 def test_a_reasoner_knows_a_held_out_synonym_only_once_it_is_told(data):

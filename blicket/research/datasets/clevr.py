@@ -14,10 +14,10 @@ from blicket.reasoning.answered import located, read_scenes
 
 
 class Asked(NamedTuple):
-    """The release's test questions have no program and no answer."""
+    """A record of a questions file. CLEVR's test questions have no program and no answer."""
 
     picture: str
-    """Its file's name."""
+    """The picture's file name."""
     text: str
     program: Program | None
     answer: Value
@@ -30,7 +30,7 @@ class Question(NamedTuple):
     answer: Value
 
 
-class Spoken(NamedTuple):
+class TextQuestion(NamedTuple):
     text: str
     answer: Any
     scene: Scene | None
@@ -39,27 +39,27 @@ class Spoken(NamedTuple):
 class Clevr(NamedTuple):
     folder: Path
 
-    def generated(self, part: str) -> list[Spoken]:
-        """Of "train", "val" or "val_official"."""
+    def generated(self, part: str) -> list[TextQuestion]:
+        """CLEVR's template-generated questions. `part` is "train", "val" or "val_official"."""
         scenes = self.folder / f"scenes/CLEVR_{part.partition('_')[0]}_scenes.json"
         known = read_scenes(scenes)
         rows = question_records(self.folder / f"questions/CLEVR_{part}_questions.json")
-        if not (spoken := [Spoken(text, answer, known[name]) for name, text, _, answer in rows if name in known]):
+        if not (spoken := [TextQuestion(text, answer, known[name]) for name, text, _, answer in rows if name in known]):
             raise BlicketError(f"{scenes} has no scene of these questions.")
         return spoken
 
-    def by_people(self) -> tuple[list[Spoken], list[Spoken], list[Spoken]]:
-        """CLEVR-Humans: on even pictures to learn from, on odd ones to test on, and on those without a scene."""
+    def by_people(self) -> tuple[list[TextQuestion], list[TextQuestion], list[TextQuestion]]:
+        """CLEVR-Humans in three parts: training (even picture numbers), test (odd), and questions with no scene."""
         known = read_scenes(self.folder / "scenes/CLEVR_train_scenes.json")
-        parts: tuple[list[Spoken], list[Spoken], list[Spoken]] = ([], [], [])
+        parts: tuple[list[TextQuestion], list[TextQuestion], list[TextQuestion]] = ([], [], [])
         for name, text, _, answer in question_records(self.folder / "questions/CLEVR-Humans-train.json"):
             part = int(re.sub(r"\D", "", name) or 0) % 2 if name in known else 2
-            parts[part].append(Spoken(text, answer, known.get(name)))
+            parts[part].append(TextQuestion(text, answer, known.get(name)))
         return parts
 
 
 def question_records(path: Path, programs: bool = False) -> Iterator[Asked]:
-    """One at a time, in the release's format or the generator's. Reading the `programs` takes most of the time."""
+    """Stream a file in the release's format or the generator's. Parsing `programs` takes most of the time."""
     for number, record in enumerate(stream_json(path, "questions"), 1):
         with located(path, f"question {number}"):
             question = asked(record, programs)
@@ -82,7 +82,7 @@ def read_questions(questions: Path, scenes: Path) -> list[Question]:
 
 
 def _sharing(program: Program, shared: dict[Program, Program]) -> Program:
-    """With the parts that earlier programs have. Held apart, the release's programs are as large as its file."""
+    """Reuse equal subprograms of earlier programs. Otherwise they take as much memory as the whole file."""
     if program not in shared:
         program = Program(program.operation, tuple(_sharing(part, shared) for part in program.inputs), program.word)
     return shared.setdefault(program, program)

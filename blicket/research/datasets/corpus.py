@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class Region:
-    """One object in a picture. `name` is what it is; `concepts` is all that holds of it, its name too."""
+    """One object in a picture. `name` is its class, and `concepts` has all its labels, including the name."""
 
     picture: Path
     box: tuple[float, float, float, float]
@@ -19,7 +19,7 @@ class Region:
 
 
 class SceneGraph(NamedTuple):
-    """The objects of one picture, and such relations among them as were labelled."""
+    """The objects of one picture and their labelled relations."""
 
     size: tuple[int, int]
     regions: list[Region]

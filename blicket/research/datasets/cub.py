@@ -28,7 +28,7 @@ def read_cub(folder: Path) -> Corpus:
 
 
 def read_parts(folder: Path) -> dict[str, dict[str, bool]]:
-    """For each of CUB's attributes, such as a red crown, the species that plainly have it or plainly lack it."""
+    """For each CUB attribute, such as a red crown: the species that clearly have it (True) or lack it (False)."""
     parts: dict[str, dict[str, bool]] = {}
     for species, sides in read_json(folder / "knowledge/cub_meronym.json").items():
         for side, names in sides.items():

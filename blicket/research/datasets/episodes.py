@@ -1,4 +1,7 @@
-"""An episode teaches one concept from one picture and a supplement, and then asks about it."""
+"""FALCON's episodes on CUB, CLEVR and GQA (Tables 6, 8 and 10).
+
+An episode teaches one concept from one picture and a supplementary sentence, and then asks about it.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -19,27 +22,27 @@ from blicket.research.datasets.tabletop.questions import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.datasets.tabletop.wording import article
 
-EPISODES, QUESTIONS = 5, 15  # for each concept, and of each answer in an episode
-DROPPED = 0.2  # of the related concepts, in training (C.1)
-PAPERS = "accuracy"  # the kind of questions that the paper asks
+EPISODES, QUESTIONS = 5, 15  # episodes per concept; questions per answer in an episode
+DROPPED = 0.2  # the dropout rate of related concepts in training (C.1)
+STANDARD = "accuracy"  # the key of the paper's own questions, and of the accuracy on them
 
 Relatives = Mapping[str, Sequence[str]]
 """Known concepts, under "hypernym", "hyponym" and "same_kind"."""
 
-PICTURES = 20  # of each species, so that two cores encode them within the hour
-HELD_OUT = 5  # one in so many, of a base species' pictures, is asked about and never trained on
-SIBLINGS = 8  # at most, in a supplement
-NEGATIVES = (PAPERS, "nearest_relatives", "untrained_relatives")
+PICTURES = 20  # per species, so that two cores can encode them in an hour
+HELD_OUT = 5  # every base species holds out one picture in 5 for evaluation
+SIBLINGS = 8  # the most that a supplement names
+NEGATIVES = (STANDARD, "nearest_relatives", "untrained_relatives")
 
-# For validation, and for testing. The first is the paper's; in the others, each remaining colour and shape has a turn.
+# CLEVR's (validation, test) concepts. The first split is the paper's; the rest test the other colours and shapes.
 SPLITS = (
     (("red", "green"), ("purple", "cyan", "cylinder")),
     (("blue", "yellow"), ("red", "green", "sphere")),
     (("gray", "brown"), ("blue", "yellow", "cube")),
     (("purple", "cyan"), ("gray", "brown", "cylinder")),
 )
-DRAWN, DRAWN_ABOUT = 40, 4  # questions, for each scene
-DECISIVE = "decisive"  # questions whose answers turn on the concept
+DRAWN, DRAWN_ABOUT = 40, 4  # questions per scene: general ones, and ones about a given concept
+DECISIVE = "decisive"  # questions whose answers depend on the new concept
 TRIES = 20
 
 
@@ -58,7 +61,7 @@ class Episode(NamedTuple):
     scene: int
     relatives: Relatives
     questions: Mapping[str, Sequence[Question]]
-    """Of each kind."""
+    """The questions, grouped by kind."""
 
     @property
     def all_questions(self) -> list[Question]:
@@ -80,7 +83,7 @@ class Task(ABC):
 
     @abstractmethod
     def episode(self, concept: str, random: Random, known: Collection[str]) -> Episode | None:
-        """None where the pictures allow none. The supplement names only `known` concepts."""
+        """Sample an episode, or None if there are too few pictures. Its supplement names only `known` concepts."""
 
     @abstractmethod
     def supplement(self, episode: Episode) -> str: ...
@@ -96,7 +99,7 @@ class Task(ABC):
     def attribute_of(self, concept: str) -> str | None:
         return next((kind for kind, values in self.kinds.items() if concept in values), None)
 
-    def covalues(self, concept: str, known: Collection[str]) -> Relatives:
+    def sibling_values(self, concept: str, known: Collection[str]) -> Relatives:
         values = self.kinds.get(self.attribute_of(concept) or "", ())
         return {"same_kind": [value for value in values if value in known and value != concept]}
 
@@ -107,7 +110,10 @@ def filtered(words: Iterable[str]) -> Program:
 
 
 class CubTask(Task):
-    """`species` narrows the base concepts to so many species, and what they are kinds of."""
+    """CUB's episodes, with two harder kinds of negatives besides the paper's.
+
+    `species` limits the base concepts to that many species and their ancestors.
+    """
 
     def __init__(self, corpus: Corpus, species: int | None = None) -> None:
         self.hypernyms, self.kinds = corpus.hypernyms, {}
@@ -146,10 +152,10 @@ class CubTask(Task):
     def draw(
         self, concept: str, shots: int, random: Random
     ) -> tuple[list[int], list[int], dict[str, list[int]]] | None:
-        """The examples, as many other pictures of the concept as of each kind of wrong answers, and those."""
+        """Sample scene numbers: the examples, the positives, and equally many negatives of each kind."""
         pool = self._pools[self.split_of(concept)]
         own, others = self._others(concept)
-        if len(own) <= shots or not others[PAPERS]:
+        if len(own) <= shots or not others[STANDARD]:
             return None
         chosen = random.sample(own, min(len(own), shots + QUESTIONS))
         no = {
@@ -177,11 +183,11 @@ class CubTask(Task):
         return next(name for name in lineage(concept, self.hypernyms)[1:] if name in self.splits["base"])
 
     def hops(self, concept: str) -> int:
-        """To the nearest base concept. Those are closed upwards, so it is an ancestor."""
+        """The distance in the taxonomy to the nearest ancestor that is a base concept."""
         return lineage(concept, self.hypernyms).index(self.known_ancestor(concept))
 
     def _find_others(self, concept: str) -> tuple[list[int], dict[str, list[str]]]:
-        """The concept's pictures, and for each kind of wrong answers, the species that they show."""
+        """The concept's pictures, and the species that each kind of negatives is drawn from."""
         pool = self._pools[self.split_of(concept)]
         above = {name: lineage(name, self.hypernyms) for name in pool}
         others = [name for name in pool if concept not in above[name]]
@@ -196,7 +202,7 @@ class CubTask(Task):
 
 
 class ClevrTask(Task):
-    """`shots` has the pictures of "base", "val" and "test"."""
+    """CLEVR's episodes for one of `SPLITS`. `shots` has the pictures of "base", "val" and "test"."""
 
     def __init__(self, shots: Mapping[str, Sequence[Shot]], split: int) -> None:
         val, test = SPLITS[split]
@@ -209,7 +215,7 @@ class ClevrTask(Task):
         self._asked, self._questions = cache(self._generate), cache(self._find_questions)
 
     def episode(self, concept: str, random: Random, known: Collection[str], also: str | None = None) -> Episode | None:
-        """The example has the concept `also` too."""
+        """With `also`, the example must have that concept too."""
         pool, words = self._pools[self.split_of(concept)], self._words({*self.splits["base"]} - {concept})
         things = [
             (scene, index)
@@ -223,11 +229,11 @@ class ClevrTask(Task):
                 label = article(concept if self.attribute_of(concept) == "shape" else f"{concept} object")
                 lesson = f"There is {article(found[0].removeprefix('the '))}; it is {label}."
                 questions = {kind: random.choices(own, k=2 * QUESTIONS) for kind, own in pools.items()}
-                return Episode(concept, lesson, found[1], scene, self.covalues(concept, known), questions)
+                return Episode(concept, lesson, found[1], scene, self.sibling_values(concept, known), questions)
         return None
 
     def biased_episodes(self, split: str, seed: int, count: int) -> list[Episode]:
-        """Each example has another new concept too, so that a picture cannot tell which is meant (C.2)."""
+        """Episodes whose example has a second new concept, so that the picture alone is ambiguous (C.2)."""
         random, new, drawn = Random(f"biased {seed}"), self.splits[split], []
         for concept in new:
             others = [*self.splits["test"], *new]
@@ -247,7 +253,7 @@ class ClevrTask(Task):
         """As in the paper, a question names the concept once, and otherwise only base concepts."""
         split = self.split_of(concept)
         asked = self._asked(split, frozenset({*self.splits["base"], concept}), None)
-        named = {PAPERS: [q for q in asked if [step.word for step in steps(q.program)].count(concept) == 1]}
+        named = {STANDARD: [q for q in asked if [step.word for step in steps(q.program)].count(concept) == 1]}
         if split == "test":
             named[DECISIVE] = self._asked(split, frozenset(self.splits["base"]), concept)
         return named
@@ -311,7 +317,7 @@ class GqaTask(Task):
         ]
         lesson = f"The {' '.join(example.words)} object is {label}."
         return Episode(
-            concept, lesson, example.referent, example.scene, self.covalues(concept, known), {PAPERS: questions}
+            concept, lesson, example.referent, example.scene, self.sibling_values(concept, known), {STANDARD: questions}
         )
 
     def supplement(self, episode: Episode) -> str:
@@ -319,9 +325,9 @@ class GqaTask(Task):
         return f"{', '.join(names)} describes the same property of an object." if len(names) > 1 else ""
 
     def _find_things(self, concept: str) -> tuple[list[Thing], list[Thing]]:
-        """Those that it holds of, and those that have another value of its attribute, if it has one.
+        """The positives, and the negatives, which have another value of the concept's attribute if it has one.
 
-        A new concept's wrong answers show base concepts, so they are from photographs that were not trained on.
+        Negatives for a new concept show base concepts, so they come from photographs that were not trained on.
         """
         split, training = self.split_of(concept), set(self.training)
         base = set(self.splits["base"]) - {concept}
@@ -330,7 +336,7 @@ class GqaTask(Task):
             *(self.splits["val"] if split != "base" else ()),
             *(self.splits["test"] if split == "test" else ()),
         }
-        covalues = {*self.covalues(concept, named)["same_kind"]}
+        sibling_values = {*self.sibling_values(concept, named)["same_kind"]}
         positives, negatives = [], []
         for number, graph in enumerate(self.scenes):
             held = [region.concepts for region in graph.regions]
@@ -338,7 +344,7 @@ class GqaTask(Task):
                 if words := _description(own, held, base):
                     if concept in own:
                         positives.append(Thing(number, words))
-                    elif (own & covalues or not covalues) and (number in training) == (split == "base"):
+                    elif (own & sibling_values or not sibling_values) and (number in training) == (split == "base"):
                         negatives.append(Thing(number, words))
         return positives, negatives
 

@@ -25,7 +25,7 @@ class Domain(NamedTuple):
     """(kind, hypernym)"""
     synonyms: dict[str, list[str]]
     notes: list[str]
-    """On what was left out."""
+    """Messages about the files and classes that were skipped."""
 
 
 def read_classes(folder: Path, ontology: Path | None) -> Domain:

@@ -10,8 +10,8 @@ from blicket.common.streams import read_json, stream_json_items
 from blicket.errors import BlicketError
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, lineage
 
-MIN_SIDE = 16  # pixels; smaller boxes show next to nothing
-PRONOUNS = {"he", "she", "they"}  # listed as categories
+MIN_SIDE = 16  # pixels; smaller boxes show almost nothing
+PRONOUNS = {"he", "she", "they"}  # VCML's file lists these as categories
 FILES = ("train_sceneGraphs.json", "val_sceneGraphs.json")
 
 WHOLES = {
@@ -48,7 +48,7 @@ def read_gqa(folder: Path) -> Corpus:
     # FALCON lists some things only in the plural.
     plurals = {word[:-1]: word for word in vocabulary if word.endswith("s") and word[:-1] not in vocabulary}
     categories = read_json(folder / "knowledge/gqa_hypernym.json")
-    hypernyms = {  # the narrowest category comes last, and stays
+    hypernyms = {  # the narrowest category comes last, so it wins
         plurals.get(name, name): category
         for category, names in sorted(categories.items(), key=lambda item: -len(item[1]))
         for name in names
@@ -64,7 +64,7 @@ def read_gqa(folder: Path) -> Corpus:
 
 
 def read_scene_graphs(folder: Path) -> Iterator[SceneGraph]:
-    """A picture at a time, from whichever of the official files are in `sceneGraphs`, or else beside `images`."""
+    """Stream the graphs of the official files in `sceneGraphs/`, or in the folder itself if that is missing."""
     place = folder / "sceneGraphs" if (folder / "sceneGraphs").is_dir() else folder
     files = [place / name for name in FILES if (place / name).exists()]
     if not files:
@@ -88,7 +88,7 @@ def _graph(record: dict[str, Any], picture: Path) -> SceneGraph:
             concepts = frozenset({name, *thing["attributes"], record.get("location", name)})
             regions[key] = Region(picture, (x, y, right, bottom), name, concepts)
     places = {key: place for place, key in enumerate(regions)}
-    links = [  # millions of them share a few hundred names
+    links = [  # names are interned, because millions of links share a few hundred
         (place, sys.intern(link["name"]), places[link["object"]])
         for key, place in places.items()
         for link in things[key].get("relations", ())
@@ -98,5 +98,5 @@ def _graph(record: dict[str, Any], picture: Path) -> SceneGraph:
 
 
 def everyday_parts(words: Collection[str]) -> dict[str, dict[str, bool]]:
-    """For each part, which of the words have it and which lack it."""
+    """For each part, which of the words have it. The table is model-labelled, because GQA labels too few parts."""
     return {part: {word: word in wholes.split() for word in words} for part, wholes in WHOLES.items()}

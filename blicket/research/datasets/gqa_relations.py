@@ -41,11 +41,11 @@ CONVERSES = {
     "front": "behind",
 }
 _TURNED = CONVERSES | {"left": "right", "right": "left", "above": "below", "below": "above", "near": "near"}
-TESTED = 4  # one photograph in so many
+TESTED = 4  # one photograph in 4 is held out for testing
 
 
 def labelled(graph: SceneGraph, relations: Sequence[str]) -> np.ndarray:
-    """[relations, anchors, others]: whether "other RELATION anchor" was said, or its converse."""
+    """[relations, anchors, others]: whether "other RELATION anchor", or its converse, is labelled."""
     table = np.zeros((len(relations), len(graph.regions), len(graph.regions)), bool)
     for row, relation in enumerate(relations):
         own, turned = LABELS[relation], LABELS.get(_TURNED.get(relation, ""), set())
@@ -58,5 +58,5 @@ def labelled(graph: SceneGraph, relations: Sequence[str]) -> np.ndarray:
 
 
 def is_tested(graph: SceneGraph) -> bool:
-    """By the picture's name, so that it is the same in a sample and in the full download."""
+    """Whether a photograph is in the test set. It depends only on the file name, so a sample splits as the whole."""
     return bool(graph.regions) and crc32(graph.regions[0].picture.stem.encode()) % TESTED == 0

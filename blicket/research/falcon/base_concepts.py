@@ -1,4 +1,4 @@
-"""The first stage's result: base concepts that are fixed from then on, and programs that run with one more."""
+"""FALCON's first stage: pretrain the base concepts, freeze them, and run programs with one new concept added."""
 
 from collections.abc import Sequence
 
@@ -19,20 +19,21 @@ from blicket.grammar.programs import Program
 from blicket.learners.falcon.space import STEPS, ObjectSpace, pretrain
 from blicket.learners.relation_head import RelationHead
 from blicket.research.datasets.episodes import ClevrTask
-from blicket.research.falcon.task_features import Seen
+from blicket.research.falcon.task_features import TaskFeatures
 
 DIRECTIONS = ("left", "right", "front", "behind")
-TABLE_RATE, PHOTO_RATE = 2e-3, 1e-4  # of the space. In photographs, one that moves much forgets what has no name yet.
+# Learning rates of the feature space. On photographs, a higher one loses the features that new concepts need.
+CLEVR_RATE, PHOTO_RATE = 2e-3, 1e-4
 RELATION_RATE, PAIRS = 0.01, 512
 
 
 class Pretrained:
-    def __init__(self, seen: Seen, measure: str, steps: int = STEPS) -> None:
+    def __init__(self, seen: TaskFeatures, measure: str, steps: int = STEPS) -> None:
         task, self.seen, self.measure = seen.task, seen, find_measure(measure)
         self.space = ObjectSpace.around(self.measure, seen.space)
-        shown, is_table = seen.labels.any(1), isinstance(task, ClevrTask)
+        shown, is_clevr = seen.labels.any(1), isinstance(task, ClevrTask)
         labels, features = seen.labels[shown][:, seen.trained], seen.features[seen.trained]
-        rows = pretrain(self.space, features, labels, TABLE_RATE if is_table else PHOTO_RATE, steps)
+        rows = pretrain(self.space, features, labels, CLEVR_RATE if is_clevr else PHOTO_RATE, steps)
         self.embeddings = dict(zip(np.array(task.splits["base"])[shown.numpy()].tolist(), rows, strict=True))
         self.points = self.space(seen.features)
 
@@ -41,7 +42,7 @@ class Pretrained:
         known = [self._words.concepts[name] for name in self.embeddings]
         self._scores[known] = backends.score_all(self.measure, self.points, rows).T
         self._pairs = np.split(np.arange((seen.sizes**2).sum()), np.cumsum(seen.sizes**2)[:-1])
-        self._related = self._learn_relations(steps) if is_table else None
+        self._related = self._learn_relations(steps) if is_clevr else None
 
     def run(
         self,
@@ -50,7 +51,7 @@ class Pretrained:
         embeddings: Tensor | None = None,
         soft: bool = False,
     ) -> Result:
-        """Programs on scenes. In each, a concept of `new` has its row of `embeddings`, whatever it had before."""
+        """Run (program, scene) pairs. In program i, the concept `new[i]` has the embedding `embeddings[i]`."""
         programs, scenes = zip(*asked, strict=True)
         sizes = self.seen.sizes[[*scenes]]
         tape = compile_tape(programs, self._words, sizes.tolist())
@@ -83,7 +84,7 @@ class Pretrained:
         alike = (alike - alike.mean(0)) / alike.std(0)
 
         head, compare = RelationHead(len(DIRECTIONS), self.points.shape[1]), torch.nn.Linear(len(kinds), len(kinds))
-        blank = torch.zeros_like(self.points)  # a direction does not depend on looks
+        blank = torch.zeros_like(self.points)  # a direction does not depend on appearance
 
         def logits(pairs: Tensor) -> Tensor:
             return torch.cat([head(blank, seen.boxes, anchors[pairs], others[pairs]), 5 * compare(alike[pairs])], -1)

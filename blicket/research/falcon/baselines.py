@@ -1,4 +1,4 @@
-"""The baselines that keep no concepts: a lesson is further input to each question (A.8). No model has one."""
+"""FALCON's end-to-end baselines (A.8). They store no concepts: the lesson is an extra input to each question."""
 
 import re
 from abc import abstractmethod
@@ -12,20 +12,20 @@ from torch.nn.functional import cross_entropy
 from blicket.engine.result import Value
 from blicket.learners.falcon.graph_network import Nodes
 from blicket.research.datasets.episodes import Episode, Question
-from blicket.research.falcon.meta_learning import Pupil
-from blicket.research.falcon.task_features import Seen
+from blicket.research.falcon.meta_learning import EpisodeModel
+from blicket.research.falcon.task_features import TaskFeatures
 from blicket.research.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
 
-MOST_COUNTED = 10
+MAX_COUNT = 10
 PADDING, SEPARATOR, NEW, RARE = range(4)
 
 
-class EndToEnd(Pupil):
-    """It gets the same frozen features as the learners do. The new concept is one token, in texts and in answers."""
+class EndToEnd(EpisodeModel):
+    """Uses the same frozen features as the concept learners. The new concept is one token, in text and as an answer."""
 
-    rate, episodes_in_a_step, questions_in_a_step = 0.004, 32, 4
+    rate, episodes_per_step, questions_per_step = 0.004, 32, 4
 
-    def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
+    def __init__(self, seen: TaskFeatures, training: Sequence[Episode]) -> None:
         super().__init__()
         self._seen = seen
         points = seen.space(seen.features)
@@ -38,7 +38,7 @@ class EndToEnd(Pupil):
         words = sorted({word.lower() for text in texts for word in self._token.findall(text)})
         self._numbers = {word: number for number, word in enumerate(words, RARE + 1)}
         self._read = cache(self._tokenise)
-        self._answers: list[Value] = [None, False, True, *range(MOST_COUNTED + 1), *seen.task.splits["base"]]
+        self._answers: list[Value] = [None, False, True, *range(MAX_COUNT + 1), *seen.task.splits["base"]]
         self._places = {repr(answer): place for place, answer in enumerate(self._answers)}
         self.words = nn.Embedding(len(words) + RARE + 1, WIDTH // 2, PADDING)
         self.reader = Reader(nn.LSTM)
@@ -76,7 +76,7 @@ class EndToEnd(Pupil):
 
 
 class CnnLstm(EndToEnd):
-    def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
+    def __init__(self, seen: TaskFeatures, training: Sequence[Episode]) -> None:
         super().__init__(seen, training)
         self.perceptron = perceptron(WIDTH + 2 * self._objects.shape[1], len(self._answers))
 
@@ -86,9 +86,9 @@ class CnnLstm(EndToEnd):
 
 
 class Mac(EndToEnd):
-    """It reads from the objects, each beside the example."""
+    """MAC. Its knowledge base is the question's objects, each concatenated with the example."""
 
-    def __init__(self, seen: Seen, training: Sequence[Episode]) -> None:
+    def __init__(self, seen: TaskFeatures, training: Sequence[Episode]) -> None:
         super().__init__(seen, training)
         self.stem, self.cells = stem(2 * self._objects.shape[1]), MacCells(len(self._answers))
 
@@ -98,4 +98,4 @@ class Mac(EndToEnd):
         return logits
 
 
-BASELINES: dict[str, Callable[[Seen, Sequence[Episode]], EndToEnd]] = {"cnn-lstm": CnnLstm, "mac": Mac}
+BASELINES: dict[str, Callable[[TaskFeatures, Sequence[Episode]], EndToEnd]] = {"cnn-lstm": CnnLstm, "mac": Mac}

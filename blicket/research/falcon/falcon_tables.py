@@ -17,10 +17,10 @@ from blicket.learners.falcon import PaperLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.perception.encoders.backbones import find_checkpoint
 from blicket.research.datasets.corpus import lineage
-from blicket.research.datasets.episodes import PAPERS, SPLITS, ClevrTask, CubTask, Episode
+from blicket.research.datasets.episodes import SPLITS, STANDARD, ClevrTask, CubTask, Episode
 from blicket.research.falcon import runs
 from blicket.research.falcon.baselines import BASELINES
-from blicket.research.falcon.meta_learning import ConceptPupil, Pupil, marked
+from blicket.research.falcon.meta_learning import ConceptModel, EpisodeModel, episode_accuracies
 from blicket.research.falcon.runs import Source
 
 MEASURES = ("box", "hyperplane", "hypercone")
@@ -31,13 +31,13 @@ FEWER_SPECIES = 50
 BIASED_EPISODES = 50  # for each concept
 
 Row = dict[str, Any]
-Marks = list[tuple[str, dict[str, float]]]
+Accuracies = list[tuple[str, dict[str, float]]]
 """Each episode's concept, and its accuracy on each kind of questions."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What is not named is taken in all the ways that the table has."""
+    """The options of a table. For an option that is None, the table runs every choice."""
 
     data: Path
     split: str = "test"
@@ -68,33 +68,35 @@ class Plan:
         self,
         sources: Sequence[Source],
         cell: tuple[str, str],
-        test: Callable[[Pupil, Source, int], Marks],
+        test: Callable[[EpisodeModel, Source, int], Accuracies],
         type_two: bool = False,
     ) -> Row:
         by_seed = [
             [
-                (f"{source.split} {concept}", mark)
+                (f"{source.split} {concept}", accuracy)
                 for source in sources
-                for concept, mark in test(runs.trained(source, *cell, seed, self.steps, type_two), source, seed)
+                for concept, accuracy in test(runs.trained(source, *cell, seed, self.steps, type_two), source, seed)
             ]
             for seed in self.seeds
         ]
         return {"learner": cell[0], "measure": cell[1], **_summary(by_seed)}
 
-    def keeping(self, share: float) -> Callable[[Pupil, Source, int], Marks]:
+    def keeping(self, share: float) -> Callable[[EpisodeModel, Source, int], Accuracies]:
         """A test in which this share of the related concepts stays in the supplement."""
-        return lambda pupil, source, seed: _marks(pupil, runs.episodes(source, self.split, seed), share)
+        return lambda model, source, seed: _accuracies(model, runs.episodes(source, self.split, seed), share)
 
     def control(self, source: Source) -> Row:
-        """It answers with the box of the nearest known ancestor, and never looks at the example."""
+        """A control that ignores the example, and answers with the box of the nearest known ancestor."""
         task, by_seed = cast(CubTask, runs.seen(source).task), []
         for seed in self.seeds:
-            pupil = ConceptPupil(runs.pretrained(source, "box", seed, self.steps), "nscl-gnn")
+            model = ConceptModel(runs.pretrained(source, "box", seed, self.steps), "nscl-gnn")
             episodes = runs.episodes(source, self.split, seed)
             answers = [
-                a for e in episodes for a in pupil.run([e], pupil.known[task.known_ancestor(e.concept)][None]).values()
+                a for e in episodes for a in model.run([e], model.known[task.known_ancestor(e.concept)][None]).values()
             ]
-            by_seed.append([*zip((episode.concept for episode in episodes), marked(episodes, answers), strict=True)])
+            by_seed.append(
+                [*zip((episode.concept for episode in episodes), episode_accuracies(episodes, answers), strict=True)]
+            )
         return {"learner": "parent only", "measure": "box", **_summary(by_seed)}
 
 
@@ -110,26 +112,26 @@ def main_table(plan: Plan, name: str) -> list[Row]:
 
 
 def continual(plan: Plan) -> list[Row]:
-    """Table 7. Each concept keeps what its first episode gave, and later supplements may name it."""
+    """Table 7. Each concept keeps the embedding from its first episode, and later supplements may name it."""
 
     @torch.no_grad()
-    def test(pupil: Pupil, source: Source, seed: int) -> Marks:
-        pupil, task, random = cast(ConceptPupil, pupil), cast(CubTask, runs.seen(source).task), Random(seed)
-        scored, marks = runs.episodes(source, plan.split, seed), []
+    def test(model: EpisodeModel, source: Source, seed: int) -> Accuracies:
+        model, task, random = cast(ConceptModel, model), cast(CubTask, runs.seen(source).task), Random(seed)
+        scored, accuracies = runs.episodes(source, plan.split, seed), []
         episodes = [*scored, *(task.episodes("val", seed, 1) if plan.split == "test" else ())]
-        pupil.known = known = dict(pupil.pretrained.embeddings)
+        model.known = known = dict(model.pretrained.embeddings)
         for hop in sorted({task.hops(episode.concept) for episode in episodes}):
             now = [
                 e._replace(relatives=task.relatives(e.concept, random, known))
                 for e in episodes
                 if task.hops(e.concept) == hop
             ]
-            tested = _marks(pupil, [episode for episode in now if task.split_of(episode.concept) == plan.split])
-            marks += [(concept, {**mark, f"hop_{hop}": mark[PAPERS]}) for concept, mark in tested]
+            tested = _accuracies(model, [episode for episode in now if task.split_of(episode.concept) == plan.split])
+            accuracies += [(concept, {**accuracy, f"hop_{hop}": accuracy[STANDARD]}) for concept, accuracy in tested]
             firsts = {episode.concept: episode for episode in reversed(now)}
-            known |= {concept: pupil.learn([episode])[0] for concept, episode in firsts.items()}
-        pupil.known = pupil.pretrained.embeddings
-        return marks
+            known |= {concept: model.learn([episode])[0] for concept, episode in firsts.items()}
+        model.known = model.pretrained.embeddings
+        return accuracies
 
     sources = plan.sources("cub")
     return [*(plan.row(sources, cell, test) for cell in plan.cells(PAPER_LEARNERS, MEASURES)), plan.control(*sources)]
@@ -138,9 +140,9 @@ def continual(plan: Plan) -> list[Row]:
 def biased(plan: Plan) -> list[Row]:
     """Table 9."""
 
-    def test(share: float) -> Callable[[Pupil, Source, int], Marks]:
-        return lambda pupil, source, seed: _marks(
-            pupil, cast(ClevrTask, runs.seen(source).task).biased_episodes(plan.split, seed, BIASED_EPISODES), share
+    def test(share: float) -> Callable[[EpisodeModel, Source, int], Accuracies]:
+        return lambda model, source, seed: _accuracies(
+            model, cast(ClevrTask, runs.seen(source).task).biased_episodes(plan.split, seed, BIASED_EPISODES), share
         )
 
     sources = plan.sources("clevr")
@@ -188,7 +190,7 @@ def entailment(plan: Plan) -> list[Row]:
     (source,), rows = plan.sources("cub"), []
     for learner, measure in replace(plan, learner=plan.learner or "falcon-g").cells(PAPER_LEARNERS, MEASURES):
         areas = [
-            _area(cast(ConceptPupil, runs.trained(source, learner, measure, seed, plan.steps, False)), plan.split, seed)
+            _area(cast(ConceptModel, runs.trained(source, learner, measure, seed, plan.steps, False)), plan.split, seed)
             for seed in plan.seeds
         ]
         everything, new = np.mean(areas, 0).round(3).tolist()
@@ -209,20 +211,20 @@ TABLES: dict[str, Callable[[Plan], list[Row]]] = {
 }
 
 
-def _marks(pupil: Pupil, episodes: Sequence[Episode], share: float = 1) -> Marks:
+def _accuracies(model: EpisodeModel, episodes: Sequence[Episode], share: float = 1) -> Accuracies:
     random = Random(0)
-    marks = pupil.marks([episode.keeping(share, random) for episode in episodes])
-    return [(episode.concept, mark) for episode, mark in zip(episodes, marks, strict=True)]
+    accuracies = model.accuracies([episode.keeping(share, random) for episode in episodes])
+    return [(episode.concept, accuracy) for episode, accuracy in zip(episodes, accuracies, strict=True)]
 
 
 @torch.no_grad()
-def _area(pupil: ConceptPupil, split: str, seed: int) -> tuple[float, float]:
-    """Under the ROC curve: of all pairs, and of those whose first concept is a new one."""
-    task = cast(CubTask, pupil.pretrained.seen.task)
+def _area(model: ConceptModel, split: str, seed: int) -> tuple[float, float]:
+    """The ROC AUC over all pairs, and over the pairs whose first concept is new."""
+    task = cast(CubTask, model.pretrained.seen.task)
     episodes = [episode for part in dict.fromkeys(["val", split]) for episode in task.episodes(part, seed, 1)]
-    embeddings = {**pupil.known, **{episode.concept: pupil.learn([episode])[0] for episode in episodes}}
+    embeddings = {**model.known, **{episode.concept: model.learn([episode])[0] for episode in episodes}}
     rows = torch.stack([*embeddings.values()])
-    scores = torch.stack([pupil.pretrained.measure.entailment(row, rows) for row in rows]).numpy()
+    scores = torch.stack([model.pretrained.measure.entailment(row, rows) for row in rows]).numpy()
     truths = np.array([np.isin([*embeddings], lineage(name, task.hypernyms)[1:]) for name in embeddings])
     others = ~truths & ~np.eye(len(rows), dtype=bool)
 
@@ -230,27 +232,27 @@ def _area(pupil: ConceptPupil, split: str, seed: int) -> tuple[float, float]:
         yes, no = (scores[first:][side[first:]] for side in (truths, others))
         return float(stats.mannwhitneyu(yes, no).statistic / len(yes) / len(no))
 
-    return area(0), area(len(pupil.known))
+    return area(0), area(len(model.known))
 
 
-def _summary(by_seed: Sequence[Marks]) -> Row:
-    """In percent. A concept counts once, with the mean of its episodes."""
+def _summary(by_seed: Sequence[Accuracies]) -> Row:
+    """Accuracies in percent, averaged first over each concept's episodes and then over the concepts."""
 
-    def means(marks: Marks) -> dict[str, list[float]]:
+    def means(accuracies: Accuracies) -> dict[str, list[float]]:
         groups: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for concept, mark in marks:
-            for kind, share in mark.items():
+        for concept, accuracy in accuracies:
+            for kind, share in accuracy.items():
                 groups[kind][concept].append(100 * share)
         return {kind: [*map(statistics.fmean, concepts.values())] for kind, concepts in groups.items()}
 
     if not all(by_seed):
         raise BlicketError("The data holds too few pictures of the new concepts for an episode.")
-    kinds = means([mark for marks in by_seed for mark in marks])
-    own = kinds.pop(PAPERS)
+    kinds = means([accuracy for accuracies in by_seed for accuracy in accuracies])
+    own = kinds.pop(STANDARD)
     return {
-        PAPERS: round(statistics.fmean(own), 2),
+        STANDARD: round(statistics.fmean(own), 2),
         "interval": round(float(stats.t.ppf(0.975, len(own) - 1) * stats.sem(own)), 2) if own[1:] else None,
-        "by_seed": [round(statistics.fmean(means(marks)[PAPERS]), 2) for marks in by_seed],
+        "by_seed": [round(statistics.fmean(means(accuracies)[STANDARD]), 2) for accuracies in by_seed],
         "concepts": len(own),
         **{kind: round(statistics.fmean(shares), 2) for kind, shares in kinds.items()},
     }

@@ -1,4 +1,4 @@
-"""What takes an episode's lesson and answers its questions, and the second stage, which trains one."""
+"""FALCON's second stage: meta-train a model that learns a concept from an episode and answers its questions."""
 
 import copy
 import math
@@ -17,53 +17,53 @@ from blicket.learners.falcon import NsclLstm, PaperLearner
 from blicket.learners.falcon.graph_network import EXAMPLE, VALUE, batch
 from blicket.learners.lookup import find_learner
 from blicket.research.datasets.clevr import same_answer
-from blicket.research.datasets.episodes import DROPPED, PAPERS, Episode
+from blicket.research.datasets.episodes import DROPPED, STANDARD, Episode
 from blicket.research.falcon.base_concepts import Pretrained
 
 STEPS = 500
-NO_SUPPLEMENT = 0.25  # of the episodes, so that one training serves with a supplement and without
-CHECKS = 3  # of the validation accuracy
+NO_SUPPLEMENT = 0.25  # the share of episodes trained without one, so that one model serves both conditions
+CHECKS = 3  # how often validation runs during training
 
 
-class Pupil(nn.Module, ABC):
+class EpisodeModel(nn.Module, ABC):
     rate: float
-    episodes_in_a_step: int
-    questions_in_a_step: int
-    """Of each episode."""
+    episodes_per_step: int
+    questions_per_step: int
+    """Per episode."""
 
     @abstractmethod
     def loss(self, episodes: Sequence[Episode]) -> Tensor: ...
 
     @abstractmethod
     def answers(self, episodes: Sequence[Episode]) -> list[Value]:
-        """To all their questions, kind after kind."""
+        """The answers to the episodes' questions, in the order of `all_questions`."""
 
     @torch.no_grad()
-    def marks(self, episodes: Sequence[Episode]) -> list[dict[str, float]]:
-        """The share of each episode's questions of each kind that it gets right."""
+    def accuracies(self, episodes: Sequence[Episode]) -> list[dict[str, float]]:
+        """Each episode's accuracy on each kind of question."""
         parts = (
-            episodes[start : start + self.episodes_in_a_step]
-            for start in range(0, len(episodes), self.episodes_in_a_step)
+            episodes[start : start + self.episodes_per_step]
+            for start in range(0, len(episodes), self.episodes_per_step)
         )
-        return marked(episodes, [answer for part in parts for answer in self.answers(part)])
+        return episode_accuracies(episodes, [answer for part in parts for answer in self.answers(part)])
 
 
-class ConceptPupil(Pupil):
-    """One of the learners. With `type_two`, the values of an attribute are joined through a node for it (C.2)."""
+class ConceptModel(EpisodeModel):
+    """A concept learner. With `type_two`, an attribute's values are linked through one node (C.2, graph type II)."""
 
     def __init__(self, pretrained: Pretrained, learner: str, type_two: bool = False) -> None:
         super().__init__()
         self.pretrained, self._type_two = pretrained, type_two
         self.learner = cast(PaperLearner, find_learner(learner, pretrained.measure, pretrained.points.shape[1]))
         self.learner.settle(torch.stack([*pretrained.embeddings.values()]))
-        # An LSTM has to learn to copy, which takes more episodes than to correct does. Boxes' networks are tiny.
+        # The LSTM must learn to copy its input, which needs more episodes. The box networks are tiny.
         is_lstm = isinstance(self.learner, NsclLstm)
-        self.episodes_in_a_step, self.questions_in_a_step = (32, 6) if is_lstm else (8, 16)
+        self.episodes_per_step, self.questions_per_step = (32, 6) if is_lstm else (8, 16)
         self.rate = 0.004 if is_lstm else 0.01 if isinstance(pretrained.measure, Box) else 0.002
         self.known: Mapping[str, Tensor] = pretrained.embeddings
 
     def learn(self, episodes: Sequence[Episode]) -> Tensor:
-        """[episodes, width]. The example is whichever object the lesson's description seems to fit best."""
+        """The new concepts' embeddings [episodes, width]. The example is the object that best fits the lesson."""
         pretrained, supports = self.pretrained, []
         places = pretrained.run([(episode.referent, episode.scene) for episode in episodes]).values()
         for episode, place in zip(episodes, places, strict=True):
@@ -89,7 +89,7 @@ class ConceptPupil(Pupil):
         return self.pretrained.run(programs, [episodes[n].concept for n in owners], embeddings[owners], soft)
 
 
-def marked(episodes: Sequence[Episode], answers: Sequence[Value]) -> list[dict[str, float]]:
+def episode_accuracies(episodes: Sequence[Episode], answers: Sequence[Value]) -> list[dict[str, float]]:
     given = iter(answers)
     return [
         {kind: sum(same_answer(next(given), q.answer) for q in own) / len(own) for kind, own in e.questions.items()}
@@ -98,29 +98,31 @@ def marked(episodes: Sequence[Episode], answers: Sequence[Value]) -> list[dict[s
 
 
 def meta_train(
-    pupil: Pupil, training: Sequence[Episode], validation: Sequence[Episode], steps: int, seed: int
+    model: EpisodeModel, training: Sequence[Episode], validation: Sequence[Episode], steps: int, seed: int
 ) -> float:
-    """Keeps the weights that did best on the validation concepts, and gives that accuracy."""
-    random, best, weights = Random(seed), -1.0, pupil.state_dict()
-    validation = [episode._replace(questions={PAPERS: episode.questions[PAPERS]}) for episode in validation]
-    optimiser = torch.optim.Adam(pupil.parameters(), pupil.rate, fused=True)
+    """Train, keep the weights with the best validation accuracy, and return that accuracy."""
+    random, best, weights = Random(seed), -1.0, model.state_dict()
+    validation = [episode._replace(questions={STANDARD: episode.questions[STANDARD]}) for episode in validation]
+    optimiser = torch.optim.Adam(model.parameters(), model.rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for step in progress(range(steps), "Meta-training"):
         drawn = [
-            episode._replace(questions={PAPERS: random.choices(episode.questions[PAPERS], k=pupil.questions_in_a_step)})
-            for episode in random.choices(training, k=pupil.episodes_in_a_step)
+            episode._replace(
+                questions={STANDARD: random.choices(episode.questions[STANDARD], k=model.questions_per_step)}
+            )
+            for episode in random.choices(training, k=model.episodes_per_step)
         ]
-        loss = pupil.loss([e.keeping(1 - DROPPED if random.random() > NO_SUPPLEMENT else 0, random) for e in drawn])
+        loss = model.loss([e.keeping(1 - DROPPED if random.random() > NO_SUPPLEMENT else 0, random) for e in drawn])
         optimiser.zero_grad()
         if loss.requires_grad:  # a prototype has no weights
             loss.backward()
-        nn.utils.clip_grad_norm_(pupil.parameters(), 1)
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimiser.step()
         schedule.step()
         if (steps - 1 - step) % math.ceil(steps / CHECKS) == 0:
-            accuracy = sum(score[PAPERS] for score in pupil.marks(validation)) / max(len(validation), 1)
+            accuracy = sum(score[STANDARD] for score in model.accuracies(validation)) / max(len(validation), 1)
             if accuracy >= best:
-                best, weights = accuracy, copy.deepcopy(pupil.state_dict())
-    pupil.load_state_dict(weights)
-    pupil.eval()
+                best, weights = accuracy, copy.deepcopy(model.state_dict())
+    model.load_state_dict(weights)
+    model.eval()
     return best

@@ -1,4 +1,4 @@
-"""A run is one data set, learner and seed through the first two stages. Those of a process share what they can."""
+"""Cached runs of the first two stages, for one data set, learner and seed, so that tables share their training."""
 
 import math
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.tabletop.shots import clevr_folder, read_shots
 from blicket.research.falcon.base_concepts import Pretrained
 from blicket.research.falcon.baselines import BASELINES
-from blicket.research.falcon.meta_learning import STEPS, ConceptPupil, Pupil, meta_train
-from blicket.research.falcon.task_features import Seen, see_boxes, see_tables
+from blicket.research.falcon.meta_learning import STEPS, ConceptModel, EpisodeModel, meta_train
+from blicket.research.falcon.task_features import TaskFeatures, box_features, detected_features
 
-TRAINING_EPISODES, VALIDATION_EPISODES, TEST_EPISODES = 2000, 80, 300  # in all, shared evenly among the concepts
+TRAINING_EPISODES, VALIDATION_EPISODES, TEST_EPISODES = 2000, 80, 300  # totals, divided evenly among the concepts
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,20 @@ class Source:
     """Either "cub", "clevr" or "gqa"."""
     encoder: str = ""
     split: int = 0
-    """Of CLEVR's concepts."""
+    """Which of CLEVR's concept splits."""
     species: int | None = None
-    """CUB's base species, if not all."""
+    """How many of CUB's base species to use. None means all."""
 
 
 @cache
-def seen(source: Source) -> Seen:
+def seen(source: Source) -> TaskFeatures:
     if source.name == "clevr":
         parts = {"base": "train", "val": "val", "test": "test"}
         shots = {split: read_shots(clevr_folder(source.data), part) for split, part in parts.items()}
-        return see_tables(ClevrTask(shots, source.split))
+        return detected_features(ClevrTask(shots, source.split))
     if source.name == "cub":
-        return see_boxes(CubTask(read_cub(source.data / "cub"), source.species), source.encoder)
-    return see_boxes(GqaTask(read_gqa(source.data / "gqa")), source.encoder)
+        return box_features(CubTask(read_cub(source.data / "cub"), source.species), source.encoder)
+    return box_features(GqaTask(read_gqa(source.data / "gqa")), source.encoder)
 
 
 @cache
@@ -59,19 +59,21 @@ def episodes(source: Source, split: str, seed: int, total: int | None = None) ->
 
 
 @cache
-def trained(source: Source, learner: str, measure: str, seed: int, steps: int | None, type_two: bool = False) -> Pupil:
+def trained(
+    source: Source, learner: str, measure: str, seed: int, steps: int | None, type_two: bool = False
+) -> EpisodeModel:
     training = _with_augmented(seen(source), episodes(source, "base", seed, TRAINING_EPISODES), Random(seed))
     if not training:
         raise BlicketError(f"There are too few pictures of the base concepts in {source.data / source.name}.")
     base = None if learner in BASELINES else pretrained(source, measure, seed, steps)
     torch.manual_seed(seed)
-    pupil = ConceptPupil(base, learner, type_two) if base else BASELINES[learner](seen(source), training)
-    meta_train(pupil, training, episodes(source, "val", seed + 1, VALIDATION_EPISODES), steps or STEPS, seed)
-    return pupil
+    model = ConceptModel(base, learner, type_two) if base else BASELINES[learner](seen(source), training)
+    meta_train(model, training, episodes(source, "val", seed + 1, VALIDATION_EPISODES), steps or STEPS, seed)
+    return model
 
 
-def _with_augmented(objects: Seen, training: list[Episode], random: Random) -> list[Episode]:
-    """A picture that has an augmented copy gives way to it half of the time."""
+def _with_augmented(objects: TaskFeatures, training: list[Episode], random: Random) -> list[Episode]:
+    """Replace each picture by its augmented copy, if it has one, with probability 0.5."""
     originals = objects.task.scenes
     numbers = {originals[number].regions[0].picture: number for number in objects.task.training}
     copies = {numbers[objects.scenes[n].regions[0].picture]: n for n in range(len(originals), len(objects.scenes))}

@@ -1,4 +1,4 @@
-"""A task's pictures as features, with the labels and the first space that pretraining starts from."""
+"""The features and labels of a task's objects, and the initial embedding space for pretraining."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,23 +21,22 @@ from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.features import cached_features
 from blicket.research.photo_training import views_of
-from blicket.research.tabletop.seeing import Seen as SeenShot
-from blicket.research.tabletop.seeing import matches, see_all
+from blicket.research.tabletop.seeing import Seen, matches, see_all
 
 DIM = 100
-AUGMENTED = 4  # one training picture of CUB in so many has an augmented copy
+AUGMENTED = 4  # every 4th training picture of CUB gets an augmented copy
 CLEVR_WHITENING = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class TaskFeatures:
     task: Task
     scenes: Sequence[SceneGraph]
-    """The task's own, with the objects that were found, and then any augmented copies."""
+    """The task's scenes with the detected objects, followed by any augmented copies."""
     features: Tensor
-    """[objects, features]: the scenes end to end."""
+    """[objects, features], for all scenes concatenated."""
     training: Sequence[int]
-    """Scenes."""
+    """The numbers of the training scenes."""
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -49,22 +48,22 @@ class Seen:
 
     @cached_property
     def objects(self) -> list[np.ndarray]:
-        """The numbers of each scene's."""
+        """For each scene, its objects' rows in `features`."""
         return np.split(np.arange(len(self.features)), [*accumulate(self.sizes)][:-1])
 
     @cached_property
     def boxes(self) -> Tensor:
-        """[objects, 4], as shares of their pictures."""
+        """[objects, 4], as fractions of the picture's size."""
         return torch.cat([as_shares([region.box for region in scene.regions], scene.size) for scene in self.scenes])
 
     @cached_property
     def trained(self) -> Tensor:
-        """[objects]: those of the training scenes."""
+        """[objects]: whether each is in a training scene."""
         return torch.from_numpy(np.repeat(np.isin(np.arange(len(self.scenes)), self.training), self.sizes))
 
     @cached_property
     def labels(self) -> Tensor:
-        """[base concepts, objects]: all that training may read of the objects' concepts."""
+        """[base concepts, objects]: the only labels that training may use."""
         return (
             torch.tensor([[name in r.concepts for r in self.regions] for name in self.task.splits["base"]])
             & self.trained
@@ -90,7 +89,7 @@ class Seen:
         return value.where(has, -1)
 
     def _attribute_space(self) -> ViewSpace:
-        """A view for each attribute, which damps all that varies among the objects of one base value."""
+        """One subspace per attribute, whitened by the within-class variance of its base values."""
         count = len(self.task.kinds)
         view, space = View(slice(None), CLEVR_WHITENING, DIM // count), ViewSpace(self.features.shape[1], DIM, count)
         parts = [fit_space(self.features[own >= 0], own[own >= 0], [view]) for own in map(self.values, self.task.kinds)]
@@ -100,24 +99,24 @@ class Seen:
         return space
 
 
-def see_boxes(task: Task, encoder: str) -> Seen:
-    """The data set's own. Where a picture is one object, some are augmented."""
+def box_features(task: Task, encoder: str) -> TaskFeatures:
+    """Encode the ground-truth boxes. In CUB, where a picture is one object, some get an augmented copy."""
     random = Random(0)
     copied = [task.scenes[number] for number in task.training[::AUGMENTED] if not task.kinds]
     scenes = [*task.scenes, *(scene._replace(regions=[augmented(scene.regions[0], random)]) for scene in copied)]
     features = cached_features([region for scene in scenes for region in scene.regions], encoder, coloured=True)
-    return Seen(task, scenes, features, [*task.training, *range(len(task.scenes), len(scenes))])
+    return TaskFeatures(task, scenes, features, [*task.training, *range(len(task.scenes), len(scenes))])
 
 
-def see_shots(shots: Sequence[Shot]) -> list[SeenShot]:
-    """With the detector and the frozen encoder of `tabletop`, which know no concept."""
+def see_shots(shots: Sequence[Shot]) -> list[Seen]:
+    """Detect and encode with the `tabletop` model's detector and frozen encoder, which saw no concept labels."""
     folder = ModelFolder.read("tabletop")
     perception = load_model(folder.settings, folder.heads, None).perception
     assert isinstance(perception.detector, TabletopDetector)
     return see_all(shots, perception.detector, perception.encoder())
 
 
-def see_tables(task: ClevrTask) -> Seen:
+def detected_features(task: ClevrTask) -> TaskFeatures:
     seen, scenes = see_shots(task.shots), []
     for graph, (shot, boxes, _) in zip(task.scenes, seen, strict=True):
         found = dict(matches(as_shares(shot.boxes, graph.size), boxes))
@@ -129,4 +128,4 @@ def see_tables(task: ClevrTask) -> Seen:
         scenes.append(SceneGraph(graph.size, regions, links))
     features = torch.cat([own.features for own in seen])
     known = torch.cat([seen[number].features for number in task.training])
-    return Seen(task, scenes, (features - known.mean(0)) / (known.std(0) + 1e-3), task.training)
+    return TaskFeatures(task, scenes, (features - known.mean(0)) / (known.std(0) + 1e-3), task.training)

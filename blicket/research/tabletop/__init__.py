@@ -1,1 +1,1 @@
-"""The `tabletop` model: its recipe, and its figures."""
+"""Training and evaluation of the `tabletop` model."""

@@ -1,4 +1,4 @@
-"""`blicket eval tabletop`: from official pictures and English to answers, and where the errors come from."""
+"""`blicket eval tabletop` and `new-words`: accuracy from pictures and English, with known and with taught words."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ CAUSES = ("parse", "detection", "attribute", "relation")
 
 TEACHING, ASKING = 30, 70  # pictures
 EPISODES = 10
-QUESTIONS = 3  # about each picture and word, at most
+QUESTIONS = 3  # the most per picture and word
 WORDS = {word: kind for kind, words in NOVEL.items() for word in words}
 
 
@@ -73,7 +73,10 @@ def tabletop(data: Path, model: str | None, split: str, seed: int) -> dict[str, 
 
 
 def _cause(answer: Answer, ideal: Answer, places: Mapping[int, int]) -> str:
-    """By the first step whose objects differ from those on the true scene. `places` maps true objects to found ones."""
+    """Attribute an error to the first step that differs from the run on the ground-truth scene.
+
+    `places` maps true objects to detected ones.
+    """
     for step, true_step in zip(answer.trace, ideal.trace, strict=False):
         if step.objects is not None and true_step.objects is not None:
             chosen = {place for place, chance in enumerate(step.objects) if chance > 0.5}
@@ -85,7 +88,7 @@ def _cause(answer: Answer, ideal: Answer, places: Mapping[int, int]) -> str:
 
 
 def new_words(model: str | None, split: str, seed: int) -> dict[str, Any]:
-    """Each word taught alone, among three that stay unknown, and then all four together."""
+    """Teach each novel colour and shape from one picture: alone, with the other three unknown, and all together."""
     if split != "test":
         raise BlicketError("The new words are for testing only. Tune on practice values that your model has not seen.")
     shots, draw, model = cached_shots("novel", TEACHING + ASKING, seed), Random(seed), model or "tabletop"
@@ -116,7 +119,7 @@ def new_words(model: str | None, split: str, seed: int) -> dict[str, Any]:
 def _teach(
     reasoner: Reasoner, word: str, shots: Sequence[Shot], scenes: Mapping[str, PictureScene], draw: Random
 ) -> int:
-    """From a random object, however hidden. Gives how many lessons were refused first, as a user would try again."""
+    """Teach from a random object, even an occluded one, retrying if refused. Returns the number of refusals."""
     kind = WORDS[word]
     examples = [(shot, number) for shot in shots for number, thing in enumerate(shot.objects) if thing[kind] == word]
     refused = 0

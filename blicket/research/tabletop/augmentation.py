@@ -1,4 +1,4 @@
-"""Objects squeezed into random outlines. Knowing few shapes, a detector takes a new one's tip for a second object."""
+"""Data augmentation for tabletop pictures: random outlines for objects, and loss of image quality."""
 
 from io import BytesIO
 
@@ -6,17 +6,20 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import map_coordinates  # type: ignore[import-untyped]
 
-ROOM = 1.3  # half-widths from the object's axis, up to which the table is stretched to make up for it
-THINNEST = 0.03  # of its width
+ROOM = 1.3  # the table is stretched to fill the gap, up to this many half-widths from the object's axis
+THINNEST = 0.03  # the narrowest row, as a share of the object's width
 
-WORN = 0.3  # of the pictures
+DEGRADED = 0.3  # the share of pictures that are degraded
 SMALLEST, LOWEST_QUALITY = 0.45, 50
 
 
 def reshaped(
     image: Image.Image, mask: Image.Image, number: int, random: np.random.Generator
 ) -> tuple[Image.Image, Image.Image, list[int]] | None:
-    """The picture, its mask and the object's box, each row of it narrowed. None if another object is in the way."""
+    """Narrow each row of an object. Returns the new picture, mask and box, or None if another object is too close.
+
+    Without this, the detector knows so few shapes that it takes the tip of a new one for a second object.
+    """
     pixels, owners = np.array(image), np.array(mask)
     if not (box := Image.fromarray(owners == number).getbbox()):
         return None
@@ -26,9 +29,9 @@ def reshaped(
     region = np.ix_(rows, columns)
     if not np.isin(owners[region], (0, number)).all():
         return None
-    knots = random.uniform(-0.4, 1, random.integers(2, 5)).clip(THINNEST)
-    knots[random.integers(len(knots))] = 1
-    widths = np.interp(rows, np.linspace(y0, y1, len(knots)), knots)
+    control_points = random.uniform(-0.4, 1, random.integers(2, 5)).clip(THINNEST)
+    control_points[random.integers(len(control_points))] = 1
+    widths = np.interp(rows, np.linspace(y0, y1, len(control_points)), control_points)
     ends = np.array([-ROOM, -1, 1, ROOM]) * half
     sources = np.array([np.interp(columns - axis, ends * (1, width, width, 1), ends + axis) for width in widths])
     places = np.broadcast_arrays(rows[:, None], sources)
@@ -38,9 +41,12 @@ def reshaped(
     return Image.fromarray(pixels), Image.fromarray(owners), [*(Image.fromarray(owners == number).getbbox() or box)]
 
 
-def worn(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    """Now and then shrunk, saved as JPEG, or both. It comes back in its own size."""
-    if random.random() > WORN:
+def degraded(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Randomly downscale the picture, compress it as JPEG, or both, and restore its size.
+
+    A model that is trained only on sharp pictures takes blurred objects for small ones.
+    """
+    if random.random() > DEGRADED:
         return image
     shrunk, compressed = [(True, False), (False, True), (True, True)][random.integers(3)]
     scale, file = random.uniform(SMALLEST, 1) if shrunk else 1, BytesIO()

@@ -19,20 +19,20 @@ from blicket.research.tabletop.stages import Stages
 STEPS = 3000  # of each stage
 SCENES, TUNING_SCENES = 32, 4  # in a step
 RATE, SPACE_RATE, BACKBONE_RATE = 3e-3, 1e-4, 1e-5
-FIRST_RATE, FIRST_GAIN, FIRST_REACH = 1e-3, 8.0, 3.0  # while nothing is known: soft, and every object has a value
-LOOSE, LOOSEST = 0.3, 1.6  # the share of scenes whose boxes are as loose as a user's may be, and how loose
-MOST_TO_SETTLE = 50_000  # objects
+FIRST_RATE, FIRST_GAIN, FIRST_REACH = 1e-3, 8.0, 3.0  # for the curriculum: soft scores, and wide concepts
+LOOSE, LOOSEST = 0.3, 1.6  # the share of scenes whose boxes are enlarged, as a user's may be; the largest factor
+MAX_FITTED = 50_000  # the most objects that the initial space is fitted to
 
 
-class Teacher(Protocol):
+class Supervision(Protocol):
     def loss(self, concepts: SceneConcepts, done: float, random: np.random.Generator) -> Tensor: ...
 
     def values(self, stages: Stages, steps: int) -> Tensor:
-        """[objects, attributes], as well as it can tell."""
+        """[objects, attributes]: each object's values, labelled or estimated."""
 
 
 class Scenes:
-    """What was seen, in batches. With `encoder`, the features are computed anew, with a gradient."""
+    """Batches of detected objects. If `encoder` is set, features are recomputed with gradients."""
 
     def __init__(self, seen: Sequence[Seen], kinds: Kinds, device: torch.device) -> None:
         self.seen, self.kinds, self._device = seen, kinds, device
@@ -78,7 +78,7 @@ class ByLabels:
 
 
 class ByAnswers:
-    """It reads nothing of the scenes' records."""
+    """Supervision by questions and answers only. It never reads the scenes' labels."""
 
     def __init__(self, scenes: Scenes, questions: Sequence[Sequence[Question]]) -> None:
         self._scenes, self._curriculum = scenes, Curriculum([len(own.boxes) for own in scenes.seen], questions)
@@ -98,27 +98,27 @@ class ByAnswers:
 
 
 def pretrain(
-    scenes: Scenes, teacher: Teacher, stages: Stages, steps: int, tuned: ContextEncoder | None = None
+    scenes: Scenes, supervision: Supervision, stages: Stages, steps: int, tuned: ContextEncoder | None = None
 ) -> SceneConcepts:
-    """The space is fitted to what the teacher can tell of each object, and then all is trained on the teacher's loss.
+    """Initialise the space from the objects' values, then train everything on the supervision's loss.
 
-    A last, short stage trains the backbone of `tuned` too.
+    With `tuned`, a last short stage also fine-tunes that encoder's backbone.
     """
-    values = teacher.values(stages, steps)
+    values = supervision.values(stages, steps)
     torch.manual_seed(stages.seed)
     labelled = (values[:, 0] != UNLABELLED).nonzero()[:, 0]
     if not len(labelled):
         raise BlicketError("The detector finds none of the labelled objects. Train it for longer.")
-    chosen = labelled[torch.randperm(len(labelled))[:MOST_TO_SETTLE]]
+    chosen = labelled[torch.randperm(len(labelled))[:MAX_FITTED]]
     concepts = scenes.new_concepts()
     features = scenes.features[chosen].to(concepts.space.mean.device)
     concepts.settle(features, values[chosen].to(features.device))
 
     def loss(done: float, random: np.random.Generator) -> Tensor:
-        return teacher.loss(concepts, 1, random)
+        return supervision.loss(concepts, 1, random)
 
     stages.fit("concepts", _rates(concepts, SPACE_RATE), loss, steps)
-    # Training pushes the values apart, past their objects. A taught value is at its example, and must meet its equals.
+    # Training pushes embeddings past their objects. Move them back, so that they compete fairly with taught ones.
     concepts.centre(features, concepts.judge(features))
     if tuned:
         scenes.encoder = tuned

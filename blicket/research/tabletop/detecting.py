@@ -1,4 +1,4 @@
-"""Training the tabletop detector. It sees where objects are, and nothing of what they are."""
+"""Training the tabletop detector. It learns from boxes and masks only, without class labels."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -14,44 +14,44 @@ from blicket.perception.detectors.tabletop import CELL, TabletopDetector
 from blicket.perception.pictures import read_picture
 from blicket.perception.pretrained import as_batch
 from blicket.research.datasets.tabletop.shots import Shot
-from blicket.research.tabletop.augmentation import reshaped, worn
+from blicket.research.tabletop.augmentation import degraded, reshaped
 from blicket.research.tabletop.stages import Stages
 
 STEPS, WINDOWS, LEARNING_RATE = 12_000, 8, 4e-3
-WINDOW = (192, 160)  # pixels. Most of a picture is table, so windows round objects teach more in the same time.
-ZOOM = 0.2  # the most, as a logarithm
-ANYWHERE, RESHAPED, FRAMED, BLANK = 0.15, 0.35, 0.08, 0.02  # of the windows; most objects have no room to be reshaped
+WINDOW = (192, 160)  # pixels. Most of a picture is empty table, so crops around objects train faster.
+ZOOM = 0.2  # the largest log scale factor
+ANYWHERE, RESHAPED, FRAMED, BLANK = 0.15, 0.35, 0.08, 0.02  # shares of the windows; reshaping often fails
 WIDEST_FRAME = 64  # pixels
-KEPT = 2500  # pictures in memory
+CACHED = 2500  # pictures cached in memory
 
 Window = tuple[Tensor, Tensor, Tensor]
 
 
 class Windows:
-    """Random parts of pictures: the pixels [3, height, width], and each cell's true box and weight."""
+    """Random training crops: the pixels [3, height, width], and each cell's target box and weight."""
 
     def __init__(self, groups: Sequence[Sequence[Shot]]) -> None:
-        """Each group is drawn from by the square root of its size, so that a few official pictures count."""
+        """Groups are sampled by the square root of their size, so that a few official pictures still matter."""
         self._groups = groups
         self._shares = np.sqrt([*map(len, groups)])
-        self._load: Callable[[Shot], tuple[Image.Image, Image.Image, np.ndarray]] = lru_cache(KEPT)(_load)
+        self._load: Callable[[Shot], tuple[Image.Image, Image.Image, np.ndarray]] = lru_cache(CACHED)(_load)
 
     def draw(self, random: np.random.Generator) -> Window:
         group = self._groups[random.choice(len(self._groups), p=self._shares / self._shares.sum())]
         shot = group[int(random.integers(len(group)))]
-        image, mask, hidden = self._load(shot)
+        image, mask, sampling_weights = self._load(shot)
         boxes, size = np.array([[0, 0, 1, 1], *shot.boxes]), np.array(WINDOW) * np.exp(random.uniform(-ZOOM, ZOOM))
         centre = random.uniform(0, image.size)
-        if len(hidden) and random.random() > ANYWHERE:
-            chosen = boxes[1 + random.choice(len(hidden), p=hidden / hidden.sum())]
-            number = 1 + random.choice(len(hidden))  # evenly, since a hidden object has no room to be reshaped
+        if len(sampling_weights) and random.random() > ANYWHERE:
+            chosen = boxes[1 + random.choice(len(sampling_weights), p=sampling_weights / sampling_weights.sum())]
+            number = 1 + random.choice(len(sampling_weights))  # uniformly, since an occluded object cannot be reshaped
             if random.random() < RESHAPED and (changed := reshaped(image, mask, number, random)):
                 image, mask, boxes[number] = changed
                 chosen = boxes[number]
             centre = (chosen[:2] + chosen[2:]) / 2 + random.uniform(-size / 3, size / 3)
         corner = (centre - size / 2).clip(0, image.size - size)
         extent = (*corner, *np.minimum(corner + size, image.size))
-        image = worn(image.resize(WINDOW, Image.Resampling.BILINEAR, extent), random)
+        image = degraded(image.resize(WINDOW, Image.Resampling.BILINEAR, extent), random)
         cells = np.array(mask.resize((WINDOW[0] // CELL, WINDOW[1] // CELL), Image.Resampling.NEAREST, extent))
         boxes = (boxes - np.tile(corner, 2)) * WINDOW[0] / size[0]
         if random.random() < 0.5:
@@ -64,7 +64,7 @@ class Windows:
             image = image.convert("L").point(lambda level: 2 * level - 128) if random.random() < 0.5 else image
         pixels = as_batch([image.convert("RGB")], WINDOW)[0]
         light = random.uniform(0.8, 1.25) * pixels + torch.randn(3, 1, 1) / 20 + random.normal(0, 0.2)
-        # A small or hidden object has few cells, and must count all the same.
+        # Weight cells by inverse area, so that small and occluded objects count too.
         weights = np.where(cells > 0, np.bincount(cells.ravel()).clip(min=8)[cells] ** -0.75, 0)
         noisy = light + torch.randn_like(light) * random.uniform(0, 0.2) ** 2
         return noisy, torch.from_numpy(boxes[cells]).float(), torch.from_numpy(weights).float()
@@ -80,7 +80,7 @@ def _framed(image: Image.Image, cells: np.ndarray, random: np.random.Generator) 
 
 
 def _load(shot: Shot) -> tuple[Image.Image, Image.Image, np.ndarray]:
-    """With each object's need of practice, which is the greater the less of its box it fills."""
+    """The picture, its mask, and each object's sampling weight, which is higher the less of its box is visible."""
     mask, boxes = shot.mask(), np.reshape(shot.boxes, (-1, 2, 2))
     seen = np.bincount(mask.ravel(), minlength=len(boxes) + 1)[1:]
     return read_picture(shot.picture), Image.fromarray(mask), (np.diff(boxes, axis=1).prod((1, 2)) / (seen + 50)) ** 1.5
@@ -97,8 +97,8 @@ def _loss(detector: TabletopDetector, windows: Windows, random: np.random.Genera
     pixels, boxes, weights = (torch.stack(part).to(device) for part in drawn)
     votes, shown = detector.vote(pixels), weights > 0
     presence = binary_cross_entropy_with_logits(votes.presence, shown.float(), 1 + 20 * weights)
-    misfit = distance_box_iou_loss(votes.boxes[shown], boxes[shown])
+    box_loss = distance_box_iou_loss(votes.boxes[shown], boxes[shown])
     quality = binary_cross_entropy_with_logits(
-        votes.quality[shown], (1 - misfit.detach()).clamp(0, 1), reduction="none"
+        votes.quality[shown], (1 - box_loss.detach()).clamp(0, 1), reduction="none"
     )
-    return 3 * presence + (2 * misfit + quality) @ weights[shown] / weights.sum().clamp(min=1)
+    return 3 * presence + (2 * box_loss + quality) @ weights[shown] / weights.sum().clamp(min=1)

@@ -38,7 +38,7 @@ from blicket.research.tabletop.stages import Stages
 
 SUPERVISIONS = ("labels", "answers")
 RENDERED_SPLITS = ("clevr", "practice")
-DETECTOR_PICTURES = 400  # of each rendered split. On the others, the concepts meet the detector's real mistakes.
+DETECTOR_PICTURES = 400  # per rendered split. The rest show concept training the detector's real errors.
 OPERATOR_STEPS = 1000
 QUESTIONS = 20  # about each rendered picture
 
@@ -77,15 +77,15 @@ def train_tabletop(data: Path | None, out: Path, plan: Plan) -> dict[str, object
             detecting.train_detector(detector, [*filter(None, groups)], stages, plan.steps or detecting.STEPS)
         encoder = ContextEncoder(load_backbone(plan.encoder).to(device), detector, context_fingerprint(plan.encoder))
         scenes = Scenes(see_all(shots, detector, encoder), _kinds(shots), device)
-        teacher: pretraining.Teacher
+        supervision: pretraining.Supervision
         if plan.supervision == "labels":
-            teacher = ByLabels(scenes)
+            supervision = ByLabels(scenes)
         else:
             asked = {} if data is None else read_asked(clevr_folder(data), given)
-            teacher = ByAnswers(scenes, _questions(shots, asked | _generated(rendered, plan.seed), scenes.kinds))
+            supervision = ByAnswers(scenes, _questions(shots, asked | _generated(rendered, plan.seed), scenes.kinds))
         torch.manual_seed(plan.seed)
         steps = plan.steps or pretraining.STEPS
-        concepts = pretraining.pretrain(scenes, teacher, stages, steps, encoder if plan.fine_tune else None)
+        concepts = pretraining.pretrain(scenes, supervision, stages, steps, encoder if plan.fine_tune else None)
         model = _model(concepts, _kinds(given), detector, encoder, plan)
         model = _with_operators(model, concepts, scenes, steps)
         model.write(out)
@@ -102,7 +102,7 @@ def detector_of(name: str) -> TabletopDetector:
 
 
 def _with_operators(model: ModelFolder, concepts: SceneConcepts, scenes: Scenes, steps: int) -> ModelFolder:
-    """The objects' values are as the model sees them, so that no label is needed."""
+    """Train the metaconcept operators on the model's own predictions, so that no labels are needed."""
     with torch.no_grad():
         points, values = concepts.space(scenes.features), concepts.judge(scenes.features)
     return with_attribute_operators(model, points, values, scenes.kinds, min(steps, OPERATOR_STEPS))
@@ -129,7 +129,7 @@ def _generated(splits: Iterable[Sequence[Shot]], seed: int) -> dict[Shot, list[t
 def _questions(
     shots: Sequence[Shot], asked: Mapping[Shot, list[tuple[str, Value]]], kinds: Kinds
 ) -> list[list[Question]]:
-    """Programs are read from the English, so that a file's own are no hidden help. What cannot be read is left out."""
+    """Parse the English, so that the data set's programs are never used. Unparsable questions are dropped."""
     blank = dict.fromkeys(CLEVR_RELATIONS, torch.zeros(0, 0).numpy())
     vocabulary = FactScene(
         [], blank, {kind: tuple(values) for kind, values in kinds.items()}, CLEVR_SYNONYMS
@@ -148,7 +148,7 @@ def _questions(
 def _model(
     concepts: SceneConcepts, known: Kinds, detector: TabletopDetector, encoder: ContextEncoder, plan: Plan
 ) -> ModelFolder:
-    """It has the words of `known`. Those that were rendered for practice stay free for users to teach."""
+    """The model, with only the words of `known`. The practice values are left out, for users to teach."""
     model = _words(known)
     embeddings = {word: vector for word, vector in concepts.embeddings().items() if word in model.words}
     fingerprint = f"{encoder.fingerprint}, tuned {digest(encoder.backbone)}" if plan.fine_tune else encoder.fingerprint
@@ -165,7 +165,7 @@ def _model(
 
 
 def _words(kinds: Mapping[str, Sequence[str]]) -> ModelFolder:
-    """With the synonyms of CLEVR's generator and no looser ones, which would take a name from the user."""
+    """A model with only words. It has just CLEVR's synonyms, since any more would take names from the user."""
     facts = [(value, Relation.VALUE_OF, kind) for kind, values in kinds.items() for value in values]
     words = {word: [*CLEVR_SYNONYMS.get(word, ())] for word in [*(value for value, *_ in facts), *kinds]}
     return ModelFolder({"relations": RELATIONS}, safetensors.numpy.save({}), words, facts, {})

@@ -1,4 +1,4 @@
-"""What the detector and the encoder make of a data set's pictures, and how that lines up with its labels."""
+"""Detected objects and their features, matched to a data set's labels."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,15 +18,15 @@ from blicket.perception.pretrained import digest
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.features import cached
-from blicket.research.tabletop.augmentation import worn
+from blicket.research.tabletop.augmentation import degraded
 
-MATCH = 0.5  # the overlap at which a box has found an object
+MATCH = 0.5  # the least IoU of a match
 
 
 class Seen(NamedTuple):
     shot: Shot
     boxes: Tensor
-    """[objects, 4], as shares of the picture."""
+    """[objects, 4], as fractions of the picture's size."""
     features: Tensor
 
     def labels(self, kinds: Mapping[str, Sequence[str]], relations: Sequence[str]) -> Labels:
@@ -42,7 +42,7 @@ class Seen(NamedTuple):
 
 
 def matches(true: Tensor, found: Tensor) -> Iterator[tuple[int, int]]:
-    """The rows of two lists of boxes that go together, one to one, from the best overlap down."""
+    """Match true and found boxes one to one, greedily by IoU. Yields pairs of row numbers."""
     overlaps = box_iou(true, found)
     while overlaps.numel() and overlaps.max() >= MATCH:
         row, column = divmod(int(overlaps.argmax()), len(found))
@@ -51,12 +51,12 @@ def matches(true: Tensor, found: Tensor) -> Iterator[tuple[int, int]]:
 
 
 def see_all(shots: Sequence[Shot], detector: TabletopDetector, encoder: Encoder) -> list[Seen]:
-    """With the detector's own boxes, so that no label is needed, and concepts are learned on what users will get."""
+    """Detect and encode the objects, with a cache. Using detected boxes needs no labels, and matches real use."""
     contents = {shot: hashlib.sha256(shot.picture.read_bytes()).hexdigest() for shot in shots}
 
     def see(batch: Sequence[Shot]) -> Iterator[np.ndarray]:
         for shot in batch:
-            image = worn(read_picture(shot.picture), np.random.default_rng(int(contents[shot], 16)))
+            image = degraded(read_picture(shot.picture), np.random.default_rng(int(contents[shot], 16)))
             boxes = [thing.box for thing in detector(image)]
             yield np.concatenate([as_shares(boxes, image.size).numpy(), encoder(image, boxes)], 1)
 

@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from blicket.research.checkpoints import Checkpoint
 
 Loss = Callable[[float, np.random.Generator], Tensor]
-"""Takes the share of the stage that is done."""
+"""Its first argument is the fraction of the stage that is done."""
 
 WARM_UP = 0.08  # of the steps
 MAX_GRADIENT = 5
 
 
 class Stages(ExitStack):
-    """Their checkpoints stay until the `with` block ends without an error."""
+    """The stages of one training run. Their checkpoints are kept until the `with` block ends without an error."""
 
     def __init__(self, folder: Path, settings: Mapping[str, object], seed: int) -> None:
         super().__init__()

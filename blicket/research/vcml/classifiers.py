@@ -1,4 +1,4 @@
-"""The baselines that keep no concepts, and answer yes or no from a question's text."""
+"""VCML's end-to-end baselines. They store no concepts, and classify a question's text as yes or no."""
 
 import re
 from abc import abstractmethod
@@ -18,15 +18,15 @@ from blicket.perception.pretrained import fastest_dtype, load_network
 from blicket.research.datasets.episodes import Question
 from blicket.research.features import cached
 from blicket.research.networks import WIDTH, MacCells, Reader, mean, perceptron, stem
-from blicket.research.vcml.domains import Sights
-from blicket.research.vcml.qa_models import Pupil
+from blicket.research.vcml.domains import DomainFeatures
+from blicket.research.vcml.qa_models import QaModel
 from blicket.research.vcml.studies import Study
 
 CHECKPOINT = "google-bert/bert-base-uncased@86b5e0934494bd15c9632b12f734a8a67f723594"
 
 
 def encodings(texts: Sequence[str]) -> Tensor:
-    """[texts, features]: the mean of the last layer."""
+    """[texts, features]: the mean of frozen BERT's last layer."""
 
     def encode(batch: Sequence[str]) -> np.ndarray:
         tokenizer, network = _bert()
@@ -47,7 +47,7 @@ def word_vectors(words: Sequence[str]) -> Tensor:
 
 @cache
 def _bert() -> tuple[Any, Any]:
-    network = load_network("BertModel", CHECKPOINT)  # first, since it explains a hub that cannot be reached
+    network = load_network("BertModel", CHECKPOINT)  # first, since it reports an unreachable hub clearly
     from transformers import AutoTokenizer
 
     name, revision = CHECKPOINT.split("@")
@@ -55,7 +55,7 @@ def _bert() -> tuple[Any, Any]:
     return AutoTokenizer.from_pretrained(name, revision=revision), network.to(device, fastest_dtype(device))
 
 
-class Classifier(Pupil):
+class Classifier(QaModel):
     rate, decay = 0.003, 0.1
 
     @abstractmethod
@@ -72,10 +72,10 @@ class Classifier(Pupil):
 class QuestionType(Classifier):
     """The best guess from the kind of question alone."""
 
-    sees, steps, verbal_in_a_step = False, 50, 256
+    is_visual, steps, verbal_per_step = False, 50, 256
 
-    def __init__(self, sights: Sights, study: Study) -> None:
-        super().__init__(sights, study)
+    def __init__(self, inputs: DomainFeatures, study: Study) -> None:
+        super().__init__(inputs, study)
         self.guess = nn.Parameter(torch.zeros(2))
 
     def logits(self, questions: Sequence[Question]) -> Tensor:
@@ -85,11 +85,11 @@ class QuestionType(Classifier):
 class Gru(Classifier):
     """Language only. A concept's name is one token, with a fixed vector."""
 
-    sees, steps, verbal_in_a_step = False, 300, 128
+    is_visual, steps, verbal_per_step = False, 300, 128
 
-    def __init__(self, sights: Sights, study: Study) -> None:
-        super().__init__(sights, study)
-        names = "|".join(map(re.escape, sorted(sights.domain.meanings, key=len, reverse=True)))
+    def __init__(self, inputs: DomainFeatures, study: Study) -> None:
+        super().__init__(inputs, study)
+        names = "|".join(map(re.escape, sorted(inputs.domain.meanings, key=len, reverse=True)))
         token = re.compile(rf"(?:{names})(?![\w-])|\w+")
         texts = {text: token.findall(text) for text in _texts(study)}
         numbers = {word: n for n, word in enumerate(sorted({word for own in texts.values() for word in own}))}
@@ -116,11 +116,11 @@ class Gru(Classifier):
 class GruCnn(Gru):
     """A scene is the mean of its objects, which is 0 for a question about words."""
 
-    sees, steps, visual_in_a_step, verbal_in_a_step = True, 1000, 192, 64
+    is_visual, steps, visual_per_step, verbal_per_step = True, 1000, 192, 64
 
-    def __init__(self, sights: Sights, study: Study) -> None:
-        super().__init__(sights, study)
-        self._scenes = mean(Nodes.padded(sights.objects))
+    def __init__(self, inputs: DomainFeatures, study: Study) -> None:
+        super().__init__(inputs, study)
+        self._scenes = mean(Nodes.padded(inputs.objects))
 
     def logits(self, questions: Sequence[Question]) -> Tensor:
         scenes = self.jittered(self._scenes[[question.scene for question in questions]])
@@ -128,17 +128,17 @@ class GruCnn(Gru):
         return logits
 
     def _output(self) -> nn.Module:
-        return perceptron(WIDTH + self.sights.objects[0].shape[1], 2)
+        return perceptron(WIDTH + self.inputs.objects[0].shape[1], 2)
 
 
 class Mac(Gru):
-    """It reads from the objects. A question about words has blank ones."""
+    """MAC, with the objects as its knowledge base. A question about words has no objects."""
 
-    sees, steps, visual_in_a_step, verbal_in_a_step = True, 1000, 128, 16
+    is_visual, steps, visual_per_step, verbal_per_step = True, 1000, 128, 16
 
-    def __init__(self, sights: Sights, study: Study) -> None:
-        super().__init__(sights, study)
-        self._objects, self.stem = Nodes.padded(sights.objects), stem(sights.objects[0].shape[1])
+    def __init__(self, inputs: DomainFeatures, study: Study) -> None:
+        super().__init__(inputs, study)
+        self._objects, self.stem = Nodes.padded(inputs.objects), stem(inputs.objects[0].shape[1])
 
     def logits(self, questions: Sequence[Question]) -> Tensor:
         scenes, places = torch.tensor([question.scene for question in questions]).unique(False, True)
@@ -154,10 +154,10 @@ class Mac(Gru):
 class BertOfQuestion(Classifier):
     """Variant I: a perceptron on the encoded question."""
 
-    sees, steps, verbal_in_a_step, rate = False, 300, 128, 0.001
+    is_visual, steps, verbal_per_step, rate = False, 300, 128, 0.001
 
-    def __init__(self, sights: Sights, study: Study) -> None:
-        super().__init__(sights, study)
+    def __init__(self, inputs: DomainFeatures, study: Study) -> None:
+        super().__init__(inputs, study)
         parts = {q.text: self._parts(q) for q in (*study.verbal, *study.test)}
         self._places = {text: place for place, text in enumerate(parts)}
         rows = encodings([part for own in parts.values() for part in own]).view(len(parts), -1)
@@ -184,11 +184,11 @@ def _texts(study: Study) -> list[str]:
 
 
 def _standardised(rows: Tensor, known: int | None = None) -> Tensor:
-    """By the first so many."""
+    """Standardise by the statistics of the first `known` rows, or of all."""
     return (rows - rows[:known].mean(0)) / rows[:known].std(0).mean()
 
 
 def _trimmed(nodes: Nodes, chosen: Tensor) -> Nodes:
-    """Without the padding that none of the chosen needs."""
+    """The chosen rows, with their common padding removed."""
     longest = max(1, int(nodes.present[chosen].sum(1).max()))
     return Nodes(nodes.rows[chosen, :longest], nodes.present[chosen, :longest])

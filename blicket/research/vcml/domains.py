@@ -1,4 +1,4 @@
-"""A data set as VCML sees it: scenes of labelled objects, words for the labels, and facts about the words."""
+"""VCML's data sets: scenes of labelled objects, words for the labels, facts about the words, and frozen features."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -28,8 +28,8 @@ from blicket.research.rendering import cached_shots
 from blicket.research.tabletop.seeing import matches
 
 PARTS = ("train", "val", "test")
-LEAST_PICTURES = 4  # of a concept of GQA
-LEAST_SPECIES = 5  # that have a part
+MIN_PICTURES = 4  # for a GQA concept to be used
+MIN_SPECIES = 5  # that must have a part for it to be used
 
 Pair = tuple[str, str]
 
@@ -48,12 +48,12 @@ class Domain:
     facts: Mapping[str, Mapping[Pair, bool]]
     """For each metaconcept, all pairs of words that can be asked about."""
     unasked: Mapping[str, Collection[int]] = field(default_factory=dict)
-    """The scenes on which no question names a word."""
+    """For each word, the scenes on which no question may name it."""
     slots: Sequence[Sequence[str]] = ()
-    """Where words combine, as in "red cube": those that can stand in each place. The last are nouns."""
+    """If words combine, as in "red cube": the words allowed in each position. The last position has the nouns."""
 
     def synonyms(self) -> list[list[str]]:
-        """The words of each label, its own first."""
+        """The words for each label, starting with the label itself."""
         groups = defaultdict(list)
         for word, label in self.meanings.items():
             groups[label].append(word)
@@ -70,14 +70,14 @@ def clevr_domain(shots: Mapping[str, Sequence[Shot]]) -> Domain:
 
 
 def gqa_domain(folder: Path) -> Domain:
-    """A frequent label also goes by the first of its WordNet synonyms that is no label itself."""
+    """Each frequent label gets one synonym: the first from WordNet that is not itself a label."""
     graphs = [graph for graph in read_scene_graphs(folder) if graph.regions]
     parts = ["test" if is_tested(graph) else "train" if number % 6 else "val" for number, graph in enumerate(graphs)]
     shown = [{label for region in graph.regions for label in region.concepts} for graph in graphs]
     counts = Counter(label for part, own in zip(parts, shown, strict=True) if part == "train" for label in own)
     synonyms, meanings = read_json(folder / "knowledge/gqa_synonym.json"), dict[str, str]()
     taken = set[str]().union(*shown)
-    for label in sorted(label for label, count in counts.items() if count >= LEAST_PICTURES):
+    for label in sorted(label for label, count in counts.items() if count >= MIN_PICTURES):
         free = [word for word in map(str.lower, synonyms.get(label, ())) if word not in taken and word not in meanings]
         meanings |= dict.fromkeys([label, *free[:1]], label)
     facts = _lexical_facts(meanings, read_json(folder / "knowledge/gqa_isinstanceof.json"))
@@ -85,7 +85,7 @@ def gqa_domain(folder: Path) -> Domain:
 
 
 def cub_domain(folder: Path, with_parts: bool = False) -> Domain:
-    """A picture has the parts of its species. Where a species neither has a part nor lacks it, none is asked about."""
+    """A picture has the parts of its species. A part that is unlabelled for a species is not asked about there."""
     corpus = read_cub(folder)
     species = {name: regions[:PICTURES] for name, regions in by_name(corpus.regions).items()}
     taxa = [*dict.fromkeys(taxon for name in species for taxon in lineage(name, corpus.hypernyms))]
@@ -129,56 +129,58 @@ def _meronyms(table: Mapping[str, Mapping[str, Sequence[str]]]) -> dict[Pair, bo
         for name, sides in table.items()
         for truth in (True, False)
         for part in sides[str(truth).lower()]
-        if counts[part] >= LEAST_SPECIES
+        if counts[part] >= MIN_SPECIES
     }
 
 
-class Sights(NamedTuple):
+class DomainFeatures(NamedTuple):
     domain: Domain
     objects: Sequence[Tensor]
-    """[objects, features] of each scene, and then of one without objects: that of the questions about words."""
+    """[objects, features] for each scene. A last, empty scene is used for questions about words."""
     found: Sequence[Mapping[int, int]] = ()
-    """Where a detector gave the objects: which of its scene's true ones each is."""
+    """For each scene, a map from detected objects to true ones. Empty if the boxes are the data set's."""
     noise: float = 1.0
-    """Features are cached, so noise of this size stands in for augmented pictures."""
+    """The standard deviation of feature noise, which replaces image augmentation because features are cached."""
 
 
 @cache
-def see_clevr(data: Path) -> Sights:
-    return _see_tables({part: read_shots(clevr_folder(data), part) for part in PARTS})
+def clevr_features(data: Path) -> DomainFeatures:
+    return _detected_features({part: read_shots(clevr_folder(data), part) for part in PARTS})
 
 
 @cache
-def see_cogent(from_b: int) -> Sights:
-    """Training has split A and so many pictures of split B. The others are of split B."""
+def cogent_features(from_b: int) -> DomainFeatures:
+    """CoGenT. Training has split A and `from_b` pictures of split B. Validation and test are from split B."""
     a, b = (cached_shots(f"cogent-{s}", n, RENDERING_SEED) for s, n in (("a", COGENT_A), ("b", sum(COGENT_B.values()))))
     test = len(b) - COGENT_B["test"]
-    return _see_tables({"train": a + b[:from_b], "val": b[COGENT_B["train"] : test], "test": b[test:]})
+    return _detected_features({"train": a + b[:from_b], "val": b[COGENT_B["train"] : test], "test": b[test:]})
 
 
 @cache
-def see_gqa(data: Path, encoder: str) -> Sights:
-    return _see_boxes(gqa_domain(data / "gqa"), encoder)
+def gqa_features(data: Path, encoder: str) -> DomainFeatures:
+    return _box_features(gqa_domain(data / "gqa"), encoder)
 
 
 @cache
-def see_cub(data: Path, encoder: str, with_parts: bool = False) -> Sights:
-    return _see_boxes(cub_domain(data / "cub", with_parts), encoder)
+def cub_features(data: Path, encoder: str, with_parts: bool = False) -> DomainFeatures:
+    return _box_features(cub_domain(data / "cub", with_parts), encoder)
 
 
-def _see_tables(shots: Mapping[str, Sequence[Shot]]) -> Sights:
+def _detected_features(shots: Mapping[str, Sequence[Shot]]) -> DomainFeatures:
     domain, seen = clevr_domain(shots), see_shots([shot for part in PARTS for shot in shots[part]])
     found = [{box: thing for thing, box in matches(as_shares(s.shot.boxes, (WIDTH, HEIGHT)), s.boxes)} for s in seen]
-    return Sights(domain, _reduced([own.features for own in seen], domain.pools["train"]), found, noise=0.5)
+    return DomainFeatures(domain, _reduced([own.features for own in seen], domain.pools["train"]), found, noise=0.5)
 
 
-def _see_boxes(domain: Domain, encoder: str) -> Sights:
+def _box_features(domain: Domain, encoder: str) -> DomainFeatures:
     features = cached_features([region for scene in domain.scenes for region in scene.regions], encoder, coloured=True)
-    return Sights(domain, _reduced(features.split([len(s.regions) for s in domain.scenes]), domain.pools["train"]))
+    return DomainFeatures(
+        domain, _reduced(features.split([len(s.regions) for s in domain.scenes]), domain.pools["train"])
+    )
 
 
 def _reduced(scenes: Sequence[Tensor], training: Sequence[int]) -> list[Tensor]:
-    """To the principal components of the training scenes' objects. No label has a part in it."""
+    """Project onto the principal components of the training objects, without using labels."""
     known = torch.cat([scenes[number] for number in training])
     mean, spread = known.mean(0), known.std(0) + 1e-3
     _, axes = torch.linalg.eigh(((known - mean) / spread).T.cov())

@@ -1,4 +1,4 @@
-"""What each of VCML's experiments trains on and asks. Validation and testing hold out different words."""
+"""The training and test questions of VCML's experiments. Validation and test hold out different words."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from blicket.research.datasets.tabletop.wording import article
 from blicket.research.vcml.domains import Domain, Pair
 
 NO_SCENE = -1
-QUALIFIED = 0.75  # the share of descriptions that have a second word, where words combine
+QUALIFIED = 0.75  # the share of descriptions with a second word, in domains where words combine
 TEMPLATES = {
     "synonym": "Is {} a synonym of {}?",
     "same_kind": "Do {} and {} describe the same property of objects?",
@@ -26,17 +26,17 @@ Description = tuple[str, ...]
 Item = TypeVar("Item")
 
 TRAINING_QUESTIONS, TEST_QUESTIONS = 100_000, 4000
-TRAINING_PAIRS, TEST_PAIRS = 1000, 500  # at least, of each answer, where there are so many
-HELD_SYNONYMS = 30  # or half of the labels that have one: three, on CLEVR
+TRAINING_PAIRS, TEST_PAIRS = 1000, 500  # the least per answer, if enough pairs exist
+HELD_SYNONYMS = 30  # but at most half of the labels with a synonym, which is three on CLEVR
 FEW_SHOT_SHARE, SHOTS = 91 / 366, 5
 
 
 def visual_questions(
     domain: Domain, part: str, about: Sequence[str], count: int, random: Random, qualifiers: Collection[str] = ()
 ) -> list[Question]:
-    """Up to `count`, shared evenly among the words of `about`. Each "is there" comes with a yes and with a no.
+    """Up to `count` existence questions, divided evenly among the words of `about`.
 
-    In training, a word that holds of every scene is asked about too.
+    Each is asked of a positive and a negative scene. Training also asks about words that have no negative scene.
     """
     objects = defaultdict(set)
     for scene in domain.pools[part]:
@@ -53,12 +53,12 @@ def visual_questions(
         usable = yes and (no or part == "train")
         return [[Question(text, program, n, n in shown) for n in side] for side in (yes, no) if usable and side]
 
-    descriptions = (_described(domain, word, qualifiers, random) for word in _dealt(about, count // 2, random))
+    descriptions = (_described(domain, word, qualifiers, random) for word in _cycled(about, count // 2, random))
     return [random.choice(side) for words in descriptions for side in sides(words)]
 
 
 def word_questions(metaconcept: str, facts: Mapping[Pair, bool], least: int, random: Random) -> list[Question]:
-    """All the true pairs, and as many false ones or `least`. The side that has too few pairs repeats them."""
+    """Balanced questions: one per true pair, or up to `least` of each answer. The smaller side is repeated."""
     yes, no = ([pair for pair, truth in facts.items() if truth == answer] for answer in (True, False))
     count = max(len(yes), min(len(no), least)) if yes and no else 0
     return [
@@ -69,12 +69,12 @@ def word_questions(metaconcept: str, facts: Mapping[Pair, bool], least: int, ran
             facts[pair],
         )
         for side in (yes, no)
-        for pair in _dealt(side, count, random)
+        for pair in _cycled(side, count, random)
     ]
 
 
 def referring_expressions(domain: Domain, part: str, random: Random) -> Iterator[Question]:
-    """For each object that its attributes single out, one of the shortest descriptions that do."""
+    """A shortest unique description of each object that has one."""
     for scene in domain.pools[part]:
         held = [region.concepts for region in domain.scenes[scene].regions]
         for index, own in enumerate(held):
@@ -90,7 +90,7 @@ def referring_expressions(domain: Domain, part: str, random: Random) -> Iterator
                     break
 
 
-def _dealt(items: Sequence[Item], count: int, random: Random) -> Iterable[Item]:
+def _cycled(items: Sequence[Item], count: int, random: Random) -> Iterable[Item]:
     return islice(cycle(random.sample(items, len(items))), count)
 
 
@@ -142,7 +142,7 @@ def biased(domain: Domain, split: str, seed: int) -> Study:
 
 
 def few_shot(domain: Domain, split: str, seed: int) -> Study:
-    """A held-out taxon is named on five of its pictures, and a held-out species has no others in training (4.3.3)."""
+    """Training names a held-out taxon on five pictures, and has no other pictures of a held-out species (4.3.3)."""
     random, words = Random(seed), [*domain.meanings]
     held = _held_out(words, round(FEW_SHOT_SHARE * len(words)), split, random)
     by_species, dropped = ({s: domain.scenes[s].regions[0].name for s in domain.pools["train"]}, set[int]())
@@ -159,7 +159,7 @@ def few_shot(domain: Domain, split: str, seed: int) -> Study:
 
 
 def referring(domain: Domain, split: str, seed: int, questions: int) -> Study:
-    """Training is on so many questions, and on no referring expression (4.3.4)."""
+    """Train on `questions` questions and no referring expression, and test on referring expressions (4.3.4)."""
     random, words = Random(seed), [*domain.meanings]
     return Study(
         visual_questions(domain, "train", words, 2 * questions, random, words)[:questions],
@@ -169,15 +169,15 @@ def referring(domain: Domain, split: str, seed: int, questions: int) -> Study:
 
 
 def generalisation(domain: Domain, split: str, seed: int, metaconcept: str) -> Study:
-    """A third of the words are in no question about words until the test, which pairs them with each other (4.4)."""
+    """Hold a third of the words out of all metaconcept questions, and test on pairs of them (4.4)."""
     random, words, facts = Random(seed), [*domain.meanings], domain.facts[metaconcept]
     first, second, third = _thirds(domain, metaconcept, random)
     taught, held = (first, second) if split == "val" else (first | second, third)
     unasked = dict(domain.unasked)
-    if metaconcept == "meronym":  # a picture's parts are its species', so those would give the test's answers away
+    if metaconcept == "meronym":  # visual questions about a held-out species' parts would leak the test's answers
         scenes = {scene for scene in domain.pools["train"] if domain.scenes[scene].regions[0].name in held}
         unasked |= {part: {*unasked[part], *scenes} for part in held if part in unasked}
-    if metaconcept == "synonym" and not domain.slots:  # as in GQA's own labels, a thing has one of its names
+    if metaconcept == "synonym" and not domain.slots:  # as in GQA's own labels, each scene uses one synonym
         for group in domain.synonyms():
             shown = _showing(domain, group[0])
             unasked |= {word: {*shown} - {*shown[place :: len(group)]} for place, word in enumerate(group)}
@@ -209,7 +209,7 @@ def _beyond_shots(scenes: Sequence[int], random: Random) -> set[int]:
 
 
 def _thirds(domain: Domain, metaconcept: str, random: Random) -> list[set[str]]:
-    """Dealt so that each third has true pairs: synonyms stay together, and a kind's words go round."""
+    """Split the words in three, each with true pairs: synonyms stay together, and a kind is spread over all three."""
     groups = domain.synonyms() if metaconcept == "synonym" else [[word] for word in domain.meanings]
     random.shuffle(groups)
     if metaconcept == "same_kind":

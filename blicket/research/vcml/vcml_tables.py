@@ -16,13 +16,20 @@ from blicket.models.folder import ModelFolder
 from blicket.reasoner import Reasoner
 from blicket.research.falcon.falcon_tables import Plan, Row
 from blicket.research.vcml import classifiers, studies
-from blicket.research.vcml.domains import Domain, Sights, see_clevr, see_cogent, see_cub, see_gqa
-from blicket.research.vcml.qa_models import Nscl, Pupil, RandomStart, Vcml, share_right
+from blicket.research.vcml.domains import (
+    Domain,
+    DomainFeatures,
+    clevr_features,
+    cogent_features,
+    cub_features,
+    gqa_features,
+)
+from blicket.research.vcml.qa_models import Nscl, QaModel, RandomStart, Vcml, share_correct
 from blicket.research.vcml.studies import Study
 
 SEEDS = 4
-PRODUCT = "reasoner"
-PUPILS: dict[str, type[Pupil]] = {
+REASONER = "reasoner"
+MODELS: dict[str, type[QaModel]] = {
     "question-type": classifiers.QuestionType,
     "gru": classifiers.Gru,
     "bert-question": classifiers.BertOfQuestion,
@@ -34,12 +41,12 @@ PUPILS: dict[str, type[Pupil]] = {
     "vcml-random": RandomStart,
 }
 WITH_CONCEPTS = ("nscl", "vcml")
-SEEING = ("gru-cnn", "mac", *WITH_CONCEPTS)
+VISUAL = ("gru-cnn", "mac", *WITH_CONCEPTS)
 
 
 class Setting(NamedTuple):
     name: str
-    see: Callable[[], Sights]
+    load: Callable[[], DomainFeatures]
     study: Callable[[Domain, str, int], Study]
     learners: Sequence[str]
 
@@ -47,35 +54,37 @@ class Setting(NamedTuple):
 def synonyms(plan: Plan) -> list[Setting]:
     """Table 2."""
     return [
-        Setting("clevr", partial(see_clevr, plan.data), studies.zero_shot, (*SEEING, "vcml-random", PRODUCT)),
-        Setting("gqa", partial(see_gqa, plan.data, _encoder(plan, "gqa")), studies.zero_shot, SEEING),
+        Setting("clevr", partial(clevr_features, plan.data), studies.zero_shot, (*VISUAL, "vcml-random", REASONER)),
+        Setting("gqa", partial(gqa_features, plan.data, _encoder(plan, "gqa")), studies.zero_shot, VISUAL),
     ]
 
 
 def biased(plan: Plan) -> list[Setting]:
     """Table 3."""
-    return [Setting(f"cogent-{count}", partial(see_cogent, count), studies.biased, SEEING) for count in (200, 20)]
+    return [Setting(f"cogent-{count}", partial(cogent_features, count), studies.biased, VISUAL) for count in (200, 20)]
 
 
 def few_shot(plan: Plan) -> list[Setting]:
     """Table 4."""
-    return [Setting("cub", partial(see_cub, plan.data, _encoder(plan, "cub")), studies.few_shot, SEEING)]
+    return [Setting("cub", partial(cub_features, plan.data, _encoder(plan, "cub")), studies.few_shot, VISUAL)]
 
 
 def referring(plan: Plan) -> list[Setting]:
     """Table 5."""
-    see = partial(see_clevr, plan.data)
-    return [Setting(f"clevr-{n}k", see, partial(studies.referring, questions=1000 * n), WITH_CONCEPTS) for n in (10, 1)]
+    load = partial(clevr_features, plan.data)
+    return [
+        Setting(f"clevr-{n}k", load, partial(studies.referring, questions=1000 * n), WITH_CONCEPTS) for n in (10, 1)
+    ]
 
 
 def generalisation(plan: Plan) -> list[Setting]:
     """Table 6."""
-    clevr, gqa = partial(see_clevr, plan.data), partial(see_gqa, plan.data, _encoder(plan, "gqa"))
-    cub = partial(see_cub, plan.data, _encoder(plan, "cub"))
-    learners = [name for name in PUPILS if name not in ("mac", "vcml-random")]
+    clevr, gqa = partial(clevr_features, plan.data), partial(gqa_features, plan.data, _encoder(plan, "gqa"))
+    cub = partial(cub_features, plan.data, _encoder(plan, "cub"))
+    learners = [name for name in MODELS if name not in ("mac", "vcml-random")]
     return [
-        Setting(f"{data} {metaconcept}", see, partial(studies.generalisation, metaconcept=metaconcept), learners)
-        for data, metaconcept, see in (
+        Setting(f"{data} {metaconcept}", load, partial(studies.generalisation, metaconcept=metaconcept), learners)
+        for data, metaconcept, load in (
             ("clevr", "synonym", clevr),
             ("clevr", "same_kind", clevr),
             ("gqa", "synonym", gqa),
@@ -90,24 +99,24 @@ def table(settings: Callable[[Plan], list[Setting]], plan: Plan) -> list[Row]:
     own = settings(plan)
     learners = dict(plan.cells([*dict.fromkeys(name for setting in own for name in setting.learners)]))
     if plan.encoder and settings in (biased, referring):
-        plan.sources("clevr")  # which refuses it
+        plan.sources("clevr")  # raises, since CLEVR takes no encoder
     return [row for setting in own for row in rows(setting, [n for n in setting.learners if n in learners], plan)]
 
 
 def rows(setting: Setting, learners: Sequence[str], plan: Plan) -> list[Row]:
-    """Each learner with the questions about words, and without them if it has pictures to learn from."""
+    """One row per learner trained with metaconcept questions, and one without if it can learn from pictures."""
     if not learners:
         return []
-    sights = setting.see()
-    cells = [(name, told) for name in learners for told in (True, False) if told or name in (*SEEING, PRODUCT)]
-    marks: dict[tuple[str, bool], list[float]] = {cell: [] for cell in cells}
+    inputs = setting.load()
+    cells = [(name, told) for name in learners for told in (True, False) if told or name in (*VISUAL, REASONER)]
+    scores: dict[tuple[str, bool], list[float]] = {cell: [] for cell in cells}
     for seed in plan.seeds:
-        study = setting.study(sights.domain, plan.split, seed)
+        study = setting.study(inputs.domain, plan.split, seed)
         if not (study.visual and study.verbal and study.test):
             raise BlicketError(f"{plan.data} has too few pictures or words for the questions of {setting.name}.")
         for name, told in cells:
             given = study if told else study._replace(verbal=[])
-            marks[name, told].append(100 * _accuracy(name, sights, given, plan.steps, seed))
+            scores[name, told].append(100 * _accuracy(name, inputs, given, plan.steps, seed))
     return [
         {
             "data": setting.name,
@@ -115,9 +124,9 @@ def rows(setting: Setting, learners: Sequence[str], plan: Plan) -> list[Row]:
             "word_questions": told,
             "accuracy": round(statistics.fmean(own), 2),
             "deviation": round(statistics.stdev(own), 2) if own[1:] else None,
-            "by_seed": [round(mark, 2) for mark in own],
+            "by_seed": [round(score, 2) for score in own],
         }
-        for (name, told), own in marks.items()
+        for (name, told), own in scores.items()
     ]
 
 
@@ -130,13 +139,13 @@ TABLES: dict[str, Callable[[Plan], list[Row]]] = {
 }
 
 
-def _accuracy(learner: str, sights: Sights, study: Study, steps: int | None, seed: int) -> float:
-    if learner == PRODUCT:
-        return taught_accuracy(sights.domain, study)
+def _accuracy(learner: str, inputs: DomainFeatures, study: Study, steps: int | None, seed: int) -> float:
+    if learner == REASONER:
+        return taught_accuracy(inputs.domain, study)
     torch.manual_seed(seed)
-    pupil = PUPILS[learner](sights, study)
-    pupil.learn(study, steps, seed)
-    return pupil.accuracy(study.test)
+    qa_model = MODELS[learner](inputs, study)
+    qa_model.learn(study, steps, seed)
+    return qa_model.accuracy(study.test)
 
 
 def _encoder(plan: Plan, data: str) -> str:
@@ -144,7 +153,10 @@ def _encoder(plan: Plan, data: str) -> str:
 
 
 def taught_accuracy(domain: Domain, study: Study) -> float:
-    """Of `tabletop` without the held-out words, from English and pictures. A refused question counts as wrong."""
+    """Zero-shot synonyms as a user gets them: one sentence to a `Reasoner`, and no training.
+
+    The model is `tabletop` without the held-out words. A refused question counts as wrong.
+    """
     model = ModelFolder.read("tabletop")
     words = {word: [label for label in labels if label not in study.held_out] for word, labels in model.words.items()}
     with tempfile.TemporaryDirectory() as folder:
@@ -155,4 +167,4 @@ def taught_accuracy(domain: Domain, study: Study) -> float:
             asked = sorted({question.scene for question in study.test})
             scenes = {n: reasoner.see(domain.scenes[n].regions[0].picture) for n in progress(asked, "Seeing")}
             answers = reasoner.ask_many((question.text, scenes[question.scene]) for question in study.test)
-    return share_right(study.test, [answer.value for answer in answers])
+    return share_correct(study.test, [answer.value for answer in answers])

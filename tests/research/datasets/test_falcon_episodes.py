@@ -15,7 +15,7 @@ from blicket.research.datasets.cub import read_cub
 from blicket.research.datasets.episodes import SPLITS, ClevrTask, CubTask, GqaTask
 from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.tabletop.shots import read_shots
-from blicket.research.falcon.task_features import Seen
+from blicket.research.falcon.task_features import TaskFeatures
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +30,6 @@ def tasks(data):
     }
 
 
-def questions(episode):
-    return [question for own in episode.questions.values() for question in own]
-
-
 @pytest.mark.parametrize("name", ["cub", "fewer", "gqa", "clevr"])
 def test_nothing_leaks(tasks, name):
     task = tasks[name]
@@ -43,23 +39,25 @@ def test_nothing_leaks(tasks, name):
     for split, own in episodes.items():
         assert len(own) >= len(task.splits[split]) / 3
         for episode in own:
-            programs = [episode.referent, *(question.program for question in questions(episode))]
+            programs = [episode.referent, *(question.program for question in episode.all_questions)]
             words = {step.word for program in programs for step in steps(program)}
-            words.update(*episode.relatives.values(), (question.answer for question in questions(episode)))
+            words.update(*episode.relatives.values(), (question.answer for question in episode.all_questions))
             assert words & new <= {episode.concept}
             assert episode.concept not in {step.word for step in steps(episode.referent)}
-            assert episode.scene not in {question.scene for question in questions(episode)}
+            assert episode.scene not in {question.scene for question in episode.all_questions}
             if split == "base":
-                assert {episode.scene, *(question.scene for question in questions(episode))} <= {*task.training}
+                assert {episode.scene, *(question.scene for question in episode.all_questions)} <= {*task.training}
 
-    seen = Seen(task, task.scenes, torch.zeros(sum(len(scene.regions) for scene in task.scenes), 0), task.training)
+    seen = TaskFeatures(
+        task, task.scenes, torch.zeros(sum(len(scene.regions) for scene in task.scenes), 0), task.training
+    )
     assert len(seen.labels) == len(task.splits["base"])
     assert not seen.labels[:, ~seen.trained].any()
     if name != "gqa":  # whose photographs are too few to part with their examples
-        assert not {e.scene for own in episodes["test"] for e in (own, *questions(own))} & {*task.training}
+        assert not {e.scene for own in episodes["test"] for e in (own, *own.all_questions)} & {*task.training}
     if isinstance(task, CubTask):
         assert not any(task.regions[number].concepts & new for number in task.training)
-        tuned = (task.regions[e.scene] for own in episodes["val"] for e in (own, *questions(own)))
+        tuned = (task.regions[e.scene] for own in episodes["val"] for e in (own, *own.all_questions))
         assert not any(region.name in task.splits["test"] for region in tuned)
 
 
@@ -70,7 +68,7 @@ def test_clevrs_four_splits_test_every_colour_and_shape():
 
 def test_the_bundled_models_train_on_nothing_that_they_are_asked_about(tasks, data):
     task, birds, photos = tasks["cub"], photo_recipes.birds(data), photo_recipes.photos(data)
-    asked = {task.regions[q.scene] for episode in task.episodes("test", 0) for q in questions(episode)}
+    asked = {task.regions[q.scene] for episode in task.episodes("test", 0) for q in episode.all_questions}
     assert not asked & {*birds.training}
     assert {region.name for region in birds.training} <= {"", *task.splits["base"]}
     assert {region.name for region in photos.training} <= {*photos.corpus.splits["base"]}
@@ -79,7 +77,7 @@ def test_the_bundled_models_train_on_nothing_that_they_are_asked_about(tasks, da
 def test_cubs_sentences_and_wrong_answers(tasks):
     task, name = tasks["cub"], "Yellow throated Vireo"
     episode = task.episode(name, Random(0), task.splits["base"])
-    assert (episode.lesson, questions(episode)[0].text) == (f"There is a {name}.", f"Is there a {name}?")
+    assert (episode.lesson, episode.all_questions[0].text) == (f"There is a {name}.", f"Is there a {name}?")
     assert re.fullmatch(rf"([\w ]+ Vireo, )+{name} are a kind of Vireo\.", task.supplement(episode))
     assert task.supplement(episode.keeping(0, Random(0))) == ""
     for episode in task.episodes("test", 0, 1):
@@ -97,7 +95,7 @@ def test_clevrs_sentences_are_read_and_answered_by_the_product(tasks, reasoner):
     task = tasks["clevr"]
     for episode in task.biased_episodes("test", 0, 1):
         scenes = [Scene.from_clevr(shot.record) for shot in task.shots]
-        own = questions(episode)[::10]
+        own = episode.all_questions[::10]
         assert [a.value for a in reasoner.ask_many((q.text, scenes[q.scene]) for q in own)] == [q.answer for q in own]
         shape, color = (
             reasoner.ask(f"Query({episode.referent}, {k})", scenes[episode.scene]).value for k in ("shape", "color")
@@ -113,7 +111,7 @@ def test_gqas_wrong_answers_are_of_the_same_kind(tasks):
     task = tasks["gqa"]
     episode = task.episode("green", Random(0), task.splits["base"])
     assert task.supplement(episode).endswith("yellow, green describes the same property of an object.")
-    for question in questions(episode):
+    for question in episode.all_questions:
         words = {step.word for step in steps(question.program)} - {None, "green"}
         (thing,) = (region for region in task.scenes[question.scene].regions if region.concepts >= words)
         assert ("green" in thing.concepts) == question.answer

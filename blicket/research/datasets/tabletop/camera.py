@@ -19,11 +19,11 @@ class Camera(NamedTuple):
 
     @staticmethod
     def of(things: Sequence[Thing]) -> "Camera":
-        """Official scenes do not say where it stood, but their objects' `pixel_coords` do: Gauss-Newton finds it."""
+        """Recover the camera's position by Gauss-Newton from the objects' `pixel_coords`. CLEVR does not record it."""
         points, seen = (
             np.array([thing[key] for thing in things]).reshape(-1, 3) for key in ("3d_coords", "pixel_coords")
         )
-        weights, nudge, position = np.array([1, 1, 50]), 1e-4, HOME  # depths are not rounded, as pixels are
+        weights, nudge, position = np.array([1, 1, 50]), 1e-4, HOME  # depths are exact, but pixels are rounded
 
         def errors(position: np.ndarray) -> np.ndarray:
             return np.asarray(((Camera(position).project(points) - seen) * weights).ravel())
@@ -34,7 +34,7 @@ class Camera(NamedTuple):
         return Camera(position)
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """[points, 3] to their columns, rows and depths."""
+        """Project [points, 3] in the world to [points, 3] of column, row and depth."""
         forward = -self.position / np.linalg.norm(self.position)
         right = np.cross(forward, (0, 0, 1))
         right /= np.linalg.norm(right)
@@ -42,14 +42,14 @@ class Camera(NamedTuple):
         return np.stack([WIDTH / 2 + FOCAL_LENGTH * x / depth, HEIGHT / 2 + FOCAL_LENGTH * y / depth, depth], -1)
 
     def box(self, thing: Thing) -> list[float]:
-        """(x0, y0, x1, y1) of the whole object, with what others hide, cut to the picture."""
+        """The object's box (x0, y0, x1, y1), including occluded parts, clipped to the picture."""
         pixels = self.project(placed(thing))[:, :2]
         corners: list[float] = np.clip([pixels.min(0), pixels.max(0)], 0, (WIDTH, HEIGHT)).round(1).ravel().tolist()
         return corners
 
     def mask(self, things: Sequence[Thing]) -> np.ndarray:
-        """[rows, columns]: the number of the object that is seen, from 1, and 0 for the table."""
-        image = Image.new("L", (2 * WIDTH, 2 * HEIGHT))  # at twice the size, since the pen covers a polygon's edge
+        """[rows, columns]: the number of the visible object, counted from 1, or 0 for the table."""
+        image = Image.new("L", (2 * WIDTH, 2 * HEIGHT))  # double size, since polygons are drawn with their edges
         pen = ImageDraw.Draw(image)
         distances = [np.linalg.norm((thing["3d_coords"] - self.position)[:2]) for thing in things]
         for number in np.argsort(distances)[::-1].tolist():

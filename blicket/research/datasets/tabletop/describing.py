@@ -1,4 +1,4 @@
-"""Random phrases about one scene, in which every "the" is unique and every link is needed."""
+"""Random phrases and referring expressions for a scene. Each "the" fits one object, and no relation is redundant."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
@@ -13,9 +13,9 @@ from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.datasets.tabletop.wording import Wording
 
 WORD_ORDER = ("size", "color", "material", "shape")
-MISFITS = 0.4  # the share of plain groups with a word swapped, so that some are empty by one word only
-DRAWS = 100  # of one form for one object
-PATIENCE = 20  # objects in a row that give nothing new, before a scene is left
+NEAR_MISSES = 0.4  # the share of plain phrases that get one word swapped, to make near misses
+DRAWS = 100  # attempts for one form and one object
+PATIENCE = 20  # failures in a row before moving to the next scene
 
 
 class Form(Enum):
@@ -39,7 +39,7 @@ ANCHORS = {
 
 
 class DeadEnd(Exception):
-    """The choices so far allow no phrase. Others may."""
+    """The random choices so far allow no phrase, so the caller should sample again."""
 
 
 class _Naming(NamedTuple):
@@ -48,7 +48,7 @@ class _Naming(NamedTuple):
     members: int
 
 
-class _Tie(NamedTuple):
+class _Constraint(NamedTuple):
     name: str
     anchor: int
     members: int
@@ -64,8 +64,11 @@ def checked_kinds(kinds: Kinds) -> dict[str, list[str]]:
 
 
 class Describer:
-    """It uses the words of `kinds` alone. `taken` holds the objects that a sentence has spoken of already: to come
-    back to one would go in a circle, or give its attributes away."""
+    """Samples phrases about a scene, using only the words of `kinds`.
+
+    The argument `taken` holds the objects that the sentence has already mentioned. Mentioning one again would be
+    circular, or would give its attributes away.
+    """
 
     def __init__(self, scene: Bitsets, kinds: Kinds, random: Random) -> None:
         self._scene, self._kinds, self._random = scene, kinds, random
@@ -73,7 +76,7 @@ class Describer:
         self._namings = [self._all_namings(thing) for thing in scene.objects]
 
     def pick(self, taken: set[int], attribute: str = "") -> int:
-        """Take another object, whose value of the attribute is a known word."""
+        """Choose an unmentioned object. With `attribute`, its value of that must be a known word."""
         free = [index for index in range(len(self._namings)) if index not in taken]
         if not free:
             raise DeadEnd
@@ -85,22 +88,22 @@ class Describer:
 
     def one(self, index: int, form: Form, taken: set[int], unsaid: str = "") -> Phrase:
         """A phrase that fits this object alone, and does not state the attribute `unsaid`."""
-        ties = [self._tie(form, taken, unsaid, index) for _ in ANCHORS[form]]
-        scope = self._scope(ties)
+        constraints = [self._constraint(form, taken, unsaid, index) for _ in ANCHORS[form]]
+        scope = self._scope(constraints)
         namings = [naming for naming in self._namings[index] if naming.members & scope == 1 << index]
-        return self._phrase(namings, ties, form, taken, unsaid)
+        return self._phrase(namings, constraints, form, taken, unsaid)
 
     def group(self, form: Form, taken: set[int]) -> Phrase:
         """A phrase that fits any number of objects."""
-        ties = [self._tie(form, taken) for _ in ANCHORS[form]]
-        phrase = self._phrase(self._namings[self.pick(set())], ties, form, taken)
-        if ties or not phrase.words or self._random.random() > MISFITS:
+        constraints = [self._constraint(form, taken) for _ in ANCHORS[form]]
+        phrase = self._phrase(self._namings[self.pick(set())], constraints, form, taken)
+        if constraints or not phrase.words or self._random.random() > NEAR_MISSES:
             return phrase
         swapped, _ = self._random.choice(phrase.words)
         value = self._random.choice(self._kinds[swapped])
         return Phrase(tuple((swapped, value) if word[0] == swapped else word for word in phrase.words))
 
-    def _tie(self, form: Form, taken: set[int], unsaid: str = "", member: int | None = None) -> _Tie:
+    def _constraint(self, form: Form, taken: set[int], unsaid: str = "", member: int | None = None) -> _Constraint:
         anchor, linked = self.pick(taken), self._scene.linked
         names = self._relations
         if form is ALIKE:
@@ -110,31 +113,37 @@ class Describer:
         if not names:
             raise DeadEnd
         name = self._random.choice(names)
-        return _Tie(name, anchor, linked[name][anchor])
+        return _Constraint(name, anchor, linked[name][anchor])
 
     def _phrase(
-        self, namings: list[_Naming], ties: list[_Tie], form: Form, taken: set[int], unsaid: str = ""
+        self, namings: list[_Naming], constraints: list[_Constraint], form: Form, taken: set[int], unsaid: str = ""
     ) -> Phrase:
         if unsaid:
             namings = [naming for naming in namings if unsaid not in naming.attributes]
-        for tie in ties:
-            # A link is needed if it rules out an object that all else lets through. Any link rules out its anchor.
-            ruled_out = self._scope([other for other in ties if other is not tie]) & ~tie.members & ~(1 << tie.anchor)
-            namings = [naming for naming in namings if naming.members & ruled_out and tie.name not in naming.attributes]
+        for constraint in constraints:
+            # A link must exclude an object that the rest of the phrase admits. Its own anchor does not count.
+            ruled_out = (
+                self._scope([other for other in constraints if other is not constraint])
+                & ~constraint.members
+                & ~(1 << constraint.anchor)
+            )
+            namings = [
+                naming for naming in namings if naming.members & ruled_out and constraint.name not in naming.attributes
+            ]
         if not namings:
             raise DeadEnd
-        # The shorter of two, since each word of a long phrase tells a learner little.
+        # Take the shorter of two samples, since each word of a long phrase tells a learner little.
         words = min(self._random.choice(namings).words, self._random.choice(namings).words, key=len)
         links = [
             Link(name, self.one(anchor, inner, taken, name if form is ALIKE else ""))
-            for (name, anchor, _), inner in zip(ties, ANCHORS[form], strict=True)
+            for (name, anchor, _), inner in zip(constraints, ANCHORS[form], strict=True)
         ]
         return Phrase(words, tuple(links))
 
-    def _scope(self, ties: list[_Tie]) -> int:
+    def _scope(self, constraints: list[_Constraint]) -> int:
         scope = self._scene.everything
-        for tie in ties:
-            scope &= tie.members
+        for constraint in constraints:
+            scope &= constraint.members
         return scope
 
     def _knows(self, index: int, attribute: str) -> bool:
@@ -157,7 +166,7 @@ SHARES = {PLAIN: 35, ONE_HOP: 35, BOTH: 10, ALIKE: 10, TWO_HOPS: 10}  # percenta
 
 class Expression(NamedTuple):
     picture: str
-    """Its file's name."""
+    """The picture's file name."""
     text: str
     program: Program
     """It gives a set of one object."""
@@ -180,7 +189,7 @@ def refer(scene: Mapping[str, Any], index: int, kinds: Kinds, random: Random) ->
 def referring_expressions(
     scenes: Iterable[Mapping[str, Any]], kinds: Kinds, per_scene: int, seed: int
 ) -> Iterator[Expression]:
-    """`per_scene` different ones of all forms for each CLEVR scene, or fewer where the scene allows no more."""
+    """Up to `per_scene` distinct referring expressions for each CLEVR scene, of all forms."""
     if per_scene < 0:
         raise BlicketError(f"The number of expressions for each scene cannot be {per_scene}.")
     known, random = checked_kinds(kinds), Random(seed)

@@ -12,12 +12,12 @@ from blicket.research.datasets.tabletop.vocabulary import RADII, Split
 Record = dict[str, Any]
 
 OBJECTS = (3, 10)
-TABLE = 3  # half its side
+TABLE = 3  # half the side of the table
 CAMERA_JITTER = 0.5
 GAP = 0.25  # between two objects
 MARGIN = 0.4  # between two centres in each direction, so that no relation is in doubt
-MIN_PIXELS = 200  # of each object that must be seen
-TRIES = 50  # to place an object, before the scene is begun again
+MIN_PIXELS = 200  # the least visible area of an object
+TRIES = 50  # attempts to place an object before the scene is restarted
 RIGHT, BEHIND = np.array([0.6563, 0.7545, 0]), np.array([-0.7545, 0.6563, 0])
 DIRECTIONS = {"left": -RIGHT, "right": RIGHT, "front": -BEHIND, "behind": BEHIND}
 
@@ -32,7 +32,7 @@ def random_scene(split: Split, draw: Random) -> Record:
 
 
 def described(things: list[Record], camera: Camera) -> Record:
-    """The record of objects that have their attributes, `3d_coords` and `rotation`."""
+    """Complete a scene record. The objects must have their attributes, `3d_coords` and `rotation`."""
     centres = np.array([thing["3d_coords"] for thing in things]).reshape(-1, 3)
     objects = [
         thing | {"pixel_coords": [round(x), round(y), depth], "box": camera.box(thing)}

@@ -1,4 +1,4 @@
-"""What a generated question says, apart from its English, and that as CLEVR's steps."""
+"""The structure of a generated question, its CLEVR program, and its fast evaluation on a scene."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ class _NotOne(Exception):
 
 @dataclass(frozen=True)
 class Bitsets:
-    """Bit i of a set stands for object i."""
+    """A scene's facts as bit sets, on which a query takes microseconds. Bit i stands for object i."""
 
     objects: list[Mapping[str, str]]
     holds: dict[Word, int]
@@ -126,7 +126,7 @@ class Bitsets:
         return (1 << len(self.objects)) - 1
 
     def supposing(self, word: Word, members: int) -> Bitsets:
-        """As the scene seems to someone who takes the word to pick out these objects."""
+        """A copy of the scene in which the word applies to exactly these objects."""
         return replace(self, holds=self.holds | {word: members})
 
     def members(self, phrase: Phrase) -> int:
@@ -138,7 +138,7 @@ class Bitsets:
         return members
 
     def answer(self, query: Query) -> Value:
-        """None where the query presumes what is not so."""
+        """The answer, or None if a "the" in the query does not fit exactly one object."""
         function, phrases, attribute = query
         try:
             if attribute:

@@ -26,21 +26,23 @@ from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.datasets.tabletop.wording import Wording
 
 Groups = Mapping[Hashable, int]
-"""The groups that a question is in. In each, how many of the commonest answers must stay level."""
+"""For each group that a question belongs to: how many of its most frequent answers must be equally frequent."""
 
-# Percentages of all questions. A curriculum starts from the plain ones, so they are a third.
+# Percentages of all questions. A third are plain, because the curriculum starts from those.
 OF_ONE_PHRASE = {PLAIN: 34, ONE_HOP: 14, TWO_HOPS: 7, THREE_HOPS: 4, ALIKE: 10, BOTH: 6}
 OF_TWO_PHRASES = {(PLAIN, PLAIN): 4.5, (PLAIN, ONE_HOP): 1.5, (ONE_HOP, PLAIN): 1.5, (ONE_HOP, ONE_HOP): 0.8}
 
 Record = Mapping[str, Any]
 PICTURE_KEYS = ("split", "image_index", "image_filename")
-DRAWS = 40  # of one family, before another is tried
-DRAWS_ABOUT = 150  # few draws happen to name a given word
-PATIENCE = 20  # families in a row that give nothing, before a scene is left
+DRAWS = 40  # attempts with one family before another is tried
+DRAWS_ABOUT = 150  # the same with `about`, since few samples name a given word
+PATIENCE = 20  # failed families in a row before moving to the next scene
 
 
 class Balance:
-    """Not all answers are kept level, since one that the scenes seldom allow would hold up its whole group.
+    """Balances answers by rejection sampling.
+
+    Only the most frequent answers are balanced, since waiting for a rare one would stall its whole group.
 
     >>> balance = Balance()
     >>> [balance.admit(answer, {"exist": 2}) for answer in (True, True, False, True)]
@@ -51,7 +53,7 @@ class Balance:
         self._tallies: defaultdict[Hashable, Counter[Value]] = defaultdict(Counter)
 
     def admit(self, answer: Value, groups: Groups) -> bool:
-        """Count the answer, unless it is ahead in one of the groups."""
+        """Accept and count the answer, unless it is already too frequent in one of the groups."""
         for group, level in groups.items():
             tally = self._tallies[group]
             if (own := tally[answer]) and sum(count >= own for count in tally.values()) < level:
@@ -75,7 +77,7 @@ class Family(NamedTuple):
             phrases = [describer.one(index, form, taken, self.attribute) for index, form in subjects]
             return Query(self.function, tuple(phrases), self.attribute)
         phrases = [describer.group(form, taken) for form in self.forms]
-        # The words alone settle "is there a thing", and "more red cubes than cubes".
+        # Reject questions that need no picture, such as "is there a thing" or "more red cubes than cubes".
         if self.function == "exist" and phrases[0] == ((), ()):
             raise DeadEnd
         for wide, narrow in (phrases, phrases[::-1]) if phrases[1:] else ():
@@ -106,10 +108,10 @@ FAMILIES = [
 def generate_questions(
     scenes: Iterable[Record], kinds: Kinds, per_scene: int, seed: int, about: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    """`per_scene` different questions about each CLEVR scene, or fewer where the scene or the balance allows no more.
+    """Up to `per_scene` distinct questions about each CLEVR scene.
 
-    Only words of `kinds` are named or are answers. With `about`, which need not be in `kinds`, every answer turns on
-    that word.
+    Questions and answers use only the words of `kinds`. With `about`, every answer depends on the meaning of that
+    word, which need not be in `kinds`.
     """
     if per_scene < 0:
         raise BlicketError(f"The number of questions for each scene cannot be {per_scene}.")
@@ -121,12 +123,12 @@ def generate_questions(
             known.setdefault(attribute, []).append(about)
         word = attribute, about
     random, numbers = Random(seed), count()
-    asker, wording = _Asker(known, word, random), Wording(known, random)
+    generator, wording = _QueryGenerator(known, word, random), Wording(known, random)
     for record in scenes:
         scene = Bitsets.from_clevr(record)
         if lacking := [key for key in PICTURE_KEYS if key not in record]:
             raise BlicketError(f'A scene has no "{lacking[0]}", which its questions need to name their picture.')
-        for query, (family, answer) in asker.ask(scene, per_scene).items():
+        for query, (family, answer) in generator.ask(scene, per_scene).items():
             yield {key: record[key] for key in PICTURE_KEYS} | {
                 "question_index": next(numbers),
                 "question_family_index": family,
@@ -146,8 +148,8 @@ def _attribute_in(scenes: Iterable[Record], word: str) -> tuple[str, Iterator[Re
     raise BlicketError(f'No question can be about "{word}": no object in the scenes has that value.')
 
 
-class _Asker:
-    """Keeps the balance from one scene to the next."""
+class _QueryGenerator:
+    """Generates queries, and keeps their answers balanced across scenes."""
 
     def __init__(self, kinds: Kinds, about: Word | None, random: Random) -> None:
         self._kinds, self._about, self._random, self._balance = kinds, about, random, Balance()
@@ -164,7 +166,7 @@ class _Asker:
             failures += 1
             for query in self._draws(FAMILIES[index], describer):
                 answer = scene.answer(query)
-                fits = query not in asked and (not self._about or self._turns_on(self._about, scene, query, answer))
+                fits = query not in asked and (not self._about or self._depends_on(self._about, scene, query, answer))
                 if fits and self._balance.admit(answer, self._groups(index, query)):
                     asked[query], failures = (index, answer), 0
                     break
@@ -177,9 +179,12 @@ class _Asker:
             except DeadEnd:
                 continue
 
-    def _turns_on(self, word: Word, scene: Bitsets, query: Query, answer: Value) -> bool:
-        """Whether the answer is wrong for one who takes the word for some sibling, and for one who takes it to hold
-        of everything or of nothing. Of those two one is enough, since no "is there" is changed by both."""
+    def _depends_on(self, word: Word, scene: Bitsets, query: Query, answer: Value) -> bool:
+        """Whether the answer depends on what the word means.
+
+        It must change if the word is confused with some sibling. It must also change if the word applies to everything
+        or if it applies to nothing. One of those two is enough, since no "is there" question is changed by both.
+        """
         attribute, value = word
         places = _places(word, query)
         if len(places) != 1:
@@ -196,14 +201,17 @@ class _Asker:
     def _groups(self, index: int, query: Query) -> Groups:
         function, forms, attribute, _ = FAMILIES[index]
         if function == "query":
-            # "What color is the cube?" turns on a color only by having it as its answer, so it is pooled with those
-            # that name the color, where it is one answer of many.
+            # "What color is the cube?" depends on a color only when that color is the answer. So it is balanced
+            # together with the other color questions, where that is one answer among many.
             pooled = self._about and self._about[0] == attribute
             return {attribute if pooled else index: len(self._kinds[attribute]) // 2 + 1}
         level = 2 if function != "count" else 4 if forms == (PLAIN,) and not self._about else 3
-        # Within a family, a long description would still betray a "no", and so might the place of the word.
-        look = *(len(phrase.words) for phrase in query.phrases), *(_places(self._about, query) if self._about else ())
-        return {index: level, (index, look): 2}
+        # Also balance by phrase length and by the word's position, either of which could give the answer away.
+        surface_form = (
+            *(len(phrase.words) for phrase in query.phrases),
+            *(_places(self._about, query) if self._about else ()),
+        )
+        return {index: level, (index, surface_form): 2}
 
 
 def _places(word: Word, query: Query) -> list[int]:

@@ -20,12 +20,12 @@ LAMPS = [
 ]
 LAMP_JITTER = 1
 SUN = (-11.66, 6.63, -25.82)
-DAYLIGHT, SKY = 0.175, (0.01, 0.05)  # the sun's and the sky's light on the table, and the sky's part of it
+DAYLIGHT, SKY = 0.175, (0.01, 0.05)  # the total light of sun and sky on the table; the range of the sky's part
 SUNLIGHT = math.pi * math.hypot(*SUN) / -SUN[2]  # the irradiance that lights the table as a sky of 1 does
-# Samples for each pixel. The table is smooth, so it gets few and is blurred.
+# Samples per pixel. The table is smooth, so it gets few and is blurred.
 TABLE_SAMPLES, OBJECT_SAMPLES = 4, 16
-NOISE = (14, 40)  # grey levels off the median: what is nearer is noise, and what is farther is detail
-RIM = 3  # pixels round an object, which are rendered with it
+NOISE = (14, 40)  # grey levels from the median: below the first is noise, above the second is detail
+RIM = 3  # pixels around an object that are rendered at its quality
 
 
 def render(things: Sequence[Thing], draw: Random) -> Image.Image:
@@ -47,7 +47,7 @@ def render(things: Sequence[Thing], draw: Random) -> Image.Image:
 
 
 def _denoised(picture: Image.Image, objects: np.ndarray) -> Image.Image:
-    """A median, but for glints and corners. Both materials are treated alike, or noise would give metal away."""
+    """A median filter that keeps highlights and corners. It treats both materials alike, or noise would mark metal."""
     median = picture.filter(ImageFilter.MedianFilter(5))
     difference = np.asarray(ImageChops.difference(picture, median)).max(-1)
     detail = np.clip((difference.astype(float) - NOISE[0]) / np.ptp(NOISE), 0, 1)
@@ -94,7 +94,7 @@ def _table(mi: Any) -> dict[str, Any]:
 def _lights(mi: Any, draw: Random) -> list[dict[str, Any]]:
     sky = draw.uniform(*SKY)
     lights: list[dict[str, Any]] = [
-        {"type": "constant", "radiance": _rgb(sky), "sampling_weight": 0},  # rays find it by themselves
+        {"type": "constant", "radiance": _rgb(sky), "sampling_weight": 0},  # reached by rays, never sampled
         {"type": "directional", "direction": SUN, "irradiance": _rgb(SUNLIGHT * (DAYLIGHT - sky))},
     ]
     for position, target, intensity in LAMPS:
@@ -107,7 +107,7 @@ def _lights(mi: Any, draw: Random) -> list[dict[str, Any]]:
 
 
 def _solid(mi: Any, thing: Thing, draw: Random) -> Any:
-    """Surfaces vary round CLEVR's own, so that what is learned does not hang on the difference."""
+    """An object's mesh. Materials vary around CLEVR's, so that a model does not overfit to this renderer."""
     color = np.divide(COLORS[thing["color"]], 255)
     if thing["material"] == "metal":
         surface = {

@@ -28,14 +28,14 @@ class Shot:
 
     @cached_property
     def boxes(self) -> list[list[float]]:
-        """Official scenes have neither boxes nor masks, but both follow from where the objects are."""
+        """Computed from the objects' positions, since official scenes have no boxes."""
         return [*map(Camera.of(self.objects).box, self.objects)]
 
     def mask(self) -> np.ndarray:
         return Camera.of(self.objects).mask(self.objects)
 
     def serves(self, part: str) -> bool:
-        """Official training pictures are divided by their index. A rendered split is used whole, for any part."""
+        """Whether the picture belongs to `part`. CLEVR's training set is split by index; rendered sets are in all."""
         split, index = self.record["split"], self.record["image_index"]
         if split.startswith("train"):
             return part == ("test" if index % 4 == 2 else "val" if index % 8 == 1 else "train")
@@ -47,7 +47,7 @@ def clevr_folder(data: Path) -> Path:
 
 
 def read_shots(folder: Path, part: str) -> list[Shot]:
-    """Those of "train", "val" or "test" whose pictures are there."""
+    """The scenes of "train", "val" or "test" whose pictures exist."""
     shots = []
     for file in sorted(folder.glob("scenes/CLEVR_*_scenes.json")):
         split = file.name.removeprefix("CLEVR_").removesuffix("_scenes.json")
@@ -55,7 +55,7 @@ def read_shots(folder: Path, part: str) -> list[Shot]:
             shot = Shot(folder / "images" / split / record["image_filename"], record | {"split": split})
             try:
                 if shot.serves(part) and shot.picture.is_file():
-                    _ = shot.boxes, Scene.from_clevr(record)  # so that a fault shows now, and not hours later
+                    _ = shot.boxes, Scene.from_clevr(record)  # fail now, and not hours into training
                     shots.append(shot)
             except (LookupError, TypeError, ValueError, BlicketError) as error:
                 raise BlicketError(

@@ -1,4 +1,7 @@
-"""What the renderer can draw, and which of it each split holds."""
+"""The shapes and colours that the renderer can draw, and which of them each split has.
+
+A shape is a profile swept around a polygon or a circle, standing on z = -1.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -9,7 +12,7 @@ import numpy as np
 from blicket.engine.scene import CLEVR_KINDS
 from blicket.errors import BlicketError
 
-ROUND = 40  # the sides that pass for a circle
+ROUND = 40  # sides of the polygon that approximates a circle
 BEVEL = 0.13
 
 
@@ -26,7 +29,7 @@ def _arc(radius: float, centre: tuple[float, float], start: int, stop: int) -> n
 
 
 def _bevelled(corners: np.ndarray) -> np.ndarray:
-    """The path's inner corners, rounded. A further point on either side keeps the shading of its faces flat."""
+    """Round the path's inner corners. An extra point on either side keeps the shading of the faces flat."""
     t = np.linspace(0, 1, 6)[:, None]
     points = []
     for before, corner, after in zip(corners, corners[1:], corners[2:], strict=False):
@@ -101,7 +104,7 @@ COLORS = {
 }
 # No bundled model has seen these, so that they stay a fair test of learning a word.
 NOVEL: Kinds = {"color": ("orange", "pink"), "shape": ("cone", "torus")}
-# What a model practises on, so that it has room for more than CLEVR's values.
+# Extra values for training, so that a model's space generalises beyond CLEVR's values.
 PRACTICE: Kinds = {
     "color": ("white", "black", "lime", "navy", "maroon", "olive", "mint", "lavender", "teal"),
     "shape": ("prism", "slab", "disc", "pillar", "dome", "capsule", "spool", "gem", "bowl"),
@@ -126,7 +129,7 @@ def _cogent(cubes_as_in_a: bool) -> Split:
 
 
 def _biased(tied_color: str, tied_shape: str) -> Split:
-    """The two always go together, so pictures alone cannot tell which word means which (FALCON, C.2)."""
+    """A split in which the colour and the shape always occur together, so pictures confound them (FALCON, C.2)."""
     return Split(
         extended({"color": (tied_color,), "shape": (tied_shape,)}),
         lambda color, shape: (color == tied_color) == (shape == tied_shape),

@@ -69,7 +69,7 @@ class Wording:
     def __init__(self, kinds: Kinds, random: Random) -> None:
         self._choice = random.choice
         values = [value for values in kinds.values() for value in values]
-        # Where "ball" is a shape of its own, it is no word for a sphere.
+        # If "ball" is a shape of its own, it must not be used as a synonym of "sphere".
         self._labels = {
             value: [value, *(label for label in CLEVR_SYNONYMS.get(value, ()) if label not in values)]
             for value in values
