@@ -1,9 +1,9 @@
 """Time `find` on an index of a million objects, and of a tenth as many.
 
-The objects are MADE UP. Each is a point round some of the model's own words, common words more often than rare ones,
+The objects are MADE UP. Each is a point near some of the model's own words, common words more often than rare ones,
 with a random box. They are stored as their own features, since a search reads only the points.
 
-The baseline is the same search with no picture passed over (`limit=None`), on the small index.
+The baseline is the same search without pruning (`limit=None`), on the small index.
 """
 
 import argparse
@@ -23,6 +23,7 @@ import blicket
 from blicket.collection.shards import Stamp
 from blicket.common.tables import columns
 from blicket.engine.scene import PictureScene
+from blicket.errors import attempt
 from blicket.learners.attributes import by_attribute
 from blicket.learners.views import unit
 from blicket.models.folder import ModelFolder
@@ -57,7 +58,7 @@ class Objects:
     """
 
     def __init__(self, reasoner, model):
-        self.views = getattr(reasoner._state.model(), "views", None)
+        self.views = getattr(reasoner._state.model().learner, "views", None)
         knowledge, folder = reasoner._state.knowledge, ModelFolder.read(model)
         with knowledge.transaction():
             own = {knowledge.name(row.concept): row.vector for row in knowledge.all_embeddings()}
@@ -134,7 +135,8 @@ def measure(model, folder, count):
         reasoner._state.model().embed = torch.tensor  # the features are the points
         for word, like in TAUGHT.get(model, {}).items():
             reasoner.teach(f"This is a {word}.", *scenes(objects.points(5, like), [1] * 5, encoder))
-        reasoner.teach(TAUGHT_RELATION, *scenes(objects.points(6), [2] * 3, encoder))
+        for pair in scenes(objects.points(6), [2] * 3, encoder):
+            attempt(reasoner.teach, TAUGHT_RELATION, pair)  # refused if neither random box is clearly leftmost
         grow(reasoner, objects, folder, count // 10)
         likely, small, whole = {}, {}, {}
         for query in QUERIES[model]:
