@@ -1,4 +1,4 @@
-"""What parsing, asking and teaching give back. The renderers are imported on first use, since they need numpy."""
+"""The results of parsing, asking and teaching. The renderers are imported on first use, since they need numpy."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Reading(Serializable):
     program: Program | None
     """None for a lesson, which has `statements`."""
     parser: str
-    """Which made it: "grammar", "neural", or "notation" for what was a program already."""
+    """Which parser read it: "grammar", "neural", or "notation" if the text was a program already."""
     confidence: float
     statements: tuple[str, ...] = ()
 
@@ -84,6 +84,7 @@ class Answer(AnswerData):
 
 @dataclass(frozen=True)
 class Suggestion(Serializable):
+    """A word that may be a parent, a sibling or a duplicate of another."""
     name: str
     probability: float
     lesson: str
@@ -92,15 +93,16 @@ class Suggestion(Serializable):
 
 @dataclass(frozen=True)
 class Doubt(Serializable):
+    """A stored fact that the pictures speak against."""
     fact: str
     probability: float
-    """That the pictures alone give it, if it is not taken for plausible."""
+    """The fact's probability from the pictures alone, without assuming that it is plausible."""
     instead: Suggestion | None
 
 
 @dataclass(frozen=True)
 class Suggestions(Serializable):
-    """The likeliest, or the most doubtful, come first."""
+    """What `Reasoner.suggest` returns. In each list, the likeliest or the most doubtful comes first."""
 
     parents: tuple[Suggestion, ...] = ()
     siblings: tuple[Suggestion, ...] = ()
@@ -110,7 +112,7 @@ class Suggestions(Serializable):
 
 @dataclass(frozen=True)
 class Learned(Serializable):
-    """`name` gained an example: the object of that number, in the lesson's picture of that number."""
+    """One new example of `name`. `picture` indexes the lesson's pictures, and `object` that picture's objects."""
 
     name: str
     picture: int
@@ -119,11 +121,12 @@ class Learned(Serializable):
     holds: bool = True
     """False for a counter-example."""
     anchor: int | None = None
-    """For a relation, the object that `object` bears it to."""
+    """For a relation, the second object: `object` is `name` of `anchor`."""
 
 
 @dataclass(frozen=True)
 class Lesson(Serializable):
+    """What `Reasoner.teach` returns: the examples, facts and words that it stored."""
     learned: tuple[Learned, ...]
     facts: tuple[str, ...]
     """The facts that were stored, in words."""
@@ -146,9 +149,10 @@ class Lesson(Serializable):
 
 @dataclass(frozen=True)
 class Tuning(Serializable):
+    """The result of tuning the parser on questions with known answers."""
     questions: int
     learned_from: int
-    """Those for which some reading gave the answer."""
+    """The number of questions for which some parse gave the right answer."""
     skipped: tuple[str, ...]
     """Why each of the others was of no use."""
 

@@ -1,4 +1,4 @@
-"""The picture behind the boxes: keeping it cheaply when a question is asked, and drawing it for a page."""
+"""The picture behind the boxes: recording it cheaply when a question is asked, and rendering it for a page."""
 
 import io
 import math
@@ -18,25 +18,25 @@ from blicket.perception.pictures import Picture, read_picture, sides
 LONGEST_SIDE = 1024
 BLANK = (128, 132, 140)
 
-_previews: WeakKeyDictionary[PictureScene, bytes] = WeakKeyDictionary()  # so a further question makes none
+_previews: WeakKeyDictionary[PictureScene, bytes] = WeakKeyDictionary()  # reused by later questions on the scene
 
 
 def kept(picture: Picture | Scene, scene: Scene) -> Backdrop | None:
-    """`scene` is what was seen in the picture. A scene of facts has none."""
+    """Record the picture from which `scene` was detected. None for a scene of facts, which has no picture."""
     if not isinstance(scene, PictureScene):
         return None
     if isinstance(picture, Scene):
         return Backdrop(scene.size, crops=scene.crops)
     if isinstance(picture, str | os.PathLike):
         file = Path(picture).absolute()
-        return Backdrop(scene.size, file, _stamp(file))
+        return Backdrop(scene.size, file, _file_stamp(file))
     if scene not in _previews:
         _previews[scene] = _jpeg(read_picture(picture))
     return Backdrop(scene.size, preview=_previews[scene])
 
 
-def given(picture: Picture, backdrop: Backdrop | None) -> Backdrop:
-    """The picture that a caller says the answer is about."""
+def from_picture(picture: Picture, backdrop: Backdrop | None) -> Backdrop:
+    """Use the picture that a caller passes, after checking its size against the recorded one."""
     image = read_picture(picture)
     if backdrop and image.size != backdrop.size:
         raise BlicketError(
@@ -48,21 +48,21 @@ def given(picture: Picture, backdrop: Backdrop | None) -> Backdrop:
     return Backdrop(image.size, Path(picture) if isinstance(picture, str | os.PathLike) else None, preview=_jpeg(image))
 
 
-def drawn(backdrop: Backdrop, boxes: Sequence[Box]) -> tuple[bytes | None, str | None]:
-    """A JPEG, and what a reader must know if it is not the whole picture."""
+def render(backdrop: Backdrop, boxes: Sequence[Box]) -> tuple[bytes | None, str | None]:
+    """A JPEG if one can be made, and a note for the reader if it does not show the whole picture."""
     if backdrop.preview:
         return backdrop.preview, None
     if backdrop.file is None:
         return _mosaic(backdrop, boxes), "A scene keeps only its objects, so the rest of the picture is blank."
-    if backdrop.stamp and _stamp(backdrop.file) == backdrop.stamp:
+    if backdrop.stamp and _file_stamp(backdrop.file) == backdrop.stamp:
         image = attempt(read_picture, backdrop.file)
         if not isinstance(image, BlicketError):
             return _jpeg(image), None
     return None, "The file has changed or gone since the question was asked, so only the boxes are shown."
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
-    """None for what cannot be read again, such as a pipe."""
+def _file_stamp(file: Path) -> tuple[int, int] | None:
+    """The file's size and modification time. None if it cannot be read again, as with a pipe."""
     try:
         status = file.stat()
     except OSError:
@@ -71,7 +71,8 @@ def _stamp(file: Path) -> tuple[int, int] | None:
 
 
 def _mosaic(backdrop: Backdrop, boxes: Sequence[Box]) -> bytes:
-    canvas = Image.new("RGB", _fitted(backdrop.size), BLANK)
+    """The objects' crops on a blank canvas, the smaller ones on top."""
+    canvas = Image.new("RGB", _preview_size(backdrop.size), BLANK)
     scale = max(canvas.size) / max(backdrop.size)
     for box, crop in sorted(zip(boxes, backdrop.crops, strict=True), key=lambda pair: -math.prod(sides(pair[0]))):
         x0, y0, x1, y1 = (round(side * scale) for side in box)
@@ -79,14 +80,14 @@ def _mosaic(backdrop: Backdrop, boxes: Sequence[Box]) -> bytes:
     return _jpeg(canvas)
 
 
-def _fitted(size: tuple[int, int]) -> tuple[int, int]:
+def _preview_size(size: tuple[int, int]) -> tuple[int, int]:
     width, height = (max(1, round(side * min(1, LONGEST_SIDE / max(size)))) for side in size)
     return width, height
 
 
 def _jpeg(image: Image.Image) -> bytes:
-    image = image.resize(_fitted(image.size), reducing_gap=2)
-    image.info.clear()  # a page gets passed on, and a photograph's comments must not go with it
+    image = image.resize(_preview_size(image.size), reducing_gap=2)
+    image.info.clear()  # pages get shared, so drop the photograph's metadata
     file = io.BytesIO()
     image.save(file, "JPEG", quality=88)
     return file.getvalue()

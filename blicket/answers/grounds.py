@@ -1,4 +1,4 @@
-"""What an answer keeps so that it can be explained later, with the knowledge base changed or closed."""
+"""The data that an answer keeps, so that it can be explained after the knowledge base has changed or closed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from blicket.ontology.examples import Pair
 
 
 class Telling(NamedTuple):
-    """The lesson, the file or the model that something came from."""
+    """The event that stored something: a lesson, an import or a model's installation."""
 
     origin: str
     text: str
@@ -18,42 +18,44 @@ class Telling(NamedTuple):
 
 
 class Stated(NamedTuple):
+    """A fact about a word, and the event that stored it."""
     fact: str
-    """Empty for the word itself, or its definition."""
-    telling: Telling
+    """Empty if the event introduced or defined the word itself."""
+    event: Telling
 
 
 class Shown(NamedTuple):
-    """An example, a counter-example, or two related objects, of which only the boxes are stored."""
+    """An example or a counter-example of a word, and the event that stored it."""
 
     holds: bool
-    look: bytes | Pair
+    content: bytes | Pair
+    """The object's crop as a JPEG or, for a relation, the two boxes."""
     file: str | None
-    telling: Telling
+    event: Telling
 
 
 class Source(NamedTuple):
-    """Where a word came from. The lists are cut short, and `summary` has the whole counts."""
+    """The examples and facts that a word came from. The lists are truncated, and `summary` has the full counts."""
 
     word: str
     summary: str
     shown: tuple[Shown, ...] = ()
     facts: tuple[Stated, ...] = ()
     kinds: tuple["Source", ...] = ()
-    """The seen words that stand in for it: a hypernym's kinds, or an attribute's values."""
+    """The words with embeddings that are scored for it: a hypernym's kinds, or an attribute's values."""
     more_kinds: int = 0
     is_built_in: bool = False
-    """Whether it is as the model brought it."""
+    """Whether it came with the model and has no taught examples."""
 
 
 class Match(NamedTuple):
-    """The kind of a hypernym that is the likeliest for an object."""
+    """The kind of a hypernym that fits an object best."""
 
     word: str
     object: int
     kind: str
     decides: bool
-    """If not, the hypernym was seen in its own right, and that fits better."""
+    """False if the hypernym has an embedding of its own, which fits the object better than `kind` does."""
 
     def __str__(self) -> str:
         if self.decides:
@@ -63,18 +65,19 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class Backdrop:
-    """What the objects are shown on. No decoded picture is kept: a file is read again when it is needed."""
+    """The picture that the boxes are drawn on. It is never kept decoded: a file is read again when needed."""
 
     size: tuple[int, int]
     file: Path | None = None
     stamp: tuple[int, int] | None = None
-    """The file's length and time then."""
+    """The file's size and modification time when the question was asked."""
     preview: bytes | None = None
     crops: tuple[bytes, ...] = ()
 
 
 @dataclass(frozen=True)
 class Grounds:
+    """All that an explanation needs beyond the answer's own fields."""
     question: str | None = None
     sources: tuple[Source, ...] = ()
     backdrop: Backdrop | None = None
@@ -84,10 +87,10 @@ class Grounds:
 
 
 def attach(grounds: Grounds, answer: AnswerData) -> None:
-    """They are no field, so they take no part in an answer's equality, its `asdict` or its JSON."""
+    """Store the data on the answer, but not as a field, so that it is left out of equality, `asdict` and JSON."""
     object.__setattr__(answer, "_grounds", grounds)
 
 
-def grounds_of(answer: AnswerData) -> Grounds:
-    """An answer that no reasoner gave has only its fields."""
+def explanation_of(answer: AnswerData) -> Grounds:
+    """The data that was attached to the answer. It is empty if no reasoner gave the answer."""
     return getattr(answer, "_grounds", Grounds())

@@ -1,4 +1,4 @@
-"""An explanation as HTML: a page that needs no other file and runs no script, or a notebook's cell."""
+"""Rendering an explanation as HTML: a self-contained page without scripts, or a notebook's cell."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from urllib.parse import unquote
 import jinja2
 from markupsafe import Markup
 
-from blicket.answers.grounds import Backdrop, Match, Shown, Source, Telling, grounds_of
-from blicket.answers.records import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, AnswerData, Box, Node, outline, spoken
-from blicket.answers.text import BASES
+from blicket.answers.grounds import Backdrop, Match, Shown, Source, Telling, explanation_of
+from blicket.answers.records import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, AnswerData, Box, Node, step_tree, value_text
+from blicket.answers.text import SOURCE_HEADINGS
 from blicket.answers.weakest import Weakness, weakest
 from blicket.common.tables import printable
 from blicket.ontology.examples import Pair
@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from blicket.perception.pictures import Picture
 
 SIDE = 1000  # the picture's longer side, in the units that boxes and their numbers are drawn in
-LARGEST_TYPE, SMALLEST_TYPE = 28, 9
-CROWD = 20  # objects, past which their numbers shrink
+MAX_FONT_SIZE, MIN_FONT_SIZE = 28, 9
+CROWDED = 20  # with more objects than this, their labels shrink
 
 FOLDER = Path(__file__).parent
-MOST_CELLS = 36  # objects in a step's row
+MAX_CELLS = 36  # objects in a step's row
 GUIDES = {FORK: "fork", LAST: "last", THROUGH: "through", CLEAR: "clear"}
 
 
@@ -46,45 +46,45 @@ class Figure(NamedTuple):
     width: float
     height: float
     frames: list[Frame]
-    type_size: float
+    font_size: float
     jpeg: bytes | None = None
     note: str | None = None
 
     def label(self, number: int, letters: int) -> Frame:
-        """Over the object's top left corner, and within the picture."""
-        frame, width, height = self.frames[number], self.type_size * (0.62 * letters + 0.5), self.type_size * 1.25
+        """The frame of an object's label: above its top left corner, but within the picture."""
+        frame, width, height = self.frames[number], self.font_size * (0.62 * letters + 0.5), self.font_size * 1.25
         x, y = max(0, min(frame.x, self.width - width)), max(0, frame.y - height)
         return Frame(*(round(length, 1) for length in (x, y, width, height)))
 
 
 def figure(boxes: Sequence[Box], backdrop: Backdrop | None, picture: Picture | None) -> Figure:
-    """An answer that was copied field by field has its boxes, but no backdrop."""
-    from blicket.answers.backdrops import drawn, given  # an answer about words needs no torch
+    """The picture with its boxes. An answer that was copied field by field has boxes, but no picture."""
+    from blicket.answers.backdrops import from_picture, render  # an answer about words needs no torch
 
-    if picture is not None and not (backdrop and backdrop.file and backdrop.stamp is None):  # a pipe is read once
-        backdrop = given(picture, backdrop)
+    was_pipe = backdrop and backdrop.file and backdrop.stamp is None  # which cannot be read again
+    if picture is not None and not was_pipe:
+        backdrop = from_picture(picture, backdrop)
     if backdrop is None:
-        return _framed(boxes, (max(box[2] for box in boxes), max(box[3] for box in boxes)))
-    jpeg, note = drawn(backdrop, boxes)
-    return _framed(boxes, backdrop.size)._replace(jpeg=jpeg, note=note)
+        return _scaled_figure(boxes, (max(box[2] for box in boxes), max(box[3] for box in boxes)))
+    jpeg, note = render(backdrop, boxes)
+    return _scaled_figure(boxes, backdrop.size)._replace(jpeg=jpeg, note=note)
 
 
-def sketch(pair: Pair) -> Figure:
-    """The two boxes alone."""
+def pair_figure(pair: Pair) -> Figure:
+    """The two boxes of a relation's example, without a picture."""
     boxes = pair.subject, pair.anchor
     x0, y0, x1, y1 = (pick(box[side] for box in boxes) for side, pick in enumerate((min, min, max, max)))
-    return _framed([(box[0] - x0, box[1] - y0, box[2] - x0, box[3] - y0) for box in boxes], (x1 - x0, y1 - y0))
+    return _scaled_figure([(box[0] - x0, box[1] - y0, box[2] - x0, box[3] - y0) for box in boxes], (x1 - x0, y1 - y0))
 
 
-def _framed(boxes: Sequence[Box], size: tuple[float, float]) -> Figure:
+def _scaled_figure(boxes: Sequence[Box], size: tuple[float, float]) -> Figure:
     def scaled(*lengths: float) -> list[float]:
         return [round(length * SIDE / max(size), 1) for length in lengths]
 
     frames = [Frame(*scaled(x0, y0, x1 - x0, y1 - y0)) for x0, y0, x1, y1 in boxes]
     width, height = scaled(*size)
-    return Figure(
-        width, height, frames, max(SMALLEST_TYPE, round(LARGEST_TYPE * (CROWD / max(CROWD, len(boxes))) ** 0.4))
-    )
+    shrinkage = (CROWDED / max(CROWDED, len(boxes))) ** 0.4
+    return Figure(width, height, frames, max(MIN_FONT_SIZE, round(MAX_FONT_SIZE * shrinkage)))
 
 
 class Case(NamedTuple):
@@ -93,14 +93,14 @@ class Case(NamedTuple):
     answer: AnswerData
     question: str
     name: str | None = None
-    """Of the picture's file."""
+    """The name of the picture's file."""
     rows: Sequence[tuple[str, Node]] = ()
     weakness: Weakness | None = None
     figure: Figure | None = None
     objects: Sequence[tuple[str, ...]] = ()
-    """Of a scene of facts."""
-    lit: Sequence[str] = ()
-    """For each object, the classes of the steps that hold it."""
+    """For a scene of facts, each object's words."""
+    highlights: Sequence[str] = ()
+    """For each object, the CSS classes of the steps whose sets hold it."""
     matches: Sequence[Match] = ()
 
     def blamed(self, node: Node) -> tuple[int, ...]:
@@ -108,21 +108,21 @@ class Case(NamedTuple):
 
 
 def page(answers: Sequence[tuple[AnswerData, Picture | None]]) -> str:
-    """Each answer comes with its picture where the caller has it."""
+    """A whole page for the answers. Each is paired with its picture, or with None to use the recorded one."""
     return _render(answers, "step", whole=True)
 
 
 def fragment(answer: AnswerData) -> str:
-    return _render([(answer, None)], uuid.uuid4().hex, whole=False)  # a notebook's cells share their buttons' names
+    return _render([(answer, None)], uuid.uuid4().hex, whole=False)  # radio buttons need a name that no other cell has
 
 
 def _render(answers: Sequence[tuple[AnswerData, Picture | None]], group: str, whole: bool) -> str:
-    sources = {source.word: source for answer, _ in answers for source in grounds_of(answer).sources}
+    sources = {source.word: source for answer, _ in answers for source in explanation_of(answer).sources}
     style = _style(max(len(answer.trace) for answer, _ in answers))
     return _template().render(
         cases=[_case(*pair) for pair in answers],
         sources=sorted(sources.values(), key=lambda source: source.is_built_in),
-        tellings={stated.fact: stated.telling for source in sources.values() for stated in source.facts},
+        events={stated.fact: stated.event for source in sources.values() for stated in source.facts},
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         group=group,
@@ -131,47 +131,49 @@ def _render(answers: Sequence[tuple[AnswerData, Picture | None]], group: str, wh
 
 
 def _case(answer: AnswerData, picture: Picture | None) -> Case:
-    grounds = grounds_of(answer)
+    grounds = explanation_of(answer)
     question = grounds.question or str(answer.program or "")
     file = picture if isinstance(picture, str | os.PathLike) else grounds.backdrop and grounds.backdrop.file
     name = Path(file).name if file else None
-    if not (root := outline(answer)):
+    if not (root := step_tree(answer)):
         return Case(answer, question, name)
     rows = [*root.rows()]
     sets = [(node.number, node.members) for _, node in rows]
-    lit = [" ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))]
+    highlights = [
+        " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
+    ]
     shown = figure(answer.boxes, grounds.backdrop, picture) if grounds.backdrop or answer.boxes else None
-    return Case(answer, question, name, rows, weakest(answer, root), shown, grounds.objects, lit, grounds.matches)
+    return Case(answer, question, name, rows, weakest(answer, root), shown, grounds.objects, highlights, grounds.matches)
 
 
 def _style(steps: int) -> str:
-    """What has the class k3 lights up while step 3 is pointed at or, if no step is, while it is selected."""
-    lit = ",\n".join(
+    """The CSS. It highlights the class k3 while step 3 is hovered over or, if no step is, while it is selected."""
+    highlights = ",\n".join(
         f".blicket .case:has(.s{n}:hover) .k{n}, .blicket .case:not(:has(.step:hover)):has(.s{n} :checked) .k{n}"
         for n in range(max(steps, 1))
     )
-    return f"{(FOLDER / 'page.css').read_text('utf-8')}{lit} {{ --lit: 1; }}\n"
+    return f"{(FOLDER / 'page.css').read_text('utf-8')}{highlights} {{ --highlights: 1; }}\n"
 
 
-def _by_telling(source: Source) -> Iterator[tuple[Telling, list[Shown], list[str]]]:
+def _by_event(source: Source) -> Iterator[tuple[Telling, list[Shown], list[str]]]:
     """Each lesson, file or model, with the examples and the facts that it brought."""
-    for telling in dict.fromkeys(each.telling for each in source.shown + source.facts):
-        examples = [shown for shown in source.shown if shown.telling == telling]
-        yield telling, examples, [stated.fact for stated in source.facts if stated.telling == telling]
+    for event in dict.fromkeys(each.event for each in source.shown + source.facts):
+        examples = [shown for shown in source.shown if shown.event == event]
+        yield event, examples, [stated.fact for stated in source.facts if stated.event == event]
 
 
-def _told(telling: Telling) -> str:
-    day, text = telling.time[:10], " ".join(telling.text.split())
-    match telling.origin:
+def _event_text(event: Telling) -> str:
+    day, text = event.time[:10], " ".join(event.text.split())
+    match event.origin:
         case Origin.BUNDLED:
             return f"came with the model “{PurePath(text).name}”"
         case Origin.IMPORTED:
             return f"imported from {PurePath(unquote(text)).name} on {day}"
-    return f"{telling.origin} on {day}: “{text}”"
+    return f"{event.origin} on {day}: “{text}”"
 
 
 def _as_text(value: Any) -> Any:
-    """A file's name may hold what no encoding can write, or what turns the text after it around."""
+    """Escape unprintable characters. A file's name may hold ones that cannot be encoded, or that reverse text."""
     return value if isinstance(value, Markup) else printable(value)
 
 
@@ -190,11 +192,11 @@ def _template() -> jinja2.Template:
         "percent": lambda chance: f"{chance:.0%}",
         "precisely": lambda chance: f"{chance:.1%}",
         "file_name": lambda path: PurePath(path).name,
-        "spoken": spoken,
-        "told": _told,
-        "by_telling": _by_telling,
-        "sketch": sketch,
+        "value_text": value_text,
+        "event_text": _event_text,
+        "by_event": _by_event,
+        "pair_figure": pair_figure,
     }
-    environment.globals |= {"BASES": BASES, "GUIDES": GUIDES, "MOST_CELLS": MOST_CELLS}
+    environment.globals |= {"SOURCE_HEADINGS": SOURCE_HEADINGS, "GUIDES": GUIDES, "MAX_CELLS": MAX_CELLS}
     environment.globals |= {"LIKELY": LIKELY, "POSSIBLE": POSSIBLE}
     return environment.get_template("page.html")

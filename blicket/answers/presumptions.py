@@ -1,4 +1,7 @@
-"""Why a question has no answer: what it takes for granted, and is not so."""
+"""Checking what a question presumes, such as that "the cube" is exactly one object, and wording what fails.
+
+`Describer` turns a program back into a noun phrase, and `Presumptions` uses it to say why there is no answer.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -43,6 +46,7 @@ HALVES = {"behind": "back", "above": "upper", "below": "lower", "prominent": "mo
 
 @dataclass(frozen=True)
 class Describer:
+    """Describes the set that a program gives in English, from the `wording` of its operations."""
     is_adjective: Callable[[str], bool]
 
     def __call__(self, objects: Program, plural: bool = False) -> str:
@@ -65,12 +69,12 @@ class Describer:
         has_superlative = objects.word in SUPERLATIVES
         template = next(each for each in objects.traits.wording if has_superlative or "{superlative}" not in each)
         if "{members}" not in template:
-            return f"{noun} {self.filled(template, objects, plural)}"
+            return f"{noun} {self.fill_template(template, objects, plural)}"
         if not words:
-            return self.filled(template, objects, plural)
-        return f"{noun} among the {self.filled(template, objects, plural=True)}"
+            return self.fill_template(template, objects, plural)
+        return f"{noun} among the {self.fill_template(template, objects, plural=True)}"
 
-    def filled(self, template: str, program: Program, plural: bool = False) -> str:
+    def fill_template(self, template: str, program: Program, plural: bool = False) -> str:
         """A template from the table of operations, with its fields filled in. `a` and `b` are the program's inputs."""
         word, inputs = program.word or "", program.inputs
         fields: dict[str, Callable[[], str]] = {
@@ -105,16 +109,18 @@ def _plural(noun: str) -> str:
 
 
 class Failure(NamedTuple):
+    """Why a question has no answer, and the probability that this reason is true."""
     reason: str
     probability: float
 
 
 class Presumptions(NamedTuple):
+    """Checks a program's presumptions against the trace of its run."""
     trace: Trace
     describe: Describer
 
     def failed(self, program: Program) -> Failure | None:
-        """The first in the order of execution."""
+        """The first presumption that fails, in the order of execution."""
         return next((failure for _, failure in self._checks(program) if failure), None)
 
     def unmet(self, program: Program) -> Program | None:
@@ -122,55 +128,56 @@ class Presumptions(NamedTuple):
         return next((part for part, failure in self._checks(program) if failure), None)
 
     def _checks(self, program: Program) -> Iterator[tuple[Program, Failure | None]]:
-        checks = {Size.ONE: self._one, Size.AT_LEAST_ONE: self._some, Size.AT_LEAST_TWO: self._several}
+        """Each check in the order of execution: the part of the program that it is about, and its failure if any."""
+        checks = {Size.ONE: self._check_one, Size.AT_LEAST_ONE: self._check_some, Size.AT_LEAST_TWO: self._check_several}
         for part in self.trace.parts:
             traits = part.traits
             for place, size in traits.presumes.items():
                 objects = part.inputs[place]
                 if size is Size.AS_STATED:
-                    failure = self._exactly(objects, int(part.word or 0))
+                    failure = self._check_exactly(objects, int(part.word or 0))
                 else:
                     failure = checks[size](objects)
-                # An operation that does nothing but presume is itself the step that fails.
+                # If the operation exists only to presume, as Exactly does, it is blamed. Otherwise its input is.
                 yield part if traits.logic is Logic.IDENTITY else objects, failure
             if self.trace.value is None and traits.no_value:
-                yield part.inputs[0], self._some(part.inputs[0])
-                yield part, Failure(self.describe.filled(traits.no_value, part), self.trace.probability)
+                yield part.inputs[0], self._check_some(part.inputs[0])
+                yield part, Failure(self.describe.fill_template(traits.no_value, part), self.trace.probability)
             if self.trace.value is None and traits.logic is Logic.CHOICE:
-                yield part, self._no_option(part)
+                yield part, self._why_no_option(part)
         if program.type is Type.OBJECTS:
-            yield program, self._one(program)
+            yield program, self._check_one(program)
 
     def _members(self, objects: Program) -> np.ndarray:
         return np.array(self.trace[objects].objects, float)
 
-    def _counts(self, objects: Program) -> np.ndarray:
+    def _count_distribution(self, objects: Program) -> np.ndarray:
         """The probability of each size of the set, from 0 up."""
         return reduce(np.convolve, ([1 - member, member] for member in self._members(objects)), np.ones(1))
 
-    def _some(self, objects: Program) -> Failure | None:
+    def _check_some(self, objects: Program) -> Failure | None:
         none = float(np.prod(1 - self._members(objects)))
         return Failure(f"there is no {self.describe(objects)}", none) if none >= 0.5 else None
 
-    def _one(self, objects: Program) -> Failure | None:
-        if failure := self._some(objects):
+    def _check_one(self, objects: Program) -> Failure | None:
+        if failure := self._check_some(objects):
             return failure
         members = self._members(objects)
         likely = (members > 0.5).sum()
         if likely == 0:
             return Failure(f"no one object is clearly the {self.describe(objects)}", 1 - float(members.max()))
         if likely > 1:
-            return Failure(f"there is more than one {self.describe(objects)}", float(self._counts(objects)[2:].sum()))
+            return Failure(f"there is more than one {self.describe(objects)}", float(self._count_distribution(objects)[2:].sum()))
         return None
 
-    def _several(self, objects: Program) -> Failure | None:
-        if (fewer := float(self._counts(objects)[:2].sum())) < 0.5:
+    def _check_several(self, objects: Program) -> Failure | None:
+        if (fewer := float(self._count_distribution(objects)[:2].sum())) < 0.5:
             return None
-        return self._some(objects) or Failure(f"there is only one {self.describe(objects)}", fewer)
+        return self._check_some(objects) or Failure(f"there is only one {self.describe(objects)}", fewer)
 
-    def _exactly(self, objects: Program, wanted: int) -> Failure | None:
-        """Goes by the answer that "how many" would get."""
-        counts = self._counts(objects)
+    def _check_exactly(self, objects: Program, wanted: int) -> Failure | None:
+        """Compare `wanted` with the answer that "How many?" would get."""
+        counts = self._count_distribution(objects)
         found = likeliest_count(counts.tolist())
         if found == wanted:
             return None
@@ -180,7 +187,7 @@ class Presumptions(NamedTuple):
         reason = f"there {there}, not {wanted}" if found else f"there is no {self.describe(objects)}"
         return Failure(reason, 1 - float(counts[wanted : wanted + 1].sum()))
 
-    def _no_option(self, question: Program) -> Failure:
+    def _why_no_option(self, question: Program) -> Failure:
         options = [self.trace[option] for option in question.inputs]
         holding = [f'"{option.word}"' for option in options if option.value]
         if not holding:

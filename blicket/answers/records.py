@@ -1,4 +1,4 @@
-"""An answer as plain data: its value and its steps."""
+"""An answer as plain data, and its steps arranged as a tree for the renderers."""
 
 from __future__ import annotations
 
@@ -12,11 +12,17 @@ from blicket.grammar.programs import Program
 Box = tuple[float, ...]
 Value = bool | int | str | tuple[str, ...] | None
 
+LIKELY, POSSIBLE = 0.5, 0.05  # thresholds on an object's probability of being in a set
+FORK, LAST, THROUGH, CLEAR = "├", "└", "│", " "  # the guides that draw a tree's lines
+MAX_INDENT = 12  # levels of the tree
 
-def spoken(value: Value) -> str:
+
+def value_text(value: Value) -> str:
     if isinstance(value, tuple):
         return ", ".join(value) or "none is known"
-    return ("no", "yes")[value] if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str(value)
 
 
 @dataclass(frozen=True)
@@ -50,20 +56,16 @@ class AnswerData(Serializable):
         if self.value is None:
             return f"no answer: {self.reason}"
         if isinstance(self.value, tuple):
-            return spoken(self.value)
+            return value_text(self.value)
         note = ", predicted" if self.source == "predicted" else ""
-        return f"{spoken(self.value)} ({self.probability:.1%}{note})"
-
-
-DEEPEST = 12  # levels that are indented
-FORK, LAST, THROUGH, CLEAR = "├", "└", "│", " "
-LIKELY, POSSIBLE = 0.5, 0.05
+        return f"{value_text(self.value)} ({self.probability:.1%}{note})"
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """A step with its part of the program and the nodes of its inputs."""
     number: int
-    """Its place in the trace."""
+    """Its index in the trace."""
     program: Program
     step: Step
     inputs: tuple[Node, ...]
@@ -74,37 +76,37 @@ class Node:
 
     @cached_property
     def members(self) -> tuple[float, ...]:
-        """Its set or, where it gives none, the objects that it is about."""
+        """Each object's probability of being in its set. If it gives no set, the maximum over its inputs."""
         if self.step.objects is not None:
             return self.step.objects
         return tuple(map(max, zip(*filter(None, (node.members for node in self.inputs)), strict=True)))
 
     @property
     def result(self) -> str:
-        """Of a step that gives no set."""
+        """Its value and probability as text. Empty for a step that gives a set."""
         step = self.step
         if step.probability is None:
             return ""
-        return "no answer" if step.value is None else f"{spoken(step.value)} ({step.probability:.1%})"
+        return "no answer" if step.value is None else f"{value_text(step.value)} ({step.probability:.1%})"
 
-    def likeliest(self, most: int, besides: Iterable[int] = ()) -> list[int]:
-        """All of its objects if they are few, or else the likeliest of those that may be in its set."""
+    def likeliest_objects(self, limit: int, including: Iterable[int] = ()) -> list[int]:
+        """The objects to display: all if there are at most `limit`, or else the likeliest and `including`."""
         members = self.members
-        if len(members) <= most:
+        if len(members) <= limit:
             return [*range(len(members))]
         ranked = sorted(range(len(members)), key=lambda number: -members[number])
-        return sorted({ranked[0], *besides, *(number for number in ranked[:most] if members[number] >= POSSIBLE)})
+        return sorted({ranked[0], *including, *(number for number in ranked[:limit] if members[number] >= POSSIBLE)})
 
     def rows(self, guides: str = "") -> Iterator[tuple[str, Node]]:
-        """Each step from here down, after the lines that join it to those above."""
-        yield guides[-DEEPEST:], self
+        """This node and all below it in display order, each with the guides that go before it."""
+        yield guides[-MAX_INDENT:], self
         above = guides.replace(FORK, THROUGH).replace(LAST, CLEAR)
         for node in self.inputs:
             yield from node.rows(above + (LAST if node is self.inputs[-1] else FORK))
 
 
-def outline(answer: AnswerData) -> Node | None:
-    """None for a question that was never run."""
+def step_tree(answer: AnswerData) -> Node | None:
+    """The root of the answer's tree of steps, or None if the question was never run."""
     steps = enumerate(answer.trace)
 
     def node(program: Program) -> Node:

@@ -1,33 +1,33 @@
-"""An explanation for a terminal."""
+"""Rendering an answer's explanation as text for a terminal."""
 
-from blicket.answers.grounds import grounds_of
-from blicket.answers.records import FORK, LAST, AnswerData, Node, outline
-from blicket.answers.weakest import NONE, weakest
+from blicket.answers.grounds import explanation_of
+from blicket.answers.records import FORK, LAST, AnswerData, Node, step_tree
+from blicket.answers.weakest import NO_WEAKNESS, weakest
 from blicket.common.tables import columns, counted, printable
 
-MOST_COLUMNS = 12  # objects
-MOST_LISTED = 6  # of more objects than that
-BASES = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
+MAX_COLUMNS = 12  # up to this many objects get a column each
+MAX_LISTED = 6  # with more objects, only this many of the likeliest are listed
+SOURCE_HEADINGS = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
 
 
 def tree_text(answer: AnswerData) -> str:
     """The answer, its program, its steps with each object's probability, the weakest, and the user's own words."""
-    if not (root := outline(answer)):
+    if not (root := step_tree(answer)):
         return printable(answer)
     steps: list[str] = []
     weakness: list[str] = []
     if not root.program.traits.is_about_words:  # one step about words would only repeat the answer and the program
         steps, weakness = _steps(answer, root)
-    own_words = [source for source in grounds_of(answer).sources if answer.boxes and not source.is_built_in]
+    own_words = [source for source in explanation_of(answer).sources if answer.boxes and not source.is_built_in]
     lines = [str(answer), f"  {answer.program}"]
     if answer.parser == "neural":
         lines.append(f"  read by the neural parser, with confidence {answer.confidence:.1%}")
     lines += steps
     if answer.source and answer.facts:
-        lines.append(f"  {BASES[answer.source]}:")
+        lines.append(f"  {SOURCE_HEADINGS[answer.source]}:")
     lines += [f"    {fact}" for fact in answer.facts]
     lines += weakness
-    lines += [f"  {match}" for match in grounds_of(answer).matches]
+    lines += [f"  {match}" for match in explanation_of(answer).matches]
     lines += [f'  "{source.word}" {source.summary}.' for source in own_words]
     return printable("\n".join(lines))
 
@@ -37,17 +37,17 @@ def _steps(answer: AnswerData, root: Node) -> tuple[list[str], list[str]]:
     weakness, count = weakest(answer, root), len(root.members)
     mark = "  <- fails" if answer.value is None else "  <- weakest"
     rows = []
-    if 0 < count <= MOST_COLUMNS:
+    if 0 < count <= MAX_COLUMNS:
         rows.append(("object", " ".join(f"{number:>4}" for number in range(count))))
     for guides, node in root.rows():
         outcome = _outcome(node) + mark if node is weakness.node else _outcome(node)
         rows.append((_indent(guides) + printable(node.title), outcome))
-    summary = [] if weakness == NONE else [f"  {weakness.headline}. {weakness.detail}"]
+    summary = [] if weakness == NO_WEAKNESS else [f"  {weakness.headline}. {weakness.detail}"]
     return [f"    {line}" for line in columns(rows)], summary
 
 
 def _indent(guides: str) -> str:
-    """In ASCII, which every terminal can show."""
+    """The guides in ASCII, which every terminal can show."""
     return "".join({FORK: "|-", LAST: "`-", " ": "  "}.get(guide, "| ") for guide in guides)
 
 
@@ -55,7 +55,7 @@ def _outcome(node: Node) -> str:
     members = node.step.objects
     if members is None:
         return node.result
-    if len(members) <= MOST_COLUMNS:
+    if len(members) <= MAX_COLUMNS:
         return " ".join(f"{member:.2f}" for member in members)
-    listed = ", ".join(f"{number}: {members[number]:.2f}" for number in node.likeliest(MOST_LISTED))
+    listed = ", ".join(f"{number}: {members[number]:.2f}" for number in node.likeliest_objects(MAX_LISTED))
     return f"about {sum(members):,.0f} of {counted(len(members), 'object')}; the likeliest are {listed}"

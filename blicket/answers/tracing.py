@@ -1,4 +1,4 @@
-"""A tape's registers as the steps of its programs."""
+"""Reading the result of each step of a program out of the executor's registers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Trace:
     """One program's steps and its answer. `trace[part]` is the step of one of its `parts`."""
 
     def __init__(self, parts: Sequence[Program], steps: Sequence[Step], value: Value, probability: float) -> None:
-        """Both are in the order of execution."""
+        """`parts` and `steps` correspond, and are in the order of execution."""
         self.parts, self.steps, self.value, self.probability = parts, steps, value, probability
         self._by_id = dict(zip(map(id, parts), steps, strict=True))
 
@@ -32,9 +32,10 @@ class Trace:
 def traces(tape: Tape, registers: Tensor) -> list[Trace]:
     from blicket.engine.result import Result  # explaining an answer about words needs no torch
 
-    result, chances, results = Result(tape, registers), np.exp(registers.numpy()).clip(max=1), tape.step_results()
+    result, results = Result(tape, registers), tape.step_results()
+    probabilities = np.exp(registers.numpy()).clip(max=1)
     places = zip(tape.code.offset[results].tolist(), tape.code.width[results].tolist(), strict=True)
-    outcomes = (chances[start : start + width].tolist() for start, width in places)
+    outcomes = (probabilities[start : start + width].tolist() for start, width in places)
     answers = zip(tape.programs, result.values(), result.probabilities().tolist(), strict=True)
     return [_trace(program, outcomes, value, probability) for program, value, probability in answers]
 
@@ -42,18 +43,21 @@ def traces(tape: Tape, registers: Tensor) -> list[Trace]:
 def _trace(program: Program, outcomes: Iterator[list[float]], value: Value, probability: float) -> Trace:
     """`outcomes` gives each part's probabilities, in the order of `steps`."""
 
-    def step(part: Program, chances: list[float]) -> Step:
+    def step(part: Program, probabilities: list[float]) -> Step:
         if part.type is Type.OBJECTS:
-            return Step(part.operation, part.word, tuple(chances))
+            return Step(part.operation, part.word, tuple(probabilities))
         if part is program:
             return Step(part.operation, part.word, None, value, probability)
-        choice = likeliest_count(chances) if part.type is Type.NUMBER else chances[1] > chances[0]
-        return Step(part.operation, part.word, None, choice, chances[choice])
+        if part.type is Type.NUMBER:
+            choice = likeliest_count(probabilities)
+        else:
+            choice = probabilities[1] > probabilities[0]
+        return Step(part.operation, part.word, None, choice, probabilities[choice])
 
     parts = [*steps(program)]
     return Trace(parts, [step(part, next(outcomes)) for part in parts], value, probability)
 
 
-def likeliest_count(chances: Sequence[float]) -> int:
-    """As the engine answers: 0 just where "is there one" is answered no."""
-    return 0 if chances[0] >= 0.5 else max(range(1, len(chances)), key=chances.__getitem__)
+def likeliest_count(probabilities: Sequence[float]) -> int:
+    """The count that the engine answers with. It is 0 exactly when "Is there one?" would be answered no."""
+    return 0 if probabilities[0] >= 0.5 else max(range(1, len(probabilities)), key=probabilities.__getitem__)

@@ -1,7 +1,7 @@
-"""Tokens to forms, by a chart parser over the rules of english.lark.
+"""Parsing tokens into forms, with a chart parser over the rules of english.lark.
 
-Lark's own Earley parser builds every reading before it picks one, and took 30 times as long on english.lark.
-This keeps only the best for each rule and span, so time is at worst cubic in the length, however ambiguous.
+Lark's own Earley parser builds every parse before it picks one, and took 30 times as long on this grammar. This parser
+keeps only the best parse for each rule and span, so its time is at worst cubic in the sentence's length.
 """
 
 from __future__ import annotations
@@ -19,59 +19,62 @@ from blicket.errors import UnreadableText
 from blicket.grammar.forms import FRAMES, Form, build
 from blicket.grammar.tokens import Token, error_at
 
-CLASSES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
+CLASS_NAMES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
 
 
 class Derivation(NamedTuple):
     rule: Rule
     children: tuple[Derivation | int, ...]
-    """A number is the place of a token."""
+    """An int is the index of a token."""
 
 
 Children = tuple[Derivation | int, ...]
 
 
 @dataclass
-class _Prefix:
-    """The alternatives of one rule, merged where they begin alike."""
+class _TrieNode:
+    """A node in the trie of one rule's alternatives, so that a common prefix is parsed once."""
 
     complete: Rule | None = None
-    following: dict[str, _Prefix] = field(default_factory=dict)
+    following: dict[str, _TrieNode] = field(default_factory=dict)
 
 
 class Rules:
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self.roots: defaultdict[str, _Prefix] = defaultdict(_Prefix)
+        self.roots: defaultdict[str, _TrieNode] = defaultdict(_TrieNode)
         for rule in rules:
             symbols = [str(symbol.name) for symbol in rule.expansion]
-            if symbols[:1] == [rule.origin.name]:  # as Lark writes x+. Recursion on the right says the same.
+            if symbols[:1] == [rule.origin.name]:  # Lark expands x+ to left recursion; make it right recursion
                 symbols = symbols[1:] + symbols[:1]
             prefix = self.roots[str(rule.origin.name)]
             for symbol in symbols:
-                prefix = prefix.following.setdefault(symbol, _Prefix())
+                prefix = prefix.following.setdefault(symbol, _TrieNode())
             prefix.complete = rule
 
 
 class Chart:
-    """The highest sum of priorities wins, then the earlier alternative, then the longer first part."""
+    """A memoised top-down parser.
+
+    Of two parses, the higher sum of priorities wins, then the earlier alternative, then the longer first part.
+    """
 
     def __init__(self, rules: Rules, terminals: Sequence[str]) -> None:
         self._roots, self._terminals = dict(rules.roots), [*terminals, ""]
         self._found: dict[tuple[str, int], dict[int, tuple[int, Derivation]]] = {}
         self.expected: defaultdict[int, set[str]] = defaultdict(set)
-        """What was looked for at each place that some reading reached."""
+        """For error messages: the terminals that were expected at each index that some partial parse reached."""
 
     def best(self, symbol: str) -> Derivation | None:
-        readings = self._readings(symbol, 0)
-        self.expected[max(readings, default=0)].add("")
-        return readings.get(len(self._terminals) - 1, (0, None))[1]
+        parses = self._parses(symbol, 0)
+        self.expected[max(parses, default=0)].add("")
+        return parses.get(len(self._terminals) - 1, (0, None))[1]
 
-    def _readings(self, symbol: str, start: int) -> dict[int, tuple[int, Derivation]]:
-        """The best one that ends at each place, with its priority."""
+    def _parses(self, symbol: str, start: int) -> dict[int, tuple[int, Derivation]]:
+        """The best parse of `symbol` from `start` to each possible end, with its priority."""
         if (symbol, start) in self._found:
             return self._found[symbol, start]
         best = self._found[symbol, start] = {}
-        pending: list[tuple[_Prefix, dict[int, tuple[int, Children]]]] = [(self._roots[symbol], {start: (0, ())})]
+        pending: list[tuple[_TrieNode, dict[int, tuple[int, Children]]]] = [(self._roots[symbol], {start: (0, ())})]
         for prefix, reached in pending:
             if rule := prefix.complete:
                 for end, (score, children) in reached.items():
@@ -82,7 +85,7 @@ class Chart:
                 further: dict[int, tuple[int, Children]] = {}
                 for place, (score, children) in reached.items():
                     if wanted in self._roots:
-                        for end, (more, child) in self._readings(wanted, place).items():
+                        for end, (more, child) in self._parses(wanted, place).items():
                             if end not in further or score + more >= further[end][0]:
                                 further[end] = score + more, (*children, child)
                     elif wanted == self._terminals[place]:
@@ -95,7 +98,7 @@ class Chart:
 
 
 class Unparsed(UnreadableText):
-    """The grammar has no reading. `token` is where the longest partial reading stopped."""
+    """The grammar cannot parse the sentence. `token` is where the longest partial parse stopped."""
 
     def __init__(self, message: str, token: Token | None = None, text: str | None = None) -> None:
         super().__init__(message, text, token.start if token else None)
@@ -112,7 +115,7 @@ class Unparsed(UnreadableText):
 
 @cache
 def _grammar() -> tuple[Rules, dict[str, str]]:
-    """The rules, and the terminal of each small word."""
+    """The rules, and the name of the terminal for each function word."""
     starts = ["question", "generic", "lesson", "definition", "relating"]
     lark = Lark.open_from_package("blicket.grammar", "english.lark", start=starts, parser=None, lexer="basic")
     return Rules(lark.rules), {terminal.pattern.value: terminal.name for terminal in lark.terminals}
@@ -129,7 +132,7 @@ def parse(sentence: list[Token], start: str) -> Form:
     except RecursionError:
         raise UnreadableText("This sentence nests its phrases too deeply. Define a word for one of them.") from None
     place = max(chart.expected)
-    choices = [noun for name, noun in CLASSES.items() if name in chart.expected[place]]
+    choices = [noun for name, noun in CLASS_NAMES.items() if name in chart.expected[place]]
     choices += sorted(f'"{word}"' for word, name in terminals.items() if name in chart.expected[place])
     listed = ", ".join(choices[:12]) + (" and more" if choices[12:] else "")
     end = Token("END", "", sentence[-1].end, sentence[-1].end + 1)
@@ -137,7 +140,7 @@ def parse(sentence: list[Token], start: str) -> Form:
 
 
 def _forms(derivation: Derivation | int, sentence: list[Token]) -> Iterator[Form | Token]:
-    """A rule that is no form hands up what it is made of."""
+    """The forms of a derivation. A rule that has no frame passes its forms and tokens up to its parent."""
     if isinstance(derivation, int):
         yield sentence[derivation]
         return

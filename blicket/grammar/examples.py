@@ -1,4 +1,4 @@
-"""Lessons in the notation: examples of a metaconcept, one to a line."""
+"""Lessons written in the program notation: one example of a metaconcept on each line."""
 
 import re
 
@@ -14,7 +14,7 @@ OPENING = re.compile(r"\s*(Not\(\s*)?MetaVerify\(")
 
 
 def examples_in_notation(text: str, vocabulary: Vocabulary) -> list[Statement]:
-    """An empty list, if the text is English."""
+    """The statements of such a lesson, or an empty list if the text is English."""
     check_text(text)
     lines = filter(str.strip, text.splitlines()) if OPENING.match(text) else ()
     return [_example(Program.parse(line), vocabulary) for line in lines]

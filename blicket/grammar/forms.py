@@ -1,6 +1,7 @@
-"""Forms: what a sentence says, as a typed tree over its tokens. Both parsers give them, and one reader reads them.
+"""Forms: a sentence's logical form, as a typed tree over its tokens. Both parsers produce them.
 
-A form stays close to the sentence ("the cube on the left"), so a parser need not learn what it comes to as a program.
+A form stays close to the wording ("the cube on the left"), so a parser need not learn how that becomes a program.
+meanings.py and lessons.py do the translating.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ QUESTION, REFERENT, PHRASE, PROPERTY, ATTRIBUTES, AMOUNT, TERM, LESSON, STATEMEN
 
 
 class Frame(NamedTuple):
-    """A form of this `kind` has a part for each of the `slots`, and holds a token of one of the kinds `holds`."""
+    """A form's signature: its own `kind`, the kinds of its parts (`slots`), and the token kinds that it `holds`."""
 
     kind: Kind
     slots: tuple[Kind, ...] = ()
@@ -109,6 +110,7 @@ FRAMES = {
 
 
 class Form(NamedTuple):
+    """A node of the tree. `name` is a key of FRAMES, and `held` is the token that the node stands for, if any."""
     name: str
     held: Token | None = None
     parts: tuple[Form, ...] = ()
@@ -128,14 +130,14 @@ class Form(NamedTuple):
         return f"{self.name}({', '.join(inside)})" if inside else self.name
 
 
-UNSAID = {PHRASE: Form("phrase"), REFERENT: Form("others")}
+DEFAULT_PARTS = {PHRASE: Form("phrase"), REFERENT: Form("others")}
 
 
 def build(name: str, tokens: Sequence[Token], parts: Sequence[Form]) -> Form:
-    """English puts parts in any order, and leaves some out. A phrase in a phrase is one with it."""
+    """Make a form from parts in any order, with defaults for missing ones. Nested phrases are flattened."""
     frame = FRAMES[name]
     held = next((token for token in tokens if token.kind in frame.holds), None)
     if frame.repeats:
         return Form(name, held, tuple(one for part in parts for one in (part.parts if part.name == name else [part])))
     by_kind = {kind: iter([part for part in parts if FRAMES[part.name].kind is kind]) for kind in frame.slots}
-    return Form(name, held, tuple(next(by_kind[kind], None) or UNSAID[kind] for kind in frame.slots))
+    return Form(name, held, tuple(next(by_kind[kind], None) or DEFAULT_PARTS[kind] for kind in frame.slots))

@@ -1,4 +1,4 @@
-"""English lessons to statements. A name in a statement is a known word's main name, or a new word."""
+"""Translating English lessons into statements."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -34,18 +34,19 @@ EXAMPLE = (
     "A lesson looks like: This is a wug. It is a kind of bird. (Put a name in quotes if it has small words in it.)"
 )
 
-# Inside a new name, these would turn a denial, or a fact about only some, into a fact about all.
+# Negations and hedges. If they were taken into a new name, "most wugs have tails" would be stored as a firm fact.
 HEDGE = re.compile(
     r"""^(some|most|many|few|several|not|neither)\s | \b(nor|never|cannot|\w+n't|do(es)?nt)\b
       | \s(usually|often|sometimes|always|mostly|rarely|seldom|can|could|may|might|should|must|will)$""",
     re.VERBOSE,
 )
-UNCOUNTED = {"some", "many", "several"}
+VAGUE_AMOUNTS = {"some", "many", "several"}
 
 
 def read_lesson(
     text: str, vocabulary: Vocabulary, read: Callable[["LessonSoFar", list[Piece]], "LessonSoFar"]
 ) -> list[Statement]:
+    """The statements of a lesson, each once. `read` extends the lesson by one sentence, with either parser."""
     check_text(text)
     lesson = LessonSoFar(QUOTED_END.sub(r"\2\1", text), vocabulary)
     for sentence in sentences(lesson.text, lesson.lexicon):
@@ -56,7 +57,7 @@ def read_lesson(
 
 
 class LessonSoFar:
-    """The sentences that were read. Each reading of the next one gives a copy, so that several can be tried."""
+    """The sentences read so far. Reading another one returns a copy, so several readings of it can be tried."""
 
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text, self.lexicon = text, Lexicon(vocabulary)
@@ -64,41 +65,42 @@ class LessonSoFar:
         self._tokens: list[Token] = []  # of this sentence
         self._names = Names(text, self._tokens, self.lexicon)
         self._subjects: list[str] = []  # what "it" can stand for
-        self._referent: Program | None = None  # and the object, if the lesson has pointed at one
+        self._referent: Program | None = None  # the object that the lesson last pointed at, if any
 
     def by_grammar(self, sentence: list[Piece], pictured: bool = False) -> "LessonSoFar":
-        """Words such as "on" are relations where nothing else reads the sentence, or else points at the picture.
+        """Read one more sentence with the grammar. `pictured` says whether the lesson comes with a picture.
 
-        So "The cat in the hat is a book" tells of a name, unless it comes with a picture.
+        A word such as "on" is read as a relation only if the sentence has no other reading, or if there is a picture
+        and no other reading points at an object. So without a picture, "the cat in the hat" is one name.
         """
-        lesson = attempt(self._about_words, sentence, pictured)
+        lesson = attempt(self._as_word_lesson, sentence, pictured)
         if pictured and plain(sentence[0].text) == "the" and isinstance(lesson, LessonSoFar):
             said = lesson.statements[len(self.statements) :]
-            if any(isinstance(one, Link) for one in said) and self._tells_of_no_object(lesson):
+            if any(isinstance(one, Link) for one in said) and self._adds_no_example(lesson):
                 lesson = Unparsed('With a picture, "the" points at an object. For a word\'s parts, say "A wug has".')
-        if isinstance(lesson, BlicketError) or (pictured and self._tells_of_no_object(lesson)):
+        if isinstance(lesson, BlicketError) or (pictured and self._adds_no_example(lesson)):
             with suppress(Unparsed):
-                return self._relating(sentence)
+                return self._as_relation_example(sentence)
         if isinstance(lesson, BlicketError):
             raise lesson
         if pictured and any(" the " in word.name for word in lesson._names.new):
-            with suppress(BlicketError):  # "sitting in the bowl" is no name, if bowls are known
-                return self._relating(sentence)
+            with suppress(BlicketError):  # "sitting in the bowl" is not a new name if "bowl" is known
+                return self._as_relation_example(sentence)
         return lesson
 
-    def _tells_of_no_object(self, longer: "LessonSoFar") -> bool:
+    def _adds_no_example(self, longer: "LessonSoFar") -> bool:
         return not any(isinstance(said, Pointing) for said in longer.statements[len(self.statements) :])
 
-    def _relating(self, sentence: list[Piece]) -> "LessonSoFar":
+    def _as_relation_example(self, sentence: list[Piece]) -> "LessonSoFar":
         if not (tokens := self.tokens(sentence)):
             raise Unparsed("The sentence is empty.")
         return self.with_reading(parse(tokens, "relating"), tokens)
 
-    def _about_words(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
-        lesson = attempt(self._without_links, sentence)
-        if isinstance(lesson, BlicketError) or (pictured and not lesson._points()):
-            with_links = attempt(self._with_links, sentence)
-            if isinstance(with_links, LessonSoFar) and (isinstance(lesson, BlicketError) or with_links._points()):
+    def _as_word_lesson(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
+        lesson = attempt(self._without_learned_relations, sentence)
+        if isinstance(lesson, BlicketError) or (pictured and not lesson._has_example()):
+            with_links = attempt(self._with_learned_relations, sentence)
+            if isinstance(with_links, LessonSoFar) and (isinstance(lesson, BlicketError) or with_links._has_example()):
                 return with_links
             if isinstance(with_links, BlicketError) and isinstance(lesson, BlicketError):
                 raise with_links
@@ -106,10 +108,10 @@ class LessonSoFar:
             raise lesson
         return lesson
 
-    def _points(self) -> bool:
+    def _has_example(self) -> bool:
         return any(isinstance(statement, Pointing) for statement in self.statements)
 
-    def _with_links(self, sentence: list[Piece]) -> "LessonSoFar | None":
+    def _with_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar | None":
         unlinked = self.tokens(sentence)
         tokens = linked(unlinked, self.lexicon)
         if tokens != unlinked:
@@ -120,8 +122,8 @@ class LessonSoFar:
                         return self.with_reading(form, words)
         return None
 
-    def _without_links(self, sentence: list[Piece]) -> "LessonSoFar":
-        """First with the reserved words alone, which leaves all others free for names: "This is a top hat"."""
+    def _without_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar":
+        """Try the reserved words alone first, so that the grammar's other words can be in names: "a top hat"."""
         errors: list[BlicketError] = []
         for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):
             tokens = self.tokens(sentence, common or self._is_quantified(sentence))
@@ -131,13 +133,13 @@ class LessonSoFar:
                 return self.with_reading(parse(tokens, start), tokens) if tokens else self
             except BlicketError as error:
                 errors.append(error)
-        if understood := [error for error in errors if not isinstance(error, Unparsed)]:
-            raise understood[-1]
-        stops = [error for error in errors if isinstance(error, Unparsed)]
-        raise max(stops[:2], key=lambda error: error.token.start).explained(self.text, "lesson", EXAMPLE)
+        if semantic_errors := [error for error in errors if not isinstance(error, Unparsed)]:
+            raise semantic_errors[-1]
+        parse_errors = [error for error in errors if isinstance(error, Unparsed)]
+        raise max(parse_errors[:2], key=lambda error: error.token.start).explained(self.text, "lesson", EXAMPLE)
 
     def _is_quantified(self, sentence: list[Piece]) -> bool:
-        """ "All wugs are birds" is not about a thing called "all wugs"."""
+        """Whether it begins with a quantifier: "All wugs are birds" is not about a thing called "all wugs"."""
         first, *rest = (plain(piece.text) for piece in sentence)
         return first in ("every", "each") or (first in ("all", "some", "most") and bool({"are", "have"} & {*rest}))
 
@@ -145,17 +147,19 @@ class LessonSoFar:
         return tokenise(self.text, sentence, self.lexicon, common)
 
     def with_reading(self, form: Form, tokens: list[Token]) -> "LessonSoFar":
+        """A copy of the lesson with the statements of this form added."""
         lesson = copy(self)
         lesson._names, lesson._tokens = Names(self.text, tokens, self.lexicon), tokens
-        lesson.statements = self.statements + [said for part in form.parts for said in lesson._state(part)]
+        lesson.statements = self.statements + [said for part in form.parts for said in lesson._statements_of(part)]
         return lesson
 
     def kept(self) -> "LessonSoFar":
+        """Accept the last reading: its new words become known to the sentences that follow."""
         while self._names.new:
             self.lexicon.add(*self._names.new.pop(0))
         return self
 
-    def _state(self, form: Form) -> Iterator[Statement]:
+    def _statements_of(self, form: Form) -> Iterator[Statement]:
         parts = form.parts
         match form.name:
             case "this_is" | "these_are" | "described":
@@ -163,14 +167,14 @@ class LessonSoFar:
                 name = self._names.concept(self._names.read(parts[-1]), plural=form.name == "these_are")
                 self._subjects, self._referent = [name], referent
                 yield Shows(name, referent)
-            case "it_is":  # a white dog does not make every dog white, so this speaks of the object
+            case "it_is":  # "It is white" is about this object, and does not make every dog white
                 referent = self._pointed_at(parts[0])
                 yield Shows(self._names.concept(self._names.read(parts[0])), referent)
             case "this_is_not" | "described_not" | "it_is_not":
                 if form.name != "it_is_not":
                     described = form.name == "described_not"
                     self._subjects, self._referent = [], self._objects(parts[0], single=True) if described else SCENE
-                yield Shows(self._names.denied(self._names.read(parts[-1])), self._pointed_at(parts[-1]), holds=False)
+                yield Shows(self._names.known_concept(self._names.read(parts[-1])), self._pointed_at(parts[-1]), holds=False)
             case "relates":
                 subject, anchor = (self._objects(phrase, single=True) for phrase in parts[::2])
                 self._subjects, self._referent = [], subject
@@ -183,29 +187,29 @@ class LessonSoFar:
             case "defines" | "defines_plural":
                 yield self._definition(parts[0], parts[1], plural=form.name == "defines_plural")
             case "same_property":
-                if len(set(self._list(parts[0]))) < 2:
+                if len(set(self._set_subjects(parts[0]))) < 2:
                     raise BlicketError("It takes two or more words to describe the same property.")
                 yield SameKind(tuple(self._subjects))
             case "synonyms" | "synonym_of" | "means":
                 names = [self._names.read(name) for name in form.walk() if name.name == "name"]
-                said = synonyms(names, self._names)
+                said = _synonym_statements(names, self._names)
                 self._subjects, self._referent = [said[0].name], None
                 yield from said
             case "hypernym_of":
-                self._list(parts[1])
+                self._set_subjects(parts[1])
                 yield from self._place_under(self._names.read(parts[0].parts[0]), says_kind=True)
             case "have" | "it_has" | "parts_of":
                 *wholes, had = parts[::-1] if form.name == "parts_of" else parts
                 names = [*map(self._names.read, had.parts)]
-                refuse_hedges([self._names.read(name) for own in wholes for name in own.parts], names, self._names)
-                yield from parts_had(self._about(wholes), names, self._names, holds=form.held is None)
+                _refuse_hedges([self._names.read(name) for own in wholes for name in own.parts], names, self._names)
+                yield from _part_statements(self._subjects_of(wholes), names, self._names, holds=form.held is None)
             case _:
-                self._about(parts[:-1])
+                self._subjects_of(parts[:-1])
                 yield from self._place_under(self._names.read(parts[-1]), form.name in ("kinds", "it_is_a_kind"))
 
-    def _about(self, names: Sequence[Form]) -> list[str]:
+    def _subjects_of(self, names: Sequence[Form]) -> list[str]:
         """The sentence's subjects: those that it lists, or else "it"."""
-        if not (self._list(*names) if names else self._subjects):
+        if not (self._set_subjects(*names) if names else self._subjects):
             raise BlicketError('The lesson does not say what "it" is. Begin with its name: "This is a wug."')
         return self._subjects
 
@@ -216,7 +220,7 @@ class LessonSoFar:
         return self._referent
 
     def _relation(self, place: Token, holds: bool) -> str:
-        """A known relation's name, however it was put, or else the words as they stand."""
+        """The name of the known relation that the words stand for, or else the words themselves as a new name."""
         tokens = [token for token in self._tokens if place.start <= token.start < place.end]
         kinds, name = [token.kind for token in tokens], fold(unquoted(self.text[place.start : place.end]))
         if "RELATION" in kinds and not {"UNKNOWN", "ADJECTIVE"} & {*kinds}:
@@ -247,22 +251,26 @@ class LessonSoFar:
         word = self._names.read(name)
         if plural and not word.quoted and " and " in word.spelling and not self._names.known(word):
             raise error_at(self.text, word.place, "Define one word at a time:", "Or quote these as one name.")
-        defined = self._names.concept(word, plural)  # first, so that a definition by itself is seen as one
+        defined = self._names.concept(word, plural)  # first, so that a circular definition is reported as one
         self._subjects, self._referent = [defined], None
         if (objects := self._objects(phrase)) == SCENE:
             raise error_at(self.text, name.token, "This would be a word for everything:", "Say what it is like.")
         return Defines(defined, objects)
 
-    def _list(self, names: Form) -> list[str]:
+    def _set_subjects(self, names: Form) -> list[str]:
         self._subjects, self._referent = [self._names.concept(self._names.read(name)) for name in names.parts], None
         return self._subjects
 
     def _place_under(self, parent: Name, says_kind: bool) -> list[Statement]:
-        """A list names a new attribute (FALCON, Table 8). One subject does not tell which was meant."""
+        """Make the subjects kinds of `parent`, or values of it if it is an attribute.
+
+        Without "a kind of", several subjects introduce an unknown parent as an attribute (FALCON, Table 8). With one
+        subject that is ambiguous, and so an error.
+        """
         parent = self._names.without_new(parent)
         if not says_kind and len(self._subjects) == 1 and not self._names.known(parent):
             raise self._names.unknown_parent(parent)
-        if not says_kind and not self._names.known(parent) and self._names.describes(parent):
+        if not says_kind and not self._names.known(parent) and self._names.has_only_known_words(parent):
             raise error_at(self.text, parent.place, "These are known words:", "Define one word at a time by them.")
         word = self._names.introduce(parent, Role.CONCEPT if says_kind else Role.ATTRIBUTE, plural=not says_kind)
         if word.role is Role.ATTRIBUTE:
@@ -270,7 +278,7 @@ class LessonSoFar:
         return [KindOf(subject, self._names.concept(parent)) for subject in self._subjects]
 
 
-def synonyms(said: Sequence[Name], names: Names) -> list[Synonym]:
+def _synonym_statements(said: Sequence[Name], names: Names) -> list[Synonym]:
     """New words take the role of the known ones."""
     if len(said) < 2:
         raise BlicketError("It takes two or more words to be synonyms.")
@@ -285,15 +293,15 @@ def synonyms(said: Sequence[Name], names: Names) -> list[Synonym]:
     return [Synonym(word.name, words[-1].name, role) for word in words[:-1]]
 
 
-def refuse_hedges(wholes: Sequence[Name], parts: Sequence[Name], names: Names) -> None:
-    for name in (*wholes, *(_uncounted(part)[0] for part in parts)):
+def _refuse_hedges(wholes: Sequence[Name], parts: Sequence[Name], names: Names) -> None:
+    for name in (*wholes, *(_without_amount(part)[0] for part in parts)):
         if not (name.quoted or names.known(name)) and HEDGE.search(plain(name.spelling)):
             advice = 'Say "A wug has a tail" or "A wug has no tail and wings". If this is a name, put it in quotes.'
             raise error_at(names.text, name.place, "A word has a part or lacks it, with no exceptions:", advice)
 
 
-def parts_had(wholes: Sequence[str], said: Sequence[Name], names: Names, holds: bool) -> Iterator[Statement]:
-    for name, is_some in map(_uncounted, said):
+def _part_statements(wholes: Sequence[str], said: Sequence[Name], names: Names, holds: bool) -> Iterator[Statement]:
+    for name, is_some in map(_without_amount, said):
         is_new = not names.known(name)
         part = names.concept(name, plural=True)
         part = part if name.quoted else names.words.singular(part)
@@ -302,17 +310,20 @@ def parts_had(wholes: Sequence[str], said: Sequence[Name], names: Names, holds: 
         yield from (Link(part, "meronym", whole, holds and is_some) for whole in wholes)
 
 
-def _uncounted(name: Name) -> tuple[Name, bool]:
-    """What has two wings has a wing. With it comes whether there are any."""
+def _without_amount(name: Name) -> tuple[Name, bool]:
+    """The name without a leading amount, so "two wings" gives "wings", and whether the amount is above zero."""
     first, _, rest = name.spelling.partition(" ")
     first = plain(first)
     words = phrases().common.get(first, [first])
-    is_amount = first in UNCOUNTED or [kind_of(word)[0] for word in words] == ["NUMBER"]
+    is_amount = first in VAGUE_AMOUNTS or [kind_of(word)[0] for word in words] == ["NUMBER"]
     return (name._replace(spelling=rest), words != ["0"]) if rest and is_amount and not name.quoted else (name, True)
 
 
 def _compound(name: Name, names: Names) -> Iterator[Statement]:
-    """A red crest is a crest. Where "red" is known, it is a red one, so that the new name hides no old reading."""
+    """Statements for a new compound name: a red crest is a kind of crest.
+
+    If "red" is known, the name is also defined as a crest that is red, so the phrase keeps the meaning that it had.
+    """
     *before, last = name.spelling.split()
     if not before or "of" in before:
         return

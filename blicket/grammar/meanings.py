@@ -1,4 +1,4 @@
-"""What questions come to as programs."""
+"""Translating a question's form, as either parser gives it, into a program."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ from blicket.grammar.tokens import error_at
 from blicket.grammar.vocabulary import Role
 
 COMPARISONS = {"more": "CountGreaterThan", "fewer": "CountLessThan", "as_many": "CountEqual"}
-IN_TWOS = "The engine compares objects only two at a time:"
+ONLY_PAIRWISE = "The engine compares objects only two at a time:"
 
 
 def negate(truth: Program) -> Program:
@@ -27,12 +27,13 @@ def negate(truth: Program) -> Program:
 
 
 class Meanings(NounPhrases):
+    """Translates one question. Each `case` is the name of a form in forms.py."""
     def question(self, form: Form) -> Program:
         parts = form.parts
         match form.name:
             case "given":
                 self.antecedent = self.definite(parts[0])
-                if self.antecedent.quantifier == "plural" and _names_nothing(parts[1]):
+                if self.antecedent.quantifier == "plural" and _has_no_noun(parts[1]):
                     self.scope = self.antecedent.objects
                 return self.question(parts[1])
             case "among":
@@ -51,14 +52,14 @@ class Meanings(NounPhrases):
             case "none":
                 return negate(operate("Exist", *self._sets(parts)))
             case "count":
-                return self._amount(parts[0])
+                return self._count(parts[0])
             case "at_least" | "at_most" | "more_than" | "fewer_than" | "exactly":
                 name, number = form.name, int(form.token.text)
-                if is_mutual(form):  # two pairs are no three of one color
+                if is_mutual(form):  # "of the same color" is tested in pairs, which cannot find a group of three
                     name = "at_least" if name == "exactly" else name
-                    if number + (name in ("more_than", "at_most")) != 2:
-                        raise error_at(self.text, form.token, IN_TWOS)
-                return self._bound(name, number, self._amount(parts[0]))
+                    if _threshold(name, number) != 2:
+                        raise error_at(self.text, form.token, ONLY_PAIRWISE)
+                return self._compare_with_number(name, number, self._count(parts[0]))
             case "more" | "fewer" | "as_many":
                 return operate(COMPARISONS[form.name], *self._sets(parts))
             case "more_of" | "fewer_of":
@@ -85,21 +86,22 @@ class Meanings(NounPhrases):
             case "uniform" if parts[0].name in ("some", "bare") and (fewer := _without_two(parts[0].parts[0])):
                 return self.question(form._replace(parts=(Form("some", None, (fewer,)), parts[1])))
             case "uniform" if parts[0].name in ("some", "bare") and (numbers := _numbers(parts[0].parts[0])):
-                raise error_at(self.text, numbers[0].token, IN_TWOS)
+                raise error_at(self.text, numbers[0].token, ONLY_PAIRWISE)
         subject = self.referent(parts[0], self.scope)
         if subject.objects != SCENE:
             self.antecedent = self.antecedent or subject
-        return self._about(subject, form)
+        return self._about_subject(subject, form)
 
-    def _about(self, subject: Referent, form: Form) -> Program:
+    def _about_subject(self, subject: Referent, form: Form) -> Program:
+        """Translate a question whose first part is its subject, such as "Is the cube red?" or "What is it?"."""
         parts = form.parts
         match form.name:
             case "verify" if [part.name for part in parts[1].parts] == ["alike"] and not is_mutual(form):
                 return self._same(subject, *parts[1].parts[0].parts)
             case "verify":
-                return self._holds(subject, parts[1])
+                return self._verify(subject, parts[1])
             case "choose" if subject.quantifier in ("every", "some"):
-                return self._holds(subject, Form("phrase", None, (Form("either", None, parts[1:]),)))
+                return self._verify(subject, Form("phrase", None, (Form("either", None, parts[1:]),)))
             case "choose_anchor":
                 anchors = [self.referent(part).objects for part in parts[1:]]
                 nearest = operate("Nearest", operate("Union", *anchors), subject.objects)
@@ -107,10 +109,10 @@ class Meanings(NounPhrases):
             case "choose":
                 options = [parts[1], *alternatives(parts[2])]
                 options = [with_noun_of(option, options[-1]) for option in options]
-                return self._choose([self._holds(self._pointed(subject), option) for option in options], options)
+                return self._choose([self._verify(self._or_most_prominent(subject), option) for option in options], options)
             case "choose_side":
                 options = [Form("phrase", None, (part,)) for part in (parts[1]._replace(held=form.held), parts[1])]
-                return self._choose([self._holds(self._pointed(subject), option) for option in options], options)
+                return self._choose([self._verify(self._or_most_prominent(subject), option) for option in options], options)
             case "same":
                 return self._same(subject, parts[1], parts[2])
             case "uniform" | "varied":
@@ -121,21 +123,22 @@ class Meanings(NounPhrases):
             case "material":
                 return self._value(subject, self.vocabulary.require("material", Role.ATTRIBUTE))
             case "classify":
-                return operate("Classify", self._pointed(subject).objects, word=self.word(form.token, Role.CONCEPT))
+                return operate("Classify", self._or_most_prominent(subject).objects, word=self.word(form.token, Role.CONCEPT))
             case "identify" if subject.quantifier != "one" and self._knows_shapes():
                 return self._value(subject, self._attribute_or_shape(form))
-        return operate("Identify", self._pointed(subject).objects)
+        return operate("Identify", self._or_most_prominent(subject).objects)
 
     def _sets(self, phrases: Sequence[Form]) -> list[Program]:
+        """The set of objects that each phrase describes."""
         return [self.objects(with_noun_of(phrase, phrases[-1]), self.scope) for phrase in phrases]
 
-    def _pointed(self, subject: Referent) -> Referent:
+    def _or_most_prominent(self, subject: Referent) -> Referent:
         """A bare "this" is the most prominent object, as in a lesson."""
         if subject == Referent(SCENE):
             return Referent(operate("Extreme", SCENE, word=self.vocabulary.require("prominent", Role.RELATION)))
         return subject
 
-    def _amount(self, form: Form) -> Program:
+    def _count(self, form: Form) -> Program:
         if form.name == "objects":
             return operate("Count", *self._sets(form.parts))
         return operate("CountValues", *self._sets(form.parts), word=self._attribute_or_shape(form))
@@ -144,89 +147,94 @@ class Meanings(NounPhrases):
         return any(word.role is Role.ATTRIBUTE for word in self.vocabulary.matches("shape"))
 
     def _attribute_or_shape(self, form: Form) -> str:
-        """What kind of thing something is, is its shape."""
+        """The attribute that the form names. If it names none, as in "what kind of thing", the shape is meant."""
         return self.word(form.token, Role.ATTRIBUTE) if form.held else self.vocabulary.require("shape", Role.ATTRIBUTE)
 
-    def _bound(self, name: str, number: int, amount: Program) -> Program:
+    def _compare_with_number(self, name: str, number: int, amount: Program) -> Program:
         if name == "exactly":
             return operate("Equals", amount, word=str(number))
-        reached = operate("AtLeast", amount, word=str(number + (name in ("more_than", "at_most"))))
+        reached = operate("AtLeast", amount, word=str(_threshold(name, number)))
         return negate(reached) if name in ("at_most", "fewer_than") else reached
 
     def _repeated(self, form: Form) -> Program:
-        """ "What color are two of the cubes?" And with one: "What shape is there only one of?" """
+        """Translate "What color are two of the cubes?" and "What shape is there only one of?"."""
         numbers = _numbers(form.parts[0])
         objects = self.objects(
             Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in numbers)), self.scope
         )
         attribute = self.word(form.token, Role.ATTRIBUTE)
-        fellows = operate("AERelateAny", objects, word=attribute)
+        matching = operate("AERelateAny", objects, word=attribute)
         if numbers and numbers[0].token.text == "1":
-            return operate("Query", operate("Exclude", objects, fellows), word=attribute)
-        alike = within(objects, fellows)
+            return operate("Query", operate("Exclude", objects, matching), word=attribute)
+        alike = within(objects, matching)
         return operate(
             "Shared", operate("Exactly", alike, word=numbers[0].token.text) if numbers else alike, word=attribute
         )
 
-    def _choose_one(self, said: Form, *options: Form) -> Program:
+    def _choose_one(self, predicate: Form, *options: Form) -> Program:
+        """Translate "Which is larger, the cube or the ball?"."""
         pair = self.referent(Form("pair", None, options), self.scope)
-        chosen = self.objects(said, pair.objects, single=True)
+        chosen = self.objects(predicate, pair.objects, single=True)
         return self._choose([operate("Exist", within(member.objects, chosen)) for member in pair.members], options)
 
     def _value(self, subject: Referent, attribute: str) -> Program:
         operation = {"one": "Query", "most": "MostCommon"}.get(subject.quantifier, "Shared")
         return operate(operation, subject.objects, word=attribute)
 
-    def _holds(self, subject: Referent, said: Form) -> Program:
-        if Form("sole") in said.parts:
-            said = said._replace(parts=tuple(part for part in said.parts if part.name != "sole"))
-            others = operate("Exclude", self.objects(said), subject.objects)
-            return operate("And", self._holds(subject, said), negate(operate("Exist", others)))
-        if subject.members and not is_mutual(said):
-            return combine("And", (self._holds(member, said) for member in subject.members))
+    def _verify(self, subject: Referent, predicate: Form) -> Program:
+        """Whether the predicate holds of the subject: of all, most, half or some of it, as its quantifier says."""
+        if Form("sole") in predicate.parts:
+            predicate = predicate._replace(parts=tuple(part for part in predicate.parts if part.name != "sole"))
+            others = operate("Exclude", self.objects(predicate), subject.objects)
+            return operate("And", self._verify(subject, predicate), negate(operate("Exist", others)))
+        if subject.members and not is_mutual(predicate):
+            return combine("And", (self._verify(member, predicate) for member in subject.members))
         if subject.quantifier in ("one", "some"):
-            return operate("Exist", self.said_of(subject.objects, said))
-        fitting = self.objects(said, subject.objects if is_mutual(said) else SCENE)
+            return operate("Exist", self.said_of(subject.objects, predicate))
+        fitting = self.objects(predicate, subject.objects if is_mutual(predicate) else SCENE)
         exceptions = operate("Exclude", operate("Some", subject.objects), fitting)
         if subject.quantifier in ("most", "half"):
             comparison = "CountGreaterThan" if subject.quantifier == "most" else "CountEqual"
-            return operate(comparison, self.said_of(subject.objects, said), exceptions)
+            return operate(comparison, self.said_of(subject.objects, predicate), exceptions)
         return negate(operate("Exist", exceptions))
 
     def _choose(self, truths: Sequence[Program], options: Sequence[Form]) -> Program:
-        """Each option answers with the word that sets it apart."""
+        """A choice among the options. Each is named in the answer by a word that no other option has."""
         phrases = [option.parts[0] if option.name in ("the", "bare") else option for option in options]
-        words = [self._naming(with_noun_of(phrase, phrases[-1])) for phrase in phrases]
+        words = [self._option_words(with_noun_of(phrase, phrases[-1])) for phrase in phrases]
         names = [next((word for word in own if sum(word in other for other in words) == 1), None) for own in words]
         if None in names:
             raise BlicketError("No word tells the choices apart, so none could be the answer. Ask about each.")
         return operate("Choose", *(operate("Option", truth, word=n) for truth, n in zip(truths, names, strict=True)))
 
-    def _naming(self, option: Form) -> list[str]:
+    def _option_words(self, option: Form) -> list[str]:
+        """The words that could name an option in an answer, the best first."""
         relations = [part for part in option.parts if part.held and part.held.kind == "RELATION"]
         anchors = [word for part in option.walk() if part.name == "phrase" for word in concept_words(part)[::-1]]
         return [self.word(part.token, Role.ANY) for part in concept_words(option)[::-1] + relations + anchors]
 
     def _same(self, subject: Referent, attributes: Form, other: Form) -> Program:
+        """Whether the subject has the same values of these attributes as `other`."""
         anchor = self.referent(other)
         if subject.quantifier == anchor.quantifier == "one":
             names = self.attributes(attributes)
             return combine("And", (operate("AEQuery", subject.objects, anchor.objects, word=name) for name in names))
-        return self._holds(subject, Form("phrase", None, (Form("alike", None, (attributes, other)),)))
+        return self._verify(subject, Form("phrase", None, (Form("alike", None, (attributes, other)),)))
 
     def _uniform(self, subject: Referent, attribute: str) -> Program:
+        """Whether the subject's objects share one value of the attribute."""
         if [member.quantifier for member in subject.members] == ["one", "one"]:
             return operate("AEQuery", *(member.objects for member in subject.members), word=attribute)
         if subject.quantifier == "some":
-            fellows = operate("AERelateAny", subject.objects, word=attribute)
-            return operate("Exist", operate("Intersection", subject.objects, fellows))
+            matching = operate("AERelateAny", subject.objects, word=attribute)
+            return operate("Exist", operate("Intersection", subject.objects, matching))
         if subject.quantifier in ("most", "half"):
             raise BlicketError(f'The engine cannot express this. Ask "What {attribute} are most of them?"')
         values = operate("CountValues", operate("Some", subject.objects), word=attribute)
         return operate("Equals", values, word="1")
 
     def _varied(self, subject: Referent, attribute: str) -> Program:
-        """Things are of different colors if not all are of one, and "all of different colors" if no two are."""
+        """ "Of different colors" means not all of one color. "All of different colors" means that no two share one."""
         alike = subject._replace(quantifier="some" if subject.quantifier == "every" else "plural")
         return negate(self._uniform(alike, attribute))
 
@@ -242,18 +250,23 @@ def _about_words(asked: str, words: Sequence[Program]) -> Program:
     return operate("MetaVerify", *words, word=asked)
 
 
+def _threshold(comparison: str, number: int) -> int:
+    """The count at which the answer flips: "more than 2" and "at most 2" both ask whether there are at least 3."""
+    return number + 1 if comparison in ("more_than", "at_most") else number
+
+
 def _numbers(phrase: Form) -> list[Form]:
     return [part for part in phrase.parts if part.name == "number"]
 
 
 def _without_two(phrase: Form) -> Form | None:
-    """ "Any two cubes" does not presume that there are just two."""
+    """The phrase without its "two", or None if it has none. "Any two cubes" does not presume exactly two."""
     kept = tuple(part for part in phrase.parts if part.name != "number" or part.token.text != "2")
     return None if kept == phrase.parts else phrase._replace(parts=kept)
 
 
-def _names_nothing(question: Form) -> bool:
-    """As in "There are two cubes. Which is larger?", where the question is about those two."""
+def _has_no_noun(question: Form) -> bool:
+    """Whether the subject has no noun or pronoun, as in "There are two cubes. Which is larger?"."""
     subject = next((form for form in question.walk() if form.name == "phrase"), Form("phrase"))
     has_head = any(part.name == "word" and part.token.kind != "ADJECTIVE" for part in subject.parts)
     return not has_head and all(form.name not in ("it", "other") for form in question.walk())

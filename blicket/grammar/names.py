@@ -1,10 +1,10 @@
-"""When two spellings are one name."""
+"""Normalising names, so that spellings which differ in case, punctuation or number find the same word."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
-MAX_OWNER_PLACE = 3  # a possessive stands among a name's first words
+MAX_POSSESSIVE_INDEX = 3  # a possessive is looked for only among a name's first words
 IRREGULAR_PLURALS = {
     "child": "children",
     "foot": "feet",
@@ -29,7 +29,7 @@ ENDINGS = [
 
 @lru_cache(4096)
 def fold(name: str) -> str:
-    """A name without its case, separators and apostrophes. Knowledge bases store this, so it is fixed.
+    """A name without its case, separators and apostrophes. Knowledge bases store the result, so it must not change.
 
     >>> fold("White_eyed_Vireo"), fold("Wilson’s  Warbler")
     ('white eyed vireo', 'wilsons warbler')
@@ -39,24 +39,24 @@ def fold(name: str) -> str:
 
 
 def respellings(key: str) -> list[str]:
-    """Other keys that a folded name may go by, the closest first: the other number, and a possessive more or less.
+    """Variants of a folded name, the closest first: singular or plural, and with or without a possessive "s".
 
     >>> "wilson warbler" in respellings("wilsons warblers")
     True
     """
     *before, last = key.split(" ")
-    owners = [before] + [
-        [*before[:i], owner, *before[i + 1 :]]
-        for i, word in enumerate(before[:MAX_OWNER_PLACE])
-        for owner in (word.removesuffix("s"), f"{word}s")
-        if owner != word and len(word) > 2
+    prefixes = [before] + [
+        [*before[:i], variant, *before[i + 1 :]]
+        for i, word in enumerate(before[:MAX_POSSESSIVE_INDEX])
+        for variant in (word.removesuffix("s"), f"{word}s")
+        if variant != word and len(word) > 2
     ]
     endings = [last, *singulars(last), *plurals(last)]
-    return [" ".join([*words, ending]) for words in owners for ending in endings][1:]
+    return [" ".join([*words, ending]) for words in prefixes for ending in endings][1:]
 
 
 def singulars(name: str) -> list[str]:
-    """What `name` could be the plural of. Wrong guesses do no harm: a vocabulary does not hold them."""
+    """The possible singulars of `name`. A wrong guess is harmless, since no vocabulary holds it."""
     return [
         stem + singular for singular, plural, before in ENDINGS if (stem := _stem(name, plural, before)) is not None
     ]

@@ -1,4 +1,4 @@
-"""The names in a lesson's sentence: which known words they are, and which are new."""
+"""Resolving the names in a lesson's sentence to known words, or introducing them as new ones."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ MAX_NAME_CHARACTERS = 200
 
 
 class Name(NamedTuple):
-    """A name as it stands in the text, before it is known in which role."""
+    """A name as it is written in the text, before its role is known."""
 
     place: Token
     spelling: str
@@ -20,25 +20,26 @@ class Name(NamedTuple):
 
 
 class Names:
+    """The names of one sentence. Its new words are collected in `new`."""
     def __init__(self, text: str, tokens: list[Token], vocabulary: Vocabulary) -> None:
         self.text, self._tokens = text, tokens
         self.new: list[Word] = []
-        self.words = Lexicon(vocabulary)  # with the new ones
+        self.words = Lexicon(vocabulary)  # the vocabulary plus the new words
 
-    def denied(self, name: Name) -> str:
-        """A word is not introduced by what it is not, so "This is not quite red" makes none."""
+    def known_concept(self, name: Name) -> str:
+        """The concept for a denied name. A denial introduces no word, so "This is not quite red" is an error."""
         if not self.known(name):
             raise error_at(self.text, name.place, self.words.unknown_word(name.spelling))
         return self.concept(name)
 
     def without_new(self, name: Name) -> Name:
-        """A "new shape" is a shape, unless that is a name of its own."""
+        """Read "a new shape" as "a shape", unless "new shape" is itself a known name."""
         if name.quoted or not name.spelling.startswith("new ") or self.known(name):
             return name
         rest = name._replace(spelling=name.spelling.removeprefix("new "))
         return rest if (word := self.known(rest)) and word.role is Role.ATTRIBUTE else name
 
-    def describes(self, name: Name) -> bool:
+    def has_only_known_words(self, name: Name) -> bool:
         inside = [token.kind for token in self._tokens if name.place.start <= token.start < name.place.end]
         return not {"UNKNOWN", "ATTRIBUTE", "SHAPE"} & set(inside)
 
@@ -54,7 +55,7 @@ class Names:
     def read(self, form: Form) -> Name:
         place = form.token
         before = [token for token in self._tokens if token.end <= place.start][-1:]
-        if before and before[0].kind == "a":  # a word that adds nothing to a phrase adds to a name: a colored pencil
+        if before and before[0].kind == "a":  # restore filler words that the lexer dropped: "a colored pencil"
             place = place._replace(start=place.end - len(self.text[before[0].end : place.end].lstrip()))
         written = self.text[place.start : place.end]
         spelling = unquoted(written)
@@ -62,7 +63,7 @@ class Names:
         if not quoted and any(mark in written for mark in '"“'):
             raise error_at(self.text, place, "Put the whole name in quotes, or none of it:")
         if not before and not quoted and spelling[1:].islower() and not self.words.matches(spelling):
-            spelling = spelling.lower()  # the capital belongs to the sentence
+            spelling = spelling.lower()  # it is capitalised only because it begins the sentence
         return Name(place, spelling, quoted)
 
     def known(self, name: Name) -> Word | None:
@@ -86,7 +87,8 @@ class Names:
                 self.text, name.place, "These are two words:", "Say each in a sentence, or quote them as one name."
             )
         guesses = singulars(name.spelling) if plural and not name.quoted else []
-        word = Word(guesses[0] if len(guesses) == 1 else name.spelling, role)  # "magpies" may be a magpy's plural too
+        # Keep the spelling if the singular is ambiguous: "magpies" could be the plural of "magpie" or "magpy".
+        word = Word(guesses[0] if len(guesses) == 1 else name.spelling, role)
         self.words.add(*word)
         self.new.append(word)
         return word

@@ -1,4 +1,4 @@
-"""Rewriting a sentence's tokens into the plain ones that the grammar reads: typos, idioms, lists and relations."""
+"""Rewriting a sentence's tokens into those that the grammar reads: typos, idioms, lists and learned relations."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from blicket.grammar.vocabulary import Vocabulary, edits
 LONGEST_CORRECTED = 20
 
 ARTICLES = ("a", "the")
-OPENING = (*ARTICLES, "this", "these", "that", "any", "all", "both", "other", "sole", "non", "NUMBER", "ORDINAL")
+DETERMINERS = (*ARTICLES, "this", "these", "that", "any", "all", "both", "other", "sole", "non", "NUMBER", "ORDINAL")
 NOUNS = (*CONCEPT, "thing", "things", "UNKNOWN")
 PRONOUNS = ("it", "they", "anything")
 
@@ -27,7 +27,7 @@ def tokenise_corrected(text: str, pieces: list[Piece], vocabulary: Vocabulary) -
     A typo in a concept is never corrected: it may be a word that is yet to be taught.
     """
     tokens = tokenise(text, pieces, vocabulary)
-    for correct in (_parts, _respelt):
+    for correct in (_split_piece, _corrected):
         unread = (token for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE"))
         unknown = {token.start for token in unread if fold(token.text) not in vocabulary.learned_relations()}
         if unknown:
@@ -40,23 +40,23 @@ def tokenise_corrected(text: str, pieces: list[Piece], vocabulary: Vocabulary) -
     return tokens
 
 
-def _parts(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
+def _split_piece(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
     for part in re.finditer(r"(?<=\w)/(?=\w)|^[Nn]on(?=\w{3})|^[<>]=?(?=\d)|^-\d+|[^-‐-―/()\[\]*`<>\\]+", piece.text):
         yield Piece("or" if part[0] == "/" else part[0], "word", piece.start + part.start(), piece.start + part.end())
 
 
-def _respelt(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
+def _corrected(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
     word = plain(piece.text)
     near = set(edits(word)) if len(word) <= LONGEST_CORRECTED else set()
-    guesses = near & _small_words()
+    guesses = near & _function_words()
     if guesses and word not in _english() and not any(vocabulary.matches(edit, inflect=False) for edit in near):
         piece = piece._replace(text=max(sorted(guesses), key=_english().word_usage_frequency))
     yield piece
 
 
 @cache
-def _small_words() -> frozenset[str]:
-    """But not those that add nothing, or an unknown word could vanish."""
+def _function_words() -> frozenset[str]:
+    """The words that a typo may be corrected to. Filler words are left out, or an unknown word could be dropped."""
     tables = phrases()
     meaningful = [typed for typed, words in (tables.reserved | tables.common).items() if words or " " in typed]
     return frozenset(word for typed in meaningful for word in typed.split() if len(word) > 1)
@@ -78,7 +78,7 @@ def without_idioms(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
 
 
 def _idioms(before: list[Token], ahead: list[Token], vocabulary: Vocabulary) -> Iterator[tuple[int, list[Token]]]:
-    """How many tokens an idiom takes, and the plain ones for it."""
+    """If an idiom begins here, yield its length in tokens and the plain tokens that replace it."""
     match ahead:
         case [Token("how") as how, Token("ADJECTIVE") as value, *_]:  # how shiny
             yield from ((2, [*_words(how, "what"), name]) for name in _attribute(value, vocabulary))
@@ -91,7 +91,7 @@ def _idioms(before: list[Token], ahead: list[Token], vocabulary: Vocabulary) -> 
 
 
 def _without_tag(tokens: list[Token]) -> list[Token]:
-    """ "The cube is red, isn't it?" asks no more than "The cube is red?"."""
+    """Drop a question tag: "The cube is red, isn't it?" becomes "The cube is red?"."""
     if {"what", "which", "how", "there"} & {*_kinds(tokens)} or not {"is", "are"} & {*_kinds(tokens[:-3])}:
         return tokens
     match tokens:
@@ -103,7 +103,7 @@ def _without_tag(tokens: list[Token]) -> list[Token]:
 
 
 def _attribute(value: Token, vocabulary: Vocabulary) -> list[Token]:
-    """The one that it is a value of, if there is just one."""
+    """A token for the attribute that the word is a value of, or none unless there is exactly one."""
     attributes = vocabulary.attributes(vocabulary.require(value.text))
     return [value._replace(kind="ATTRIBUTE", text=attributes[0])] if len(attributes) == 1 else []
 
@@ -117,9 +117,9 @@ def _kinds(tokens: list[Token]) -> list[str]:
 
 
 def without_commas(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
-    """ "Red, blue or green" becomes "red or blue or green".
+    """Replace a list's commas with its conjunction: "red, blue or green" becomes "red or blue or green".
 
-    People leave commas out, so they count only where nothing else shows that words are a list.
+    People often leave commas out, so one is required only where nothing else shows that the words are a list.
     """
     kept: list[Token] = []
     for index, token in reversed([*enumerate(tokens)]):
@@ -134,7 +134,7 @@ def without_commas(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
 def _conjunction(
     before: list[Token], token: Token, comma: bool, after: list[Token], vocabulary: Vocabulary
 ) -> Token | None:
-    """The one that follows the next item, if the token ends an item of the same list."""
+    """If the token ends an item of a list, the "and" or "or" that follows the next item."""
     skipped = () if token.kind == "ADJECTIVE" else ("a", "ADJECTIVE")
     match token, [*dropwhile(lambda word: word.kind in skipped, after)]:
         case Token("ADJECTIVE"), [Token("ADJECTIVE") as item, Token("or" | "and") as word, *_]:
@@ -157,27 +157,27 @@ def _share_an_attribute(first: Token, second: Token, vocabulary: Vocabulary) -> 
 
 
 def linked(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
-    """Makes relations of the words that name a model's learned relations: "a cup on the table", "wearing a hat".
+    """Turn the words for a model's learned relations into RELATION tokens: "a cup on the table", "wearing a hat".
 
-    Most of them have other uses ("on the left", "made of"), or could be a new name. So a sentence is read this way only
-    if it has no other reading.
+    Most of these words have other uses ("on the left", "made of") or could be a new name, so callers try this only if
+    the sentence has no other reading.
     """
     tables, learned = phrases(), vocabulary.learned_relations()
-    done: list[Token] = []
+    rewritten: list[Token] = []
     for place, token in enumerate(tokens):
         word, ahead = fold(token.text), [after.kind for after in tokens[place + 1 :]]
         relation = tables.verbs.get(word) or tables.prepositions.get(word, word)
-        if relation not in learned or not _links(token, done[-1].kind if done else "", ahead):
-            done.append(token)
+        if relation not in learned or not _is_used_as_relation(token, rewritten[-1].kind if rewritten else "", ahead):
+            rewritten.append(token)
             continue
         if word in tables.verbs:
-            done = _with_is(done, token)
+            rewritten = _with_is(rewritten, token)
         if not ahead:
-            done = _asking_for_the_other(done)
-        done.append(token._replace(kind="RELATION", text=relation))
+            rewritten = _asking_for_the_object(rewritten)
+        rewritten.append(token._replace(kind="RELATION", text=relation))
         if ahead and ahead[0] in CONCEPT and ahead != ["ADJECTIVE"]:
-            done.append(token._replace(kind="a", text="a"))  # "wearing jeans" does not presume just one pair
-    return done
+            rewritten.append(token._replace(kind="a", text="a"))  # "wearing jeans" does not presume just one pair
+    return rewritten
 
 
 def is_phrasal(token: Token) -> bool:
@@ -185,8 +185,8 @@ def is_phrasal(token: Token) -> bool:
     return token.kind == "RELATION" and " " in fold(token.text)
 
 
-def _links(token: Token, before: str, ahead: list[str]) -> bool:
-    """`before` and `ahead` are the kinds of the tokens around it."""
+def _is_used_as_relation(token: Token, before: str, ahead: list[str]) -> bool:
+    """Whether the token relates two things. `before` and `ahead` are the kinds of the tokens around it."""
     if token.kind == "UNKNOWN" or is_phrasal(token):
         return before not in ARTICLES
     if token.kind not in (*phrases().verbs, *phrases().prepositions) or before in ("RELATION", "ATTRIBUTE", "SHAPE"):
@@ -197,15 +197,15 @@ def _links(token: Token, before: str, ahead: list[str]) -> bool:
 
 
 def _names_a_thing(kinds: list[str]) -> bool:
-    """ "The table" and "the largest table" do. "The left" and "a red color" do not."""
-    kinds = [*dropwhile(OPENING.__contains__, kinds)]
+    """Whether the tokens begin a phrase for an object, as "the table" does, and "the left" or "a red color" not."""
+    kinds = [*dropwhile(DETERMINERS.__contains__, kinds)]
     first, *rest = (kinds[2:] if kinds[:2] == ["most", "RELATION"] else kinds) or [""]
     following = next(dropwhile(CONCEPT.__contains__, rest), "")
     return first in PRONOUNS or (first in NOUNS and following not in ("ATTRIBUTE", "SHAPE"))
 
 
-def _asking_for_the_other(before: list[Token]) -> list[Token]:
-    """ "What is the man holding?" and "What kind of animal is he holding?" do not ask what the man is."""
+def _asking_for_the_object(before: list[Token]) -> list[Token]:
+    """Rewrite "What is the man holding?" so that it asks for the thing held, and not for what the man is."""
     match before:
         case [Token("what") as what, Token("is" | "are"), *_]:
             return [what, what._replace(kind="thing", text="thing"), *before[1:]]
@@ -216,7 +216,7 @@ def _asking_for_the_other(before: list[Token]) -> list[Token]:
 
 def _with_is(before: list[Token], verb: Token) -> list[Token]:
     """ "Does he wear" becomes "is he wearing", and "that wears" becomes "that is wearing"."""
-    helpers = [place for place, token in enumerate(before) if token.kind == "does"]
-    if not helpers or before[-1].kind in ("that", "which"):
+    auxiliaries = [place for place, token in enumerate(before) if token.kind == "does"]
+    if not auxiliaries or before[-1].kind in ("that", "which"):
         return [*before, verb._replace(kind="is", text="is")]
-    return [token._replace(kind="is", text="is") if n == helpers[-1] else token for n, token in enumerate(before)]
+    return [token._replace(kind="is", text="is") if n == auxiliaries[-1] else token for n, token in enumerate(before)]

@@ -1,4 +1,4 @@
-"""The parser of the papers' notation, by notation.lark."""
+"""Parsing programs that are written in the papers' notation, with the grammar in notation.lark."""
 
 import json
 from collections.abc import Callable
@@ -17,7 +17,7 @@ Node = TypeVar("Node")
 
 
 class _TokenError(Exception):
-    """Carries a token and what is wrong with it to where the whole text is known."""
+    """Holds a token and its problem. `parse_notation` catches it and shows the token's place in the text."""
 
 
 @v_args(inline=True)

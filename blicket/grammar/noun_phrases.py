@@ -1,4 +1,4 @@
-"""What noun phrases come to as programs."""
+"""Translating noun phrases into programs that give sets of objects."""
 
 from __future__ import annotations
 
@@ -15,17 +15,18 @@ from blicket.grammar.vocabulary import Role, Vocabulary
 _PAIRS = {"left": "right", "front": "behind", "above": "below", "larger": "smaller"}
 OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 CONVERSES = OPPOSITES | {"near": "near", "touching": "touching", "hidden": "hiding", "hiding": "hidden"}
-# These pick from what the rest of the phrase describes.
+# A selector, such as a superlative, picks among the objects that the rest of the phrase describes.
 SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}
 _ADJECTIVAL = ({"ADJECTIVE"}, {"joined"}, {"ADJECTIVE", "joined"})
-MAX_RANK = 4  # each further place doubles the program
+MAX_RANK = 4  # each further rank doubles the size of the program
 
 
 class Referent(NamedTuple):
+    """The objects that a noun phrase refers to, and how its determiner quantifies over them."""
     objects: Program
     quantifier: Literal["one", "some", "plural", "every", "most", "half"] = "one"
     members: tuple[Referent, ...] = ()
-    """Of "the cube and the ball"."""
+    """For a conjunction such as "the cube and the ball", the referent of each side."""
 
 
 def operate(operation: str, *inputs: Program, word: str | None = None) -> Program:
@@ -46,7 +47,7 @@ def is_plural(phrase: Form) -> bool:
 
 
 def is_mutual(form: Form) -> bool:
-    """Whether it compares objects with each other."""
+    """Whether the form compares objects with each other, as "of the same color" does with no "as"."""
     return any(part.name == "others" for part in form.walk())
 
 
@@ -55,7 +56,7 @@ def concept_words(phrase: Form) -> list[Form]:
 
 
 def with_noun_of(phrase: Form, following: Form) -> Form:
-    """In "more red than blue cubes", the red things are cubes."""
+    """Give a phrase without a noun that of the following one: in "more red than blue cubes", red means red cubes."""
     if {part.token.kind if part.name == "word" else part.name for part in phrase.parts} not in _ADJECTIVAL:
         return phrase
     *_, last = alternatives(following)
@@ -66,6 +67,7 @@ def with_noun_of(phrase: Form, following: Form) -> Form:
 
 
 def alternatives(phrase: Form) -> Iterator[Form]:
+    """The phrases that "or" joins, or else the phrase itself."""
     if [part.name for part in phrase.parts] == ["either"]:
         for side in phrase.parts[0].parts:
             yield from alternatives(side)
@@ -73,8 +75,8 @@ def alternatives(phrase: Form) -> Iterator[Form]:
         yield phrase
 
 
-def _as_unlike(part: Form) -> Form:
-    """What is "not the same size as all the others" has the size of none of them."""
+def _negated_alike_as_unlike(part: Form) -> Form:
+    """Read "not the same size as all the others" as having the size of none of them."""
     match part:
         case Form("negated", _, (Form("phrase", _, (Form("alike", _, (_, Form("every"))) as alike,)),)):
             return alike._replace(name="unlike")
@@ -90,13 +92,13 @@ def _with_direction(parts: list[Form]) -> list[Form]:
     return parts
 
 
-def _beyond(relation: str, anchor: Referent) -> BlicketError:
+def _unsupported_quantifier(relation: str, anchor: Referent) -> BlicketError:
     share = "all" if anchor.quantifier == "every" else anchor.quantifier
     return BlicketError(f'The engine cannot relate a thing by {relation} to {share} of a set. Ask about one, or "any".')
 
 
 class NounPhrases:
-    """Reads the phrases of one sentence, and keeps what "it" and "other" refer to."""
+    """Translates the noun phrases of one sentence, and remembers what "it" and "other" refer to."""
 
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text, self.vocabulary = text, vocabulary
@@ -139,13 +141,15 @@ class NounPhrases:
         return Referent(self.objects(phrase, scope, single=not plural), "plural" if plural else "one")
 
     def objects(self, phrase: Form, scope: Program = SCENE, single: bool = False) -> Program:
-        """Words and conditions narrow the scope, selectors pick from the rest, and then the verb has its say.
+        """The program for the objects in `scope` that a phrase describes.
 
-        In a phrase for a `single` object, a vague place selects too: "the cube on the left" is the leftmost.
+        Its words and conditions filter the scope first, then its selectors pick among those objects, and the predicate
+        of its verb applies last. If the phrase is about a `single` object, a vague place is a selector too: "the cube
+        on the left" is the leftmost one.
         """
-        parts = [self._turned(part) if part.name == "inverse" else _as_unlike(part) for part in phrase.parts]
+        parts = [self._converse(part) if part.name == "inverse" else _negated_alike_as_unlike(part) for part in phrase.parts]
         parts = _with_direction(parts)
-        selectors = [part for part in parts if self._selects(part, single)]
+        selectors = [part for part in parts if self._is_selector(part, single)]
         while selectors[1:] and (sides := [part for part in selectors if part.name == "side"]):
             selectors.remove(sides[-1])  # "the largest cube on the left" is not the leftmost
         rest = [part for part in parts if part not in selectors]
@@ -166,56 +170,61 @@ class NounPhrases:
                 objects = operate("Exclude", objects, self.antecedent.objects)
         number = next((int(part.token.text) for part in rest if part.name == "number"), 1)
         for part in reversed(selectors):
-            objects = self._first(number, self._without_ties(part) if single or number > 1 else part, objects)
+            objects = self._top(number, self._with_finer_scale(part) if single or number > 1 else part, objects)
         if number != 1 and not selectors:
             objects = operate("Exactly", objects, word=str(number))
-        for said in (part.parts[0] for part in rest if part.name == "being"):
-            picks = any(self._selects(part, single) for part in said.parts)
-            objects = self.objects(said, objects, single) if picks else self.said_of(objects, said, subject_first=True)
+        for predicate in (part.parts[0] for part in rest if part.name == "being"):
+            picks = any(self._is_selector(part, single) for part in predicate.parts)
+            objects = self.objects(predicate, objects, single) if picks else self.said_of(objects, predicate, subject_first=True)
         return objects
 
-    def said_of(self, subject: Program, said: Form, subject_first: bool = False) -> Program:
-        """Those of the `subject` of which this can be said."""
-        if is_mutual(said):
-            return self.objects(said, subject)
-        return within(subject, self.objects(said)) if subject_first else within(self.objects(said), subject)
+    def said_of(self, subject: Program, predicate: Form, subject_first: bool = False) -> Program:
+        """The objects of `subject` of which the predicate holds."""
+        if is_mutual(predicate):
+            return self.objects(predicate, subject)
+        return within(subject, self.objects(predicate)) if subject_first else within(self.objects(predicate), subject)
 
-    def _without_ties(self, selector: Form) -> Form:
-        """Where sizes come in a few classes, "the largest" is the one that looks it."""
+    def _with_finer_scale(self, selector: Form) -> Form:
+        """Where sizes fall into a few classes, break ties for "the largest" by which object looks largest."""
         if selector.name == "rank":
-            return selector._replace(parts=(self._without_ties(selector.parts[0]),))
+            return selector._replace(parts=(self._with_finer_scale(selector.parts[0]),))
         if selector.name in ("extreme", "side") and self.vocabulary.matches(finer := f"looks {selector.token.text}"):
             return selector._replace(held=selector.token._replace(text=finer))
         return selector
 
-    def _turned(self, inverse: Form) -> Form:
-        """What the cube is left of is right of the cube."""
+    def _converse(self, inverse: Form) -> Form:
+        """Rewrite with the converse relation: "what the cube is left of" becomes "what is right of the cube"."""
         relation = self.word(inverse.token, Role.RELATION)
         converse = self.vocabulary.learned_relations().get(relation) or CONVERSES.get(relation)
         if not converse:
             raise error_at(self.text, inverse.token, f'The engine cannot turn "{relation}" around:')
         return Form("placed", inverse.token._replace(text=converse), inverse.parts)
 
-    def _selects(self, part: Form, single: bool) -> bool:
-        vague = part.name in ("middle", "directly") or (part.name == "placed" and part.token.text == "near")
-        vague |= part.name == "side" and part.token.text in OPPOSITES
-        return part.name in SELECTORS or (single and vague and all(anchor.name != "others" for anchor in part.parts))
+    def _is_selector(self, part: Form, single: bool) -> bool:
+        if part.name in SELECTORS:
+            return True
+        is_vague_place = (
+            part.name in ("middle", "directly")
+            or (part.name == "placed" and part.token.text == "near")
+            or (part.name == "side" and part.token.text in OPPOSITES)
+        )
+        return single and is_vague_place and all(anchor.name != "others" for anchor in part.parts)
 
     def _names_its_anchor(self, phrase: Form) -> bool:
-        """In "other things of the same color as it", the comparison leaves the anchor out."""
+        """Whether a comparison already excludes the antecedent, as in "other things of the same color as it"."""
         return any(part.name in ("alike", "unlike", "it") for part in phrase.walk())
 
-    def _condition(self, part: Form, own: Program) -> Program | None:
-        """The objects that meet the condition, if the part is one. `own` are those that "each other" means."""
+    def _condition(self, part: Form, peers: Program) -> Program | None:
+        """The objects that meet the condition, or None if the part is not one. "Each other" refers to `peers`."""
         match part.name:
             case "placed":
-                return self._placed(self.word(part.token, Role.RELATION), part.parts[0], own)
+                return self._placed(self.word(part.token, Role.RELATION), part.parts[0], peers)
             case "alike" | "unlike":
                 attributes, anchor = part.parts
-                if attributes.parts and self._anchor(anchor, own)[0].quantifier != "one":
+                if attributes.parts and self._anchor(anchor, peers)[0].quantifier != "one":
                     raise BlicketError("The engine compares several attributes at once only with one named object.")
                 compare = self._alike if part.name == "alike" else self._unlike
-                return combine("Intersection", (compare(name, anchor, own) for name in self.attributes(attributes)))
+                return combine("Intersection", (compare(name, anchor, peers) for name in self.attributes(attributes)))
             case "side":
                 relation = self.word(part.token, Role.RELATION)
                 return operate("Side" if relation in OPPOSITES else "RelateAny", SCENE, word=relation)
@@ -227,28 +236,28 @@ class NounPhrases:
                 return self.referent(part.parts[0]).objects
             case "either" | "joined":
                 first, second = part.parts
-                both = part.name == "joined" and not self._rivals(first, second)
+                both = part.name == "joined" and not self._are_exclusive(first, second)
                 sets = self.objects(with_noun_of(first, second)), self.objects(second)
                 return operate("Intersection" if both else "Union", *sets)
         return None
 
-    def _rivals(self, *phrases: Form) -> bool:
-        """Nothing is red and blue, so "the red and blue cubes" are of either color."""
+    def _are_exclusive(self, *phrases: Form) -> bool:
+        """Whether the words are values of one attribute. If so, "the red and blue cubes" are of either color."""
         words = [self.word(word.token, Role.CONCEPT) for phrase in phrases for word in concept_words(phrase)]
         return bool(words and set.intersection(*(set(self.vocabulary.attributes(word)) for word in words)))
 
-    def _anchor(self, form: Form, own: Program) -> tuple[Referent, bool]:
-        """And whether it is said to be "other" than what is related to it, which a relation sees to."""
+    def _anchor(self, form: Form, peers: Program) -> tuple[Referent, bool]:
+        """The object of a relation, and whether it is marked "other". No object is related to itself anyway."""
         if form.name == "others":
-            return Referent(own, "some"), True
+            return Referent(peers, "some"), True
         if form.name in ("some", "bare", "every", "the") and Form("other") in form.parts[0].parts:
             phrase = Form("phrase", None, tuple(part for part in form.parts[0].parts if part.name != "other"))
             if form.name != "the" or is_plural(phrase):
                 return self.referent(form._replace(parts=(phrase,))), True
         return self.referent(form), False
 
-    def _placed(self, relation: str, form: Form, own: Program) -> Program:
-        anchor, other = self._anchor(form, own)
+    def _placed(self, relation: str, form: Form, peers: Program) -> Program:
+        anchor, other = self._anchor(form, peers)
         return combine("Intersection", (self._relate(relation, one, other) for one in anchor.members or [anchor]))
 
     def _relate(self, relation: str, anchor: Referent, other: bool) -> Program:
@@ -257,14 +266,14 @@ class NounPhrases:
         if anchor.quantifier == "some" or (anchor.quantifier == "plural" and relation not in OPPOSITES):
             return operate("RelateAny", anchor.objects, word=relation)
         if anchor.quantifier in ("most", "half") or relation not in OPPOSITES:
-            raise _beyond(f'"{relation}"', anchor)
+            raise _unsupported_quantifier(f'"{relation}"', anchor)
         extreme = operate("Extreme", operate("Some", anchor.objects), word=relation)
         return extreme if other else operate("RelateAny", extreme, word=relation)
 
-    def _alike(self, attribute: str, form: Form, own: Program) -> Program:
-        anchor, _ = self._anchor(form, own)
+    def _alike(self, attribute: str, form: Form, peers: Program) -> Program:
+        anchor, _ = self._anchor(form, peers)
         if anchor.quantifier in ("every", "most", "half"):
-            raise _beyond(f'"the same {attribute}"', anchor)
+            raise _unsupported_quantifier(f'"the same {attribute}"', anchor)
         return combine(
             "Intersection",
             (
@@ -273,16 +282,17 @@ class NounPhrases:
             ),
         )
 
-    def _unlike(self, attribute: str, form: Form, own: Program) -> Program:
-        anchor, other = self._anchor(form, own)
+    def _unlike(self, attribute: str, form: Form, peers: Program) -> Program:
+        anchor, other = self._anchor(form, peers)
         alike = operate("AERelate" if anchor.quantifier == "one" else "AERelateAny", anchor.objects, word=attribute)
         return operate("Exclude", SCENE, alike if other else operate("Union", alike, anchor.objects))
 
-    def _first(self, number: int, selector: Form, objects: Program) -> Program:
-        """The two largest are the largest, and the largest of the rest."""
-        return objects if number == 0 else combine("Union", self._places(number, selector, objects))
+    def _top(self, number: int, selector: Form, objects: Program) -> Program:
+        """The first `number` objects by the selector: the two largest are the largest, and the largest of the rest."""
+        return objects if number == 0 else combine("Union", self._ranked(number, selector, objects))
 
-    def _places(self, number: int, selector: Form, objects: Program) -> Sequence[Program]:
+    def _ranked(self, number: int, selector: Form, objects: Program) -> Sequence[Program]:
+        """A program for each of the first `number` ranks."""
         if not 0 < number <= MAX_RANK:
             raise BlicketError(f"The engine ranks objects from the first to the {MAX_RANK}th, and no further.")
         places = [self._select(selector, objects)]
@@ -301,7 +311,7 @@ class NounPhrases:
                 relation = "front" if part.name == "closest" else "behind"
                 return operate("Extreme", objects, word=self.vocabulary.require(relation, Role.RELATION))
             case "rank":
-                return self._places(int(part.token.text), part.parts[0], objects)[-1]
+                return self._ranked(int(part.token.text), part.parts[0], objects)[-1]
             case "middle":
                 return operate("Middle", objects)
             case "nearest" | "placed" | "farthest":

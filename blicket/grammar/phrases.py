@@ -1,4 +1,4 @@
-"""The tables of phrases.toml, and the words of english.lark, as the lexer looks them up."""
+"""The lexer's tables of function words and phrases, loaded from phrases.toml and english.lark."""
 
 import re
 import tomllib
@@ -12,16 +12,17 @@ RELATIONS |= {"hidden", "hiding", "touching"}
 
 
 class Phrases(NamedTuple):
-    """The first two tables lead from what people type to the plain words for it."""
+    """`reserved` and `common` map what people type to the grammar's plain words. No name may be a reserved phrase."""
 
     reserved: dict[str, list[str]]
     common: dict[str, list[str]]
     idle_after: dict[str, list[str]]
+    """For each filler word, the kinds of token after which it is dropped."""
     beginnings: frozenset[str]
-    """The first words of the longer phrases, so that a search for one can stop early."""
+    """All proper prefixes of the phrases, so that the search for the longest one can stop early."""
     prepositions: dict[str, str]
     verbs: dict[str, str]
-    """These two lead from a word to the learned relation that it may stand for."""
+    """`prepositions` and `verbs` map a word to the learned relation that it may stand for."""
 
 
 @cache

@@ -92,7 +92,7 @@ class Program:
 
     @property
     def traits(self) -> Operation:
-        """Its operation's record."""
+        """The record of its operation in `OPERATIONS`."""
         return OPERATIONS[self.operation]
 
     @property
@@ -143,7 +143,7 @@ def sole_word(objects: Program) -> str | None:
 
 
 def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:
-    """With other words of the vocabulary. Numbers and metaconcepts stay."""
+    """The program with each vocabulary word replaced by `reword(word, role)`. Numbers and metaconcepts stay."""
     role, word = program.traits.word, program.word
     if role and word and role not in (Role.NUMBER, Role.METACONCEPT):
         word = reword(word, role)
@@ -151,7 +151,7 @@ def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:
 
 
 def within(objects: Program, scope: Program) -> Program:
-    """The `objects` that are also in `scope`, as filters of it where that can be."""
+    """The `objects` that are also in `scope`. Where possible, this filters `scope` instead of intersecting with it."""
     if objects.concept:
         return Program("Filter", (within(objects.inputs[0], scope),), objects.word)
     if SCENE in (objects, scope):

@@ -1,4 +1,4 @@
-"""What a search asks of each picture, from a description such as "a red cube left of a sphere"."""
+"""Translating a search, such as "a red cube left of a sphere", into a yes-or-no program for each picture."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 
 NOUNS = ("NOUN", "PLURAL", "SHAPE")
 HEADS = (*NOUNS, "thing", "things")
-WITHOUT = "without"  # which is no word of a question, and so comes as a relation
+WITHOUT = "without"  # the question grammar lacks this word, so it is lexed as a relation
 MINUS = re.compile(r"(?<!\S)-\w")
 AMBIGUOUS = 'Write "or" if neither may be there, and "but" before what must be there:'
 DANGLING = 'A search cannot point back at a thing. Write it as in "a cube that is not left of a sphere":'
@@ -32,17 +32,18 @@ PREAMBLE = re.compile(
 
 
 class Clause(NamedTuple):
+    """A part of a search: something that a picture must show or, if not `wanted`, must not show."""
     wanted: bool
     tokens: list[Token]
 
 
-def clauses(text: str, tokens: list[Token]) -> Iterator[Clause]:
+def _clauses(text: str, tokens: list[Token]) -> Iterator[Clause]:
     if pronoun := next((token for token in tokens if token.kind in ("it", "its", "they", "their")), None):
         raise error_at(text, pronoun, DANGLING)
-    clause, ahead = Clause(True, []), _spelt_out(text, tokens)
+    clause, ahead = Clause(True, []), _with_implied_words(text, tokens)
     has_choice = any(token.kind == "or" for token in tokens)
     while ahead:
-        length, wanted = _opening(text, clause, ahead, has_choice) or (0, None)
+        length, wanted = _clause_start(text, clause, ahead, has_choice) or (0, None)
         if wanted is not None:
             if clause.tokens:
                 yield clause
@@ -52,36 +53,36 @@ def clauses(text: str, tokens: list[Token]) -> Iterator[Clause]:
     yield clause
 
 
-def _opening(text: str, clause: Clause, ahead: list[Token], has_choice: bool) -> tuple[int, bool] | None:
-    """If a new clause starts here: how many tokens say so, and whether it is wanted."""
+def _clause_start(text: str, clause: Clause, ahead: list[Token], has_choice: bool) -> tuple[int, bool] | None:
+    """If a new clause starts here, the number of tokens that introduce it and whether it is wanted."""
     before = [token.kind for token in clause.tokens]
-    joints = len(ahead) - len(rest := [*dropwhile(lambda token: token.kind in ("and", "with"), ahead)])
+    connectives = len(ahead) - len(rest := [*dropwhile(lambda token: token.kind in ("and", "with"), ahead)])
     follows_noun = any(kind in HEADS for kind in before[-1:])
     match rest:
         case [Token("without"), *_]:
-            return joints + 1, False
-        case [Token("no"), *_] if joints or follows_noun or not before:
-            return joints + 1, False
+            return connectives + 1, False
+        case [Token("no"), *_] if connectives or follows_noun or not before:
+            return connectives + 1, False
         # "Not red" and "other than a vireo" are about the thing itself.
         case [Token("not") as word, *after] if _spelling(text, word) == "not" and (
-            not before or ((joints or follows_noun) and _names_a_thing(after))
+            not before or ((connectives or follows_noun) and _names_a_thing(after))
         ):
-            return joints + 1, False
-    if joints and not clause.wanted and _spelling(text, ahead[0]) == "but" and _names_a_thing(rest):
-        return joints, True
+            return connectives + 1, False
+    if connectives and not clause.wanted and _spelling(text, ahead[0]) == "but" and _names_a_thing(rest):
+        return connectives, True
     if ahead[0].kind == "and" and follows_noun and "between" not in before and _names_a_thing(rest):
         if not clause.wanted:
             raise error_at(text, ahead[0], AMBIGUOUS)
         if has_choice:  # a question would read "a cube or a ball and a cone" as a choice of three
-            return joints, True
+            return connectives, True
     return None
 
 
-def _spelt_out(text: str, tokens: list[Token]) -> list[Token]:
-    """With the words that a mark stands for, or that settle how a question's grammar reads the rest."""
-    spelt: list[Token] = []
+def _with_implied_words(text: str, tokens: list[Token]) -> list[Token]:
+    """Insert the words that punctuation implies ("-" is "without"), and the articles that the grammar needs."""
+    explicit: list[Token] = []
     for index, token in enumerate(tokens):
-        previous, words = spelt[-1] if spelt else Token("and", "", 0, 0), ""
+        previous, words = explicit[-1] if explicit else Token("and", "", 0, 0), ""
         if token[:2] == ("RELATION", WITHOUT):
             token = token._replace(kind=WITHOUT)
         elif MINUS.match(text, token.start) and token.kind in (*NOUNS, "ADJECTIVE"):
@@ -90,12 +91,12 @@ def _spelt_out(text: str, tokens: list[Token]) -> list[Token]:
             words = "and" if re.search("[,;.]", text[previous.end : token.start]) else ""
         elif previous.kind == "between" and [word.kind for word in _from_noun(tokens[index:])[:2]] == ["NOUN", "and"]:
             words = "" if token.kind in ("a", "the") else "a"
-        elif previous.kind == "and" and token.kind in ("NOUN", "ADJECTIVE") and "between" in [t.kind for t in spelt]:
+        elif previous.kind == "and" and token.kind in ("NOUN", "ADJECTIVE") and "between" in [t.kind for t in explicit]:
             words = "a" if _names_a_thing(tokens[index:]) else ""
         if token.kind == "the" and (words or previous.kind in ("and", "or", "not", WITHOUT)):
-            token = token._replace(kind="a")  # among many pictures, no thing is the one
-        spelt += [*(Token(word, "", token.start, token.start) for word in words.split()), token]
-    return spelt
+            token = token._replace(kind="a")  # a search does not presume that the object is unique
+        explicit += [*(Token(word, "", token.start, token.start) for word in words.split()), token]
+    return explicit
 
 
 def _names_a_thing(tokens: list[Token]) -> bool:
@@ -111,18 +112,19 @@ def _spelling(text: str, token: Token) -> str:
 
 
 def written_search(text: str | Program, vocabulary: Vocabulary) -> Program | None:
-    """A program that gives a truth or a set, or None for a whole question, which is the parsers' to read."""
+    """A program that gives a truth or a set. None if the text is a full question, which the caller must parse."""
     if not isinstance(text, Program):
         check_text(text)
         if (name := _concept(text.strip(), vocabulary)) is not None:
             return Program("Filter", (SCENE,), name)
         if not re.match(r"\s*\w+\(", text):
-            return _described(text, vocabulary)
+            return _parse_description(text, vocabulary)
         text = Program.parse(text)
     return reworded(text, vocabulary.require)
 
 
 def as_truth(program: Program) -> Program:
+    """The program as a yes-or-no question. A set becomes the question whether it has a member."""
     if any(step.type is Type.WORD for step in steps(program)):
         raise BlicketError(f"This asks about words, and not about what a picture shows. {EXAMPLE}")
     if program.type is Type.OBJECTS:
@@ -133,15 +135,15 @@ def as_truth(program: Program) -> Program:
 
 
 def _concept(text: str, vocabulary: Vocabulary) -> str | None:
-    """A name may be made of any words, even the grammar's own."""
+    """The concept that the whole text names, if any. This goes first, since a name may hold the grammar's words."""
     word = vocabulary.find(text)
     return word.name if word and word.role is Role.CONCEPT else None
 
 
-def _described(text: str, vocabulary: Vocabulary) -> Program | None:
+def _parse_description(text: str, vocabulary: Vocabulary) -> Program | None:
     if not re.search(r"\w", text):
         raise UnreadableText(f"There is nothing to search for. {EXAMPLE}", text, 0)
-    program = attempt(_asked, PREAMBLE.sub("", text, count=1).strip() or text, vocabulary)
+    program = attempt(_parse_clauses, PREAMBLE.sub("", text, count=1).strip() or text, vocabulary)
     if isinstance(program, Program):
         return program
     if plain(text).split()[0] in ASKING:
@@ -149,23 +151,23 @@ def _described(text: str, vocabulary: Vocabulary) -> Program | None:
     raise program
 
 
-def _asked(text: str, vocabulary: Vocabulary) -> Program:
+def _parse_clauses(text: str, vocabulary: Vocabulary) -> Program:
     lexicon = Lexicon(vocabulary)
     lexicon.add(WITHOUT, Role.RELATION)
     question, parts = Question.read(text, lexicon), []
-    for wanted, tokens in clauses(question.text, question.tokens):
-        shown = _shown(question, tokens)
+    for wanted, tokens in _clauses(question.text, question.tokens):
+        shown = _parse_clause(question, tokens)
         parts.append(shown if wanted else Program("Not", (shown,)))
     return reduce(lambda first, second: Program("And", (first, second)), parts)
 
 
-def _shown(question: Question, tokens: list[Token]) -> Program:
-    """As "Is there ...?". The two words take no room, so that an error points into the user's own text."""
-    start, stops = tokens[0].start if tokens else len(question.text), []
+def _parse_clause(question: Question, tokens: list[Token]) -> Program:
+    """Parse the clause as "Is there ...?". The added tokens are empty, so errors point into the user's text."""
+    start, errors = tokens[0].start if tokens else len(question.text), []
     asking = [Token(word, "", start, start) for word in ("is", "there")]
     for variant in question._replace(tokens=[*asking, *tokens]).variants():
         try:
             return variant.program(parse(variant.tokens, "question"))
         except Unparsed as error:
-            stops.append(error)
-    raise max(stops, key=lambda error: error.token.start).explained(question.text, "search", EXAMPLE)
+            errors.append(error)
+    raise max(errors, key=lambda error: error.token.start).explained(question.text, "search", EXAMPLE)

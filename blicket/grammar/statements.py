@@ -13,7 +13,7 @@ class Shows:
     name: str
     referent: Program
     holds: bool = True
-    """Or else it is a counter-example."""
+    """False for a counter-example."""
 
     def __str__(self) -> str:
         return f'"{self.name}" {"names" if self.holds else "does not name"} {_object(self.referent)}'
@@ -49,7 +49,7 @@ class KindOf:
 
 @dataclass(frozen=True)
 class ValueOf:
-    """`name` is a value of the attribute, as red is of color. What is red is no color."""
+    """`name` is a value of the attribute, as red is of color. Unlike with `KindOf`, a red thing is not a color."""
 
     name: str
     attribute: str
@@ -82,7 +82,7 @@ class Synonym:
 
 @dataclass(frozen=True)
 class Link:
-    """`first` is a part of `second`, or bears a metaconcept of the user's own to it."""
+    """`first` is a part of `second`, or is related to it by one of the user's own metaconcepts."""
 
     first: str
     metaconcept: str

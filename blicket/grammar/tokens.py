@@ -1,4 +1,4 @@
-"""Text to tokens, with the help of a vocabulary. Both parsers read tokens, so neither sees a concept's spelling."""
+"""The lexer: text to tokens, using a vocabulary. Both parsers read tokens, so neither sees a concept's spelling."""
 
 import re
 import unicodedata
@@ -31,7 +31,7 @@ BRITISH = {"colour": "color", "grey": "gray", "aluminium": "aluminum", "metre": 
 
 class Token(NamedTuple):
     kind: str
-    """A small word in its plain form, or in capitals a class of words: a terminal of english.lark."""
+    """A terminal of english.lark: a function word in its plain form, or a word class in capitals, such as NOUN."""
     text: str
     """What to look up in the vocabulary, or a number."""
     start: int
@@ -39,9 +39,10 @@ class Token(NamedTuple):
 
 
 class Piece(NamedTuple):
+    """A raw word, quoted name or punctuation mark. One token may span several pieces."""
     text: str
     kind: str | None
-    """The group of PIECE."""
+    """The name of the group of PIECE that matched."""
     start: int
     end: int
 
@@ -53,9 +54,10 @@ def split(text: str, start: int = 0) -> list[Piece]:
 
 
 def sentences(text: str, vocabulary: Vocabulary) -> Iterator[list[Piece]]:
-    """Lazy, so that a sentence may use a name with a full stop in it that the one before introduced.
+    """Split the text into sentences.
 
-    A full stop before "it" becomes a semicolon, so that "it" stays with its antecedent.
+    This is lazy, because one sentence may introduce a name with a full stop in it, which the next one uses. A full stop
+    before "it" becomes a semicolon, so that the pronoun stays in one sentence with its antecedent.
     """
     pieces = split(text)
     sentence: list[Piece] = []
@@ -79,14 +81,19 @@ def sentences(text: str, vocabulary: Vocabulary) -> Iterator[list[Piece]]:
 
 
 def tokenise(text: str, pieces: list[Piece], vocabulary: Vocabulary, common: bool = True) -> list[Token]:
-    """Takes the longest phrase that the grammar or the vocabulary knows. Without `common`, only reserved ones."""
+    """Tokenise by the longest phrase that the grammar or the vocabulary knows.
+
+    If `common` is false, only the grammar's reserved phrases count, which leaves its other words free for names.
+    """
     tokens: list[Token] = []
     index = 0
     while index < len(pieces):
         ahead = pieces[index : index + MAX_NAME_PIECES]
-        length, words, reserved = _small_words(ahead, common)
-        known = _known_word(text, ahead, vocabulary, shortest=length + reserved or 1)
-        if not (known or length) and common and tokens and _is_idle(ahead[0], tokens[-1]):
+        length, words, reserved = _function_phrase(ahead, common)
+        # A known name wins a tie with a common phrase, but must be longer than a reserved one.
+        shortest = length + 1 if reserved else max(length, 1)
+        known = _known_word(text, ahead, vocabulary, shortest)
+        if not (known or length) and common and tokens and _is_filler(ahead[0], tokens[-1]):
             length = 1
         elif known or not length:
             length, token = known or (1, _unknown(ahead[0]))
@@ -100,8 +107,8 @@ def tokenise(text: str, pieces: list[Piece], vocabulary: Vocabulary, common: boo
     return tokens
 
 
-def _small_words(pieces: list[Piece], common: bool) -> tuple[int, list[str], bool]:
-    """How many pieces the longest phrase takes, its plain words, and whether it is reserved."""
+def _function_phrase(pieces: list[Piece], common: bool) -> tuple[int, list[str], bool]:
+    """The longest phrase of the grammar that begins here: its length, its plain words, and if it is reserved."""
     tables, typed = phrases(), ""
     found: tuple[int, list[str], bool] = (0, [], False)
     for length, piece in enumerate(pieces, 1):
@@ -117,33 +124,33 @@ def _small_words(pieces: list[Piece], common: bool) -> tuple[int, list[str], boo
     return found
 
 
-def _is_idle(piece: Piece, before: Token) -> bool:
+def _is_filler(piece: Piece, before: Token) -> bool:
     return before.kind in phrases().idle_after.get(plain(piece.text), ())
 
 
 def _known_word(text: str, pieces: list[Piece], vocabulary: Vocabulary, shortest: int) -> tuple[int, Token] | None:
-    for length in range(len(pieces) if _may_go_on(pieces, vocabulary) else 1, shortest - 1, -1):
+    for length in range(len(pieces) if _may_begin_longer_name(pieces, vocabulary) else 1, shortest - 1, -1):
         start, end = pieces[0].start, pieces[length - 1].end
         written = unquoted(text[start:end]) if length > 1 else unquoted(pieces[0].text)
         for phrase in dict.fromkeys([written, _american(written)]):
             if words := vocabulary.matches(phrase):
-                return length, Token(_class_of(phrase, words, vocabulary), phrase, start, end)
+                return length, Token(_word_class(phrase, words, vocabulary), phrase, start, end)
     return None
 
 
-def _may_go_on(pieces: list[Piece], vocabulary: Vocabulary) -> bool:
-    """Whether a longer name may begin with the first piece. This spares most lookups."""
+def _may_begin_longer_name(pieces: list[Piece], vocabulary: Vocabulary) -> bool:
+    """Whether a name of several pieces may begin with the first. This check avoids most lookups."""
     if len(pieces) > 1 and pieces[1].start == pieces[0].end:
         return True
     word = fold(_american(pieces[0].text)).partition(" ")[0]
     return any(
-        vocabulary.begins(owner)
-        for owner in {fold(pieces[0].text).partition(" ")[0], word.removesuffix("s"), word, f"{word}s"}
+        vocabulary.begins(first)
+        for first in {fold(pieces[0].text).partition(" ")[0], word.removesuffix("s"), word, f"{word}s"}
     )
 
 
-def _class_of(phrase: str, words: list[Word], vocabulary: Vocabulary) -> str:
-    """Attributes' values are adjectives, except that shapes are nouns. "Shape" is a noun too: "the red shape"."""
+def _word_class(phrase: str, words: list[Word], vocabulary: Vocabulary) -> str:
+    """The token kind of a known word. An attribute's values are adjectives, except that shapes are nouns."""
     name, role = words[0]
     if role is not Role.CONCEPT:
         return "SHAPE" if name == "shape" else role.name

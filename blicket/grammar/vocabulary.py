@@ -11,15 +11,15 @@ from typing import NamedTuple
 from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold, respellings, singulars
 
-MOST_CHOICES = 40  # that a message lists
-SHORT = 4  # up to this length, too many words are one wrong letter apart
+MAX_CHOICES = 40  # listed in the error about an ambiguous name
+SHORT_WORD = 4  # words up to this length get fewer corrections, since so many are one letter apart
 
 
 class Role(Enum):
     CONCEPT = "concept"  # holds of an object: red, vireo
     ATTRIBUTE = "attribute"  # has concepts as its values: color
     RELATION = "relation"  # holds of two objects: left
-    # No word of a vocabulary has these roles, but a place in a program may.
+    # No word of a vocabulary has these roles, but an operation's argument may.
     ANY = "word"
     NUMBER = "whole number"
     METACONCEPT = "metaconcept"
@@ -44,29 +44,30 @@ class Vocabulary(ABC):
     def labels(self) -> Iterable[str]: ...
 
     def labels_near(self, key: str) -> list[str]:
-        """Where there are too many labels to compare a folded name with, the likeliest. Otherwise none."""
+        """In a vocabulary too large to compare in full, the labels likeliest to resemble `key`. Else empty."""
         return []
 
     def described(self, name: str) -> str:
-        """What tells a word from another with the same label."""
+        """A description that tells the word from others with the same label."""
         return name
 
     def identified(self, iri: str) -> Word | None:
+        """The word with this IRI, if any."""
         return None
 
     def begins(self, word: str) -> bool:
-        """Whether a folded label of several words may begin with this one. To be unsure only costs time."""
+        """Whether a folded label of several words may begin with this word. True is always safe, only slower."""
         return True
 
     def learned_relations(self) -> Mapping[str, str | None]:
-        """A model's own relations, each with its converse if it has one.
+        """The model's own relations, each with its converse if it has one.
 
-        They have no labels, so they take no name from the user: "holding" can be a concept too.
+        They have no labels, so their names stay free for the user: "holding" can be a concept too.
         """
         return {}
 
     def has_in_reserve(self, relation: str) -> bool:
-        """Whether it is a relation that leaves its name to any concept, except where only a relation can stand."""
+        """Whether this relation is meant only where a relation must stand. Elsewhere a concept may have its name."""
         return False
 
     @abstractmethod
@@ -90,7 +91,7 @@ class Vocabulary(ABC):
             choices = " or ".join(f'"{word.name}"' for word in words[:2])
             if len(words) > 2:
                 choices += " or another of these"
-            lines = "".join(f'\n  "{word.name}": {self.described(word.name)}' for word in words[:MOST_CHOICES])
+            lines = "".join(f'\n  "{word.name}": {self.described(word.name)}' for word in words[:MAX_CHOICES])
             raise BlicketError(
                 f'"{phrase}" names {len(words)} concepts. Choose one by writing {choices}. '
                 f"To settle it for good, give one another name with `blicket rename`.{lines}"
@@ -98,7 +99,7 @@ class Vocabulary(ABC):
         return words[0] if words else None
 
     def singular(self, name: str) -> str:
-        """A noun's own singular, where both are words: "leg" for "legs", but not the material for "glasses"."""
+        """The singular, if it is a known noun: "leg" for "legs", but not the material "glass" for "glasses"."""
         words = (word for guess in singulars(name) for word in self.matches(guess, inflect=False))
         return next((word.name for word in words if word.role is Role.CONCEPT and not self.attributes(word.name)), name)
 
@@ -133,52 +134,54 @@ class Vocabulary(ABC):
 class Lexicon(Vocabulary):
     """Words held in memory, on top of another vocabulary if one is given."""
 
-    def __init__(self, beneath: Vocabulary | None = None) -> None:
-        self._beneath = beneath
+    def __init__(self, base: Vocabulary | None = None) -> None:
+        self._base = base
         self._entries: defaultdict[str, list[tuple[str, Word]]] = defaultdict(list)
         self._attributes: dict[str, list[str]] = {}
-        self._beginnings: set[str] = set()
+        self._first_words: set[str] = set()
         self._learned: dict[str, str | None] = {}
 
     def add(self, name: str, role: Role, synonyms: Iterable[str] = (), attributes: Iterable[str] = ()) -> None:
         self._attributes[name] = list(attributes)
         for label in (name, *synonyms):
             self._entries[fold(label)].append((label, Word(name, role)))
-            self._beginnings.update(fold(label).split(" ")[:-1][:1])
+            first, _, rest = fold(label).partition(" ")
+            if rest:
+                self._first_words.add(first)
 
     def add_learned(self, relations: Iterable[str], converses: Mapping[str, str]) -> None:
         self._learned |= {**dict.fromkeys(relations), **converses, **{other: one for one, other in converses.items()}}
 
     def learned_relations(self) -> Mapping[str, str | None]:
-        return self._learned or (self._beneath.learned_relations() if self._beneath else {})
+        return self._learned or (self._base.learned_relations() if self._base else {})
 
     def has_in_reserve(self, relation: str) -> bool:
-        return bool(self._beneath and self._beneath.has_in_reserve(relation))
+        return bool(self._base and self._base.has_in_reserve(relation))
 
     def begins(self, word: str) -> bool:
-        return word in self._beginnings or bool(self._beneath and self._beneath.begins(word))
+        return word in self._first_words or bool(self._base and self._base.begins(word))
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
-        return self._entries.get(key) or (self._beneath.labelled(key) if self._beneath else [])
+        return self._entries.get(key) or (self._base.labelled(key) if self._base else [])
 
     def identified(self, iri: str) -> Word | None:
-        return self._beneath.identified(iri) if self._beneath else None
+        return self._base.identified(iri) if self._base else None
 
     def attributes(self, name: str) -> list[str]:
         return (
-            self._attributes[name] if name in self._attributes or not self._beneath else self._beneath.attributes(name)
+            self._attributes[name] if name in self._attributes or not self._base else self._base.attributes(name)
         )
 
     def labels(self) -> Iterable[str]:
         yield from (label for entries in self._entries.values() for label, _ in entries)
-        yield from self._beneath.labels() if self._beneath else ()
+        yield from self._base.labels() if self._base else ()
 
     def labels_near(self, key: str) -> list[str]:
-        near = self._beneath.labels_near(key) if self._beneath else []
+        near = self._base.labels_near(key) if self._base else []
         return near and [*near, *(label for entries in self._entries.values() for label, _ in entries)]
 
     def described(self, name: str) -> str:
-        return name if name in self._attributes or not self._beneath else self._beneath.described(name)
+        return name if name in self._attributes or not self._base else self._base.described(name)
 
 
 def edits(word: str) -> Iterator[str]:
@@ -187,7 +190,7 @@ def edits(word: str) -> Iterator[str]:
         head, tail = word[:index], word[index:]
         yield head + tail[1:2] + tail[:1] + tail[2:]
         yield from (head + letter + tail for letter in ascii_lowercase)
-        if len(word) > SHORT or head[-1:] == tail[:1]:
+        if len(word) > SHORT_WORD or head[-1:] == tail[:1]:
             yield head + tail[1:]
-        if len(word) > SHORT:
+        if len(word) > SHORT_WORD:
             yield from (head + letter + tail[1:] for letter in ascii_lowercase)

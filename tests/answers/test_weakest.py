@@ -3,7 +3,7 @@
 import pytest
 
 from blicket import Answer, Program
-from blicket.answers.records import Step, outline
+from blicket.answers.records import Step, step_tree
 from blicket.answers.weakest import weakest
 from blicket.grammar.programs import steps
 
@@ -19,7 +19,7 @@ def answered(text, *outcomes, **fields):
 
 
 def weakness(answer):
-    return weakest(answer, outline(answer))
+    return weakest(answer, step_tree(answer))
 
 
 RED_CUBE = "Filter(Filter(Scene(), red), cube)"

@@ -1,4 +1,4 @@
-"""A reading by the network is dropped if it has no place for a word that matters."""
+"""Checking that the network's parse accounts for every meaningful word. A parse that does not is rejected."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
@@ -6,12 +6,12 @@ from itertools import chain, pairwise
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.tokens import Token
 
-# A form must hold each of these.
-HELD = {*CONCEPT, "ATTRIBUTE", "RELATION", "NUMBER", "ORDINAL", "UNKNOWN", "UNREADABLE", "no", "none", "non", "neither"}
+# Some node of the form must hold each token of these kinds.
+MUST_BE_HELD = {*CONCEPT, "ATTRIBUTE", "RELATION", "NUMBER", "ORDINAL", "UNKNOWN", "UNREADABLE", "no", "none", "non", "neither"}
 _SAME = "alike same same_of uniform as_many synonym same_kind same_property"
 _CHOICES = "either choose choose_side choose_one choose_anchor more_of fewer_of at_least at_most"
-# A small word, and the forms of which one must be there.
-NEEDS = {
+# If the sentence has the function word, its parse must contain one of these forms.
+REQUIRED_FORMS = {
     word: set(names.split())
     for word, names in {
         "not": "negated without",
@@ -41,9 +41,9 @@ NEEDS = {
         "times": "count repeated commonest rarest",
     }.items()
 }
-# Before "a cube" or "the cube", these relate two things, unless one of the forms is there.
+# Before "a cube" or "the cube", these relate two things, unless the parse contains one of these forms.
 _OF_A_GROUP = "commonest rarest repeated values among this_is"
-LINKS = {
+RELATIONAL_WORDS = {
     word: set(names.split())
     for word, names in {
         "on": _OF_A_GROUP,
@@ -61,33 +61,34 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
     parts = list(form.walk())
     names, held = {part.name for part in parts}, [part.held for part in parts if part.held]
     if "given" in names and not names & {"it", "other"}:
-        return held[0] if held else tokens[0]  # nothing speaks of what there is said to be
+        return held[0] if held else tokens[0]  # "There is a cube." is followed by nothing that refers to it
     for before, token in zip([None, *tokens], tokens, strict=False):
-        if token.kind in NEEDS and not NEEDS[token.kind] & names:
+        if token.kind in REQUIRED_FORMS and not REQUIRED_FORMS[token.kind] & names:
             return token
-        if token.kind in HELD and token not in held and not _adds_nothing(token, before, held):
+        if token.kind in MUST_BE_HELD and token not in held and not _is_redundant(token, before, held):
             return token
     negations = [token for token in tokens if token.kind == "not" and token not in held]
     if len(negations) > ("without" in names):
         return negations[0]
     if "without" in names and not negations and all(token.kind != "remove" for token in tokens):
         return tokens[0]  # "if the cube were red" removes nothing
-    return next(chain(_misused(tokens, names), *(_between_heads(part, tokens) for part in parts)), None)
+    return next(chain(_misused(tokens, names), *(_between_nouns(part, tokens) for part in parts)), None)
 
 
 def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:
+    """The function words that are used in a way that no form can express."""
     for place, token in enumerate(tokens):
         if token.kind == "if" and "without" not in names and not (place and tokens[place - 1].kind in ASKING):
             yield token  # a supposition
         match token.kind, *(after.kind for after in tokens[place + 1 : place + 3]):
-            case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if word in LINKS and not LINKS[word] & names:
+            case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if word in RELATIONAL_WORDS and not RELATIONAL_WORDS[word] & names:
                 yield token
             case ("not", "equal" | "outnumber" | "as" | "more" | "fewer", *_) | ("remove", "a" | "NUMBER", *_):
-                yield token  # no form denies a comparison, or takes out just any one
+                yield token  # no form can negate a comparison, or remove an arbitrary object
 
 
-def _between_heads(phrase: Form, tokens: Sequence[Token]) -> Iterator[Token]:
-    """ "A cube and a ball" are not one thing that is both. Only "is" or "made of" can join two nouns."""
+def _between_nouns(phrase: Form, tokens: Sequence[Token]) -> Iterator[Token]:
+    """The conjunctions between two nouns of one phrase: "a cube and a ball" must not be parsed as one object."""
     places = sorted(tokens.index(part.token) for part in phrase.parts if part.name == "word")
     heads = [place for place in places if tokens[place].kind in HEADS]
     for first, second in pairwise(heads):
@@ -96,8 +97,8 @@ def _between_heads(phrase: Form, tokens: Sequence[Token]) -> Iterator[Token]:
             yield from (token for token in gap if token.kind in ("and", "or", "as", "than", "at"))
 
 
-def _adds_nothing(token: Token, before: Token | None, held: Sequence[Token]) -> bool:
-    """An attribute that is named twice, or "one" as a pronoun."""
+def _is_redundant(token: Token, before: Token | None, held: Sequence[Token]) -> bool:
+    """Whether the token is an attribute that is named twice, or "one" as a pronoun."""
     if token.kind == "ATTRIBUTE":
         return any(other.text.lower() == token.text.lower() for other in held)
     return (token.kind, token.text) == ("NUMBER", "1") and before is not None and before.kind in ("this", "that")

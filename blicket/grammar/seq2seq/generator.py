@@ -1,4 +1,4 @@
-"""Sentences with their forms, from templates.toml."""
+"""Generating training sentences with their forms, from templates.toml."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Words(NamedTuple):
 
 
 def made_up_name(random: Random) -> str:
-    """Of one to three words."""
+    """A random name of one to three words."""
 
     def syllable() -> str:
         return random.choice("bdfgjklmnprtvwz") + random.choice("aeiou") + random.choice("bdgkmnp")
@@ -64,17 +64,17 @@ def generate(start: str, words: Words, random: Random) -> Iterator[Example]:
     """Endless examples of "question", "lesson", "refused" or "refused_lesson"."""
     while True:
         try:
-            draft = _Draft(words, random)
-            root = draft.expand(start)
+            writer = _SentenceWriter(words, random)
+            root = writer.expand(start)
             if start.endswith("lesson"):
-                sentence = lesson_sentence(LessonSoFar(draft.text, words.vocabulary).tokens(split(draft.text)))
+                sentence = lesson_sentence(LessonSoFar(writer.text, words.vocabulary).tokens(split(writer.text)))
             else:
-                sentence = question_sentence(Question.read(draft.text, words.vocabulary).tokens)
-            (form,) = [REFUSED] if start.startswith("refused") else _Filler(sentence.tokens).forms(root)
+                sentence = question_sentence(Question.read(writer.text, words.vocabulary).tokens)
+            (form,) = [REFUSED] if start.startswith("refused") else _FormBuilder(sentence.tokens).forms(root)
         except (BlicketError, _Discarded):
             continue
         if len(sentence.tokens) <= MAX_TOKENS and (form == REFUSED or not left_out(form, sentence.tokens)):
-            yield Example(draft.text, sentence, form)
+            yield Example(writer.text, sentence, form)
 
 
 class _Discarded(Exception):
@@ -87,7 +87,7 @@ class _Template(NamedTuple):
 
 
 class _Node(NamedTuple):
-    """A template, where it stands in the text, and its slots."""
+    """One expansion of a template: its form, its span in the text, and the expansions of its slots."""
 
     form: ast.expr | None
     start: int
@@ -108,7 +108,7 @@ def _templates() -> dict[str, tuple[list[_Template], list[float]]]:
     return dict(lists)
 
 
-class _Draft:
+class _SentenceWriter:
     def __init__(self, words: Words, random: Random) -> None:
         self.text, self._classes, self._random = "", {**NUMBERS, **words.classes}, random
 
@@ -137,8 +137,8 @@ class _Draft:
             raise _Discarded
 
 
-class _Filler:
-    """Builds forms from the inside out. Each holds the first free token of its template that it can."""
+class _FormBuilder:
+    """Builds forms from the inside out. Each takes the first unused token in its span that it can hold."""
 
     def __init__(self, tokens: Sequence[Token]) -> None:
         self._free = list(tokens)

@@ -17,13 +17,13 @@ from torch import Tensor, nn
 from blicket.errors import BlicketError
 from blicket.grammar.forms import Form
 from blicket.grammar.seq2seq.sentences import Sentence
-from blicket.grammar.seq2seq.symbols import Draft, Drafts, Sentences, Step, Symbols, form_of
+from blicket.grammar.seq2seq.symbols import PartialForm, DecoderInputs, EncoderInputs, Step, Symbols, form_of
 
 FORMAT = "1"
-NEVER = -1e4  # a log probability, finite so that no gradient is NaN
+MASKED = -1e4  # the log probability of a masked choice; finite, so that no gradient is NaN
 
-WIDTH = 5
-LEAST = 1e-3  # a draft less likely than this is dropped, so a clear sentence costs one row
+BEAM_WIDTH = 5
+MIN_PROBABILITY = 1e-3  # less likely hypotheses are pruned, so an unambiguous sentence needs only one
 BATCH = 64
 
 
@@ -48,7 +48,7 @@ class Network(nn.Module):
         self.symbols, self.width = symbols, width
         self.embedding = nn.Embedding(len(symbols.inputs) + 1, width, padding_idx=0)
         nn.init.normal_(self.embedding.weight[1:].detach(), std=0.5)
-        self.encoder = nn.ModuleList(_BothWays(width) for _ in range(2))
+        self.encoder = nn.ModuleList(_BidirectionalLSTM(width) for _ in range(2))
         self.decoder = nn.LSTM(width, width, batch_first=True)
         self.cursors = nn.Linear(2 * width, width, bias=False)
         self.keys = nn.Linear(width, width, bias=False)
@@ -56,29 +56,29 @@ class Network(nn.Module):
         self.names = nn.Linear(2 * width, len(symbols.names))
         self.pointer = nn.Linear(2 * width, width + 1)
 
-    def encode(self, sentences: Sentences) -> Encoded:
+    def encode(self, sentences: EncoderInputs) -> Encoded:
         states = self.embedding(sentences.tokens).sum(2)
         present = sentences.tokens[..., 0] > 0
         for layer in self.encoder:
             states = states + layer(states, present)
         return Encoded(states, self.keys(states) / self.width**0.5, present, sentences.holdable)
 
-    def forward(self, encoded: Encoded, drafts: Drafts, state: State | None = None) -> tuple[Tensor, Tensor, State]:
+    def forward(self, encoded: Encoded, decoder_inputs: DecoderInputs, state: State | None = None) -> tuple[Tensor, Tensor, State]:
         """Log probabilities of names, [rows, steps, names], and of places, [rows, steps, groups, places].
 
-        The decoder is shown the last token that was held and the first that is not. So it need not learn to keep its
-        place in a sentence, which is what fails on clauses in a new order.
+        The decoder gets the last token that was held and the first that is not as inputs. So it need not learn to
+        track its position in the sentence, which is what fails on clauses in an unseen order.
         """
         rows = torch.arange(len(encoded.states))[:, None, None]
-        given = self.embedding(drafts.context).sum(2) + self.cursors(encoded.states[rows, drafts.cursors].flatten(2))
-        hidden, state = self.decoder(given, state)
-        attention = (hidden @ encoded.keys.mT).masked_fill(~encoded.present[:, None], NEVER).softmax(-1)
-        mixed = self.mix(torch.cat([hidden, given, attention @ encoded.states], -1)).relu()
+        embedded = self.embedding(decoder_inputs.context).sum(2) + self.cursors(encoded.states[rows, decoder_inputs.cursors].flatten(2))
+        hidden, state = self.decoder(embedded, state)
+        attention = (hidden @ encoded.keys.mT).masked_fill(~encoded.present[:, None], MASKED).softmax(-1)
+        mixed = self.mix(torch.cat([hidden, embedded, attention @ encoded.states], -1)).relu()
         query = self.pointer(mixed)
-        is_next = torch.arange(encoded.states.shape[1]) == drafts.cursors[..., 1:]
+        is_next = torch.arange(encoded.states.shape[1]) == decoder_inputs.cursors[..., 1:]
         places = query[..., 1:] @ encoded.keys.mT + query[..., :1] * is_next
-        open_places = encoded.holdable.mT[:, None] & drafts.free[:, :, None]
-        return _among(self.names(mixed), drafts.fitting), _among(places[:, :, None], open_places), state
+        open_places = encoded.holdable.mT[:, None] & decoder_inputs.free[:, :, None]
+        return _masked_log_softmax(self.names(mixed), decoder_inputs.allowed_names), _masked_log_softmax(places[:, :, None], open_places), state
 
     def save(self, path: Path) -> None:
         about = {"width": self.width, "inputs": self.symbols.inputs, "names": self.symbols.names}
@@ -95,7 +95,7 @@ class Network(nn.Module):
                 about = json.loads(file.metadata()["parser"])
             if about["format"] != FORMAT:
                 raise BlicketError(f"{path} is a parser of format {about['format']}. Upgrade Blicket to read it.")
-            with torch.device("meta"):  # which leaves the caller's random numbers alone
+            with torch.device("meta"):  # so that initialising it draws none of the caller's random numbers
                 network = cls(Symbols(about["inputs"], about["names"]), about["width"])
             network.load_state_dict(safetensors.torch.load_file(path), assign=True)
         except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -103,12 +103,12 @@ class Network(nn.Module):
         return network.float().eval()
 
 
-def _among(scores: Tensor, allowed: Tensor) -> Tensor:
-    """Masked twice, since nothing at all may be allowed."""
-    return torch.where(allowed, torch.where(allowed, scores, NEVER).log_softmax(-1), NEVER)
+def _masked_log_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
+    """Log-softmax over the allowed entries. The second mask is for rows in which none is allowed."""
+    return torch.where(allowed, torch.where(allowed, scores, MASKED).log_softmax(-1), MASKED)
 
 
-class _BothWays(nn.Module):
+class _BidirectionalLSTM(nn.Module):
     """A bidirectional LSTM over padded rows. Packing them would lose the CPU's fused kernel."""
 
     def __init__(self, width: int) -> None:
@@ -117,13 +117,13 @@ class _BothWays(nn.Module):
 
     def forward(self, inputs: Tensor, present: Tensor) -> Tensor:
         rows, places = torch.arange(len(inputs))[:, None], torch.arange(inputs.shape[1])
-        turned = torch.where(present, present.sum(1, keepdim=True) - 1 - places, places)
-        return torch.cat([self.onwards(inputs)[0], self.backwards(inputs[rows, turned])[0][rows, turned]], -1)
+        reverse = torch.where(present, present.sum(1, keepdim=True) - 1 - places, places)
+        return torch.cat([self.onwards(inputs)[0], self.backwards(inputs[rows, reverse])[0][rows, reverse]], -1)
 
 
-def log_likelihoods(network: Network, sentences: Sentences, drafts: Drafts, steps: Tensor) -> Tensor:
-    """Of each row's steps, [rows, steps, (name, place)], which are padded with -1."""
-    names, places, _ = network(network.encode(sentences), drafts)
+def log_likelihoods(network: Network, sentences: EncoderInputs, decoder_inputs: DecoderInputs, steps: Tensor) -> Tensor:
+    """The log likelihood of each row of `steps`, which is [rows, steps, (name, place)] and padded with -1."""
+    names, places, _ = network(network.encode(sentences), decoder_inputs)
     name, place = steps.clamp(min=0).unbind(-1)
     rows, times = torch.arange(len(steps))[:, None], torch.arange(steps.shape[1])
     group = torch.as_tensor(network.symbols.group_of_name)[name]
@@ -135,60 +135,60 @@ class Candidate(NamedTuple):
     probability: float
 
 
-class _Row(NamedTuple):
+class _Hypothesis(NamedTuple):
     sentence: int
-    draft: Draft
+    partial: PartialForm
     score: float
     parent: int = 0
 
 
 def decode(
-    network: Network, sentences: Sequence[Sentence], width: int = WIDTH, least: float = LEAST
+    network: Network, sentences: Sequence[Sentence], width: int = BEAM_WIDTH, min_probability: float = MIN_PROBABILITY
 ) -> list[list[Candidate]]:
-    """For each sentence, from the likeliest down. One with a word that the network never saw has none."""
+    """Each sentence's candidate forms, the likeliest first. A sentence with an unseen token kind has none."""
     found: list[list[Candidate]] = [[] for _ in sentences]
     readable = [number for number, sentence in enumerate(sentences) if not network.symbols.unknown(sentence)]
     readable.sort(key=lambda number: len(sentences[number].tokens))
     for start in range(0, len(readable), BATCH):
         numbers = readable[start : start + BATCH]
-        for row in _search(network, [sentences[number] for number in numbers], width, math.log(least)):
+        for row in _beam_search(network, [sentences[number] for number in numbers], width, math.log(min_probability)):
             number = numbers[row.sentence]
-            found[number].append(Candidate(form_of(row.draft.steps, sentences[number].tokens), math.exp(row.score)))
+            found[number].append(Candidate(form_of(row.partial.steps, sentences[number].tokens), math.exp(row.score)))
     return found
 
 
 @torch.inference_mode()
-def _search(network: Network, sentences: Sequence[Sentence], width: int, floor: float) -> list[_Row]:
+def _beam_search(network: Network, sentences: Sequence[Sentence], width: int, floor: float) -> list[_Hypothesis]:
     symbols = network.symbols
     encoded = network.encode(symbols.sentences([*map(symbols.tokens, sentences)]))
     places = encoded.states.shape[1]
-    rows = [_Row(number, Draft.start(sentence), 0.0) for number, sentence in enumerate(sentences)]
-    finished: list[_Row] = []
+    rows = [_Hypothesis(number, PartialForm.start(sentence), 0.0) for number, sentence in enumerate(sentences)]
+    finished: list[_Hypothesis] = []
     state: State | None = None
     while rows:
         free = np.zeros((len(rows), 1, places), bool)
         for index, row in enumerate(rows):
-            free[index, 0, row.draft.free] = True
-        drafts = symbols.drafts(np.array([[symbols.draft(row.draft)] for row in rows]), free)
-        names, pointers, state = network(encoded.rows(torch.tensor([row.sentence for row in rows])), drafts, state)
+            free[index, 0, row.partial.free] = True
+        decoder_inputs = symbols.decoder_inputs(np.array([[symbols.decoder_input(row.partial)] for row in rows]), free)
+        names, pointers, state = network(encoded.rows(torch.tensor([row.sentence for row in rows])), decoder_inputs, state)
         scores = names.numpy()[:, 0, :, None] + pointers.numpy()[:, 0, symbols.group_of_name]
         scores += np.array([row.score for row in rows])[:, None, None]
         choices = np.argwhere(scores > floor)
         taken = [0] * len(sentences)
         longer = []
         for parent, name, place in choices[np.argsort(-scores[tuple(choices.T)], kind="stable")].tolist():
-            number, draft, *_ = rows[parent]
-            if taken[number] < width and len(draft.steps) < _most_steps(sentences[number]):
+            number, partial, *_ = rows[parent]
+            if taken[number] < width and len(partial.steps) < _max_steps(sentences[number]):
                 taken[number] += 1
                 step = Step(symbols.names[name], place)
-                longer.append(_Row(number, draft.then(step), float(scores[parent, name, place]), parent))
-        finished += [row for row in longer if not row.draft.slots]
-        rows = [row for row in longer if row.draft.slots]
+                longer.append(_Hypothesis(number, partial.after(step), float(scores[parent, name, place]), parent))
+        finished += [row for row in longer if not row.partial.slots]
+        rows = [row for row in longer if row.partial.slots]
         parents = [row.parent for row in rows]
         assert state
         state = state[0][:, parents], state[1][:, parents]
     return sorted(finished, key=lambda row: -row.score)
 
 
-def _most_steps(sentence: Sentence) -> int:
+def _max_steps(sentence: Sentence) -> int:
     return 3 * len(sentence.tokens) + 10

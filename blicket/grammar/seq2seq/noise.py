@@ -33,35 +33,35 @@ MISTAKEN |= {
     "NOUN": "PLURAL",
 }
 MISTAKEN |= {"things": "thing", "thing": "things"}
-# A knowledge base need not know which of its words are colors, and it may hold that shapes are values like them.
-RECLASSED = ({"ADJECTIVE": "NOUN"}, {"NOUN": "ADJECTIVE", "SHAPE": "ATTRIBUTE"}, {"NOUN": "ADJECTIVE"})
+# A word's class depends on the knowledge base, which may not know that red is a color, or may treat shapes like colors.
+CLASS_CHANGES = ({"ADJECTIVE": "NOUN"}, {"NOUN": "ADJECTIVE", "SHAPE": "ATTRIBUTE"}, {"NOUN": "ADJECTIVE"})
 
 
 def with_grammar_error(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
-    """A small word is left out, doubled, added, moved or mistaken."""
+    """Drop, double, add, move or replace a function word. Typos need no noise, since the lexer corrects them."""
     tokens = list(sentence.tokens)
     place = random.randrange(len(tokens))
     token = tokens[place]
-    slip = random.choice(["drop", "drop", "double", "add", "move", "mistake", "mistake"])
-    if slip == "mistake" and token.kind in MISTAKEN:
+    error = random.choice(["drop", "drop", "double", "add", "move", "mistake", "mistake"])
+    if error == "mistake" and token.kind in MISTAKEN:
         return _replaced(sentence, form, {token: token._replace(kind=MISTAKEN[token.kind])})
-    if slip == "add" and sentence.kind is not LESSON:
+    if error == "add" and sentence.kind is not LESSON:
         tokens.insert(place, Token(word := random.choice(FUNCTION_WORDS), word, 0, 0))
-    elif token.kind in FUNCTION_WORDS and slip != "mistake":
-        tokens[place : place + 1] = [token, token] if slip == "double" else []
-        if slip == "move":
+    elif token.kind in FUNCTION_WORDS and error != "mistake":
+        tokens[place : place + 1] = [token, token] if error == "double" else []
+        if error == "move":
             tokens.insert(place + 1, token)
     return sentence._replace(tokens=tuple(tokens) or sentence.tokens), form
 
 
-def reclassed(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
-    kinds, share = random.choice(RECLASSED), random.choice([0.3, 1])
+def with_changed_classes(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
+    kinds, share = random.choice(CLASS_CHANGES), random.choice([0.3, 1])
     changed = [token for token in sentence.tokens if token.kind in kinds and random.random() < share]
     return _replaced(sentence, form, {token: token._replace(kind=kinds[token.kind]) for token in changed})
 
 
 def nonsense(sentence: Sentence, random: Random) -> Iterator[tuple[Sentence, Form]]:
-    """So that the network is unsure of what is no sentence, skips no meaningful word, and names no stray one."""
+    """Perhaps yield a corrupted sentence that must be refused: with a stray name, an extra word, or shuffled."""
     tokens = list(sentence.tokens)
     if sentence.kind is LESSON and random.random() < 0.5:
         place = random.randrange(len(tokens))

@@ -1,4 +1,4 @@
-"""What the network reads. It sees each token's kind, and never how a concept is spelt."""
+"""The network's input. It sees each token's kind, and never a concept's spelling."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,7 +9,7 @@ from blicket.grammar.phrases import RELATIONS
 from blicket.grammar.tokens import Token
 
 REFUSED = Form("refused")
-"""The reading of a sentence that says nothing that a form can."""
+"""The parse of a sentence that no form can express."""
 
 
 class Sentence(NamedTuple):
@@ -22,9 +22,9 @@ def question_sentence(tokens: Sequence[Token]) -> Sentence:
 
 
 def lesson_sentence(tokens: Sequence[Token]) -> Sentence:
-    """A run of words with an unknown one in it is one new name, as it is for the grammar.
+    """Join a run of content words that includes an unknown one into one new name, as the grammar does.
 
-    But a known plural or attribute ends a phrase before it: "We call red cubes wugs".
+    A known plural or attribute ends the phrase before the name: "We call red cubes wugs".
     """
     joined: list[Token] = []
     for _, group in groupby(tokens, lambda token: token.kind in (*CONCEPT, *ATTRIBUTE, "UNKNOWN")):
@@ -38,9 +38,9 @@ def lesson_sentence(tokens: Sequence[Token]) -> Sentence:
     return Sentence(LESSON, tuple(joined))
 
 
-def detail(token: Token) -> str:
-    """What else the grammar of a sentence depends on: "larger" goes with "than", and "one" may be a pronoun."""
+def token_feature(token: Token) -> str:
+    """A second input beside the kind, where syntax depends on the word: "larger" goes with "than", for one."""
     if token.kind == "SHAPE":
         return "several" if token.text.lower().endswith("s") else ""
-    is_told = (token.kind == "RELATION" and token.text in RELATIONS) or (token.kind, token.text) == ("NUMBER", "1")
-    return token.text if is_told else ""
+    is_visible = (token.kind == "RELATION" and token.text in RELATIONS) or (token.kind, token.text) == ("NUMBER", "1")
+    return token.text if is_visible else ""

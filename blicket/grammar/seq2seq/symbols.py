@@ -1,7 +1,7 @@
-"""Forms as the decoder's steps, and sentences and steps as the network's tensors.
+"""Linearising forms into the decoder's steps, and encoding sentences and steps as tensors.
 
-The steps list each node before its parts, with END after a list of parts. A parser's file lists its symbols, so forms
-can be added later.
+The steps list a form's nodes in pre-order, with END after a list of parts. A parser's file lists its own symbols, so it
+still loads after new forms are added.
 """
 
 from __future__ import annotations
@@ -15,29 +15,30 @@ from torch import Tensor
 
 from blicket.grammar.forms import FRAMES, Form, Kind
 from blicket.grammar.phrases import RELATIONS
-from blicket.grammar.seq2seq.sentences import REFUSED, Sentence, detail
+from blicket.grammar.seq2seq.sentences import REFUSED, Sentence, token_feature
 from blicket.grammar.tokens import Token
 
 END = "end"
-NOTHING = 0  # the place before the first token, which a form that holds none points at
+NO_TOKEN = 0  # the position before the first token; a form that holds no token points at it
 HOLDABLE = {kind for frame in FRAMES.values() for kind in frame.holds}
 
 CLOSE = "CLOSE"
 
 
 class Step(NamedTuple):
+    """One output of the decoder: a form's name, and the position of the token that it holds."""
     name: str
-    place: int = NOTHING
+    place: int = NO_TOKEN
 
 
 class Slot(NamedTuple):
-    """A part that is yet to be written."""
+    """A part of the form that the decoder has yet to produce."""
 
     kind: Kind
     repeats: bool
     name: str
-    around: tuple[str, str]
-    """The names of the two slots that it lies in, the nearer first."""
+    ancestors: tuple[str, str]
+    """The names of its parent and grandparent slots."""
 
     def takes(self, name: str) -> bool:
         if name in FRAMES:
@@ -45,39 +46,39 @@ class Slot(NamedTuple):
         return self.repeats if name == END else self.name == "whole"
 
 
-class Draft(NamedTuple):
-    """Some steps, and what they leave to be done. Only steps that fit the next slot can follow, so forms are typed."""
+class PartialForm(NamedTuple):
+    """The steps so far, and the slots still open. A step must fit the next slot, so every form is well typed."""
 
     steps: tuple[Step, ...]
     slots: tuple[Slot, ...]
     free: tuple[int, ...]
-    """The places of the tokens that are yet to be held, then the place after the last token."""
-    last_held: int = NOTHING
+    """The positions of the tokens that no node holds yet, then the position after the last token."""
+    last_held: int = NO_TOKEN
 
     @classmethod
-    def start(cls, sentence: Sentence) -> Draft:
+    def start(cls, sentence: Sentence) -> PartialForm:
         free = [place for place, token in enumerate(sentence.tokens, 1) if token.kind in HOLDABLE]
         return cls((), (Slot(sentence.kind, False, "whole", ("", "")),), (*free, len(sentence.tokens) + 1))
 
-    def then(self, step: Step) -> Draft:
+    def after(self, step: Step) -> PartialForm:
         slot, parts = self.slots[0], []
         if frame := FRAMES.get(step.name):
             kinds = [frame.repeats] if frame.repeats else frame.slots
-            around = (slot.name, slot.around[0])
-            parts = [Slot(kind, bool(frame.repeats), f"{step.name} {n}", around) for n, kind in enumerate(kinds)]
+            ancestors = (slot.name, slot.ancestors[0])
+            parts = [Slot(kind, bool(frame.repeats), f"{step.name} {n}", ancestors) for n, kind in enumerate(kinds)]
         rest = self.slots if slot.repeats and step.name != END else self.slots[1:]
         free = tuple(place for place in self.free if place != step.place)
-        return Draft((*self.steps, step), (*parts, *rest), free, step.place or self.last_held)
+        return PartialForm((*self.steps, step), (*parts, *rest), free, step.place or self.last_held)
 
     def context(self) -> tuple[str, ...]:
-        """What the decoder is told before its next step."""
+        """The decoder's input symbols for its next step: the previous step, the open slot and its ancestors."""
         slot = self.slots[0]
         before = self.steps[-1].name if self.steps else ""
-        return f"after {before}", f"for {slot.name}", f"in {slot.around[0]}", f"within {slot.around[1]}"
+        return f"after {before}", f"for {slot.name}", f"in {slot.ancestors[0]}", f"within {slot.ancestors[1]}"
 
 
 def steps_of(form: Form, tokens: Sequence[Token]) -> Iterator[Step]:
-    yield Step(form.name, tokens.index(form.held) + 1 if form.held else NOTHING)
+    yield Step(form.name, tokens.index(form.held) + 1 if form.held else NO_TOKEN)
     for part in form.parts:
         yield from steps_of(part, tokens)
     if form != REFUSED and FRAMES[form.name].repeats:
@@ -97,33 +98,35 @@ def form_of(steps: Sequence[Step], tokens: Sequence[Token]) -> Form:
     return take()
 
 
-class Sentences(NamedTuple):
+class EncoderInputs(NamedTuple):
     tokens: Tensor
     """[sentences, places, (kind, detail)], padded with 0."""
     holdable: Tensor
     """[sentences, places, groups]"""
 
 
-class Drafts(NamedTuple):
+class DecoderInputs(NamedTuple):
     """Each is [rows, steps, ...]."""
 
     context: Tensor
     cursors: Tensor
-    fitting: Tensor
-    """Which names the slot takes."""
+    """The positions of the last token that was held, and of the first that is not held yet."""
+    allowed_names: Tensor
+    """A mask of the form names that fit the open slot."""
     free: Tensor
-    """Which places may still be pointed at."""
+    """A mask of the positions that may still be pointed at."""
 
 
-class Coded(NamedTuple):
-    """A sentence and its steps, in little memory."""
+class EncodedExample(NamedTuple):
+    """A sentence and its steps as compact arrays."""
 
     tokens: np.ndarray
-    drafts: np.ndarray
+    decoder_inputs: np.ndarray
     steps: np.ndarray
 
 
 class Symbols:
+    """The network's input and output vocabularies."""
     def __init__(self, inputs: Sequence[str], names: Sequence[str]) -> None:
         self.inputs, self.names = list(inputs), list(names)
         self.number = {symbol: number for number, symbol in enumerate(inputs, 1)}
@@ -138,7 +141,7 @@ class Symbols:
             ]
         )
         self._slots = [(kind, repeats, name) for kind in Kind for repeats in (False, True) for name in ("", "whole")]
-        self._fitting = np.array([[Slot(*slot, ("", "")).takes(name) for name in names] for slot in self._slots])
+        self._allowed_names = np.array([[Slot(*slot, ("", "")).takes(name) for name in names] for slot in self._slots])
         self._slot_number = {slot: number for number, slot in enumerate(self._slots)}
 
     @classmethod
@@ -151,38 +154,40 @@ class Symbols:
         return cls([*Kind.__members__, CLOSE, *words, *details, *(f"after {name}" for name in names), *contexts], names)
 
     def unknown(self, sentence: Sentence) -> Token | None:
+        """The first token of a kind that the network was not trained on, if any."""
         return next((token for token in sentence.tokens if token.kind not in self.number), None)
 
     def tokens(self, sentence: Sentence) -> np.ndarray:
-        words = [(self.number[token.kind], self.number.get(f"={detail(token)}", 0)) for token in sentence.tokens]
+        words = [(self.number[token.kind], self.number.get(f"={token_feature(token)}", 0)) for token in sentence.tokens]
         return np.array([(self.number[sentence.kind.name], 0), *words, (self.number[CLOSE], 0)], np.int16)
 
-    def draft(self, draft: Draft) -> list[int]:
-        slot = draft.slots[0]
-        fitting = self._slot_number[slot.kind, slot.repeats, "whole" if slot.name == "whole" else ""]
-        return [*(self.number.get(symbol, 0) for symbol in draft.context()), draft.last_held, draft.free[0], fitting]
+    def decoder_input(self, partial: PartialForm) -> list[int]:
+        slot = partial.slots[0]
+        allowed_names = self._slot_number[slot.kind, slot.repeats, "whole" if slot.name == "whole" else ""]
+        return [*(self.number.get(symbol, 0) for symbol in partial.context()), partial.last_held, partial.free[0], allowed_names]
 
-    def coded(self, sentence: Sentence, steps: Iterable[Step]) -> Coded:
-        draft, drafts = Draft.start(sentence), []
+    def encode(self, sentence: Sentence, steps: Iterable[Step]) -> EncodedExample:
+        partial, decoder_inputs = PartialForm.start(sentence), []
         for step in steps:
-            drafts.append(self.draft(draft))
-            draft = draft.then(step)
-        taken = [(self._name_number[name], place) for name, place in draft.steps]
-        return Coded(self.tokens(sentence), np.array(drafts, np.int16), np.array(taken, np.int16))
+            decoder_inputs.append(self.decoder_input(partial))
+            partial = partial.after(step)
+        taken = [(self._name_number[name], place) for name, place in partial.steps]
+        return EncodedExample(self.tokens(sentence), np.array(decoder_inputs, np.int16), np.array(taken, np.int16))
 
-    def sentences(self, tokens: Sequence[np.ndarray]) -> Sentences:
+    def sentences(self, tokens: Sequence[np.ndarray]) -> EncoderInputs:
         padded = _padded(tokens)
-        return Sentences(torch.from_numpy(padded), torch.from_numpy(self._holdable[padded[..., 0]]))
+        return EncoderInputs(torch.from_numpy(padded), torch.from_numpy(self._holdable[padded[..., 0]]))
 
-    def drafts(self, coded: np.ndarray, free: np.ndarray) -> Drafts:
-        free[..., NOTHING] = True
-        return Drafts(*map(torch.from_numpy, (coded[..., :4], coded[..., 4:6], self._fitting[coded[..., 6]], free)))
+    def decoder_inputs(self, encoded: np.ndarray, free: np.ndarray) -> DecoderInputs:
+        free[..., NO_TOKEN] = True
+        return DecoderInputs(*map(torch.from_numpy, (encoded[..., :4], encoded[..., 4:6], self._allowed_names[encoded[..., 6]], free)))
 
-    def batch(self, examples: Sequence[Coded]) -> tuple[Sentences, Drafts, Tensor]:
-        tokens, drafts, steps = zip(*examples, strict=True)
+    def batch(self, examples: Sequence[EncodedExample]) -> tuple[EncoderInputs, DecoderInputs, Tensor]:
+        tokens, decoder_inputs, steps = zip(*examples, strict=True)
         sentences, taken = self.sentences(tokens), _padded(steps, -1)
         pointed = taken[..., 1:] == np.arange(sentences.tokens.shape[1])
-        return sentences, self.drafts(_padded(drafts), pointed.cumsum(1) == pointed), torch.from_numpy(taken)
+        free = pointed.cumsum(1) == pointed  # no earlier step has pointed at the position
+        return sentences, self.decoder_inputs(_padded(decoder_inputs), free), torch.from_numpy(taken)
 
 
 def _padded(arrays: Sequence[np.ndarray], padding: int = 0) -> np.ndarray:

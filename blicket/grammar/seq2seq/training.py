@@ -15,14 +15,14 @@ from blicket.grammar.forms import Form
 from blicket.grammar.seq2seq.coverage import left_out
 from blicket.grammar.seq2seq.generator import generate, made_up_words
 from blicket.grammar.seq2seq.network import Network, decode, log_likelihoods
-from blicket.grammar.seq2seq.noise import nonsense, reclassed, with_grammar_error
+from blicket.grammar.seq2seq.noise import nonsense, with_changed_classes, with_grammar_error
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence
-from blicket.grammar.seq2seq.symbols import Coded, Symbols, steps_of
+from blicket.grammar.seq2seq.symbols import EncodedExample, Symbols, steps_of
 
 BATCH, SORTED_BATCHES = 64, 32
-GENERATED = {"question": 0.87, "lesson": 0.08, "refused": 0.035, "refused_lesson": 0.015}
-UNGRAMMATICAL, RECLASSED, NONSENSE = 0.3, 0.2, 0.05
-# No training sentence has the second of a pair inside the first, so that they can test new combinations.
+GENERATED_SHARES = {"question": 0.87, "lesson": 0.08, "refused": 0.035, "refused_lesson": 0.015}
+UNGRAMMATICAL, RECLASSED, NONSENSE = 0.3, 0.2, 0.05  # the probability of each kind of noise
+# (outer, inner) nestings of forms that are kept out of training, to test generalisation to new combinations.
 HELD_OUT = {
     ("alike", "alike"),
     ("nearest", "alike"),
@@ -35,10 +35,10 @@ HELD_OUT = {
 }
 
 # For learning from answers:
-ROUNDS, QUESTIONS, RATE = 3, 16, 5e-4
-PASSES, FEWEST_STEPS = 2, 20  # in a round
-WIDTH, LEAST, KEPT = 16, 1e-5, 4
-ANSWER_WEIGHT = 0.3  # beside the sentences with known forms
+ROUNDS, QUESTIONS_PER_STEP, LEARNING_RATE = 3, 16, 5e-4
+PASSES, MIN_STEPS = 2, 20  # in a round
+BEAM_WIDTH, MIN_PROBABILITY, FORMS_PER_QUESTION = 16, 1e-5, 4
+ANSWER_WEIGHT = 0.3  # relative to the supervised loss
 
 
 Pair = tuple[Sentence, Form]
@@ -62,17 +62,17 @@ def generated(count: int, random: Random) -> list[Pair]:
     words = made_up_words(random)
     return [
         (example.sentence, example.form)
-        for start, share in GENERATED.items()
+        for start, share in GENERATED_SHARES.items()
         for example in islice(generate(start, words, random), round(share * count))
     ]
 
 
-def batches(symbols: Symbols, pairs: Sequence[Pair], random: Random) -> Iterator[list[Coded]]:
-    """Endless, with fresh noise each time. A batch's sentences are of about one length."""
+def batches(symbols: Symbols, pairs: Sequence[Pair], random: Random) -> Iterator[list[EncodedExample]]:
+    """Endless batches, with fresh noise each time. The sentences of a batch are of similar length."""
     pairs = [(sentence, form) for sentence, form in pairs if not is_held_out(form)]
     while True:
         noisy = [_noisy(*pair, random) for pair in random.choices(pairs, k=BATCH * SORTED_BATCHES)]
-        coded = [symbols.coded(s, steps_of(form, s.tokens)) for s, form in noisy if not symbols.unknown(s)]
+        coded = [symbols.encode(s, steps_of(form, s.tokens)) for s, form in noisy if not symbols.unknown(s)]
         coded.sort(key=lambda one: len(one.steps) + len(one.tokens))
         starts = range(0, len(coded), BATCH)
         yield from (coded[start : start + BATCH] for start in random.sample(starts, len(starts)))
@@ -83,14 +83,14 @@ def _noisy(sentence: Sentence, form: Form, random: Random) -> Pair:
         return next(nonsense(sentence, random), (sentence, form))
     while random.random() < UNGRAMMATICAL:
         sentence, form = with_grammar_error(sentence, form, random)
-    return reclassed(sentence, form, random) if random.random() < RECLASSED else (sentence, form)
+    return with_changed_classes(sentence, form, random) if random.random() < RECLASSED else (sentence, form)
 
 
-def supervised_loss(network: Network, batch: Sequence[Coded]) -> torch.Tensor:
+def supervised_loss(network: Network, batch: Sequence[EncodedExample]) -> torch.Tensor:
     return -log_likelihoods(network, *network.symbols.batch(batch)).mean()
 
 
-def descend(network: Network, loss: Callable[[], torch.Tensor], steps: int, rate: float, track: Track) -> None:
+def optimise(network: Network, loss: Callable[[], torch.Tensor], steps: int, rate: float, track: Track) -> None:
     optimiser = torch.optim.AdamW(network.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     warm_up = max(steps // 50, 1)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / warm_up, 1 - step / steps))
@@ -107,7 +107,7 @@ def descend(network: Network, loss: Callable[[], torch.Tensor], steps: int, rate
 def train(pairs: Sequence[Pair], steps: int, random: Random, track: Track = iter) -> Network:
     network = Network(Symbols.of(sentence for sentence, _ in pairs))
     stream = batches(network.symbols, pairs, random)
-    descend(network, lambda: supervised_loss(network, next(stream)), steps, 3e-3, track)
+    optimise(network, lambda: supervised_loss(network, next(stream)), steps, 3e-3, track)
     return network
 
 
@@ -119,40 +119,40 @@ def learn_from_answers(
     network: Network,
     sentences: Sequence[Sentence],
     judge: Judge,
-    known: Iterator[list[Coded]],
+    known: Iterator[list[EncodedExample]],
     random: Random,
     track: Track = iter,
 ) -> set[int]:
-    """Gives the numbers of the questions for which some form gave the answer."""
-    right: dict[int, list[Coded]] = {}
+    """Fine-tune the network on answers. Returns the indices of the questions that some form answered correctly."""
+    correct: dict[int, list[EncodedExample]] = {}
     for _ in range(ROUNDS):
-        right = _right_forms(network, sentences, judge)
-        if not right:
+        correct = _correct_forms(network, sentences, judge)
+        if not correct:
             break
 
-        def loss(forms: Sequence[list[Coded]] = tuple(right.values())) -> torch.Tensor:
-            questions = random.sample(forms, min(QUESTIONS, len(forms)))
+        def loss(forms: Sequence[list[EncodedExample]] = tuple(correct.values())) -> torch.Tensor:
+            questions = random.sample(forms, min(QUESTIONS_PER_STEP, len(forms)))
             return ANSWER_WEIGHT * _marginal_loss(network, questions) + supervised_loss(network, next(known))
 
-        descend(network, loss, max(PASSES * len(right) // QUESTIONS, FEWEST_STEPS), RATE, track)
-    return set(right)
+        optimise(network, loss, max(PASSES * len(correct) // QUESTIONS_PER_STEP, MIN_STEPS), LEARNING_RATE, track)
+    return set(correct)
 
 
-def _right_forms(network: Network, sentences: Sequence[Sentence], judge: Judge) -> dict[int, list[Coded]]:
+def _correct_forms(network: Network, sentences: Sequence[Sentence], judge: Judge) -> dict[int, list[EncodedExample]]:
     tried = [
         (number, form)
-        for number, candidates in enumerate(decode(network, sentences, WIDTH, LEAST))
+        for number, candidates in enumerate(decode(network, sentences, BEAM_WIDTH, MIN_PROBABILITY))
         for form, _ in candidates
         if form != REFUSED and not left_out(form, sentences[number].tokens)
     ]
-    right: dict[int, list[Coded]] = {}
-    for (number, form), is_right in zip(tried, judge(tried), strict=True):
-        if is_right and not is_held_out(form):
+    correct: dict[int, list[EncodedExample]] = {}
+    for (number, form), is_correct in zip(tried, judge(tried), strict=True):
+        if is_correct and not is_held_out(form):
             sentence = sentences[number]
-            right.setdefault(number, []).append(network.symbols.coded(sentence, steps_of(form, sentence.tokens)))
-    return {number: forms[:KEPT] for number, forms in right.items()}
+            correct.setdefault(number, []).append(network.symbols.encode(sentence, steps_of(form, sentence.tokens)))
+    return {number: forms[:FORMS_PER_QUESTION] for number, forms in correct.items()}
 
 
-def _marginal_loss(network: Network, questions: Sequence[Sequence[Coded]]) -> torch.Tensor:
+def _marginal_loss(network: Network, questions: Sequence[Sequence[EncodedExample]]) -> torch.Tensor:
     scores = log_likelihoods(network, *network.symbols.batch([form for forms in questions for form in forms]))
     return -torch.stack([own.logsumexp(0) for own in scores.split([*map(len, questions)])]).mean()
