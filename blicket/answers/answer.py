@@ -85,6 +85,7 @@ class Answer(AnswerData):
 @dataclass(frozen=True)
 class Suggestion(Serializable):
     """A word that may be a parent, a sibling or a duplicate of another."""
+
     name: str
     probability: float
     lesson: str
@@ -94,6 +95,7 @@ class Suggestion(Serializable):
 @dataclass(frozen=True)
 class Doubt(Serializable):
     """A stored fact that the pictures speak against."""
+
     fact: str
     probability: float
     """The fact's probability from the pictures alone, without assuming that it is plausible."""
@@ -127,6 +129,7 @@ class Learned(Serializable):
 @dataclass(frozen=True)
 class Lesson(Serializable):
     """What `Reasoner.teach` returns: the examples, facts and words that it stored."""
+
     learned: tuple[Learned, ...]
     facts: tuple[str, ...]
     """The facts that were stored, in words."""
@@ -150,6 +153,7 @@ class Lesson(Serializable):
 @dataclass(frozen=True)
 class Tuning(Serializable):
     """The result of tuning the parser on questions with known answers."""
+
     questions: int
     learned_from: int
     """The number of questions for which some parse gave the right answer."""

@@ -19,6 +19,7 @@ class Telling(NamedTuple):
 
 class Stated(NamedTuple):
     """A fact about a word, and the event that stored it."""
+
     fact: str
     """Empty if the event introduced or defined the word itself."""
     event: Telling
@@ -78,6 +79,7 @@ class Backdrop:
 @dataclass(frozen=True)
 class Grounds:
     """All that an explanation needs beyond the answer's own fields."""
+
     question: str | None = None
     sources: tuple[Source, ...] = ()
     backdrop: Backdrop | None = None

@@ -16,7 +16,19 @@ import jinja2
 from markupsafe import Markup
 
 from blicket.answers.grounds import Backdrop, Match, Shown, Source, Telling, explanation_of
-from blicket.answers.records import CLEAR, FORK, LAST, LIKELY, POSSIBLE, THROUGH, AnswerData, Box, Node, step_tree, value_text
+from blicket.answers.records import (
+    CLEAR,
+    FORK,
+    LAST,
+    LIKELY,
+    POSSIBLE,
+    THROUGH,
+    AnswerData,
+    Box,
+    Node,
+    step_tree,
+    value_text,
+)
 from blicket.answers.text import SOURCE_HEADINGS
 from blicket.answers.weakest import Weakness, weakest
 from blicket.common.tables import printable
@@ -143,7 +155,9 @@ def _case(answer: AnswerData, picture: Picture | None) -> Case:
         " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
     ]
     shown = figure(answer.boxes, grounds.backdrop, picture) if grounds.backdrop or answer.boxes else None
-    return Case(answer, question, name, rows, weakest(answer, root), shown, grounds.objects, highlights, grounds.matches)
+    return Case(
+        answer, question, name, rows, weakest(answer, root), shown, grounds.objects, highlights, grounds.matches
+    )
 
 
 def _style(steps: int) -> str:

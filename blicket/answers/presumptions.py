@@ -47,6 +47,7 @@ HALVES = {"behind": "back", "above": "upper", "below": "lower", "prominent": "mo
 @dataclass(frozen=True)
 class Describer:
     """Describes the set that a program gives in English, from the `wording` of its operations."""
+
     is_adjective: Callable[[str], bool]
 
     def __call__(self, objects: Program, plural: bool = False) -> str:
@@ -110,12 +111,14 @@ def _plural(noun: str) -> str:
 
 class Failure(NamedTuple):
     """Why a question has no answer, and the probability that this reason is true."""
+
     reason: str
     probability: float
 
 
 class Presumptions(NamedTuple):
     """Checks a program's presumptions against the trace of its run."""
+
     trace: Trace
     describe: Describer
 
@@ -129,7 +132,11 @@ class Presumptions(NamedTuple):
 
     def _checks(self, program: Program) -> Iterator[tuple[Program, Failure | None]]:
         """Each check in the order of execution: the part of the program that it is about, and its failure if any."""
-        checks = {Size.ONE: self._check_one, Size.AT_LEAST_ONE: self._check_some, Size.AT_LEAST_TWO: self._check_several}
+        checks = {
+            Size.ONE: self._check_one,
+            Size.AT_LEAST_ONE: self._check_some,
+            Size.AT_LEAST_TWO: self._check_several,
+        }
         for part in self.trace.parts:
             traits = part.traits
             for place, size in traits.presumes.items():
@@ -167,7 +174,9 @@ class Presumptions(NamedTuple):
         if likely == 0:
             return Failure(f"no one object is clearly the {self.describe(objects)}", 1 - float(members.max()))
         if likely > 1:
-            return Failure(f"there is more than one {self.describe(objects)}", float(self._count_distribution(objects)[2:].sum()))
+            return Failure(
+                f"there is more than one {self.describe(objects)}", float(self._count_distribution(objects)[2:].sum())
+            )
         return None
 
     def _check_several(self, objects: Program) -> Failure | None:

@@ -64,6 +64,7 @@ class AnswerData(Serializable):
 @dataclass(frozen=True, eq=False)
 class Node:
     """A step with its part of the program and the nodes of its inputs."""
+
     number: int
     """Its index in the trace."""
     program: Program

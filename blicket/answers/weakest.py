@@ -118,7 +118,11 @@ def _doubts(node: Node) -> np.ndarray:
     probabilities = _probabilities(node)
     if node.program.type is Type.TRUTH and node.step.value is None:
         return np.zeros(1)
-    return 1 - probabilities if node.program.type in (Type.NUMBER, Type.VALUE) else np.minimum(probabilities, 1 - probabilities)
+    return (
+        1 - probabilities
+        if node.program.type in (Type.NUMBER, Type.VALUE)
+        else np.minimum(probabilities, 1 - probabilities)
+    )
 
 
 def _conditional(joint: np.ndarray, condition: np.ndarray) -> np.ndarray:

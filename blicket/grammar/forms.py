@@ -111,6 +111,7 @@ FRAMES = {
 
 class Form(NamedTuple):
     """A node of the tree. `name` is a key of FRAMES, and `held` is the token that the node stands for, if any."""
+
     name: str
     held: Token | None = None
     parts: tuple[Form, ...] = ()

@@ -174,7 +174,9 @@ class LessonSoFar:
                 if form.name != "it_is_not":
                     described = form.name == "described_not"
                     self._subjects, self._referent = [], self._objects(parts[0], single=True) if described else SCENE
-                yield Shows(self._names.known_concept(self._names.read(parts[-1])), self._pointed_at(parts[-1]), holds=False)
+                yield Shows(
+                    self._names.known_concept(self._names.read(parts[-1])), self._pointed_at(parts[-1]), holds=False
+                )
             case "relates":
                 subject, anchor = (self._objects(phrase, single=True) for phrase in parts[::2])
                 self._subjects, self._referent = [], subject

@@ -28,6 +28,7 @@ def negate(truth: Program) -> Program:
 
 class Meanings(NounPhrases):
     """Translates one question. Each `case` is the name of a form in forms.py."""
+
     def question(self, form: Form) -> Program:
         parts = form.parts
         match form.name:
@@ -109,10 +110,14 @@ class Meanings(NounPhrases):
             case "choose":
                 options = [parts[1], *alternatives(parts[2])]
                 options = [with_noun_of(option, options[-1]) for option in options]
-                return self._choose([self._verify(self._or_most_prominent(subject), option) for option in options], options)
+                return self._choose(
+                    [self._verify(self._or_most_prominent(subject), option) for option in options], options
+                )
             case "choose_side":
                 options = [Form("phrase", None, (part,)) for part in (parts[1]._replace(held=form.held), parts[1])]
-                return self._choose([self._verify(self._or_most_prominent(subject), option) for option in options], options)
+                return self._choose(
+                    [self._verify(self._or_most_prominent(subject), option) for option in options], options
+                )
             case "same":
                 return self._same(subject, parts[1], parts[2])
             case "uniform" | "varied":
@@ -123,7 +128,9 @@ class Meanings(NounPhrases):
             case "material":
                 return self._value(subject, self.vocabulary.require("material", Role.ATTRIBUTE))
             case "classify":
-                return operate("Classify", self._or_most_prominent(subject).objects, word=self.word(form.token, Role.CONCEPT))
+                return operate(
+                    "Classify", self._or_most_prominent(subject).objects, word=self.word(form.token, Role.CONCEPT)
+                )
             case "identify" if subject.quantifier != "one" and self._knows_shapes():
                 return self._value(subject, self._attribute_or_shape(form))
         return operate("Identify", self._or_most_prominent(subject).objects)

@@ -21,6 +21,7 @@ class Name(NamedTuple):
 
 class Names:
     """The names of one sentence. Its new words are collected in `new`."""
+
     def __init__(self, text: str, tokens: list[Token], vocabulary: Vocabulary) -> None:
         self.text, self._tokens = text, tokens
         self.new: list[Word] = []

@@ -23,6 +23,7 @@ MAX_RANK = 4  # each further rank doubles the size of the program
 
 class Referent(NamedTuple):
     """The objects that a noun phrase refers to, and how its determiner quantifies over them."""
+
     objects: Program
     quantifier: Literal["one", "some", "plural", "every", "most", "half"] = "one"
     members: tuple[Referent, ...] = ()
@@ -147,7 +148,9 @@ class NounPhrases:
         of its verb applies last. If the phrase is about a `single` object, a vague place is a selector too: "the cube
         on the left" is the leftmost one.
         """
-        parts = [self._converse(part) if part.name == "inverse" else _negated_alike_as_unlike(part) for part in phrase.parts]
+        parts = [
+            self._converse(part) if part.name == "inverse" else _negated_alike_as_unlike(part) for part in phrase.parts
+        ]
         parts = _with_direction(parts)
         selectors = [part for part in parts if self._is_selector(part, single)]
         while selectors[1:] and (sides := [part for part in selectors if part.name == "side"]):
@@ -175,7 +178,11 @@ class NounPhrases:
             objects = operate("Exactly", objects, word=str(number))
         for predicate in (part.parts[0] for part in rest if part.name == "being"):
             picks = any(self._is_selector(part, single) for part in predicate.parts)
-            objects = self.objects(predicate, objects, single) if picks else self.said_of(objects, predicate, subject_first=True)
+            objects = (
+                self.objects(predicate, objects, single)
+                if picks
+                else self.said_of(objects, predicate, subject_first=True)
+            )
         return objects
 
     def said_of(self, subject: Program, predicate: Form, subject_first: bool = False) -> Program:

@@ -33,6 +33,7 @@ PREAMBLE = re.compile(
 
 class Clause(NamedTuple):
     """A part of a search: something that a picture must show or, if not `wanted`, must not show."""
+
     wanted: bool
     tokens: list[Token]
 

@@ -40,6 +40,7 @@ class Token(NamedTuple):
 
 class Piece(NamedTuple):
     """A raw word, quoted name or punctuation mark. One token may span several pieces."""
+
     text: str
     kind: str | None
     """The name of the group of PIECE that matched."""

@@ -168,9 +168,7 @@ class Lexicon(Vocabulary):
         return self._base.identified(iri) if self._base else None
 
     def attributes(self, name: str) -> list[str]:
-        return (
-            self._attributes[name] if name in self._attributes or not self._base else self._base.attributes(name)
-        )
+        return self._attributes[name] if name in self._attributes or not self._base else self._base.attributes(name)
 
     def labels(self) -> Iterable[str]:
         yield from (label for entries in self._entries.values() for label, _ in entries)

@@ -7,7 +7,19 @@ from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.tokens import Token
 
 # Some node of the form must hold each token of these kinds.
-MUST_BE_HELD = {*CONCEPT, "ATTRIBUTE", "RELATION", "NUMBER", "ORDINAL", "UNKNOWN", "UNREADABLE", "no", "none", "non", "neither"}
+MUST_BE_HELD = {
+    *CONCEPT,
+    "ATTRIBUTE",
+    "RELATION",
+    "NUMBER",
+    "ORDINAL",
+    "UNKNOWN",
+    "UNREADABLE",
+    "no",
+    "none",
+    "non",
+    "neither",
+}
 _SAME = "alike same same_of uniform as_many synonym same_kind same_property"
 _CHOICES = "either choose choose_side choose_one choose_anchor more_of fewer_of at_least at_most"
 # If the sentence has the function word, its parse must contain one of these forms.
@@ -81,7 +93,9 @@ def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:
         if token.kind == "if" and "without" not in names and not (place and tokens[place - 1].kind in ASKING):
             yield token  # a supposition
         match token.kind, *(after.kind for after in tokens[place + 1 : place + 3]):
-            case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if word in RELATIONAL_WORDS and not RELATIONAL_WORDS[word] & names:
+            case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if (
+                word in RELATIONAL_WORDS and not RELATIONAL_WORDS[word] & names
+            ):
                 yield token
             case ("not", "equal" | "outnumber" | "as" | "more" | "fewer", *_) | ("remove", "a" | "NUMBER", *_):
                 yield token  # no form can negate a comparison, or remove an arbitrary object

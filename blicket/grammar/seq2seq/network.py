@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from blicket.errors import BlicketError
 from blicket.grammar.forms import Form
 from blicket.grammar.seq2seq.sentences import Sentence
-from blicket.grammar.seq2seq.symbols import PartialForm, DecoderInputs, EncoderInputs, Step, Symbols, form_of
+from blicket.grammar.seq2seq.symbols import DecoderInputs, EncoderInputs, PartialForm, Step, Symbols, form_of
 
 FORMAT = "1"
 MASKED = -1e4  # the log probability of a masked choice; finite, so that no gradient is NaN
@@ -63,14 +63,18 @@ class Network(nn.Module):
             states = states + layer(states, present)
         return Encoded(states, self.keys(states) / self.width**0.5, present, sentences.holdable)
 
-    def forward(self, encoded: Encoded, decoder_inputs: DecoderInputs, state: State | None = None) -> tuple[Tensor, Tensor, State]:
+    def forward(
+        self, encoded: Encoded, decoder_inputs: DecoderInputs, state: State | None = None
+    ) -> tuple[Tensor, Tensor, State]:
         """Log probabilities of names, [rows, steps, names], and of places, [rows, steps, groups, places].
 
         The decoder gets the last token that was held and the first that is not as inputs. So it need not learn to
         track its position in the sentence, which is what fails on clauses in an unseen order.
         """
         rows = torch.arange(len(encoded.states))[:, None, None]
-        embedded = self.embedding(decoder_inputs.context).sum(2) + self.cursors(encoded.states[rows, decoder_inputs.cursors].flatten(2))
+        embedded = self.embedding(decoder_inputs.context).sum(2) + self.cursors(
+            encoded.states[rows, decoder_inputs.cursors].flatten(2)
+        )
         hidden, state = self.decoder(embedded, state)
         attention = (hidden @ encoded.keys.mT).masked_fill(~encoded.present[:, None], MASKED).softmax(-1)
         mixed = self.mix(torch.cat([hidden, embedded, attention @ encoded.states], -1)).relu()
@@ -78,7 +82,11 @@ class Network(nn.Module):
         is_next = torch.arange(encoded.states.shape[1]) == decoder_inputs.cursors[..., 1:]
         places = query[..., 1:] @ encoded.keys.mT + query[..., :1] * is_next
         open_places = encoded.holdable.mT[:, None] & decoder_inputs.free[:, :, None]
-        return _masked_log_softmax(self.names(mixed), decoder_inputs.allowed_names), _masked_log_softmax(places[:, :, None], open_places), state
+        return (
+            _masked_log_softmax(self.names(mixed), decoder_inputs.allowed_names),
+            _masked_log_softmax(places[:, :, None], open_places),
+            state,
+        )
 
     def save(self, path: Path) -> None:
         about = {"width": self.width, "inputs": self.symbols.inputs, "names": self.symbols.names}
@@ -170,7 +178,9 @@ def _beam_search(network: Network, sentences: Sequence[Sentence], width: int, fl
         for index, row in enumerate(rows):
             free[index, 0, row.partial.free] = True
         decoder_inputs = symbols.decoder_inputs(np.array([[symbols.decoder_input(row.partial)] for row in rows]), free)
-        names, pointers, state = network(encoded.rows(torch.tensor([row.sentence for row in rows])), decoder_inputs, state)
+        names, pointers, state = network(
+            encoded.rows(torch.tensor([row.sentence for row in rows])), decoder_inputs, state
+        )
         scores = names.numpy()[:, 0, :, None] + pointers.numpy()[:, 0, symbols.group_of_name]
         scores += np.array([row.score for row in rows])[:, None, None]
         choices = np.argwhere(scores > floor)

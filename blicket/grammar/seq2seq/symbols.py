@@ -27,6 +27,7 @@ CLOSE = "CLOSE"
 
 class Step(NamedTuple):
     """One output of the decoder: a form's name, and the position of the token that it holds."""
+
     name: str
     place: int = NO_TOKEN
 
@@ -127,6 +128,7 @@ class EncodedExample(NamedTuple):
 
 class Symbols:
     """The network's input and output vocabularies."""
+
     def __init__(self, inputs: Sequence[str], names: Sequence[str]) -> None:
         self.inputs, self.names = list(inputs), list(names)
         self.number = {symbol: number for number, symbol in enumerate(inputs, 1)}
@@ -164,7 +166,12 @@ class Symbols:
     def decoder_input(self, partial: PartialForm) -> list[int]:
         slot = partial.slots[0]
         allowed_names = self._slot_number[slot.kind, slot.repeats, "whole" if slot.name == "whole" else ""]
-        return [*(self.number.get(symbol, 0) for symbol in partial.context()), partial.last_held, partial.free[0], allowed_names]
+        return [
+            *(self.number.get(symbol, 0) for symbol in partial.context()),
+            partial.last_held,
+            partial.free[0],
+            allowed_names,
+        ]
 
     def encode(self, sentence: Sentence, steps: Iterable[Step]) -> EncodedExample:
         partial, decoder_inputs = PartialForm.start(sentence), []
@@ -180,7 +187,9 @@ class Symbols:
 
     def decoder_inputs(self, encoded: np.ndarray, free: np.ndarray) -> DecoderInputs:
         free[..., NO_TOKEN] = True
-        return DecoderInputs(*map(torch.from_numpy, (encoded[..., :4], encoded[..., 4:6], self._allowed_names[encoded[..., 6]], free)))
+        return DecoderInputs(
+            *map(torch.from_numpy, (encoded[..., :4], encoded[..., 4:6], self._allowed_names[encoded[..., 6]], free))
+        )
 
     def batch(self, examples: Sequence[EncodedExample]) -> tuple[EncoderInputs, DecoderInputs, Tensor]:
         tokens, decoder_inputs, steps = zip(*examples, strict=True)

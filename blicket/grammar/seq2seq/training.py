@@ -1,4 +1,4 @@
-"""Training on sentences whose forms are known, and on questions of which only the answer is known.
+"""Training on sentences whose forms are known, with noise added, and on questions of which only the answer is known.
 
 Learning from answers is by maximum marginal likelihood: any form that gives the right answer is made likelier. A wrong
 form can give it by luck, so the network's own probabilities weigh the forms. Sentences with known forms are mixed in,
@@ -11,13 +11,13 @@ from random import Random
 
 import torch
 
-from blicket.grammar.forms import Form
+from blicket.grammar.forms import LESSON, Form
 from blicket.grammar.seq2seq.coverage import left_out
 from blicket.grammar.seq2seq.generator import generate, made_up_words
 from blicket.grammar.seq2seq.network import Network, decode, log_likelihoods
-from blicket.grammar.seq2seq.noise import nonsense, with_changed_classes, with_grammar_error
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence
 from blicket.grammar.seq2seq.symbols import EncodedExample, Symbols, steps_of
+from blicket.grammar.tokens import Token
 
 BATCH, SORTED_BATCHES = 64, 32
 GENERATED_SHARES = {"question": 0.87, "lesson": 0.08, "refused": 0.035, "refused_lesson": 0.015}
@@ -33,6 +33,19 @@ HELD_OUT = {
     ("at_least", "placed"),
     ("either", "extreme"),
 }
+
+# For the noise:
+FUNCTION_WORDS = ("the", "a", "is", "are", "of", "to", "that", "as", "there", "in", "on", "does", "than")
+MEANINGFUL_WORDS = (
+    *("if", "would", "like", "only", "for", "with", "has", "about", "call", "contain", "want", "whose", "each"),
+)
+MISTAKEN = {
+    **{"is": "are", "are": "is", "as": "of", "of": "to", "than": "that", "that": "the", "to": "the"},
+    **{"in": "on", "on": "in", "there": "their", "its": "it", "what": "which"},
+    **{"PLURAL": "NOUN", "NOUN": "PLURAL", "things": "thing", "thing": "things"},
+}
+# A word's class depends on the knowledge base, which may not know that red is a color, or may treat shapes like colors.
+CLASS_CHANGES = ({"ADJECTIVE": "NOUN"}, {"NOUN": "ADJECTIVE", "SHAPE": "ATTRIBUTE"}, {"NOUN": "ADJECTIVE"})
 
 # For learning from answers:
 ROUNDS, QUESTIONS_PER_STEP, LEARNING_RATE = 3, 16, 5e-4
@@ -84,6 +97,52 @@ def _noisy(sentence: Sentence, form: Form, random: Random) -> Pair:
     while random.random() < UNGRAMMATICAL:
         sentence, form = with_grammar_error(sentence, form, random)
     return with_changed_classes(sentence, form, random) if random.random() < RECLASSED else (sentence, form)
+
+
+def with_grammar_error(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
+    """Drop, double, add, move or replace a function word. Typos need no noise, since the lexer corrects them."""
+    tokens = list(sentence.tokens)
+    place = random.randrange(len(tokens))
+    token = tokens[place]
+    error = random.choice(["drop", "drop", "double", "add", "move", "mistake", "mistake"])
+    if error == "mistake" and token.kind in MISTAKEN:
+        return _replaced(sentence, form, {token: token._replace(kind=MISTAKEN[token.kind])})
+    if error == "add" and sentence.kind is not LESSON:
+        tokens.insert(place, Token(word := random.choice(FUNCTION_WORDS), word, 0, 0))
+    elif token.kind in FUNCTION_WORDS and error != "mistake":
+        tokens[place : place + 1] = [token, token] if error == "double" else []
+        if error == "move":
+            tokens.insert(place + 1, token)
+    return sentence._replace(tokens=tuple(tokens) or sentence.tokens), form
+
+
+def with_changed_classes(sentence: Sentence, form: Form, random: Random) -> tuple[Sentence, Form]:
+    kinds, share = random.choice(CLASS_CHANGES), random.choice([0.3, 1])
+    changed = [token for token in sentence.tokens if token.kind in kinds and random.random() < share]
+    return _replaced(sentence, form, {token: token._replace(kind=kinds[token.kind]) for token in changed})
+
+
+def nonsense(sentence: Sentence, random: Random) -> Iterator[tuple[Sentence, Form]]:
+    """Perhaps yield a corrupted sentence that must be refused: with a stray name, an extra word, or shuffled."""
+    tokens = list(sentence.tokens)
+    if sentence.kind is LESSON and random.random() < 0.5:
+        place = random.randrange(len(tokens))
+        if all(token.kind.islower() and token.kind != "a" for token in tokens[max(place - 1, 0) : place + 1]):
+            tokens.insert(place, Token("UNKNOWN", "", 0, 0))
+            yield sentence._replace(tokens=tuple(tokens)), REFUSED
+    elif random.random() < 0.6:
+        tokens.insert(random.randrange(1, len(tokens) + 1), Token(word := random.choice(MEANINGFUL_WORDS), word, 0, 0))
+        yield sentence._replace(tokens=tuple(tokens)), REFUSED
+    elif len(tokens) > 5:
+        random.shuffle(tokens)
+        yield sentence._replace(tokens=tuple(tokens)), REFUSED
+
+
+def _replaced(sentence: Sentence, form: Form, changes: dict[Token, Token]) -> tuple[Sentence, Form]:
+    def changed(form: Form) -> Form:
+        return Form(form.name, form.held and changes.get(form.held, form.held), tuple(map(changed, form.parts)))
+
+    return sentence._replace(tokens=tuple(changes.get(token, token) for token in sentence.tokens)), changed(form)
 
 
 def supervised_loss(network: Network, batch: Sequence[EncodedExample]) -> torch.Tensor:

@@ -3,7 +3,7 @@
 from blicket.errors import Conflict
 from blicket.ontology.database import Rollback
 from blicket.ontology.importing.interpreting import Ontology
-from blicket.ontology.importing.rows import COLUMNS, OF_SOURCE, Row, Rows
+from blicket.ontology.importing.revising import COLUMNS, OF_SOURCE, Row, Rows
 from blicket.ontology.importing.storing import store
 from blicket.ontology.knowledge import KnowledgeBase
 

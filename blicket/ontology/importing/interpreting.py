@@ -15,8 +15,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.examples import metaconcept_name
 from blicket.ontology.cycles import back_edges
 from blicket.ontology.hierarchy import Alignment
-from blicket.ontology.importing.labels import RELATED, Ranking, Stated, has_translated_name, last_part
-from blicket.ontology.importing.rows import Label, LabelKind
+from blicket.ontology.importing.labels import RELATED, Label, LabelKind, Ranking, Stated, has_translated_name, last_part
 from blicket.ontology.knowledge import Relation
 from blicket.ontology.links import MERONYM
 from blicket.ontology.namespace import BLICKET, OBO_IN_OWL, PART_OF

@@ -2,17 +2,32 @@
 
 import re
 from collections.abc import Iterable
+from enum import IntEnum
 from functools import cache
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.ontology.importing.rows import Label, LabelKind
 
 LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8})*")
 WORDS = re.compile(r"[a-z]{3}[a-z ]*")
 RUN_TOGETHER = re.compile("(?:[A-Z][a-z]+){2,}")
 EXACT, RELATED, FALLBACK, FOREIGN = range(4)
+
+
+class LabelKind(IntEnum):
+    """A derived label was made from the IRI, since the file gave none. The table `makeshift_label` lists them."""
+
+    PREFERRED, ALTERNATIVE, DERIVED = range(3)
+
+
+class Label(NamedTuple):
+    text: str
+    language: str
+    key: str
+    kind: int
+
 
 Stated = tuple[LabelKind, int, str, str]
 """A label's kind, the rank of its predicate, its text and its language."""

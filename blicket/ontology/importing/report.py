@@ -8,7 +8,7 @@ from blicket.common.tables import counted
 from blicket.grammar.statements import KindOf
 from blicket.ontology.definitions import shortened
 from blicket.ontology.importing.interpreting import Ontology
-from blicket.ontology.importing.rows import OF_SOURCE, Row
+from blicket.ontology.importing.revising import OF_SOURCE, Row
 from blicket.ontology.knowledge import KnowledgeBase
 
 

@@ -1,17 +1,64 @@
 """Putting what a file states in the place of what it stated before. Only the difference is written."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from blicket.grammar.programs import Program, steps
+from blicket.ontology.database import Database
 from blicket.ontology.history import Origin
-from blicket.ontology.importing.rows import COLUMNS, OF_SOURCE, Label, LabelKind, Row, Rows
+from blicket.ontology.importing.labels import Label, LabelKind
 from blicket.ontology.knowledge import KnowledgeBase
 
 IMPORTED = "(SELECT id FROM event WHERE origin = 'imported')"
+OF_SOURCE = "event IN (SELECT id FROM event WHERE origin = 'imported' AND text = ?)"
+COLUMNS = {
+    "mention": ("iri", "is_skos"),
+    "fact": ("subject", "relation", "object"),
+    "link": ("subject", "metaconcept", "object", "holds"),
+    "alignment": ("subject", "relation", "object"),
+    "definition": ("concept", "program"),
+}
+
+Row = tuple[Any, ...]
+
+
+@dataclass
+class Rows:
+    tables: dict[str, set[Row]] = field(default_factory=lambda: {table: set() for table in COLUMNS})
+    """Each table's rows, as in COLUMNS."""
+    labels: dict[int, list[Label]] = field(default_factory=dict)
+    """Each concept's, the main one first."""
+    label_ids: dict[int, list[int]] = field(default_factory=dict)
+    """Only where the labels are stored."""
+    renamed: set[int] = field(default_factory=set)
+    """The concepts whose first label here goes before the name that they have."""
+
+    @classmethod
+    def stated_by(cls, database: Database, source: str) -> Self:
+        tables = {table: _rows(database, table, OF_SOURCE, source) for table in COLUMNS}
+        labels, ids = defaultdict(list), defaultdict(list)
+        for number, concept, *label in database.rows(
+            f"""SELECT id, concept, text, language, key, (id IN alternative_label) + 2 * (id IN makeshift_label)
+                FROM label WHERE {OF_SOURCE} ORDER BY id""",
+            source,
+        ):
+            labels[concept].append(Label(*label))
+            ids[concept].append(number)
+        return cls(tables, dict(labels), dict(ids))
+
+
+def stated_elsewhere(database: Database, table: str, source: str) -> set[Row]:
+    """By the model, a lesson or another file."""
+    return _rows(database, table, f"NOT {OF_SOURCE}", source)
+
+
+def _rows(database: Database, table: str, condition: str, source: str) -> set[Row]:
+    return set(database.rows(f"SELECT {', '.join(COLUMNS[table])} FROM {table} WHERE {condition}", source))
 
 
 class Dropped(NamedTuple):

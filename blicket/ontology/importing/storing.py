@@ -16,8 +16,7 @@ from blicket.ontology.history import Origin
 from blicket.ontology.importing.interpreting import Ontology
 from blicket.ontology.importing.placing import place
 from blicket.ontology.importing.report import ImportReport, kept_words, other_versions, overruled_facts, shared_names
-from blicket.ontology.importing.revising import Dropped, Revision
-from blicket.ontology.importing.rows import COLUMNS, Row, Rows, stated_elsewhere
+from blicket.ontology.importing.revising import COLUMNS, Dropped, Revision, Row, Rows, stated_elsewhere
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.links import MERONYM
 
