@@ -166,7 +166,7 @@ def _style(steps: int) -> str:
         f".blicket .case:has(.s{n}:hover) .k{n}, .blicket .case:not(:has(.step:hover)):has(.s{n} :checked) .k{n}"
         for n in range(max(steps, 1))
     )
-    return f"{(FOLDER / 'page.css').read_text('utf-8')}{highlights} {{ --highlights: 1; }}\n"
+    return f"{(FOLDER / 'page.css').read_text('utf-8')}{highlights} {{ --lit: 1; }}\n"
 
 
 def _by_event(source: Source) -> Iterator[tuple[Telling, list[Shown], list[str]]]:

@@ -49,10 +49,10 @@ def _trace(program: Program, outcomes: Iterator[list[float]], value: Value, prob
         if part is program:
             return Step(part.operation, part.word, None, value, probability)
         if part.type is Type.NUMBER:
-            choice = likeliest_count(probabilities)
-        else:
-            choice = probabilities[1] > probabilities[0]
-        return Step(part.operation, part.word, None, choice, probabilities[choice])
+            count = likeliest_count(probabilities)
+            return Step(part.operation, part.word, None, count, probabilities[count])
+        is_yes = probabilities[1] > probabilities[0]
+        return Step(part.operation, part.word, None, is_yes, probabilities[1 if is_yes else 0])
 
     parts = [*steps(program)]
     return Trace(parts, [step(part, next(outcomes)) for part in parts], value, probability)

@@ -63,7 +63,7 @@ def _risks(node: Node, sensitivity: np.ndarray) -> Iterator[Risk]:
     `sensitivity` has an entry for each object of the node's set, or a single one for all of them or for its value.
     """
     traits, probabilities, inputs = node.program.traits, _probabilities(node), [*map(_probabilities, node.inputs)]
-    doubts, full = sensitivity * _doubts(node), np.ones(1)
+    doubts, full_weight = sensitivity * _doubts(node), np.ones(1)
     referents = [place for place, size in traits.presumes.items() if size is Size.ONE]
     match traits.logic:
         case _ if not inputs:
@@ -83,19 +83,19 @@ def _risks(node: Node, sensitivity: np.ndarray) -> Iterator[Risk]:
         case Logic.IDENTITY if traits.presumes.get(0) is Size.AT_LEAST_ONE:
             sensitivities = [np.maximum(sensitivity, _no_other(inputs[0]))]
         case Logic.IDENTITY if traits.presumes:
-            sensitivities = [full]
+            sensitivities = [full_weight]
         case Logic.NOT | Logic.IDENTITY:
             sensitivities = [sensitivity]
         case _ if len(referents) == len(inputs):  # without its one object, the whole question has no answer
             yield Risk(node, doubts, probabilities)
-            sensitivities = [full] * len(inputs)
+            sensitivities = [full_weight] * len(inputs)
         case _:  # the step's own doubt is what remains after subtracting that of its inputs
             total, inherited = doubts.sum(), sum(_doubts(each).sum() for each in node.inputs)
             if not traits.exact and total > inherited:
                 yield Risk(node, doubts * (1 - inherited / total), probabilities)
             if traits.logic is not Logic.COUNT:
                 sensitivity = _conditional(np.array([total]), np.array([inherited]))
-            sensitivities = [full if place in referents else sensitivity for place in range(len(inputs))]
+            sensitivities = [full_weight if place in referents else sensitivity for place in range(len(inputs))]
     for each, weight in zip(node.inputs, sensitivities, strict=True):
         yield from _risks(each, weight)
 

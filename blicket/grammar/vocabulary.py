@@ -67,7 +67,7 @@ class Vocabulary(ABC):
         return {}
 
     def has_in_reserve(self, relation: str) -> bool:
-        """Whether this relation is meant only where a relation must stand. Elsewhere a concept may have its name."""
+        """Whether a concept may take this relation's name, which then means the relation only where one must stand."""
         return False
 
     @abstractmethod

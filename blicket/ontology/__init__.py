@@ -1,1 +1,1 @@
-"""What is known: the knowledge base, RDF import, and the concept graphs that learners read."""
+"""The knowledge base: its SQLite store, inference over its facts, importing, exporting and SPARQL."""

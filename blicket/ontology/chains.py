@@ -25,57 +25,65 @@ class Fact(NamedTuple):
     other: int
 
 
-class Walk(Generic[Node]):
-    """Breadth first, so that each chain is a shortest one."""
+class SearchTree(Generic[Node]):
+    """A breadth-first search from `start`. It iterates over the nodes reached, and has a shortest chain to each."""
 
     def __init__(self, start: Node, step: Callable[[Node], Iterable[tuple[Node, Fact]]]) -> None:
-        self._came: dict[Node, tuple[Node, Fact] | None] = {start: None}
-        waiting = deque([start])
-        while waiting:
-            for node, fact in step(last := waiting.popleft()):
-                if node not in self._came:
-                    self._came[node] = last, fact
-                    waiting.append(node)
+        self._predecessors: dict[Node, tuple[Node, Fact] | None] = {start: None}
+        queue = deque([start])
+        while queue:
+            for node, fact in step(last := queue.popleft()):
+                if node not in self._predecessors:
+                    self._predecessors[node] = last, fact
+                    queue.append(node)
 
     def __contains__(self, node: object) -> bool:
-        return node in self._came
+        return node in self._predecessors
 
     def __iter__(self) -> Iterator[Node]:
-        return iter(self._came)
+        return iter(self._predecessors)
 
     def facts(self) -> list[Fact]:
-        """The last of each node's chain."""
-        return [came[1] for came in self._came.values() if came]
+        """For each node but the start, the fact by which it was reached."""
+        return [predecessor[1] for predecessor in self._predecessors.values() if predecessor]
 
     def chain(self, node: Node) -> list[Fact]:
+        """The facts that lead from the start to the node."""
         facts = []
-        while came := self._came[node]:
-            node = came[0]
-            facts.append(came[1])
+        while predecessor := self._predecessors[node]:
+            node = predecessor[0]
+            facts.append(predecessor[1])
         return facts[::-1]
 
 
 class Chains:
-    """In a walk over (flag, concept), the flag marks the concepts that the walk is after."""
+    """The searches that inference needs.
+
+    Some are over nodes (flag, concept). The flag is true for the concepts that are sought, such as parts or attributes,
+    and false for those that are only passed on the way.
+    """
 
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge, self.name = knowledge, cache(knowledge.name)
         self.parents, self.equivalents = cache(self._find_parents), cache(self._find_equivalents)
 
     def worded(self, facts: Iterable[Fact]) -> tuple[str, ...]:
+        """The facts as sentences, each once."""
         return tuple(f"{self._quoted(one)} {verb} {self._quoted(other)}" for one, verb, other in dict.fromkeys(facts))
 
-    def hypernyms(self, concept: int) -> Walk[int]:
-        return Walk(concept, self.parents)
+    def hypernyms(self, concept: int) -> SearchTree[int]:
+        return SearchTree(concept, self.parents)
 
     def synonyms(self, concept: int) -> list[Fact]:
-        """The way to the word that it stands for."""
-        return Walk(concept, lambda node: (step for step in self.parents(node) if step[1].verb == SYNONYM_OF)).facts()
+        """The chain from a synonym to the word that it stands for."""
+        return SearchTree(
+            concept, lambda node: (step for step in self.parents(node) if step[1].verb == SYNONYM_OF)
+        ).facts()
 
     def kinds(self, concept: int) -> list[Fact]:
-        """For each kind or value of it, the fact that makes it one. A synonym or an equivalent is no further kind."""
+        """For each kind or value of the concept, the fact that makes it one. Synonyms and equivalents are left out."""
         knowledge, defined = self._knowledge, defaultdict(list)
-        if knowledge.role(concept) is Role.CONCEPT:  # "small red cube" is no colour
+        if knowledge.role(concept) is Role.CONCEPT:  # being defined by "red" does not make a word a colour
             for word in knowledge.defined():
                 for parent, fact in self.parents(word):
                     defined[parent].append(fact)
@@ -91,33 +99,35 @@ class Chains:
             return [(fact.subject, fact) for fact in facts]
 
         return [
-            fact for fact in Walk(concept, step).facts() if fact.subject not in synonyms and fact.subject not in same
+            fact
+            for fact in SearchTree(concept, step).facts()
+            if fact.subject not in synonyms and fact.subject not in same
         ]
 
     def exclusion(self, concept: int, other: int, or_a_kind: bool = False) -> list[Fact]:
-        """The facts, if any, by which nothing is both. With `or_a_kind`, a kind of the concept may stand for it."""
+        """The shortest proof that nothing is both, if any. With `or_a_kind`, a proof for a kind of `concept` counts."""
         knowledge, theirs = self._knowledge, self.hypernyms(other)
         if not (excluded := knowledge.alignments.disjoint(theirs)):
             return []
 
         def step(node: tuple[bool, int]) -> Iterator[tuple[tuple[bool, int], Fact]]:
-            rising, word = node
+            is_ascending, word = node
             for parent, fact in self.parents(word):
-                yield (rising or fact.verb not in (EQUIVALENT, SYNONYM_OF), parent), fact
-            for kind in () if rising else knowledge.below(word, Relation.KIND_OF):
+                yield (is_ascending or fact.verb not in (EQUIVALENT, SYNONYM_OF), parent), fact
+            for kind in () if is_ascending else knowledge.below(word, Relation.KIND_OF):
                 yield (False, kind), Fact(kind, KIND_OF, word)
 
-        ours = Walk((not or_a_kind, concept), step)
+        ours = SearchTree((not or_a_kind, concept), step)
         chains = (
-            [*ours.chain((rising, one)), Fact(one, DISJOINT, its), *theirs.chain(its)]
+            [*ours.chain((is_ascending, one)), Fact(one, DISJOINT, its), *theirs.chain(its)]
             for its, one in excluded
-            for rising in (False, True)
-            if (rising, one) in ours
+            for is_ascending in (False, True)
+            if (is_ascending, one) in ours
         )
         return min(chains, key=len, default=[])
 
-    def properties(self, concept: int) -> Walk[tuple[bool, int]]:
-        """To what stands for the properties that it describes: attributes and, for unnamed ones, the other values."""
+    def properties(self, concept: int) -> SearchTree[tuple[bool, int]]:
+        """A search for the concept's attributes. An unnamed attribute is represented by its other values."""
         above, below = self._knowledge.above, self._knowledge.below
 
         def step(node: tuple[bool, int]) -> Iterator[tuple[tuple[bool, int], Fact]]:
@@ -126,20 +136,20 @@ class Chains:
             yield from (((True, other), Fact(word, SAME_KIND, other)) for other in above(word, Relation.SAME_KIND))
             yield from (((True, other), Fact(other, SAME_KIND, word)) for other in below(word, Relation.SAME_KIND))
             for parent, fact in () if found else self.parents(word):
-                if fact.verb != BY_DEFINITION:  # "small red cube" is no colour
+                if fact.verb != BY_DEFINITION:  # being defined by "red" does not make a word a colour
                     yield (False, parent), fact
 
-        return Walk((False, concept), step)
+        return SearchTree((False, concept), step)
 
-    def parts(self, whole: int) -> Walk[tuple[bool, int]]:
-        """It has its hypernyms' parts and its parts' parts. What has a red crest has a crest."""
+    def parts(self, whole: int) -> SearchTree[tuple[bool, int]]:
+        """A search for the parts of `whole`: its own, its hypernyms', and their parts and hypernyms in turn."""
 
         def step(node: tuple[bool, int]) -> Iterator[tuple[tuple[bool, int], Fact]]:
             found, word = node
             yield from (((True, part), Fact(part, PART_OF, word)) for part in self._knowledge.links.parts(word))
             yield from (((found, parent), fact) for parent, fact in self.parents(word))
 
-        return Walk((False, whole), step)
+        return SearchTree((False, whole), step)
 
     def denials(self, whole: int) -> dict[int, list[Fact]]:
         """The parts that it, or one of its hypernyms, was said to lack."""
@@ -151,13 +161,13 @@ class Chains:
         }
 
     def _quoted(self, concept: int) -> str:
-        """One that shares its name goes by its IRI, which alone tells a reader nothing."""
+        """The name in quotes. A concept whose name is ambiguous goes by its IRI, so its label is shown too."""
         name = self.name(concept)
         label = self._knowledge.labels_of(concept)[0] if ":" in name else name
         return f'"{name}"' if label == name else f'"{label}" <{name}>'
 
     def _find_parents(self, concept: int) -> list[tuple[int, Fact]]:
-        """Those that its definition implies, the stated ones, and its equivalents."""
+        """The concepts that its definition implies, its stated hypernyms, and its equivalents."""
         knowledge, definition = self._knowledge, self._knowledge.definition(concept) or SCENE
         verb = SYNONYM_OF if sole_word(definition) else BY_DEFINITION
         facts = [Fact(concept, verb, knowledge.concept(name)) for name in sorted(_implied_concepts(definition))]

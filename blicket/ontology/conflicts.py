@@ -14,7 +14,7 @@ from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.links import MERONYM
 from blicket.ontology.metaconcepts import StatedFacts
 
-MOST_AFFECTED = 200  # past this, a lesson is checked from the denied parts, and not down a whole ontology
+MAX_AFFECTED = 200  # if a lesson affects more words, check the words that lack a part instead
 
 
 def conflict(facts: Sequence[object], problem: str = "contradict each other") -> Conflict:
@@ -30,7 +30,7 @@ def refuse_cycles(knowledge: KnowledgeBase, concepts: Collection[int]) -> None:
 
 
 def refuse_synonym(knowledge: KnowledgeBase, synonym: Synonym) -> None:
-    """Before it is stored."""
+    """Raise if the facts show that the two words differ. Call it before the synonym is stored."""
     stated, (name, other) = StatedFacts(knowledge, {}), (synonym.name, synonym.other)
     one_way, back = stated.implication(name, other), stated.implication(other, name)
     if bool(one_way) != bool(back):
@@ -46,9 +46,9 @@ def refuse_synonym(knowledge: KnowledgeBase, synonym: Synonym) -> None:
 
 
 def refuse_kind(knowledge: KnowledgeBase, kind: KindOf) -> None:
-    """If a blicket is a small cube, a cube is no kind of blicket. Nor is a word a kind of its synonym.
+    """Raise if the fact is circular: if a blicket is defined as a small cube, a cube is not a kind of blicket.
 
-    Before the fact is stored, this also holds it against what ontologies declare disjoint.
+    If called before the fact is stored, it also raises if an ontology declares the two words disjoint.
     """
     stated = StatedFacts(knowledge, {})
     is_defined = any(knowledge.is_defined(knowledge.concept(name)) for name in (kind.name, kind.hypernym))
@@ -60,7 +60,7 @@ def refuse_kind(knowledge: KnowledgeBase, kind: KindOf) -> None:
 
 
 def refuse_disjoint_lessons(knowledge: KnowledgeBase) -> None:
-    """After an import: a taught fact must not put a word under two disjoint classes. An ontology's own may."""
+    """After an import, raise if a taught fact puts a word under two disjoint classes. Imported facts may do so."""
     if not knowledge.alignments.any_disjoint():
         return
     chains = Chains(knowledge)
@@ -70,7 +70,7 @@ def refuse_disjoint_lessons(knowledge: KnowledgeBase) -> None:
 
 
 def refuse_same_kind(knowledge: KnowledgeBase, same: SameKind) -> None:
-    """Before it is stored. A word may be a value of two attributes, but two of a model's do not become one."""
+    """Raise if the fact would join two of the model's attributes. Call it before the fact is stored."""
     stated = StatedFacts(knowledge, {})
     placed = [name for name in same.names if any(map(knowledge.is_bundled, stated.attributes(name)))]
     for name in placed[1:]:
@@ -79,23 +79,24 @@ def refuse_same_kind(knowledge: KnowledgeBase, same: SameKind) -> None:
 
 
 def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
-    """After facts about these concepts were stored."""
+    """Raise if a link is both stated and denied, or parts form a cycle. Call it after storing facts on `concepts`."""
     links, chains, concepts = knowledge.links, Chains(knowledge), {*map(knowledge.meant, concepts)}
     for concept in concepts:
         for one, metaconcept, other in links.said_both_ways(concept):
             raise conflict([Link(chains.name(one), metaconcept, chains.name(other), holds) for holds in (True, False)])
     wholes = cache(links.wholes)
-    parts = [*sorted(concepts), *sorted(reachable(concepts, wholes) - concepts)]  # a cycle is told from these words on
+    # The given concepts go first, so that the message starts a cycle at one of them.
+    parts = [*sorted(concepts), *sorted(reachable(concepts, wholes) - concepts)]
     if cycle := find_cycle([(part, whole) for part in parts for whole in wholes(part)]):
         facts = chains.worded(Fact(part, PART_OF, whole) for part, whole in cycle)
         raise conflict(facts, "would make a word a part of itself")
     if not links.any_part_denied():
         return
     kinds = partial(knowledge.below, relation=Relation.KIND_OF)
-    affected = reachable(concepts, lambda word: kinds(word, most=MOST_AFFECTED) + links.wholes(word), MOST_AFFECTED)
-    if len(affected) > MOST_AFFECTED:
+    affected = reachable(concepts, lambda word: kinds(word, most=MAX_AFFECTED) + links.wholes(word), MAX_AFFECTED)
+    if len(affected) > MAX_AFFECTED:
         affected = reachable(links.lacking(), kinds)
-    for whole in sorted(affected, key=lambda word: word not in concepts):  # the lesson's own words tell it best
+    for whole in sorted(affected, key=lambda word: word not in concepts):  # the lesson's own words first
         denials = chains.denials(whole)
         had = chains.parts(whole) if denials else None
         for part, facts_against in denials.items():
@@ -104,7 +105,7 @@ def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
 
 
 def contradicted(knowledge: KnowledgeBase, concept: int, example: Example, holds: bool) -> Iterator[tuple[int, bool]]:
-    """What was shown of this very object and contradicts this: each concept, and whether it was said to hold."""
+    """The stored examples of this same object that contradict the new one, as (concept, holds)."""
     lineage = knowledge.hierarchy.lineage
     for other in knowledge.examples.shown_as(example, not holds):
         shown, denied = (concept, other) if holds else (other, concept)

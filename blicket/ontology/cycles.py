@@ -12,7 +12,7 @@ Node = TypeVar("Node", bound=Hashable)
 
 def cyclic_components(edges: Collection[tuple[Node, Node]]) -> list[set[Node]]:
     """The strongly connected components that contain a cycle."""
-    if not (rest := _unsortable(edges)):
+    if not (rest := _left_by_topological_sort(edges)):
         return []
     import networkx as nx
 
@@ -37,9 +37,10 @@ def find_cycle(edges: Collection[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
 
 
 def back_edges(edges: Collection[tuple[Node, Node]]) -> tuple[list[tuple[Node, Node]], int]:
-    """Some (child, parent) edges without which there is no cycle, and how many edges lie on cycles in all.
+    """The (child, parent) edges to remove so that no cycle is left, and the number of edges that lie on cycles.
 
-    The depth-first search goes down from where a cycle hangs in the hierarchy, and picks the edge that leads back up.
+    The depth-first search starts where a cycle is attached to the hierarchy and goes down, so the edge that is removed
+    is the one that leads back up.
     """
     component = _component_numbers(edges)
     if not (inner := _on_cycles(edges, component)):
@@ -61,7 +62,7 @@ def _on_cycles(edges: Collection[tuple[Node, Node]], component: dict[Node, int])
     return [(a, b) for a, b in edges if a in component and component[a] == component.get(b)]
 
 
-def _unsortable(edges: Collection[tuple[Node, Node]]) -> set[Node]:
+def _left_by_topological_sort(edges: Collection[tuple[Node, Node]]) -> set[Node]:
     """The nodes that Kahn's topological sort leaves over. There are none unless there is a cycle."""
     parents, in_degree = defaultdict(list), Counter(parent for _, parent in edges)
     for child, parent in edges:

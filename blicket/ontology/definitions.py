@@ -1,4 +1,4 @@
-"""Defined words: what may be defined, and programs with the definitions in place of the words."""
+"""Defined words: storing and checking their definitions, and expanding them in programs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, reduce
@@ -16,19 +16,19 @@ MAX_LISTED = 10
 
 
 class Meaning(NamedTuple):
-    """A word holds of the union of these. If there are none, the scene decides."""
+    """A word's objects are the union of these three. If all are empty, the word is not expanded."""
 
     definition: Program | None = None
     defined_kinds: Sequence[str] = ()
     has_embeddings: bool = False
-    """Its own, or those of its kinds."""
+    """Whether it, or any of its kinds, has an embedding."""
 
 
 Meanings = Callable[[str], Meaning]
 
 
 def meanings(knowledge: KnowledgeBase) -> Meanings:
-    """What the knowledge base's concepts mean in a picture."""
+    """Looks up each concept's full meaning in a picture: its definition, defined kinds and embeddings."""
 
     def meaning(name: str) -> Meaning:
         concept = knowledge.concept(name)
@@ -41,6 +41,7 @@ def meanings(knowledge: KnowledgeBase) -> Meanings:
 
 
 def definitions_alone(knowledge: KnowledgeBase) -> Meanings:
+    """Like `meanings`, but it ignores kinds and embeddings."""
     return lambda name: Meaning(knowledge.definition(knowledge.concept(name)))
 
 
@@ -83,7 +84,7 @@ def refuse_forgetting(knowledge: KnowledgeBase, name: str) -> None:
 
 
 def expand(program: Program, meaning: Meanings) -> Program:
-    """The program in words that a scene can settle."""
+    """The program with each defined word replaced by its meaning, so that only words which can be scored remain."""
     while program.traits.gives_noun and program.word and (definition := meaning(program.word).definition):
         if not sole_word(definition):
             raise BlicketError(f'"{program.word}" is a defined word, so its kinds cannot be asked for.')
@@ -96,26 +97,30 @@ def expand(program: Program, meaning: Meanings) -> Program:
 
 
 def _expansions(names: Iterable[str], meaning: Meanings) -> dict[str, Program]:
-    """Each word is expanded once, after those that it needs, so nesting costs neither time nor stack."""
+    """The expansion of each defined word that the names depend on.
+
+    Words are expanded once each, in topological order, so deep nesting neither repeats work nor recurses.
+    """
     meaning = cache(meaning)
 
     @cache
-    def needs(name: str) -> list[str]:
+    def dependencies(name: str) -> list[str]:
         return [*_concepts(meaning(name).definition or SCENE), *meaning(name).defined_kinds]
 
     @cache
     def kinds(name: str) -> list[str]:
-        """Small red cubes add nothing to the cubes, so a kind that rests on the word is passed over."""
-        return [kind for kind in meaning(name).defined_kinds if name not in reachable([kind], needs)]
+        """Its defined kinds, except those defined in terms of it: "small red cube" adds nothing to "cube"."""
+        return [kind for kind in meaning(name).defined_kinds if name not in reachable([kind], dependencies)]
 
     graph = {
-        name: [*_concepts(meaning(name).definition or SCENE), *kinds(name)] for name in sorted(reachable(names, needs))
+        name: [*_concepts(meaning(name).definition or SCENE), *kinds(name)]
+        for name in sorted(reachable(names, dependencies))
     }
     try:
         order = list(TopologicalSorter(graph).static_order())
     except CycleError as error:
-        circle = shortened([f'"{name}"' for name in reversed(error.args[1])], " needs ")
-        raise BlicketError(f"A definition may not be circular: {circle}.") from None
+        cycle = shortened([f'"{name}"' for name in reversed(error.args[1])], " needs ")
+        raise BlicketError(f"A definition may not be circular: {cycle}.") from None
 
     expansions: dict[str, Program] = {}
     for name in order:
@@ -123,9 +128,9 @@ def _expansions(names: Iterable[str], meaning: Meanings) -> dict[str, Program]:
         parts = [definition] if definition else []
         parts += [Program("Filter", (SCENE,), kind) for kind in kinds(name)]
         if parts:
-            seen = [Program("Filter", (SCENE,), name)] if has_embeddings else []
+            embedded = [Program("Filter", (SCENE,), name)] if has_embeddings else []
             try:
-                sets = [*seen, *(_substituted(part, expansions) for part in parts)]
+                sets = [*embedded, *(_substituted(part, expansions) for part in parts)]
                 expansions[name] = reduce(lambda *both: Program("Union", both), sets)
             except BlicketError:
                 raise _too_large(f'"{name}"') from None
@@ -137,7 +142,7 @@ def _concepts(program: Program) -> list[str]:
 
 
 def _substituted(program: Program, expansions: Mapping[str, Program]) -> Program:
-    """Raises only where the result is too large."""
+    """The program with the expansions put in. Raises only if the result is too large."""
     inputs = tuple(_substituted(part, expansions) for part in program.inputs)
     if objects := expansions.get(program.concept or ""):
         return within(objects, inputs[0])
@@ -152,4 +157,5 @@ def _too_large(what: str) -> BlicketError:
 
 
 def shortened(items: Sequence[str], separator: str) -> str:
+    """Join the items, with "..." in place of the middle ones if there are too many."""
     return separator.join(items if len(items) <= MAX_LISTED else [*items[: MAX_LISTED - 1], "...", items[-1]])

@@ -46,7 +46,7 @@ class Selection(NamedTuple):
 
 
 def further_name(knowledge: KnowledgeBase, name: str) -> str | None:
-    """The stored spelling of a name that a lesson gave to a word which had one already."""
+    """The stored spelling of `name`, if a lesson added it as an extra label of an existing word."""
     return next(iter(knowledge.database.column(f"SELECT text {FURTHER_NAMES}", fold(name))), None)
 
 
@@ -75,10 +75,10 @@ def delete_embeddings(knowledge: KnowledgeBase, origin: Origin) -> None:
 
 
 def delete_bundled(knowledge: KnowledgeBase, new_words: Collection[str], needed: Set[int], event: int) -> set[int]:
-    """Make way for another model, which has `new_words`. Gives the concepts that were deleted.
+    """Delete the model's words, to make way for a model that has `new_words`. Returns the deleted concepts.
 
-    A word that the new model has too keeps its IRI. One that is `needed`, or that the user has built on, stays as a
-    word of `event`.
+    A word that the new model also has keeps its IRI. A word that is `needed`, or that the user's own facts or examples
+    use, stays and is attributed to `event`.
     """
     database = knowledge.database
     database.rows("DELETE FROM embedding")
@@ -97,9 +97,9 @@ def delete_bundled(knowledge: KnowledgeBase, new_words: Collection[str], needed:
 
 
 def set_main_name(knowledge: KnowledgeBase, concept: int, name: str, event: int) -> None:
-    """The old name stays as a label if the model or a file gave it.
+    """Rename the concept. The old name stays as a label if the model or an imported file gave it.
 
-    The model finds its own words by their names, and the next import would bring a file's name back.
+    That is because the model looks up its own words by name, and the next import would restore a file's name anyway.
     """
     rows, old = knowledge.database.rows, knowledge.labels_of(concept)[0]
     rows(f"DELETE FROM label WHERE concept = ? AND text IN (?, ?) AND {BY_USER}", concept, old, name)
@@ -108,7 +108,7 @@ def set_main_name(knowledge: KnowledgeBase, concept: int, name: str, event: int)
 
 
 def rename_relations(knowledge: KnowledgeBase, names: Mapping[str, str]) -> None:
-    """In the related pairs and in all definitions. `names` maps old names to new ones."""
+    """Rename relations in the stored pairs and in all definitions. `names` maps old names to new ones."""
     database = knowledge.database
     database.many("UPDATE pair SET relation = ?2 WHERE relation = ?1", names.items())
 

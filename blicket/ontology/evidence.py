@@ -1,4 +1,4 @@
-"""How each seen word bears on a question about two words. It lives within one transaction."""
+"""Grouping the stored embeddings as evidence for a question about two words. Use within one transaction."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -10,23 +10,23 @@ from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
-# An embedding is the other word's own, or speaks for it, or against it, or is just another. Or it is left out.
+# The groups: an embedding is the known word's own, is evidence for a yes or for a no, or is unrelated.
 OWN, FOR, AGAINST, OTHER = GROUPS = range(4)
-ABSENT = -1
+ABSENT = -1  # it is in no group, and is ignored
 
 
 class Evidence:
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge, self._neighbourhoods = knowledge, Neighbourhoods(knowledge)
-        summaries = knowledge.bundled_hypernyms()  # a genus's embedding only repeats those of its species
+        redundant = knowledge.bundled_hypernyms()  # a genus's embedding only repeats those of its species
         self.embeddings = [
-            row for row in knowledge.all_embeddings() if row.origin is Origin.TAUGHT or row.concept not in summaries
+            row for row in knowledge.all_embeddings() if row.origin is Origin.TAUGHT or row.concept not in redundant
         ]
         self.owners = np.array([row.concept for row in self.embeddings], int)
         self.under = cache(self._find_under)
 
     def groups(self, metaconcept: str, word: int) -> np.ndarray:
-        """[embeddings], for whether a newcomer is a kind, a sibling or a synonym of the word, or has it as a part."""
+        """Each embedding's group, for asking if a new word is a kind, sibling, synonym or whole of `word`."""
         knowledge, groups = self._knowledge, np.full(len(self.owners), OTHER)
         if metaconcept == "hypernym":
             groups[self.under(word)] = FOR
@@ -42,7 +42,7 @@ class Evidence:
         return groups
 
     def _find_under(self, word: int) -> np.ndarray:
-        """[embeddings]: those of the word, of its values, and of all their kinds."""
+        """A mask of the embeddings of the word, of its values, and of all their kinds."""
         return np.isin(self.owners, self._knowledge.seen_under([word, *self._neighbourhoods.values(word)]))
 
     def _under_any(self, words: Iterable[int]) -> np.ndarray:

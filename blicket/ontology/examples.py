@@ -1,4 +1,4 @@
-"""What a knowledge base was shown: examples, counter-examples, and related pairs. Callers hold a transaction."""
+"""The stored examples, counter-examples and related pairs of objects. Callers hold a transaction."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ class Example(NamedTuple):
 
 
 class Pair(NamedTuple):
+    """Two boxes as an example of a relation or, if not `holds`, as a counter-example."""
+
     holds: bool
     subject: Box
     anchor: Box
@@ -50,7 +52,7 @@ class Examples:
         self._optional_rows = database.optional_rows
 
     def add(self, concept: int, example: Example, holds: bool, event: int) -> bool:
-        """Whether it is news."""
+        """Store an example or a counter-example. Returns False if it was stored already."""
         features, box = example.features.astype(VECTOR).tobytes(), json.dumps(example.box)
         row = concept, features, example.crop, box, example.picture_hash, event
         return bool(
@@ -58,14 +60,14 @@ class Examples:
         )
 
     def note_file(self, picture_hash: str, file: Path, event: int) -> None:
-        """Where a picture was last read from."""
+        """Record the file that a picture was last read from."""
         self._rows("REPLACE INTO picture VALUES (?, ?, ?)", picture_hash, file_text(file), event)
 
     def note_file_if_unknown(self, picture_hash: str, file: str, event: int) -> None:
         self._rows("INSERT OR IGNORE INTO picture VALUES (?, ?, ?)", picture_hash, file, event)
 
     def hashes_of(self, file: str) -> list[str]:
-        """Those of the pictures that were last read from this file."""
+        """The hashes of the pictures that were last read from this file."""
         return self._column("SELECT hash FROM picture WHERE file = ?", file)
 
     def file_of(self, picture_hash: str) -> str | None:
@@ -77,7 +79,7 @@ class Examples:
         self._rows(f"DELETE FROM picture WHERE hash NOT IN ({' UNION '.join(used)})")
 
     def crops(self) -> list[bytes]:
-        """Of all examples and counter-examples."""
+        """The crops of all examples and counter-examples."""
         denials = self._optional_rows("SELECT crop FROM counter_example")
         return self._column("SELECT crop FROM example") + [crop for (crop,) in denials]
 
@@ -91,7 +93,7 @@ class Examples:
         return count
 
     def numbers(self, concept: int, holds: bool) -> list[int]:
-        """Those of its examples, or of its counter-examples, the oldest first."""
+        """The row numbers of the concept's examples, or of its counter-examples, the oldest first."""
         rows = self._optional_rows(f"SELECT id FROM {table_of(holds)} WHERE concept = ?", concept)
         return sorted(number for (number,) in rows)
 
@@ -101,7 +103,7 @@ class Examples:
         return {picture_hash for (picture_hash,) in self._optional_rows(sql, json.dumps([*concepts]))}
 
     def in_pictures(self, word: int | str, hashes: Iterable[str]) -> set[Row]:
-        """What these pictures showed of a word: a concept, or a relation's name."""
+        """The rows from these pictures for a word, which is a concept's number or a relation's name."""
         column, tables = (
             ("relation", ["pair"]) if isinstance(word, str) else ("concept", ["example", "counter_example"])
         )
@@ -116,14 +118,14 @@ class Examples:
         self._rows(f"DELETE FROM {row.table} WHERE id = ?", row.number)
 
     def shown_as(self, example: Example, holds: bool) -> list[int]:
-        """The concepts that were said to hold of this very object, or not to."""
+        """The concepts of which this same object is an example or, if not `holds`, a counter-example."""
         return self._column(
-            f"SELECT concept FROM {table_of(holds)} WHERE (picture_hash, box) = (?, ?)", *_place(example)
+            f"SELECT concept FROM {table_of(holds)} WHERE (picture_hash, box) = (?, ?)", *_object_key(example)
         )
 
     def withdraw(self, concept: int, example: Example, holds: bool) -> None:
         sql = f"DELETE FROM {table_of(holds)} WHERE (concept, picture_hash, box) = (?, ?, ?)"
-        self._rows(sql, concept, *_place(example))
+        self._rows(sql, concept, *_object_key(example))
 
     def move(self, concept: int, to: int) -> None:
         for table in map(table_of, (True, False)):
@@ -160,7 +162,7 @@ class Examples:
         return dict(self._optional_rows("SELECT concept, count(*) FROM counter_example GROUP BY concept"))
 
     def sharing_one(self, concept: int) -> list[int]:
-        """The concepts that were taught on an object on which this one was, itself among them."""
+        """The concepts that share an example object with this one, including itself."""
         return self._column(
             """SELECT DISTINCT other.concept FROM example JOIN example AS other USING (picture_hash, box)
                WHERE example.concept = ?""",
@@ -168,7 +170,7 @@ class Examples:
         )
 
     def add_pair(self, relation: str, pair: Pair, picture_hash: str, event: int) -> None:
-        """It replaces what was said of the same two objects before."""
+        """Store the pair, replacing any earlier one for the same relation and objects."""
         row = relation, pair.holds, json.dumps(pair.subject), json.dumps(pair.anchor), picture_hash, event
         self._rows("REPLACE INTO pair VALUES (NULL, ?, ?, ?, ?, ?, ?)", *row)
 
@@ -202,5 +204,5 @@ def table_of(holds: bool) -> str:
     return "example" if holds else "counter_example"
 
 
-def _place(example: Example) -> tuple[str, str]:
+def _object_key(example: Example) -> tuple[str, str]:
     return example.picture_hash, json.dumps(example.box)

@@ -1,4 +1,4 @@
-"""The surroundings of a concept: its Type-I graph, its rivals, and the values of an attribute."""
+"""A concept's neighbourhood: FALCON's Type-I graph, the words that compete with it, and an attribute's values."""
 
 from collections.abc import Callable, Iterable, Set
 from functools import cache, cached_property
@@ -10,17 +10,17 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.hierarchy import children_of, reachable
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
-# So that a lesson takes no longer in a large knowledge base.
-MOST_RELATIVES = 64  # of each type, in a graph
-MOST_TRACED = 500  # embeddings, which are found through concepts that have none
+# These limits keep the time of a lesson independent of the size of the knowledge base.
+MAX_RELATIVES = 64  # of each type, in a graph
+MAX_TRACED = 500  # embeddings whose ancestors are traced, to find kinds below concepts that have no embedding
 
 
 class Neighbourhoods:
-    """Good for as long as no fact changes and no embedding does."""
+    """It caches what it reads, so it is valid only until a fact or an embedding changes."""
 
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge, self._embeddings = knowledge, cache(knowledge.embeddings)
-        self._same = cache(self._find_same)
+        self._equivalents = cache(self._find_equivalents)
 
     def concept_graph(self, concept: int) -> nx.DiGraph:
         """FALCON's Type-I graph: a star whose other nodes have an `embedding`, and whose edges a `type`.
@@ -31,39 +31,39 @@ class Neighbourhoods:
         graph = nx.DiGraph(concept=concept)
         graph.add_node(concept)
         for edge_type, nodes in self._relatives(concept).items():
-            for node in islice(filter(self._embeddings, sorted(nodes)), MOST_RELATIVES):
+            for node in islice(filter(self._embeddings, sorted(nodes)), MAX_RELATIVES):
                 graph.add_node(node, embedding=self._embeddings(node)[0])
                 graph.add_edge(concept, node, type=edge_type)
         return graph
 
     def siblings(self, concept: int) -> set[int]:
-        """Those that are not known to hold of any of its objects."""
+        """Its co-hyponyms and the other values of its attribute, except those known to overlap with it."""
         return self._relatives(concept)["same_kind"] - self.companions(concept)
 
     def companions(self, concept: int) -> set[int]:
-        """The concepts that hold of some of its objects: one is a kind of the other, or both were shown on one.
+        """The concepts that overlap with it: one is a kind of the other, or they share an example object.
 
-        Of its kinds, which may be a whole ontology, only the seen ones are given.
+        Its kinds may be a whole ontology, so only those with an embedding are included.
         """
         knowledge = self._knowledge
-        shown_together = map(knowledge.examples.sharing_one, self._same(concept))
+        shown_together = map(knowledge.examples.sharing_one, self._equivalents(concept))
         return self.lineage(concept).union(knowledge.seen_under([concept]), *shown_together)
 
     def rivals(self, concept: int, taught: Set[int]) -> set[int]:
-        """The concepts that presumably hold of other things: its siblings, and other `taught` words.
+        """The concepts that are presumed to exclude it: its siblings, and the other `taught` words.
 
-        Like children, we take two words to mean two things unless told otherwise: they are companions, or they
-        describe different properties.
+        This is the mutual exclusivity bias of children's word learning. Two words are taken to name different things,
+        unless they are known to overlap or describe different properties.
         """
-        strangers = set() if concept in self.properties else taught - self.properties
-        return self._relatives(concept)["same_kind"].union(strangers) - self.companions(concept)
+        unrelated = set() if concept in self.properties else taught - self.properties
+        return self._relatives(concept)["same_kind"].union(unrelated) - self.companions(concept)
 
     def lineage(self, concept: int) -> set[int]:
         """The concept, its equivalents, and all that it is a kind of."""
         return self._knowledge.hierarchy.lineage(concept)
 
     def within_reach(self, concept: int) -> set[int]:
-        """All that were seen, and whose graphs the concept may be part of, or may lead to a part of."""
+        """The concepts whose graphs a change to this one may affect."""
         is_attribute = self._knowledge.role(concept) is Role.ATTRIBUTE
         values = (self.values if is_attribute else self.covalues)(concept)
         return values.union(self._knowledge.seen_under(self.lineage(concept)))
@@ -73,12 +73,12 @@ class Neighbourhoods:
             found = reachable(start, lambda node: () if node == concept or self._embeddings(node) else step(node))
             return found - {concept}
 
-        ancestors = nearest(self._up(concept), self._up)
-        cohyponyms = nearest((child for ancestor in ancestors for child in self._down(ancestor)), self._down)
+        ancestors = nearest(self._parents(concept), self._parents)
+        cohyponyms = nearest((child for ancestor in ancestors for child in self._kinds(ancestor)), self._kinds)
         return {
             "same_kind": (cohyponyms - self.lineage(concept)) | self.covalues(concept),
             "hypernym": ancestors,
-            "hyponym": nearest(self._down(concept), self._down),
+            "hyponym": nearest(self._kinds(concept), self._kinds),
         }
 
     def values(self, attribute: int) -> set[int]:
@@ -90,20 +90,22 @@ class Neighbourhoods:
         attributes = {attribute for value in stated for attribute in self._knowledge.above(value, Relation.VALUE_OF)}
         return stated.union(*map(self.values, attributes)) - {concept}
 
-    def _up(self, concept: int) -> list[int]:
-        parents = (parent for word in self._same(concept) for parent in self._knowledge.above(word, Relation.KIND_OF))
-        return [word for parent in parents for word in self._same(parent)]
+    def _parents(self, concept: int) -> list[int]:
+        parents = (
+            parent for word in self._equivalents(concept) for parent in self._knowledge.above(word, Relation.KIND_OF)
+        )
+        return [word for parent in parents for word in self._equivalents(parent)]
 
-    def _down(self, concept: int) -> list[int]:
+    def _kinds(self, concept: int) -> list[int]:
         """Only the kinds that lead to an embedding, which in a large ontology are few."""
         knowledge, kinds = self._knowledge, list[int]()
-        for word in self._same(concept):
+        for word in self._equivalents(concept):
             if knowledge.below(word, Relation.KIND_OF, most=1):
-                kinds += knowledge.hierarchy.seen_kinds(word, MOST_RELATIVES)
-                kinds += self._children.get(word, [])[:MOST_RELATIVES]
+                kinds += knowledge.hierarchy.seen_kinds(word, MAX_RELATIVES)
+                kinds += self._children.get(word, [])[:MAX_RELATIVES]
         return knowledge.alignments.with_equivalents(kinds) if self._any_equivalent else kinds
 
-    def _find_same(self, concept: int) -> list[int]:
+    def _find_equivalents(self, concept: int) -> list[int]:
         return self._knowledge.alignments.with_equivalents([concept]) if self._any_equivalent else [concept]
 
     @cached_property
@@ -112,7 +114,7 @@ class Neighbourhoods:
 
     @cached_property
     def _children(self) -> dict[int, list[int]]:
-        return children_of(self._knowledge.links_above_embeddings(MOST_TRACED))
+        return children_of(self._knowledge.links_above_embeddings(MAX_TRACED))
 
     @cached_property
     def properties(self) -> set[int]:

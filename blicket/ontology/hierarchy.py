@@ -1,6 +1,7 @@
 """Walking the hierarchy of kinds, with the equivalences and exclusions that ontologies declare.
 
-A walk takes a time that depends on how much was seen, and not on the ontology's size. Callers hold a transaction.
+A concept is "seen" if it has an embedding. The time of a walk depends on the number of seen concepts, and not on the
+size of the ontology. Callers hold a transaction.
 """
 
 import json
@@ -73,7 +74,7 @@ class Alignments:
 
 
 class Hierarchy:
-    """Equivalent concepts have the same kinds here."""
+    """Queries over the kind-of facts. Equivalent concepts are treated as having the same kinds."""
 
     def __init__(self, database: Database, alignments: Alignments) -> None:
         self._database, self._alignments = database, alignments
@@ -83,10 +84,10 @@ class Hierarchy:
         concepts = [*concepts]
         kinds = self._under(concepts, self._downward_budget())
         if kinds is None:
-            links = self.links_above(self._numbers("SELECT DISTINCT concept AS id FROM embedding"))
+            links = self.links_above(self._ids("SELECT DISTINCT concept AS id FROM embedding"))
             kinds = reachable(concepts, children_of(links).__getitem__)
         sql = "SELECT value AS id FROM json_each(?) WHERE EXISTS (SELECT 1 FROM embedding WHERE concept = value)"
-        return self._numbers(sql, json.dumps(sorted(kinds)))
+        return self._ids(sql, json.dumps(sorted(kinds)))
 
     def seen_kinds(self, concept: int, most: int) -> list[int]:
         """Some of the concept's direct kinds that have an embedding."""
@@ -106,7 +107,7 @@ class Hierarchy:
         level = [*concepts]
         while level := [word for word in self._alignments.with_equivalents(level) if word not in found]:
             found.update(level)
-            level = self._numbers(sql, json.dumps(level), most + 1)
+            level = self._ids(sql, json.dumps(level), most + 1)
             if len(found) + len(level) > most:
                 return None
         return found
@@ -135,21 +136,22 @@ class Hierarchy:
     def links_above(self, concepts: Iterable[int], sideways: bool = True) -> list[tuple[int, int]]:
         """As `stated_above`, but the walk also passes to equivalents. With `sideways`, those steps are links too."""
         links: list[tuple[int, int]] = []
-        start, passed = {*concepts}, set[int]()
+        start, visited = {*concepts}, set[int]()
         while start:
             stated = self.stated_above(start)
-            reached = start.union(parent for _, parent in stated) - passed
-            passed |= reached
+            reached = start.union(parent for _, parent in stated) - visited
+            visited |= reached
             steps = self._alignments.equivalents(reached)
             links += stated + steps if sideways else stated
-            start = {other for _, other in steps} - passed
+            start = {other for _, other in steps} - visited
         return [*dict.fromkeys(links)]
 
     def _downward_budget(self) -> int:
+        """How many concepts a downward walk may visit before an upward one from the embeddings is quicker."""
         return KINDS_PER_EMBEDDING * int(self._database.column("SELECT count(*) + 1 FROM embedding")[0])
 
-    def _numbers(self, sql: str, *parameters: object) -> list[int]:
-        """The column `id`, as one row, since making ten thousand costs more than the query."""
+    def _ids(self, sql: str, *parameters: object) -> list[int]:
+        """The query's column `id`. It is fetched as one JSON row, since making many rows costs more than the query."""
         return list(json.loads(self._database.column(f"SELECT json_group_array(id) FROM ({sql})", *parameters)[0]))
 
 
@@ -161,9 +163,9 @@ def children_of(links: Iterable[tuple[int, int]]) -> defaultdict[int, list[int]]
 
 
 def reachable(start: Iterable[Node], step: Callable[[Node], Iterable[Node]], most: float = math.inf) -> set[Node]:
-    """A walk that asks for edges as it goes, since a whole ontology is too large to load for one word.
+    """The nodes that can be reached from `start`. The search stops once it has more than `most` nodes.
 
-    It stops once it has more than `most` nodes.
+    `step` gives a node's neighbours on demand, since a whole ontology is too large to load for one word.
     """
     seen = set(start)
     waiting = list(seen)

@@ -1,8 +1,8 @@
-"""What was done to a knowledge base, and undoing it. Callers hold a transaction.
+"""The history of a knowledge base, and undoing its last change. Callers hold a transaction.
 
-Triggers on every table write the undo log to the table `journal`. They belong to the connection, and not to the file.
-A row needs no entry if it names one of the change's own events, or has a higher number than any before the change.
-That spares an import nearly all entries.
+Triggers on every table write the undo log to the table `journal`. They are temporary, so they belong to the connection
+and not to the file. A row needs no entry if it names one of the change's own events, or if its rowid is higher than any
+before the change, because undoing deletes all such rows. So an import writes almost no entries.
 """
 
 from collections.abc import Iterator, Sequence
@@ -49,7 +49,9 @@ class Event(Serializable):
 
 
 def summary(change: Sequence[Event]) -> str:
-    return f"{change[0]}{f' (and {len(change) - 1:,} more with it)' if change[1:] else ''}"
+    if len(change) == 1:
+        return str(change[0])
+    return f"{change[0]} (and {len(change) - 1:,} more with it)"
 
 
 class History:
@@ -58,9 +60,9 @@ class History:
         self._transaction = self._change = 0
 
     def record(self, origin: Origin, text: str, time: str | None = None) -> int:
-        """Begin a change, before any of its rows is written. Gives the event that they name.
+        """Add an event, and return its number. Call this before writing any row that names the event.
 
-        The events of one transaction are undone as one.
+        The events of one transaction are one change, and are undone together.
         """
         event = self._insert(origin, text)
         if time:
@@ -83,13 +85,13 @@ class History:
         return self._events("ORDER BY id DESC LIMIT ?", -1 if limit is None else min(limit, 2**62))[::-1]
 
     def undo(self) -> list[Event]:
-        """Take back the last change, in an unchecked transaction. One event that says so replaces its events."""
+        """Revert the last change, and replace its events by one that says so. Foreign keys must be off."""
         (change,) = self._database.column("SELECT max(event) FROM change")
         if change is None:
             raise self._nothing_to_undo()
         events = self._events("WHERE id >= ? AND origin != 'undone' ORDER BY id", change)
         self._insert(Origin.UNDONE, summary(events))  # first, so that no number is used again
-        _take_back(self._database, change, events[-1].number)
+        _revert(self._database, change, events[-1].number)
         return events
 
     def _nothing_to_undo(self) -> BlicketError:
@@ -113,7 +115,7 @@ class Table(NamedTuple):
     name: str
     key: list[str]
     others: list[str]
-    is_numbered: bool
+    has_rowid: bool
 
     @property
     def columns(self) -> list[str]:
@@ -122,19 +124,21 @@ class Table(NamedTuple):
     @property
     def event(self) -> str | None:
         """The column that tells which change added a row."""
-        return "id" if self.name == "event" else "event" if "event" in self.columns else None
+        if self.name == "event":
+            return "id"
+        return "event" if "event" in self.columns else None
 
     def is_older(self, row: str) -> str:
-        """A condition that holds of every row from before the newest change."""
+        """An SQL condition that holds of every row that existed before the newest change."""
         if self.event:
             return f"{row}.{self.event} < {CHANGE}"
         highest = f"(SELECT highest FROM mark WHERE change = {CHANGE} AND name = '{self.name}')"
-        return f"{row}.[{self.key[0]}] <= {highest}" if self.is_numbered else f"{CHANGE} IS NOT NULL"
+        return f"{row}.[{self.key[0]}] <= {highest}" if self.has_rowid else f"{CHANGE} IS NOT NULL"
 
 
 def _begin_journal(database: Database, event: int) -> None:
     """From now on, keep entries for the change that starts with this event."""
-    if not _installed(database):  # a rollback takes them away
+    if not _installed_triggers(database):  # a rollback removes the triggers
         for table in _tables(database):
             for trigger in _triggers(table):
                 database.rows(trigger)
@@ -144,18 +148,19 @@ def _begin_journal(database: Database, event: int) -> None:
     )
 
 
-def _take_back(database: Database, change: int, last: int) -> None:
+def _revert(database: Database, change: int, last: int) -> None:
     """Restore each row as it was before the newest change, whose events end with `last`. Foreign keys must be off."""
-    for trigger in _installed(database):
+    for trigger in _installed_triggers(database):
         database.rows(f"DROP TRIGGER temp.{trigger}")
     for table in _tables(database):
         if table.name == "event":
             database.rows("DELETE FROM event WHERE id BETWEEN ? AND ? AND origin != 'undone'", change, last)
         else:
             database.rows(f"DELETE FROM {table.name} WHERE NOT {table.is_older(table.name)}")
-        delete = f"DELETE FROM {table.name} WHERE ({_listed(table.key)}) = ({_marks(table.key)})"
-        insert = f"INSERT INTO {table.name} ({_listed(table.columns)}) VALUES ({_marks(table.columns)})"
-        sql = f"SELECT was_added, {_cells(table.columns)} FROM journal WHERE change = ? AND name = ? ORDER BY id DESC"
+        delete = f"DELETE FROM {table.name} WHERE ({_column_list(table.key)}) = ({_placeholders(table.key)})"
+        insert = f"INSERT INTO {table.name} ({_column_list(table.columns)}) VALUES ({_placeholders(table.columns)})"
+        sql = f"""SELECT was_added, {_journal_columns(table.columns)} FROM journal
+                  WHERE change = ? AND name = ? ORDER BY id DESC"""
         for was_added, entries in groupby(database.each(sql, change, table.name), lambda entry: entry[0]):
             width = len(table.key if was_added else table.columns)
             database.many(delete if was_added else insert, (entry[1 : 1 + width] for entry in entries))
@@ -165,7 +170,7 @@ def _take_back(database: Database, change: int, last: int) -> None:
 
 
 def _tables(database: Database) -> Iterator[Table]:
-    """A row's number is restored with it, since the order of rows has meaning."""
+    """The tables to journal. The rowid is part of a row's key, since the order of rows has meaning."""
     for name, sql in database.rows("SELECT name, sql FROM sqlite_schema WHERE type = 'table'"):
         if name in ("change", "journal", "mark") or name.startswith("sqlite_"):
             continue
@@ -174,20 +179,20 @@ def _tables(database: Database) -> Iterator[Table]:
             message = f"{database.path} has the table {name!r}, which is not Blicket's. Drop it."
             raise KnowledgeBaseError(message, database.path)
         key = [column for column, _, in_key in columns if in_key]
-        is_numbered = "WITHOUT ROWID" not in sql
-        if is_numbered and [kind for _, kind, in_key in columns if in_key] != ["INTEGER"]:
+        has_rowid = "WITHOUT ROWID" not in sql
+        if has_rowid and [kind for _, kind, in_key in columns if in_key] != ["INTEGER"]:
             key = ["rowid"]
-        yield Table(name, key, [column for column, *_ in columns if column not in key], is_numbered)
+        yield Table(name, key, [column for column, *_ in columns if column not in key], has_rowid)
 
 
-def _installed(database: Database) -> list[str]:
+def _installed_triggers(database: Database) -> list[str]:
     return database.column("SELECT name FROM temp.sqlite_schema WHERE type = 'trigger' AND name GLOB 'journal_*'")
 
 
 def _triggers(table: Table) -> Iterator[str]:
     def entry(row: str, columns: list[str]) -> str:
         values = ", ".join(f"{row}.[{column}]" for column in columns)
-        return f"""INSERT INTO journal (change, name, was_added, {_cells(columns)})
+        return f"""INSERT INTO journal (change, name, was_added, {_journal_columns(columns)})
                    SELECT {CHANGE}, '{table.name}', {row == "NEW"}, {values} WHERE {table.is_older(row)};"""
 
     deleted, added = entry("OLD", table.columns), entry("NEW", table.key)
@@ -196,18 +201,18 @@ def _triggers(table: Table) -> Iterator[str]:
         when = f"WHEN {table.is_older('NEW')}" if action == "INSERT" else ""  # quicker than the body's own test
         yield f"""CREATE TEMP TRIGGER journal_{table.name}_{action} AFTER {action} ON main.{table.name} {when}
                   BEGIN {body} END"""
-    if table.is_numbered and not table.event:
+    if table.has_rowid and not table.event:
         yield f"""CREATE TEMP TRIGGER journal_{table.name}_mark AFTER INSERT ON main.change BEGIN INSERT INTO mark
                   SELECT NEW.event, '{table.name}', coalesce(max(rowid), 0) FROM {table.name}; END"""
 
 
-def _listed(columns: list[str]) -> str:
+def _column_list(columns: list[str]) -> str:
     return ", ".join(f"[{column}]" for column in columns)
 
 
-def _cells(columns: list[str]) -> str:
+def _journal_columns(columns: list[str]) -> str:
     return ", ".join(f"c{number}" for number in range(len(columns)))
 
 
-def _marks(columns: list[str]) -> str:
+def _placeholders(columns: list[str]) -> str:
     return ", ".join("?" * len(columns))

@@ -1,4 +1,4 @@
-"""What was said of parts, and of a user's own metaconcepts. Callers hold a transaction."""
+"""The table `link`: parts and the user's own metaconcepts, each stated or denied. Callers hold a transaction."""
 
 from blicket.ontology.database import Database
 
@@ -13,6 +13,7 @@ class Links:
         self._rows("INSERT OR IGNORE INTO link VALUES (?, ?, ?, ?, ?)", subject, metaconcept, other, holds, event)
 
     def stated(self, subject: int, metaconcept: str, other: int) -> bool | None:
+        """True if the link was stated, False if it was denied, and None if neither."""
         sql = "SELECT holds FROM link WHERE (subject, metaconcept, object) = (?, ?, ?)"
         return next((bool(holds) for (holds,) in self._rows(sql, subject, metaconcept, other)), None)
 
@@ -31,7 +32,7 @@ class Links:
         return [name for (name,) in self._rows("SELECT DISTINCT metaconcept FROM link ORDER BY 1")]
 
     def names(self, concept: int) -> bool:
-        """Whether any link does."""
+        """Whether any link involves the concept."""
         return bool(self._rows("SELECT 1 FROM link WHERE subject = ?1 OR object = ?1 LIMIT 1", concept))
 
     def any_part_denied(self) -> bool:

@@ -1,4 +1,4 @@
-"""What the stated facts and definitions say of two words."""
+"""Answering a question about two words from the stated facts and definitions, with the facts that prove it."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
@@ -13,23 +13,28 @@ from blicket.ontology.definitions import definitions_alone, expand
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 FROM_THE_SCENE = ("the scene lists its attributes and their values",)
-KINDS_TRIED = 16  # of a word, for one that rules a hypernym out
+KINDS_TRIED = 16  # how many of a word's kinds are searched for one that rules a hypernym out
 
 
 class Finding(NamedTuple):
+    """An answer from the facts. Its `value` is None if they leave the question open."""
+
     value: bool | None
     facts: tuple[str, ...]
-    """Those that it follows from, or else what is lacking."""
+    """The facts that it follows from, or else a sentence that says which fact is missing."""
     firm: bool = True
-    """If not, it is only that no fact says so, and a prediction may take its place."""
+    """False if it rests only on the absence of a fact. A prediction may then replace it."""
 
 
-def _open(reason: str, value: bool | None = None) -> Finding:
+def _unsettled(reason: str, value: bool | None = None) -> Finding:
     return Finding(value, (reason,), firm=False)
 
 
 class StatedFacts:
-    """A scene's `kinds` go first where they hold both words. It lives within one transaction."""
+    """Inference over the facts, for use within one transaction.
+
+    `kinds` maps a scene's own attributes to their values. If it holds both words of a question, it takes precedence.
+    """
 
     def __init__(self, knowledge: KnowledgeBase, kinds: Mapping[str, Sequence[str]]) -> None:
         self._knowledge, self._kinds, self.chains = knowledge, kinds, Chains(knowledge)
@@ -37,14 +42,14 @@ class StatedFacts:
 
     def verify(self, first: str, second: str, metaconcept: str) -> Finding:
         if metaconcept not in METACONCEPTS:
-            return self._own(first, second, metaconcept)
+            return self._user_metaconcept(first, second, metaconcept)
         if first == second:
             concept = self.concept(first)
             labels = dict.fromkeys([first] if concept is None else self._knowledge.labels_of(concept))
             names = " and ".join(f'"{label}"' for label in labels)
             return Finding(metaconcept in ("synonym", "same_kind"), (f"one concept is named {names}",))
-        judges = self._synonym, self._same_kind, self._hypernym, self._meronym
-        return judges[METACONCEPTS.index(metaconcept)](first, second)
+        checks = self._synonym, self._same_kind, self._hypernym, self._meronym
+        return checks[METACONCEPTS.index(metaconcept)](first, second)
 
     def concept(self, name: str) -> int | None:
         """None for a relation, or a word that only the scene has."""
@@ -52,7 +57,7 @@ class StatedFacts:
         return self._knowledge.concept(words[0].name) if len(words) == 1 else None
 
     def implication(self, name: str, other: str) -> tuple[str, ...]:
-        """The facts by which whatever is the one is the other, if any."""
+        """The facts that prove that every `name` is an `other`. Empty if there is no proof."""
         concept, target = self.concept(name), self.concept(other)
         if concept is None or target is None:
             return ()
@@ -61,7 +66,7 @@ class StatedFacts:
             return chains.worded(above.chain(target))
         if not self._knowledge.is_defined(target):
             return ()
-        objects, implied = self._written_out(target), {chains.name(word): word for word in above}
+        objects, implied = self._expanded(target), {chains.name(word): word for word in above}
         if not _must_contain(objects, implied.keys()):
             return ()
         used = [fact for step in steps(objects) if step.word in implied for fact in above.chain(implied[step.word])]
@@ -70,14 +75,14 @@ class StatedFacts:
         return *chains.worded(used), f'"{other}" means {objects}'
 
     def exclusion(self, name: str, other: str, or_a_kind: bool = False) -> tuple[str, ...]:
-        """The facts by which nothing is both, if any."""
+        """The facts that prove that nothing is both. Empty if there is no proof."""
         concept, target = self.concept(name), self.concept(other)
         if concept is None or target is None:
             return ()
         return self.chains.worded(self.chains.exclusion(concept, target, or_a_kind))
 
     def attributes(self, name: str) -> set[int]:
-        """The properties that it describes, as far as they have names."""
+        """The named attributes of which the word is a value."""
         return {word for word in self._properties(name) if self._knowledge.role(word) is Role.ATTRIBUTE}
 
     def _synonym(self, first: str, second: str) -> Finding:
@@ -97,17 +102,17 @@ class StatedFacts:
     def _hypernym(self, hypernym: str, name: str) -> Finding:
         if {hypernym, name} <= {*self._kinds, *self._values}:
             return Finding(name in self._kinds.get(hypernym, ()), FROM_THE_SCENE)
-        if facts := self.implication(name, hypernym) or self._value(name, hypernym):
+        if facts := self.implication(name, hypernym) or self._value_facts(name, hypernym):
             return Finding(True, facts)
         if facts := self.exclusion(name, hypernym):
             return Finding(False, facts)
         for word in (hypernym, name):
-            if not self._is_placed(word):
-                return _open(f'the facts do not settle where "{word}" stands among the kinds')
-        if facts := self.implication(hypernym, name) or self._value(hypernym, name):
+            if not self._is_in_hierarchy(word):
+                return _unsettled(f'the facts do not settle where "{word}" stands among the kinds')
+        if facts := self.implication(hypernym, name) or self._value_facts(hypernym, name):
             return Finding(False, facts)
         lacking = f'no fact makes "{name}" a kind of "{hypernym}"'
-        facts = self._elsewhere(name, hypernym) or self._kind_elsewhere(name, hypernym)
+        facts = self._other_branch(name, hypernym) or self._kind_on_other_branch(name, hypernym)
         return Finding(False, (*facts, lacking), firm=bool(facts) or self._are_given(name, hypernym))
 
     def _same_kind(self, first: str, second: str) -> Finding:
@@ -117,12 +122,12 @@ class StatedFacts:
         if shared := [ours[word] + theirs[word] for word in ours if word in theirs]:
             return Finding(True, min(map(self.chains.worded, shared), key=len))
         if ours and theirs:
-            return Finding(False, self.chains.worded(_naming(ours) + _naming(theirs)))
+            return Finding(False, self.chains.worded(_chain_to_attribute(ours) + _chain_to_attribute(theirs)))
         if (synonyms := self.implication(first, second)) and self.implication(second, first):
             return Finding(True, synonyms)
         lacking = second if ours else first
         reason = f'no fact says which property "{lacking}" describes'
-        return Finding(None, (reason,), firm=self._are_given(lacking))  # a model's own noun describes none
+        return Finding(None, (reason,), firm=self._are_given(lacking))  # a model's own nouns describe no property
 
     def _meronym(self, part: str, whole: str) -> Finding:
         chains, inner, outer = self.chains, self._meant(part), self.concept(whole)
@@ -134,9 +139,9 @@ class StatedFacts:
                 return Finding(False, chains.worded(denials[denied] + above.chain(denied)))
             if (True, outer) in (had := chains.parts(inner)):
                 return Finding(False, chains.worded(had.chain((True, outer))))
-        return _open(f'no fact says whether "{part}" is a part of "{whole}"')
+        return _unsettled(f'no fact says whether "{part}" is a part of "{whole}"')
 
-    def _own(self, first: str, second: str, metaconcept: str) -> Finding:
+    def _user_metaconcept(self, first: str, second: str, metaconcept: str) -> Finding:
         links, one, other = self._knowledge.links, self._meant(first), self._meant(second)
         ones, others = ([] if word is None else [word, *self.chains.equivalents(word)] for word in (one, other))
         said = (links.stated(subject, metaconcept, target) for subject in ones for target in others)
@@ -146,9 +151,9 @@ class StatedFacts:
             raise BlicketError(
                 f'There is no metaconcept "{metaconcept}". There are: {", ".join(known)}. To add one, teach examples.'
             )
-        return _open(f"no fact says whether {Link(first, metaconcept, second)}")
+        return _unsettled(f"no fact says whether {Link(first, metaconcept, second)}")
 
-    def _value(self, name: str, attribute: str) -> tuple[str, ...]:
+    def _value_facts(self, name: str, attribute: str) -> tuple[str, ...]:
         """The facts, if any, that make it a value of the attribute, or of one that an ontology put under that word."""
         if (target := self.concept(attribute)) is None:
             return ()
@@ -163,50 +168,55 @@ class StatedFacts:
         walk = self.chains.properties(concept)
         return {word: walk.chain((True, word)) for found, word in walk if found}
 
-    def _elsewhere(self, name: str, hypernym: str) -> tuple[str, ...]:
-        """The facts that put it on another branch, or under another property. A place above `hypernym` is not one."""
+    def _other_branch(self, name: str, hypernym: str) -> tuple[str, ...]:
+        """The facts that put the word on another branch than `hypernym`, or under another attribute.
+
+        Being an ancestor of `hypernym` does not count.
+        """
         concept, target = self._meant(name), self._meant(hypernym)
         if concept is None or target is None:
             return ()
         if self._knowledge.role(target) is Role.ATTRIBUTE:
-            return self.chains.worded(_naming(self._properties(name)))
+            return self.chains.worded(_chain_to_attribute(self._properties(name)))
         if (properties := self._same_kind(name, hypernym)).value is not None:
             return properties.facts
         theirs = self.chains.hypernyms(target)
         for parent in (parent for parent, fact in self.chains.parents(concept) if fact.verb == KIND_OF):
             ours = self.chains.hypernyms(parent)
-            for fork in () if parent in theirs else filter(theirs.__contains__, ours):
-                return self.chains.worded([Fact(concept, KIND_OF, parent), *ours.chain(fork), *theirs.chain(fork)])
+            for common_ancestor in () if parent in theirs else filter(theirs.__contains__, ours):
+                return self.chains.worded(
+                    [Fact(concept, KIND_OF, parent), *ours.chain(common_ancestor), *theirs.chain(common_ancestor)]
+                )
         return ()
 
-    def _kind_elsewhere(self, name: str, hypernym: str) -> tuple[str, ...]:
-        """Songbirds are no warblers if vireos are songbirds, and are on another branch."""
+    def _kind_on_other_branch(self, name: str, hypernym: str) -> tuple[str, ...]:
+        """The same by way of one of its kinds: songbirds are not warblers if vireos are songbirds but not warblers."""
         if (concept := self._meant(name)) is None:
             return ()
         for kind in self._knowledge.below(concept, Relation.KIND_OF, KINDS_TRIED):
             own = self.chains.name(kind)
-            if not self.implication(own, hypernym) and (facts := self._elsewhere(own, hypernym)):
+            if not self.implication(own, hypernym) and (facts := self._other_branch(own, hypernym)):
                 return str(KindOf(own, name)), *facts
         return ()
 
     def _are_given(self, *names: str) -> bool:
-        """By a model or an ontology, which say all that there is to say of their own words."""
+        """Whether all came from a model or an ontology. Those are assumed complete, so a missing fact means no."""
         concepts: Iterable[int | None] = map(self._meant, names)
         return all(concept is not None and self._knowledge.is_given(concept) for concept in concepts)
 
-    def _is_placed(self, name: str) -> bool:
+    def _is_in_hierarchy(self, name: str) -> bool:
         concept = self.concept(name)
         if concept is None:
             return False
-        if self._knowledge.is_defined(concept):  # `implication` may miss what follows from anything but a list of words
-            objects = self._written_out(concept)
+        if self._knowledge.is_defined(concept):  # `implication` is complete only for a conjunction of words
+            objects = self._expanded(concept)
             if word := sole_word(objects):
-                return self._is_placed(word)
+                return self._is_in_hierarchy(word)
             return all(step.traits.logic in (Logic.EVERYTHING, Logic.FILTER) for step in steps(objects))
         above, below, words = self._knowledge.above, self._knowledge.below, [concept, *self.chains.equivalents(concept)]
         return any(above(word, relation) or below(word, relation, most=1) for word in words for relation in Relation)
 
-    def _written_out(self, concept: int) -> Program:
+    def _expanded(self, concept: int) -> Program:
         objects = Program("Filter", (SCENE,), self._knowledge.name(concept))
         return expand(objects, definitions_alone(self._knowledge))
 
@@ -215,7 +225,7 @@ class StatedFacts:
         return None if concept is None else self._knowledge.meant(concept)
 
 
-def _naming(properties: Mapping[int, list[Fact]]) -> list[Fact]:
+def _chain_to_attribute(properties: Mapping[int, list[Fact]]) -> list[Fact]:
     """A chain that ends at an attribute, if any does."""
     return min(properties.values(), key=lambda chain: chain[-1].verb != VALUE_OF, default=[])
 

@@ -56,7 +56,7 @@ def test_the_beams_probabilities_are_the_networks(bundled):
     found = [
         (s, *one) for s, candidates in zip(sentences, decode(bundled, sentences), strict=True) for one in candidates
     ]
-    coded = [bundled.symbols.coded(sentence, steps_of(form, sentence.tokens)) for sentence, form, _ in found]
+    coded = [bundled.symbols.encode(sentence, steps_of(form, sentence.tokens)) for sentence, form, _ in found]
     expected = log_likelihoods(bundled, *bundled.symbols.batch(coded)).exp().tolist()
     assert [probability for *_, probability in found] == pytest.approx(expected, abs=1e-4)
 

@@ -1,4 +1,4 @@
-"""A colleague's imports, stored as if their files were imported here. Callers hold both transactions."""
+"""Copying another knowledge base's imports, as if the files were imported here. Callers hold both transactions."""
 
 from blicket.errors import Conflict
 from blicket.ontology.database import Rollback
@@ -9,7 +9,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 
 
 def take_import(ours: KnowledgeBase, theirs: KnowledgeBase, source: str) -> bool:
-    """Whether it was news. It is not if the same was imported here from another place."""
+    """Copy one import. Returns whether it added anything: the same file may have come from another path before."""
     ontology, known, before = _ontology(theirs, source), _ontology(ours, source), _size(ours)
     if _statements(ontology) <= _statements(known):  # an earlier release took less from the same file
         return False
@@ -28,13 +28,14 @@ def _statements(ontology: Ontology) -> set[Row]:
 
 
 def _size(knowledge: KnowledgeBase) -> list[int]:
-    """How much is stated, no matter by whom."""
+    """The number of distinct rows in each table, whichever events stated them."""
     tables = COLUMNS | {"mention": ("iri",), "label": ("concept", "text")}
     counts = (f"SELECT count(*) FROM (SELECT DISTINCT {', '.join(of)} FROM {table})" for table, of in tables.items())
     return knowledge.database.column(" UNION ALL ".join(counts))
 
 
 def _ontology(knowledge: KnowledgeBase, source: str) -> Ontology:
+    """Rebuild what the file stated from its stored rows."""
     database, ontology = knowledge.database, Ontology(source, "knowledge base")
     rows, iris = Rows.stated_by(database, source), dict[int, str]()
     attributes = {*database.column("SELECT id FROM concept WHERE role = 'attribute'")}

@@ -1,4 +1,4 @@
-"""What a file's RDF statements say of terms, their names and their relations. No knowledge base is needed for it."""
+"""Interpreting a file's RDF triples as terms, labels and relations. This needs no knowledge base."""
 
 import re
 from collections import Counter, defaultdict
@@ -15,7 +15,15 @@ from blicket.errors import BlicketError
 from blicket.grammar.examples import metaconcept_name
 from blicket.ontology.cycles import back_edges
 from blicket.ontology.hierarchy import Alignment
-from blicket.ontology.importing.labels import RELATED, Label, LabelKind, Ranking, Stated, has_translated_name, last_part
+from blicket.ontology.importing.labels import (
+    RELATED,
+    Label,
+    LabelKind,
+    Ranking,
+    StatedLabel,
+    has_translated_name,
+    last_part,
+)
 from blicket.ontology.knowledge import Relation
 from blicket.ontology.links import MERONYM
 from blicket.ontology.namespace import BLICKET, OBO_IN_OWL, PART_OF
@@ -41,8 +49,11 @@ MOST_DISJOINT_PAIRS = 500_000  # from lists, whose pairs grow with the square of
 NAMED_IN_REPORT = 3
 
 
-class Statements:
-    """IRIs come out as plain strings, which rdflib's are never equal to."""
+class TripleIndex:
+    """The triples by predicate. `take` removes what it returns, so what is left at the end was not used.
+
+    `links`, `texts` and `named_instances` give IRIs as plain strings, which never compare equal to rdflib's nodes.
+    """
 
     def __init__(self, triples: Iterable[Triple]) -> None:
         self._pairs: defaultdict[Node, list[tuple[Node, Node]]] = defaultdict(list)
@@ -60,7 +71,7 @@ class Statements:
         return [pair for predicate in predicates for pair in self._pairs.pop(predicate, ())]
 
     def links(self, *predicates: Node) -> list[Pair]:
-        return named(self.take(*predicates))
+        return between_iris(self.take(*predicates))
 
     def texts(self, predicate: Node) -> list[tuple[str, Literal]]:
         pairs = self.take(predicate)
@@ -73,19 +84,19 @@ class Statements:
         return {str(node) for node in self.instances(*kinds) if isinstance(node, URIRef)}
 
     def members(self, head: Node) -> Iterator[Node]:
-        """Those of an RDF list. It is used up, so that one which runs in a circle ends."""
+        """The members of an RDF list. They are removed as they are read, so a circular list ends too."""
         while head in self._firsts:
             yield self._firsts.pop(head)
             head = self._rests.get(head, RDF.nil)
 
     def left_over(self) -> Counter[str]:
-        """How often each predicate that was not taken is said of something with a name."""
+        """For each predicate that was never taken, the number of its triples whose subject is an IRI."""
         counts = {str(key): sum(isinstance(one, URIRef) for one, _ in pairs) for key, pairs in self._pairs.items()}
         return +Counter(counts)
 
 
-def named(pairs: Iterable[tuple[Node, Node]]) -> list[Pair]:
-    """Those between two IRIs, each once."""
+def between_iris(pairs: Iterable[tuple[Node, Node]]) -> list[Pair]:
+    """The distinct pairs in which both nodes are IRIs."""
     return [*{(str(a), str(b)): None for a, b in pairs if isinstance(a, URIRef) and isinstance(b, URIRef)}]
 
 
@@ -95,6 +106,8 @@ def is_true(value: Node) -> bool:
 
 @dataclass
 class Ontology:
+    """What a file states, with terms given by their IRIs."""
+
     source: str
     format: str
     labels: dict[str, list[Label]] = field(default_factory=dict)
@@ -103,7 +116,7 @@ class Ontology:
     facts: list[tuple[str, str, str]] = field(default_factory=list)
     links: list[tuple[str, str, str, bool]] = field(default_factory=list)
     alignments: set[tuple[str, str, str]] = field(default_factory=set)
-    # Only an export has these four.
+    # Only a file that Blicket exported has the next four fields.
     exported: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
     aliases: dict[str, list[str]] = field(default_factory=dict)
@@ -119,13 +132,13 @@ def understand(source: Source, ranking: Ranking) -> Ontology:
 
 class _Interpreter:
     def __init__(self, source: Source, ranking: Ranking) -> None:
-        self._said, self._ranking = Statements(source.triples), ranking
+        self._triples, self._ranking = TripleIndex(source.triples), ranking
         self._result = Ontology(source.name, source.format, left_out=Counter(source.left_out))
         self._left_out = self._result.left_out
         self._terms: set[str] = set()
 
     def ontology(self) -> Ontology:
-        said, result = self._said, self._result
+        triples, result = self._triples, self._result
         labels = self._labels()
         kinds, parts = self._kinds_and_parts()
         self._read_export()
@@ -138,7 +151,7 @@ class _Interpreter:
                 f"{result.source} names no classes: it has no rdfs:Class, owl:Class, skos:Concept or hierarchy, or "
                 "only obsolete ones." + "".join(f"\nLeft out: {reason}." for reason in skipped)
             )
-        names = {iri: str(name) for iri, name in said.texts(BLICKET["name"])}
+        names = {iri: str(name) for iri, name in triples.texts(BLICKET["name"])}
         result.exported = names.keys() & self._terms
         result.labels = {
             iri: self._ranking.labels(iri, labels.get(iri, ()), names.get(iri)) for iri in sorted(self._terms)
@@ -147,73 +160,73 @@ class _Interpreter:
         result.links = [link for link in result.links if unwanted.isdisjoint(link)]
         result.alignments = {alignment for alignment in result.alignments if unwanted.isdisjoint(alignment)}
         kind_of = Relation.KIND_OF.value
-        result.facts += [(kind, kind_of, parent) for kind, parent in self._sound(kinds, "kind")]
-        result.links += [(part, MERONYM, whole, True) for part, whole in self._sound(parts, "part")]
-        self._note_the_rest()
+        result.facts += [(kind, kind_of, parent) for kind, parent in self._valid_links(kinds, "kind")]
+        result.links += [(part, MERONYM, whole, True) for part, whole in self._valid_links(parts, "part")]
+        self._report_unused()
         return result
 
-    def _labels(self) -> dict[str, list[Stated]]:
-        forms, labels = dict(self._said.take(SKOS_XL.literalForm)), defaultdict(list)
+    def _labels(self) -> dict[str, list[StatedLabel]]:
+        forms, labels = dict(self._triples.take(SKOS_XL.literalForm)), defaultdict(list)
         for rank, (kind, predicate) in enumerate(NAMING):
-            for term, value in self._said.take(predicate):
+            for term, value in self._triples.take(predicate):
                 if isinstance(text := value, Literal) or isinstance(text := forms.get(value, value), Literal):
                     labels[str(term)].append((kind, rank, str(text), text.language or ""))
         return labels
 
     def _kinds_and_parts(self) -> tuple[list[Pair], list[Pair]]:
-        said, terms = self._said, self._terms
-        subclasses = said.take(RDFS.subClassOf)
-        broader = said.take(SKOS.broader) + [(kind, parent) for parent, kind in said.take(SKOS.narrower)]
-        classes = said.named_instances(RDFS.Class, OWL.Class) | _ends(subclasses)
-        self._result.skos_terms = (said.named_instances(SKOS.Concept) | _ends(broader)) - classes
+        triples, terms = self._triples, self._terms
+        subclasses = triples.take(RDFS.subClassOf)
+        broader = triples.take(SKOS.broader) + [(kind, parent) for parent, kind in triples.take(SKOS.narrower)]
+        classes = triples.named_instances(RDFS.Class, OWL.Class) | _iris_in(subclasses)
+        self._result.skos_terms = (triples.named_instances(SKOS.Concept) | _iris_in(broader)) - classes
         terms |= classes | self._result.skos_terms
 
-        properties, wholes = dict(said.take(OWL.onProperty)), dict(said.take(OWL.someValuesFrom))
+        properties, wholes = dict(triples.take(OWL.onProperty)), dict(triples.take(OWL.someValuesFrom))
         anonymous = [(a, b) for a, b in subclasses + broader if not isinstance(a, URIRef) or not isinstance(b, URIRef)]
         anonymous = [*dict.fromkeys(anonymous)]
         restricted = [
             (part, wholes[node]) for part, node in anonymous if node in wholes and _is_part_of(properties.get(node))
         ]
-        restricted = [pair for pair in restricted if named([pair])]
+        restricted = [pair for pair in restricted if between_iris([pair])]
         self._result.anonymous_links = len(anonymous) - len(restricted)
         self._left_out["links to restrictions and other classes without a name"] += self._result.anonymous_links
-        parts = named(restricted + said.take(PART_OF))
+        parts = between_iris(restricted + triples.take(PART_OF))
         terms.update(*parts)
         # Properties of that name are also used for documents and individuals, which are no terms.
-        alike = said.links(*filter(_is_part_of, said.predicates()))
+        alike = triples.links(*filter(_is_part_of, triples.predicates()))
         between_terms = [pair for pair in alike if terms.issuperset(pair)]
         self._left_out["part-of links between things that are no terms"] += len(alike) - len(between_terms)
-        return named(subclasses + broader), [*dict.fromkeys(parts + between_terms)]
+        return between_iris(subclasses + broader), [*dict.fromkeys(parts + between_terms)]
 
     def _read_export(self) -> None:
-        said, result = self._said, self._result
-        values, likes = said.links(BLICKET.valueOf), said.links(BLICKET.sameKindAs)
-        result.attributes = said.named_instances(BLICKET.Attribute) | {attribute for _, attribute in values}
+        triples, result = self._triples, self._result
+        values, same_kinds = triples.links(BLICKET.valueOf), triples.links(BLICKET.sameKindAs)
+        result.attributes = triples.named_instances(BLICKET.Attribute) | {attribute for _, attribute in values}
         result.facts += [(value, Relation.VALUE_OF.value, attribute) for value, attribute in values]
-        result.facts += [(one, Relation.SAME_KIND.value, other) for one, other in likes]
-        result.links += [(part, MERONYM, whole, False) for part, whole in said.links(BLICKET.notPartOf)]
-        fields = [dict(said.take(BLICKET[name])) for name in ("subject", "metaconcept", "object", "holds")]
-        for node in dict.fromkeys(said.instances(BLICKET.Link)):
+        result.facts += [(one, Relation.SAME_KIND.value, other) for one, other in same_kinds]
+        result.links += [(part, MERONYM, whole, False) for part, whole in triples.links(BLICKET.notPartOf)]
+        fields = [dict(triples.take(BLICKET[name])) for name in ("subject", "metaconcept", "object", "holds")]
+        for node in dict.fromkeys(triples.instances(BLICKET.Link)):
             one, name, other, holds = (values.get(node) for values in fields)
             if isinstance(one, URIRef) and isinstance(other, URIRef) and name and holds is not None:
                 result.links.append((str(one), metaconcept_name(str(name)), str(other), is_true(holds)))
             else:
                 self._left_out["links that lack a subject, a metaconcept, an object or whether they hold"] += 1
-        result.definitions = {iri: str(text) for iri, text in said.texts(BLICKET.definition)}
+        result.definitions = {iri: str(text) for iri, text in triples.texts(BLICKET.definition)}
         self._terms.update(result.attributes, result.definitions, *(row[:3:2] for row in result.facts + result.links))
-        aliases = {alias: main for main, alias in said.links(BLICKET.alsoKnownAs) if alias not in self._terms}
+        aliases = {alias: main for main, alias in triples.links(BLICKET.alsoKnownAs) if alias not in self._terms}
         for alias, main in sorted(aliases.items()):
             result.aliases.setdefault(main, []).append(alias)
 
-    def _read_alignments(self, labels: dict[str, list[Stated]]) -> None:
-        said = self._said
+    def _read_alignments(self, labels: dict[str, list[StatedLabel]]) -> None:
+        triples = self._triples
         for alignment, predicate in (
             (Alignment.EQUIVALENT, OWL.equivalentClass),
             (Alignment.EXACT_MATCH, SKOS.exactMatch),
             (Alignment.DISJOINT, OWL.disjointWith),
         ):
-            stated = {*said.take(predicate)}
-            pairs = named(stated)
+            stated = {*triples.take(predicate)}
+            pairs = between_iris(stated)
             self._left_out["equivalent or disjoint classes that have no name"] += len(stated) - len(pairs)
             for one, other in pairs + (self._listed_as_disjoint() if alignment is Alignment.DISJOINT else []):
                 if one != other and other not in self._result.aliases.get(one, ()):
@@ -223,11 +236,11 @@ class _Interpreter:
                     self._terms.update(end for end in (one, other) if is_local or end in labels)
 
     def _listed_as_disjoint(self) -> list[Pair]:
-        said, pairs = self._said, list[Pair]()
-        groups = {*said.instances(OWL.AllDisjointClasses)}
-        lists = [head for group, head in said.take(OWL.members) if group in groups]
-        for head in lists + [head for _, head in said.take(OWL.disjointUnionOf)]:
-            members = sorted({str(node) for node in said.members(head) if isinstance(node, URIRef)})
+        triples, pairs = self._triples, list[Pair]()
+        groups = {*triples.instances(OWL.AllDisjointClasses)}
+        lists = [head for group, head in triples.take(OWL.members) if group in groups]
+        for head in lists + [head for _, head in triples.take(OWL.disjointUnionOf)]:
+            members = sorted({str(node) for node in triples.members(head) if isinstance(node, URIRef)})
             if len(pairs) + comb(len(members), 2) > MOST_DISJOINT_PAIRS:
                 self._left_out[f"lists of disjoint classes, past the limit of {MOST_DISJOINT_PAIRS:,} pairs"] += 1
             else:
@@ -235,44 +248,46 @@ class _Interpreter:
         return pairs
 
     def _obsolete(self, kinds: list[Pair]) -> set[str]:
-        obsolete = {iri for iri, value in self._said.texts(OWL.deprecated) if is_true(value)}
-        obsolete |= self._said.named_instances(OWL.DeprecatedClass, OBO_IN_OWL.ObsoleteClass)
+        obsolete = {iri for iri, value in self._triples.texts(OWL.deprecated) if is_true(value)}
+        obsolete |= self._triples.named_instances(OWL.DeprecatedClass, OBO_IN_OWL.ObsoleteClass)
         obsolete |= {kind for kind, parent in kinds if parent == OBSOLETE_CLASS}
         self._left_out["obsolete terms"] += len(obsolete & self._terms)
         return obsolete | {OBSOLETE_CLASS}
 
-    def _sound(self, links: list[Pair], noun: str) -> list[Pair]:
-        """Those between terms in use, and without the ones that close a cycle."""
-        terms, sound = self._terms, []
+    def _valid_links(self, links: list[Pair], noun: str) -> list[Pair]:
+        """The links between terms that are in use, without those that close a cycle."""
+        terms, valid = self._terms, []
         for link in links:
             if link[0] != link[1] and terms.issuperset(link):
-                sound.append(link)
+                valid.append(link)
             elif link[0] == link[1] or not TOP_CLASSES.isdisjoint(link):
                 self._left_out["links to owl:Thing or from a term to itself, which say nothing"] += 1
             else:
                 self._left_out["links of obsolete terms"] += 1
-        closing, on_cycles = back_edges(sound)
-        if on_cycles == len(sound) and noun == "kind":  # no hierarchy would be left, so storing refuses the file
-            return sound
+        closing, on_cycles = back_edges(valid)
+        if on_cycles == len(valid) and noun == "kind":  # no hierarchy would be left, so storing refuses the file
+            return valid
         self._left_out[f"links that would make a term a {noun} of itself"] += len(closing)
         for link in closing[:NAMED_IN_REPORT]:
             one, other = (self._result.labels[iri][0].text for iri in link)
             self._result.notes.append(f'That "{one}" is a {noun} of "{other}" is left out, since it closes a cycle.')
         dropped = set(closing)
-        return [link for link in sound if link not in dropped]
+        return [link for link in valid if link not in dropped]
 
-    def _note_the_rest(self) -> None:
-        said, result, ranking = self._said, self._result, self._ranking
-        self._left_out["synonyms that are not exact, and so name something else"] += len(said.take(*INEXACT_SYNONYMS))
-        self._left_out["matches that are not exact"] += len(said.take(*LOOSE_MATCHES))
-        self._left_out["individuals, which are no classes"] += len(
-            said.named_instances(OWL.NamedIndividual) - self._terms
+    def _report_unused(self) -> None:
+        triples, result, ranking = self._triples, self._result, self._ranking
+        self._left_out["synonyms that are not exact, and so name something else"] += len(
+            triples.take(*INEXACT_SYNONYMS)
         )
-        if rest := said.left_over():
+        self._left_out["matches that are not exact"] += len(triples.take(*LOOSE_MATCHES))
+        self._left_out["individuals, which are no classes"] += len(
+            triples.named_instances(OWL.NamedIndividual) - self._terms
+        )
+        if rest := triples.left_over():
             commonest = ", ".join(last_part(predicate) for predicate, _ in rest.most_common(NAMED_IN_REPORT))
             self._left_out[f"statements such as {commonest}, which give no name, kind or part"] += rest.total()
         if ranking.language and (
-            lacking := sum(ranking.fit(labels[0].language) > RELATED for labels in result.labels.values())
+            lacking := sum(ranking.language_rank(labels[0].language) > RELATED for labels in result.labels.values())
         ):
             result.notes.append(f'No name in "{ranking.language}" was found for {counted(lacking, "term")}.')
         if not ranking.language and (foreign := sum(map(has_translated_name, result.labels.values()))):
@@ -281,7 +296,7 @@ class _Interpreter:
             )
 
 
-def _ends(pairs: Iterable[tuple[Node, Node]]) -> set[str]:
+def _iris_in(pairs: Iterable[tuple[Node, Node]]) -> set[str]:
     return {str(node) for pair in pairs for node in pair if isinstance(node, URIRef)}
 
 

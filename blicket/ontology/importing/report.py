@@ -1,4 +1,4 @@
-"""What an import took, what it left out, and what it did to the words that were known."""
+"""The report of an import: what it took, what it left out, and what it did to the known words."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -71,7 +71,7 @@ def overruled_facts(knowledge: KnowledgeBase, links: Collection[Row]) -> Iterato
 
 
 def other_versions(knowledge: KnowledgeBase, ontology: Ontology) -> Iterator[str]:
-    """A file that was moved or renamed looks like a new one, and so it replaces nothing."""
+    """A note for each other file with mostly the same terms. A moved or renamed file does not replace its old self."""
     sql = f"""SELECT text, count(*), sum(iri IN (SELECT iri FROM mention WHERE {OF_SOURCE})) FROM event
               JOIN mention ON mention.event = id WHERE text != ? GROUP BY text"""
     for source, named, shared in knowledge.database.rows(sql, ontology.source, ontology.source):

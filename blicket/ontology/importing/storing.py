@@ -1,4 +1,4 @@
-"""Storing what a file says, in the place of what its earlier version said."""
+"""Storing an interpreted file in the knowledge base, in place of its earlier version."""
 
 import json
 from collections import Counter
@@ -36,7 +36,7 @@ class _Import:
         self._knowledge, self._ontology, self._left_out = knowledge, ontology, Counter(ontology.left_out)
         source = ontology.source
         self._revision = Revision(knowledge, source, lambda: knowledge.history.record(Origin.IMPORTED, source))
-        self._places = place(knowledge, ontology, self._revision)
+        self._placement = place(knowledge, ontology, self._revision)
         self._others = {
             table: stated_elsewhere(knowledge.database, table, source) for table in COLUMNS if table != "mention"
         }
@@ -44,34 +44,34 @@ class _Import:
         self._synonyms = {word: meant for word in defined if (meant := knowledge.meant(word)) != word}
 
     def run(self) -> ImportReport:
-        ontology, places, revision, others = self._ontology, self._places, self._revision, self._others
+        ontology, placement, revision, others = self._ontology, self._placement, self._revision, self._others
         facts, links = self._facts(), {*self._links()}
         new = Rows()
         new.tables |= {
-            "mention": {(iri, iri in ontology.skos_terms) for iri in places.concepts},
-            "fact": facts | {*self._shared(facts)},
+            "mention": {(iri, iri in ontology.skos_terms) for iri in placement.concepts},
+            "fact": facts | {*self._facts_through_synonyms(facts)},
             "link": links,
             "alignment": {*ontology.alignments, *self._split_aliases()},
             "definition": {*self._definitions()},
         }
         for iri, labels in ontology.labels.items():
-            if (earlier := new.labels.setdefault(places.concepts[iri], labels)) is not labels:
+            if (earlier := new.labels.setdefault(placement.concepts[iri], labels)) is not labels:
                 said = {label[:2] for label in earlier}
-                new.labels[places.concepts[iri]] = earlier + [label for label in labels if label[:2] not in said]
+                new.labels[placement.concepts[iri]] = earlier + [label for label in labels if label[:2] not in said]
         new.renamed = self._renamed(new)
 
         dropped = Dropped(set(), set())
         if not self._is_own_export(new):
-            dropped = revision.apply(new, places.new_concepts, places.new_terms)
-        notes = [*ontology.notes, *kept_words(self._knowledge, dropped.kept), *shared_names(places.namesakes)]
+            dropped = revision.apply(new, placement.new_concepts, placement.new_terms)
+        notes = [*ontology.notes, *kept_words(self._knowledge, dropped.kept), *shared_names(placement.shared_labels)]
         if revision.has_changed:
-            notes += overruled_facts(self._knowledge, self._settle_cycles(new))
+            notes += overruled_facts(self._knowledge, self._break_cycles(new))
             notes += other_versions(self._knowledge, ontology)
             self._refuse_conflicts(new)
         return ImportReport(
             terms=len(ontology.labels),
-            new_concepts=len(places.new_concepts),
-            matched_concepts=places.matched,
+            new_concepts=len(placement.new_concepts),
+            matched_concepts=placement.matched,
             new_links=len(facts - others["fact"] - revision.old.tables["fact"]),
             skipped_links=ontology.anonymous_links + self._left_out[UNFIT_VALUES],
             format=ontology.format,
@@ -93,7 +93,7 @@ class _Import:
         return {c for c, name in named if (first := new.labels[c][0]).text != name and not first.language}
 
     def _facts(self) -> set[Row]:
-        concepts, attributes, facts = self._places.concepts, self._places.attributes, set[Row]()
+        concepts, attributes, facts = self._placement.concepts, self._placement.attributes, set[Row]()
         for one, relation, other in self._ontology.facts:
             subject, target = concepts[one], concepts[other]
             if relation == KIND_OF and target in attributes and subject not in attributes:
@@ -104,51 +104,51 @@ class _Import:
                 facts.add((subject, relation, target))
         return facts
 
-    def _shared(self, facts: set[Row]) -> Iterator[Row]:
-        """What is stated of a synonym is stated of the word that it stands for."""
+    def _facts_through_synonyms(self, facts: set[Row]) -> Iterator[Row]:
+        """A copy of each fact about a synonym, for the word that the synonym stands for."""
         for one, relation, other in facts if self._synonyms else ():
             fact = self._meant(one), relation, self._meant(other)
             if fact[0] != fact[2] and fact not in self._others["fact"]:
                 yield fact
 
     def _links(self) -> Iterator[Row]:
-        concepts = self._places.concepts
+        concepts = self._placement.concepts
         for one, metaconcept, other, holds in self._ontology.links:
             subject, target = self._meant(concepts[one]), self._meant(concepts[other])
-            if metaconcept == MERONYM and (subject == target or {subject, target} & self._places.attributes):
+            if metaconcept == MERONYM and (subject == target or {subject, target} & self._placement.attributes):
                 self._left_out["part-of links of an attribute, or between synonyms"] += 1
             else:
                 yield subject, metaconcept, target, holds
 
     def _split_aliases(self) -> Iterator[Row]:
         """Two IRIs of one exported concept may be two concepts here. They are linked, and not merged."""
-        concepts = self._places.concepts
+        concepts = self._placement.concepts
         for main, aliases in self._ontology.aliases.items():
             split = (alias for alias in aliases if concepts.get(alias) != concepts.get(main))
             yield from ((main, Alignment.EXACT_MATCH.value, alias) for alias in split)
 
     def _definitions(self) -> Iterator[Row]:
-        knowledge, concepts, known = self._knowledge, self._places.concepts, dict(self._others["definition"])
+        knowledge, concepts, known = self._knowledge, self._placement.concepts, dict(self._others["definition"])
         for iri, text in self._ontology.definitions.items():
             if (concept := concepts.get(iri)) is None:
                 continue
-            if isinstance(meaning := attempt(self._numbered, text), BlicketError):
+            if isinstance(meaning := attempt(self._with_concept_ids, text), BlicketError):
                 self._left_out["definitions that cannot be read, or that use unknown terms"] += 1
             elif concept not in known and not (knowledge.is_bundled(concept) or knowledge.embeddings(concept)):
                 known[concept] = str(Program.parse(text))
                 yield concept, known[concept]
-            elif concept not in known or self._numbered(known[concept]) != meaning:
+            elif concept not in known or self._with_concept_ids(known[concept]) != meaning:
                 self._left_out["definitions of words that have another meaning here"] += 1
 
-    def _numbered(self, text: str) -> Program:
-        """A definition with the concepts' numbers for their IRIs, of which one may have several."""
-        knowledge, places = self._knowledge, self._places
+    def _with_concept_ids(self, text: str) -> Program:
+        """A definition with concept numbers in place of IRIs, for comparing: one concept may have several IRIs."""
+        knowledge, placement = self._knowledge, self._placement
 
         def number(word: str, role: Role) -> str:
             if role not in WITH_IRIS:
                 return word
-            concept = places.concepts.get(word) or knowledge.with_iri(word)
-            if concept is None or (concept in places.attributes) != (role is Role.ATTRIBUTE):
+            concept = placement.concepts.get(word) or knowledge.with_iri(word)
+            if concept is None or (concept in placement.attributes) != (role is Role.ATTRIBUTE):
                 raise BlicketError(f"{word} is not {role.with_article}.")
             return str(concept)
 
@@ -160,16 +160,19 @@ class _Import:
         return self._synonyms.get(concept, concept)
 
     def _is_own_export(self, new: Rows) -> bool:
-        """Whether it only repeats what is known. To store it would make taught facts imported, and so unforgettable."""
-        if not self._ontology.exported or self._revision.old.labels or self._places.new_terms:
+        """Whether the file is an export that only repeats what is known.
+
+        Storing it would mark taught facts as imported, and `forget` does not delete those.
+        """
+        if not self._ontology.exported or self._revision.old.labels or self._placement.new_terms:
             return False
         labels = {(concept, label.text) for concept, labels in new.labels.items() for label in labels}
         known = self._knowledge.database.rows("SELECT concept, text FROM label")
         tidied = {(concept, " ".join(text.split())) for concept, text in known}
         return labels <= tidied and all(new.tables[table] <= rows for table, rows in self._others.items())
 
-    def _settle_cycles(self, new: Rows) -> list[Row]:
-        """The model's facts give way, since the user chose the file and not them. Gives those that did."""
+    def _break_cycles(self, new: Rows) -> list[Row]:
+        """Delete and return the model's facts that lie on a cycle, since the user's file takes precedence over them."""
         knowledge, facts = self._knowledge, new.tables["fact"] | self._others["fact"]
         sql = """DELETE FROM fact WHERE subject IN (SELECT value FROM json_each(?1)) AND relation = 'kind_of'
                  AND object IN (SELECT value FROM json_each(?1)) AND (subject, object) NOT IN

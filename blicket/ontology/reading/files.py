@@ -1,4 +1,4 @@
-"""Reading an ontology's file, whatever its format. No other file and no address is ever opened."""
+"""Reading an ontology's file in any supported format. Nothing that the file refers to is ever opened or fetched."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ from pathlib import Path
 from rdflib import OWL
 
 from blicket.ontology.reading.json_ld import read_json_ld
-from blicket.ontology.reading.loading import load, named, recognise, text_of
+from blicket.ontology.reading.loading import format_named, load, recognise, text_of
 from blicket.ontology.reading.obo import read_obo
 from blicket.ontology.reading.rdf_xml import read_rdf_xml
 from blicket.ontology.reading.sink import Sink, Source
@@ -20,12 +20,12 @@ from blicket.ontology.reading.wordnet import nouns_in, read_wordnet
 
 
 def read(path: Path, *, context: Path | None = None, format: str | None = None) -> Source:
-    """`context` stands in for the remote contexts of JSON-LD. Without `format`, the file's content tells it."""
+    """Parse the file. `context` replaces remote JSON-LD contexts. Without `format`, it is detected from the content."""
     path = nouns_in(path)
     content, sink = load(path), Sink(path)
     if not content.strip(b"\xef\xbb\xbf \t\r\n"):
         sink.refuse("is empty, so it names no classes")
-    format = named(format) if format else recognise(content, path)
+    format = format_named(format) if format else recognise(content, path)
     text_readers: dict[str, Callable[[str, Sink], None]] = {
         "turtle": read_turtle,
         "n-triples": read_n_triples,
@@ -34,7 +34,7 @@ def read(path: Path, *, context: Path | None = None, format: str | None = None) 
         "csv": read_table,
         "wordnet": read_wordnet,
     }
-    with _unlogged():
+    with _without_iri_warnings():
         if format == "rdf-xml":
             read_rdf_xml(content, sink)
         else:
@@ -46,15 +46,15 @@ def read(path: Path, *, context: Path | None = None, format: str | None = None) 
 
 
 @contextmanager
-def _unlogged() -> Iterator[None]:
-    """rdflib logs each odd IRI, which the sink then mends."""
+def _without_iri_warnings() -> Iterator[None]:
+    """Silence rdflib's warnings about invalid IRIs in this thread, since the sink repairs them."""
     logger, reader = logging.getLogger("rdflib.term"), threading.get_ident()
 
-    def from_elsewhere(_: logging.LogRecord) -> bool:
+    def is_from_other_thread(_: logging.LogRecord) -> bool:
         return threading.get_ident() != reader
 
-    logger.addFilter(from_elsewhere)
+    logger.addFilter(is_from_other_thread)
     try:
         yield
     finally:
-        logger.removeFilter(from_elsewhere)
+        logger.removeFilter(is_from_other_thread)

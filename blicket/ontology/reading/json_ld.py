@@ -1,4 +1,4 @@
-"""JSON-LD, by rdflib's parser, once every context that it would fetch is replaced or refused."""
+"""Reading JSON-LD with rdflib's parser. Remote contexts are first replaced by a local file, or refused."""
 
 import json
 from pathlib import Path
@@ -18,23 +18,23 @@ TOO_DEEP = f"is nested too deeply (the limit is {MAX_DEPTH} levels)"
 
 
 def read_json_ld(text: str, sink: Sink, context_file: Path | None = None) -> None:
-    stand_in = _read_context(context_file) if context_file else None
-    contexts = _Contexts(sink, stand_in)
+    replacement = _read_context(context_file) if context_file else None
+    contexts = _Contexts(sink, replacement)
     document = contexts.parse(text)
     try:
-        # A document that names no context may have been served with one beside it.
-        context = Context(None if contexts.replaced else stand_in, base=sink.uri)
+        # A document that names no context may have been served with one in an HTTP header.
+        context = Context(None if contexts.replaced else replacement, base=sink.uri)
         _Parser(sink).parse(document if isinstance(document, dict | list) else [], context, sink)
     except BlicketError:
         raise
-    except Exception as error:  # rdflib checks nothing, and meets a value of the wrong type with any error
+    except Exception as error:  # rdflib does not validate, so a value of the wrong type may raise anything
         sink.refuse(f"is not valid JSON-LD: a keyword or a context has a value that it cannot have ({brief(error)})")
     if not sink.stated:
         sink.refuse(
             "is JSON that states nothing as JSON-LD. Name a context for its keys with --context FILE, "
             "or import the ontology's OWL, OBO or Turtle edition"
         )
-    sink.stated = [(_tidy(s, sink), _tidy(p, sink), _tidy(o, sink)) for s, p, o in sink.stated]
+    sink.stated = [(_normalised(s, sink), _normalised(p, sink), _normalised(o, sink)) for s, p, o in sink.stated]
 
 
 def _read_context(path: Path) -> list[Any]:
@@ -46,8 +46,8 @@ def _read_context(path: Path) -> list[Any]:
 
 
 class _Contexts:
-    def __init__(self, sink: Sink, stand_in: list[Any] | None) -> None:
-        self.sink, self.stand_in = sink, stand_in
+    def __init__(self, sink: Sink, replacement: list[Any] | None) -> None:
+        self.sink, self.replacement = sink, replacement
         self.replaced = False
 
     def parse(self, text: str) -> Any:
@@ -68,7 +68,7 @@ class _Contexts:
         return document
 
     def _object(self, members: dict[str, Any]) -> dict[str, Any]:
-        """Every object passes here, so a context is found wherever it stands."""
+        """The hook that `json.loads` calls for every object, so it finds a context at any depth."""
         if "@context" in members:
             members["@context"] = self.local(members["@context"])
         if members.get("@index") == "@context":  # rdflib would fetch the keys of such an index
@@ -82,17 +82,17 @@ class _Contexts:
             return [self.local(str(context.pop("@import"))), context]
         if not isinstance(context, str):
             return context
-        if self.stand_in is None:
+        if self.replacement is None:
             self.sink.refuse(
                 f"takes its context from {brief(context)}, and no other address or file is ever read. "
                 "Save that context, with any that it refers to written out in it, and name it with --context FILE"
             )
         self.replaced = True
-        return self.stand_in
+        return self.replacement
 
 
 class _Parser(Parser):
-    """It takes short cuts to the commonest values, and keeps rdflib from converting typed ones: see `literal`."""
+    """Adds fast paths for the commonest values, and keeps rdflib from converting typed literals: see `literal`."""
 
     def __init__(self, sink: Sink) -> None:
         super().__init__()
@@ -117,7 +117,7 @@ class _Parser(Parser):
         return super()._to_object(dataset, graph, context, term, node, inlist)
 
 
-def _tidy(node: Node, sink: Sink) -> Node:
+def _normalised(node: Node, sink: Sink) -> Node:
     if type(node) is URIRef:
         return sink.iri(str(node))
     return literal(str(node), node.language) if type(node) is Literal and not node.isascii() else node

@@ -1,6 +1,6 @@
-"""A file's bytes, unpacked and within the size limit, its text, and its format.
+"""Loading a file's bytes within the size limit, unpacking and decoding them, and detecting the format.
 
-A file's beginning counts for more than its extension: ".owl" stands for five syntaxes.
+The content counts for more than the extension, since ".owl" is used for five syntaxes.
 """
 
 import gzip
@@ -66,7 +66,7 @@ def load(path: Path) -> bytes:
 
 
 def text_of(content: bytes, path: Path) -> str:
-    """With every kind of line end as a line feed."""
+    """Decode as UTF-8, with universal newlines."""
     try:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -87,8 +87,9 @@ def _check_size(size: int, path: Path) -> None:
         raise BlicketError(f"{path} is larger than {MAX_BYTES // 2**20} MB, the limit for an ontology.")
 
 
-def named(name: str) -> str:
-    """
+def format_named(name: str) -> str:
+    """The format that a name or an extension stands for.
+
     >>> named("RDF/XML"), named("ttl"), named("ntriples")
     ('rdf-xml', 'turtle', 'n-triples')
     """
@@ -106,7 +107,7 @@ def recognise(content: bytes, path: Path) -> str:
         raise BlicketError(
             f'{path} is a web page (HTML), not an ontology. Download the file itself, by its "raw" link.'
         )
-    if claimed == "csv":  # a title above its header may begin like anything
+    if claimed == "csv":  # a title above the header could look like any other format
         return claimed
     head = SKIPPED.sub("", head, count=1)
     for beginning, refusal in REFUSED.items():

@@ -1,4 +1,4 @@
-"""OBO, by fastobo, as the triples of its standard mapping to OWL."""
+"""Reading OBO with fastobo, as the triples of its standard mapping to OWL."""
 
 import io
 import re
@@ -32,7 +32,8 @@ SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*+)"\s*(\w*)')
 def read_obo(text: str, sink: Sink) -> None:
     lines = text.split("\n")
     try:
-        plain = " \n".join([*_plain_lines(lines, sink), ""])  # a stray backslash takes the space, and not the next line
+        # The space keeps a stray backslash from escaping the line break.
+        plain = " \n".join([*_cleaned_lines(lines, sink), ""])
         frames = fastobo.iter(io.BytesIO(plain.encode()), threads=1)
         _Mapping(frames.header(), sink).add_frames(frames)
     except SyntaxError as error:
@@ -40,8 +41,8 @@ def read_obo(text: str, sink: Sink) -> None:
         sink.syntax_error("OBO", number, f"cannot read {lines[number - 1].strip()[:80]}")
 
 
-def _plain_lines(lines: list[str], sink: Sink) -> Iterator[str]:
-    """Each line as far as it is used. fastobo is strict, and published files stray in their dates, xrefs and notes."""
+def _cleaned_lines(lines: list[str], sink: Sink) -> Iterator[str]:
+    """Each line reduced to what is used. fastobo is strict, and published files have invalid dates and xrefs."""
     stanza, identified = "header", True
     for number, line in enumerate(map(str.strip, lines), 1):
         plain = ""
@@ -50,9 +51,9 @@ def _plain_lines(lines: list[str], sink: Sink) -> Iterator[str]:
             if tag in USED.get(stanza, ()):
                 if not identified and tag != "id":
                     sink.syntax_error("OBO", number, f'a [{stanza}] must begin with its "id:"')
-                plain, identified = _plain_clause(tag, value, sink), True
+                plain, identified = _cleaned_clause(tag, value, sink), True
             elif stanza == "Term":
-                sink.left_out[_unused(tag)] += 1
+                sink.left_out[_why_unused(tag)] += 1
         elif heading := STANZA.fullmatch(line):
             stanza, identified = heading[1].capitalize(), False
             if stanza in USED:
@@ -64,7 +65,7 @@ def _plain_lines(lines: list[str], sink: Sink) -> Iterator[str]:
         yield plain
 
 
-def _unused(tag: str) -> str:
+def _why_unused(tag: str) -> str:
     if tag in NOTES:
         return "definitions, cross-references and other notes on terms, which are not used"
     if tag.endswith("_synonym"):
@@ -72,17 +73,17 @@ def _unused(tag: str) -> str:
     return f'"{tag}" clauses, which are not used'
 
 
-def _plain_clause(tag: str, value: str, sink: Sink) -> str:
+def _cleaned_clause(tag: str, value: str, sink: Sink) -> str:
     if tag.endswith("synonym"):
         if not (synonym := SYNONYM.match(value)):
-            return "synonym: ?"  # an error in this line, where an open quote would be one in a later line
+            return "synonym: ?"  # fails in this line, whereas an unclosed quote would fail in a later one
         if tag == "synonym" and synonym[2].upper() != "EXACT":
-            sink.left_out[_unused("related_synonym")] += 1
+            sink.left_out[_why_unused("related_synonym")] += 1
             return ""
         return f'synonym: "{synonym[1]} " EXACT []'  # fastobo takes a backslash before the quote for its escape
     if "!" in value or "{" in value:
         value = TRAILER.sub(lambda match: "" if match[1] else match[0], value).strip()
-    if tag == "name":  # chemists' names have bare braces
+    if tag == "name":  # chemical names have unescaped braces
         return value and "name: " + re.sub(r"(\\.)|([\\{}!])", lambda match: match[1] or "\\" + match[2], value)
     if tag == "xref":
         return f"xref: {PART_OF_ID}" if value.startswith(PART_OF_ID) else ""
@@ -115,7 +116,7 @@ class _Mapping:
         return self.sink.iri(str(identifier))
 
     def add_frames(self, frames: Any) -> None:
-        """A relationship is declared after the terms that use it."""
+        """Add the terms, and then their relationships, whose types are declared only after the terms that use them."""
         relationships: list[tuple[URIRef, str, URIRef]] = []
         names: dict[str, str] = {}
         meanings = dict.fromkeys((PART_OF_ID, str(PART_OF), "part_of", "OBO_REL:part_of"), PART_OF) | {"is_a": KIND_OF}
@@ -136,7 +137,7 @@ class _Mapping:
                 self.sink.left_out[f'"{name}" relationships, which are about neither kinds nor parts'] += 1
 
     def _add_term(self, frame: Any) -> Iterator[tuple[URIRef, str, URIRef]]:
-        """Yields its relationships."""
+        """Add the term's triples, and yield its relationships for later."""
         term, add = self.iri(frame.id), self.sink.add
         self.sink.add_class(term)
         for clause in frame:

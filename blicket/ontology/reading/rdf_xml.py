@@ -1,4 +1,4 @@
-"""RDF/XML, by rdflib's handler behind an XML parser that expands only small entities of the file's own."""
+"""Reading RDF/XML with rdflib's handler. The XML parser expands only small internal entities."""
 
 import re
 from collections import Counter
@@ -81,7 +81,7 @@ class _Parser(ExpatParser):
             self._refuse(f'a default for the attribute "{name}", which is not expanded. State it in each element')
 
     def _measure_entities(self) -> None:
-        """Before any is expanded."""
+        """Refuse entities that would expand too far. This runs before any is expanded."""
         inner = {name: REFERENCE.findall(text) for name, text in self.entities.items()}
         sizes: dict[bytes, int] = {}
         try:
@@ -137,7 +137,8 @@ class _Handler(RDFXMLHandler):
             element.object = literal(element.data, None if element.datatype else element.language, element.datatype)
         super().property_element_end(name, qname)
 
-    # Of a literal with markup only the text is kept, as rdflib would parse it anew for each tag. So prefixes can go.
+    # Only the text of an XML literal is kept, since rdflib would parse it again for each tag. So namespace prefixes
+    # need no tracking either.
 
     def literal_element_start(self, *_: Any) -> None:
         self.next.start, self.next.char, self.next.end = self.current.start, self.current.char, self.current.end

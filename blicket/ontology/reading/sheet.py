@@ -1,4 +1,8 @@
-"""A table as spreadsheets save it: under any title, and with the separator of their language."""
+"""The layout of a CSV file: finding its header and separator, reading its rows, and recognising its columns.
+
+Spreadsheets put titles above the header, and choose the separator by their language, so both are detected. `columns_of`
+then tells from the headings which columns hold names, ids, parents or ranks.
+"""
 
 import csv
 import io
@@ -17,13 +21,61 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 1000
 MAX_COLUMNS = 1000
 MAX_LEVELS = 50
-END = "\0end"  # a row put after the last, which a quote that is never closed will swallow
+SENTINEL = "\0end"  # appended as a last row; if it ends up inside a cell, a quote was never closed
+
+# The words in the headings of ranks. A prefix moves a rank up or down, and each list starts with the widest.
+PREFIXES = {"super": -1, "": 0, "sub": 1, "infra": 2, "subsub": 2, "parv": 3, "subsubsub": 3}
+BIOLOGICAL = (
+    *("realm", "domain", "kingdom", "phylum", "division", "class", "cohort", "order", "family", "tribe", "genus"),
+    *("section", "series", "species", "variety", "form", "cultivar", "breed"),
+)
+ONLY_BIOLOGICAL = {"kingdom", "phylum", "genus", "species"}
+WIDEST = ("domain", "department", "sector", "segment", "continent")
+GENERAL = (
+    *("category", "group", "class", "type", "kind", "family", "division", "section", "order", "line"),
+    *("series", "topic", "theme", "genre", "area", "system", "assembly", "country", "region", "city"),
+)
+NARROWEST = (
+    *("item", "product", "article", "part", "component", "commodity", "model", "object", "thing", "leaf", "species"),
+    *("variety", "breed"),
+)
+HEADING_ALIASES = {
+    **{"specific epithet": "species", "epithet": "species", "infraspecific epithet": "subspecies"},
+    **{"genera": "genus", "phyla": "phylum", "children": "child", "taxa": "taxon"},
+}
+# Patterns for the headings of a table of terms and their parents. ROLES are tried in order.
+THING = "(?:term|concept|class|category|taxon|node|item|type|group|entity|word|part|product|topic)"
+NAME = "(?:(?:pref|preferred|scientific|sci|latin|canonical|full|display) ?)?(?:name|label|title|term)(?: en)?"
+ID = "(?:id|identifier|code|key|iri|uri|curie|(?<= )(?:number|no))"
+COMMON = "(?:com|common|vernacular|english) ?name"
+PARENT = (
+    "(?:parent|broader|hypernym|super ?(?:class|category|type|ordinate)|is ?a"
+    "|(?:is ?a? )?(?:kind|child|(?:sub ?)?(?:type|class|category)) ?of)"
+)
+CHILD = "(?:child|narrower|hyponym|sub ?(?:class|type|ordinate))"
+ROLES = {
+    "parent_ids": f"(?:{PARENT} ?(?:{THING}|name usage|(?<= )[a-z]+ )? ?{ID}|{ID} {PARENT})(?: ?\\d+)?",
+    "parents": f"(?:has )?{PARENT} ?(?:{THING}|name usage)? ?(?:{NAME})?(?: ?\\d+)?",
+    "ids": f"(?:{CHILD}|{THING}|unique)? ?{ID}",
+    "children": f"{CHILD} ?{THING}? ?(?:{NAME})?",
+    "names": f"{THING}? ?{NAME}",
+    "things": THING,
+    "synonyms": "(?:synonym|aliase?|alt(?:ernative)? ?(?:label|name))(?: ?\\d+)?",
+    "common_names": f"(?:primary |species )?{COMMON}",
+    "obsolete": "(?:is )?(?:obsolete|deprecated)",
+    "descriptions": "description",
+    "notes": "note|comment|remark|definition|count|source|rank|level|status|date|author|no|number",
+}
+LEVEL = re.compile(f"(?:{THING} ?)?(?:level|lvl|l|tier|rank|depth|cat|{THING}) ?(\\d\\d?)(?: {THING})?(?: {NAME})?")
+RANK = re.compile(
+    f"(?:(?:main|top|product|item) )?((?:(?:super|sub|infra|parv) ?)*)([a-z]+) ?(\\d?)(?: {NAME}| {COMMON})?"
+)
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
-    """As many as the header has."""
+    """Padded to the length of the header."""
 
 
 class Sheet(NamedTuple):
@@ -33,7 +85,7 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(text: str, path: Path, is_header: Callable[[list[str]], bool]) -> Sheet | None:
-    """The header is the first line that `is_header` takes for one, and it tells the separator."""
+    """Read the table under the first line that `is_header` accepts with some separator, if there is one."""
     lines = io.StringIO(text)
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
         if len(line) > csv.field_size_limit():
@@ -61,12 +113,12 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
 
 
 def _rows(lines: Iterable[str], separator: str, header: list[str], above: int, path: Path) -> Iterator[Row]:
-    reader, line = _reader(chain(lines, [END]), separator), above + 1
+    reader, line = _reader(chain(lines, [SENTINEL]), separator), above + 1
     try:
         for row in reader:
-            if row == [END]:
+            if row == [SENTINEL]:
                 return
-            if row and row[-1].endswith(END):
+            if row and row[-1].endswith(SENTINEL):
                 raise BlicketError(f"{path}, line {line}, opens a quote that is never closed.")
             cells = _cells(row)
             if any(cells[len(header) :]):
@@ -82,66 +134,19 @@ def _rows(lines: Iterable[str], separator: str, header: list[str], above: int, p
 
 
 def _cells(row: list[str]) -> list[str]:
-    """An apostrophe before a formula only keeps a spreadsheet from running it."""
+    """The cells, stripped of spaces and of the apostrophe that keeps a spreadsheet from running a formula."""
     cells = map(str.strip, row)
     return [
         cell[1:].strip() if cell[:1] == "'" and cell[1:].lstrip(" ")[:1] in FORMULA_STARTS else cell for cell in cells
     ]
 
 
-PREFIXES = {"super": -1, "": 0, "sub": 1, "infra": 2, "subsub": 2, "parv": 3, "subsubsub": 3}
-BIOLOGICAL = (
-    *("realm", "domain", "kingdom", "phylum", "division", "class", "cohort", "order", "family", "tribe", "genus"),
-    *("section", "series", "species", "variety", "form", "cultivar", "breed"),
-)
-ONLY_BIOLOGICAL = {"kingdom", "phylum", "genus", "species"}
-WIDEST = ("domain", "department", "sector", "segment", "continent")
-GENERAL = (
-    *("category", "group", "class", "type", "kind", "family", "division", "section", "order", "line"),
-    *("series", "topic", "theme", "genre", "area", "system", "assembly", "country", "region", "city"),
-)
-NARROWEST = (
-    *("item", "product", "article", "part", "component", "commodity", "model", "object", "thing", "leaf", "species"),
-    *("variety", "breed"),
-)
-SAME = {
-    **{"specific epithet": "species", "epithet": "species", "infraspecific epithet": "subspecies"},
-    **{"genera": "genus", "phyla": "phylum", "children": "child", "taxa": "taxon"},
-}
-THING = "(?:term|concept|class|category|taxon|node|item|type|group|entity|word|part|product|topic)"
-NAME = "(?:(?:pref|preferred|scientific|sci|latin|canonical|full|display) ?)?(?:name|label|title|term)(?: en)?"
-ID = "(?:id|identifier|code|key|iri|uri|curie|(?<= )(?:number|no))"
-COMMON = "(?:com|common|vernacular|english) ?name"
-ABOVE = (
-    "(?:parent|broader|hypernym|super ?(?:class|category|type|ordinate)|is ?a"
-    "|(?:is ?a? )?(?:kind|child|(?:sub ?)?(?:type|class|category)) ?of)"
-)
-BELOW = "(?:child|narrower|hyponym|sub ?(?:class|type|ordinate))"
-ROLES = {
-    "parent_ids": f"(?:{ABOVE} ?(?:{THING}|name usage|(?<= )[a-z]+ )? ?{ID}|{ID} {ABOVE})(?: ?\\d+)?",
-    "parents": f"(?:has )?{ABOVE} ?(?:{THING}|name usage)? ?(?:{NAME})?(?: ?\\d+)?",
-    "ids": f"(?:{BELOW}|{THING}|unique)? ?{ID}",
-    "children": f"{BELOW} ?{THING}? ?(?:{NAME})?",
-    "names": f"{THING}? ?{NAME}",
-    "things": THING,
-    "synonyms": "(?:synonym|aliase?|alt(?:ernative)? ?(?:label|name))(?: ?\\d+)?",
-    "common_names": f"(?:primary |species )?{COMMON}",
-    "obsolete": "(?:is )?(?:obsolete|deprecated)",
-    "descriptions": "description",
-    "notes": "note|comment|remark|definition|count|source|rank|level|status|date|author|no|number",
-}
-LEVEL = re.compile(f"(?:{THING} ?)?(?:level|lvl|l|tier|rank|depth|cat|{THING}) ?(\\d\\d?)(?: {THING})?(?: {NAME})?")
-RANK = re.compile(
-    f"(?:(?:main|top|product|item) )?((?:(?:super|sub|infra|parv) ?)*)([a-z]+) ?(\\d?)(?: {NAME}| {COMMON})?"
-)
-
-
 @dataclass
 class Columns:
-    """Their places. There are either parents or ranks."""
+    """The index of the column or columns for each role. A table has either parents or ranks."""
 
     ranks: dict[int, str] = field(default_factory=dict)
-    """The widest first."""
+    """From a column's index to its rank, the widest first."""
     name: int | None = None
     id: int | None = None
     parents: list[int] = field(default_factory=list)
@@ -156,7 +161,8 @@ class Columns:
 
 
 def heading(cell: str) -> str:
-    """
+    """A header cell, normalised: lower case, singular, and without a namespace or a remark in brackets.
+
     >>> [heading(cell) for cell in ("skos:prefLabel", "PARENT_ID", "Sub-Categories", "Parent (optional)", "Classes")]
     ['pref label', 'parent id', 'sub category', 'parent', 'class']
     >>> heading("Family (English)")
@@ -167,11 +173,11 @@ def heading(cell: str) -> str:
     text = " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower()))
     if not text.endswith(("species", "series", "genus", "class")):
         text = re.sub("(?<=class)es$|s$", "", re.sub("ies$", "y", text))
-    return SAME.get(text, text)
+    return HEADING_ALIASES.get(text, text)
 
 
 def columns_of(header: list[str]) -> Columns | None:
-    """None where these cells are no header of either shape."""
+    """The columns' roles, or None if the cells are the header of neither a parent table nor a rank table."""
     headings = {place: text for place, cell in enumerate(header) if (text := heading(cell))}
     roles: dict[str, list[int]] = defaultdict(list)
     for place, text in headings.items():
@@ -186,7 +192,7 @@ def columns_of(header: list[str]) -> Columns | None:
         # Beside an id and a name, "subtypes" lists the term's own children.
         own = roles["names"] + roles["children"] if roles["ids"] else roles["children"] + roles["names"]
         names = [*own, *roles["things"], *unknown, *roles["common_names"]]
-        ids = roles["ids"] or _as_its_parent(headings, roles["parent_ids"])
+        ids = roles["ids"] or _ids_named_like_parent_ids(headings, roles["parent_ids"])
         names += [place for place in roles["other"] if re.fullmatch(f".+ {NAME}", headings[place])]
         name, id = next((place for place in names if place not in ids), None), next(iter(ids), None)
         if name is None and id is None:
@@ -201,16 +207,17 @@ def columns_of(header: list[str]) -> Columns | None:
     return Columns(ranks, synonyms=[place for place in synonyms if place not in ranks]) if len(ranks) > 1 else None
 
 
-def _as_its_parent(headings: dict[int, str], parent_ids: list[int]) -> list[int]:
+def _ids_named_like_parent_ids(headings: dict[int, str], parent_ids: list[int]) -> list[int]:
     """The column "dept id" holds the ids if another is headed "parent dept id"."""
-    own = {re.sub(f"^{ABOVE} ", "", headings[place]) for place in parent_ids}
+    own = {re.sub(f"^{PARENT} ", "", headings[place]) for place in parent_ids}
     return [place for place, text in headings.items() if text in own and place not in parent_ids]
 
 
 def _ranks(headings: dict[int, str]) -> dict[int, str]:
-    """The widest first. Of two columns for one rank, such as "family" and "family name", the first counts.
+    """The columns of ranks, the widest first.
 
-    Common names come last, since several terms may share one.
+    Of two columns for one rank, such as "family" and "family name", the first is used. Columns of common names are
+    considered last, since several terms may share a common name.
     """
     levels: dict[int, int] = {}
     ranks: dict[tuple[str, str, str], int] = {}

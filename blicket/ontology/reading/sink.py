@@ -1,4 +1,4 @@
-"""What a reader makes of a file. Its statements go into a list, since indexing them would take longer than parsing."""
+"""Collecting the triples that a reader parses. They go into a list, since indexing takes longer than parsing."""
 
 import re
 from collections import Counter
@@ -24,17 +24,19 @@ TYPE, CLASS, LABEL, SYNONYM, KIND_OF = RDF.type, OWL.Class, RDFS.label, SKOS.alt
 
 @dataclass(frozen=True)
 class Source:
+    """A parsed file."""
+
     name: str
     """The file's URI. A later file of this name is a revision of it."""
     format: str
     triples: list[Triple]
-    """In the file's order, in which one may stand twice. Literals are text or truth values."""
+    """In the file's order, with any duplicates. Every literal is a text or a boolean."""
     left_out: Counter[str] = field(default_factory=Counter)
     """How often each thing was skipped, by a phrase that says what and why."""
 
 
 class Sink(Graph):
-    """As much of a graph as rdflib's parsers write to."""
+    """A stand-in for an rdflib graph, with only the methods that its parsers call."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -53,10 +55,10 @@ class Sink(Graph):
         pass
 
     def iri(self, text: str) -> URIRef:
-        """One object for each IRI, which saves memory and comparisons. What no IRI may hold is percent-encoded."""
+        """The interned node for an IRI, which saves memory and comparisons. Illegal characters are percent-encoded."""
         if (known := self._iris.get(text)) is None:
             self._characters += len(text)
-            if self._characters > MAX_BYTES:  # a long prefix is repeated in each name
+            if self._characters > MAX_BYTES:  # a small file can expand a long prefix in every name
                 self.refuse(f"has IRIs of more than {MAX_BYTES // 2**20} MB in all, the limit for an ontology")
             known = self._iris[text] = URIRef(NOT_IN_IRIS.sub(_encoded, text))
         return known
@@ -68,6 +70,7 @@ class Sink(Graph):
         self.stated.extend((iri, SYNONYM, literal(synonym, language)) for synonym in synonyms)
 
     def refuse(self, predicate: str) -> NoReturn:
+        """Raise an error that is the file's path followed by `predicate`, such as "is empty"."""
         raise BlicketError(f"{self.path} {predicate}.") from None
 
     def syntax_error(self, format: str, line: int, cause: object) -> NoReturn:
@@ -79,7 +82,7 @@ def brief(text: object) -> str:
 
 
 def literal(text: str, language: str | None = None, datatype: str | None = None) -> Literal:
-    """Text, or a truth value. rdflib would warn of each odd date, and write out the decimal 1e999999999 in full.
+    """A text or a boolean. Other datatypes stay text: rdflib would warn of odd dates, and expand 1e999999999.
 
     >>> literal("colour", "en_GB").language
     'en-GB'

@@ -1,4 +1,4 @@
-"""CSV as an ontology, in two shapes.
+"""Reading a CSV file as an ontology.
 
 In a parent table, each row names a term and its parent, by name or by id. A rank table has a column for each rank, and
 each row is a path from the top.
@@ -19,7 +19,7 @@ from blicket.ontology.namespace import BLICKET
 from blicket.ontology.reading.sheet import Columns, Row, Sheet, columns_of, heading, read_paths, read_sheet
 from blicket.ontology.reading.sink import KIND_OF, Sink
 
-NOTHING = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(none)", "(blank)", "\\n"}
+EMPTY_CELLS = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(none)", "(blank)", "\\n"}
 IRI = re.compile(r"(?:https?://|urn:)\S+")
 
 FOOTER = re.compile(r"(?i)(?:grand )?totals?:?(?: [\d.,]+)*|(?:source|note)s?: .*|```")
@@ -44,12 +44,12 @@ class Term:
     is_obsolete: bool = False
 
 
-def is_nothing(cell: str) -> bool:
-    return cell.lower() in NOTHING
+def is_empty(cell: str) -> bool:
+    return cell.lower() in EMPTY_CELLS
 
 
-def loosely(name: str) -> str:
-    """What spellings of one name share. Signs count, unlike in `fold`: the grades A and A- are two.
+def name_key(name: str) -> str:
+    """A name without its case or a final full stop. Unlike in `fold`, signs count: the grades A and A- differ.
 
     >>> loosely("Corvus SP.")
     'corvus sp'
@@ -59,11 +59,12 @@ def loosely(name: str) -> str:
 
 def synonyms_in(cells: list[str], places: list[int]) -> list[str]:
     parts = (part.strip() for place in places for part in re.split("[|;]", cells[place]))
-    return [part for part in parts if not is_nothing(part)]
+    return [part for part in parts if not is_empty(part)]
 
 
-def minted(kind: str, parts: Iterable[str]) -> str:
-    """
+def mint_iri(kind: str, parts: Iterable[str]) -> str:
+    """An IRI in Blicket's namespace.
+
     >>> minted("term", ["cats & dogs", "a/b"])
     'urn:blicket:term:cats%20%26%20dogs/a%2Fb'
     """
@@ -71,8 +72,9 @@ def minted(kind: str, parts: Iterable[str]) -> str:
 
 
 def add_terms(terms: list[Term], key: Callable[[Term, int], tuple[str, ...]], sink: Sink) -> None:
-    """A term without an IRI gets the first of its keys that no other shares, so that moving it does not change it.
+    """Give each term an IRI if it has none, and add its triples to the sink.
 
+    The IRI is made from the term's first key that no other term shares, so it survives moving the term in the table.
     `key(term, attempt)` must tell any two terms apart at some attempt.
     """
     for term in terms:
@@ -81,10 +83,10 @@ def add_terms(terms: list[Term], key: Callable[[Term, int], tuple[str, ...]], si
     for attempt in count():
         if not (keys := {term: key(term, attempt) for term in terms if not term.iri}):
             break
-        claims = Counter(keys.values())
+        counts = Counter(keys.values())
         for term, parts in keys.items():
-            if claims[parts] == 1:
-                term.iri = minted("term", parts)
+            if counts[parts] == 1:
+                term.iri = mint_iri("term", parts)
     for term in terms:
         iri = sink.iri(term.iri)
         sink.add_class(iri, term.name, dict.fromkeys(term.synonyms))
@@ -121,7 +123,7 @@ def read_table(text: str, sink: Sink) -> None:
 
 
 def _columns(sheet: Sheet) -> Columns | None:
-    """Where "family" holds codes and "family title" their names, the second is the rank."""
+    """The columns' roles. If "family" holds codes and "family title" their names, the second is used as the rank."""
     if (columns := columns_of(sheet.header)) is None:
         return None
     coded = [place for place in columns.ranks if all(re.fullmatch(r"[\d.]*", cells[place]) for _, cells in sheet.rows)]
@@ -132,7 +134,7 @@ def _columns(sheet: Sheet) -> Columns | None:
 def read_parents(rows: list[Row], columns: Columns, sink: Sink) -> None:
     _refuse_merged_cells(rows, columns, sink)
     _refuse_unknown_ids(rows, columns, sink)
-    terms = _Terms(sink)
+    terms = _TermIndex(sink)
     children = [terms.of_row(row, columns) for row in rows]
     id_places, name_places = columns.parent_ids, columns.parents
     if columns.id is None:
@@ -144,58 +146,61 @@ def read_parents(rows: list[Row], columns: Columns, sink: Sink) -> None:
             child.parents += parents
             child.synonyms += synonyms_in(cells, columns.synonyms)
             child.is_obsolete |= any(cells[place].lower() in YES for place in columns.obsolete)
-    if not terms.are_ids_used:  # they may be the numbers of the rows, which shift when one is put in
-        for term, *namesakes in terms.by_any_case.values():
-            if not namesakes and term.iri.startswith(minted("table", [])):
+    if not terms.are_ids_used:  # the ids may be row numbers, which shift when a row is inserted
+        for term, *namesakes in terms.by_key.values():
+            if not namesakes and term.iri.startswith(mint_iri("table", [])):
                 term.iri = ""
-    add_terms(terms.all, lambda term, attempt: (term.name if attempt else loosely(term.name),), sink)
+    add_terms(terms.all, lambda term, attempt: (term.name if attempt else name_key(term.name),), sink)
 
 
 def _refuse_merged_cells(rows: list[Row], columns: Columns, sink: Sink) -> None:
-    """Where parents lead and none is repeated, an empty cell may stand for the one above as well as for no parent."""
+    """Refuse an ambiguous empty parent cell.
+
+    If the parent column comes first and never repeats a value, an empty cell may be a merged one, or mean no parent.
+    """
     if columns.name is None or not columns.parents or columns.parents[0] > columns.name or columns.parent_ids:
         return
     parents = [cells[columns.parents[0]] for _, cells in rows]
     if columns.id is not None or any(above and above == below for above, below in pairwise(parents)):
         return
-    named = {loosely(parent) for parent in parents}
+    named = {name_key(parent) for parent in parents}
     for (above, parent), (line, cells) in zip(pairwise(parents), rows[1:], strict=True):
-        if above and not parent and loosely(cells[columns.name]) not in named:
+        if above and not parent and name_key(cells[columns.name]) not in named:
             sink.refuse(
                 f'has no parent in line {line}, which may mean "{above}" again or none. Write the parent, or "-"'
             )
 
 
 def _refuse_unknown_ids(rows: list[Row], columns: Columns, sink: Sink) -> None:
-    """Parents that are given by number would otherwise become terms called 1 and 2."""
+    """Refuse numeric parents if there is no id column, since they would become terms called 1 and 2."""
     if columns.id is None and columns.name is not None:
         parents = {cells[place] for _, cells in rows for place in (columns.parents or columns.parent_ids)} - NO_ID
-        parents = {parent for parent in parents if not is_nothing(parent)}
+        parents = {parent for parent in parents if not is_empty(parent)}
         names = [cells[columns.name] for _, cells in rows]
         if parents and all(re.fullmatch(r"\d+(\.0)?", cell) for cell in parents) and not any(map(str.isdigit, names)):
             sink.refuse('gives parents by number, but no column is known to hold those numbers. Head that one "id"')
 
 
-class _Terms:
+class _TermIndex:
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
         self.all: list[Term] = []
         self.by_id: dict[str, Term] = {}
         self.are_ids_used = False
         self.by_name: dict[str, list[Term]] = defaultdict(list)
-        self.by_any_case: dict[str, list[Term]] = defaultdict(list)
+        self.by_key: dict[str, list[Term]] = defaultdict(list)
 
     def of_row(self, row: Row, columns: Columns) -> Term | None:
         id, name = ("" if place is None else row.cells[place] for place in (columns.id, columns.name))
         if not id:
             return (self._only(self.by_name.get(name), name, row.line) or self._new(name)) if name else None
         term = self.by_id.get(id) or self._new(name or id, id)
-        if name and loosely(name) != loosely(term.name):
+        if name and name_key(name) != name_key(term.name):
             self.sink.refuse(f'gives the id "{id}" to "{term.name}", and in line {row.line} to "{name}". Change one')
         return term
 
     def parents(self, id: str, name: str, line: int) -> list[Term]:
-        """A column that is just headed "parent" comes as `name`, though it may hold ids."""
+        """The terms that a row's parent cells refer to. A column headed "parent" comes as `name`, even with ids."""
         cell = id or name
         if not cell:
             return []
@@ -204,14 +209,14 @@ class _Terms:
         listed = [self._known(part.strip(), line) for part in re.split("[|;,]", cell) if part.strip()]
         if all(listed):
             return [term for term in listed if term]
-        if id and not is_nothing(id) and id not in NO_ID and not is_nothing(name):
+        if id and not is_empty(id) and id not in NO_ID and not is_empty(name):
             return [self._new(name, id)]
         parts = map(str.strip, re.split(r"\||[,;] *(?=https?://)", cell))
-        found = [self._known(part, line) or self._stranger(part, bool(id)) for part in parts]
+        found = [self._known(part, line) or self._unlisted_parent(part, bool(id)) for part in parts]
         return [term for term in found if term]
 
-    def _stranger(self, cell: str, is_id: bool) -> Term | None:
-        if is_nothing(cell) or cell in NO_ID:
+    def _unlisted_parent(self, cell: str, is_id: bool) -> Term | None:
+        if is_empty(cell) or cell in NO_ID:
             return None
         if (is_id or (self.by_id and re.fullmatch(r"\S*\d\S*", cell))) and not IRI.fullmatch(cell):
             self.sink.left_out["links to a parent whose id no row has"] += 1
@@ -219,9 +224,7 @@ class _Terms:
         return self._new(cell)
 
     def _known(self, cell: str, line: int) -> Term | None:
-        return self._with_id(cell) or self._only(
-            self.by_name.get(cell) or self.by_any_case.get(loosely(cell)), cell, line
-        )
+        return self._with_id(cell) or self._only(self.by_name.get(cell) or self.by_key.get(name_key(cell)), cell, line)
 
     def _with_id(self, id: str) -> Term | None:
         term = self.by_id.get(id)
@@ -237,12 +240,12 @@ class _Terms:
 
     def _new(self, name: str, id: str = "") -> Term:
         term = Term(name)
-        if id:  # every table counts from 1, so an id holds only with the file's name
-            term.iri = id if IRI.fullmatch(id) else minted("table", [self.sink.path.stem.casefold(), id])
+        if id:  # ids are unique only within a table, so the IRI includes the file's name
+            term.iri = id if IRI.fullmatch(id) else mint_iri("table", [self.sink.path.stem.casefold(), id])
             self.by_id[id] = term
         self.all.append(term)
         self.by_name[name].append(term)
-        self.by_any_case[loosely(name)].append(term)
+        self.by_key[name_key(name)].append(term)
         return term
 
 
@@ -256,10 +259,10 @@ def read_ranks(rows: list[Row], columns: Columns, sink: Sink) -> None:
     reached: list[Term | None] = [None] * len(rows)
     epithets, genera = set(), set()
     for depth, place in enumerate(places):
-        named = {row: path[depth] for row, path in enumerate(paths) if not is_nothing(path[depth])}
-        closer = _closer_parents((loosely(name), reached[row]) for row, name in named.items())
+        named = {row: path[depth] for row, path in enumerate(paths) if not is_empty(path[depth])}
+        closer = _closer_parents((name_key(name), reached[row]) for row, name in named.items())
         for row, name in named.items():
-            parent = closer.get((loosely(name), reached[row]), reached[row])
+            parent = closer.get((name_key(name), reached[row]), reached[row])
             if parent is None and depth and not paths[row][0] and row and any(paths[row - 1][:depth]):
                 sink.refuse(
                     f'has nothing above "{name}" in line {rows[row].line}, which may mean no parent or that of the row '
@@ -268,8 +271,8 @@ def read_ranks(rows: list[Row], columns: Columns, sink: Sink) -> None:
             if parent and parent.name == name:  # a short branch that is padded to the last column
                 reached[row] = parent
                 continue
-            if (term := terms.get((parent, loosely(name)))) is None:
-                term = terms[parent, loosely(name)] = Term(name, parents=[parent] if parent else [])
+            if (term := terms.get((parent, name_key(name)))) is None:
+                term = terms[parent, name_key(name)] = Term(name, parents=[parent] if parent else [])
                 if columns.ranks[place] in ("genus", "subgenus"):
                     genera.add(term)
                 elif columns.ranks[place] == "species" and parent and parent in genera and EPITHET.fullmatch(name):
@@ -281,13 +284,13 @@ def read_ranks(rows: list[Row], columns: Columns, sink: Sink) -> None:
             last.synonyms += synonyms_in(cells, columns.synonyms)
 
     def key(term: Term, attempt: int) -> tuple[str, ...]:
-        return tuple(loosely(step.name) for step in islice(_lineage(term), 1 + attempt + (term in epithets)))[::-1]
+        return tuple(name_key(step.name) for step in islice(_lineage(term), 1 + attempt + (term in epithets)))[::-1]
 
     add_terms(list(terms.values()), key, sink)
 
 
 def _holds_names(rows: list[Row], place: int, rank: str, sink: Sink) -> bool:
-    """A column "order" may be for sorting."""
+    """Whether a rank's column holds names. It may be empty, and a column "order" may hold sort keys."""
     filled = [cells[place] for _, cells in rows if cells[place]]
     if rank == "order" and filled and all(cell.isdigit() for cell in filled):
         sink.left_out['cells under "order", which hold numbers and no names'] += len(filled)
@@ -303,7 +306,7 @@ def _fill_down(paths: list[list[str]]) -> None:
 
 
 def _closer_parents(links: Iterable[tuple[str, Term | None]]) -> dict[tuple[str, Term | None], Term]:
-    """A row that skips ranks above a name means the term of the rows that fill them in, if those agree."""
+    """For a name whose row skips ranks, the nearer parent that other rows give it, if they agree on one."""
     parents: dict[str, set[Term | None]] = defaultdict(set)
     for name, parent in links:
         parents[name].add(parent)
@@ -314,8 +317,8 @@ def _closer_parents(links: Iterable[tuple[str, Term | None]]) -> dict[tuple[str,
             for ancestor in stated.intersection([*_lineage(parent), None][1:]):
                 below[ancestor].append(parent)
         for ancestor, candidates in below.items():
-            closest, *rivals = (term for term in candidates if term not in below)
-            if not rivals:
+            closest, *others = (term for term in candidates if term not in below)
+            if not others:
                 closer[name, ancestor] = closest
     return closer
 

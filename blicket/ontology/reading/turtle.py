@@ -1,4 +1,4 @@
-"""Turtle and N-Triples, by rdflib's parsers."""
+"""Reading Turtle and N-Triples with rdflib's parsers."""
 
 import re
 from collections.abc import MutableSequence
@@ -23,13 +23,13 @@ def read_turtle(text: str, sink: Sink) -> None:
         return
     except BlicketError:
         raise
-    except BadSyntax as error:  # its own count of lines goes up again whenever the parser backs up
+    except BadSyntax as error:  # its line number is wrong, since backtracking counts lines twice
         place, cause = error._i, error._why
     except RecursionError:
         place, cause = parser.startOfLine, f"its brackets are nested too deeply (the limit is {MAX_DEPTH} levels)"
     except (IndexError, AssertionError):
         place, cause = parser.startOfLine, "it ends in the middle of a statement"
-    except Exception as error:  # rdflib meets other faults, such as a variable, with whatever error comes about
+    except Exception as error:  # for other mistakes, such as a variable, rdflib may raise anything
         place, cause = parser.startOfLine, str(error) if isinstance(error, ValueError) else "it cannot be read"
     sink.syntax_error("Turtle", text.rstrip().count("\n", 0, place) + 1, cause)
 
@@ -65,7 +65,7 @@ class _Turtle(SinkParser):
     depth = 0
 
     def item(self, argstr: str, i: int, res: MutableSequence[Any]) -> int:
-        """Most items are plain names, which rdflib reads letter by letter after trying all else."""
+        """A fast path for plain names. Most items are such, and rdflib tries them last and letter by letter."""
         if (name := PLAIN_NAME.match(argstr, i)) and (start := name[1] or self._bindings.get(name[2])):
             res.append(self._store.graph.iri(str(start) + (name[3] or "")))
             return name.end()

@@ -10,7 +10,7 @@ from blicket.ontology.namespace import BLICKET, PART_OF
 from blicket.ontology.reading.loading import NOUNS
 from blicket.ontology.reading.sink import KIND_OF, Sink
 
-# A synset is known by its place in the file, which differs from one edition to the next.
+# A synset's id is its offset in the file, which differs between editions, so each edition has its own namespace.
 NAMESPACES = {
     "2.0": "http://wordnet-rdf.princeton.edu/pwn20/",
     "3.0": "http://wordnet-rdf.princeton.edu/pwn30/",
@@ -22,7 +22,7 @@ SYNSET = re.compile(r"(\d{8}) \d\d ([nvasr]) ([0-9a-fA-F]{2}) ([^|]*)")
 
 
 def nouns_in(path: Path) -> Path:
-    """The file that is meant, if `path` is a folder."""
+    """WordNet's file of nouns if `path` is a folder, or else `path` itself."""
     if not os.path.isdir(path):  # noqa: PTH112 (it raises nothing, and reading will say what is wrong)
         return path
     for nouns in (path / NOUNS, path / "dict" / NOUNS):

@@ -35,8 +35,10 @@ class Label:
 
 @dataclass(frozen=True)
 class Shown:
+    """A stored example or counter-example."""
+
     number: int
-    """What `forget` takes."""
+    """The number by which `forget` knows it."""
     holds: bool
     """False for a counter-example."""
     time: str
@@ -91,7 +93,7 @@ def details(knowledge: KnowledgeBase, concept: int) -> ConceptDetails:
 
 
 def _relatives(knowledge: KnowledgeBase, concept: int, sql: str) -> tuple[list[Any], int]:
-    """Those that were seen go first, since a class may have thousands of others."""
+    """The first relatives, and their total number. Those with embeddings go first, since there may be thousands."""
     distinct = f"WITH relative (id) AS ({sql}) SELECT DISTINCT id FROM relative"
     found = [other for (other,) in knowledge.database.optional_rows(distinct, concept)]
     seen = set(knowledge.database.column("SELECT concept FROM embedding")) if len(found) > MAX_RELATIVES else set()
@@ -100,7 +102,7 @@ def _relatives(knowledge: KnowledgeBase, concept: int, sql: str) -> tuple[list[A
 
 
 def _aligned(knowledge: KnowledgeBase, concept: int, which: str) -> tuple[list[Any], int]:
-    """An IRI that no import names stands for its own name."""
+    """Like `_relatives`, for alignments. An IRI that is not a known concept is shown as its own name."""
     ways = (
         f"SELECT {far} FROM term CROSS JOIN alignment ON {near} = iri WHERE concept = ?1 AND {which}"
         for near, far in (("subject", "object"), ("object", "subject"))

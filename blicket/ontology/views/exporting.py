@@ -34,11 +34,11 @@ class Export(Serializable):
     file: Path
     format: str
     concepts: int
-    """How many the file holds."""
+    """The number of concepts in the file."""
 
 
 def export(database: Database, file: Path, format: str | None) -> Export:
-    chosen = _chosen(file, format)
+    chosen = _choose_format(file, format)
     check_target(file)
     with snapshot(database) as knowledge:
         content = WRITERS[chosen](knowledge)
@@ -48,7 +48,7 @@ def export(database: Database, file: Path, format: str | None) -> Export:
     return Export(file, chosen, concepts)
 
 
-def _chosen(file: Path, format: str | None) -> str:
+def _choose_format(file: Path, format: str | None) -> str:
     wanted = file.suffix if format is None else str(format)
     for name, extensions in EXTENSIONS.items():
         if _letters(wanted) in map(_letters, (name, *extensions)):
@@ -63,17 +63,19 @@ def _letters(text: str) -> str:
 
 
 def turtle(graph: Graph, syntax: str = "turtle") -> str:
-    """With escapes for what a terminal would obey, or an editor would take for the end of a line."""
+    """The graph as text. Control characters and other unprintable ones are escaped, so that it is safe to display."""
     return re.sub("[^\n -~]", lambda found: _escaped(found[0]), graph.serialize(format=syntax))
 
 
 def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character
     code = ord(character)
-    return character if character.isprintable() else f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"
+    return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"
 
 
 def json_ld(graph: Graph) -> dict[str, object]:
-    """In an order of its own, so that two exports can be compared."""
+    """The graph as JSON-LD, with its nodes sorted so that two exports can be compared."""
     from rdflib.plugins.serializers.jsonld import from_rdf
 
     # An IRI such as "obo:1" would be read back as an abbreviation.
@@ -86,7 +88,7 @@ def json_ld(graph: Graph) -> dict[str, object]:
 
 
 def _xml(text: str) -> str:
-    """XML has no way to write most control characters, and a reader would drop a bare carriage return."""
+    """Escape the control characters that XML cannot hold, and carriage returns, which a reader would drop."""
     return NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], text).replace("\r", "&#13;")
 
 

@@ -1,4 +1,7 @@
-"""Finding and listing concepts, in a time that grows with what is found. Callers hold a transaction."""
+"""Browsing concepts: look-up by name, search, the flat list and the tree. Callers hold a transaction.
+
+Summaries are read only for the concepts that are found, so a short list is quick in a large knowledge base.
+"""
 
 import json
 from collections import defaultdict
@@ -15,8 +18,55 @@ from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, Concept, KnowledgeBa
 MAX_SEARCH_CHARACTERS = 1000
 
 
+@dataclass(frozen=True)
+class Branch(Serializable):
+    """One line of the tree."""
+
+    depth: int
+    concept: Concept
+    repeated: bool
+    """Whether it has another parent, under which its children are listed."""
+    hidden: int
+    """How many children lie past the depth that was asked for."""
+
+
+def look_up(knowledge: KnowledgeBase, name: str) -> int:
+    """The concept that a name or an id stands for."""
+    _check_name(name)
+    if word := knowledge.find(name):
+        return knowledge.concept(word.name)
+    if fold(name) in taught_relations(knowledge):
+        raise BlicketError(f'"{name}" is a taught relation, and no concept. `blicket concepts --taught` lists it.')
+    found = _with_iri_ending(knowledge, name)
+    advice = "`blicket concepts --search` lists what fits a part of a name."
+    if len(found) > 1:
+        raise BlicketError(f'{len(found)} IRIs end in "{name}". {advice}')
+    try:
+        return found[0] if found else knowledge.concept(knowledge.require(name))
+    except BlicketError as error:  # the word is unknown, and the error names the nearest ones
+        raise error.with_message(f"{error} {advice}") from None
+
+
+def listing(knowledge: KnowledgeBase, search: str | None = None, taught: bool = False) -> list[Concept]:
+    among = selected(knowledge, search, taught)
+    everything = "SELECT id FROM concept"
+    return [*summaries(knowledge, knowledge.database.column(everything) if among is None else among).values()]
+
+
+def selected(knowledge: KnowledgeBase, search: str | None, taught: bool) -> set[int] | None:
+    """The concepts that pass both filters, or None if there is no filter."""
+    found = None if search is None else _search(knowledge, search)
+    if not taught:
+        return found
+    named = knowledge.database.column(
+        "SELECT concept FROM event CROSS JOIN term ON term.event = event.id WHERE origin = 'taught'"
+    )
+    own = {*named, *knowledge.examples.taught(), *knowledge.examples.denied(), *knowledge.defined()}
+    return own if found is None else own & found
+
+
 def summaries(knowledge: KnowledgeBase, among: Collection[int]) -> dict[int, Concept]:
-    """By name."""
+    """A `Concept` for each of these numbers, in the order of their names."""
     rows, chosen = knowledge.database.rows, json.dumps([*among])
     parents = defaultdict(list)
     for child, _, name in rows(
@@ -38,85 +88,21 @@ def summaries(knowledge: KnowledgeBase, among: Collection[int]) -> dict[int, Con
     }
 
 
-def listing(knowledge: KnowledgeBase, search: str | None = None, taught: bool = False) -> list[Concept]:
-    among = selected(knowledge, search, taught)
-    everything = "SELECT id FROM concept"
-    return [*summaries(knowledge, knowledge.database.column(everything) if among is None else among).values()]
-
-
-def selected(knowledge: KnowledgeBase, search: str | None, taught: bool) -> set[int] | None:
-    """None stands for all."""
-    found = None if search is None else _searched(knowledge, search)
-    if not taught:
-        return found
-    named = knowledge.database.column(
-        "SELECT concept FROM event CROSS JOIN term ON term.event = event.id WHERE origin = 'taught'"
-    )
-    own = {*named, *knowledge.examples.taught(), *knowledge.examples.denied(), *knowledge.defined()}
-    return own if found is None else own & found
-
-
-def _searched(knowledge: KnowledgeBase, text: str) -> set[int]:
-    """Those with a label that holds all the words, and those that the text names in any other way."""
-    _check(text)
-    words = fold(text).split()
-    holds_all = " AND ".join(["TRUE", *["instr(key, ?)"] * len(words)])
-    labelled = knowledge.database.column(f"SELECT concept FROM label WHERE {holds_all}", *words)
-    named = [knowledge.concept(word.name) for word in knowledge.matches(text)]
-    return {*labelled, *named, *_identified(knowledge, text)}
-
-
-def _identified(knowledge: KnowledgeBase, text: str) -> list[int]:
-    """By an IRI's last part, which for an id such as GO:0008150 is GO_0008150."""
-    sql = "SELECT DISTINCT concept FROM term WHERE substr(iri, -1 - length(?1)) IN ('/' || ?1, '#' || ?1)"
-    return knowledge.database.column(sql, text.strip().replace(":", "_"))
-
-
-def look_up(knowledge: KnowledgeBase, name: str) -> int:
-    _check(name)
-    if word := knowledge.find(name):
-        return knowledge.concept(word.name)
-    if fold(name) in taught_relations(knowledge):
-        raise BlicketError(f'"{name}" is a taught relation, and no concept. `blicket concepts --taught` lists it.')
-    found = _identified(knowledge, name)
-    advice = "`blicket concepts --search` lists what fits a part of a name."
-    if len(found) > 1:
-        raise BlicketError(f'{len(found)} IRIs end in "{name}". {advice}')
-    try:
-        return found[0] if found else knowledge.concept(knowledge.require(name))
-    except BlicketError as error:  # the word is unknown, and the error names the nearest ones
-        raise error.with_message(f"{error} {advice}") from None
-
-
-def _check(text: str) -> None:
-    if not isinstance(text, str) or len(text) > MAX_SEARCH_CHARACTERS:
-        raise BlicketError(f"A name is a text of at most {MAX_SEARCH_CHARACTERS:,} characters.")
-    if text.encode(errors="ignore").decode() != text:
-        raise BlicketError(f"{text!a} is not valid text. Check the terminal's encoding.")
-
-
 def taught_relations(knowledge: KnowledgeBase) -> dict[str, int]:
+    """Each taught relation, with its number of stored pairs."""
     return dict(knowledge.database.optional_rows("SELECT relation, count(*) FROM pair GROUP BY 1 ORDER BY 1"))
 
 
-@dataclass(frozen=True)
-class Branch(Serializable):
-    depth: int
-    concept: Concept
-    repeated: bool
-    """Whether it has another parent, under which its children are listed."""
-    hidden: int
-    """How many children lie past the depth that was asked for."""
-
-
 def tree(knowledge: KnowledgeBase, root: int | None, depth: int | None, among: set[int] | None) -> list[Branch]:
-    """With `among`, only the ways to those concepts."""
+    """The hierarchy in display order. With `among`, only the paths that lead to those concepts."""
     if depth is not None and (not isinstance(depth, int) or depth < 0):
         raise BlicketError(f"The depth is a whole number from 0, not {depth!r}.")
     kept = None if among is None else _with_ancestors(knowledge, among)
-    tops = f"SELECT id FROM concept WHERE NOT EXISTS (SELECT 1 FROM fact WHERE subject = id AND {IS_KIND_OR_VALUE})"
-    roots = [c for c in (knowledge.database.column(tops) if root is None else [root]) if kept is None or c in kept]
-    levels, children = _descend(knowledge, roots, depth, kept)
+    roots_sql = (
+        f"SELECT id FROM concept WHERE NOT EXISTS (SELECT 1 FROM fact WHERE subject = id AND {IS_KIND_OR_VALUE})"
+    )
+    roots = [c for c in (knowledge.database.column(roots_sql) if root is None else [root]) if kept is None or c in kept]
+    levels, children = _breadth_first(knowledge, roots, depth, kept)
     concepts = summaries(knowledge, levels)
     order = {concept: place for place, concept in enumerate(concepts)}
 
@@ -124,7 +110,7 @@ def tree(knowledge: KnowledgeBase, root: int | None, depth: int | None, among: s
     pending = [(0, concept) for concept in sorted(roots, key=order.__getitem__, reverse=True)]
     while pending:
         level, concept = pending.pop()
-        # Children go where their parent is highest, so that a depth cuts off nothing that is within it.
+        # Children are listed under the shallowest occurrence of their parent, so the depth limit hides the least.
         is_expanded = level == levels[concept] and concept not in listed
         hidden = len(children[concept]) if is_expanded and level == depth else 0
         branches.append(Branch(level, concepts[concept], not is_expanded, hidden))
@@ -135,7 +121,30 @@ def tree(knowledge: KnowledgeBase, root: int | None, depth: int | None, among: s
     return branches
 
 
-def _descend(
+def _search(knowledge: KnowledgeBase, text: str) -> set[int]:
+    """The concepts with a label that contains all the words, and those that the text names by spelling or IRI."""
+    _check_name(text)
+    words = fold(text).split()
+    holds_all = " AND ".join(["TRUE", *["instr(key, ?)"] * len(words)])
+    labelled = knowledge.database.column(f"SELECT concept FROM label WHERE {holds_all}", *words)
+    named = [knowledge.concept(word.name) for word in knowledge.matches(text)]
+    return {*labelled, *named, *_with_iri_ending(knowledge, text)}
+
+
+def _with_iri_ending(knowledge: KnowledgeBase, text: str) -> list[int]:
+    """The concepts whose IRI ends in the text. An id such as GO:0008150 matches GO_0008150."""
+    sql = "SELECT DISTINCT concept FROM term WHERE substr(iri, -1 - length(?1)) IN ('/' || ?1, '#' || ?1)"
+    return knowledge.database.column(sql, text.strip().replace(":", "_"))
+
+
+def _check_name(text: str) -> None:
+    if not isinstance(text, str) or len(text) > MAX_SEARCH_CHARACTERS:
+        raise BlicketError(f"A name is a text of at most {MAX_SEARCH_CHARACTERS:,} characters.")
+    if text.encode(errors="ignore").decode() != text:
+        raise BlicketError(f"{text!a} is not valid text. Check the terminal's encoding.")
+
+
+def _breadth_first(
     knowledge: KnowledgeBase, roots: list[int], depth: int | None, kept: set[int] | None
 ) -> tuple[dict[int, int], dict[int, list[int]]]:
     """The least depth of each concept within reach, and its children."""

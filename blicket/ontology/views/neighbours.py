@@ -1,4 +1,4 @@
-"""Which concepts look most like one, by a cosine of their embeddings. The learners' own code would need torch."""
+"""The nearest neighbours of a concept, by cosine similarity. It uses numpy, since the learners' code needs torch."""
 
 import numpy as np
 import safetensors.numpy
@@ -9,7 +9,7 @@ CALIBRATED = ("graph", "attribute")  # the learners whose boxes end with a scale
 
 
 def nearest(knowledge: KnowledgeBase, concept: int) -> list[tuple[int, float]]:
-    """Two words are as near as their nearest embeddings. The nearest go first."""
+    """(concept, similarity), the most similar first. Two words are as similar as their closest embeddings."""
     embeddings = knowledge.all_embeddings()
     owners, table = np.array([row.concept for row in embeddings]), np.stack([row.vector for row in embeddings])
     similarities = _similarities(knowledge, table, owners == concept).max(0)
@@ -24,7 +24,7 @@ def _similarities(knowledge: KnowledgeBase, table: np.ndarray, own: np.ndarray) 
     """[own embeddings, all embeddings]"""
     settings = knowledge.settings()
     if settings["learner"] == "forms":
-        return _of_forms(table, own, safetensors.numpy.load(knowledge.heads())["projection.views"])
+        return _form_similarities(table, own, safetensors.numpy.load(knowledge.heads())["projection.views"])
     if settings["learner"] in CALIBRATED:
         table = table[:, :-2]
     centres = np.split(table, 2, axis=1)[0] if settings["measure"] == "box" else table
@@ -34,12 +34,12 @@ def _similarities(knowledge: KnowledgeBase, table: np.ndarray, own: np.ndarray) 
     return cosines
 
 
-def _of_forms(table: np.ndarray, own: np.ndarray, views: np.ndarray) -> np.ndarray:
-    """The cosines in each view, weighted by how much both forms care about it, as in `compare_forms`."""
+def _form_similarities(table: np.ndarray, own: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """The mean of the cosines in each view, weighted by the product of the two gains, as in `compare_forms`."""
     means, gains, _ = np.split(table, np.cumsum(views.shape), axis=1)
     cosines = np.stack([_cosines(means[:, view > 0], own) for view in views.T], -1)
-    cares = gains[own, None] * gains
-    return (cosines * cares).sum(-1) / cares.sum(-1)
+    weights = gains[own, None] * gains
+    return (cosines * weights).sum(-1) / weights.sum(-1)
 
 
 def _cosines(vectors: np.ndarray, own: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def network(snapshot: KnowledgeBase) -> nx.MultiDiGraph:
 
 
 def graphml(graph: nx.MultiDiGraph) -> str:
-    """GraphML has no lists, and wants an id for each edge that no other has. Viewers show a node's `label`."""
+    """The graph as GraphML. Lists become JSON, edges get unique ids, and nodes get the `label` that viewers show."""
     flat = nx.MultiDiGraph()
     for iri, fields in graph.nodes.items():
         lists = {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items() if type(value) is list}

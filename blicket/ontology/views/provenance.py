@@ -1,4 +1,4 @@
-"""What was stated, shown and taught, each with the event that it came from. Callers hold a transaction."""
+"""Reading facts and examples together with the events that stored them. Callers hold a transaction."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -10,16 +10,16 @@ from blicket.ontology.hierarchy import ancestors_sql
 from blicket.ontology.history import BY_USER
 from blicket.ontology.knowledge import MAIN_NAME, KnowledgeBase, Relation
 
-MOST_FACTS = 16  # of each sort
+MAX_FACTS = 16  # of each sort
 
 EVENT = "event.origin, event.text, event.time"
 NAMES = ", ".join(f"(SELECT {MAIN_NAME} FROM concept WHERE id = {end})" for end in ("subject", "object"))
-ANCESTORS = ancestors_sql(most=MOST_FACTS)
+ANCESTORS = ancestors_sql(most=MAX_FACTS)
 FACTS_ABOVE = f"""{ANCESTORS} SELECT {NAMES}, relation, {EVENT} FROM ancestor CROSS JOIN fact ON subject = ancestor.id
-                  JOIN event ON event.id = event LIMIT {MOST_FACTS}"""
+                  JOIN event ON event.id = event LIMIT {MAX_FACTS}"""
 LINKS = f"""{ANCESTORS} SELECT {NAMES}, metaconcept, holds, {EVENT} FROM link JOIN event ON event.id = event
-            WHERE subject = ?2 OR object IN ancestor LIMIT {MOST_FACTS}"""
-# The facts on the paths from the kinds ?2 up to the word. A model's own are too many, and tell a user nothing.
+            WHERE subject = ?2 OR object IN ancestor LIMIT {MAX_FACTS}"""
+# The facts on the paths from the kinds ?2 up to the word. The model's own are left out: they are many and obvious.
 # With min(), SQLite takes the other columns from the row of the first event.
 FACTS_BELOW = f"""
     WITH RECURSIVE path (kind, hypernym) AS
@@ -28,14 +28,14 @@ FACTS_BELOW = f"""
     below (id) AS (VALUES (?1) UNION SELECT kind FROM below JOIN path ON hypernym = id)
     SELECT {NAMES}, relation, {EVENT} FROM path CROSS JOIN fact ON subject = kind AND +object = hypernym
     JOIN event ON event.id = event WHERE hypernym IN below
-    GROUP BY subject, object HAVING min(event) AND origin != 'bundled' LIMIT {MOST_FACTS}"""
+    GROUP BY subject, object HAVING min(event) AND origin != 'bundled' LIMIT {MAX_FACTS}"""
 
 Told = Sequence[str]
 """An event's origin, text and time."""
 
 
 class Provenance(NamedTuple):
-    """For explaining one word. Concepts come out as their main names, and long lists are cut short."""
+    """The queries that explain one word. Concepts are given by their main names, and long lists are truncated."""
 
     knowledge: KnowledgeBase
 
@@ -48,30 +48,34 @@ class Provenance(NamedTuple):
         return next(iter(self.knowledge.database.optional_rows(sql, concept)), None)
 
     def facts(self, concept: int, kinds: Sequence[int]) -> list[tuple[str, Relation, str, Told]]:
-        """Those that lead from `kinds` up to the concept, and then those above it."""
+        """The facts that lead from `kinds` up to the concept, and then the facts above it."""
         database = self.knowledge.database
         rows = database.rows(FACTS_BELOW, concept, json.dumps(kinds)) if kinds else []
         rows += database.rows(FACTS_ABOVE, json.dumps([concept]))
-        return [(subject, Relation(relation), other, told) for subject, other, relation, *told in rows]
+        return [(subject, Relation(relation), other, event) for subject, other, relation, *event in rows]
 
     def links(self, concept: int) -> list[tuple[str, str, str, bool, Told]]:
         """(subject, metaconcept, object, holds, event) for its own links, and those that it inherits."""
         rows = self.knowledge.database.optional_rows(LINKS, json.dumps([concept]), concept)
-        return [(subject, metaconcept, other, bool(holds), told) for subject, other, metaconcept, holds, *told in rows]
+        return [
+            (subject, metaconcept, other, bool(holds), event) for subject, other, metaconcept, holds, *event in rows
+        ]
 
     def crops(self, numbers: Sequence[int], holds: bool) -> list[tuple[bytes, str, Told]]:
         """(crop, picture's hash, event) for the examples, or the counter-examples, that have these numbers."""
         table = table_of(holds)
         sql = f"SELECT crop, picture_hash, {EVENT} FROM {table} JOIN event ON event.id = event WHERE {table}.id = ?"
         rows = (self.knowledge.database.rows(sql, number)[0] for number in numbers)
-        return [(crop, picture_hash, told) for crop, picture_hash, *told in rows]
+        return [(crop, picture_hash, event) for crop, picture_hash, *event in rows]
 
     def pairs(self, relation: str) -> list[tuple[Pair, str, Told]]:
         """(pair, picture's hash, event), the oldest first."""
         sql = f"""SELECT holds, subject, anchor, picture_hash, {EVENT} FROM pair JOIN event ON event.id = event
                   WHERE relation = ? ORDER BY pair.id"""
         rows = self.knowledge.database.rows(sql, relation)
-        return [(Pair.stored(holds, one, other), picture_hash, told) for holds, one, other, picture_hash, *told in rows]
+        return [
+            (Pair.stored(holds, one, other), picture_hash, event) for holds, one, other, picture_hash, *event in rows
+        ]
 
 
 class Taught(NamedTuple):

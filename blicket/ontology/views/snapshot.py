@@ -1,4 +1,4 @@
-"""A private copy of a knowledge base, for work that takes long."""
+"""A private copy of a knowledge base, so that a long read does not block writers."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,7 +9,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 
 @contextmanager
 def snapshot(original: Database) -> Iterator[KnowledgeBase]:
-    """In memory, in today's format, and within a transaction. Writers wait only while the pages are copied."""
+    """An in-memory copy in the current format, inside a transaction. Writers wait only while it is copied."""
     copy = KnowledgeBase(None)
     with closing(copy.database):
         copy.database.copy_from(original)

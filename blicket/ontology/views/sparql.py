@@ -1,4 +1,4 @@
-"""SPARQL queries. They run in another process, since nothing less can stop any query in time and bound its memory."""
+"""Running SPARQL queries in a worker process, which is the only way to enforce limits on their time and memory."""
 
 import atexit
 import json
@@ -25,11 +25,12 @@ from blicket.ontology.views.store import graph_of
 
 MAX_CHARACTERS = 1_000_000
 MAX_MEMORY = 2 * 2**30
-NARROW = "Narrow it, add a LIMIT, or see that its patterns share variables"
+NARROWING_ADVICE = "Narrow it, add a LIMIT, or see that its patterns share variables"
 
-_turns = threading.BoundedSemaphore(4)
-# Starting a worker takes far longer than most queries. They go by process, so that a fork does not take its parent's.
-_idle: defaultdict[int, list[subprocess.Popen[str]]] = defaultdict(list)
+_worker_slots = threading.BoundedSemaphore(4)
+# Workers are reused, since starting one takes far longer than most queries. They are keyed by process id, so that a
+# forked child does not use its parent's.
+_idle_workers: defaultdict[int, list[subprocess.Popen[str]]] = defaultdict(list)
 
 
 def run_query(database: Database, query: str, timeout: float) -> Result:
@@ -37,8 +38,8 @@ def run_query(database: Database, query: str, timeout: float) -> Result:
         raise BlicketError(f"A query is a text of at most {MAX_CHARACTERS:,} characters.")
     if not isinstance(timeout, Real) or not timeout > 0:
         raise BlicketError(f"The timeout is a number of seconds above 0, not {timeout!r}.")
-    with _turns, _file_of(database) as file:
-        reply = _ask(file=str(file), query=query, timeout=float(timeout), memory=MAX_MEMORY)
+    with _worker_slots, _file_of(database) as file:
+        reply = _send_to_worker(file=str(file), query=query, timeout=float(timeout), memory=MAX_MEMORY)
     if "error" in reply:
         raise BlicketError(reply["error"])
     return _result(reply)
@@ -46,7 +47,7 @@ def run_query(database: Database, query: str, timeout: float) -> Result:
 
 @contextmanager
 def _file_of(database: Database) -> Iterator[Path]:
-    """The worker cannot read this process's memory, so a database that lives there is lent as a temporary copy."""
+    """The database's file. The worker cannot read an in-memory database, so that is copied to a temporary file."""
     with database.transaction():  # it refuses a database that is closed, or of a newer format
         file = database.file
     if file:
@@ -57,7 +58,7 @@ def _file_of(database: Database) -> Iterator[Path]:
         yield copy
 
 
-def _ask(**request: Any) -> Any:
+def _send_to_worker(**request: Any) -> Any:
     worker, began, reply = _worker(), time.monotonic(), None
     assert worker.stdin and worker.stdout
     try:
@@ -66,27 +67,29 @@ def _ask(**request: Any) -> Any:
             reply = json.loads(worker.stdout.readline())
     finally:
         if reply and "exhausted" not in reply:
-            _idle[os.getpid()].append(worker)
+            _idle_workers[os.getpid()].append(worker)
         else:
             _stop(worker)
     if reply is None and time.monotonic() - began < request["timeout"]:
-        raise BlicketError(f"The process that ran the query ended with status {worker.returncode}. {NARROW}.")
+        raise BlicketError(f"The process that ran the query ended with status {worker.returncode}. {NARROWING_ADVICE}.")
     if reply is None:
         raise BlicketError(
-            f"The query was stopped at its time limit of {request['timeout']:g} s. {NARROW}. "
+            f"The query was stopped at its time limit of {request['timeout']:g} s. {NARROWING_ADVICE}. "
             "Or allow it more time with --timeout."
         )
     if "exhausted" in reply:
-        raise BlicketError(f"The query was stopped at its memory limit of {MAX_MEMORY / 2**30:g} GB. {NARROW}.")
+        raise BlicketError(
+            f"The query was stopped at its memory limit of {MAX_MEMORY / 2**30:g} GB. {NARROWING_ADVICE}."
+        )
     return reply
 
 
 def _worker() -> subprocess.Popen[str]:
     with suppress(IndexError):
-        while (worker := _idle[os.getpid()].pop()).poll() is not None:
+        while (worker := _idle_workers[os.getpid()].pop()).poll() is not None:
             _stop(worker)
         return worker
-    # It finds the packages that we found. Each of numpy's threads would count towards its memory.
+    # The worker gets our import path. It has one BLAS thread, since each would count towards its memory limit.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-P", "-m", "blicket.ontology.views.worker"]
     return subprocess.Popen(
@@ -101,7 +104,7 @@ def _stop(worker: subprocess.Popen[str]) -> None:
 
 @atexit.register
 def _stop_idle() -> None:
-    for worker in _idle.pop(os.getpid(), ()):
+    for worker in _idle_workers.pop(os.getpid(), ()):
         _stop(worker)
 
 

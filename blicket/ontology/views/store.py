@@ -1,7 +1,8 @@
-"""A snapshot as an rdflib store, which reads only the rows that a pattern asks for.
+"""A read-only rdflib store over a snapshot, which reads only the rows that a triple pattern asks for.
 
-Each RDF statement is a SQL query. A `Coding` turns a column's values into RDF nodes and back, so that a pattern finds
-its rows through an index. docs/queries.md describes each term.
+Each `TripleMap` defines the triples of one predicate by an SQL query, as in R2RML. A `TermMap` converts a column's
+values to RDF nodes and back, so that a pattern can find its rows through an index. docs/queries.md describes the
+vocabulary.
 """
 
 import re
@@ -43,23 +44,23 @@ CREATE TEMP VIEW other_iri AS SELECT main.iri AS main, other.iri AS other FROM t
 CREATE TEMP TABLE own_link AS SELECT DISTINCT subject, metaconcept, object, holds FROM link
     WHERE metaconcept != '{MERONYM}'"""
 IS_TERM = "EXISTS (SELECT 1 FROM term WHERE term.concept = {} AND iri NOT GLOB 'urn:uuid:*')"
-# An ontology's hierarchy stays whole where one of its terms is an attribute here.
+# A value_of fact between two imported terms counts as a subclass link, so that the ontology's hierarchy stays whole.
 KINDS = f"""SELECT subject, object FROM fact WHERE (relation = 'kind_of'
     OR relation = 'value_of' AND {IS_TERM.format("subject")} AND {IS_TERM.format("object")})"""
 LABELS = "SELECT concept, id FROM preferred_label AS this"
 
 Triple = tuple[Node, Node, Node]
-MANY = 1000  # where an estimate stops counting
+MAX_ESTIMATE = 1000  # where an estimate stops counting
 
 
-class Coding(NamedTuple):
+class TermMap(NamedTuple):
     node: Callable[[Any], Identifier]
     values: Callable[[Identifier], Sequence[Any] | None] = lambda node: None
-    """Those that may give the node, or None where only trying each can tell."""
+    """The inverse of `node`: the values that may map to a node. None if it has no inverse, so all rows are scanned."""
 
 
 def iri_node(iri: str) -> URIRef:
-    """Parsers let in IRIs that no RDF file may hold.
+    """The IRI as a node, percent-encoded where needed, since parsers accept IRIs that an RDF file may not hold.
 
     >>> str(iri_node("http://example.org/é <b>"))
     'http://example.org/é%20%3Cb%3E'
@@ -67,35 +68,35 @@ def iri_node(iri: str) -> URIRef:
     return URIRef(NOT_IN_IRIS.sub(lambda character: quote(character[0]), iri))
 
 
-def constant(node: Identifier) -> Coding:
-    return Coding(lambda _: node, lambda other: None if other == node else ())
+def constant(node: Identifier) -> TermMap:
+    return TermMap(lambda _: node, lambda other: None if other == node else ())
 
 
-def numbered(prefix: str, kind: type[URIRef | BNode] = URIRef) -> Coding:
-    """For the rows of a table."""
+def numbered(prefix: str, kind: type[URIRef | BNode] = URIRef) -> TermMap:
+    """Maps a row's number to the node that is named by the prefix and that number."""
     pattern = re.compile(f"{prefix}([0-9]{{1,18}})")
-    return Coding(
+    return TermMap(
         lambda row: kind(f"{prefix}{row}"), lambda node: [int(row[1])] if (row := pattern.fullmatch(node)) else ()
     )
 
 
-TEXT = Coding(Literal, lambda node: [str(node)])
-NUMBER = Coding(Literal)
-TRUTH = Coding(lambda flag: Literal(bool(flag)))
-TIME = Coding(lambda time: Literal(time, datatype=XSD.dateTime))
+TEXT = TermMap(Literal, lambda node: [str(node)])
+NUMBER = TermMap(Literal)
+TRUTH = TermMap(lambda flag: Literal(bool(flag)))
+TIME = TermMap(lambda time: Literal(time, datatype=XSD.dateTime))
 
 
-class Codings:
-    """Those that need the knowledge base, which must not change while they are in use."""
+class TermMaps:
+    """The term maps that read the knowledge base, which must not change while they are in use."""
 
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge, self._database = knowledge, knowledge.database
         self._escaped = cache(self._find_escaped)
-        self.iri = Coding(iri_node, self._iris)
-        self.concept = Coding(cache(lambda concept: iri_node(knowledge.iri(concept))), cache(self._concepts))
-        self.label = Coding(self._label, self._labels)
-        self.name = Coding(lambda label: Literal(str(self._label(label))), self._labels)
-        self.definition = Coding(self._definition)
+        self.iri = TermMap(iri_node, self._iris)
+        self.concept = TermMap(cache(lambda concept: iri_node(knowledge.iri(concept))), cache(self._concepts))
+        self.label = TermMap(self._label, self._labels)
+        self.name = TermMap(lambda label: Literal(str(self._label(label))), self._labels)
+        self.definition = TermMap(self._definition)
 
     def _iris(self, node: Identifier) -> list[str]:
         return [str(node), *(self._escaped().get(node, ()) if "%" in node else ())]
@@ -123,51 +124,51 @@ class Codings:
         return Literal(str(reworded(Program.parse(program), main_iri)))
 
 
-class Statement(NamedTuple):
-    subject: Coding
+class TripleMap(NamedTuple):
+    subject: TermMap
     predicate: URIRef
-    object: Coding
+    object: TermMap
     sql: str
-    """Gives the values of subjects and objects, and may repeat a row."""
+    """A query with two columns, for the subject and the object. It may return duplicate rows."""
 
 
-def statements(snapshot: KnowledgeBase, facts_only: bool) -> list[Statement]:
+def triple_maps(snapshot: KnowledgeBase, facts_only: bool) -> list[TripleMap]:
     for view in VIEWS.split(";"):
         snapshot.database.rows(view)
-    codings = Codings(snapshot)
-    facts = [*_concepts(codings), *_links(codings)]
-    return facts if facts_only else [*facts, *_implied(codings), *_learned(codings), *_history(codings)]
+    terms = TermMaps(snapshot)
+    facts = [*_concepts(terms), *_links(terms)]
+    return facts if facts_only else [*facts, *_implied(terms), *_learned(terms), *_history(terms)]
 
 
 def _is_skos(concept: str) -> str:
     return f"EXISTS (SELECT 1 FROM skos_term WHERE skos_term.concept = {concept})"
 
 
-def _typed(subject: Coding, kind: URIRef, rows: str) -> Statement:
-    return Statement(subject, RDF.type, constant(kind), f"SELECT *, NULL FROM ({rows})")
+def _typed(subject: TermMap, kind: URIRef, rows: str) -> TripleMap:
+    return TripleMap(subject, RDF.type, constant(kind), f"SELECT *, NULL FROM ({rows})")
 
 
-def _concepts(codings: Codings) -> Iterator[Statement]:
-    concept, label = codings.concept, codings.label
+def _concepts(terms: TermMaps) -> Iterator[TripleMap]:
+    concept, label = terms.concept, terms.label
     yield _typed(concept, OWL.Class, f"SELECT id FROM concept WHERE NOT {_is_skos('concept.id')}")
     yield _typed(concept, SKOS.Concept, "SELECT concept FROM skos_term")
     yield _typed(concept, BLICKET.Attribute, "SELECT id FROM concept WHERE role = 'attribute'")
-    yield Statement(concept, BLICKET.name, codings.name, "SELECT concept, id FROM main_label")
+    yield TripleMap(concept, BLICKET.name, terms.name, "SELECT concept, id FROM main_label")
     # SKOS allows one preferred label in a language.
     first = "(SELECT text FROM preferred_label WHERE (concept, language) = (this.concept, this.language) ORDER BY id)"
     is_skos_label = f"({_is_skos('this.concept')} AND text = {first})"
-    yield Statement(concept, SKOS.prefLabel, label, f"{LABELS} WHERE {is_skos_label}")
-    yield Statement(concept, RDFS.label, label, f"{LABELS} WHERE NOT {is_skos_label}")
+    yield TripleMap(concept, SKOS.prefLabel, label, f"{LABELS} WHERE {is_skos_label}")
+    yield TripleMap(concept, RDFS.label, label, f"{LABELS} WHERE NOT {is_skos_label}")
     synonyms = """SELECT concept, id FROM label AS this WHERE NOT EXISTS
         (SELECT 1 FROM preferred_label WHERE (concept, text, language) = (this.concept, this.text, this.language))"""
-    yield Statement(concept, SKOS.altLabel, label, synonyms)
-    yield Statement(concept, BLICKET.definition, codings.definition, "SELECT concept, program FROM definition")
+    yield TripleMap(concept, SKOS.altLabel, label, synonyms)
+    yield TripleMap(concept, BLICKET.definition, terms.definition, "SELECT concept, program FROM definition")
     for predicate in (BLICKET.alsoKnownAs, SKOS.exactMatch):
-        yield Statement(codings.iri, predicate, codings.iri, "SELECT * FROM other_iri")
+        yield TripleMap(terms.iri, predicate, terms.iri, "SELECT * FROM other_iri")
 
 
-def _links(codings: Codings) -> Iterator[Statement]:
-    concept, link = codings.concept, numbered("link", BNode)
+def _links(terms: TermMaps) -> Iterator[TripleMap]:
+    concept, link = terms.concept, numbered("link", BNode)
     parts = f"SELECT subject, object FROM link WHERE metaconcept = '{MERONYM}'"
     for predicate, sql in {
         RDFS.subClassOf: f"{KINDS} AND NOT {_is_skos('subject')}",
@@ -177,68 +178,70 @@ def _links(codings: Codings) -> Iterator[Statement]:
         PART_OF: f"{parts} AND holds",
         BLICKET.notPartOf: f"{parts} AND NOT holds",
     }.items():
-        yield Statement(concept, predicate, concept, sql)
+        yield TripleMap(concept, predicate, concept, sql)
     for relation, predicate in ALIGNMENTS.items():
         sql = f"SELECT subject, object FROM alignment WHERE relation = '{relation}'"
-        yield Statement(codings.iri, predicate, codings.iri, sql)
+        yield TripleMap(terms.iri, predicate, terms.iri, sql)
     yield _typed(link, BLICKET.Link, "SELECT rowid FROM own_link")
-    for column, coding in {"subject": concept, "metaconcept": TEXT, "object": concept, "holds": TRUTH}.items():
-        yield Statement(link, BLICKET[column], coding, f"SELECT rowid, {column} FROM own_link")
+    for column, term_map in {"subject": concept, "metaconcept": TEXT, "object": concept, "holds": TRUTH}.items():
+        yield TripleMap(link, BLICKET[column], term_map, f"SELECT rowid, {column} FROM own_link")
 
 
-def _implied(codings: Codings) -> Iterator[Statement]:
-    """So that a query need not know in which form a term came."""
-    concept = codings.concept
+def _implied(terms: TermMaps) -> Iterator[TripleMap]:
+    """Redundant triples, so that a query works whether a term was imported as OWL or as SKOS."""
+    concept = terms.concept
     yield _typed(concept, BLICKET.Concept, "SELECT id FROM concept")
-    yield Statement(concept, RDFS.label, codings.label, f"{LABELS} WHERE {_is_skos('this.concept')}")
-    yield Statement(concept, RDFS.subClassOf, concept, f"{KINDS} AND {_is_skos('subject')}")
-    yield Statement(concept, SKOS.narrower, concept, f"SELECT object, subject FROM ({KINDS} AND {_is_skos('subject')})")
+    yield TripleMap(concept, RDFS.label, terms.label, f"{LABELS} WHERE {_is_skos('this.concept')}")
+    yield TripleMap(concept, RDFS.subClassOf, concept, f"{KINDS} AND {_is_skos('subject')}")
+    yield TripleMap(concept, SKOS.narrower, concept, f"SELECT object, subject FROM ({KINDS} AND {_is_skos('subject')})")
 
 
-def _learned(codings: Codings) -> Iterator[Statement]:
-    concept, model = codings.concept, constant(BLICKET.model)
+def _learned(terms: TermMaps) -> Iterator[TripleMap]:
+    concept, model = terms.concept, constant(BLICKET.model)
     for table, link, count, kind in (
         ("example", BLICKET.example, BLICKET.exampleCount, BLICKET.Example),
         ("counter_example", BLICKET.counterExample, BLICKET.counterExampleCount, BLICKET.CounterExample),
     ):
-        yield Statement(concept, link, _row(table), f"SELECT concept, id FROM {table}")
-        yield Statement(concept, count, NUMBER, f"SELECT concept, count(*) FROM {table} GROUP BY concept")
-        yield from _shown(table, kind, {"box": "box"})
-    yield from _shown("pair", BLICKET.Pair, {"subjectBox": "subject", "anchorBox": "anchor", "relation": "relation"})
-    yield Statement(_row("pair"), BLICKET.holds, TRUTH, "SELECT id, holds FROM pair")
-    yield Statement(concept, BLICKET.pretrained, TRUTH, "SELECT concept, 1 FROM embedding WHERE origin = 'bundled'")
-    yield Statement(concept, BLICKET.learnedBy, model, "SELECT concept, NULL FROM embedding WHERE origin = 'taught'")
+        yield TripleMap(concept, link, _row_term(table), f"SELECT concept, id FROM {table}")
+        yield TripleMap(concept, count, NUMBER, f"SELECT concept, count(*) FROM {table} GROUP BY concept")
+        yield from _example_maps(table, kind, {"box": "box"})
+    yield from _example_maps(
+        "pair", BLICKET.Pair, {"subjectBox": "subject", "anchorBox": "anchor", "relation": "relation"}
+    )
+    yield TripleMap(_row_term("pair"), BLICKET.holds, TRUTH, "SELECT id, holds FROM pair")
+    yield TripleMap(concept, BLICKET.pretrained, TRUTH, "SELECT concept, 1 FROM embedding WHERE origin = 'bundled'")
+    yield TripleMap(concept, BLICKET.learnedBy, model, "SELECT concept, NULL FROM embedding WHERE origin = 'taught'")
     yield _typed(model, BLICKET.Model, "SELECT name FROM model")
-    yield Statement(model, BLICKET.modelName, TEXT, "SELECT NULL, name FROM model")
+    yield TripleMap(model, BLICKET.modelName, TEXT, "SELECT NULL, name FROM model")
     for setting in ("learner", "measure", "encoder", "detector"):
         sql = f"SELECT NULL, value FROM model, json_each(settings) WHERE key = '{setting}'"
-        yield Statement(model, BLICKET[setting], TEXT, sql)
+        yield TripleMap(model, BLICKET[setting], TEXT, sql)
 
 
-def _shown(table: str, kind: URIRef, columns: dict[str, str]) -> Iterator[Statement]:
-    row = _row(table)
+def _example_maps(table: str, kind: URIRef, columns: dict[str, str]) -> Iterator[TripleMap]:
+    row = _row_term(table)
     yield _typed(row, kind, f"SELECT id FROM {table}")
     for name, column in (columns | {"pictureHash": "picture_hash"}).items():
-        yield Statement(row, BLICKET[name], TEXT, f"SELECT id, {column} FROM {table}")
-    yield Statement(row, BLICKET.picture, TEXT, f"SELECT id, file FROM {table} JOIN picture ON hash = picture_hash")
-    yield Statement(row, BLICKET.time, TIME, f"SELECT {table}.id, time FROM {table} JOIN event ON event.id = event")
-    yield Statement(row, BLICKET.statedBy, _row("event"), f"SELECT id, event FROM {table}")
+        yield TripleMap(row, BLICKET[name], TEXT, f"SELECT id, {column} FROM {table}")
+    yield TripleMap(row, BLICKET.picture, TEXT, f"SELECT id, file FROM {table} JOIN picture ON hash = picture_hash")
+    yield TripleMap(row, BLICKET.time, TIME, f"SELECT {table}.id, time FROM {table} JOIN event ON event.id = event")
+    yield TripleMap(row, BLICKET.statedBy, _row_term("event"), f"SELECT id, event FROM {table}")
 
 
-def _history(codings: Codings) -> Iterator[Statement]:
-    event = _row("event")
+def _history(terms: TermMaps) -> Iterator[TripleMap]:
+    event = _row_term("event")
     naming = (
         "SELECT concept, event FROM term UNION ALL SELECT concept, mention.event FROM term JOIN mention USING (iri)"
     )
-    yield Statement(codings.concept, BLICKET.statedBy, event, naming)
+    yield TripleMap(terms.concept, BLICKET.statedBy, event, naming)
     files = f"SELECT concept, text FROM ({naming}) JOIN event ON event.id = event WHERE origin = 'imported'"
-    yield Statement(codings.concept, BLICKET.source, TEXT, files)
+    yield TripleMap(terms.concept, BLICKET.source, TEXT, files)
     yield _typed(event, BLICKET.Event, "SELECT id FROM event")
-    for column, coding in {"origin": TEXT, "text": TEXT, "time": TIME}.items():
-        yield Statement(event, BLICKET[column], coding, f"SELECT id, {column} FROM event")
+    for column, term_map in {"origin": TEXT, "text": TEXT, "time": TIME}.items():
+        yield TripleMap(event, BLICKET[column], term_map, f"SELECT id, {column} FROM event")
 
 
-def _row(table: str) -> Coding:
+def _row_term(table: str) -> TermMap:
     return numbered(f"{BLICKET}{table}:")
 
 
@@ -246,18 +249,18 @@ class SnapshotStore(Store):
     def __init__(self, snapshot: KnowledgeBase, facts_only: bool = False) -> None:
         super().__init__()
         self._each = snapshot.database.each
-        self._statements: dict[Node, list[Statement]] = {}
-        for statement in statements(snapshot, facts_only):
-            self._statements.setdefault(statement.predicate, []).append(statement)
+        self._triple_maps: dict[Node, list[TripleMap]] = {}
+        for triple_map in triple_maps(snapshot, facts_only):
+            self._triple_maps.setdefault(triple_map.predicate, []).append(triple_map)
         self.estimate = cache(self._estimate)
 
     def triples(self, triple_pattern: Any, context: Any = None) -> Iterator[tuple[Any, Any]]:
         subject, wanted, other = triple_pattern
-        for predicate in self._statements if wanted is None else [wanted]:
+        for predicate in self._triple_maps if wanted is None else [wanted]:
             seen = set()
-            for statement in self._statements.get(predicate, ()):
-                for row in self._candidates(statement, subject, other):
-                    pair = statement.subject.node(row[0]), statement.object.node(row[1])
+            for triple_map in self._triple_maps.get(predicate, ()):
+                for row in self._candidates(triple_map, subject, other):
+                    pair = triple_map.subject.node(row[0]), triple_map.object.node(row[1])
                     if subject in (None, pair[0]) and other in (None, pair[1]) and pair not in seen:
                         seen.add(pair)
                         yield (pair[0], predicate, pair[1]), ()
@@ -266,18 +269,18 @@ class SnapshotStore(Store):
         return (triple for triple, _ in self.triples((None, None, None)))
 
     def _estimate(self, predicate: Node, other: Node | None) -> int:
-        """About how many triples have this predicate and object, up to MANY."""
-        found = (self._candidates(statement, None, other) for statement in self._statements.get(predicate, ()))
-        return len([*islice(chain.from_iterable(found), MANY)])
+        """About how many triples have this predicate and object, up to MAX_ESTIMATE."""
+        found = (self._candidates(triple_map, None, other) for triple_map in self._triple_maps.get(predicate, ()))
+        return len([*islice(chain.from_iterable(found), MAX_ESTIMATE)])
 
-    def _candidates(self, statement: Statement, subject: Any, other: Any) -> Iterator[Any]:
+    def _candidates(self, triple_map: TripleMap, subject: Any, other: Any) -> Iterator[Any]:
         known = {
             column: values
-            for column, coding, node in (("s", statement.subject, subject), ("o", statement.object, other))
-            if node is not None and (values := coding.values(node)) is not None
+            for column, term_map, node in (("s", triple_map.subject, subject), ("o", triple_map.object, other))
+            if node is not None and (values := term_map.values(node)) is not None
         }
         condition = " AND ".join(f"{column} = ?" for column in known) or "TRUE"
-        sql = f"WITH statement (s, o) AS ({statement.sql}) SELECT * FROM statement WHERE {condition}"
+        sql = f"WITH statement (s, o) AS ({triple_map.sql}) SELECT * FROM statement WHERE {condition}"
         return (row for values in product(*known.values()) for row in self._each(sql, *values))
 
 

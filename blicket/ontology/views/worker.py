@@ -32,19 +32,19 @@ from rdflib.term import Node
 from blicket.errors import BlicketError, point_at
 from blicket.ontology.database import Database
 from blicket.ontology.views.snapshot import snapshot
-from blicket.ontology.views.store import MANY, NOT_IN_IRIS, PREFIXES, SnapshotStore, Triple
+from blicket.ontology.views.store import MAX_ESTIMATE, NOT_IN_IRIS, PREFIXES, SnapshotStore, Triple
 
-INSTEAD = "Download the data, add it with `blicket import`, and query it here."
+IMPORT_ADVICE = "Download the data, add it with `blicket import`, and query it here."
 REFUSED = {
-    "ServiceGraphPattern": f"SERVICE is refused, since a query never reaches the network. {INSTEAD}",
-    "DatasetClause": f"FROM and FROM NAMED are refused, since a query reads the knowledge base alone. {INSTEAD}",
+    "ServiceGraphPattern": f"SERVICE is refused, since a query never reaches the network. {IMPORT_ADVICE}",
+    "DatasetClause": f"FROM and FROM NAMED are refused, since a query reads the knowledge base alone. {IMPORT_ADVICE}",
     "GraphGraphPattern": "The knowledge base is one graph, without named ones. Leave GRAPH out.",
 }
 
-FEW = 5  # a guess at how many triples lead to one node
+TYPICAL_IN_DEGREE = 5  # a guess at how many triples lead to one node
 
-MAX_FRAMES = 10_000  # the parser takes a dozen for each triple pattern, and fifty for each bracket
-LONGEST_TIMEOUT = 1e6  # the watchdog takes no infinity
+RECURSION_LIMIT = 10_000  # the parser takes a dozen frames for each triple pattern, and fifty for each bracket
+LONGEST_TIMEOUT = 1e6  # faulthandler does not accept infinity
 
 
 def translate(text: str) -> Query:
@@ -78,14 +78,15 @@ def translate(text: str) -> Query:
 def _parse(text: str) -> Any:
     if re.search("[\ud800-\udfff]", parser.expandUnicodeEscapes(text)):
         raise BlicketError("The query holds a character that is not valid text. Check the terminal's encoding.")
-    # The parser backs out of a faulty statement and blames its start. Where it last tried a variable is nearer.
-    tried = [0]
-    parser.VAR1.set_fail_action(lambda _, position, *__: tried.append(max(tried.pop(), position)))
-    parser.Query.parse_with_tabs()  # or those in a string would become spaces
+    # The parser backtracks, and reports the start of a faulty statement. The furthest position at which it tried to
+    # read a variable is closer to the mistake.
+    furthest = [0]
+    parser.VAR1.set_fail_action(lambda _, position, *__: furthest.append(max(furthest.pop(), position)))
+    parser.Query.parse_with_tabs()  # or tabs in a string would become spaces
     try:
         return parser.parseQuery(text)
     except ParseBaseException as error:
-        read, position = error.pstr, max(error.loc, *tried)
+        read, position = error.pstr, max(error.loc, *furthest)
     _refuse_update(text)
     problem = "is not valid SPARQL" if read[position:].strip() else "ends too early"
     raise BlicketError(f"The query {problem} {_place(read, min(position, len(read.rstrip())))}")
@@ -97,7 +98,7 @@ def _refuse_update(text: str) -> None:
     except ParseBaseException:
         return
     if "Load" in operations:
-        raise BlicketError(f"LOAD is refused, since a query reads the knowledge base alone. {INSTEAD}")
+        raise BlicketError(f"LOAD is refused, since a query reads the knowledge base alone. {IMPORT_ADVICE}")
     if operations:
         raise BlicketError(
             "Updates are refused, since a query only reads. Change the knowledge base with `blicket teach`, "
@@ -120,7 +121,10 @@ def _place(text: str, position: int) -> str:
 
 
 class PathGraph(Graph):
-    """rdflib recurses once for each step of `p+`, and begins `p/q/r` at its start though only the end is known."""
+    """Evaluates property paths without recursion, and from their end if only that is known.
+
+    rdflib recurses once for each step of `p+`, and always evaluates `p/q/r` from its start.
+    """
 
     def triples(self, triple: Any) -> Any:
         start, path, end = triple
@@ -139,7 +143,9 @@ class PathGraph(Graph):
 
     def _ends(self, start: Node, path: MulPath, end: Node | None) -> Iterator[Node]:
         reached = self._reached(start, path)
-        return reached if end is None else iter([end] * (end in reached))
+        if end is None:
+            return reached
+        return iter([end] if end in reached else [])
 
     def _reached(self, start: Node, path: MulPath) -> Iterator[Node]:
         seen, pending = {start} if path.zero else set(), [start]
@@ -148,7 +154,8 @@ class PathGraph(Graph):
             for _, _, node in self.triples((pending.pop(), path.path, None)):
                 if node not in seen:
                     seen.add(node)
-                    pending += [node] * path.more
+                    if path.more:
+                        pending.append(node)
                     yield node
 
 
@@ -159,40 +166,46 @@ def _reversed(path: MulPath | SequencePath) -> MulPath | SequencePath:
 
 
 def evaluate(context: QueryContext, part: CompValue) -> Any:
-    """One of rdflib's custom evaluations."""
+    """The custom evaluation function for rdflib. NotImplementedError hands a part back to rdflib's own."""
     if part.name == "BGP":
-        return evalBGP(context, _in_order(context, part.triples))
+        return evalBGP(context, _join_order(context, part.triples))
     if part.name == "AggregateJoin" and part.p.expr:  # where there is no group, rdflib would give one empty row
         return (group for group in evalAggregateJoin(context, part) if group)
     raise NotImplementedError
 
 
-def _in_order(context: QueryContext, patterns: list[Any]) -> list[Any]:
-    """Each next pattern is the one that should match least."""
+def _join_order(context: QueryContext, patterns: list[Any]) -> list[Any]:
+    """Order the triple patterns greedily: next comes the one with the fewest estimated matches."""
     pending, ordered = list(patterns), []
     known = {node for pattern in pending for node in pattern if context[node] is not None}
     while pending:
-        ordered.append(pending[0] if len(pending) == 1 else min(pending, key=lambda p: _matches(context, p, known)))
+        ordered.append(
+            pending[0] if len(pending) == 1 else min(pending, key=lambda p: _estimated_matches(context, p, known))
+        )
         pending.remove(ordered[-1])
         known.update(ordered[-1])
     return ordered
 
 
-def _matches(context: Any, pattern: tuple[Any, Any, Any], known: set[Any]) -> int:
+def _estimated_matches(context: Any, pattern: tuple[Any, Any, Any], known: set[Any]) -> int:
     subject, predicate, other = pattern
+    if subject in known and other in known:
+        return 0
     if subject in known:
-        return 0 if other in known else 1 if isinstance(predicate, URIRef) else FEW
+        return 1 if isinstance(predicate, URIRef) else TYPICAL_IN_DEGREE
     if not isinstance(predicate, URIRef):
-        return MANY - 1 if other in known else MANY + 1
+        return MAX_ESTIMATE - 1 if other in known else MAX_ESTIMATE + 1
     if not isinstance(other, Variable | BNode):
         return int(context.graph.store.estimate(predicate, other))
-    return FEW if other in known and predicate != RDF.type else int(context.graph.store.estimate(predicate, None))
+    if other in known and predicate != RDF.type:
+        return TYPICAL_IN_DEGREE
+    return int(context.graph.store.estimate(predicate, None))
 
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own exit aborts while a thread reads the input
-    sys.setrecursionlimit(MAX_FRAMES)
-    CUSTOM_EVALS.clear()  # those that other packages install could reach anywhere
+    sys.setrecursionlimit(RECURSION_LIMIT)
+    CUSTOM_EVALS.clear()  # other packages' evaluators might read files or the network
     CUSTOM_EVALS["blicket"] = evaluate
     requests = SimpleQueue[str]()
     threading.Thread(target=_listen, args=[requests], daemon=True).start()
@@ -205,14 +218,14 @@ def serve() -> None:
             reply = json.dumps({"error": "The query is nested too deeply, or has too many patterns. Simplify it."})
         except MemoryError:
             reply = '{"exhausted": true}'
-        except Exception as error:  # rdflib raises any kind, and Exception itself
+        except Exception as error:  # rdflib raises many types, including plain Exception
             reply = json.dumps({"error": f"The query cannot be evaluated: {str(error)[:200] or repr(error)}"})
         faulthandler.cancel_dump_traceback_later()
         print(reply, flush=True)
 
 
 def _listen(requests: SimpleQueue[str]) -> None:
-    """The input ends when the parent does, however it does, and then no query is worth finishing."""
+    """Queue the requests. The input closes when the parent process ends, and then the worker exits at once."""
     for request in sys.stdin:
         requests.put(request)
     os._exit(0)
@@ -221,9 +234,9 @@ def _listen(requests: SimpleQueue[str]) -> None:
 def _reply(file: str, query: str, timeout: float, memory: int) -> str:
     _limit_memory(memory + Path(file).stat().st_size)
     with closing(Database(Path(file), read_only=True)) as database, snapshot(database) as knowledge:
-        # This watchdog needs no turn from the interpreter, so it also ends a regular expression.
+        # This watchdog does not need the GIL, so it can also stop a runaway regular expression.
         faulthandler.dump_traceback_later(min(timeout, LONGEST_TIMEOUT), exit=True)
-        return json.dumps(_plain(evalQuery(PathGraph(SnapshotStore(knowledge)), translate(query))))
+        return json.dumps(_to_json(evalQuery(PathGraph(SnapshotStore(knowledge)), translate(query))))
 
 
 def _limit_memory(size: int) -> None:
@@ -234,7 +247,7 @@ def _limit_memory(size: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (size if hard == resource.RLIM_INFINITY else min(size, hard), hard))
 
 
-def _plain(result: Any) -> dict[str, Any]:
+def _to_json(result: Any) -> dict[str, Any]:
     variables = result.get("vars_", [])
     solutions = ([*map(solution.get, variables)] for solution in result.get("bindings", ()))
     triples = filter(_is_legal, result.get("graph", ()))
@@ -243,7 +256,7 @@ def _plain(result: Any) -> dict[str, Any]:
 
 
 def _is_legal(triple: Triple) -> bool:
-    """SPARQL says to leave the others out of a graph, and rdflib keeps them."""
+    """Whether it is valid RDF. SPARQL says to leave invalid triples out of a result, but rdflib keeps them."""
     iris = (node for node in triple if isinstance(node, URIRef))
     subject, predicate, _ = triple
     return not isinstance(subject, Literal) and isinstance(predicate, URIRef) and not any(map(NOT_IN_IRIS.search, iris))
