@@ -1,8 +1,10 @@
 """What the table of operations claims, against the executor and the reasoner."""
 
 from random import Random
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 import blicket
 from blicket import Program, Scene
@@ -83,5 +85,6 @@ def test_a_tape_with_an_instruction_that_the_gpu_kernels_lack_avoids_them(monkey
     fused = instructions.FUSED_ON_GPU.copy()
     fused[instructions.EXCLUDE] = False
     monkeypatch.setattr(instructions, "FUSED_ON_GPU", fused)
-    assert not backends._suits_gpu_kernels(executor.compile(programs, [3]))
-    assert backends._suits_gpu_kernels(executor.compile([Program.parse(f"Count({CUBES})")], [3]))
+    world = SimpleNamespace(objects=torch.zeros(3, 4))
+    assert not backends._suits_gpu_kernels(executor.compile(programs, [3]), world)
+    assert backends._suits_gpu_kernels(executor.compile([Program.parse(f"Count({CUBES})")], [3]), world)
