@@ -90,7 +90,7 @@ def _check_size(size: int, path: Path) -> None:
 def format_named(name: str) -> str:
     """The format that a name or an extension stands for.
 
-    >>> named("RDF/XML"), named("ttl"), named("ntriples")
+    >>> format_named("RDF/XML"), format_named("ttl"), format_named("ntriples")
     ('rdf-xml', 'turtle', 'n-triples')
     """
     for format, extensions in EXTENSIONS.items():

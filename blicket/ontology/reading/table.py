@@ -51,7 +51,7 @@ def is_empty(cell: str) -> bool:
 def name_key(name: str) -> str:
     """A name without its case or a final full stop. Unlike in `fold`, signs count: the grades A and A- differ.
 
-    >>> loosely("Corvus SP.")
+    >>> name_key("Corvus SP.")
     'corvus sp'
     """
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
@@ -65,7 +65,7 @@ def synonyms_in(cells: list[str], places: list[int]) -> list[str]:
 def mint_iri(kind: str, parts: Iterable[str]) -> str:
     """An IRI in Blicket's namespace.
 
-    >>> minted("term", ["cats & dogs", "a/b"])
+    >>> mint_iri("term", ["cats & dogs", "a/b"])
     'urn:blicket:term:cats%20%26%20dogs/a%2Fb'
     """
     return f"{BLICKET}{kind}:" + "/".join(quote(part, safe="", errors="replace") for part in parts)
