@@ -87,13 +87,25 @@ class BadPicture(BlicketError):
 
 
 class MissingPart(BlicketError):
-    """A part of the user's own is needed, and was not given. `part` is its sort, such as "encoder"."""
+    """A part of the user's own is needed, and was not given, or another one was.
+
+    `part` is its sort, such as "encoder" or "concept_function", and `name` is that of the one that is needed.
+    """
 
     kind = "missing_part"
 
     def __init__(self, message: str, part: str, name: str | None = None) -> None:
         super().__init__(message)
         self.part, self.name = part, name
+
+    @classmethod
+    def not_given(cls, part: str, name: str) -> Self:
+        argument = f'{part}s={{"{name}": ...}}' if part.endswith("_function") else f"{part}=..."
+        message = (
+            f'This needs the {part.replace("_", " ")} "{name}", of which the knowledge base stores only the name. '
+            f"Pass it in Python: `Reasoner.open(path, {argument})`."
+        )
+        return cls(message, part, name)
 
 
 class Conflict(BlicketError):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.models.folder import model_name
+from blicket.models.parts import OwnParts
+from blicket.reasoning.functions import checked_functions
 from blicket.reasoning.state import Parts, State
 
 with lazy_imports(__name__):
@@ -33,11 +35,13 @@ if TYPE_CHECKING:
     from blicket.collection.found import Found
     from blicket.collection.labels import Labels
     from blicket.collection.reports import FolderLesson, IndexedFolder, IndexReport, Progress
+    from blicket.engine.measures import Measure
     from blicket.engine.scene import PictureScene, Scene
+    from blicket.learners import Learner
     from blicket.ontology.history import Event
     from blicket.ontology.importing.report import ImportReport
     from blicket.ontology.knowledge import Concept
-    from blicket.perception import Detector
+    from blicket.perception import Detector, EncoderLike
     from blicket.perception.pictures import Boxes, Picture
     from blicket.upkeep.reports import Merge, Relearning
 
@@ -67,8 +71,15 @@ class Reasoner:
         parser: str = "auto",
         parser_file: AnyPath | None = None,
         detector: AnyPath | Detector | None = None,
+        encoder: EncoderLike | None = None,
+        measure: str | Measure | type[Measure] | None = None,
+        learner: str | Learner | type[Learner] | None = None,
+        concept_functions: Mapping[str, Callable[..., Any]] | None = None,
+        relation_functions: Mapping[str, Callable[..., Any]] | None = None,
     ) -> Self:
         """Open a knowledge base, or create it.
+
+        The file stores the names of your own parts and never their code, so pass them each time.
 
         Args:
             path: Its file, or ":memory:" for one that has no file and lasts until `close`.
@@ -76,14 +87,28 @@ class Reasoner:
             device: A torch device. The default is BLICKET_DEVICE, else a GPU if one works, else the CPU.
             parser: "grammar", "neural", or "auto" to try the grammar first.
             parser_file: A neural parser that `tune_parser` wrote.
-            detector: Replaces the model's own, and is not stored: "detr", "proposals", "detr+proposals",
+            detector: Replaces the model's own: "detr", "proposals", "detr+proposals",
                 a file of Mask R-CNN's weights, or a `Detector`.
+            encoder: Has a `name`, and `encoder(image, boxes)` gives features [boxes, dim]. With it, a new
+                knowledge base starts with no words.
+            measure: A `blicket.engine.Measure`, its class, or a built-in one's name.
+            learner: Has `predict(examples, graph)`. With it or a measure, the model's words are known by name
+                alone until they are taught.
+            concept_functions: Words that are computed. Each takes boxes [n, 4] and gives n bools or probabilities.
+            relation_functions: Likewise, each from two tables of boxes: "left" would say if the first is left.
 
         Example:
             with blicket.Reasoner.open("birds.kb", "birds") as reasoner:
                 reasoner.teach("This is a vireo.", "vireo.jpg")
         """
-        parts = Parts.checked(device=device, parser=parser, parser_file=parser_file, detector=detector)
+        parts = Parts.checked(
+            device=device,
+            parser=parser,
+            parser_file=parser_file,
+            detector=detector,
+            own=OwnParts.checked(encoder, measure, learner),
+            functions=checked_functions(concept_functions, relation_functions),
+        )
         return cls(State.open(path, model, parts))
 
     def close(self) -> None:
@@ -180,9 +205,7 @@ class Reasoner:
         """
         if name is not None:
             tokens.check_text(name)
-        with self._state.knowledge.transaction():
-            adviser = suggesting.Adviser(self._state.knowledge, self._state.predictor())
-            return adviser.doubts() if name is None else adviser.place(name)
+        return suggesting.suggest(self._state, name)
 
     def tune_parser(
         self, answered: Iterable[tuple[str, bool | int | str, Picture | Scene | None]], out: AnyPath, seed: int = 0
@@ -524,8 +547,11 @@ class Reasoner:
     def relearn(self, model: AnyPath | None = None) -> Relearning:
         """Learn every taught word again from its stored examples.
 
+        If the reasoner was opened with another encoder, measure or learner than the file's, the file moves to those.
+
         Args:
-            model: A model that replaces the knowledge base's own, named as for `open`.
+            model: A model that replaces the knowledge base's own, named as for `open`. Of the file's own parts, it
+                keeps only those that this reasoner was opened with.
 
         Example:
             reasoner.relearn("birds").words

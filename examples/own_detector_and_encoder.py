@@ -1,23 +1,11 @@
-"""A detector and an encoder of one's own.
-
-A detector plugs into a `Reasoner`. An encoder does not, since a knowledge base's words are learned in the space of its
-model's encoder. Its features go to an `Executor`, which runs the same programs.
-"""
-
-import tempfile
-from pathlib import Path
+"""A detector and an encoder of one's own, in a Reasoner. It starts with no words, and downloads nothing."""
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw
 from scipy import ndimage
-from torch import Tensor
 
 import blicket
-from blicket.engine import Executor
 from blicket.perception import Detection
-
-KINDS = {"color": ["red", "blue"], "shape": ["disc", "square"]}
 
 
 class Blobs:
@@ -30,15 +18,19 @@ class Blobs:
         return [Detection((x.start, y.start, x.stop, y.stop)) for y, x in ndimage.find_objects(blobs)]
 
 
-def encode(image: Image.Image, boxes: list[tuple[float, ...]]) -> Tensor:
-    """[objects, 2]: how much redder than blue each is, and how much of its box it fills, both from about -1 to 1."""
-    features = []
-    for box in boxes:
-        pixels = np.asarray(image.crop(box)) / 255
-        inside = pixels.min(-1) < 1
-        red, _, blue = pixels[inside].mean(0)
-        features.append([red - blue, 9 * inside.mean() - 8])
-    return torch.tensor(features, dtype=torch.float32)
+class ColourAndFill:
+    """How much redder than blue an object is, and how much of its box it fills, both from about -1 to 1."""
+
+    name = "colour and fill"  # a knowledge base stores this, and not the code
+
+    def __call__(self, image: Image.Image, boxes: list[tuple[float, ...]]) -> np.ndarray:
+        features = []
+        for box in boxes:
+            pixels = np.asarray(image.crop(box)) / 255
+            inside = pixels.min(-1) < 1
+            red, _, blue = pixels[inside].mean(0)
+            features.append([red - blue, 9 * inside.mean() - 8])
+        return np.array(features)
 
 
 def draw(*things: str) -> Image.Image:
@@ -49,25 +41,14 @@ def draw(*things: str) -> Image.Image:
     return image
 
 
-detect = Blobs()
-picture = draw("red disc", "blue disc", "red disc", "blue square", "red disc")
+with blicket.Reasoner.open(":memory:", detector=Blobs(), encoder=ColourAndFill()) as reasoner:
+    reasoner.teach("Red and blue are colors. Disc and square are shapes.")
+    for color in ("red", "blue"):
+        for shape in ("disc", "square"):
+            reasoner.teach(f"This is {color}. This is a {shape}.", draw(f"{color} {shape}"))
 
-with tempfile.TemporaryDirectory() as folder, blicket.Reasoner.open(Path(folder, "a.kb"), detector=detect) as reasoner:
-    print("The reasoner finds", reasoner.ask("How many objects are there?", picture).value, "objects.")
-
-# Each word points the way of its examples' mean, and "left" is read off the boxes.
-executor = Executor(
-    "hypercone", 2, kinds=KINDS, relation_functions={"left": lambda one, other: one[:, 2] < other[:, 0]}
-)
-samples = [f"{color} {shape}" for color in KINDS["color"] for shape in KINDS["shape"]]
-sheet = draw(*samples)
-examples = encode(sheet, [found.box for found in detect(sheet)])
-with torch.no_grad():
-    for row, word in zip(executor.concept_embeddings, executor.concepts, strict=True):
-        row[:] = examples[[word in sample for sample in samples]].mean(0)
-
-boxes = [found.box for found in detect(picture)]
-questions = ["Query(Filter(Scene(), square), color)", "Count(Filter(Relate(Filter(Scene(), square), left), red))"]
-tape = executor.compile([*map(blicket.Program.parse, questions)], [len(boxes)], [0, 0])
-color, count = executor.eval()(tape, encode(picture, boxes), data=torch.tensor(boxes)).values()
-print(f"The square is {color}, and {count} red things are left of it.")
+    scene = reasoner.see(draw("red disc", "blue disc", "red disc", "blue square", "red disc"))
+    print("There are", reasoner.ask("How many objects are there?", scene).value, "objects.")
+    answer = reasoner.ask("What color is the square?", scene)
+    count = reasoner.ask("How many red things are left of the square?", scene)
+    print(f"The square is {answer.value}, and {count.value} red things are left of it.")

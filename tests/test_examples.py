@@ -29,14 +29,18 @@ def test_in_an_application(printed):
 
 
 def test_own_measure_and_learner(printed):
-    assert printed("own_measure_and_learner.py") == ["quinces: 3, pears: 1", "A quince is a pear: 0%"]
+    assert printed("own_measure_and_learner.py") == ["quinces: 3, pears: 1", "Without the learner: SiblingRadius"]
 
 
 def test_own_detector_and_encoder(printed):
     assert printed("own_detector_and_encoder.py") == [
-        "The reasoner finds 5 objects.",
+        "There are 5 objects.",
         "The square is blue, and 2 red things are left of it.",
     ]
+
+
+def test_own_functions(printed):
+    assert printed("own_functions.py") == ["High wugs: 2", "Fliers over a dax: 1"]
 
 
 def test_query_the_knowledge_base(printed):

@@ -23,6 +23,7 @@ from blicket.ontology.vocabularies import converse
 
 MOST_SHOWN = 8  # examples of one word, and as many counter-examples
 MOST_KINDS, SHOWN_OF_A_KIND = 16, 2
+COMPUTED = "is computed from the boxes by a function"
 REMEMBERED = 256  # words
 
 Use = tuple[str, Role | None]
@@ -88,12 +89,13 @@ class Sources:
             parts = [f"has {counted(len(kinds), 'value')} to choose from"]
         elif kinds:
             parts.append(f"takes in its {counted(len(kinds), 'seen kind')}")
+        is_bundled = self._knowledge.is_bundled(concept) and concept not in self._knowledge.functions()
         return own._replace(
             summary="; ".join(filter(None, parts)) or "has no examples",
             facts=self._stated(concept, kinds[:MOST_KINDS]),
             kinds=listed,
             more_kinds=len(kinds) - len(listed),
-            is_built_in=self._knowledge.is_bundled(concept) and not any(each.shown for each in (own, *listed)),
+            is_built_in=is_bundled and not any(each.shown for each in (own, *listed)),
         )
 
     def _own(self, concept: int, most: int) -> Source:
@@ -102,6 +104,8 @@ class Sources:
         parts = []
         if knowledge.embeddings(concept, Origin.BUNDLED):
             parts.append(f"came with the model {self._model}")
+        if concept in knowledge.functions():
+            parts.append(COMPUTED)
         if count:
             parts.append(f"was taught from {counted(count, 'example')}")
         if denied:
@@ -151,6 +155,8 @@ class Sources:
         parts = []
         if name in (*self._settings.get("learned_relations", ()), *turned):
             parts.append(f"came with the model {self._model}")
+        if any(name in (own, converse(own)) for own in self._settings.get("relation_functions", ())):
+            return Source(name, COMPUTED, shown)
         if rows:
             parts.append(f"was taught from {counted(len(rows), 'pair')} of boxes")
         return Source(name, "; ".join(parts) or "follows from where the boxes are", shown, is_built_in=not rows)

@@ -15,7 +15,7 @@ from blicket.engine import backends
 from blicket.engine.segments import spread
 from blicket.engine.tape import repeat_tape
 from blicket.engine.world import World
-from blicket.errors import BlicketError, attempt
+from blicket.errors import BlicketError, MissingPart, attempt
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.tokens import check_text
@@ -74,25 +74,28 @@ def candidates(knowledge: KnowledgeBase, grounding: Grounding, among: Sequence[s
         grounding.include(program)
         return program
 
-    outcomes = {word: attempt(recognisable, word) for word in knowledge.defined() if knowledge.meant(word) == word}
-    programs = {word: program for word, program in outcomes.items() if isinstance(program, Program)}
+    functions = knowledge.functions()
+    decided = [word for word in (*knowledge.defined(), *functions) if knowledge.meant(word) == word]
+    outcomes = {word: attempt(recognisable, word) for word in decided}
+    usable = {word for word, outcome in outcomes.items() if isinstance(outcome, Program | MissingPart)}
     words: set[int] = set()
     for name in _names(knowledge, among):
         if fold(name) == TAUGHT:
-            found = {*knowledge.examples.taught(), *programs}
+            found = {*knowledge.examples.taught(), *usable - functions.keys()}
             problem = "No word has been taught from pictures or defined yet. Teach one, or name words with --among."
         elif knowledge.role(root := concept_named(knowledge, name)) is Role.ATTRIBUTE:
             values = around.values(root)
-            found = {*knowledge.seen_under(values), *values & programs.keys()}
+            found = {*knowledge.seen_under(values), *values & usable}
             problem = f'No value of "{knowledge.name(root)}" has been seen yet. Teach one from a picture.'
         else:
-            found = {*knowledge.seen_under([root]), *(word for word in programs if root in above(word))}
+            found = {*knowledge.seen_under([root]), *(word for word in usable if root in above(word))}
             problem = str(
                 outcomes.get(root, f'No "{knowledge.name(root)}" has been seen yet. Teach it from a picture.')
             )
         if not found:
             raise BlicketError(problem)
         words |= found
+    programs = {word: recognisable(word) for word in words & usable}  # raises if a function is missing
 
     # The newest first, so that of two words that fit alike, the user's own is given.
     seen, defined = sorted(words - programs.keys(), reverse=True), sorted(words & programs.keys(), reverse=True)

@@ -32,6 +32,7 @@ from blicket.collection.store import Store
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
+from blicket.models.parts import has_own_encoder
 from blicket.perception.detectors.choice import CUSTOM_PREFIX, SETTINGS, Source, detector_name
 from blicket.reasoning.state import State
 
@@ -88,6 +89,9 @@ def _update(
 ) -> tuple[Index, IndexReport]:
     """An index that is searchable stays so. With `home`, a copy in that folder is updated instead."""
     check_device(state.parts.device)  # before an index is made or emptied
+    state.check_parts()
+    if scheduler is not None and has_own_encoder(state.settings):
+        raise BlicketError("An encoder of your own runs only in this process. Index without a scheduler.")
     listing, old = list_pictures(folder), _current(store, folder)
     _check_listing(folder, listing, old)
     detector = _detector_name(state, old if old is not None and old.encoder == store.encoder() else None)
@@ -122,8 +126,11 @@ def _encode_files(state: State, scheduler: str | None, index: Index, files: Sequ
     if scheduler is not None:
         device = None if state.parts.device is None else str(state.parts.device)
         with state.knowledge.transaction():
-            setup = cluster.WorkerSetup(state.knowledge.settings(), state.knowledge.heads(), detector, device)
+            settings = state.settings.get("base", state.settings)  # seeing needs no measure or learner
+            setup = cluster.WorkerSetup(settings, state.knowledge.heads(), detector, device)
         return cluster.see_on_cluster(scheduler, setup, files)
+    for part in index.parts:
+        state.model().check_dim(part.shard.features.shape[1])
     perception = state.perception()
     if detector is not state.parts.detector:
         perception = replace(perception, detector=index.detector)

@@ -109,12 +109,15 @@ class Search:
 
     def __init__(self, knowledge: KnowledgeBase, model: Model, searched: Searched, question: Program) -> None:
         self._knowledge, self._model, self._searched = knowledge, model, searched
+        for shard in searched.shards:
+            model.check_dim(shard.features.shape[1])
         self._query, self._revision = Query.of(question), (-1, -1)
         self._odds = np.full(len(searched.sizes), -np.inf)
         self._fits = np.zeros(searched.starts[-1], np.float32)
         names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
         with self._grounded() as grounding:
-            self._words = {name: grounding.upper_bound(name) for name in names}
+            self._words = {name: grounding.upper_bound(name) for name in names if not grounding.is_computed(name)}
+            self._computed = [*filter(grounding.is_computed, names)]
             self._priors = grounding.priors(searched.sizes)
 
     @torch.no_grad()
@@ -173,6 +176,7 @@ class Search:
         sizes = self._searched.sizes[pictures]
         logits = word_bounds.take(self._searched.objects(pictures), 1) + self._priors[pictures].repeat(sizes)
         concepts = dict(zip(self._words, logsigmoid(torch.from_numpy(logits)), strict=True))
+        concepts |= dict.fromkeys(self._computed, torch.zeros(int(sizes.sum())))  # a function may hold of any object
         return Bounds(sizes, concepts, relate).truth(self._query.truths[0]).numpy()
 
     def _relate(self, pictures: np.ndarray, relation: str, anchors: np.ndarray, others: np.ndarray) -> Tensor:

@@ -14,6 +14,7 @@ import numpy as np
 
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import replacing
+from blicket.perception.detectors.choice import CUSTOM_PREFIX
 
 with lazy_imports(__name__):
     from blicket.engine import scene as engine_scene
@@ -30,6 +31,7 @@ PICTURE = np.dtype(
     ]
 )
 OF_OBJECTS = {"boxes": "<f8", "features": "<f2", "points": "<i2", "scales": "<f4"}
+WITH_OWN_ENCODER = OF_OBJECTS | {"features": "<f4"}
 LARGEST = float(np.finfo(np.float16).max)
 LENGTH = 32_000  # of a stored point. The dot product of two such fits 32 bits.
 
@@ -62,7 +64,7 @@ class Shard:
     boxes: np.ndarray
     """[objects, 4]"""
     features: np.ndarray
-    """[objects, features], in half precision. `Model.embed` needs them as float32."""
+    """[objects, features], in half precision, or in single if they are of a user's encoder, which has any scale."""
     points: np.ndarray
     """[objects, dim]. Times `scales` [objects], they are the model's projection of the features."""
     scales: np.ndarray
@@ -81,7 +83,8 @@ class Shard:
         rows = [(*stamp, len(s), s.prominent, s.size, s.picture_hash.encode()) for _, stamp, s in entries]
         boxes = np.array([box for scene in scenes for box in scene.boxes], OF_OBJECTS["boxes"]).reshape(-1, 4)
         features = np.concatenate([scene.features for scene in scenes])
-        features = features.clip(-LARGEST, LARGEST).astype(OF_OBJECTS["features"])
+        if not scenes[0].encoder.startswith(CUSTOM_PREFIX):
+            features = features.clip(-LARGEST, LARGEST).astype(OF_OBJECTS["features"])
         return cls([*names], np.array(rows, PICTURE), boxes, features, *_projected(features, embed))
 
     @classmethod
@@ -145,7 +148,7 @@ class Shard:
         return (
             isinstance(self.names, list)
             and (self.pictures.dtype, self.pictures.shape) == (PICTURE, (len(self),))
-            and [column.dtype for column in columns] == [*OF_OBJECTS.values()]
+            and [column.dtype for column in columns] in ([*OF_OBJECTS.values()], [*WITH_OWN_ENCODER.values()])
             and [column.ndim for column in columns] == [2, 2, 2, 1]
             and all(len(column) == self.starts[-1] for column in columns)
             and bool((self.pictures["objects"] >= 0).all())

@@ -58,7 +58,8 @@ class Store:
     def heads(self) -> str:
         """Changes whenever the model's projection of features does."""
         with self._knowledge.transaction():
-            return hashlib.sha256(self._knowledge.heads()).hexdigest()[:16]
+            assembly = self._knowledge.settings().get("assembly", "")  # a user's measure projects them too
+            return hashlib.sha256(self._knowledge.heads() + assembly.encode()).hexdigest()[:16]
 
     def embed(self, features: np.ndarray) -> np.ndarray:
         return self._model().embed(features).cpu().numpy()

@@ -36,6 +36,8 @@ def most_instructive(
     name, grounding = knowledge.name(concept), Grounding(knowledge, model)
     if knowledge.is_defined(concept):
         raise BlicketError(f'"{name}" has a definition, so it is not learned from pictures. Name a word that it uses.')
+    if grounding.is_computed(name):
+        raise BlicketError(f'"{name}" is computed by a function, so it is not learned from pictures.')
     grounding.include(Program("Filter", (SCENE,), name))  # raises if none has been seen
     kinds, lineage = knowledge.seen_under([concept]), knowledge.hierarchy.lineage(concept)
     labelled = knowledge.examples.pictures(kinds, holds=True) | knowledge.examples.pictures(lineage, holds=False)

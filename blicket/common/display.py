@@ -55,6 +55,8 @@ class _Meter:
 
     def update(self, done: int, total: int) -> None:
         now = time.monotonic()
+        if self._marks and done < self._marks[-1][1]:  # a new stage has begun
+            self._marks.clear()
         if done:  # so the first batch, which waits for the networks to load, does not count
             self._marks.append((now, done))
         while len(self._marks) > 2 and now - self._marks[0][0] > PACE_SECONDS:

@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from blicket.engine.backends import score_all
-from blicket.engine.measures import Box, Measure
+from blicket.engine.measures import Box, Measure, is_built_in
 from blicket.engine.segments import log_odds
+from blicket.errors import BlicketError
 
 BOX_SLOPE = 0.25 / Box.TEMPERATURE / math.log(2)  # of the box measure's log probability, at a box's side
 
@@ -26,7 +27,10 @@ def logit_table(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
     """[objects, dim] against [concepts, width]: log odds [objects, concepts], on the fastest back end."""
     if isinstance(measure, LogitMeasure):
         return measure.logit_table(objects, concepts)
-    return log_odds(score_all(measure, objects, concepts))
+    scores = score_all(measure, objects, concepts)
+    if not is_built_in(measure) and scores.isnan().any():
+        raise BlicketError(f"The measure {type(measure).__name__}'s `score` gave NaN.")
+    return log_odds(scores)
 
 
 class CalibratedBox(LogitMeasure):

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from blicket.engine.segments import complement
+from blicket.errors import BlicketError
 from blicket.learners.learner import BaseLearner
 
 STEPS, LEARNING_RATE = 150, 0.3  # the rate is in units of a point's typical coordinate
@@ -47,6 +48,8 @@ class FittingLearner(BaseLearner):
             copies = (examples[torch.randint(count, (NOISE_POINTS,))] + noise) / 2**0.5
             yes = measure.score(torch.cat([examples, copies]), embedding)
             no = complement(measure.score(noise, embedding))
+            if not yes.requires_grad:
+                raise BlicketError("This measure's `score` has no gradient, so it needs a learner of its own.")
             (embedding.grad,) = torch.autograd.grad(-yes.mean() - no.mean(), embedding)
             optimiser.step()
             schedule.step()

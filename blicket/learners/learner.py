@@ -128,7 +128,8 @@ class BaseLearner(nn.Module, ABC):
                 column += logsigmoid(-logit_table(self.measure, points, rivals).amax(-1))
             denied = known.counter_examples(concept)
             if denied is not None and (examples := known.examples(concept)) is not None:
-                column.clamp_(max=distance_cap(points, examples, denied))
+                unit = torch.cat([examples, denied]).norm(dim=-1).mean().clamp(min=1e-30)  # points may have any scale
+                column.clamp_(max=distance_cap(points / unit, examples / unit, denied / unit))
         return table
 
     def upper_bound(self, embeddings: Sequence[Embedding], known: KnownWords) -> UpperBound:

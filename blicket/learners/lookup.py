@@ -8,13 +8,15 @@ from blicket.engine.measures import Measure, find_measure
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.learners.attribute_learner import AttributeLearner
+from blicket.learners.exemplars import ExemplarLearner
 from blicket.learners.falcon import FalconG, FalconR, NsclGnn, NsclLstm
 from blicket.learners.fitting import FittingLearner
 from blicket.learners.form_learner import FormLearner
 from blicket.learners.learner import BaseLearner, Learner
 from blicket.learners.retired import GraphLearner
 
-_BUILT_IN = FormLearner, AttributeLearner, FittingLearner, NsclLstm, NsclGnn, FalconG, FalconR, GraphLearner
+_UNTRAINED = FittingLearner, ExemplarLearner  # these have no weights
+_BUILT_IN = FormLearner, AttributeLearner, *_UNTRAINED, NsclLstm, NsclGnn, FalconG, FalconR, GraphLearner
 LEARNERS: dict[str, type[BaseLearner]] = {kind.name: kind for kind in _BUILT_IN}
 
 
@@ -53,6 +55,24 @@ def find_learner(
     return PluggedLearner(found, getattr(found, "measure", "hypercone") if measure is None else measure, dim)
 
 
+def untrained_name(learner: str | Learner | type[Learner]) -> str | None:
+    """The name of a built-in learner that is given as a name or a class. Raises if it would have random weights."""
+    kind = _by_name(learner) if isinstance(learner, str) else learner
+    if kind in _UNTRAINED:
+        return next(name for name, own in LEARNERS.items() if own is kind)
+    if kind in _BUILT_IN:
+        raise BlicketError(
+            f"The learner {learner!r} needs trained weights. Pass a trained instance, or make a model with "
+            "`blicket train --learner`."
+        )
+    return None
+
+
+def brings_measure(learner: str | Learner | type[Learner]) -> bool:
+    is_whole = isinstance(learner, str) or (isinstance(learner, type) and issubclass(learner, BaseLearner))
+    return is_whole or hasattr(learner, "measure")
+
+
 def _by_name(name: str) -> type[BaseLearner]:
     for kind in LEARNERS.values():
         if fold(kind.name) == fold(name):
@@ -83,15 +103,19 @@ class PluggedLearner(BaseLearner):
         for _, node in graph.nodes(data=True):
             if "embedding" in node:  # a knowledge base gives arrays
                 node["embedding"] = torch.asarray(node["embedding"], copy=True).to(examples)
-        forms = self._predict(examples, graph)
-        with torch.random.fork_rng(devices=[]):
-            width = self.measure.prior(1, examples.shape[1]).shape[1]
-        if not isinstance(forms, Tensor) or forms.shape[1:] != (width,) or not len(forms):
-            given = [*forms.shape] if isinstance(forms, Tensor) else type(forms).__name__
-            raise BlicketError(
-                f"A learner's `predict` must give a tensor [forms, {width}] for the measure "
-                f"{type(self.measure).__name__}, not {given}."
-            )
-        if not forms.isfinite().all():
-            raise BlicketError("A learner's `predict` gave numbers that are not finite.")
-        return forms
+        return check_forms(self._predict(examples, graph), self.measure, examples.shape[1])
+
+
+def check_forms(forms: object, measure: Measure, dim: int) -> Tensor:
+    """What a user's `predict` gave, if it is fit to be stored."""
+    with torch.random.fork_rng(devices=[]):
+        width = measure.prior(1, dim).shape[1]
+    if not isinstance(forms, Tensor) or forms.shape[1:] != (width,) or not len(forms):
+        given = [*forms.shape] if isinstance(forms, Tensor) else type(forms).__name__
+        raise BlicketError(
+            f"A learner's `predict` must give a tensor [forms, {width}] for the measure "
+            f"{type(measure).__name__}, not {given}."
+        )
+    if not forms.float().isfinite().all():
+        raise BlicketError("A learner's `predict` gave numbers that are not finite.")
+    return forms

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import networkx as nx
 import numpy as np
@@ -22,6 +22,8 @@ from blicket.learners.learner import BaseLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.learners.operators import Operator, summarised
 from blicket.learners.relation_head import RelationHead
+from blicket.models.parts import Functions
+from blicket.models.parts import Settings as Settings
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.detectors.choice import Source
 from blicket.perception.detectors.tabletop import TabletopDetector
@@ -30,8 +32,6 @@ from blicket.perception.encoders.context import ContextEncoder, context_fingerpr
 from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint, is_of_crops
 from blicket.perception.encoders.protocol import Encoder
 from blicket.perception.scenes import Perception
-
-Settings = dict[str, Any]
 
 LACKING = "This knowledge base's model has parts that this Blicket lacks. Upgrade Blicket."
 LEARNER_PARTS = ("rivals.", "sameness.")  # their stored names lack the prefix "learner."
@@ -59,57 +59,39 @@ def _stored_name(name: str) -> str:
 
 
 class Model(ABC):
-    """Its heads are a "projection" of features to points, a "learner", and any for relations and metaconcepts.
-
-    The learner decides all about words. A subclass says only how pictures are seen.
-    """
+    """What reasoning needs of a model: it sees pictures, embeds their features, and has a learner for words."""
 
     fixed_relations: ClassVar[bool] = False
     """Whether its own `relations` follow from where the objects are, so that they cannot be taught."""
+    perception: Perception
 
-    def __init__(self, settings: Settings, heads: bytes, device: str | torch.device | None) -> None:
+    def __init__(self, settings: Settings, device: str | torch.device | None) -> None:
         self.device, self._settings, self.fingerprint = find_device(device), settings, settings["features"]
-        learner = LEARNERS.get(settings["learner"])
-        if learner is None or settings.get("measure") not in learner.measure_names or not self._has_encoder():
-            raise BlicketError(LACKING)
         self._learned: list[str] = settings.get("learned_relations", [])
-        self._converses: dict[str, str] = settings.get("converses", {})
-        self.relations = [*self._learned, *self._converses.values()]
-        self.converses = self._converses | {other: one for one, other in self._converses.items()}
-        weights = unpack_heads(heads)
-        try:
-            with torch.device("meta"):  # no initialisation, which would draw on the host's random numbers
-                self._heads = nn.ModuleDict(self._perception_heads(weights))
-                self._heads["projection"], self._heads["learner"] = learner.for_weights(settings, weights)
-                if self._learned:
-                    dim = weights["relations.looks.weight"].shape[1]
-                    self._heads["relations"] = RelationHead(len(self._learned), dim)
-                for name in settings.get("operators", ()):
-                    self._heads[f"{name}_operator"] = Operator(weights[f"{name}_operator.network.0.weight"].shape[1])
-            self._heads.load_state_dict(weights, assign=True)
-        except (RuntimeError, KeyError):
-            raise BlicketError("This model's weights do not fit its settings. Train it again.") from None
-        self._heads.to(self.device).eval().requires_grad_(False)
-        self.perception = Perception(self._detector(), cache(self._encoder), settings["subject"], self.device)
+        converses: dict[str, str] = settings.get("converses", {})
+        self.relations = [*self._learned, *converses.values()]
+        self.converses = converses | {other: one for one, other in converses.items()}
+        self.functions = Functions()
+        """The user's, for the words that they compute."""
 
+    @property
+    @abstractmethod
+    def learner(self) -> BaseLearner: ...
+
+    @property
+    def is_online(self) -> bool:
+        return self.learner.is_online
+
+    @abstractmethod
     def embed(self, features: np.ndarray) -> Tensor:
         """[objects, features] to [objects, dim]"""
-        with torch.autocast(self.device.type, enabled=False):
-            points: Tensor = self._heads["projection"](torch.tensor(features, device=self.device))
-        return points
+
+    def check_dim(self, dim: int) -> None:  # noqa: B027 (only a user's encoder can change under one name)
+        """Raises if stored features of this length cannot be the encoder's."""
 
     def known_words(self, knowledge: KnowledgeBase) -> KnownWords:
         """What the learner reads of a knowledge base in order to score its words."""
         return KnownWords(knowledge, self.embed, self.device)
-
-    def relate(self, name: str, points: Tensor, shares: Tensor, anchors: np.ndarray, others: np.ndarray) -> Tensor:
-        """The log odds [pairs] of one of `relations`. `shares` [objects, 4] are the boxes, as shares of the picture."""
-        if name not in self._learned:
-            name, anchors, others = self.converses[name], others, anchors
-        ends = (torch.from_numpy(objects).to(self.device) for objects in (anchors, others))
-        with torch.autocast(self.device.type, enabled=False):
-            logits: Tensor = self._heads["relations"](points, shares, *ends)
-        return logits[:, self._learned.index(name)]
 
     def learn(self, features: np.ndarray, graph: nx.DiGraph) -> np.ndarray:
         """The embeddings [forms, width] of the graph's concept, from its examples' features [examples, features]."""
@@ -128,24 +110,68 @@ class Model(ABC):
         with torch.autocast(self.device.type, enabled=False):
             return self.learner.compare(*(torch.as_tensor(table, device=self.device) for table in (first, second)))
 
+    @abstractmethod
     def judge(self, metaconcept: str, comparisons: Tensor, groups: np.ndarray) -> np.ndarray:
         """The log odds [questions], from a word's `compare` with all others, and their `groups` [questions, others]."""
+
+    def relate(self, name: str, points: Tensor, shares: Tensor, anchors: np.ndarray, others: np.ndarray) -> Tensor:
+        """The log odds [pairs] of one of `relations`. `shares` [objects, 4] are the boxes, as shares of the picture."""
+        raise NotImplementedError
+
+    def adopt(self, scene: PictureScene) -> PictureScene:
+        """A scene that was seen with another encoder, with this one's features."""
+        raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
+
+
+class TrainedModel(Model):
+    """Its heads are a "projection" of features to points, a "learner", and any for relations and metaconcepts.
+
+    The learner decides all about words. A subclass says only how pictures are seen.
+    """
+
+    def __init__(self, settings: Settings, heads: bytes, device: str | torch.device | None) -> None:
+        super().__init__(settings, device)
+        learner = LEARNERS.get(settings["learner"])
+        if learner is None or settings.get("measure") not in learner.measure_names or not self._has_encoder():
+            raise BlicketError(LACKING)
+        weights = unpack_heads(heads)
+        try:
+            with torch.device("meta"):  # no initialisation, which would draw on the host's random numbers
+                self._heads = nn.ModuleDict(self._perception_heads(weights))
+                self._heads["projection"], self._heads["learner"] = learner.for_weights(settings, weights)
+                if self._learned:
+                    dim = weights["relations.looks.weight"].shape[1]
+                    self._heads["relations"] = RelationHead(len(self._learned), dim)
+                for name in settings.get("operators", ()):
+                    self._heads[f"{name}_operator"] = Operator(weights[f"{name}_operator.network.0.weight"].shape[1])
+            self._heads.load_state_dict(weights, assign=True)
+        except (RuntimeError, KeyError):
+            raise BlicketError("This model's weights do not fit its settings. Train it again.") from None
+        self._heads.to(self.device).eval().requires_grad_(False)
+        self.perception = Perception(self._detector(), cache(self._encoder), settings["subject"], self.device)
+
+    def embed(self, features: np.ndarray) -> Tensor:
+        with torch.autocast(self.device.type, enabled=False):
+            points: Tensor = self._heads["projection"](torch.tensor(features, device=self.device))
+        return points
+
+    def relate(self, name: str, points: Tensor, shares: Tensor, anchors: np.ndarray, others: np.ndarray) -> Tensor:
+        if name not in self._learned:
+            name, anchors, others = self.converses[name], others, anchors
+        ends = (torch.from_numpy(objects).to(self.device) for objects in (anchors, others))
+        with torch.autocast(self.device.type, enabled=False):
+            logits: Tensor = self._heads["relations"](points, shares, *ends)
+        return logits[:, self._learned.index(name)]
+
+    def judge(self, metaconcept: str, comparisons: Tensor, groups: np.ndarray) -> np.ndarray:
         with torch.autocast(self.device.type, enabled=False):
             summaries = summarised(comparisons, torch.tensor(groups, device=self.device))
             logits: Tensor = self._heads[f"{metaconcept}_operator"](summaries)
         return logits.cpu().numpy()
 
     @property
-    def is_online(self) -> bool:
-        return self.learner.is_online
-
-    @property
     def learner(self) -> BaseLearner:
         return cast(BaseLearner, self._heads["learner"])
-
-    def adopt(self, scene: PictureScene) -> PictureScene:
-        """A scene that was seen with another encoder, with this one's features."""
-        raise BlicketError("This scene was seen with another encoder. Call `see` on this reasoner.")
 
     def _perception_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
         """Blank networks for the stored `weights` of a detector or an encoder."""
@@ -162,7 +188,7 @@ class Model(ABC):
     def _encoder(self) -> Encoder: ...
 
 
-class PhotoModel(Model):
+class PhotoModel(TrainedModel):
     """For words of any sort, which are about what an object's box holds."""
 
     @staticmethod
@@ -192,7 +218,7 @@ class PhotoModel(Model):
         return CropEncoder(self._settings["encoder"], self.device, self.sees_colours(self._settings))
 
 
-class TabletopModel(Model):
+class TabletopModel(TrainedModel):
     """For objects that have one value of each of a few attributes. Its detector is among its heads."""
 
     DETECTOR = "tabletop"
@@ -225,6 +251,6 @@ class TabletopModel(Model):
         return ContextEncoder(backbone, self._detector(), self.fingerprint)
 
 
-def load_model(settings: Settings, heads: bytes, device: str | torch.device | None) -> Model:
+def load_model(settings: Settings, heads: bytes, device: str | torch.device | None) -> TrainedModel:
     kind = TabletopModel if settings.get("detector") == TabletopModel.DETECTOR else PhotoModel
     return kind(settings, heads, device)

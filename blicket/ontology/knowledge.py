@@ -11,6 +11,7 @@ from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote, unquote
 
 from blicket.common.serializing import Serializable
 from blicket.grammar.names import fold
@@ -31,6 +32,7 @@ MAIN_IRI = """(SELECT iri FROM term JOIN event ON event.id = term.event WHERE te
                ORDER BY origin != 'imported', term.rowid LIMIT 1)"""
 WITH_IRIS = (Role.CONCEPT, Role.ATTRIBUTE)  # a relation is no concept, and goes by its name
 OBO_PURL = "http://purl.obolibrary.org/obo/"  # here, so that a lookup does not import rdflib
+FUNCTION_IRI = "urn:blicket:function:"  # then the name of the user's function that computes the word
 DESCRIBING = 3  # labels or parents, which tell a concept from another of its name
 
 _parsed = lru_cache(4096)(Program.parse)
@@ -111,6 +113,25 @@ class KnowledgeBase(Vocabulary):
 
     def heads(self) -> bytes:
         return bytes(self._column("SELECT heads FROM model")[0])
+
+    def feature_count(self) -> int | None:
+        """How many features an example has, if there is any."""
+        for table in ("example", "counter_example"):
+            if rows := self.database.optional_rows(f"SELECT features FROM {table} LIMIT 1"):
+                return len(rows[0][0]) // 4  # in single precision
+        return None
+
+    # ---- Words that functions compute
+
+    def functions(self) -> dict[int, str]:
+        """Each such concept, with the name of its function."""
+        rows = self._rows("SELECT concept, iri FROM term WHERE iri > ?1 AND iri < ?1 || '\x7f'", FUNCTION_IRI)
+        return {concept: unquote(iri.removeprefix(FUNCTION_IRI)) for concept, iri in rows}
+
+    def add_function(self, name: str, event: int) -> None:
+        concept = self.add_concept(Role.CONCEPT)
+        self.add_iri(concept, FUNCTION_IRI + quote(name), event)
+        self.add_label(concept, name, event)
 
     # ---- Names
 
@@ -349,8 +370,11 @@ class KnowledgeBase(Vocabulary):
         return self._of_definitions("SELECT concept FROM definition")
 
     def defined_kinds(self, concept: int) -> list[int]:
-        """The defined concepts below this one. The walk goes upwards, since a root has a whole ontology below it."""
-        if not (defined := self.defined()):
+        """The concepts below this one that a definition or a function decides.
+
+        The walk goes upwards, since a root has a whole ontology below it.
+        """
+        if not (defined := [*self.defined(), *self.functions()]):
             return []
         children = children_of(self.hierarchy.stated_above(defined))
         direct = (kind for word in self.alignments.with_equivalents([concept]) for kind in children[word])

@@ -5,5 +5,6 @@ which a search can do without.
 """
 
 from blicket.perception.detectors.protocol import Detection, Detector
+from blicket.perception.encoders.protocol import EncoderLike
 
-__all__ = ["Detection", "Detector"]
+__all__ = ["Detection", "Detector", "EncoderLike"]

@@ -11,18 +11,18 @@ from torch.nn.functional import logsigmoid
 
 from blicket.answers.grounds import Match
 from blicket.engine.scene import PictureScene
-from blicket.engine.segments import pair_members
+from blicket.engine.segments import log_odds, pair_members
 from blicket.engine.tape import Tape
 from blicket.engine.words import NOUNS, Words
 from blicket.engine.world import NEVER
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, UnseenWord
 from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
-from blicket.learners.learner import UpperBound
+from blicket.learners.learner import UpperBound, both_same
 from blicket.models.model import Model
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
-from blicket.reasoning.relating import Relations, Seen
+from blicket.reasoning.relating import Relations, Seen, run_function
 
 NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
 NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
@@ -35,6 +35,7 @@ class Grounding:
         self._knowledge, self._model = knowledge, model
         self._learner, self._known = model.learner, model.known_words(knowledge)
         self._relations = Relations(knowledge, model)
+        self._functions = {knowledge.name(concept): name for concept, name in knowledge.functions().items()}
         self._concepts: dict[str, None] = {}
         self._kinds: dict[str, list[str]] = {}
         self._embeddings = cache(lambda name: self._known.embeddings_of(self._number(name)))
@@ -50,16 +51,21 @@ class Grounding:
                 kinds = {embedding.concept for embedding in self._embeddings(word)} - {concept}
                 self._include_nouns(word, kinds, f'No kind of "{word}" has been seen yet.')
             elif role is Role.CONCEPT:
-                if not self._embeddings(word):
-                    raise BlicketError(
-                        f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
-                    )
+                if not self._is_recognisable(word):
+                    message = f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
+                    raise UnseenWord(message, word)
                 self._concepts[word] = None
+            elif role is Role.RELATION:
+                self._relations.require(word)
             elif role is Role.ATTRIBUTE and word not in self._kinds:
                 values = map(self._knowledge.name, sorted(self._known.graph.values(self._number(word))))
-                if not (seen := [value for value in values if self._embeddings(value)]):
+                if not (seen := [value for value in values if self._is_recognisable(value)]):
                     raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
                 self._kinds[word] = self._distinct(seen)
+
+    def is_computed(self, name: str) -> bool:
+        """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
+        return name in self._functions
 
     def words(self) -> Words:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
@@ -110,21 +116,45 @@ class Grounding:
         """Log probabilities [concepts, objects] and [relations, pairs]."""
         words, sizes = tape.words, tape.scene_sizes
         seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
-        logits = self.logits(seen.points, [*words.concepts])
+        logits = self._scene_logits(seen, [*words.concepts], seen.points.new_tensor(self.priors(sizes).repeat(sizes)))
         relations = logits.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
         for row in tape.relations_used:
             relations[row] = self.related([*words.relations][row], seen, *pair_members(sizes))
-        return logsigmoid(logits.T + logits.new_tensor(self.priors(sizes).repeat(sizes))), relations
+        return logsigmoid(logits.T), relations
 
     def related(self, relation: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Log probabilities [pairs], under a relation or the sameness of an attribute that was included."""
         values = next((values for kind, values in self._kinds.items() if sameness(kind) == relation), None)
         if values is None:
             return self._relations.scores(relation, seen, anchors, others)
-        points, vectors = seen.points, self._known.vectors([self._embeddings(value)[0] for value in values])
-        pairs = torch.from_numpy(np.stack([anchors, others])).to(points.device)
-        same = self._learner.same_value(self.logits(points, values), points, vectors, pairs)
+        pairs = torch.from_numpy(np.stack([anchors, others])).to(seen.points.device)
+        logits = self._scene_logits(seen, values, seen.points.new_zeros(len(seen.points)))
+        if any(map(self.is_computed, values)):
+            same = both_same(logits.softmax(-1), pairs)
+        else:
+            vectors = self._known.vectors([self._embeddings(value)[0] for value in values])
+            same = self._learner.same_value(logits, seen.points, vectors, pairs)
         return same.log().clamp(NEVER, 0)
+
+    def _scene_logits(self, seen: Seen, names: Sequence[str], priors: Tensor) -> Tensor:
+        """[objects, names]: `logits` with the `priors` [objects], and what functions give, which needs no prior."""
+        if not any(map(self.is_computed, names)):
+            return self.logits(seen.points, names) + priors[:, None]
+        logits = seen.points.new_full((len(priors), len(names)), NEVER)
+        learned = [column for column, name in enumerate(names) if self._embeddings(name.removeprefix(NO_FURTHER))]
+        logits[:, learned] = self.logits(seen.points, [names[column] for column in learned]) + priors[:, None]
+        for column, name in enumerate(names):
+            if own := self._functions.get(name):
+                scores = run_function(own, self._model.functions.concept(own), logits, seen.boxes)
+                logits[:, column] = logits[:, column].maximum(log_odds(scores))  # its seen kinds count for it too
+        return logits
+
+    def _is_recognisable(self, name: str) -> bool:
+        """Raises if the word is computed by a function that was not given."""
+        if self.is_computed(name):
+            self._model.functions.concept(self._functions[name])
+            return True
+        return bool(self._embeddings(name))
 
     def _spoken(self, values: Sequence[str]) -> dict[str, str]:
         """A word that goes by its IRI is answered by its main name, unless another possible answer has that too."""
@@ -145,7 +175,7 @@ class Grounding:
         """Of the names for one thing, the last: it is the user's own."""
         if not self._learner.reuses_embeddings:
             return [*names]
-        meanings = [frozenset(row.vector.tobytes() for row in self._own_embeddings(name)) for name in names]
+        meanings = [frozenset(row.vector.tobytes() for row in self._own_embeddings(name)) or name for name in names]
         return [*dict(zip(meanings, names, strict=True)).values()]
 
     def _own_embeddings(self, name: str) -> Sequence[Embedding]:

@@ -1,13 +1,14 @@
-"""How surely each relation holds among a picture's objects: by geometry, by the model, or by taught examples."""
+"""How surely each relation holds among a picture's objects: by geometry, the model, examples or a function."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from blicket.engine.given import log_nearness
+from blicket.engine.given import _log_probabilities, log_nearness
 from blicket.engine.scene import PictureScene
 from blicket.engine.world import NEVER
 from blicket.grammar.operations import NEARNESS
@@ -17,6 +18,7 @@ from blicket.ontology.examples import Pair
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.vocabularies import converse
 from blicket.perception.geometry import DIRECTIONS, FURTHER, Boxes
+from blicket.reasoning.functions import computed_relations
 
 GEOMETRIC = (*DIRECTIONS, *FURTHER, NEARNESS)
 
@@ -46,6 +48,14 @@ class Seen(NamedTuple):
         )
 
 
+def run_function(name: str, function: Callable[..., object], like: Tensor, *boxes: np.ndarray) -> Tensor:
+    """Log probabilities [rows] from a user's function. It gets copies of the boxes, on the CPU."""
+    if not (count := len(boxes[0])):
+        return like.new_empty(0)
+    with torch.no_grad():
+        return _log_probabilities(name, function(*map(torch.tensor, boxes)), count, like)
+
+
 class Relations:
     """It lives within one transaction."""
 
@@ -56,10 +66,20 @@ class Relations:
             turned = [Pair(holds, anchor, subject) for holds, subject, anchor in pairs]
             self._pairs.setdefault(name, []).extend(pairs)
             self._pairs.setdefault(model.converses.get(name) or converse(name), []).extend(turned)
-        self.names = [*GEOMETRIC, *model.relations, *self._pairs]
+        self._computed = computed_relations(knowledge)
+        self.names = [*GEOMETRIC, *model.relations, *self._pairs, *self._computed]
+
+    def require(self, name: str) -> None:
+        """Raises if it is computed by a function that was not given."""
+        if name in self._computed:
+            self._model.functions.relation(self._computed[name])
 
     def scores(self, name: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Log probabilities [pairs], for pairs of objects of one picture each. Nearness needs all of them, in order."""
+        if own := self._computed.get(name):
+            first, second = (others, anchors) if name == own else (anchors, others)
+            function = self._model.functions.relation(own)
+            return run_function(own, function, seen.points, seen.boxes[first], seen.boxes[second])
         boxes = Boxes(seen.boxes, seen.prominent, (anchors, others))
         if name == NEARNESS:
             distances = np.split(boxes.distances(), (seen.sizes**2).cumsum()[:-1])

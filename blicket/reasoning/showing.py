@@ -15,6 +15,7 @@ from blicket.ontology.examples import Example, Pair
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.answering import answer_all
+from blicket.reasoning.functions import computed, computed_relations
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relating import GEOMETRIC
 from blicket.reasoning.relearning import learn_examples, relearn
@@ -82,6 +83,8 @@ class Showing:
             raise BlicketError(
                 f'"{name}" follows from where the objects are, so it is not taught. Nothing was changed.'
             )
+        if name in computed_relations(self.knowledge):
+            raise computed(name)
         for number, scene in enumerate(self.scenes):
             subject = self._locate(relates.subject, number, f'comes before "{name}"')
             anchor = self._locate(relates.anchor, number, f'comes after "{name}"')

@@ -17,12 +17,15 @@ from blicket.common.saving import as_path
 from blicket.errors import BlicketError, ModelChanged
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
+from blicket.models.parts import Functions, OwnParts, is_assembled
 from blicket.ontology.database import MEMORY
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.vocabularies import SceneVocabulary, WithTaughtRelations
+from blicket.ontology.vocabularies import SceneVocabulary, WithTaughtRelations, converse
+from blicket.reasoning import functions
 
 with lazy_imports(__name__):
     from blicket.engine import scene as scenes
+    from blicket.models import assembled
     from blicket.models import model as models
     from blicket.perception import geometry, pictures
     from blicket.perception.detectors import choice
@@ -50,6 +53,8 @@ class Parts:
     parser: str
     parser_file: Path | None
     detector: choice.Source | None
+    own: OwnParts
+    functions: Functions
 
     @classmethod
     def checked(
@@ -59,6 +64,8 @@ class Parts:
         parser: str,
         parser_file: str | os.PathLike[str] | None,
         detector: str | os.PathLike[str] | Detector | None,
+        own: OwnParts,
+        functions: Functions,
     ) -> Parts:
         """From the arguments of `Reasoner.open`. It runs before a file is made, and loads no network."""
         if parser not in PARSERS:
@@ -69,7 +76,11 @@ class Parts:
         if device is not None:
             check_device(device)
         source = None if detector is None else choice.choose_detector(detector)
-        return cls(named_device(device), parser, parser_file, source)
+        return cls(named_device(device), parser, parser_file, source, own, functions)
+
+    def model_folder(self, name: str) -> ModelFolder:
+        """The named model, with the user's encoder, measure and learner in place of its own."""
+        return self.own.applied_to(ModelFolder.read(name), self.detector)
 
 
 class per_model(Generic[Value]):
@@ -114,23 +125,31 @@ class State:
             file = file.absolute()
         name = model_name(model or DEFAULT)
         exists = file is not None and os.path.exists(file)  # noqa: PTH110 (Path.exists raises without permission)
-        folder = None if exists else ModelFolder.read(name)  # first, so that a wrong model leaves no file
+        folder = None if exists else parts.model_folder(name)  # first, so that a wrong model leaves no file
+        if folder and file and parts.functions != Functions():  # nor does a function whose name the model has
+            cls.open(MEMORY, model, parts).knowledge.database.close()
         knowledge = KnowledgeBase(file)
+        state = cls(knowledge, parts)
         try:
             if knowledge.database.is_blank():
                 with knowledge.transaction(write=True):
                     if knowledge.database.is_blank():  # another process may have filled it before the lock was taken
-                        (folder or ModelFolder.read(name)).install(knowledge, name)
+                        event = (folder or parts.model_folder(name)).install(knowledge, name)
+                        functions.add_words(knowledge, parts.functions, state.vocabulary, event)
             with knowledge.transaction():
                 if model is not None and knowledge.model_name() != name:
                     raise BlicketError(
                         f'{file} was made with the model "{knowledge.model_name()}", not "{model}". '
                         "Open it without naming a model, or name another file."
                     )
+                has_new_words = parts.functions != Functions() and any(functions.new_words(knowledge, parts.functions))
+            if has_new_words:
+                with knowledge.transaction(write=True):
+                    functions.add_words(knowledge, parts.functions, state.vocabulary)
         except BaseException:
             knowledge.database.close()
             raise
-        return cls(knowledge, parts)
+        return state
 
     # ---- The model
 
@@ -140,16 +159,28 @@ class State:
 
     def model(self) -> Model:
         """Loaded at the first call. Code that may not need the model takes this method, and not its result."""
+        self.check_parts()
         _ = models.load_model  # importing torch takes seconds, during which no lock should be held
         return self._model
+
+    def check_parts(self) -> None:
+        """Raises unless the user's parts are those that the knowledge base was made with. It needs no torch."""
+        self.parts.own.required_by(self.settings)
 
     def perception(self) -> Perception:
         self.model()
         return self._perception
 
-    def load_model(self, settings: dict[str, Any], heads: bytes) -> Model:
-        """Build a model with the user's parts. Every model of this reasoner is built here."""
-        return models.load_model(settings, heads, self.parts.device)
+    def load_model(self, settings: dict[str, Any], heads: bytes, dim: int | None = None) -> Model:
+        """Every model of this reasoner is built here. `dim` is the number of features that it must see, if known."""
+        own, device = self.parts.own.required_by(settings), self.parts.device
+        model: Model
+        if is_assembled(settings):
+            model = assembled.AssembledModel(settings, heads, device, own, dim)
+        else:
+            model = models.load_model(settings, heads, device)
+        model.functions = self.parts.functions
+        return model
 
     def predictor(self) -> predicting.Predictor:
         """Use it within one transaction."""
@@ -172,7 +203,7 @@ class State:
 
     @per_model
     def _model(self) -> Model:
-        return self.load_model(self.settings, self.knowledge.heads())
+        return self.load_model(self.settings, self.knowledge.heads(), self.knowledge.feature_count())
 
     @per_model
     def _perception(self) -> Perception:
@@ -196,6 +227,9 @@ class State:
         for relation in settings.get("relations", ()):
             words.add(relation, Role.RELATION)
         words.add_learned(settings.get("learned_relations", ()), settings.get("converses", {}))
+        for relation in settings.get(functions.RELATIONS, ()):
+            words.add(relation, Role.RELATION)
+            words.add_learned((), {relation: converse(relation)})
         return geometry.with_geometry(words)
 
     def vocabulary(self, picture: Picture | Scene | None = None) -> Vocabulary:

@@ -7,10 +7,12 @@ import numpy as np
 from blicket.answers.answer import Doubt, Suggestion, Suggestions
 from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
+from blicket.models.parts import is_assembled
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF, Fact
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.metaconcepts import StatedFacts
 from blicket.reasoning.predicting import Predictor
+from blicket.reasoning.state import State
 
 NEAREST = 24  # words, among which and above which the candidates are
 MOST_SUGGESTIONS = 5  # of each sort
@@ -20,6 +22,18 @@ REPEATED = 0.5  # what is left of a parent's worth once its hypernym or its kind
 
 QUOTES = '"“”'
 VERBS = {Relation.KIND_OF: KIND_OF, Relation.VALUE_OF: VALUE_OF, Relation.SAME_KIND: SAME_KIND}
+UNTRAINED_OPERATORS = dict.fromkeys(("hypernym", "same_kind", "synonym"), 1.0)
+
+
+def suggest(state: State, name: str | None) -> Suggestions:
+    """A user's own parts have no trained operators. Likeness ranks their suggestions, but answers no question."""
+    with state.knowledge.transaction():
+        predictor = state.predictor()
+        if is_assembled(state.settings):
+            state.check_parts()
+            predictor = Predictor(state.knowledge, state.model, UNTRAINED_OPERATORS)
+        adviser = Adviser(state.knowledge, predictor)
+        return adviser.doubts() if name is None else adviser.place(name)
 
 
 class Adviser:

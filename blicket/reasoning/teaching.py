@@ -27,6 +27,7 @@ from blicket.ontology.conflicts import refuse_cycles, refuse_kind, refuse_links,
 from blicket.ontology.definitions import check_definitions, define
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.synonyms import name_attribute, unite
+from blicket.reasoning.functions import refuse_other_meanings
 from blicket.reasoning.relearning import Relatives, relatives, relearn
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ def teach(
         if isinstance(statement, KindOf):
             refuse_kind(knowledge, statement)
     refuse_links(knowledge, subjects)
+    refuse_other_meanings(knowledge)
     return Lesson(tuple(learned), tuple(facts), (*new_words, *sorted(new_relations)))
 
 

@@ -76,12 +76,22 @@ def merge(state: State, file: Path) -> Merge:
 
 
 def relearn(state: State) -> Relearning:
+    """The parts that were given replace the file's, and its other ones stay."""
+    with state.knowledge.transaction():
+        name, settings = state.knowledge.model_name(), state.settings
+    if not state.parts.own.fit(settings):
+        folder = state.parts.own.completed(settings).applied_to(ModelFolder.read(name), state.parts.detector)
+        return _move_to(state, name, folder)
+    state.check_parts()
     with state.knowledge.transaction(write=True):
         return remodelling.relearn_all(state.knowledge, state.model)
 
 
 def replace_model(state: State, name: str) -> Relearning:
-    folder = ModelFolder.read(name)
+    return _move_to(state, name, state.parts.model_folder(name))
+
+
+def _move_to(state: State, name: str, folder: ModelFolder) -> Relearning:
     recoder = encoding.Recoder(state.load_model(folder.settings, folder.heads))
     recoder.prepare(state.knowledge)
     with state.knowledge.transaction(write=True):

@@ -13,6 +13,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
+from blicket.models.parts import has_own_encoder
 from blicket.ontology import integrity
 from blicket.ontology.cycles import find_cycle
 from blicket.ontology.database import VECTOR
@@ -55,7 +56,8 @@ def _model(knowledge: KnowledgeBase) -> Iterator[str]:
         return
     try:
         parts = {*knowledge.settings(), *safetensors.numpy.load(knowledge.heads())}
-        if lacking := {"features", "learner", "projection.mean"} - parts:
+        needed = {"features", "learner"} | (set() if has_own_encoder(knowledge.settings()) else {"projection.mean"})
+        if lacking := needed - parts:
             yield f"The model lacks its {', '.join(sorted(lacking))}."
     except (ValueError, TypeError, KeyError, RecursionError, safetensors.SafetensorError) as error:
         yield f"The model's settings or heads cannot be read: {error}"
@@ -87,7 +89,10 @@ def _definitions(knowledge: KnowledgeBase) -> Iterator[str]:
 def _vectors(knowledge: KnowledgeBase) -> Iterator[str]:
     """Features are as wide as the heads take them, and embeddings as wide as most of the others."""
     size = np.dtype(VECTOR).itemsize
-    feature_bytes = size * safetensors.numpy.load(knowledge.heads())["projection.mean"].size
+    if has_own_encoder(knowledge.settings()):
+        feature_bytes = size * (knowledge.feature_count() or 0)
+    else:
+        feature_bytes = size * safetensors.numpy.load(knowledge.heads())["projection.mean"].size
     embedding_bytes = integrity.usual_embedding_bytes(knowledge)
     for table, number, concept, blob in integrity.stored_vectors(knowledge):
         length = embedding_bytes if table == "embedding" else feature_bytes

@@ -2,15 +2,21 @@
 
 import hashlib
 import io
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image
 
-from blicket.errors import BlicketError
-from blicket.models.model import Model, PhotoModel
+from blicket.errors import BlicketError, attempt
+from blicket.models.model import Model
+from blicket.ontology.examples import Example
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.views.provenance import Taught
+from blicket.perception.encoders.checked import CheckedEncoder
 from blicket.perception.encoders.crops import CropEncoder
+from blicket.perception.pictures import read_picture
+from blicket.perception.scenes import picture_hash
 
 
 class Recoder:
@@ -27,23 +33,45 @@ class Recoder:
         """Encode all its examples and counter-examples, if they are another encoder's."""
         with knowledge.transaction():
             crops = knowledge.examples.crops() if self.is_needed_for(knowledge) else []
+        if crops and isinstance(self.model.perception.encoder(), CheckedEncoder):
+            self._encode_in_pictures(knowledge)
         self._encode(crops)
 
     def features(self, crop: bytes) -> np.ndarray:
         self._encode([crop])
         return self._features[_digest(crop)]
 
+    def _encode_in_pictures(self, knowledge: KnowledgeBase) -> None:
+        """A user's encoder may look at an object's place and size, so it gets whole pictures where they remain."""
+        by_file: defaultdict[str, list[Example]] = defaultdict(list)
+        with knowledge.transaction():
+            for holds in (True, False):
+                for _, _, example, _ in Taught(knowledge).examples(holds):
+                    if file := knowledge.examples.file_of(example.picture_hash):
+                        by_file[file].append(example)
+        for file, examples in by_file.items():
+            if isinstance(image := attempt(read_picture, file), BlicketError):
+                continue
+            wanted = picture_hash(image)
+            examples = [example for example in examples if example.picture_hash == wanted and example.crop]
+            features = self.model.perception.encoder()(image, [example.box for example in examples])
+            self._features.update(zip((_digest(example.crop) for example in examples), features, strict=True))
+
     def _encode(self, crops: Iterable[bytes]) -> None:
         new = {key: crop for crop in crops if (key := _digest(crop)) not in self._features}
         if not new:
             return
-        encoder = self.model.perception.encoder() if isinstance(self.model, PhotoModel) else None
-        if not isinstance(encoder, CropEncoder):
+        encoder, images = self.model.perception.encoder(), map(_decoded, new.values())
+        if isinstance(encoder, CropEncoder):
+            features = encoder.encode(images)
+        elif isinstance(encoder, CheckedEncoder):
+            features = encoder.encode_pictures((image, [(0, 0, *image.size)]) for image in images)
+        else:
             raise BlicketError(
                 "The examples were seen with another encoder, and only their crops are stored. A model such as "
                 "tabletop needs whole pictures, so teach it from those. Nothing was changed."
             )
-        self._features.update(zip(new, encoder.encode(map(_decoded, new.values())), strict=True))
+        self._features.update(zip(new, features, strict=True))
 
 
 def _digest(crop: bytes) -> bytes:

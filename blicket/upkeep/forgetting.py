@@ -21,6 +21,7 @@ from blicket.ontology.examples import Row, file_text, table_of
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.vocabularies import converse
+from blicket.reasoning import functions
 from blicket.reasoning.relearning import relearn, relearning
 
 if TYPE_CHECKING:
@@ -64,6 +65,13 @@ def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Voca
         knowledge.examples.forget_relation(relation)
         knowledge.examples.drop_unused_files()
         return relation
+
+    if fold(name) in (computed := knowledge.settings().get(functions.RELATIONS, ())):
+        for word in (fold(name), converse(fold(name))):
+            refuse_forgetting(knowledge, word)
+        knowledge.history.record(Origin.FORGOTTEN, fold(name))
+        functions.set_relations(knowledge, [other for other in computed if other != fold(name)])
+        return fold(name)
 
     if label := editing.further_name(knowledge, name):
         knowledge.history.record(Origin.FORGOTTEN, label)
@@ -116,10 +124,6 @@ def forget_shown(
         relearn(knowledge, model, touched)
     examples.drop_unused_files()
     return name
-
-
-if TYPE_CHECKING:
-    from blicket.models.model import Model
 
 
 class Target(NamedTuple):

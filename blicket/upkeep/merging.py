@@ -24,6 +24,7 @@ from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.views.provenance import Taught
 from blicket.ontology.vocabularies import WithTaughtRelations
+from blicket.reasoning.functions import computed_relations
 from blicket.reasoning.relearning import relearn, relearning
 from blicket.reasoning.teaching import as_statement, teach
 from blicket.upkeep.reports import Merge
@@ -161,6 +162,8 @@ class Merger:
             self._take("pairs", f'pair {number} of "{relation}"', event, take)
 
     def _take_pair(self, relation: str, pair: Pair, picture_hash: str, event: int) -> bool:
+        if relation in computed_relations(self._ours):
+            raise Conflict("A function computes the relation here.")
         stated = self._ours.examples.stated_pair(relation, pair, picture_hash)
         if stated == pair.holds:
             return False
@@ -215,6 +218,8 @@ class Counterparts:
         found = known[0] if known else self._namesake(concept)
         if found and (role := self._ours.role(found)) is not self._theirs.role(concept):
             raise Conflict(f'"{self._ours.name(found)}" is {role.with_article} here.')
+        if found and self._ours.functions().get(found) != self._theirs.functions().get(concept):
+            raise Conflict(f'A function computes "{self._ours.name(found)}" on one side only.')
         return found
 
     def adopt(self, concept: int, event: int) -> int:

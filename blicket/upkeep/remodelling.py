@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterator
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, Conflict
 from blicket.grammar.programs import SCENE, steps
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.models.folder import ModelFolder
@@ -12,6 +12,7 @@ from blicket.ontology import editing
 from blicket.ontology.definitions import shortened
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.reasoning import functions
 from blicket.reasoning.relearning import relearn
 from blicket.reasoning.teaching import as_statement, teach
 from blicket.upkeep.encoding import Recoder
@@ -32,9 +33,12 @@ def remodel(
     forgotten = knowledge.history.texts(Origin.FORGOTTEN) - {text for _, text in knowledge.bundled_labels()}
     event = knowledge.history.record(Origin.RELEARNED, name)
     encoded = knowledge.examples.encode_anew(recoder.features) if recoder.is_needed_for(knowledge) else 0
-    knowledge.replace_model(name, folder.settings, folder.heads)
+    relations = {key: value for key, value in knowledge.settings().items() if key == functions.RELATIONS}
+    for relation in {*relations.get(functions.RELATIONS, ())} & {*recoder.model.relations}:
+        raise Conflict(f'The new model has a relation "{relation}" of its own. Forget the function\'s word first.')
+    knowledge.replace_model(name, folder.settings | relations, folder.heads)
     needed = {knowledge.concept(word) for word, role in _in_definitions(knowledge) if role is not Role.RELATION}
-    was_seen -= editing.delete_bundled(knowledge, folder.words, needed, event)
+    was_seen -= editing.delete_bundled(knowledge, folder.words, needed | {*knowledge.functions()}, event)
     notes = [*_install(knowledge, name, folder, recoder.model, forgotten)]
     words = _learn_in_order(knowledge, lambda: recoder.model)
 
@@ -55,6 +59,7 @@ def _install(
 ) -> Iterator[str]:
     """Add the model's words and facts. Gives what has to be left out, in words."""
     event, concepts = knowledge.history.record(Origin.BUNDLED, name), dict[str, int]()
+    computed = knowledge.functions()
     for word in (word for word in folder.words if word not in forgotten):
         role = folder.role(word)
         known = [knowledge.concept(match.name) for match in knowledge.matches(word, inflect=False)]
@@ -67,6 +72,7 @@ def _install(
             or concept in concepts.values()
             or knowledge.role(concept) is not role
             or knowledge.is_defined(concept)
+            or concept in computed
         ):
             yield f'The model\'s "{word}" is left out, since the name means something else here.'
             continue

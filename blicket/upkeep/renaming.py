@@ -9,6 +9,7 @@ from blicket.ontology import editing
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.vocabularies import converse
+from blicket.reasoning.functions import computed_relations
 from blicket.upkeep.forgetting import taught_relation
 
 
@@ -19,6 +20,8 @@ def rename(knowledge: KnowledgeBase, own_words: Vocabulary, old: str, new: str) 
         raise BlicketError(f"A name has a letter or a digit, and at most {MAX_NAME_CHARACTERS} characters.")
     if relation := taught_relation(knowledge, old):
         return _rename_relation(knowledge, own_words, relation, fold(new))
+    if fold(old) in computed_relations(knowledge):
+        raise BlicketError(f'"{old}" has the name of its function. Forget it, and rename the function.')
     if not knowledge.matches(old) and (own_words.matches(old) or fold(old) in own_words.learned_relations()):
         raise _built_in(old)
 

@@ -21,6 +21,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.learners import BaseLearner, FalconG, FittingLearner, KnownWords, Learner, find_learner
 from blicket.learners.calibrated import CalibratedBox, logit_table
 from blicket.learners.cones import Cones
+from blicket.learners.exemplars import RelativeDistance
 from blicket.learners.lookup import LEARNERS, PluggedLearner
 from blicket.models.folder import ModelFolder
 from blicket.models.model import load_model, pack_heads
@@ -39,7 +40,8 @@ CPU, DIM = torch.device("cpu"), 48
 STORED = ["photos", "birds", "tabletop", str(Path(__file__).parents[1] / "fixtures/model-1")]
 PAPER_LEARNERS = ("nscl-lstm", "nscl-gnn", "falcon-g", "falcon-r")
 PAPERS = [*product(PAPER_LEARNERS, ("box", "hyperplane", "hypercone"))]
-CASES = [*STORED, *PAPERS, ("fitting", "hypercone"), (Prototype, "hypercone"), (Prototype, "halfspace")]
+UNTRAINED = [("fitting", "hypercone"), ("exemplars", RelativeDistance)]
+CASES = [*STORED, *PAPERS, *UNTRAINED, (Prototype, "hypercone"), (Prototype, "halfspace")]
 ALL_MEASURES = [*MEASURES.values(), Ball, CalibratedBox, lambda: Cones(torch.eye(2).repeat_interleave(DIM // 2, 0))]
 every_learner = pytest.mark.parametrize("case", CASES, ids=lambda case: Path(str(case)).name)
 every_measure = pytest.mark.parametrize("kind", ALL_MEASURES, ids=lambda kind: type(kind()).__name__)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from blicket.common.lazy import lazy_imports
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, MissingPart
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
 
 with lazy_imports(__name__):
+    from blicket.perception import pictures
     from blicket.perception.detectors import detr, mask_rcnn, proposals
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ Source: TypeAlias = str | Path | Detector
 DETR = "facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 PROPOSALS = "proposals"
 SETTINGS = {"detr": DETR, PROPOSALS: PROPOSALS, f"detr+{PROPOSALS}": f"{DETR}+{PROPOSALS}"}
+CUSTOM_PREFIX = "Python's "
+"""How the stored name of a user's own part begins."""
 
 
 def choose_detector(choice: str | os.PathLike[str] | Detector) -> Source:
@@ -57,6 +60,8 @@ def load_detector(source: Source, device: torch.device) -> Detector:
 
 @cache
 def _shared(setting: str, device: torch.device) -> Detector:
+    if setting.startswith(CUSTOM_PREFIX):
+        raise MissingPart.not_given("detector", setting.removeprefix(CUSTOM_PREFIX).rpartition(".")[2])
     if setting == PROPOSALS:
         return proposals.Proposals()
     if setting.endswith(f"+{PROPOSALS}"):
@@ -64,10 +69,6 @@ def _shared(setting: str, device: torch.device) -> Detector:
     if "@" not in setting:
         raise BlicketError(f'This knowledge base\'s detector, "{setting}", is not in this Blicket. Upgrade Blicket.')
     return detr.Detr(setting, device)
-
-
-CUSTOM_PREFIX = "Python's "
-"""How the name of a user's own detector begins."""
 
 
 class CheckedDetector:

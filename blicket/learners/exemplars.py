@@ -1,0 +1,77 @@
+"""The default measure and learner for a user's own encoder, of whose features nothing is known."""
+
+import networkx as nx
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from blicket.engine.measures import Measure
+from blicket.learners.calibrated import LogitMeasure
+from blicket.learners.learner import BaseLearner
+
+SHARPNESS = 20.0  # log odds, for each unit of the log of a distance
+LEAST_DISTANCE = 1e-3  # smaller ones are rounding
+# A word's radius is a prior, and was not fitted. A few designed features vary little within a class, and a network's
+# hundreds vary much, so it grows with their number. It is halfway between its bounds at HALFWAY_DIM.
+LEAST_RADIUS, MOST_RADIUS, HALFWAY_DIM = 0.35, 0.9, 32
+MOST_EXEMPLARS = 16
+
+
+class RelativeDistance(LogitMeasure):
+    """A concept is a point. An object falls under it if their distance, as a share of their mean length, is small.
+
+    So the features' scale does not matter. Between two rival words, the nearer one wins.
+    """
+
+    def embed(self, features: Tensor) -> Tensor:
+        return features
+
+    def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
+        return logsigmoid(_logits((objects - concepts).norm(dim=-1), objects, concepts))
+
+    def logit_table(self, objects: Tensor, concepts: Tensor) -> Tensor:
+        distances = torch.cdist(objects, concepts, compute_mode="donot_use_mm_for_euclid_dist")
+        return _logits(distances, objects[:, None], concepts)
+
+    def entailment(self, specific: Tensor, general: Tensor) -> Tensor:
+        return self.score(specific, general)
+
+    def prior(self, count: int, dim: int) -> Tensor:
+        return torch.randn(count, dim)
+
+
+def _logits(distances: Tensor, objects: Tensor, concepts: Tensor) -> Tensor:
+    dim = objects.shape[-1]
+    radius = LEAST_RADIUS + (MOST_RADIUS - LEAST_RADIUS) * dim / (dim + HALFWAY_DIM)
+    lengths = (objects.norm(dim=-1) + concepts.norm(dim=-1)) / 2
+    shares = distances / lengths.clamp(min=torch.finfo(lengths.dtype).tiny)
+    logits: Tensor = SHARPNESS * (radius / shares.clamp(min=LEAST_DISTANCE)).log()
+    return logits
+
+
+class ExemplarLearner(BaseLearner):
+    """A word is its examples, and their mean if that covers them all. Of many, it keeps the most unlike ones.
+
+    Args:
+        measure: One whose concepts are points among the objects.
+        dim: The length of an object's point.
+
+    >>> ExemplarLearner(dim=2).predict(torch.eye(2), nx.DiGraph(concept="wug"))
+    tensor([[1., 0.],
+            [0., 1.]])
+    """
+
+    name = "exemplars"
+
+    def __init__(self, measure: str | Measure | type[Measure] = RelativeDistance, dim: int = 100) -> None:
+        super().__init__(measure, dim)
+
+    def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
+        mean = examples.mean(0)
+        covers_all = bool((self.measure.score(examples, mean).exp() > 0.5).all())
+        forms = [mean if covers_all else examples[0]]
+        distances = (examples - forms[0]).norm(dim=-1)
+        while len(forms) < min(len(examples), MOST_EXEMPLARS) and distances.max() > 0:  # farthest-point sampling
+            forms.append(examples[distances.argmax()])
+            distances = distances.minimum((examples - forms[-1]).norm(dim=-1))
+        return torch.stack(forms)
