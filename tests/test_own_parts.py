@@ -11,6 +11,7 @@ from scipy import ndimage
 from torch.nn.functional import logsigmoid
 
 from blicket import BlicketError, Conflict, MissingPart, Reasoner, UnknownWord, UnseenWord
+from blicket.engine.measures import MEASURES
 from blicket.perception import Detection
 from tests.drawings import draw_things
 
@@ -88,10 +89,8 @@ CASES = {
     "own learner": {"learner": Prototype},
     "own measure": {"measure": Ball()},
     "both": {"measure": Ball, "learner": SmallBall()},
-    **{
-        name: {"measure": name, "encoder": MeanColour(waves)}
-        for name in ("box", "hyperplane", "hypercone", "halfspace")
-    },
+    "many features": {"encoder": MeanColour(waves)},
+    **{name: {"measure": name} for name in MEASURES},
 }
 
 
@@ -149,7 +148,7 @@ def test_one_word_alone_does_not_hold_of_everything():
         assert reasoner.ask("How many wugs are there?", draw("dax", "wug", "toma")).value == 1
 
 
-@pytest.mark.parametrize("parts", [{"learner": Prototype()}, {"measure": "hypercone"}, FUNCTIONS])
+@pytest.mark.parametrize("parts", [{"learner": Prototype()}, *({"measure": name} for name in MEASURES), FUNCTIONS])
 def test_one_part_alone_works_with_the_bundled_encoder(parts, drawn):
     with Reasoner.open(":memory:", **parts) as reasoner:
         for word in ("wug", "dax", "toma"):

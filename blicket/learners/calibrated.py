@@ -33,40 +33,53 @@ def logit_table(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
     return log_odds(scores)
 
 
-class CalibratedBox(LogitMeasure):
-    """A concept is a box, then a scale and a bias for its log odds (Platt scaling).
+class Calibrated(LogitMeasure):
+    """A concept is one of another measure, then a scale and a bias for its log odds (Platt scaling)."""
 
-    The box measure alone is sure of an object only if it is inside in every dimension, and a box that wide lets in too
-    much. A narrow box, with a tolerance for lying outside it, tells more apart.
-    """
+    def __init__(self, measure: Measure) -> None:
+        self.inner = measure
 
     def embed(self, features: Tensor) -> Tensor:
-        return Box().embed(features)
+        return self.inner.embed(features)
 
     def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
-        return logsigmoid(_calibrated(Box().score(objects, _boxes(concepts)), concepts))
+        return logsigmoid(_scaled(log_odds(self.inner.score(objects, _inner(concepts))), concepts))
 
     def logit_table(self, objects: Tensor, concepts: Tensor) -> Tensor:
-        return _calibrated(score_all(Box(), objects, _boxes(concepts)), concepts)
+        return _scaled(logit_table(self.inner, objects, _inner(concepts)), concepts)
 
     def entailment(self, specific: Tensor, general: Tensor) -> Tensor:
-        return Box().entailment(_boxes(specific), _boxes(general))
-
-    def marginal(self, concepts: Tensor) -> Tensor:
-        return Box().marginal(_boxes(concepts))
+        return self.inner.entailment(_inner(specific), _inner(general))
 
     def prior(self, count: int, dim: int) -> Tensor:
-        return torch.cat([Box().prior(count, dim), torch.ones(count, 1), torch.zeros(count, 1)], -1)
+        return torch.cat([self.inner.prior(count, dim), torch.ones(count, 1), torch.zeros(count, 1)], -1)
+
+
+def uncalibrated(measure: Measure) -> Measure:
+    """The measure that a learner was given, if it calibrates that."""
+    return measure.inner if type(measure) is Calibrated else measure
+
+
+class CalibratedBox(Calibrated):
+    """The box measure alone is sure of an object only if it is inside in every dimension, and a box that wide lets in
+    too much. A narrow box, with a tolerance for lying outside it, tells more apart.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(Box())
+
+    def marginal(self, concepts: Tensor) -> Tensor:
+        return Box().marginal(_inner(concepts))
 
 
 def centres(concepts: Tensor) -> Tensor:
     """Calibrated boxes [..., 2 * dim + 2] to [..., dim]."""
-    return _boxes(concepts).chunk(2, -1)[0]
+    return _inner(concepts).chunk(2, -1)[0]
 
 
-def _boxes(concepts: Tensor) -> Tensor:
+def _inner(concepts: Tensor) -> Tensor:
     return concepts[..., :-2]
 
 
-def _calibrated(log_p: Tensor, concepts: Tensor) -> Tensor:
-    return concepts[..., -2] * log_odds(log_p) + concepts[..., -1]
+def _scaled(logits: Tensor, concepts: Tensor) -> Tensor:
+    return concepts[..., -2] * logits + concepts[..., -1]

@@ -40,12 +40,15 @@ class RelativeDistance(LogitMeasure):
         return torch.randn(count, dim)
 
 
+def prior_radius(dim: int) -> float:
+    """How far from an example a word is taken to reach, as a share of the example's length."""
+    return LEAST_RADIUS + (MOST_RADIUS - LEAST_RADIUS) * dim / (dim + HALFWAY_DIM)
+
+
 def _logits(distances: Tensor, objects: Tensor, concepts: Tensor) -> Tensor:
-    dim = objects.shape[-1]
-    radius = LEAST_RADIUS + (MOST_RADIUS - LEAST_RADIUS) * dim / (dim + HALFWAY_DIM)
     lengths = (objects.norm(dim=-1) + concepts.norm(dim=-1)) / 2
     shares = distances / lengths.clamp(min=torch.finfo(lengths.dtype).tiny)
-    logits: Tensor = SHARPNESS * (radius / shares.clamp(min=LEAST_DISTANCE)).log()
+    logits: Tensor = SHARPNESS * (prior_radius(objects.shape[-1]) / shares.clamp(min=LEAST_DISTANCE)).log()
     return logits
 
 

@@ -8,6 +8,7 @@ from blicket.engine.measures import Measure, find_measure
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.learners.attribute_learner import AttributeLearner
+from blicket.learners.calibrated import uncalibrated
 from blicket.learners.exemplars import ExemplarLearner
 from blicket.learners.falcon import FalconG, FalconR, NsclGnn, NsclLstm
 from blicket.learners.fitting import FittingLearner
@@ -47,8 +48,8 @@ def find_learner(
     if isinstance(found, type):
         found = _instance(found, measure, dim)
     if isinstance(found, BaseLearner):
-        if measure is not None and type(find_measure(measure)) is not type(found.measure):
-            raise BlicketError(f"This learner was made for the measure {type(found.measure).__name__}. Name no other.")
+        if measure is not None and type(find_measure(measure)) is not type(own := uncalibrated(found.measure)):
+            raise BlicketError(f"This learner was made for the measure {type(own).__name__}. Name no other.")
         return found
     if not isinstance(found, Learner):
         raise BlicketError(f"{learner!r} is no learner. It needs a method `predict(examples, graph)`.")

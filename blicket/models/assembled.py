@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from blicket.engine.measures import MEASURES, Hyperplane
+from blicket.engine.measures import MEASURES, Box, Hyperplane, Measure
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
+from blicket.learners.calibrated import uncalibrated
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner
 from blicket.learners.lookup import check_forms
 from blicket.models.model import Model, Settings, load_model
@@ -33,6 +34,7 @@ class AssembledModel(Model):
     ) -> None:
         super().__init__(settings, device)
         self._learner = parts.scorer().to(self.device)
+        self._measure = uncalibrated(self._learner.measure)
         self._base = load_model(settings["base"], heads, device) if "base" in settings else None
         self._encoder = None if parts.encoder is None else CheckedEncoder(parts.encoder, self.fingerprint, dim)
         if (encoder := self._encoder) is None:
@@ -54,9 +56,12 @@ class AssembledModel(Model):
     def embed(self, features: np.ndarray) -> Tensor:
         """The user's own measure gets the user's own features as they are."""
         self.check_dim(features.shape[1])
-        measure = self._learner.measure
+        measure = self._measure
         if self._base and not self._encoder:
             points = normalize(self._base.embed(features))
+            if isinstance(measure, Box):  # it measures along the axes, so none should hold a whole difference
+                spectrum = torch.fft.fft(points, norm="ortho")
+                points = spectrum.real - spectrum.imag  # the Hartley transform, which is orthogonal
         else:
             points = torch.tensor(features, device=self.device)
         if isinstance(measure, tuple(MEASURES.values())):  # their constants suit points of one length
@@ -71,15 +76,15 @@ class AssembledModel(Model):
     @torch.no_grad()
     def learn(self, features: np.ndarray, graph: nx.DiGraph) -> np.ndarray:
         """The measure is tried first, so that its faults are not put down to the learner."""
-        points, measure = self.embed(features), self._learner.measure
+        points, measure = self.embed(features), self._measure
         with torch.random.fork_rng(devices=[]):
             concepts = measure.prior(2, points.shape[1])
         if not _is_finite(concepts) or concepts.ndim != 2 or len(concepts) != 2:
             raise self._bad_measure("prior", "finite concepts [count, width]", concepts)
-        self._check_scores(points, concepts.to(points))
+        self._check_scores(measure, points, concepts.to(points))
         with torch.autocast(self.device.type, enabled=False):
-            forms = check_forms(self._learner.predict(points, graph), measure, points.shape[1]).to(points)
-        self._check_scores(points, forms)
+            forms = check_forms(self._learner.predict(points, graph), self._learner.measure, points.shape[1]).to(points)
+        self._check_scores(self._learner.measure, points, forms)
         return forms.numpy(force=True)
 
     def judge(self, metaconcept: str, comparisons: Tensor, groups: np.ndarray) -> np.ndarray:
@@ -100,15 +105,15 @@ class AssembledModel(Model):
     def adopt(self, scene: PictureScene) -> PictureScene:
         return self._base.adopt(scene) if self._base and not self._encoder else super().adopt(scene)
 
-    def _check_scores(self, points: Tensor, concepts: Tensor) -> None:
-        scores = self._learner.measure.score(points[:, None], concepts)
+    def _check_scores(self, measure: Measure, points: Tensor, concepts: Tensor) -> None:
+        scores = measure.score(points[:, None], concepts)
         shape = len(points), len(concepts)
         if not isinstance(scores, Tensor) or scores.shape != shape or not (scores <= 1e-4).all():
             raise self._bad_measure("score", f"log probabilities {[*shape]}, none of them NaN or above 0", scores)
 
     def _bad_measure(self, method: str, wanted: str, given: Any) -> BlicketError:
         found = f"a tensor {[*given.shape]}" if isinstance(given, Tensor) else type(given).__name__
-        name = type(self._learner.measure).__name__
+        name = type(self._measure).__name__
         return BlicketError(f"The measure {name}'s `{method}` must give {wanted}. It gave {found}.")
 
 
