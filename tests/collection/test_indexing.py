@@ -226,6 +226,14 @@ def test_the_time_left_leaves_out_the_loading_of_the_networks(monkeypatch, capsy
     assert capsys.readouterr().err.splitlines()[-1] == "Indexing: 32 of 152 pictures, 2.0 a second, 0:01:00 left"
 
 
+def test_the_pace_starts_anew_with_a_second_stage(monkeypatch, capsys):
+    with display.meter("Indexing") as progress:
+        for now, done in [(0, 20), (20, 40), (40, 0), (60, 10), (80, 20)]:
+            monkeypatch.setattr(display, "time", SimpleNamespace(monotonic=lambda now=now: now))
+            progress(done, 40)
+    assert capsys.readouterr().err.splitlines()[-1] == "Indexing: 20 of 40 pictures, 0.5 a second, 0:00:40 left"
+
+
 @pytest.mark.parametrize("work", ["index", "classify"])
 def test_another_model_on_the_way_stops_the_work_and_spoils_no_index(eyes, kb, tmp_path, work):
     (folder := tmp_path / "drawn").mkdir()
