@@ -18,7 +18,7 @@ from blicket.reasoning.functions import checked_functions
 from blicket.reasoning.state import Parts, State
 
 with lazy_imports(__name__):
-    from blicket.collection import finding, folder_lessons, indexing, sorting, store
+    from blicket.collection import finding, folder_classifying, folder_lessons, indexing, store
     from blicket.grammar import tokens
     from blicket.ontology.views import details, exporting, listing, network, snapshot, sparql
     from blicket.ontology.views import store as rdf_store
@@ -32,9 +32,8 @@ if TYPE_CHECKING:
 
     from blicket.answers.answer import Answer, Lesson, Reading, Suggestions, Tuning
     from blicket.collection.classification import Classification
-    from blicket.collection.found import Found
     from blicket.collection.labels import Labels
-    from blicket.collection.reports import FolderLesson, IndexedFolder, IndexReport, Progress
+    from blicket.collection.reports import FolderLesson, Found, IndexedFolder, IndexReport, Progress
     from blicket.engine.measures import Measure
     from blicket.engine.scene import PictureScene, Scene
     from blicket.learners import Learner
@@ -43,7 +42,7 @@ if TYPE_CHECKING:
     from blicket.ontology.knowledge import Concept
     from blicket.perception import Detector, EncoderLike
     from blicket.perception.pictures import Boxes, Picture
-    from blicket.upkeep.reports import Merge, Relearning
+    from blicket.upkeep.outcomes import Merge, Relearning
 
 QUERY_SECONDS = 30.0
 
@@ -322,7 +321,8 @@ class Reasoner:
         if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
             raise BlicketError(f"The threshold is a probability from 0 to 1, such as 0.9, and not {threshold!r}.")
         names = [*among] if isinstance(among, Iterable) and not isinstance(among, str) else [among]
-        return sorting.classify(self._state, self._store, _real_path(folder), names, threshold, labels, progress)
+        folder = _real_path(folder)
+        return folder_classifying.classify(self._state, self._store, folder, names, threshold, labels, progress)
 
     @property
     def _store(self) -> store.Store:

@@ -13,8 +13,7 @@ from typer import Argument, Option
 from blicket.cli.options import DEFAULT_KB, DetectorChoice, Json, Kb, ParserChoice, ParserFile, open_kb
 from blicket.cli.output import json_text, show
 from blicket.collection.classification import CORNERS, FORMATS, corners, format_of, table_text
-from blicket.collection.found import Found
-from blicket.collection.reports import IndexedFolder
+from blicket.collection.reports import Found, IndexedFolder
 from blicket.common.display import meter, status
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save

@@ -26,7 +26,7 @@ from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
-from blicket.reasoning.relating import Seen
+from blicket.reasoning.relation_scores import Seen
 
 TAUGHT = "taught"
 ARTICLES = ("a", "an", "the")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 
-from blicket.collection.found import Found
-from blicket.collection.index import Index
-from blicket.collection.presence import present
+from blicket.collection.index import Index, is_missing
+from blicket.collection.reports import Found
 from blicket.collection.store import Store
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
@@ -19,6 +19,10 @@ from blicket.reasoning.state import State
 with lazy_imports(__name__):
     from blicket.collection import classifying, search, uncertainty
 
+GROWTH = 8  # times as many are ranked when too few of them are left
+
+Ranking = Callable[[Sequence[Index], int], list[Found]]
+
 
 def find(state: State, store: Store, text: str | Program, limit: int | None) -> list[Found]:
     store.searchable()  # a missing index is reported before the slow imports
@@ -29,7 +33,7 @@ def find(state: State, store: Store, text: str | Program, limit: int | None) -> 
         return search.Search(state.knowledge, state.model(), pictures, question).best(limit, confidence)
 
     with state.same_model():
-        return present(store.searchable(), limit, rank)
+        return _best_present(store.searchable(), limit, rank)
 
 
 def search_program(state: State, text: str | Program) -> tuple[Program, float]:
@@ -56,4 +60,17 @@ def uncertain(state: State, store: Store, name: str, limit: int) -> list[Found]:
     with state.same_model():
         indexes = store.searchable()
         model = state.model()
-        return present(indexes, limit, rank)
+        return _best_present(indexes, limit, rank)
+
+
+def _best_present(indexes: Sequence[Index], limit: int | None, rank: Ranking) -> list[Found]:
+    """The best whose files are there. If all the folders are missing, the indexes still tell what they held."""
+    asked = limit or sum(map(len, indexes)) + 1
+    if not (available := [index for index in indexes if len(index) and not is_missing(index)]):
+        return rank(indexes, asked)
+    while True:
+        found = rank(available, asked)
+        kept = [one for one in found if os.path.exists(one.picture)]  # noqa: PTH110 (Path's raises without permission)
+        if len(found) < asked or len(kept) >= (limit or 0):
+            return kept[:limit]
+        asked *= GROWTH

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from tokenize import TokenError  # numpy reads a file's header as Python
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -270,3 +272,15 @@ class Writer:
             if file.suffix == ".draft" or (SHARD_ID.fullmatch(stem) and stem not in listed):
                 with suppress(OSError):  # Windows keeps what a reader has mapped, until a later run
                     file.unlink()
+
+
+def is_missing(index: Index) -> bool:
+    """Whether its folder has nothing of what was indexed, as when it has moved or its drive is not mounted."""
+    names = [part.shard.names for part in index.parts]
+    if not names or os.path.lexists(index.folder / names[0][0]):  # which spares reading a large folder
+        return False
+    try:
+        entries = {*os.listdir(index.folder)}  # noqa: PTH208 (only the names are wanted)
+    except OSError:
+        return True
+    return entries.isdisjoint(name.partition("/")[0] for name in chain(*names))

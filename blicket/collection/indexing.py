@@ -14,8 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from blicket.collection import seeing
-from blicket.collection.index import Broken, DamagedIndex, Index, Writer
-from blicket.collection.presence import is_missing
+from blicket.collection.index import Broken, DamagedIndex, Index, Writer, is_missing
 from blicket.collection.reports import IndexedFolder, IndexReport, Progress, Skipped
 from blicket.collection.seeing import (
     SUFFIXES,

@@ -1,8 +1,9 @@
-"""What indexing a folder, and teaching from one, give back."""
+"""What a search, indexing a folder, and teaching from one give back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from blicket.answers.records import Box
 from blicket.common.serializing import Serializable
 from blicket.common.tables import counted
 
@@ -84,3 +85,14 @@ class FolderLesson(Serializable):
             *([f"{counted(self.repeated, 'picture')} had been taught before."] if self.repeated else []),
         ]
         return "\n".join([*lines, summary if words else "There was nothing new to learn."])
+
+
+@dataclass(frozen=True)
+class Found(Serializable):
+    picture: str
+    """The file's absolute path."""
+    probability: float
+    """That the picture holds what was described."""
+    boxes: tuple[Box, ...]
+    """The objects that fit the description, the likeliest first."""
+    box_probabilities: tuple[float, ...]

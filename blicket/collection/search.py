@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from blicket.collection.bounds import Bounds, Relate
-from blicket.collection.found import Found
 from blicket.collection.index import Index
 from blicket.collection.query import Query, registers_of
+from blicket.collection.reports import Found
 from blicket.collection.scanning import restore, scan
 from blicket.collection.shards import PICTURE
 from blicket.collection.store import Store
@@ -27,7 +27,7 @@ from blicket.grammar.programs import Program, steps
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
-from blicket.reasoning.relating import Seen
+from blicket.reasoning.relation_scores import Seen
 
 
 class Searched:

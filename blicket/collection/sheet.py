@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from blicket.collection.classification import format_of
-from blicket.collection.found import Found
+from blicket.collection.reports import Found
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.tables import printable
 from blicket.errors import BlicketError, attempt

@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import logsigmoid, normalize
 
-from blicket.collection.found import Found
+from blicket.collection.reports import Found
 from blicket.collection.shards import Shard
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program

@@ -22,7 +22,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.learners.learner import UpperBound, both_same
 from blicket.models.model import Model
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
-from blicket.reasoning.relating import Relations, Seen, run_function
+from blicket.reasoning.relation_scores import Relations, Seen, run_function
 
 NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
 NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.

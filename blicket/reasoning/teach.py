@@ -14,7 +14,7 @@ from blicket.ontology.history import Origin
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
-    from blicket.reasoning import teaching
+    from blicket.reasoning import lesson_storing
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene, Scene
@@ -51,4 +51,4 @@ def teach_statements(
         for scene in scenes:
             if file := state.files.get(scene):
                 knowledge.examples.note_file(scene.picture_hash, file, event)
-        return teaching.teach(knowledge, state.model, event, statements, scenes)
+        return lesson_storing.teach(knowledge, state.model, event, statements, scenes)

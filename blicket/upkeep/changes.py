@@ -16,13 +16,13 @@ with lazy_imports(__name__):
     from blicket.ontology.importing import labels, storing
     from blicket.ontology.reading import files
     from blicket.reasoning import relearning
-    from blicket.upkeep import copies, encoding, forgetting, merging, remodelling, renaming
+    from blicket.upkeep import copies, forgetting, merging, recoding, remodelling, renaming
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
     from blicket.ontology.importing.report import ImportReport
     from blicket.perception.pictures import Picture
-    from blicket.upkeep.reports import Merge, Relearning
+    from blicket.upkeep.outcomes import Merge, Relearning
 
 
 def import_ontology(
@@ -66,11 +66,11 @@ def merge(state: State, file: Path) -> Merge:
     with copies.borrowed(file) as theirs:
         recoder = None
         if theirs.examples.taught() or theirs.examples.denied():
-            recoder = encoding.Recoder(state.model())
+            recoder = recoding.Recoder(state.model())
             recoder.prepare(theirs)
         with state.knowledge.transaction(write=True):
             if recoder and recoder.model is not state.model():  # the model was replaced meanwhile
-                recoder = encoding.Recoder(state.model())
+                recoder = recoding.Recoder(state.model())
             merger = merging.Merger(state.knowledge, theirs, state.model, recoder, state.model_vocabulary)
             return merger.merge(file_text(file))
 
@@ -92,7 +92,7 @@ def replace_model(state: State, name: str) -> Relearning:
 
 
 def _move_to(state: State, name: str, folder: ModelFolder) -> Relearning:
-    recoder = encoding.Recoder(state.load_model(folder.settings, folder.heads))
+    recoder = recoding.Recoder(state.load_model(folder.settings, folder.heads))
     recoder.prepare(state.knowledge)
     with state.knowledge.transaction(write=True):
         return remodelling.remodel(state.knowledge, name, folder, recoder, state.vocabulary)

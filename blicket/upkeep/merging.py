@@ -25,13 +25,13 @@ from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.views.provenance import Taught
 from blicket.ontology.vocabularies import WithTaughtRelations
 from blicket.reasoning.functions import computed_relations
+from blicket.reasoning.lesson_storing import as_statement, teach
 from blicket.reasoning.relearning import relearn, relearning
-from blicket.reasoning.teaching import as_statement, teach
-from blicket.upkeep.reports import Merge
+from blicket.upkeep.outcomes import Merge
 
 if TYPE_CHECKING:
     from blicket.models.model import Model
-    from blicket.upkeep.encoding import Recoder
+    from blicket.upkeep.recoding import Recoder
 
 
 class Merger:

@@ -13,10 +13,10 @@ from blicket.ontology.definitions import shortened
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning import functions
+from blicket.reasoning.lesson_storing import as_statement, teach
 from blicket.reasoning.relearning import relearn
-from blicket.reasoning.teaching import as_statement, teach
-from blicket.upkeep.encoding import Recoder
-from blicket.upkeep.reports import Relearning
+from blicket.upkeep.outcomes import Relearning
+from blicket.upkeep.recoding import Recoder
 
 
 def relearn_all(knowledge: KnowledgeBase, model: Callable[[], Model]) -> Relearning:

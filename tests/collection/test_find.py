@@ -12,8 +12,8 @@ import blicket
 from blicket import BlicketError, Program
 from blicket.collection import search
 from blicket.collection.finding import search_program
-from blicket.collection.found import Found
 from blicket.collection.query import Query
+from blicket.collection.reports import Found
 from blicket.collection.scanning import Linear, highest
 from blicket.collection.shards import quantised
 from blicket.engine.scene import PictureScene

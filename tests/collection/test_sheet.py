@@ -2,7 +2,7 @@ import pytest
 from PIL import Image, ImageColor
 
 from blicket import BlicketError
-from blicket.collection.found import Found
+from blicket.collection.reports import Found
 from blicket.collection.sheet import GAP, LIKELY, MOST_PICTURES, SIDE, contact_sheet
 
 

@@ -62,7 +62,7 @@ def teach(
         knowledge.intern(name, Role.CONCEPT, event)
     for statement in statements:
         if isinstance(statement, Pointing):
-            from blicket.reasoning.showing import Showing
+            from blicket.reasoning.pointing import Showing
 
             Showing(knowledge, model(), scenes, event, learned, facts).store(statement)
         elif synonym := _as_synonym(knowledge, statement):

@@ -17,7 +17,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.answering import answer_all
 from blicket.reasoning.functions import computed, computed_relations
 from blicket.reasoning.grounding import Grounding
-from blicket.reasoning.relating import GEOMETRIC
+from blicket.reasoning.relation_scores import GEOMETRIC
 from blicket.reasoning.relearning import learn_examples, relearn
 
 
