@@ -174,13 +174,13 @@ def test_the_boxes_are_those_that_fit(table):
     ],
 )
 def test_ways_to_say_it(table, text, meaning):
-    first, second = (Query.of(table[0]._sought(each)[0]) for each in (text, meaning))
+    first, second = (Query.of(search_program(table[0]._state, each)[0]) for each in (text, meaning))
     assert first == second
 
 
 @pytest.mark.parametrize("name", ["White_eyed_Wug", "white eyed wugs", '"white-eyed wug"'])
 def test_a_name_in_any_spelling(photos, name):
-    assert photos[0]._sought(name) == photos[0]._sought("a white-eyed wug")
+    assert search_program(photos[0]._state, name) == search_program(photos[0]._state, "a white-eyed wug")
 
 
 @pytest.mark.parametrize("text", ["two cubes and a sphere", "Are all the cubes red?", "a thing nearest to the cube"])
