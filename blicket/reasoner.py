@@ -20,8 +20,7 @@ from blicket.reasoning.state import Parts, State
 with lazy_imports(__name__):
     from blicket.collection import finding, folder_classifying, folder_lessons, indexing, store
     from blicket.grammar import tokens
-    from blicket.ontology.views import details, exporting, listing, network, snapshot, sparql
-    from blicket.ontology.views import store as rdf_store
+    from blicket.ontology.views import details, exporting, listing, networkx_graph, rdf_store, snapshot, sparql
     from blicket.reasoning import ask, suggesting, teach
     from blicket.upkeep import changes, checking, copies
 
@@ -448,7 +447,7 @@ class Reasoner:
             reasoner.networkx_graph().number_of_edges()
         """
         with snapshot.snapshot(self._state.knowledge.database) as knowledge:
-            return network.network(knowledge)
+            return networkx_graph.network(knowledge)
 
     # ---- Upkeep
 

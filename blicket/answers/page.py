@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import jinja2
 from markupsafe import Markup
 
-from blicket.answers.grounds import Backdrop, Match, Shown, Source, Telling, explanation_of
+from blicket.answers.explanation import Backdrop, Match, Shown, Source, Telling, explanation_of
 from blicket.answers.records import (
     CLEAR,
     FORK,
@@ -71,7 +71,7 @@ class Figure(NamedTuple):
 
 def figure(boxes: Sequence[Box], backdrop: Backdrop | None, picture: Picture | None) -> Figure:
     """The picture with its boxes. An answer that was copied field by field has boxes, but no picture."""
-    from blicket.answers.backdrops import from_picture, render  # an answer about words needs no torch
+    from blicket.answers.backgrounds import from_picture, render  # an answer about words needs no torch
 
     was_pipe = backdrop and backdrop.file and backdrop.stamp is None  # which cannot be read again
     if picture is not None and not was_pipe:

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blicket.answers.grounds import Shown, Source, Stated, Telling
+from blicket.answers.explanation import Shown, Source, Stated, Telling
 from blicket.common.tables import counted
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import SCENE, Program, steps

@@ -1,6 +1,6 @@
 """Rendering an answer's explanation as text for a terminal."""
 
-from blicket.answers.grounds import explanation_of
+from blicket.answers.explanation import explanation_of
 from blicket.answers.records import FORK, LAST, AnswerData, Node, step_tree
 from blicket.answers.weakest import NO_WEAKNESS, weakest
 from blicket.common.tables import columns, counted, printable

@@ -37,7 +37,7 @@ from blicket.reasoner import Reasoner
 
 with lazy_imports(__name__):
     from blicket.answers import page
-    from blicket.reasoning import answered as answered_files
+    from blicket.reasoning import question_files
 
 app = typer.Typer()
 
@@ -130,7 +130,7 @@ def tune(
     seed: Seed = 0,
 ) -> None:
     """Teach the neural parser your way of asking, from questions and their answers alone."""
-    rows, known = answered_files.read_answered(answers), answered_files.read_scenes(scenes) if scenes else None
+    rows, known = question_files.read_answered(answers), question_files.read_scenes(scenes) if scenes else None
     pictures = {name: answers.parent / name for *_, name in rows if name} if known is None else known
     if lacking := [name for *_, name in rows if name and name not in pictures]:
         print(f"{scenes} lacks the scenes of {len(lacking)} questions, such as {lacking[0]}.", file=sys.stderr)

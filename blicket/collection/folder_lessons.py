@@ -13,7 +13,7 @@ from blicket.collection.reports import FolderLesson, Progress, Skipped
 from blicket.collection.seeing import File
 from blicket.common.tables import printable
 from blicket.errors import BlicketError, attempt
-from blicket.grammar.naming import MAX_NAME_CHARACTERS
+from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.programs import SCENE
 from blicket.grammar.statements import Shows
 from blicket.grammar.tokens import check_text

@@ -21,8 +21,8 @@ from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.ontology.chains import Chains
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.reading.csv_layout import Row, heading, read_sheet
 from blicket.ontology.reading.loading import load, text_of
-from blicket.ontology.reading.sheet import Row, heading, read_sheet
 
 if TYPE_CHECKING:
     from blicket.collection.classifying import Candidates

@@ -9,11 +9,10 @@ from functools import reduce
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import Form
+from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
 from blicket.grammar.names import fold
-from blicket.grammar.naming import MAX_NAME_CHARACTERS, Name, Names
 from blicket.grammar.normalising import linked, without_commas
 from blicket.grammar.noun_phrases import NounPhrases
-from blicket.grammar.phrases import kind_of, phrases
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import (
     Defines,
@@ -27,7 +26,19 @@ from blicket.grammar.statements import (
     Synonym,
     ValueOf,
 )
-from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences, tokenise, unquoted
+from blicket.grammar.tokens import (
+    QUOTED_END,
+    Piece,
+    Token,
+    check_text,
+    error_at,
+    kind_of,
+    phrases,
+    plain,
+    sentences,
+    tokenise,
+    unquoted,
+)
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 
 EXAMPLE = (

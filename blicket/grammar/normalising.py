@@ -9,8 +9,7 @@ from spellchecker import SpellChecker
 
 from blicket.grammar.forms import CONCEPT
 from blicket.grammar.names import fold
-from blicket.grammar.phrases import phrases
-from blicket.grammar.tokens import Piece, Token, plain, tokenise
+from blicket.grammar.tokens import Piece, Token, phrases, plain, tokenise
 from blicket.grammar.vocabulary import Vocabulary, edits
 
 LONGEST_CORRECTED = 20

@@ -9,10 +9,9 @@ from blicket.ontology.chains import KIND_OF, PART_OF, Chains, Fact
 from blicket.ontology.cycles import find_cycle
 from blicket.ontology.definitions import shortened
 from blicket.ontology.examples import Example
-from blicket.ontology.hierarchy import reachable
+from blicket.ontology.hierarchy import MERONYM, reachable
+from blicket.ontology.inference import StatedFacts
 from blicket.ontology.knowledge import KnowledgeBase, Relation
-from blicket.ontology.links import MERONYM
-from blicket.ontology.metaconcepts import StatedFacts
 
 MAX_AFFECTED = 200  # if a lesson affects more words, check the words that lack a part instead
 

@@ -19,9 +19,8 @@ from blicket.grammar.programs import SCENE, Program, reworded, sole_word
 from blicket.grammar.vocabulary import Role, Vocabulary, Word, edits
 from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
-from blicket.ontology.hierarchy import Alignments, Hierarchy, children_of, reachable
+from blicket.ontology.hierarchy import Alignments, Hierarchy, Links, children_of, reachable
 from blicket.ontology.history import BY_MODEL, History, Origin
-from blicket.ontology.links import Links
 
 if TYPE_CHECKING:
     import numpy as np

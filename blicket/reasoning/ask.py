@@ -22,7 +22,7 @@ from blicket.reasoning.gathering import Answered
 from blicket.reasoning.state import State, as_facts
 
 with lazy_imports(__name__):
-    from blicket.reasoning import answering, grounding, tuning, word_questions
+    from blicket.reasoning import execution, grounding, tuning, word_questions
 
 if TYPE_CHECKING:
     from blicket.engine.scene import Scene
@@ -149,7 +149,7 @@ def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None) -> Sce
 def _run(state: State, questions: Sequence[answering.Question]) -> list[Answer | BlicketError]:
     if not questions:
         return []  # without importing torch
-    return answering.answer_all(questions, lambda: grounding.Grounding(state.knowledge, state.model()))
+    return execution.answer_all(questions, lambda: grounding.Grounding(state.knowledge, state.model()))
 
 
 def _with_confidence(answer: Answer, reading: Reading) -> Answer:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from blicket.errors import BlicketError, Conflict
+from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.names import fold
-from blicket.grammar.naming import MAX_NAME_CHARACTERS
-from blicket.grammar.phrases import phrases
+from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.models.parts import Functions
 from blicket.ontology.history import Origin

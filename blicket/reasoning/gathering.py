@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from blicket.answers.answer import Answer
-from blicket.answers.grounds import Backdrop, Grounds, Match, attach
+from blicket.answers.explanation import Backdrop, Grounds, Match, attach
 from blicket.answers.records import LIKELY, POSSIBLE
 from blicket.answers.sources import Sources, words_in
 from blicket.common.lazy import lazy_imports
@@ -18,7 +18,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
-    from blicket.answers import backdrops
+    from blicket.answers import backgrounds as backdrops
     from blicket.reasoning import grounding
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from blicket.answers.grounds import Match
+from blicket.answers.explanation import Match
 from blicket.engine.scene import PictureScene
 from blicket.engine.segments import log_odds, pair_members
 from blicket.engine.tape import Tape

@@ -12,9 +12,9 @@ from blicket.answers.answer import Reading
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar import lessons, questions
 from blicket.grammar.english import Unparsed
-from blicket.grammar.examples import examples_in_notation
 from blicket.grammar.forms import Form
 from blicket.grammar.lessons import LessonSoFar, read_lesson
+from blicket.grammar.notation_lessons import examples_in_notation
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import Question, as_program
 from blicket.grammar.seq2seq.coverage import left_out

@@ -14,7 +14,7 @@ from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.examples import Example, Pair
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.reasoning.answering import answer_all
+from blicket.reasoning.execution import answer_all
 from blicket.reasoning.functions import computed, computed_relations
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import GEOMETRIC

@@ -9,8 +9,8 @@ from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.models.parts import is_assembled
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF, Fact
+from blicket.ontology.inference import StatedFacts
 from blicket.ontology.knowledge import KnowledgeBase, Relation
-from blicket.ontology.metaconcepts import StatedFacts
 from blicket.reasoning.predicting import Predictor
 from blicket.reasoning.state import State
 

@@ -11,13 +11,12 @@ from blicket.answers.answer import Answer, Tuning
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.forms import Form
 from blicket.grammar.operations import NUMBER, TRUTH, VALUE, Logic
-from blicket.grammar.phrases import phrases
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import Question
 from blicket.grammar.seq2seq.network import Network
 from blicket.grammar.seq2seq.sentences import question_sentence
 from blicket.grammar.seq2seq.training import Pair, Track, batches, generated, learn_from_answers
-from blicket.grammar.tokens import check_text
+from blicket.grammar.tokens import check_text, phrases
 from blicket.grammar.vocabulary import Vocabulary
 
 Value = bool | int | str

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from blicket.answers.answer import Answer
 from blicket.answers.records import Step, Value
 from blicket.errors import BlicketError
-from blicket.grammar.examples import metaconcept_name
+from blicket.grammar.notation_lessons import metaconcept_name
 from blicket.grammar.operations import Logic, Type
 from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.inference import FROM_THE_SCENE, StatedFacts
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.metaconcepts import FROM_THE_SCENE, StatedFacts
 from blicket.reasoning.predicting import Predictor
 
 

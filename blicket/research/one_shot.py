@@ -16,8 +16,7 @@ from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub
 from blicket.research.datasets.episodes import EPISODES, QUESTIONS, STANDARD, CubTask
-from blicket.research.datasets.gqa import read_gqa
-from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.datasets.gqa import is_tested, read_gqa
 from blicket.research.features import cached_scenes
 
 SHOTS = 5

@@ -14,8 +14,7 @@ from blicket.research.datasets.corpus import by_name
 from blicket.research.datasets.cub import read_cub, read_parts
 from blicket.research.datasets.episodes import CubTask
 from blicket.research.datasets.folders import Domain
-from blicket.research.datasets.gqa import everyday_parts, read_gqa
-from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.datasets.gqa import everyday_parts, is_tested, read_gqa
 from blicket.research.falcon import runs
 from blicket.research.falcon.falcon_tables import MEASURES, PAPER_LEARNERS, Plan
 from blicket.research.falcon.meta_learning import ConceptModel

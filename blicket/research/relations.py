@@ -22,8 +22,7 @@ from blicket.ontology.examples import Pair
 from blicket.perception.geometry import DIRECTIONS, Boxes
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import SceneGraph
-from blicket.research.datasets.gqa import read_scene_graphs
-from blicket.research.datasets.gqa_relations import CONVERSES, is_tested, labelled
+from blicket.research.datasets.gqa import CONVERSES, is_tested, labelled, read_scene_graphs
 from blicket.research.features import cached_features, cached_scenes, require_photo_model
 
 MIN_PICTURES = 10  # for a relation to be learned

@@ -16,12 +16,12 @@ from platformdirs import user_cache_path
 from blicket.common.display import progress
 from blicket.errors import BlicketError
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH, Camera
+from blicket.research.datasets.tabletop.catalogue import find_split
 from blicket.research.datasets.tabletop.describing import referring_expressions
-from blicket.research.datasets.tabletop.layout import Record, random_scene
-from blicket.research.datasets.tabletop.questions import generate_questions
+from blicket.research.datasets.tabletop.generation import generate_questions
+from blicket.research.datasets.tabletop.placement import Record, random_scene
 from blicket.research.datasets.tabletop.raytracing import render
 from blicket.research.datasets.tabletop.shots import Shot
-from blicket.research.datasets.tabletop.vocabulary import find_split
 
 
 def rendered_scene(folder: Path, split: str, index: int, seed: int) -> Record:

@@ -9,7 +9,7 @@ from blicket.models.folder import ModelFolder
 from blicket.perception.encoders.backbones import find_checkpoint
 from blicket.research.checkpoints import make_folder
 from blicket.research.datasets.folders import read_classes
-from blicket.research.mask_rcnn import train_mask_rcnn
+from blicket.research.mask_rcnn_training import train_mask_rcnn
 from blicket.research.parser import train_parser
 from blicket.research.photo_recipes import ENCODERS, RECIPES, own, train_paper_model
 from blicket.research.photo_training import train_photo_model

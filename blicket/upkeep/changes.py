@@ -13,7 +13,8 @@ from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
     from blicket.ontology.importing import interpreting as content
-    from blicket.ontology.importing import labels, storing
+    from blicket.ontology.importing import storing
+    from blicket.ontology.importing import term_labels as labels
     from blicket.ontology.reading import files
     from blicket.reasoning import relearning
     from blicket.upkeep import copies, forgetting, merging, recoding, remodelling, renaming

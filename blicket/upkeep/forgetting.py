@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.grammar.phrases import phrases
 from blicket.grammar.programs import sole_word
 from blicket.grammar.statements import Defines, KindOf, Link, SameKind, Statement, Synonym, ValueOf
+from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.ontology import editing
 from blicket.ontology.database import Rollback

@@ -1,9 +1,9 @@
 """Giving a word another main name. Callers hold a write transaction."""
 
 from blicket.errors import BlicketError, Conflict
+from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.names import fold
-from blicket.grammar.naming import MAX_NAME_CHARACTERS
-from blicket.grammar.phrases import phrases
+from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.ontology import editing
 from blicket.ontology.history import Origin

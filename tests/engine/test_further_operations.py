@@ -11,7 +11,7 @@ from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import steps
-from blicket.reasoning.answering import answer_all
+from blicket.reasoning.execution import answer_all
 from tests.engine import brute_force
 from tests.engine.batches import CUBE, RED, distributions, embedded, outcomes_and_gradients
 from tests.strategies import FURTHER_OPERATIONS, placed_record, random_program, random_record

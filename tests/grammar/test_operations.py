@@ -13,7 +13,7 @@ from blicket.engine import Executor, backends, instructions
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.operations import OPERATIONS, Type
 from blicket.grammar.programs import steps
-from blicket.reasoning.answering import answer_all
+from blicket.reasoning.execution import answer_all
 from tests.lessons import defines, teach
 from tests.strategies import ON_SCENES, random_program, random_record
 

@@ -16,15 +16,15 @@ from blicket.learners.attributes import GAIN, REACH, distances, value_embedding
 from blicket.learners.attributes import WIDTH as ATTRIBUTE_WIDTH
 from blicket.learners.calibrated import CalibratedBox
 from blicket.learners.relation_head import as_shares
+from blicket.research.checkpoints import Stages
 from blicket.research.datasets.clevr import asked
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
-from blicket.research.datasets.tabletop.layout import random_scene
-from blicket.research.datasets.tabletop.questions import generate_questions
+from blicket.research.datasets.tabletop.catalogue import SPLITS
+from blicket.research.datasets.tabletop.generation import generate_questions
+from blicket.research.datasets.tabletop.placement import random_scene
 from blicket.research.datasets.tabletop.shots import Shot
-from blicket.research.datasets.tabletop.vocabulary import SPLITS
 from blicket.research.tabletop.concepts import ByAnswers, ByLabels, Scenes, pretrain
-from blicket.research.tabletop.seeing import Seen
-from blicket.research.tabletop.stages import Stages
+from blicket.research.tabletop.detections import Seen
 
 VALUES = [(kind, value) for kind, values in CLEVR_KINDS.items() for value in values]
 

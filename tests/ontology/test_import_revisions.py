@@ -11,9 +11,9 @@ import blicket
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.history import Origin
 from blicket.ontology.importing.interpreting import understand
-from blicket.ontology.importing.labels import Ranking
 from blicket.ontology.importing.revising import withdraw
 from blicket.ontology.importing.storing import store
+from blicket.ontology.importing.term_labels import Ranking
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.namespace import BLICKET
 from blicket.ontology.reading.sink import Source

@@ -34,6 +34,6 @@ def annotated(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained(annotated, tmp_path_factory):
     """The report of a Mask R-CNN's one step of training."""
-    from blicket.research.mask_rcnn import train_mask_rcnn
+    from blicket.research.mask_rcnn_training import train_mask_rcnn
 
     return train_mask_rcnn(annotated, None, tmp_path_factory.mktemp("mask-rcnn"), 1, 0)

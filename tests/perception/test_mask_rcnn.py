@@ -11,7 +11,7 @@ from blicket import BlicketError
 from blicket.perception.coco import read_coco
 from blicket.perception.detectors import mask_rcnn
 from blicket.perception.detectors.mask_rcnn import MaskRcnn
-from blicket.research.mask_rcnn import _example, _turn, train_mask_rcnn
+from blicket.research.mask_rcnn_training import _example, _turn, train_mask_rcnn
 from tests.drawings import draw_things
 
 CPU = torch.device("cpu")

@@ -18,8 +18,7 @@ from blicket.models.model import load_model
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.research import features
 from blicket.research import relations as experiment
-from blicket.research.datasets.gqa import read_scene_graphs
-from blicket.research.datasets.gqa_relations import is_tested, labelled
+from blicket.research.datasets.gqa import is_tested, labelled, read_scene_graphs
 from blicket.research.evaluate import evaluate
 
 PHOTOS = ModelFolder.read("photos")

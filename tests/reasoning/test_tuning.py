@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from blicket import BlicketError, Reasoner
 from blicket.cli.commands import app
-from blicket.reasoning.answered import Answered, read_answered
+from blicket.reasoning.question_files import Answered, read_answered
 from blicket.reasoning.tuning import answer_value
 from tests.table import TABLE, THINGS, record
 

@@ -15,11 +15,11 @@ from blicket.models.folder import ModelFolder
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import CHECKPOINTS, load_backbone
 from blicket.research import checkpoints
+from blicket.research.checkpoints import Stages
 from blicket.research.datasets.tabletop.shots import read_shots
 from blicket.research.tabletop import concepts, detecting
 from blicket.research.tabletop.augmentation import reshaped
 from blicket.research.tabletop.recipe import Plan
-from blicket.research.tabletop.stages import Stages
 from blicket.research.train import Options, train
 
 QUICK = Options(encoder="resnet18", render=0, detector_from="tabletop")
@@ -46,7 +46,7 @@ def test_without_options_the_whole_model_is_trained_from_labels(rendered, tmp_pa
 
 def test_an_interrupted_run_from_answers_ends_as_an_unbroken_one(rendered, tmp_path, monkeypatch):
     options, loss, calls = replace(QUICK, supervision="answers"), concepts.ByAnswers.loss, []
-    monkeypatch.delattr("blicket.research.tabletop.seeing.Seen.labels")
+    monkeypatch.delattr("blicket.research.tabletop.detections.Seen.labels")
     train("tabletop", rendered, tmp_path / "unbroken", 4, 0, options)
 
     def interrupted(*arguments):

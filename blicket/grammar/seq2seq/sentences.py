@@ -5,8 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, LESSON, QUESTION, Form, Kind
-from blicket.grammar.phrases import RELATIONS
-from blicket.grammar.tokens import Token
+from blicket.grammar.tokens import RELATIONS, Token
 
 REFUSED = Form("refused")
 """The parse of a sentence that no form can express."""

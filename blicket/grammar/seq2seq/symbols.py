@@ -14,9 +14,8 @@ import torch
 from torch import Tensor
 
 from blicket.grammar.forms import FRAMES, Form, Kind
-from blicket.grammar.phrases import RELATIONS
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence, token_feature
-from blicket.grammar.tokens import Token
+from blicket.grammar.tokens import RELATIONS, Token
 
 END = "end"
 NO_TOKEN = 0  # the position before the first token; a form that holds no token points at it

@@ -12,10 +12,10 @@ from rdflib.term import Node
 
 from blicket.common.tables import counted
 from blicket.errors import BlicketError
-from blicket.grammar.examples import metaconcept_name
+from blicket.grammar.notation_lessons import metaconcept_name
 from blicket.ontology.cycles import back_edges
-from blicket.ontology.hierarchy import Alignment
-from blicket.ontology.importing.labels import (
+from blicket.ontology.hierarchy import MERONYM, Alignment
+from blicket.ontology.importing.term_labels import (
     RELATED,
     Label,
     LabelKind,
@@ -25,7 +25,6 @@ from blicket.ontology.importing.labels import (
     last_part,
 )
 from blicket.ontology.knowledge import Relation
-from blicket.ontology.links import MERONYM
 from blicket.ontology.namespace import BLICKET, OBO_IN_OWL, PART_OF
 from blicket.ontology.reading.sink import Source, Triple
 

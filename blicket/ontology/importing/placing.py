@@ -9,8 +9,8 @@ from itertools import count
 from blicket.grammar.names import fold, respellings
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.importing.interpreting import Ontology
-from blicket.ontology.importing.labels import Label
 from blicket.ontology.importing.revising import OF_SOURCE, Revision, Row
+from blicket.ontology.importing.term_labels import Label
 from blicket.ontology.knowledge import KnowledgeBase
 
 MINTED_PREFIX = "urn:uuid:"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from blicket.grammar.programs import Program, steps
 from blicket.ontology.database import Database
 from blicket.ontology.history import Origin
-from blicket.ontology.importing.labels import Label, LabelKind
+from blicket.ontology.importing.term_labels import Label, LabelKind
 from blicket.ontology.knowledge import KnowledgeBase
 
 IMPORTED = "(SELECT id FROM event WHERE origin = 'imported')"

@@ -11,14 +11,13 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.conflicts import refuse_cycles, refuse_disjoint_lessons, refuse_links
 from blicket.ontology.cycles import cyclic_components
 from blicket.ontology.definitions import check_definitions
-from blicket.ontology.hierarchy import Alignment
+from blicket.ontology.hierarchy import MERONYM, Alignment
 from blicket.ontology.history import Origin
 from blicket.ontology.importing.interpreting import Ontology
 from blicket.ontology.importing.placing import place
 from blicket.ontology.importing.report import ImportReport, kept_words, other_versions, overruled_facts, shared_names
 from blicket.ontology.importing.revising import COLUMNS, Dropped, Revision, Row, Rows, stated_elsewhere
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
-from blicket.ontology.links import MERONYM
 
 KIND_OF, VALUE_OF, SAME_KIND = (relation.value for relation in Relation)
 UNFIT_VALUES = "statements of values that do not fit the attributes here"

@@ -16,7 +16,7 @@ from urllib.parse import quote
 from rdflib import OWL, Literal
 
 from blicket.ontology.namespace import BLICKET
-from blicket.ontology.reading.sheet import Columns, Row, Sheet, columns_of, heading, read_paths, read_sheet
+from blicket.ontology.reading.csv_layout import Columns, Row, Sheet, columns_of, heading, read_paths, read_sheet
 from blicket.ontology.reading.sink import KIND_OF, Sink
 
 EMPTY_CELLS = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(none)", "(blank)", "\\n"}

@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from blicket.ontology.hierarchy import IS_KIND_OR_VALUE
+from blicket.ontology.hierarchy import IS_KIND_OR_VALUE, MERONYM
 from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, Concept, KnowledgeBase
-from blicket.ontology.links import MERONYM
 from blicket.ontology.views.listing import summaries
 
 MAX_RELATIVES = 50  # of each relation

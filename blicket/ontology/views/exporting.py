@@ -15,8 +15,8 @@ from blicket.common.serializing import Serializable
 from blicket.errors import BlicketError
 from blicket.ontology.database import Database
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.views.rdf_store import PREFIXES, SnapshotStore, graph_of
 from blicket.ontology.views.snapshot import snapshot
-from blicket.ontology.views.store import PREFIXES, SnapshotStore, graph_of
 
 EXTENSIONS = {
     "turtle": (".ttl", ".turtle"),
@@ -97,7 +97,7 @@ def _facts(knowledge: KnowledgeBase) -> Graph:
 
 
 def _graphml(knowledge: KnowledgeBase) -> str:
-    from blicket.ontology.views.network import graphml, network
+    from blicket.ontology.views.networkx_graph import graphml, network
 
     return _xml(graphml(network(knowledge)))
 

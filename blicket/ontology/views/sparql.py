@@ -21,7 +21,7 @@ from rdflib.query import Result
 
 from blicket.errors import BlicketError
 from blicket.ontology.database import Database
-from blicket.ontology.views.store import graph_of
+from blicket.ontology.views.rdf_store import graph_of
 
 MAX_CHARACTERS = 1_000_000
 MAX_MEMORY = 2 * 2**30

@@ -31,8 +31,8 @@ from rdflib.term import Node
 
 from blicket.errors import BlicketError, point_at
 from blicket.ontology.database import Database
+from blicket.ontology.views.rdf_store import MAX_ESTIMATE, NOT_IN_IRIS, PREFIXES, SnapshotStore, Triple
 from blicket.ontology.views.snapshot import snapshot
-from blicket.ontology.views.store import MAX_ESTIMATE, NOT_IN_IRIS, PREFIXES, SnapshotStore, Triple
 
 IMPORT_ADVICE = "Download the data, add it with `blicket import`, and query it here."
 REFUSED = {

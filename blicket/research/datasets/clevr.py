@@ -10,7 +10,7 @@ from blicket.engine.result import Value
 from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
-from blicket.reasoning.answered import located, read_scenes
+from blicket.reasoning.question_files import located, read_scenes
 
 
 class Asked(NamedTuple):

@@ -15,10 +15,10 @@ from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import SCENE, Program, steps
 from blicket.research.datasets import clevr
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
-from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.datasets.gqa import is_tested
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.describing import refer
-from blicket.research.datasets.tabletop.questions import generate_questions
+from blicket.research.datasets.tabletop.generation import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.datasets.tabletop.wording import article
 

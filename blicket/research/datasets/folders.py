@@ -10,8 +10,8 @@ from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.importing.interpreting import understand
-from blicket.ontology.importing.labels import Ranking
 from blicket.ontology.importing.storing import store
+from blicket.ontology.importing.term_labels import Ranking
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.reading.files import read
 from blicket.perception.pictures import read_picture

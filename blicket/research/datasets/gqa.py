@@ -1,10 +1,13 @@
 """GQA's scene graphs, with FALCON's split and VCML's hypernyms in its `knowledge` folder."""
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zlib import crc32
+
+import numpy as np
 
 from blicket.common.streams import read_json, stream_json_items
 from blicket.errors import BlicketError
@@ -100,3 +103,58 @@ def _graph(record: dict[str, Any], picture: Path) -> SceneGraph:
 def everyday_parts(words: Collection[str]) -> dict[str, dict[str, bool]]:
     """For each part, which of the words have it. The table is model-labelled, because GQA labels too few parts."""
     return {part: {word: word in wholes.split() for word in words} for part, wholes in WHOLES.items()}
+
+
+_POSES = ("", "sitting ", "standing ", "walking ", "running ", "lying ", "parked ", "hanging ", "resting ", "growing ")
+
+
+def _posed(*prepositions: str) -> set[str]:
+    """A pose is a concept of its own, so "sitting on" is "on"."""
+    return {pose + preposition for pose in _POSES for preposition in prepositions}
+
+
+LABELS = {
+    "left": {"to the left of"},
+    "right": {"to the right of"},
+    "above": _posed("above", "over", "on top of"),
+    "below": _posed("below", "under", "underneath", "beneath"),
+    "near": _posed("near", "next to", "beside", "by", "close to"),
+    "on": _posed("on", "on top of") | {"riding", "riding on", "grazing on", "mounted on"},
+    "in": _posed("in", "inside"),
+    "wearing": {"wearing", "dressed in"},
+    "holding": {"holding", "carrying"},
+    "riding": {"riding", "riding on"},
+    "has": {"with"},
+    "of": {"of"},
+    "front": _posed("in front of"),
+    "behind": _posed("behind"),
+}
+CONVERSES = {
+    "on": "supporting",
+    "in": "containing",
+    "wearing": "worn",
+    "holding": "held",
+    "riding": "ridden",
+    "has": "of",
+    "front": "behind",
+}
+_TURNED = CONVERSES | {"left": "right", "right": "left", "above": "below", "below": "above", "near": "near"}
+TESTED = 4  # one photograph in 4 is held out for testing
+
+
+def labelled(graph: SceneGraph, relations: Sequence[str]) -> np.ndarray:
+    """[relations, anchors, others]: whether "other RELATION anchor", or its converse, is labelled."""
+    table = np.zeros((len(relations), len(graph.regions), len(graph.regions)), bool)
+    for row, relation in enumerate(relations):
+        own, turned = LABELS[relation], LABELS.get(_TURNED.get(relation, ""), set())
+        for subject, name, target in graph.links:
+            if name in own:
+                table[row, target, subject] = True
+            if name in turned:
+                table[row, subject, target] = True
+    return table
+
+
+def is_tested(graph: SceneGraph) -> bool:
+    """Whether a photograph is in the test set. It depends only on the file name, so a sample splits as the whole."""
+    return bool(graph.regions) and crc32(graph.regions[0].picture.stem.encode()) % TESTED == 0

@@ -21,7 +21,7 @@ from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.features import cached_features
 from blicket.research.photo_training import views_of
-from blicket.research.tabletop.seeing import Seen, matches, see_all
+from blicket.research.tabletop.detections import Seen, matches, see_all
 
 DIM = 100
 AUGMENTED = 4  # every 4th training picture of CUB gets an augmented copy

@@ -16,12 +16,12 @@ from blicket.engine.scene import CLEVR_KINDS, PictureScene, Scene
 from blicket.errors import BlicketError, attempt
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.clevr import asked, same_answer
+from blicket.research.datasets.tabletop.catalogue import NOVEL
 from blicket.research.datasets.tabletop.describing import refer
-from blicket.research.datasets.tabletop.questions import generate_questions
+from blicket.research.datasets.tabletop.generation import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_asked, read_shots
-from blicket.research.datasets.tabletop.vocabulary import NOVEL
 from blicket.research.rendering import cached_shots
-from blicket.research.tabletop.seeing import matches
+from blicket.research.tabletop.detections import matches
 
 COUNTING = "How many objects are there?"
 CAUSES = ("parse", "detection", "attribute", "relation")

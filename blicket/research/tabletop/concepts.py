@@ -12,9 +12,9 @@ from blicket.errors import BlicketError
 from blicket.learners.attribute_training import UNLABELLED, Batch, Curriculum, Question, SceneConcepts
 from blicket.perception.encoders.context import ContextEncoder
 from blicket.perception.pictures import read_picture
-from blicket.research.datasets.tabletop.vocabulary import Kinds
-from blicket.research.tabletop.seeing import Seen
-from blicket.research.tabletop.stages import Stages
+from blicket.research.checkpoints import Stages
+from blicket.research.datasets.tabletop.catalogue import Kinds
+from blicket.research.tabletop.detections import Seen
 
 STEPS = 3000  # of each stage
 SCENES, TUNING_SCENES = 32, 4  # in a step

@@ -13,9 +13,9 @@ from torchvision.ops import distance_box_iou_loss
 from blicket.perception.detectors.tabletop import CELL, TabletopDetector
 from blicket.perception.pictures import read_picture
 from blicket.perception.pretrained import as_batch
+from blicket.research.checkpoints import Stages
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.tabletop.augmentation import degraded, reshaped
-from blicket.research.tabletop.stages import Stages
 
 STEPS, WINDOWS, LEARNING_RATE = 12_000, 8, 4e-3
 WINDOW = (192, 160)  # pixels. Most of a picture is empty table, so crops around objects train faster.

@@ -25,16 +25,16 @@ from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import DINOV2_SMALL, load_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint
 from blicket.perception.pretrained import digest
-from blicket.research.datasets.tabletop.questions import generate_questions
+from blicket.research.checkpoints import Stages
+from blicket.research.datasets.tabletop.catalogue import Kinds
+from blicket.research.datasets.tabletop.generation import generate_questions
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_asked, read_shots
-from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.operator_training import with_attribute_operators
 from blicket.research.rendering import cached_shots
 from blicket.research.tabletop import concepts as pretraining
 from blicket.research.tabletop import detecting
 from blicket.research.tabletop.concepts import ByAnswers, ByLabels, Scenes
-from blicket.research.tabletop.seeing import see_all
-from blicket.research.tabletop.stages import Stages
+from blicket.research.tabletop.detections import see_all
 
 SUPERVISIONS = ("labels", "answers")
 RENDERED_SPLITS = ("clevr", "practice")

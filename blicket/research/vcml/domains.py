@@ -17,15 +17,14 @@ from blicket.learners.relation_head import as_shares
 from blicket.research.datasets.corpus import Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub
 from blicket.research.datasets.episodes import PICTURES
-from blicket.research.datasets.gqa import read_scene_graphs
-from blicket.research.datasets.gqa_relations import is_tested
+from blicket.research.datasets.gqa import is_tested, read_scene_graphs
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.describing import WORD_ORDER
 from blicket.research.datasets.tabletop.shots import Shot, clevr_folder, read_shots
 from blicket.research.falcon.task_features import see_shots
 from blicket.research.features import cached_features
 from blicket.research.rendering import cached_shots
-from blicket.research.tabletop.seeing import matches
+from blicket.research.tabletop.detections import matches
 
 PARTS = ("train", "val", "test")
 MIN_PICTURES = 4  # for a GQA concept to be used

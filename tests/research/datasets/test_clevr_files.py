@@ -3,7 +3,7 @@ import json
 import pytest
 
 from blicket import BlicketError, Program
-from blicket.reasoning.answered import read_scenes, scene_records
+from blicket.reasoning.question_files import read_scenes, scene_records
 from blicket.research.datasets.clevr import Asked, question_records, read_questions
 from tests.table import record
 

@@ -13,7 +13,7 @@ from blicket.grammar.programs import steps
 from blicket.grammar.vocabulary import Lexicon, Role
 from blicket.research.datasets.clevr import question_records
 from blicket.research.datasets.tabletop.describing import PLAIN, refer, referring_expressions
-from blicket.research.datasets.tabletop.questions import FAMILIES, generate_questions
+from blicket.research.datasets.tabletop.generation import FAMILIES, generate_questions
 from tests.grammar.reading import parse_lesson, parse_question
 
 KINDS = CLEVR_KINDS | {"color": ("red", "blue", "gray", "orange"), "shape": ("cube", "sphere", "torus")}

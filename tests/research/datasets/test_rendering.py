@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from blicket import BlicketError, Reasoner, Scene
-from blicket.reasoning.answered import scene_records
+from blicket.reasoning.question_files import scene_records
 from blicket.research import rendering
 from blicket.research.datasets.clevr import read_questions
 from blicket.research.datasets.tabletop.camera import Camera
-from blicket.research.datasets.tabletop.layout import MIN_PIXELS, described, random_scene
+from blicket.research.datasets.tabletop.catalogue import COLORS, NOVEL, SOLIDS, SPLITS, find_split, mesh
+from blicket.research.datasets.tabletop.placement import MIN_PIXELS, described, random_scene
 from blicket.research.datasets.tabletop.raytracing import render
 from blicket.research.datasets.tabletop.shots import read_shots
-from blicket.research.datasets.tabletop.vocabulary import COLORS, NOVEL, SOLIDS, SPLITS, find_split, mesh
 from blicket.research.rendering import render_data_set
 
 

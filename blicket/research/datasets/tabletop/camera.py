@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from blicket.research.datasets.tabletop.vocabulary import RADII, mesh
+from blicket.research.datasets.tabletop.catalogue import RADII, mesh
 
 Thing = Mapping[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
+from blicket.research.datasets.tabletop.catalogue import Kinds
 from blicket.research.datasets.tabletop.queries import Bitsets, Link, Phrase, Word, phrase_steps
-from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.datasets.tabletop.wording import Wording
 
 WORD_ORDER = ("size", "color", "material", "shape")

@@ -10,7 +10,7 @@ from PIL import Image, ImageChops, ImageFilter
 
 from blicket.errors import BlicketError
 from blicket.research.datasets.tabletop.camera import FOCAL_LENGTH, HEIGHT, WIDTH, Camera, Thing, placed
-from blicket.research.datasets.tabletop.vocabulary import COLORS, mesh
+from blicket.research.datasets.tabletop.catalogue import COLORS, mesh
 
 # Where CLEVR's lamps stand. Their aim and strength are fitted to the table in official pictures.
 LAMPS = [

@@ -10,10 +10,10 @@ import numpy as np
 from blicket.engine.result import Value
 from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
-from blicket.reasoning.answered import scene_records
+from blicket.reasoning.question_files import scene_records
 from blicket.research.datasets.clevr import question_records
 from blicket.research.datasets.tabletop.camera import Camera
-from blicket.research.datasets.tabletop.layout import Record
+from blicket.research.datasets.tabletop.placement import Record
 
 
 @dataclass(frozen=True, eq=False)

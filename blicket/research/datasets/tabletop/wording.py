@@ -4,8 +4,8 @@ from random import Random
 
 from blicket.engine.scene import CLEVR_SYNONYMS
 from blicket.grammar.names import plurals
+from blicket.research.datasets.tabletop.catalogue import Kinds
 from blicket.research.datasets.tabletop.queries import Link, Phrase, Query
-from blicket.research.datasets.tabletop.vocabulary import Kinds
 
 RELATIONS = {
     "left": ("left of", "to the left of", "on the left side of"),

@@ -19,8 +19,8 @@ from rdflib.term import Identifier, Node
 from blicket.grammar.names import fold
 from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.hierarchy import MERONYM
 from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, WITH_IRIS, KnowledgeBase
-from blicket.ontology.links import MERONYM
 from blicket.ontology.namespace import BLICKET, OBO, PART_OF
 
 NOT_IN_IRIS = re.compile(r'[\x00-\x20\x7f-\x9f<>"{}|\\^`\u2028\u2029\ufffe\uffff]')

@@ -4,8 +4,8 @@ import json
 
 import networkx as nx
 
+from blicket.ontology.hierarchy import MERONYM
 from blicket.ontology.knowledge import MAIN_IRI, KnowledgeBase
-from blicket.ontology.links import MERONYM
 from blicket.ontology.views.listing import listing
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from blicket.common.streams import read_json, read_text, stream_json
 from blicket.engine.scene import Scene
 from blicket.errors import BlicketError
-from blicket.ontology.reading.sheet import read_sheet
+from blicket.ontology.reading.csv_layout import read_sheet
 
 PICTURE = ("picture", "image", "image_filename")
 LAYOUT = 'It needs the columns or keys "question" and "answer", and may have "picture".'

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from blicket.research.datasets.tabletop.camera import HOME, Camera, Thing
-from blicket.research.datasets.tabletop.vocabulary import RADII, Split
+from blicket.research.datasets.tabletop.catalogue import RADII, Split
 
 Record = dict[str, Any]
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from PIL import Image
 
-from blicket.answers.grounds import Backdrop
+from blicket.answers.explanation import Backdrop
 from blicket.answers.records import Box
 from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError, attempt

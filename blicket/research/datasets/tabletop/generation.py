@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from blicket.engine.result import Value
 from blicket.engine.scene import CLEVR_KINDS
 from blicket.errors import BlicketError
+from blicket.research.datasets.tabletop.catalogue import Kinds
 from blicket.research.datasets.tabletop.describing import (
     ALIKE,
     BOTH,
@@ -22,7 +23,6 @@ from blicket.research.datasets.tabletop.describing import (
     checked_kinds,
 )
 from blicket.research.datasets.tabletop.queries import COMPARISONS, Bitsets, Query, Word, query_steps
-from blicket.research.datasets.tabletop.vocabulary import Kinds
 from blicket.research.datasets.tabletop.wording import Wording
 
 Groups = Mapping[Hashable, int]
