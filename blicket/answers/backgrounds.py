@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from PIL import Image
 
-from blicket.answers.explanation import Backdrop
+from blicket.answers.explanation import Background
 from blicket.answers.records import Box
 from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError, attempt
@@ -21,41 +21,43 @@ BLANK = (128, 132, 140)
 _previews: WeakKeyDictionary[PictureScene, bytes] = WeakKeyDictionary()  # reused by later questions on the scene
 
 
-def kept(picture: Picture | Scene, scene: Scene) -> Backdrop | None:
+def record(picture: Picture | Scene, scene: Scene) -> Background | None:
     """Record the picture from which `scene` was detected. None for a scene of facts, which has no picture."""
     if not isinstance(scene, PictureScene):
         return None
     if isinstance(picture, Scene):
-        return Backdrop(scene.size, crops=scene.crops)
+        return Background(scene.size, crops=scene.crops)
     if isinstance(picture, str | os.PathLike):
         file = Path(picture).absolute()
-        return Backdrop(scene.size, file, _file_stamp(file))
+        return Background(scene.size, file, _file_stamp(file))
     if scene not in _previews:
         _previews[scene] = _jpeg(read_picture(picture))
-    return Backdrop(scene.size, preview=_previews[scene])
+    return Background(scene.size, preview=_previews[scene])
 
 
-def from_picture(picture: Picture, backdrop: Backdrop | None) -> Backdrop:
+def from_picture(picture: Picture, background: Background | None) -> Background:
     """Use the picture that a caller passes, after checking its size against the recorded one."""
     image = read_picture(picture)
-    if backdrop and image.size != backdrop.size:
+    if background and image.size != background.size:
         raise BlicketError(
             "This picture has {} x {} pixels, but the answer is about one of {} x {}. ".format(
-                *image.size, *backdrop.size
+                *image.size, *background.size
             )
             + "Give the picture that was asked about."
         )
-    return Backdrop(image.size, Path(picture) if isinstance(picture, str | os.PathLike) else None, preview=_jpeg(image))
+    return Background(
+        image.size, Path(picture) if isinstance(picture, str | os.PathLike) else None, preview=_jpeg(image)
+    )
 
 
-def render(backdrop: Backdrop, boxes: Sequence[Box]) -> tuple[bytes | None, str | None]:
+def render(background: Background, boxes: Sequence[Box]) -> tuple[bytes | None, str | None]:
     """A JPEG if one can be made, and a note for the reader if it does not show the whole picture."""
-    if backdrop.preview:
-        return backdrop.preview, None
-    if backdrop.file is None:
-        return _mosaic(backdrop, boxes), "A scene keeps only its objects, so the rest of the picture is blank."
-    if backdrop.stamp and _file_stamp(backdrop.file) == backdrop.stamp:
-        image = attempt(read_picture, backdrop.file)
+    if background.preview:
+        return background.preview, None
+    if background.file is None:
+        return _mosaic(background, boxes), "A scene keeps only its objects, so the rest of the picture is blank."
+    if background.stamp and _file_stamp(background.file) == background.stamp:
+        image = attempt(read_picture, background.file)
         if not isinstance(image, BlicketError):
             return _jpeg(image), None
     return None, "The file has changed or gone since the question was asked, so only the boxes are shown."
@@ -70,11 +72,11 @@ def _file_stamp(file: Path) -> tuple[int, int] | None:
     return (status.st_size, status.st_mtime_ns) if file.is_file() else None
 
 
-def _mosaic(backdrop: Backdrop, boxes: Sequence[Box]) -> bytes:
+def _mosaic(background: Background, boxes: Sequence[Box]) -> bytes:
     """The objects' crops on a blank canvas, the smaller ones on top."""
-    canvas = Image.new("RGB", _preview_size(backdrop.size), BLANK)
-    scale = max(canvas.size) / max(backdrop.size)
-    for box, crop in sorted(zip(boxes, backdrop.crops, strict=True), key=lambda pair: -math.prod(sides(pair[0]))):
+    canvas = Image.new("RGB", _preview_size(background.size), BLANK)
+    scale = max(canvas.size) / max(background.size)
+    for box, crop in sorted(zip(boxes, background.crops, strict=True), key=lambda pair: -math.prod(sides(pair[0]))):
         x0, y0, x1, y1 = (round(side * scale) for side in box)
         canvas.paste(Image.open(io.BytesIO(crop)).resize((max(1, x1 - x0), max(1, y1 - y0))), (x0, y0))
     return _jpeg(canvas)

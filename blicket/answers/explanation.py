@@ -9,7 +9,7 @@ from blicket.answers.records import AnswerData
 from blicket.ontology.examples import Pair
 
 
-class Telling(NamedTuple):
+class SourceEvent(NamedTuple):
     """The event that stored something: a lesson, an import or a model's installation."""
 
     origin: str
@@ -17,22 +17,22 @@ class Telling(NamedTuple):
     time: str
 
 
-class Stated(NamedTuple):
+class SourceFact(NamedTuple):
     """A fact about a word, and the event that stored it."""
 
     fact: str
     """Empty if the event introduced or defined the word itself."""
-    event: Telling
+    event: SourceEvent
 
 
-class Shown(NamedTuple):
+class SourceExample(NamedTuple):
     """An example or a counter-example of a word, and the event that stored it."""
 
     holds: bool
     content: bytes | Pair
     """The object's crop as a JPEG or, for a relation, the two boxes."""
     file: str | None
-    event: Telling
+    event: SourceEvent
 
 
 class Source(NamedTuple):
@@ -40,8 +40,8 @@ class Source(NamedTuple):
 
     word: str
     summary: str
-    shown: tuple[Shown, ...] = ()
-    facts: tuple[Stated, ...] = ()
+    shown: tuple[SourceExample, ...] = ()
+    facts: tuple[SourceFact, ...] = ()
     kinds: tuple["Source", ...] = ()
     """The words with embeddings that are scored for it: a hypernym's kinds, or an attribute's values."""
     more_kinds: int = 0
@@ -65,7 +65,7 @@ class Match(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Backdrop:
+class Background:
     """The picture that the boxes are drawn on. It is never kept decoded: a file is read again when needed."""
 
     size: tuple[int, int]
@@ -77,22 +77,22 @@ class Backdrop:
 
 
 @dataclass(frozen=True)
-class Grounds:
+class Explanation:
     """All that an explanation needs beyond the answer's own fields."""
 
     question: str | None = None
     sources: tuple[Source, ...] = ()
-    backdrop: Backdrop | None = None
+    background: Background | None = None
     objects: Sequence[tuple[str, ...]] = ()
     """For a scene of facts, each object's words."""
     matches: tuple[Match, ...] = ()
 
 
-def attach(grounds: Grounds, answer: AnswerData) -> None:
+def attach(grounds: Explanation, answer: AnswerData) -> None:
     """Store the data on the answer, but not as a field, so that it is left out of equality, `asdict` and JSON."""
-    object.__setattr__(answer, "_grounds", grounds)
+    object.__setattr__(answer, "_explanation", grounds)
 
 
-def explanation_of(answer: AnswerData) -> Grounds:
+def explanation_of(answer: AnswerData) -> Explanation:
     """The data that was attached to the answer. It is empty if no reasoner gave the answer."""
-    return getattr(answer, "_grounds", Grounds())
+    return getattr(answer, "_explanation", Explanation())

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import jinja2
 from markupsafe import Markup
 
-from blicket.answers.explanation import Backdrop, Match, Shown, Source, Telling, explanation_of
+from blicket.answers.explanation import Background, Match, Source, SourceEvent, SourceExample, explanation_of
 from blicket.answers.records import (
     CLEAR,
     FORK,
@@ -69,17 +69,17 @@ class Figure(NamedTuple):
         return Frame(*(round(length, 1) for length in (x, y, width, height)))
 
 
-def figure(boxes: Sequence[Box], backdrop: Backdrop | None, picture: Picture | None) -> Figure:
+def figure(boxes: Sequence[Box], background: Background | None, picture: Picture | None) -> Figure:
     """The picture with its boxes. An answer that was copied field by field has boxes, but no picture."""
     from blicket.answers.backgrounds import from_picture, render  # an answer about words needs no torch
 
-    was_pipe = backdrop and backdrop.file and backdrop.stamp is None  # which cannot be read again
+    was_pipe = background and background.file and background.stamp is None  # which cannot be read again
     if picture is not None and not was_pipe:
-        backdrop = from_picture(picture, backdrop)
-    if backdrop is None:
+        background = from_picture(picture, background)
+    if background is None:
         return _scaled_figure(boxes, (max(box[2] for box in boxes), max(box[3] for box in boxes)))
-    jpeg, note = render(backdrop, boxes)
-    return _scaled_figure(boxes, backdrop.size)._replace(jpeg=jpeg, note=note)
+    jpeg, note = render(background, boxes)
+    return _scaled_figure(boxes, background.size)._replace(jpeg=jpeg, note=note)
 
 
 def pair_figure(pair: Pair) -> Figure:
@@ -143,9 +143,9 @@ def _render(answers: Sequence[tuple[AnswerData, Picture | None]], group: str, wh
 
 
 def _case(answer: AnswerData, picture: Picture | None) -> Case:
-    grounds = explanation_of(answer)
-    question = grounds.question or str(answer.program or "")
-    file = picture if isinstance(picture, str | os.PathLike) else grounds.backdrop and grounds.backdrop.file
+    explanation = explanation_of(answer)
+    question = explanation.question or str(answer.program or "")
+    file = picture if isinstance(picture, str | os.PathLike) else explanation.background and explanation.background.file
     name = Path(file).name if file else None
     if not (root := step_tree(answer)):
         return Case(answer, question, name)
@@ -154,9 +154,9 @@ def _case(answer: AnswerData, picture: Picture | None) -> Case:
     highlights = [
         " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
     ]
-    shown = figure(answer.boxes, grounds.backdrop, picture) if grounds.backdrop or answer.boxes else None
+    shown = figure(answer.boxes, explanation.background, picture) if explanation.background or answer.boxes else None
     return Case(
-        answer, question, name, rows, weakest(answer, root), shown, grounds.objects, highlights, grounds.matches
+        answer, question, name, rows, weakest(answer, root), shown, explanation.objects, highlights, explanation.matches
     )
 
 
@@ -169,14 +169,14 @@ def _style(steps: int) -> str:
     return f"{(FOLDER / 'page.css').read_text('utf-8')}{highlights} {{ --lit: 1; }}\n"
 
 
-def _by_event(source: Source) -> Iterator[tuple[Telling, list[Shown], list[str]]]:
+def _by_event(source: Source) -> Iterator[tuple[SourceEvent, list[SourceExample], list[str]]]:
     """Each lesson, file or model, with the examples and the facts that it brought."""
     for event in dict.fromkeys(each.event for each in source.shown + source.facts):
         examples = [shown for shown in source.shown if shown.event == event]
         yield event, examples, [stated.fact for stated in source.facts if stated.event == event]
 
 
-def _event_text(event: Telling) -> str:
+def _event_text(event: SourceEvent) -> str:
     day, text = event.time[:10], " ".join(event.text.split())
     match event.origin:
         case Origin.BUNDLED:

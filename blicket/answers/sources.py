@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from blicket.answers.explanation import Shown, Source, Stated, Telling
+from blicket.answers.explanation import Source, SourceEvent, SourceExample, SourceFact
 from blicket.common.tables import counted
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import SCENE, Program, steps
@@ -18,7 +18,7 @@ from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
-from blicket.ontology.views.provenance import Provenance, Told
+from blicket.ontology.views.provenance import EventRow, Provenance
 from blicket.ontology.vocabularies import converse
 
 MOST_SHOWN = 8  # examples of one word, and as many counter-examples
@@ -122,25 +122,27 @@ class Sources:
         taught = {*self._knowledge.examples.taught()} if kinds else set()
         return sorted(kinds, key=lambda kind: (kind not in taught, kind))
 
-    def _examples(self, concept: int, holds: bool, most: int) -> tuple[int, list[Shown]]:
+    def _examples(self, concept: int, holds: bool, most: int) -> tuple[int, list[SourceExample]]:
         """Their number, and the latest."""
         numbers = self._knowledge.examples.numbers(concept, holds)
         crops = self._provenance.crops(numbers[-most:], holds)
-        return len(numbers), [Shown(holds, crop, self._file(seen), Telling(*told)) for crop, seen, told in crops]
+        return len(numbers), [
+            SourceExample(holds, crop, self._file(seen), SourceEvent(*event)) for crop, seen, event in crops
+        ]
 
-    def _stated(self, concept: int, kinds: Sequence[int]) -> tuple[Stated, ...]:
+    def _stated(self, concept: int, kinds: Sequence[int]) -> tuple[SourceFact, ...]:
         """Each fact once. Of a word that has none, where it was first named."""
         provenance = self._provenance
-        events: dict[str, Told] = {}
+        events: dict[str, EventRow] = {}
         if definition := provenance.definition(concept):
             events[""] = definition
-        for subject, relation, other, told in provenance.facts(concept, kinds):
-            events.setdefault(f'"{subject}" {VERBS[relation]} "{other}"', told)
-        for subject, metaconcept, other, holds, told in provenance.links(concept):
-            events.setdefault(str(Link(subject, metaconcept, other, holds)), told)
+        for subject, relation, other, event in provenance.facts(concept, kinds):
+            events.setdefault(f'"{subject}" {VERBS[relation]} "{other}"', event)
+        for subject, metaconcept, other, holds, event in provenance.links(concept):
+            events.setdefault(str(Link(subject, metaconcept, other, holds)), event)
         if not events:
             events[""] = provenance.first_naming(concept)
-        return tuple(Stated(fact, Telling(*told)) for fact, told in events.items())
+        return tuple(SourceFact(fact, SourceEvent(*event)) for fact, event in events.items())
 
     def _relation(self, name: str) -> Source:
         converses = self._settings.get("converses", {})
@@ -150,7 +152,8 @@ class Sources:
         ]
         rows = [row for each in taught for row in self._provenance.pairs(each)]
         shown = tuple(
-            Shown(pair.holds, pair, self._file(seen), Telling(*told)) for pair, seen, told in rows[-MOST_SHOWN:]
+            SourceExample(pair.holds, pair, self._file(seen), SourceEvent(*event))
+            for pair, seen, event in rows[-MOST_SHOWN:]
         )
         parts = []
         if name in (*self._settings.get("learned_relations", ()), *turned):

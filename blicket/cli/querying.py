@@ -24,7 +24,7 @@ with lazy_imports(__name__):
     from blicket.cli import query_text
 
 if TYPE_CHECKING:
-    from blicket.ontology.views.details import ConceptDetails, Shown
+    from blicket.ontology.views.details import ConceptDetails, ExampleDetails
     from blicket.ontology.views.listing import Branch
 
 app = typer.Typer()
@@ -177,6 +177,6 @@ def details_text(concept: ConceptDetails) -> str:
     return "\n".join([f"{concept.name}: {_evidence(concept)}", *(f"  {line}" for line in columns(rows))])
 
 
-def _shown_text(shown: Shown) -> str:
+def _shown_text(shown: ExampleDetails) -> str:
     box = ",".join(f"{corner:.0f}" for corner in shown.box)
     return f"{shown.number}  {shown.time}  {shown.picture or f'picture {shown.picture_hash[:12]}'}  box {box}"

@@ -11,7 +11,7 @@ from blicket.collection.store import Store
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
-from blicket.grammar.searches import as_truth, written_search
+from blicket.grammar.searches import as_truth, parse_search
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.definitions import expand, meanings
 from blicket.reasoning.state import State
@@ -40,7 +40,7 @@ def search_program(state: State, text: str | Program) -> tuple[Program, float]:
     """The yes-or-no program to run on each picture, and the parser's confidence in it."""
     with state.knowledge.transaction():
         vocabulary, confidence = state.vocabulary(), 1.0
-        program = written_search(text, vocabulary)
+        program = parse_search(text, vocabulary)
         if program is None:
             (reading,) = state.parser.questions([(text, vocabulary, True)])
             if isinstance(reading, BlicketError):

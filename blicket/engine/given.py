@@ -50,7 +50,7 @@ def concept_scores(tape: Tape, functions: Mapping[str, Function], data: Tensor, 
     scores = like.new_zeros(len(functions), tape.object_count)
     for row, (name, function) in enumerate(functions.items()):
         if tape.object_count and tape.words.concepts[name] in tape.concepts_used:
-            scores[row] = _log_probabilities(name, function(data), len(data), like)
+            scores[row] = log_probabilities(name, function(data), len(data), like)
     return scores
 
 
@@ -63,14 +63,14 @@ def relation_scores(tape: Tape, functions: Mapping[str, Function], data: Tensor,
             parts = members.split(PAIRS_AT_ONCE, 1)
             scores[row] = torch.cat(
                 [
-                    _log_probabilities(name, function(data[others], data[anchors]), len(others), like)
+                    log_probabilities(name, function(data[others], data[anchors]), len(others), like)
                     for anchors, others in parts
                 ]
             )
     return scores
 
 
-def _log_probabilities(name: str, result: object, count: int, like: Tensor) -> Tensor:
+def log_probabilities(name: str, result: object, count: int, like: Tensor) -> Tensor:
     problem = f'The function for "{name}" must give a bool or a probability for each of its {count} rows'
     try:
         chances = torch.as_tensor(result).to(like)

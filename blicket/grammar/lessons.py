@@ -11,7 +11,7 @@ from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import Form
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
 from blicket.grammar.names import fold
-from blicket.grammar.normalising import linked, without_commas
+from blicket.grammar.normalising import with_learned_relations, without_commas
 from blicket.grammar.noun_phrases import NounPhrases
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import (
@@ -124,7 +124,7 @@ class LessonSoFar:
 
     def _with_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar | None":
         unlinked = self.tokens(sentence)
-        tokens = linked(unlinked, self.lexicon)
+        tokens = with_learned_relations(unlinked, self.lexicon)
         if tokens != unlinked:
             for start, words in (("lesson", tokens), ("definition", without_commas(tokens, self.lexicon))):
                 with suppress(Unparsed):

@@ -155,7 +155,7 @@ def _share_an_attribute(first: Token, second: Token, vocabulary: Vocabulary) -> 
     return not ours.isdisjoint(theirs)
 
 
-def linked(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
+def with_learned_relations(tokens: Sequence[Token], vocabulary: Vocabulary) -> list[Token]:
     """Turn the words for a model's learned relations into RELATION tokens: "a cup on the table", "wearing a hat".
 
     Most of these words have other uses ("on the left", "made of") or could be a new name, so callers try this only if

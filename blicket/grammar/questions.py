@@ -9,7 +9,13 @@ from blicket.errors import BlicketError, UnreadableText
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.meanings import Meanings
-from blicket.grammar.normalising import is_phrasal, linked, tokenise_corrected, without_commas, without_idioms
+from blicket.grammar.normalising import (
+    is_phrasal,
+    tokenise_corrected,
+    with_learned_relations,
+    without_commas,
+    without_idioms,
+)
 from blicket.grammar.programs import ANSWERS, Program, reworded
 from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences
 from blicket.grammar.vocabulary import Vocabulary
@@ -56,14 +62,14 @@ class Question(NamedTuple):
         if not tokens:
             raise UnreadableText(f"The question is empty. {EXAMPLE}", text, 0)
         if any(token.kind == "UNKNOWN" or is_phrasal(token) for token in tokens):
-            tokens = linked(tokens, vocabulary)
+            tokens = with_learned_relations(tokens, vocabulary)
         question = cls(text, tokens, vocabulary)
         question._check_words()
         return question
 
     def variants(self) -> list["Question"]:
         """As it stands and then, if that differs, with small words such as "on" as relations."""
-        tokens = linked(self.tokens, self.vocabulary)
+        tokens = with_learned_relations(self.tokens, self.vocabulary)
         return [self] if tokens == self.tokens else [self, self._replace(tokens=tokens)]
 
     def by_grammar(self, pictured: bool | None = True) -> Program:

@@ -112,7 +112,7 @@ def _spelling(text: str, token: Token) -> str:
     return plain(text[token.start : token.end])
 
 
-def written_search(text: str | Program, vocabulary: Vocabulary) -> Program | None:
+def parse_search(text: str | Program, vocabulary: Vocabulary) -> Program | None:
     """A program that gives a truth or a set. None if the text is a full question, which the caller must parse."""
     if not isinstance(text, Program):
         check_text(text)

@@ -66,7 +66,7 @@ class Vocabulary(ABC):
         """
         return {}
 
-    def has_in_reserve(self, relation: str) -> bool:
+    def is_fallback_relation(self, relation: str) -> bool:
         """Whether a concept may take this relation's name, which then means the relation only where one must stand."""
         return False
 
@@ -105,7 +105,7 @@ class Vocabulary(ABC):
 
     def require(self, phrase: str, role: Role = Role.ANY) -> str:
         """The name of the word that `phrase` stands for."""
-        if role is Role.RELATION and self.has_in_reserve(fold(phrase)):
+        if role is Role.RELATION and self.is_fallback_relation(fold(phrase)):
             return fold(phrase)
         word = self.find(phrase)
         if (role is Role.RELATION or (role is Role.ANY and word is None)) and fold(phrase) in self.learned_relations():
@@ -155,8 +155,8 @@ class Lexicon(Vocabulary):
     def learned_relations(self) -> Mapping[str, str | None]:
         return self._learned or (self._base.learned_relations() if self._base else {})
 
-    def has_in_reserve(self, relation: str) -> bool:
-        return bool(self._base and self._base.has_in_reserve(relation))
+    def is_fallback_relation(self, relation: str) -> bool:
+        return bool(self._base and self._base.is_fallback_relation(relation))
 
     def begins(self, word: str) -> bool:
         return word in self._first_words or bool(self._base and self._base.begins(word))

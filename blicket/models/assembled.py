@@ -14,8 +14,8 @@ from blicket.errors import BlicketError
 from blicket.learners.calibrated import uncalibrated
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner
 from blicket.learners.lookup import check_forms
-from blicket.models.model import Model, Settings, load_model
-from blicket.models.parts import OwnParts
+from blicket.models.model import Model, load_model
+from blicket.models.parts import OwnParts, Settings
 from blicket.ontology.evidence import FOR, OTHER, OWN
 from blicket.perception.encoders.checked import CheckedEncoder
 from blicket.perception.scenes import Perception

@@ -22,8 +22,7 @@ from blicket.learners.learner import BaseLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.learners.operators import Operator, summarised
 from blicket.learners.relation_head import RelationHead
-from blicket.models.parts import Functions
-from blicket.models.parts import Settings as Settings
+from blicket.models.parts import Functions, Settings
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.detectors.choice import Source
 from blicket.perception.detectors.tabletop import TabletopDetector

@@ -11,7 +11,7 @@ from blicket.ontology.database import AMONG
 from blicket.ontology.history import BY_MODEL, BY_USER, NOT_IMPORTED, Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
-FURTHER_NAMES = """FROM label WHERE key = ? AND event IN (SELECT id FROM event WHERE origin = 'taught')
+EXTRA_LABELS = """FROM label WHERE key = ? AND event IN (SELECT id FROM event WHERE origin = 'taught')
                    AND id > (SELECT min(id) FROM label AS main WHERE main.concept = label.concept)"""
 
 
@@ -45,13 +45,13 @@ class Selection(NamedTuple):
         knowledge.database.rows(f"DELETE FROM {self.table} WHERE {self.condition}", *self.parameters)
 
 
-def further_name(knowledge: KnowledgeBase, name: str) -> str | None:
+def extra_label(knowledge: KnowledgeBase, name: str) -> str | None:
     """The stored spelling of `name`, if a lesson added it as an extra label of an existing word."""
-    return next(iter(knowledge.database.column(f"SELECT text {FURTHER_NAMES}", fold(name))), None)
+    return next(iter(knowledge.database.column(f"SELECT text {EXTRA_LABELS}", fold(name))), None)
 
 
-def delete_further_name(knowledge: KnowledgeBase, name: str) -> None:
-    knowledge.database.rows(f"DELETE {FURTHER_NAMES}", fold(name))
+def delete_extra_label(knowledge: KnowledgeBase, name: str) -> None:
+    knowledge.database.rows(f"DELETE {EXTRA_LABELS}", fold(name))
 
 
 def delete_word(knowledge: KnowledgeBase, concept: int) -> None:

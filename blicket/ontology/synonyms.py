@@ -11,7 +11,7 @@ from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 
-def unite(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> int | None:
+def merge_synonyms(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> int | None:
     """Returns the concept that both words now stand for, or None if they were synonyms already."""
     names = [synonym.name, synonym.other]
 

@@ -122,7 +122,7 @@ class _WithFurtherRelations(Lexicon):
             return [(key, Word(key, Role.RELATION))]
         return found
 
-    def has_in_reserve(self, relation: str) -> bool:
+    def is_fallback_relation(self, relation: str) -> bool:
         return relation in FURTHER
 
     def labels(self) -> Iterable[str]:

@@ -1,4 +1,4 @@
-"""A question's way: parse it, expand its definitions, see its picture, run it, and record the answer's grounds."""
+"""A question's way: parse it, expand its definitions, see its picture, run it, and record the answer's explanation."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def ask_all(state: State, pairs: Sequence[Pair]) -> list[Answer | BlicketError]:
                 outcome = _with_confidence(outcome, reading)
                 answered.append(Answered(*pair, reading.program, scene, outcome))
             outcomes.append(outcome)
-        state.grounds.attach(answered, state.model)
+        state.explanations.attach(answered, state.model)
     return outcomes
 
 
@@ -95,7 +95,7 @@ def tune_parser(
 
 def _prepare(
     state: State, pairs: Sequence[Pair], scenes: Scenes
-) -> tuple[list[Reading | BlicketError], list[answering.Question | Answer | BlicketError]]:
+) -> tuple[list[Reading | BlicketError], list[execution.Question | Answer | BlicketError]]:
     """Each pair's reading, and its task: a program with its scene, or the outcome if there is nothing to run."""
     readings: list[Reading | BlicketError] = []
     programs: list[Program | Answer | BlicketError] = []
@@ -108,7 +108,7 @@ def _prepare(
             resolve = partial(attempt, _resolve, state, cache(state.predictor))
             programs += map(resolve, readings[start:], vocabularies, pictures)
 
-    def with_scene(program: Program, picture: Picture | Scene | None) -> answering.Question:
+    def with_scene(program: Program, picture: Picture | Scene | None) -> execution.Question:
         return program, _scene(state, scenes, picture)
 
     return readings, [
@@ -146,7 +146,7 @@ def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None) -> Sce
     return scenes[key]
 
 
-def _run(state: State, questions: Sequence[answering.Question]) -> list[Answer | BlicketError]:
+def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer | BlicketError]:
     if not questions:
         return []  # without importing torch
     return execution.answer_all(questions, lambda: grounding.Grounding(state.knowledge, state.model()))

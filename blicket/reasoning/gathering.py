@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from blicket.answers.answer import Answer
-from blicket.answers.explanation import Backdrop, Grounds, Match, attach
+from blicket.answers.explanation import Background, Explanation, Match, attach
 from blicket.answers.records import LIKELY, POSSIBLE
 from blicket.answers.sources import Sources, words_in
 from blicket.common.lazy import lazy_imports
@@ -18,7 +18,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
-    from blicket.answers import backgrounds as backdrops
+    from blicket.answers import backgrounds
     from blicket.reasoning import grounding
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Answered(NamedTuple):
     answer: Answer
 
 
-class GroundsCollector:
+class ExplanationCollector:
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge = knowledge
         self._sources: Sources | None = None
@@ -49,17 +49,17 @@ class GroundsCollector:
         """Call it within the transaction that answered them."""
         if self._sources is None or self._sources.revision != self._knowledge.database.revision():
             self._sources, self._matcher = Sources(self._knowledge), None
-        grounds = [_grounds(*pair, self._sources) for pair in zip(batch, _backdrops(batch), strict=True)]
-        matches = self._matches(batch, grounds, model)
-        for place, (asked, own) in enumerate(zip(batch, grounds, strict=True)):
+        explanations = [_explanation(*pair, self._sources) for pair in zip(batch, _backgrounds(batch), strict=True)]
+        matches = self._matches(batch, explanations, model)
+        for place, (asked, own) in enumerate(zip(batch, explanations, strict=True)):
             attach(replace(own, matches=tuple(matches[place])) if place in matches else own, asked.answer)
 
     def _matches(
-        self, batch: Sequence[Answered], grounds: Sequence[Grounds], model: Callable[[], Model]
+        self, batch: Sequence[Answered], explanations: Sequence[Explanation], model: Callable[[], Model]
     ) -> dict[int, list[Match]]:
         """By the answers' places. Each hypernym is scored once for the whole batch."""
         wanted, matches = defaultdict(list), defaultdict[int, list[Match]](list)
-        for place, (asked, own) in enumerate(zip(batch, grounds, strict=True)):
+        for place, (asked, own) in enumerate(zip(batch, explanations, strict=True)):
             for word, number in dict.fromkeys(_under_hypernyms(asked.answer, own)):
                 wanted[word].append((place, number, cast("PictureScene", asked.scene).features[number]))
         for word, rows in wanted.items():
@@ -71,9 +71,9 @@ class GroundsCollector:
         return matches
 
 
-def _under_hypernyms(answer: Answer, grounds: Grounds) -> Iterator[tuple[str, int]]:
+def _under_hypernyms(answer: Answer, explanation: Explanation) -> Iterator[tuple[str, int]]:
     """The likely objects of each step that asks a picture for a word with kinds, or else its likeliest."""
-    hypernyms = {source.word for source in grounds.sources if source.kinds and grounds.backdrop}
+    hypernyms = {source.word for source in explanation.sources if source.kinds and explanation.background}
     for step in answer.trace:
         if OPERATIONS[step.operation].logic is Logic.FILTER and step.word in hypernyms and (members := step.objects):
             ranked = sorted(range(len(members)), key=members.__getitem__, reverse=True)[:MOST_MATCHED]
@@ -81,22 +81,22 @@ def _under_hypernyms(answer: Answer, grounds: Grounds) -> Iterator[tuple[str, in
             yield from ((step.word, number) for number in likely or ranked[:1] if members[number] >= POSSIBLE)
 
 
-def _backdrops(batch: Sequence[Answered]) -> Iterator[Backdrop | None]:
+def _backgrounds(batch: Sequence[Answered]) -> Iterator[Background | None]:
     for _, picture, _, scene, _ in batch:
         if scene is None or picture is None:
             yield None
         else:
-            yield backdrops.kept(picture, scene)
+            yield backgrounds.record(picture, scene)
 
 
-def _grounds(asked: Answered, backdrop: Backdrop | None, sources: Sources) -> Grounds:
+def _explanation(asked: Answered, background: Background | None, sources: Sources) -> Explanation:
     question, _, read, scene, answer = asked
     text = question if isinstance(question, str) else None
     if scene is None:
-        return Grounds(text, sources.of(words_in(read)))
-    if backdrop is None:  # the scene's words are its own, unless they were written out
+        return Explanation(text, sources.of(words_in(read)))
+    if background is None:  # the scene's words are its own, unless they were written out
         ran = answer.program or read
         defined = () if ran is read else sources.of_defined(words_in(read), words_in(ran))
-        return Grounds(text, defined, objects=getattr(scene, "objects", ()))
+        return Explanation(text, defined, objects=getattr(scene, "objects", ()))
     named = [(answer.value, Role.CONCEPT)] if isinstance(answer.value, str) else []
-    return Grounds(text, sources.of(named + words_in(read)), backdrop)
+    return Explanation(text, sources.of(named + words_in(read)), background)

@@ -26,7 +26,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.conflicts import refuse_cycles, refuse_kind, refuse_links, refuse_same_kind
 from blicket.ontology.definitions import check_definitions, define
 from blicket.ontology.knowledge import KnowledgeBase, Relation
-from blicket.ontology.synonyms import name_attribute, unite
+from blicket.ontology.synonyms import merge_synonyms, name_attribute
 from blicket.reasoning.functions import refuse_other_meanings
 from blicket.reasoning.relearning import Relatives, relatives, relearn
 
@@ -125,7 +125,7 @@ def _unite(knowledge: KnowledgeBase, model: Callable[[], Model], synonym: Synony
     """Gives what follows from it, in words."""
     both = [knowledge.meant(knowledge.concept(name)) for name in (synonym.name, synonym.other)]
     shown = relatives(knowledge, both)
-    if (main := unite(knowledge, synonym, event)) is None:
+    if (main := merge_synonyms(knowledge, synonym, event)) is None:
         return
     refuse_cycles(knowledge, [main])
     yield from _withdraw_denials(knowledge)

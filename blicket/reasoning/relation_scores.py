@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from blicket.engine.given import _log_probabilities, log_nearness
+from blicket.engine.given import log_nearness, log_probabilities
 from blicket.engine.scene import PictureScene
 from blicket.engine.world import NEVER
 from blicket.grammar.operations import NEARNESS
@@ -53,7 +53,7 @@ def run_function(name: str, function: Callable[..., object], like: Tensor, *boxe
     if not (count := len(boxes[0])):
         return like.new_empty(0)
     with torch.no_grad():
-        return _log_probabilities(name, function(*map(torch.tensor, boxes)), count, like)
+        return log_probabilities(name, function(*map(torch.tensor, boxes)), count, like)
 
 
 class Relations:

@@ -217,8 +217,8 @@ class State:
         return parsing.Parser(self.parts.parser, self.parts.parser_file)
 
     @cached_property
-    def grounds(self) -> gathering.GroundsCollector:
-        return gathering.GroundsCollector(self.knowledge)
+    def explanations(self) -> gathering.ExplanationCollector:
+        return gathering.ExplanationCollector(self.knowledge)
 
     @per_model
     def model_vocabulary(self) -> Vocabulary:

@@ -17,7 +17,8 @@ from blicket.common.devices import find_device
 from blicket.common.display import progress
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.models.model import PhotoModel, Settings
+from blicket.models.model import PhotoModel
+from blicket.models.parts import Settings
 from blicket.perception.encoders.crops import CropEncoder, colours, crop_fingerprint, is_of_crops
 from blicket.perception.encoders.protocol import BATCH
 from blicket.perception.pictures import crop, read_picture

@@ -12,9 +12,7 @@ from blicket.ontology.examples import file_text
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
-    from blicket.ontology.importing import interpreting as content
-    from blicket.ontology.importing import storing
-    from blicket.ontology.importing import term_labels as labels
+    from blicket.ontology.importing import interpreting, storing, term_labels
     from blicket.ontology.reading import files
     from blicket.reasoning import relearning
     from blicket.upkeep import copies, forgetting, merging, recoding, remodelling, renaming
@@ -30,8 +28,8 @@ def import_ontology(
     state: State, file: Path, language: str | None, context: Path | None, format: str | None
 ) -> ImportReport:
     """Store the file's terms and facts, and relearn the taught words whose relatives it changed."""
-    knowledge, ranking = state.knowledge, labels.Ranking(language)
-    ontology = content.understand(files.read(file, context=context, format=format), ranking)
+    knowledge, ranking = state.knowledge, term_labels.Ranking(language)
+    ontology = interpreting.interpret(files.read(file, context=context, format=format), ranking)
     with knowledge.transaction(write=True), relearning.relearning(knowledge, state.model):
         return storing.store(knowledge, ontology)
 

@@ -73,9 +73,9 @@ def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Voca
         functions.set_relations(knowledge, [other for other in computed if other != fold(name)])
         return fold(name)
 
-    if label := editing.further_name(knowledge, name):
+    if label := editing.extra_label(knowledge, name):
         knowledge.history.record(Origin.FORGOTTEN, label)
-        editing.delete_further_name(knowledge, name)
+        editing.delete_extra_label(knowledge, name)
         return label
 
     name = knowledge.require(name)

@@ -10,7 +10,7 @@ from rdflib.compare import isomorphic
 import blicket
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.history import Origin
-from blicket.ontology.importing.interpreting import understand
+from blicket.ontology.importing.interpreting import interpret
 from blicket.ontology.importing.revising import withdraw
 from blicket.ontology.importing.storing import store
 from blicket.ontology.importing.term_labels import Ranking
@@ -112,8 +112,8 @@ def after(*steps):
                 withdraw(knowledge, name)
                 continue
             source = Source(name, "turtle", [*Graph().parse(data=PREFIXES + text)])
-            store(knowledge, understand(source, Ranking(None)))
-            assert not store(knowledge, understand(source, Ranking(None))).changed
+            store(knowledge, interpret(source, Ranking(None)))
+            assert not store(knowledge, interpret(source, Ranking(None))).changed
         iri, rows = knowledge.iri, knowledge.database.rows
         return (
             {iri(concept) for (concept,) in rows("SELECT id FROM concept")},

@@ -125,7 +125,7 @@ class Ontology:
     notes: list[str] = field(default_factory=list)
 
 
-def understand(source: Source, ranking: Ranking) -> Ontology:
+def interpret(source: Source, ranking: Ranking) -> Ontology:
     return _Interpreter(source, ranking).ontology()
 
 

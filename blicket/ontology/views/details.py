@@ -33,7 +33,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Shown:
+class ExampleDetails:
     """A stored example or counter-example."""
 
     number: int
@@ -65,7 +65,7 @@ class ConceptDetails(Concept):
     iris: tuple[str, ...]
     sources: tuple[str, ...]
     """The imported files that name it."""
-    shown: tuple[Shown, ...]
+    shown: tuple[ExampleDetails, ...]
     relatives: dict[str, tuple[Relative, ...]]
     """The first few of each relation."""
     relative_counts: dict[str, int]
@@ -127,14 +127,14 @@ def _sources(knowledge: KnowledgeBase, concept: int) -> tuple[str, ...]:
     return tuple(dict.fromkeys(file for (file,) in rows))
 
 
-def _shown(knowledge: KnowledgeBase, concept: int) -> tuple[Shown, ...]:
+def _shown(knowledge: KnowledgeBase, concept: int) -> tuple[ExampleDetails, ...]:
     shown = []
     for table, holds in (("example", True), ("counter_example", False)):
         sql = f"""SELECT {table}.id, time, picture_hash, box, text FROM {table} JOIN event ON event.id = event
                   WHERE concept = ? ORDER BY {table}.id"""
         for number, time, picture_hash, box, lesson in knowledge.database.optional_rows(sql, concept):
             file = knowledge.examples.file_of(picture_hash)
-            shown.append(Shown(number, holds, time, file, picture_hash, tuple(json.loads(box)), lesson))
+            shown.append(ExampleDetails(number, holds, time, file, picture_hash, tuple(json.loads(box)), lesson))
     return tuple(shown)
 
 

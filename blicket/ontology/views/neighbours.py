@@ -5,7 +5,7 @@ import safetensors.numpy
 
 from blicket.ontology.knowledge import KnowledgeBase
 
-CALIBRATED = ("graph", "attribute")  # the learners whose boxes end with a scale and a bias
+CALIBRATED = ("graph", "attribute", "fitting")  # the learners whose embeddings end with a scale and a bias
 
 
 def nearest(knowledge: KnowledgeBase, concept: int) -> list[tuple[int, float]]:

@@ -30,7 +30,7 @@ FACTS_BELOW = f"""
     JOIN event ON event.id = event WHERE hypernym IN below
     GROUP BY subject, object HAVING min(event) AND origin != 'bundled' LIMIT {MAX_FACTS}"""
 
-Told = Sequence[str]
+EventRow = Sequence[str]
 """An event's origin, text and time."""
 
 
@@ -39,36 +39,36 @@ class Provenance(NamedTuple):
 
     knowledge: KnowledgeBase
 
-    def first_naming(self, concept: int) -> Told:
+    def first_naming(self, concept: int) -> EventRow:
         sql = f"SELECT {EVENT} FROM term JOIN event ON event.id = event WHERE concept = ? ORDER BY event LIMIT 1"
         return tuple(self.knowledge.database.rows(sql, concept)[0])
 
-    def definition(self, concept: int) -> Told | None:
+    def definition(self, concept: int) -> EventRow | None:
         sql = f"SELECT {EVENT} FROM definition JOIN event ON event.id = event WHERE concept = ?"
         return next(iter(self.knowledge.database.optional_rows(sql, concept)), None)
 
-    def facts(self, concept: int, kinds: Sequence[int]) -> list[tuple[str, Relation, str, Told]]:
+    def facts(self, concept: int, kinds: Sequence[int]) -> list[tuple[str, Relation, str, EventRow]]:
         """The facts that lead from `kinds` up to the concept, and then the facts above it."""
         database = self.knowledge.database
         rows = database.rows(FACTS_BELOW, concept, json.dumps(kinds)) if kinds else []
         rows += database.rows(FACTS_ABOVE, json.dumps([concept]))
         return [(subject, Relation(relation), other, event) for subject, other, relation, *event in rows]
 
-    def links(self, concept: int) -> list[tuple[str, str, str, bool, Told]]:
+    def links(self, concept: int) -> list[tuple[str, str, str, bool, EventRow]]:
         """(subject, metaconcept, object, holds, event) for its own links, and those that it inherits."""
         rows = self.knowledge.database.optional_rows(LINKS, json.dumps([concept]), concept)
         return [
             (subject, metaconcept, other, bool(holds), event) for subject, other, metaconcept, holds, *event in rows
         ]
 
-    def crops(self, numbers: Sequence[int], holds: bool) -> list[tuple[bytes, str, Told]]:
+    def crops(self, numbers: Sequence[int], holds: bool) -> list[tuple[bytes, str, EventRow]]:
         """(crop, picture's hash, event) for the examples, or the counter-examples, that have these numbers."""
         table = table_of(holds)
         sql = f"SELECT crop, picture_hash, {EVENT} FROM {table} JOIN event ON event.id = event WHERE {table}.id = ?"
         rows = (self.knowledge.database.rows(sql, number)[0] for number in numbers)
         return [(crop, picture_hash, event) for crop, picture_hash, *event in rows]
 
-    def pairs(self, relation: str) -> list[tuple[Pair, str, Told]]:
+    def pairs(self, relation: str) -> list[tuple[Pair, str, EventRow]]:
         """(pair, picture's hash, event), the oldest first."""
         sql = f"""SELECT holds, subject, anchor, picture_hash, {EVENT} FROM pair JOIN event ON event.id = event
                   WHERE relation = ? ORDER BY pair.id"""

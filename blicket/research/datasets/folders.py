@@ -9,7 +9,7 @@ from blicket.collection.classes import LAYOUT, list_classes
 from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.graphs import Neighbourhoods
-from blicket.ontology.importing.interpreting import understand
+from blicket.ontology.importing.interpreting import interpret
 from blicket.ontology.importing.storing import store
 from blicket.ontology.importing.term_labels import Ranking
 from blicket.ontology.knowledge import KnowledgeBase, Relation
@@ -44,7 +44,7 @@ def read_classes(folder: Path, ontology: Path | None) -> Domain:
         event = knowledge.create("classes", {}, b"")
         concepts = {name: knowledge.intern(name, Role.CONCEPT, event) for name in classes}
         if ontology:
-            store(knowledge, understand(read(ontology), Ranking(None)))
+            store(knowledge, interpret(read(ontology), Ranking(None)))
             notes += [f'No single term of the ontology is labelled "{name}".' for name, _ in knowledge.unmatched()]
         lineages = {name: Neighbourhoods(knowledge).lineage(concept) for name, concept in concepts.items()}
         names = {concept: knowledge.name(concept) for concept in sorted(set().union(*lineages.values()))}
