@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -246,14 +247,123 @@ def test_functions_join_an_existing_file(kb):
         teach(reasoner)
     with Reasoner.open(kb, **SEEING, **FUNCTIONS) as reasoner:
         assert reasoner.ask("Is there a high wug beyond a dax?", draw("dax", "toma", "wug^")).value is True
+        assert [event.text for event in reasoner.undo()] == ["This is a toma."]
+        assert [concept.name for concept in reasoner.concepts()] == ["dax", "high", "low", "wug"]
+        assert reasoner.ask("Is there a high wug beyond a dax?", draw("dax", "dax", "wug^")).value is True
+    for word in ("dax", "wug"):
+        with Reasoner.open(kb, **SEEING, **FUNCTIONS) as reasoner:
+            assert [event.text for event in reasoner.undo()] == [f"This is a {word}."]
+            assert reasoner.check() == []
+    with Reasoner.open(kb) as reasoner:
+        assert [concept.name for concept in reasoner.concepts()] == ["high", "low"]
+        with pytest.raises(BlicketError, match="nothing to undo"):
+            reasoner.undo()
+
+
+def test_an_undo_without_the_functions_leaves_a_sound_file(kb):
+    with Reasoner.open(kb, **SEEING) as reasoner:
+        teach(reasoner)
+    Reasoner.open(kb, **SEEING, **FUNCTIONS).close()
+    with Reasoner.open(kb, **SEEING) as reasoner:
+        assert [event.text for event in reasoner.undo()] == ["This is a toma."]
+        assert reasoner.check() == []
+        assert reasoner.ask("How many wugs are there?", draw("wug", "dax")).value == 1
+
+
+@pytest.mark.parametrize(("word", "argument"), [("high", "concept_functions"), ("beyond", "relation_functions")])
+def test_a_functions_word_is_forgotten_only_without_the_function(own, kb, word, argument):
+    own.teach("High is a kind of position.")
+    with pytest.raises(BlicketError, match=f"Leave the function out of `{argument}=`"):
+        own.forget(word)
+    with Reasoner.open(kb, **ALL | {argument: None}) as reasoner:
+        assert reasoner.forget(word) == word
+        reasoner.teach("A wug is a kind of animal.")
+    for text in ("A wug is a kind of animal.", word):
+        with Reasoner.open(kb, **ALL) as reasoner:
+            assert [event.text for event in reasoner.undo()] == [text]
+            assert reasoner.ask("Is there a high wug beyond a dax?", draw("dax", "toma", "wug^")).value is True
+            assert reasoner.check() == []
+    assert own.concept("high").parents == ("position",)
+
+
+def test_undo_brings_back_a_word_whose_name_a_function_took(own, kb):
+    own.forget("wug")
+    with Reasoner.open(kb, **ALL | {"concept_functions": {"wug": len}}) as reasoner:
         reasoner.undo()
-        assert [concept.name for concept in reasoner.concepts()] == ["dax", "toma", "wug"]
+        assert reasoner.ask("How many wugs are there?", draw("wug", "dax")).value == 1
+        assert reasoner.check() == []
+
+
+def test_functions_are_answers_to_what_kind(own):
+    own.teach("High is a kind of position.")
+    assert own.ask("What position is the dax?", draw("wug", "dax^")).value == "high"
+    own.teach("Low is a kind of position. A toma is a kind of high.")
+    picture = draw("wug", "dax^", "toma^")
+    answers = [own.ask(f"What position is the {word}?", picture) for word in ("wug", "dax", "toma")]
+    assert [answer.value for answer in answers] == ["low", "high", "toma"]
+    assert "high" in answers[1].tree() and "high" in answers[1].to_html()
+
+
+def test_nothing_says_that_a_functions_word_is_unseen(own, kb):
+    with pytest.raises(BlicketError, match="computed by a function"):
+        own.suggest("high")
+    assert [concept.name for concept in own.concepts() if concept.computed] == ["high", "low"]
+    assert own.concept("high").computed
+    command = [sys.executable, "-m", "blicket", "concepts", "--kb", kb]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert ["high", "computed"] in map(str.split, lines)
+
+
+def test_a_relation_is_not_to_be_forgotten_for_a_function():
+    with pytest.raises(Conflict, match=r'"left" is a relation already. Give the function another name\. Nothing'):
+        Reasoner.open(":memory:", relation_functions={"left": len})
+
+
+def test_a_merge_names_the_relation_function_that_it_lacks(own, kb):
+    own.teach("A leader is a wug beyond a dax.")
+    with Reasoner.open(":memory:", **ALL | {"relation_functions": None}) as other:
+        (conflict,) = other.merge(kb).conflicts
+    assert 'relation_functions={"beyond": ...}' in conflict
+
+
+# ---- Detectors
+
+
+def first_blobs(count, image):
+    return Blobs()(image)[:count]
+
+
+def named(count):
+    detector = partial(first_blobs, count)
+    detector.name = f"first {count}"
+    return detector
+
+
+@pytest.mark.parametrize(
+    "make", [lambda count: lambda image: first_blobs(count, image), lambda count: partial(first_blobs, count), named]
+)
+def test_an_index_is_not_current_for_another_detector(kb, album, make):
+    for count, objects in ((3, 7), (1, 5)):  # the blank picture counts as one object
+        with Reasoner.open(kb, encoder=MeanColour(), detector=make(count)) as reasoner:
+            reports = [reasoner.index(album), reasoner.index(album)]
+        assert [(report.unchanged, report.objects) for report in reports] == [(0, objects), (5, objects)]
+    draw("fep").save(album / "e.png")
+    if make is not named:
+        with Reasoner.open(kb, encoder=MeanColour()) as reasoner, pytest.raises(MissingPart, match="detector="):
+            reasoner.index(album)
+
+
+@pytest.mark.parametrize("make", [Blobs, partial(named, 3)])
+def test_an_index_stays_current_for_a_named_detector(kb, album, make):
+    for unchanged in (0, 5):
+        with Reasoner.open(kb, encoder=MeanColour(), detector=make()) as reasoner:
+            assert reasoner.index(album).unchanged == unchanged
 
 
 # ---- Upkeep
 
 
-def test_upkeep(own, tmp_path):
+def test_upkeep(own, kb, tmp_path):
     picture = draw("wug^", "dax", "fep")
     own.rename("high", "lofty")
     own.teach("A wug is a kind of animal. A flier is a lofty wug.")
@@ -263,8 +373,9 @@ def test_upkeep(own, tmp_path):
     assert own.relearn().words == 4
     own.backup(tmp_path / "copy.kb")
     own.export(tmp_path / "words.safetensors")
-    for word in ("beyond", "dax"):
-        own.forget(word)
+    with Reasoner.open(kb, **ALL | {"relation_functions": None}) as reasoner:
+        reasoner.forget("beyond")
+    own.forget("dax")
     with pytest.raises(UnknownWord):
         own.ask("Is there a dax?", picture)
     own.undo()
@@ -384,6 +495,17 @@ def test_what_is_no_part_leaves_no_file(kb, parts):
     with pytest.raises(BlicketError):
         Reasoner.open(kb, **parts)
     assert not kb.exists()
+
+
+@pytest.mark.parametrize("parts", [{"encoder": MeanColour}, {"detector": Blobs}])
+def test_a_class_is_told_from_its_instance(parts):
+    with pytest.raises(BlicketError, match="Pass an instance"):
+        Reasoner.open(":memory:", **parts)
+
+
+def test_an_exception_in_a_part_passes_through(own, kb):
+    with Reasoner.open(kb, **ALL | {"detector": lambda image: 1 / 0}) as reasoner, pytest.raises(ZeroDivisionError):
+        reasoner.ask("Is there a wug?", draw("wug"))
 
 
 def test_an_own_encoder_stays_off_a_cluster(own, album):

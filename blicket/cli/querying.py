@@ -127,6 +127,8 @@ def concepts_text(concepts: Iterable[Concept], relations: Mapping[str, int]) -> 
 def _evidence(concept: Concept) -> str:
     if concept.definition:
         return "defined"
+    if concept.computed:
+        return "computed"
     against = f", {concept.counter_examples} against" if concept.counter_examples else ""
     if concept.examples:
         return counted(concept.examples, "example") + against

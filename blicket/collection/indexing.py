@@ -32,7 +32,7 @@ from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.models.parts import has_own_encoder
-from blicket.perception.detectors.choice import CUSTOM_PREFIX, SETTINGS, Source, detector_name
+from blicket.perception.detectors.choice import CUSTOM_PREFIX, SERIAL_MARK, SETTINGS, Source, detector_name
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -109,7 +109,7 @@ def _detector_name(state: State, index: Index | None) -> str:
 
 def _detector_of(state: State, index: Index) -> Source | None:
     """The detector that made the index, or None for the model's own."""
-    if index.detector == _detector_name(state, None):
+    if _detector_name(state, None) in (index.detector, index.detector.partition(SERIAL_MARK)[0]):
         return state.parts.detector
     if index.detector not in SETTINGS.values():
         raise BlicketError(

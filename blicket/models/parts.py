@@ -73,8 +73,12 @@ class OwnParts:
         measure: str | Measure | type[Measure] | None,
         learner: str | Learner | type[Learner] | None,
     ) -> OwnParts:
+        if isinstance(encoder, type):
+            raise BlicketError(
+                f"The encoder {encoder.__name__} is a class. Pass an instance: `{encoder.__name__}(...)`."
+            )
         name = getattr(encoder, "name", None)
-        is_encoder = callable(encoder) and not isinstance(encoder, type) and isinstance(name, str) and name.strip()
+        is_encoder = callable(encoder) and isinstance(name, str) and name.strip()
         if encoder is not None and not is_encoder:
             raise BlicketError(
                 f"{encoder!r} is no encoder. Pass an object that has a `name`, and that is called as "

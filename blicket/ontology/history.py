@@ -5,7 +5,7 @@ and not to the file. A row needs no entry if it names one of the change's own ev
 before the change, because undoing deletes all such rows. So an import writes almost no entries.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
@@ -58,6 +58,8 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._transaction = self._change = 0
+        self.after_undo: Callable[[], None] | None = None
+        """Called in the transaction of each undo, to store again what was no part of the change."""
 
     def record(self, origin: Origin, text: str, time: str | None = None) -> int:
         """Add an event, and return its number. Call this before writing any row that names the event.
@@ -73,6 +75,15 @@ class History:
             with self._database.starting_change():
                 _begin_journal(self._database, self._change)
         return event
+
+    def configure(self) -> int:
+        """Call this before writing rows that are no change of the user's. Returns the model's event, for them to name.
+
+        They join the last change's undo log, since that log fits only the rows as they were without them.
+        """
+        with self._database.starting_change():
+            _install_triggers(self._database)
+        return int(self._database.column("SELECT min(id) FROM event")[0])
 
     def texts(self, origin: Origin) -> set[str]:
         return set(self._database.column("SELECT text FROM event WHERE origin = ?", origin))
@@ -92,6 +103,8 @@ class History:
         events = self._events("WHERE id >= ? AND origin != 'undone' ORDER BY id", change)
         self._insert(Origin.UNDONE, summary(events))  # first, so that no number is used again
         _revert(self._database, change, events[-1].number)
+        if self.after_undo:
+            self.after_undo()
         return events
 
     def _nothing_to_undo(self) -> BlicketError:
@@ -138,10 +151,7 @@ class Table(NamedTuple):
 
 def _begin_journal(database: Database, event: int) -> None:
     """From now on, keep entries for the change that starts with this event."""
-    if not _installed_triggers(database):  # a rollback removes the triggers
-        for table in _tables(database):
-            for trigger in _triggers(table):
-                database.rows(trigger)
+    _install_triggers(database)
     database.rows("INSERT OR IGNORE INTO change VALUES (?)", event)
     database.rows(
         "DELETE FROM change WHERE event <= (SELECT event FROM change ORDER BY 1 DESC LIMIT 1 OFFSET ?)", KEPT_CHANGES
@@ -183,6 +193,13 @@ def _tables(database: Database) -> Iterator[Table]:
         if has_rowid and [kind for _, kind, in_key in columns if in_key] != ["INTEGER"]:
             key = ["rowid"]
         yield Table(name, key, [column for column, *_ in columns if column not in key], has_rowid)
+
+
+def _install_triggers(database: Database) -> None:
+    if not _installed_triggers(database):  # a rollback removes the triggers
+        for table in _tables(database):
+            for trigger in _triggers(table):
+                database.rows(trigger)
 
 
 def _installed_triggers(database: Database) -> list[str]:

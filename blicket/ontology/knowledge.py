@@ -62,6 +62,8 @@ class Concept(Serializable):
     definition: Program | None
     """The objects that it stands for, if it was defined."""
     counter_examples: int = 0
+    computed: bool = False
+    """Whether a user's function decides it."""
 
 
 class Embedding(NamedTuple):

@@ -7,6 +7,7 @@ definitions, and be renamed, merged and forgotten. Relations are no concepts, so
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from blicket.errors import BlicketError, Conflict
@@ -15,7 +16,6 @@ from blicket.grammar.names import fold
 from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.models.parts import Functions
-from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.vocabularies import converse
 
@@ -51,22 +51,34 @@ def new_words(knowledge: KnowledgeBase, functions: Functions) -> tuple[list[str]
     return [n for n in functions.concepts if n not in concepts], [n for n in functions.relations if n not in relations]
 
 
-def add_words(
-    knowledge: KnowledgeBase, functions: Functions, vocabulary: Callable[[], Vocabulary], event: int | None = None
-) -> None:
-    """Store the new ones, in a write transaction. Without the `event` of a new file, it is a change of its own."""
+def add_words(knowledge: KnowledgeBase, functions: Functions, vocabulary: Callable[[], Vocabulary]) -> None:
+    """Store the new ones, in a write transaction. That is configuration, so `undo` does not count it as a change."""
     concepts, relations = new_words(knowledge, functions)
     if not concepts and not relations:
         return
-    if event is None:
-        listed = ", ".join(f'"{name}"' for name in (*concepts, *relations))
-        event = knowledge.history.record(Origin.TAUGHT, f"Functions compute {listed}.")
+    event = knowledge.history.configure()
     for name in concepts:
-        _refuse_known(vocabulary(), name)
+        _refuse_known(knowledge, vocabulary(), name)
         knowledge.add_function(name, event)
     for name in relations:
-        _refuse_known(vocabulary(), name)
+        _refuse_known(knowledge, vocabulary(), name)
         set_relations(knowledge, [*knowledge.settings().get(RELATIONS, ()), name])
+
+
+def restore_words(knowledge: KnowledgeBase, functions: Functions, vocabulary: Callable[[], Vocabulary]) -> None:
+    """After an undo, which drops the words that were added since the change. A word that it brought back goes first."""
+    singles = [Functions(concepts={name: function}) for name, function in functions.concepts.items()]
+    singles += [Functions(relations={name: function}) for name, function in functions.relations.items()]
+    for single in singles:
+        with suppress(Conflict):
+            add_words(knowledge, single, vocabulary)
+
+
+def still_given(name: str, argument: str) -> BlicketError:
+    return BlicketError(
+        f'"{name}" is computed by a function that you gave, so the next opening would bring it back. '
+        f"Leave the function out of `{argument}=`, and then forget the word. Nothing was changed."
+    )
 
 
 def computed_relations(knowledge: KnowledgeBase) -> dict[str, str]:
@@ -90,9 +102,11 @@ def computed(name: str) -> BlicketError:
     return BlicketError(f'"{name}" is computed by a function, so it is not taught or defined. Nothing was changed.')
 
 
-def _refuse_known(words: Vocabulary, name: str) -> None:
-    if words.matches(name, inflect=False) or fold(name) in words.learned_relations():
+def _refuse_known(knowledge: KnowledgeBase, words: Vocabulary, name: str) -> None:
+    if knowledge.matches(name, inflect=False):
         raise Conflict(
             f'"{name}" is a known word already. Give the function another name, or forget or rename the word. '
             "Nothing was changed."
         )
+    if words.matches(name, inflect=False) or fold(name) in words.learned_relations():
+        raise Conflict(f'"{name}" is a relation already. Give the function another name. Nothing was changed.')

@@ -48,8 +48,9 @@ class Grounding:
                 self._include_nouns(NOUNS, self._nouns, "No noun has been seen yet.")
             elif step.traits.gives_noun:
                 concept = self._number(word)
-                kinds = {embedding.concept for embedding in self._embeddings(word)} - {concept}
-                self._include_nouns(word, kinds, f'No kind of "{word}" has been seen yet.')
+                kinds = {embedding.concept for embedding in self._embeddings(word)}
+                kinds |= self._knowledge.functions().keys() & self._knowledge.defined_kinds(concept)
+                self._include_nouns(word, kinds - {concept}, f'No kind of "{word}" has been seen yet.')
             elif role is Role.CONCEPT:
                 if not self._is_recognisable(word):
                     message = f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
@@ -65,7 +66,7 @@ class Grounding:
 
     def is_computed(self, name: str) -> bool:
         """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
-        return name in self._functions
+        return name.removeprefix(NO_FURTHER) in self._functions
 
     def words(self) -> Words:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
@@ -141,12 +142,15 @@ class Grounding:
         if not any(map(self.is_computed, names)):
             return self.logits(seen.points, names) + priors[:, None]
         logits = seen.points.new_full((len(priors), len(names)), NEVER)
-        learned = [column for column, name in enumerate(names) if self._embeddings(name.removeprefix(NO_FURTHER))]
-        logits[:, learned] = self.logits(seen.points, [names[column] for column in learned]) + priors[:, None]
-        for column, name in enumerate(names):
-            if own := self._functions.get(name):
-                scores = run_function(own, self._model.functions.concept(own), logits, seen.boxes)
-                logits[:, column] = logits[:, column].maximum(log_odds(scores))  # its seen kinds count for it too
+        words = [name.removeprefix(NO_FURTHER) for name in names]
+        learned = [column for column, word in enumerate(words) if self._embeddings(word)]
+        scored = [words[column] if self.is_computed(words[column]) else names[column] for column in learned]
+        logits[:, learned] = self.logits(seen.points, scored) + priors[:, None]
+        for column, (name, word) in enumerate(zip(names, words, strict=True)):
+            if own := self._functions.get(word):
+                computed = log_odds(run_function(own, self._model.functions.concept(own), logits, seen.boxes))
+                kinds = logits[:, column]  # its seen kinds count for it, and against its being none of them
+                logits[:, column] = computed.maximum(kinds) if name == word else computed.minimum(-kinds)
         return logits
 
     def _is_recognisable(self, name: str) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -134,8 +134,8 @@ class State:
             if knowledge.database.is_blank():
                 with knowledge.transaction(write=True):
                     if knowledge.database.is_blank():  # another process may have filled it before the lock was taken
-                        event = (folder or parts.model_folder(name)).install(knowledge, name)
-                        functions.add_words(knowledge, parts.functions, state.vocabulary, event)
+                        (folder or parts.model_folder(name)).install(knowledge, name)
+                        functions.add_words(knowledge, parts.functions, state.vocabulary)
             with knowledge.transaction():
                 if model is not None and knowledge.model_name() != name:
                     raise BlicketError(
@@ -149,6 +149,10 @@ class State:
         except BaseException:
             knowledge.database.close()
             raise
+        if parts.functions != Functions():
+            knowledge.history.after_undo = partial(
+                functions.restore_words, knowledge, parts.functions, state.vocabulary
+            )
         return state
 
     # ---- The model

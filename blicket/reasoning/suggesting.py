@@ -50,6 +50,11 @@ class Adviser:
         """Only what the facts leave open is suggested."""
         word = self._knowledge.meant(self._knowledge.concept(self._knowledge.require(name, Role.CONCEPT)))
         if not self._predictor.seen_as(word):
+            if word in self._knowledge.functions():
+                raise BlicketError(
+                    f'"{self._chains.name(word)}" is computed by a function, so it has no examples to suggest from. '
+                    'To place it, teach what it "is a kind of".'
+                )
             raise BlicketError(f'No "{self._chains.name(word)}" has been seen yet. Teach it from a picture.')
         nearest = self._nearest(word)
         parents = self._parents(word, [p for p in self._above(nearest) if self._is_open(p, word, "hypernym")])

@@ -40,7 +40,7 @@ def forget(
     shot = None if picture is None else forgetting.Shot.of(picture)
     with state.knowledge.transaction(write=True):
         if shot is None and example is None and counter_example is None:
-            return forgetting.forget(state.knowledge, state.model, state.model_vocabulary, name)
+            return forgetting.forget(state.knowledge, state.model, state.model_vocabulary, state.parts.functions, name)
         return forgetting.forget_shown(state.knowledge, state.model, name, (example, counter_example), shot)
 
 

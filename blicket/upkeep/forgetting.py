@@ -13,6 +13,7 @@ from blicket.grammar.programs import sole_word
 from blicket.grammar.statements import Defines, KindOf, Link, SameKind, Statement, Synonym, ValueOf
 from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Role, Vocabulary
+from blicket.models.parts import Functions
 from blicket.ontology import editing
 from blicket.ontology.database import Rollback
 from blicket.ontology.definitions import refuse_forgetting
@@ -55,7 +56,9 @@ def taught_relation(knowledge: KnowledgeBase, name: str) -> str | None:
     return relation if not knowledge.matches(name) and relation in knowledge.examples.relations() else None
 
 
-def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Vocabulary, name: str) -> str:
+def forget(
+    knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Vocabulary, given: Functions, name: str
+) -> str:
     """Drop all that was taught or bundled about a word, and keep what was imported. Gives its main name."""
     database = knowledge.database
     if relation := taught_relation(knowledge, name):
@@ -67,6 +70,8 @@ def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Voca
         return relation
 
     if fold(name) in (computed := knowledge.settings().get(functions.RELATIONS, ())):
+        if fold(name) in given.relations:
+            raise functions.still_given(name, "relation_functions")
         for word in (fold(name), converse(fold(name))):
             refuse_forgetting(knowledge, word)
         knowledge.history.record(Origin.FORGOTTEN, fold(name))
@@ -79,8 +84,10 @@ def forget(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Voca
         return label
 
     name = knowledge.require(name)
-    refuse_forgetting(knowledge, name)
     concept = knowledge.concept(name)
+    if knowledge.functions().get(concept) in given.concepts:
+        raise functions.still_given(name, "concept_functions")
+    refuse_forgetting(knowledge, name)
     with database.savepoint(), relearning(knowledge, model, [concept]):
         knowledge.history.record(Origin.FORGOTTEN, name)
         revision = database.revision()

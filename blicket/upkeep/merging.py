@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from blicket.errors import BlicketError, Conflict, attempt
+from blicket.errors import BlicketError, Conflict, MissingPart, attempt
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, reworded, sole_word
 from blicket.grammar.statements import Defines, Link, Statement
@@ -125,7 +125,7 @@ class Merger:
 
         def ours_for(word: str, role: Role) -> str:
             if role is Role.RELATION:
-                return WithTaughtRelations(self._own_words, ours).require(word, role)
+                return self._relation(word)
             return ours.name(self._adopt(word, event)) if role in WITH_IRIS else word
 
         concept, objects = self._adopt(defines.name, event), reworded(defines.objects, ours_for)
@@ -137,6 +137,14 @@ class Merger:
         if ours.is_defined(concept):
             raise Conflict(f"Here it means {ours.definition(concept)}.")
         return self._teach(Defines(ours.name(concept), objects), event)
+
+    def _relation(self, word: str) -> str:
+        try:
+            return WithTaughtRelations(self._own_words, self._ours).require(word, Role.RELATION)
+        except BlicketError:
+            if function := computed_relations(self._theirs).get(word):
+                raise MissingPart.not_given("relation_function", function) from None
+            raise
 
     def _take_examples(self) -> None:
         for holds in (True, False):

@@ -76,14 +76,24 @@ def summaries(knowledge: KnowledgeBase, among: Collection[int]) -> dict[int, Con
     ):
         parents[child].append(name)
     definitions = {concept: knowledge.definition(concept) for concept in {*knowledge.defined()}.intersection(among)}
-    denied = knowledge.examples.denied()
+    denied, computed = knowledge.examples.denied(), knowledge.functions()
     found = rows(
         f"""SELECT id, {MAIN_NAME}, {MAIN_IRI}, role, (SELECT count(*) FROM example WHERE example.concept = concept.id),
                    id IN (SELECT concept FROM embedding) FROM concept WHERE id {AMONG}""",
         chosen,
     )
     return {
-        c: Concept(name, iri, role, tuple(parents[c]), shown, bool(grounded), definitions.get(c), denied.get(c, 0))
+        c: Concept(
+            name,
+            iri,
+            role,
+            tuple(parents[c]),
+            shown,
+            bool(grounded),
+            definitions.get(c),
+            denied.get(c, 0),
+            c in computed,
+        )
         for c, name, iri, role, shown, grounded in sorted(found, key=lambda row: (row[1].casefold(), row[2]))
     }
 

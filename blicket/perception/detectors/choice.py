@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+import uuid
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -28,6 +30,8 @@ PROPOSALS = "proposals"
 SETTINGS = {"detr": DETR, PROPOSALS: PROPOSALS, f"detr+{PROPOSALS}": f"{DETR}+{PROPOSALS}"}
 CUSTOM_PREFIX = "Python's "
 """How the stored name of a user's own part begins."""
+SERIAL_MARK = " #"
+"""In an index's name for a detector that has none of its own, before what tells it from all others."""
 
 
 def choose_detector(choice: str | os.PathLike[str] | Detector) -> Source:
@@ -37,7 +41,12 @@ def choose_detector(choice: str | os.PathLike[str] | Detector) -> Source:
             return SETTINGS[name]
         if os.path.isfile(file := os.path.expanduser(choice)):  # noqa: PTH111, PTH113 (Path's raise for odd names)
             return Path(file).resolve()
-    elif callable(choice) and not isinstance(choice, type):
+    elif isinstance(choice, type):
+        raise BlicketError(
+            f'There is no detector "{choice.__name__}", only a class. Pass an instance, `{choice.__name__}(...)`, '
+            f"or choose {', '.join(SETTINGS)}."
+        )
+    elif callable(choice):
         return CheckedDetector(choice)
     raise BlicketError(
         f'There is no detector "{choice}". Choose {", ".join(SETTINGS)}, a file of Mask R-CNN\'s weights or, '
@@ -49,6 +58,8 @@ def detector_name(source: Source) -> str:
     """Identifies the detector, so that an index can tell when it has changed."""
     if isinstance(source, Path):
         return f"{source} of {datetime.fromtimestamp(source.stat().st_mtime, UTC):%F %T.%f}"
+    if isinstance(source, CheckedDetector) and source.serial:
+        return f"{source}{SERIAL_MARK}{source.serial}"
     return str(source)
 
 
@@ -76,9 +87,10 @@ class CheckedDetector:
 
     def __init__(self, detector: Detector) -> None:
         self._detector, self.exhaustive = detector, is_exhaustive(detector)
+        self.serial = None if _has_name(detector) else uuid.uuid4().hex[:12]
 
     def __str__(self) -> str:
-        return CUSTOM_PREFIX + str(getattr(self._detector, "__qualname__", type(self._detector).__qualname__))
+        return CUSTOM_PREFIX + _name(self._detector)
 
     def __call__(self, image: Image.Image) -> list[Detection]:
         output = self._detector(image.copy())  # it may draw on the picture, or shrink it
@@ -95,6 +107,19 @@ class CheckedDetector:
         except BlicketError as error:
             raise BlicketError(f"The detector's boxes cannot be used. {error}") from None
         return [thing._replace(box=box) for thing, box in zip(found, boxes, strict=True)]
+
+
+def _name(detector: Detector) -> str:
+    """Its `name`, or else its function's or its class's."""
+    name = getattr(detector, "name", None)
+    return name if isinstance(name, str) else str(getattr(detector, "__qualname__", type(detector).__qualname__))
+
+
+def _has_name(detector: Detector) -> bool:
+    """All lambdas share one, and so do all instances of a standard class such as `functools.partial`."""
+    name, kind = _name(detector), type(detector)
+    is_standard = name == kind.__qualname__ and kind.__module__.partition(".")[0] in sys.stdlib_module_names
+    return not (is_standard or name.endswith("<lambda>"))
 
 
 def _plain(box: Any, confidence: Any, label: Any) -> Detection:
