@@ -7,20 +7,20 @@ from torch.nn.functional import logsigmoid
 
 from blicket.engine.measures import Measure
 from blicket.learners.calibrated import LogitMeasure
-from blicket.learners.learner import BaseLearner
+from blicket.learners.nearest import SHARPNESS, NearestLearner
 
-SHARPNESS = 20.0  # log odds, for each unit of the log of a distance
 LEAST_DISTANCE = 1e-3  # smaller ones are rounding
 # A word's radius is a prior, and was not fitted. A few designed features vary little within a class, and a network's
 # hundreds vary much, so it grows with their number. It is halfway between its bounds at HALFWAY_DIM.
 LEAST_RADIUS, MOST_RADIUS, HALFWAY_DIM = 0.35, 0.9, 32
-MOST_EXEMPLARS = 16
+ENOUGH_EXEMPLARS = 16  # if they cover the other examples
+COVERED = 0.95  # an example that is this likely still holds in a crowded scene
 
 
 class RelativeDistance(LogitMeasure):
     """A concept is a point. An object falls under it if their distance, as a share of their mean length, is small.
 
-    So the features' scale does not matter. Between two rival words, the nearer one wins.
+    So the features' scale does not matter.
     """
 
     def embed(self, features: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ def _logits(distances: Tensor, objects: Tensor, concepts: Tensor) -> Tensor:
     return logits
 
 
-class ExemplarLearner(BaseLearner):
+class ExemplarLearner(NearestLearner):
     """A word is its examples, and their mean if that covers them all. Of many, it keeps the most unlike ones.
 
     Args:
@@ -71,10 +71,14 @@ class ExemplarLearner(BaseLearner):
 
     def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
         mean = examples.mean(0)
-        covers_all = bool((self.measure.score(examples, mean).exp() > 0.5).all())
-        forms = [mean if covers_all else examples[0]]
+        forms = [mean if self._covers(mean, examples).all() else examples[0]]
+        covered = self._covers(forms[0], examples)
         distances = (examples - forms[0]).norm(dim=-1)
-        while len(forms) < min(len(examples), MOST_EXEMPLARS) and distances.max() > 0:  # farthest-point sampling
-            forms.append(examples[distances.argmax()])
+        while distances.max() > 0 and (len(forms) < min(len(examples), ENOUGH_EXEMPLARS) or not covered.all()):
+            forms.append(examples[distances.argmax()])  # farthest-point sampling
+            covered |= self._covers(forms[-1], examples)
             distances = distances.minimum((examples - forms[-1]).norm(dim=-1))
         return torch.stack(forms)
+
+    def _covers(self, form: Tensor, examples: Tensor) -> Tensor:
+        return self.measure.score(examples, form).exp() > COVERED

@@ -12,7 +12,7 @@ from blicket.engine.segments import complement
 from blicket.errors import BlicketError
 from blicket.learners.calibrated import Calibrated, logit_table, uncalibrated
 from blicket.learners.exemplars import prior_radius
-from blicket.learners.learner import BaseLearner
+from blicket.learners.nearest import NearestLearner
 
 STEPS, LEARNING_RATE = 150, 0.3  # the rate is in units of a point's typical coordinate
 NOISE_POINTS, CALIBRATION_POINTS = 32, 256
@@ -22,7 +22,7 @@ NEAR_LOGIT = 6.0
 LEAST_SLOPE = 1e-3  # a measure whose log odds fall by less from NEAR to EDGE is left as it is
 
 
-class FittingLearner(BaseLearner):
+class FittingLearner(NearestLearner):
     """Fits one embedding, by noise-contrastive estimation. It needs no training, and does not read the graph.
 
     The embedding starts as a draw from the measure's `prior`. It must accept the examples and noisy copies of them,
@@ -81,8 +81,10 @@ class FittingLearner(BaseLearner):
         best = int((near[:, None] > edge).sum((0, 1)).argmax())
         slope = float((near - edge)[:, best].mean())
         scale = NEAR_LOGIT / max(slope, LEAST_SLOPE)
-        calibration = [scale, -scale * float(edge[:, best].mean())] if slope >= LEAST_SLOPE else [1.0, 0.0]
-        return torch.cat([candidates[best], fitted.new_tensor(calibration)])
+        scale, bias = (scale, -scale * float(edge[:, best].mean())) if slope >= LEAST_SLOPE else (1.0, 0.0)
+        least = float(logit_table(uncalibrated(self.measure), examples, candidates)[:, best].min())
+        bias = max(bias, NEAR_LOGIT - scale * least)  # every example holds, even where its copies fit better
+        return torch.cat([candidates[best], fitted.new_tensor([scale, bias])])
 
 
 def _copies(examples: Tensor, distance: float, count: int) -> Tensor:

@@ -123,14 +123,19 @@ class BaseLearner(nn.Module, ABC):
         By default, a word's odds are against its strongest rival as well as against "none", and it gives up the
         objects that are nearer to a counter-example than to its examples.
         """
+        self.against_rivals(table, points, embeddings, known)
         for column, (concept, _, _) in zip(table.T, embeddings, strict=True):
-            if (rivals := known.cached(_rival_vectors, known, concept)) is not None:
-                column += logsigmoid(-logit_table(self.measure, points, rivals).amax(-1))
             denied = known.counter_examples(concept)
             if denied is not None and (examples := known.examples(concept)) is not None:
                 unit = torch.cat([examples, denied]).norm(dim=-1).mean().clamp(min=1e-30)  # points may have any scale
                 column.clamp_(max=distance_cap(points / unit, examples / unit, denied / unit))
         return table
+
+    def against_rivals(self, table: Tensor, points: Tensor, embeddings: Sequence[Embedding], known: KnownWords) -> None:
+        """The part of `compete` that lowers `table`, in place, by each word's rivals."""
+        for column, (concept, _, _) in zip(table.T, embeddings, strict=True):
+            if (rivals := known.cached(_rival_vectors, known, concept)) is not None:
+                column += logsigmoid(-logit_table(self.measure, points, rivals).amax(-1))
 
     def upper_bound(self, embeddings: Sequence[Embedding], known: KnownWords) -> UpperBound:
         """A bound on the highest `logits` of one word's embeddings. Competition only lowers the measure's log odds."""

@@ -1,5 +1,6 @@
 """A model that is put together from a user's own encoder, measure or learner."""
 
+import math
 from typing import Any
 
 import networkx as nx
@@ -65,8 +66,7 @@ class AssembledModel(Model):
         else:
             points = torch.tensor(features, device=self.device)
         if isinstance(measure, tuple(MEASURES.values())):  # their constants suit points of one length
-            length = points.shape[1] ** 0.5 if isinstance(measure, Hyperplane) else 1.0  # it takes a mean, not a sum
-            points = length * normalize(points, eps=torch.finfo(points.dtype).tiny)
+            points = _length(measure, points.shape[1]) * normalize(points, eps=torch.finfo(points.dtype).tiny)
         with torch.autocast(self.device.type, enabled=False):
             embedded = measure.embed(points)
         if not _is_finite(embedded) or embedded.ndim != 2 or len(embedded) != len(points):
@@ -115,6 +115,13 @@ class AssembledModel(Model):
         found = f"a tensor {[*given.shape]}" if isinstance(given, Tensor) else type(given).__name__
         name = type(self._measure).__name__
         return BlicketError(f"The measure {name}'s `{method}` must give {wanted}. It gave {found}.")
+
+
+def _length(measure: Measure, dim: int) -> float:
+    """That of the points that a built-in measure is given."""
+    if isinstance(measure, Hyperplane):  # it takes a mean, not a sum
+        return math.sqrt(dim)
+    return 0.5 if isinstance(measure, Box) else 1.0  # a box's space ends at 0.5 along each axis
 
 
 def _is_finite(tensor: object) -> bool:
