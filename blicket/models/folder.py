@@ -81,14 +81,13 @@ class ModelFolder:
     def role(self, word: str) -> Role:
         return Role.ATTRIBUTE if word in self._attributes else Role.CONCEPT
 
-    def install(self, knowledge: KnowledgeBase, name: str) -> int:
-        """Fill a blank knowledge base, and give the event of that."""
+    def install(self, knowledge: KnowledgeBase, name: str) -> None:
+        """Fill a blank knowledge base."""
         event = knowledge.create(name, self.settings, self.heads)
         concepts = {word: knowledge.intern(word, self.role(word), event) for word in self.words}
         self.add_words(knowledge, concepts, event)
         for subject, relation, other in self.facts:
             knowledge.add_fact(concepts[subject], relation, concepts[other], event)
-        return event
 
     def add_words(self, knowledge: KnowledgeBase, concepts: Mapping[str, int], event: int) -> None:
         """Give each word's concept its name, its embedding, and those of its synonyms that name nothing yet."""
