@@ -69,3 +69,9 @@ def test_unreadable_text_comes_with_its_place(tabletop, text, position):
         tabletop.parse(text)
     fields = json.loads(json.dumps(pickle.loads(pickle.dumps(caught.value)).to_json()))
     assert fields == {"kind": "unreadable_text", "message": str(caught.value), "text": text, "position": position}
+
+
+def test_a_programs_error_does_not_hold_the_parser():
+    with pytest.raises(blicket.UnreadableText) as caught:
+        blicket.Program.parse("Exist(Scene()")
+    assert (caught.value.position, caught.value.__context__) == (13, None)

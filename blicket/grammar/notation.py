@@ -58,6 +58,6 @@ def parse_notation(text: str, build: Callable[[str, tuple[Node, ...], str | None
     except UnexpectedInput as error:
         ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         position = len(text) if ended else error.pos_in_stream or 0
-        advice = "Programs look like Exist(Filter(Scene(), red))."
-        message = f"Cannot read this program:\n{point_at(text, position)}\n{advice}"
-        raise UnreadableText(message, text, position) from None
+    # Raised out here, so that it does not carry Lark's parser: Dask pickles an error with its context.
+    advice = "Programs look like Exist(Filter(Scene(), red))."
+    raise UnreadableText(f"Cannot read this program:\n{point_at(text, position)}\n{advice}", text, position)
