@@ -18,13 +18,12 @@ FRACTION_TERMS = tl.constexpr(20)
 def _log_tail(x: tl.tensor) -> tl.tensor:
     """That a standard normal exceeds x."""
     far = tl.maximum(x, FRACTION_FROM)
-    # x + 1 / (x + 2 / (x + ...)) is x * above / below, which takes no division for each term.
-    inverse_square, above, below = 1 / (far * far), 0 * far + 1, 0 * far + 1
-    for term in tl.static_range(FRACTION_TERMS, 0, -1):
-        above, below = above + inverse_square * term * below, above
+    fraction = far
+    for term in range(FRACTION_TERMS):
+        fraction = far + (FRACTION_TERMS - term) / fraction
     near = (1 - tl.erf(tl.minimum(x, FRACTION_FROM) / math.sqrt(2))) / 2
     density = tl.where(x < FRACTION_FROM, 0.0, -x * x / 2 - orthant.LOG_ROOT_TWO_PI)
-    return tl.log(tl.where(x < FRACTION_FROM, near, below / (far * above))) + density
+    return tl.log(tl.where(x < FRACTION_FROM, near, 1 / fraction)) + density
 
 
 @triton.jit
@@ -70,13 +69,12 @@ def _density_ratio(log_rest: tl.tensor, x: tl.tensor, log_whole: tl.tensor) -> t
 
 
 @triton.jit
-def slopes(a: tl.tensor, b: tl.tensor, cosine: tl.tensor, scores: tl.tensor) -> tl.tuple:
-    """The derivatives of the scores in the first three arguments."""
+def slopes(a: tl.tensor, b: tl.tensor, cosine: tl.tensor, quadrature: tl.tensor) -> tl.tuple:
+    """The derivatives of the score in its first three arguments."""
     rho = logs.clamp(cosine, -orthant.MAX_CORRELATION, orthant.MAX_CORRELATION)
-    tail, spread = _log_tail(a), tl.sqrt((1 - rho) * (1 + rho))
-    joint = scores + tail
+    joint, spread = _log_joint(a, b, rho, quadrature), tl.sqrt((1 - rho) * (1 + rho))
     b_given_a, a_given_b = (b - rho * a) / spread, (a - rho * b) / spread
-    by_a = _density_ratio(0 * a, a, tail) - _density_ratio(_log_tail(b_given_a), a, joint)
+    by_a = _density_ratio(0 * a, a, _log_tail(a)) - _density_ratio(_log_tail(b_given_a), a, joint)
     by_b = -_density_ratio(_log_tail(a_given_b), b, joint)
     by_rho = _density_ratio(-b_given_a * b_given_a / 2 - orthant.LOG_ROOT_TWO_PI, a, joint) / spread
     return by_a, by_b, tl.where(rho == cosine, by_rho, 0.0)

@@ -98,8 +98,8 @@ def gradients(
     points: tl.tensor,
     centre: tl.tensor,
     half_widths: tl.tensor,
-    scores: tl.tensor,
     adjoints: tl.tensor,
+    quadrature: tl.tensor,
     measure: tl.constexpr,
     dim: tl.constexpr,
 ) -> tl.tuple:
@@ -117,7 +117,7 @@ def gradients(
             by_dot = tl.where(tl.abs(excess) <= 1, by_dot, 0.0)
         else:
             if measure == "halfspace":
-                by_a, by_b, by_cosine = half_space.slopes(a, b, cosine, scores)
+                by_a, by_b, by_cosine = half_space.slopes(a, b, cosine, quadrature)
             else:
                 excess = cosine - measures.Hypercone.MARGIN
                 by_cosine = measures.Hypercone.SCALE * logs.sigmoid(-measures.Hypercone.SCALE * excess)

@@ -138,11 +138,10 @@ def score_request(
 
 
 @triton.jit
-def _scored(memory: Memory, places: tl.tensor, live: tl.tensor) -> tl.tuple:
-    """Scores and their adjoints. One that is held at NEVER has no gradient."""
+def _score_adjoints(memory: Memory, places: tl.tensor, live: tl.tensor) -> tl.tensor:
+    """A score that is held at NEVER has no gradient."""
     scores = tl.load(memory.scores + places, live, world.NEVER)
-    adjoints = tl.where(scores > world.NEVER, tl.load(memory.score_adjoints + places, live, 0.0), 0.0)
-    return scores, adjoints.to(scores.dtype)
+    return tl.where(scores > world.NEVER, tl.load(memory.score_adjoints + places, live, 0.0), 0.0).to(scores.dtype)
 
 
 @triton.jit
@@ -165,16 +164,20 @@ def _pass_on(
         if given >= 0:
             to_given = (to.given_relations if related else to.given_concepts) + given + tile.members
             for row in range(count):
-                adjoints = _scored(memory, places + row * tile.size, live)[1]
+                adjoints = _score_adjoints(memory, places + row * tile.size, live)
                 tl.atomic_add(to_given + (first + row) * tile.size, adjoints, live, sem="relaxed")
         elif embedded:
             centre, half_widths = _word(tables, arrays.relations if related else arrays.concepts, request, form)
             to_centre, to_half_widths = tl.zeros_like(centre), tl.zeros_like(centre)
             for row in range(count):
-                points = _points(arrays, tile, first + row, related, form)
-                scores, adjoints = _scored(memory, places + row * tile.size, live)
                 by_points, by_centre, by_half_widths = measures.gradients(
-                    points, centre, half_widths, scores, adjoints, form.measure, form.dim
+                    _points(arrays, tile, first + row, related, form),
+                    centre,
+                    half_widths,
+                    _score_adjoints(memory, places + row * tile.size, live),
+                    memory.quadrature,
+                    form.measure,
+                    form.dim,
                 )
                 to_centre += tl.sum(by_centre, 0, keep_dims=True)
                 to_half_widths += tl.sum(by_half_widths, 0, keep_dims=True)
