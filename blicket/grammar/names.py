@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
+from string import ascii_lowercase
 
 MAX_POSSESSIVE_INDEX = 3  # a possessive is looked for only among a name's first words
+SHORT_WORD = 4  # words up to this length get fewer corrections, since so many are one letter apart
 IRREGULAR_PLURALS = {
     "child": "children",
     "foot": "feet",
@@ -71,3 +74,15 @@ def plurals(name: str) -> list[str]:
 def _stem(name: str, ending: str, before: str) -> str | None:
     stem = name.removesuffix(ending)
     return stem if name.endswith(ending) and re.fullmatch(before, stem) else None
+
+
+def edits(word: str) -> Iterator[str]:
+    """The spellings that are one typing error away."""
+    for index in range(len(word) + 1):
+        head, tail = word[:index], word[index:]
+        yield head + tail[1:2] + tail[:1] + tail[2:]
+        yield from (head + letter + tail for letter in ascii_lowercase)
+        if len(word) > SHORT_WORD or head[-1:] == tail[:1]:
+            yield head + tail[1:]
+        if len(word) > SHORT_WORD:
+            yield from (head + letter + tail[1:] for letter in ascii_lowercase)

@@ -8,9 +8,9 @@ from itertools import dropwhile
 from spellchecker import SpellChecker
 
 from blicket.grammar.forms import CONCEPT
-from blicket.grammar.names import fold
+from blicket.grammar.names import edits, fold
 from blicket.grammar.tokens import Piece, Token, phrases, plain, tokenise
-from blicket.grammar.vocabulary import Vocabulary, edits
+from blicket.grammar.vocabulary import Vocabulary
 
 LONGEST_CORRECTED = 20
 

@@ -2,17 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from enum import Enum
-from string import ascii_lowercase
 from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold, respellings, singulars
 
 MAX_CHOICES = 40  # listed in the error about an ambiguous name
-SHORT_WORD = 4  # words up to this length get fewer corrections, since so many are one letter apart
 
 
 class Role(Enum):
@@ -180,15 +178,3 @@ class Lexicon(Vocabulary):
 
     def described(self, name: str) -> str:
         return name if name in self._attributes or not self._base else self._base.described(name)
-
-
-def edits(word: str) -> Iterator[str]:
-    """The spellings that are one typing error away."""
-    for index in range(len(word) + 1):
-        head, tail = word[:index], word[index:]
-        yield head + tail[1:2] + tail[:1] + tail[2:]
-        yield from (head + letter + tail for letter in ascii_lowercase)
-        if len(word) > SHORT_WORD or head[-1:] == tail[:1]:
-            yield head + tail[1:]
-        if len(word) > SHORT_WORD:
-            yield from (head + letter + tail[1:] for letter in ascii_lowercase)

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from blicket.common.serializing import Serializable
-from blicket.grammar.names import fold
+from blicket.grammar.names import edits, fold
 from blicket.grammar.programs import SCENE, Program, reworded, sole_word
-from blicket.grammar.vocabulary import Role, Vocabulary, Word, edits
+from blicket.grammar.vocabulary import Role, Vocabulary, Word
 from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
 from blicket.ontology.hierarchy import Alignments, Hierarchy, Links, children_of, reachable
