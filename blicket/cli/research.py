@@ -22,7 +22,8 @@ app = typer.Typer()
 PAPER_LEARNERS, PAPER_MEASURES = "falcon-g, falcon-r, nscl-gnn or nscl-lstm", "box, hyperplane or hypercone"
 ENCODERS = "dinov2, dinov2-base, resnet18 or resnet50, in place of the recipe's own."
 EXPERIMENTS = (
-    "cub, gqa, relations, new-relations, taxonomy, clevr, language, tabletop or new-words. FALCON's tables: "
+    "coco, domains, colours, cub, gqa, relations, new-relations, taxonomy, clevr, language, tabletop or new-words. "
+    "FALCON's tables: "
     "falcon-cub, falcon-clevr, falcon-gqa, continual, biased, graph-types, fewer-concepts, related-concepts or "
     "entailment. VCML's: vcml-synonyms, vcml-biased, vcml-few-shot, vcml-referring or vcml-metaconcepts."
 )
@@ -77,7 +78,7 @@ def render(
 @app.command("eval")
 def eval_(
     experiment: Annotated[str, Argument(help=EXPERIMENTS)],
-    data: Annotated[Path | None, Option(help="The folder that holds cub/, gqa/ and clevr/.")] = None,
+    data: Annotated[Path | None, Option(help="The folder that holds the data sets, such as coco/ and cub/.")] = None,
     model: Annotated[str | None, Option(help="A model in place of the experiment's bundled one.")] = None,
     split: Annotated[str, Option(help="test, or val for tuning.")] = "test",
     learner: Annotated[str | None, Option(help="For a table: only this one of its learners.")] = None,

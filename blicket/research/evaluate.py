@@ -10,7 +10,10 @@ from blicket.engine.backends import BACKENDS
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
+from blicket.research.coco_search import coco
+from blicket.research.colour_naming import colours
 from blicket.research.datasets.clevr import read_questions, same_answer
+from blicket.research.domain_sorting import domains
 from blicket.research.falcon.falcon_tables import TABLES as FALCON_TABLES
 from blicket.research.falcon.falcon_tables import Plan
 from blicket.research.language import language
@@ -57,6 +60,9 @@ def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
 
 
 EXPERIMENTS = {
+    "coco": coco,
+    "domains": domains,
+    "colours": colours,
     "cub": cub,
     "gqa": gqa,
     "relations": relations,
