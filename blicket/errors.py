@@ -86,6 +86,18 @@ class BadPicture(BlicketError):
         self.path = None if path is None else os.fspath(path)
 
 
+class NoTabletop(BadPicture):
+    """The `tabletop` model was given another sort of picture."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        super().__init__(
+            f"{'This picture' if path is None else os.fspath(path)} is no tabletop: it does not show plain solids on "
+            "an even gray ground, which is all that the `tabletop` model sees. For photographs, make a knowledge base "
+            "with `blicket init --model photos --kb FILE`.",
+            path,
+        )
+
+
 class MissingPart(BlicketError):
     """A part of the user's own is needed, and was not given, or another one was.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -18,11 +19,11 @@ from blicket.reasoning.functions import checked_functions
 from blicket.reasoning.state import Parts, State
 
 with lazy_imports(__name__):
-    from blicket.collection import finding, folder_classifying, folder_lessons, indexing, store
+    from blicket.collection import finding, folder_classifying, folder_lessons, indexing, lookup, store
     from blicket.grammar import tokens
     from blicket.ontology.views import details, exporting, listing, networkx_graph, rdf_store, snapshot, sparql
     from blicket.reasoning import ask, suggesting, teach
-    from blicket.upkeep import changes, checking, copies
+    from blicket.upkeep import changes, checking, copies, upgrading
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from blicket.answers.answer import Answer, Lesson, Reading, Suggestions, Tuning
     from blicket.collection.classification import Classification
     from blicket.collection.labels import Labels
-    from blicket.collection.reports import FolderLesson, Found, IndexedFolder, IndexReport, Progress
+    from blicket.collection.reports import Findings, FolderLesson, Found, IndexedFolder, IndexReport, Progress
     from blicket.engine.measures import Measure
     from blicket.engine.scene import PictureScene, Scene
     from blicket.learners import Learner
@@ -46,6 +47,13 @@ if TYPE_CHECKING:
 QUERY_SECONDS = 30.0
 
 AnyPath = str | os.PathLike[str]
+
+
+class _Default(int):
+    """A default that can be told from the same number, passed by the caller."""
+
+
+DEFAULT_LIMIT = _Default(20)
 
 
 class Reasoner:
@@ -107,7 +115,9 @@ class Reasoner:
             own=OwnParts.checked(encoder, measure, learner),
             functions=checked_functions(concept_functions, relation_functions),
         )
-        return cls(State.open(path, model, parts))
+        state = State.open(path, model, parts)
+        upgrading.advise_once(state.knowledge)
+        return cls(state)
 
     def close(self) -> None:
         """Close the knowledge base, and delete any temporary indexes. Leaving a `with` block does the same.
@@ -156,13 +166,13 @@ class Reasoner:
 
         Args:
             question: English, a `Program`, or a program's notation.
-            picture: A picture or a scene. A question about words needs none.
+            picture: A picture or a scene. An indexed file is not seen again. A question about words needs none.
 
         Example:
             answer = reasoner.ask("How many wugs are there?", "tray.jpg")
             print(answer.value, answer.probability)
         """
-        (outcome,) = ask.ask_all(self._state, [(question, picture)])
+        (outcome,) = ask.ask_all(self._state, [(question, picture)], self._indexed_scene)
         if isinstance(outcome, BlicketError):
             raise outcome
         return outcome
@@ -178,7 +188,7 @@ class Reasoner:
         """
         if not isinstance(pairs, Iterable):
             raise BlicketError("`ask_many` takes a list of pairs: (question, picture).")
-        return ask.ask_many(self._state, pairs)
+        return ask.ask_many(self._state, pairs, self._indexed_scene)
 
     def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
         """Show what a text is taken to mean. Nothing is stored.
@@ -267,19 +277,35 @@ class Reasoner:
         if not self._store.drop(as_path(folder)):
             raise BlicketError(f"{folder} has no index. `blicket index --list` names the folders that have one.")
 
-    def find(self, text: str | Program, *, limit: int | None = 20) -> list[Found]:
+    def find(
+        self,
+        text: str | Program | None = None,
+        *,
+        like: Picture | PictureScene | None = None,
+        limit: int | None = DEFAULT_LIMIT,
+        threshold: float | None = None,
+    ) -> Findings:
         """Rank the indexed pictures, the best first. Those whose files are gone are left out.
 
         Args:
             text: A description, a yes-or-no question or a program.
-            limit: How many pictures to give, or None for all.
+            like: In place of a text, a picture or a scene whose prominent object is the example. Nothing is stored.
+            limit: How many pictures to give, or None for all. With a threshold, the default is all.
+            threshold: No picture is given whose probability is below this.
 
         Example:
             [found.picture for found in reasoner.find("a wug left of a dax", limit=5)]
         """
         if limit is not None and (not isinstance(limit, Integral) or limit < 1):
             raise BlicketError(f"The limit must be a whole number from 1 up, not {limit!r}.")
-        return finding.find(self._state, self._store, text, limit)
+        _check_threshold(threshold)
+        if threshold is not None and limit is DEFAULT_LIMIT:
+            limit = None
+        if text is not None and like is None:
+            return finding.find(self._state, self._store, text, limit, threshold or 0)
+        if like is not None and text is None:
+            return finding.find_like(self._state, self._store, like, limit, threshold or 0)
+        raise BlicketError("Expected a sentence to search for, or an example picture (`like`). Give one of the two.")
 
     def uncertain(self, name: str, *, limit: int = 20) -> list[Found]:
         """Choose the indexed pictures whose labels would teach a word the most: uncertain, diverse and untaught.
@@ -317,11 +343,15 @@ class Reasoner:
             for row in reasoner.classify("pictures", among="bird"):
                 print(row.picture, row.concept, row.probability)
         """
-        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise BlicketError(f"The threshold is a probability from 0 to 1, such as 0.9, and not {threshold!r}.")
+        _check_threshold(threshold)
         names = [*among] if isinstance(among, Iterable) and not isinstance(among, str) else [among]
         folder = _real_path(folder)
         return folder_classifying.classify(self._state, self._store, folder, names, threshold, labels, progress)
+
+    def _indexed_scene(self, file: AnyPath) -> PictureScene | None:
+        if self._opened_store is None and self._state.knowledge.database.file is None:
+            return None  # a store would make a temporary folder
+        return lookup.indexed_scene(self._state, self._store, file)
 
     @property
     def _store(self) -> store.Store:
@@ -556,7 +586,8 @@ class Reasoner:
             reasoner.relearn("birds").words
         """
         if model is None:
-            return changes.relearn(self._state)
+            report, advice = changes.relearn(self._state), upgrading.advice(self._state.knowledge)
+            return report if advice is None else replace(report, notes=(*report.notes, advice))
         return changes.replace_model(self._state, model_name(model if isinstance(model, str) else as_path(model)))
 
     def backup(self, file: AnyPath) -> None:
@@ -578,6 +609,11 @@ class Reasoner:
         """
         with self._state.knowledge.transaction():
             return checking.problems(self._state.knowledge)
+
+
+def _check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise BlicketError(f"The threshold is a probability from 0 to 1, such as 0.9, and not {threshold!r}.")
 
 
 def _real_path(folder: AnyPath) -> Path:

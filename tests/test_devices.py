@@ -138,7 +138,7 @@ def photographs(reasoner, folder):
 def table(reasoner, folder):
     shutil.copytree(PICTURES, folder / "pictures")
     (folder / "species/toma").mkdir(parents=True)
-    draw_things(["toma"], 0)[0].save(folder / "species/toma/a.png")
+    shutil.copyfile(PICTURES / "crowd.png", folder / "species/toma/a.png")
     shape, colour = reasoner.see(PICTURES / "shape.png"), reasoner.see(PICTURES / "color.png")
     boxed = reasoner.see(PICTURES / "color.png", colour.boxes[:1])
     lessons = [

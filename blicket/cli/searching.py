@@ -1,5 +1,6 @@
 """Commands that index, search and classify pictures."""
 
+import math
 import os
 import shlex
 import sys
@@ -10,15 +11,26 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from blicket.cli.options import DEFAULT_KB, DetectorChoice, Json, Kb, ParserChoice, ParserFile, open_kb
+from blicket.cli.options import (
+    DEFAULT_KB,
+    DetectorChoice,
+    Json,
+    Kb,
+    ParserChoice,
+    ParserFile,
+    open_kb,
+    raised,
+    with_boxes,
+)
 from blicket.cli.output import json_text, show
 from blicket.collection.classification import CORNERS, FORMATS, corners, format_of, table_text
-from blicket.collection.reports import Found, IndexedFolder
+from blicket.collection.reports import Findings, Found, IndexedFolder
 from blicket.common.display import meter, status
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.tables import columns, counted, csv_text, printable
 from blicket.errors import BlicketError
+from blicket.reasoner import DEFAULT_LIMIT
 
 with lazy_imports(__name__):
     from blicket.collection import sheet as sheets
@@ -84,8 +96,19 @@ Out = Annotated[
 
 @app.command()
 def find(
-    text: Annotated[str, Argument(help='A description, such as "a red cube left of a sphere".')],
-    limit: Annotated[int, Option(min=1, help="How many pictures to list.")] = 20,
+    text: Annotated[
+        str | None, Argument(help='A description, such as "a red cube left of a sphere".', show_default=False)
+    ] = None,
+    like: Annotated[Path | None, Option(metavar="PICTURE", help="In place of a text: an example picture.")] = None,
+    box: Annotated[
+        str | None, Option(metavar="X0,Y0,X1,Y1", help="The example's corners, if it is not the prominent object.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help=f"How many pictures to list: {DEFAULT_LIMIT}, or all that reach --threshold.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="List no picture whose probability is below this, such as 0.9.")
+    ] = None,
     uncertain: Annotated[
         bool, Option("--uncertain", help="List the pictures whose labels would teach this word the most.")
     ] = False,
@@ -97,31 +120,53 @@ def find(
     parser: ParserChoice = "auto",
     parser_file: ParserFile = None,
 ) -> None:
-    """Rank the indexed pictures by how surely they hold what is described."""
+    """Rank the indexed pictures by how surely they hold what is described, or something like an example."""
     # Before torch loads. Its idle threads would spin between a search's many short steps, and on a busy machine
     # keep the working one from its core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    format = _format(layout, out, PLAIN_FORMATS, as_json)
+    if (text is None) == (like is None):
+        raise BlicketError('Give either a text or an example: `blicket find "a wug"` or `blicket find --like PICTURE`.')
+    if box is not None and like is None:
+        raise BlicketError("--box points at the example in the picture of --like, so it needs one.")
+    if uncertain and (like is not None or threshold is not None):
+        raise BlicketError("--uncertain takes a word, and neither --like nor --threshold.")
+    format, limit = _format(layout, out, PLAIN_FORMATS, as_json), limit or DEFAULT_LIMIT
     if sheet:
         sheets.check_sheet(as_path(sheet))
     with open_kb(kb, parser, parser_file) as reasoner, status("Searching"):
-        found = reasoner.uncertain(text, limit=limit) if uncertain else reasoner.find(text, limit=limit)
+        if text is not None and uncertain:
+            found = reasoner.uncertain(text, limit=limit)
+            title, verdict = f"Is it {text}?", _lessons(text, found)
+        else:
+            example = like and raised(with_boxes(reasoner, [like], [] if box is None else [box], None, None)[0])
+            found = reasoner.find(text, like=example, limit=limit, threshold=threshold)
+            title, verdict = text or f"Like {like}", _shortfall(found, threshold)
         missing = [one.folder for one in reasoner.indexes() if one.searchable and one.missing]
     _deliver(_found_text(found, format), out, json_text(found) if as_json else None)
     if sheet:
-        sheets.contact_sheet(found, sheet, f"Is it {text}?" if uncertain else text)
+        sheets.contact_sheet(found, sheet, title)
         _note(f"Drew {counted(min(len(found), sheets.MOST_PICTURES), 'picture')} in {sheet}.")
     for folder in missing:
         _note(
             f"The pictures of {folder} are missing. Is its drive mounted? If it has moved, index it in its new place, "
             f"and then run: blicket index {shlex.quote(folder)} --drop"
         )
-    if uncertain:
-        _note(_lessons(text) if found else "Every indexed picture with an object has been labelled for this word.")
-    elif not found:
-        _note("The index holds no picture that is still there. Run `blicket index FOLDER` again.")
-    elif found[0].probability < 0.5:
-        _note(f"No indexed picture is likely to hold that. The likeliest has {found[0].probability:.1%}.")
+    if verdict:
+        _note(verdict)
+
+
+def _shortfall(found: Findings, threshold: float | None) -> str:
+    """What to say if nothing likely was found, and otherwise nothing."""
+    if (best := found.best_probability) is None:
+        return "The index holds no picture that is still there. Run `blicket index FOLDER` again."
+    if not found:
+        return f"No indexed picture reaches the threshold of {threshold}. The likeliest has {_rounded_down(best):.1%}."
+    return f"No indexed picture is likely to hold that. The likeliest has {best:.1%}." if best < 0.5 else ""
+
+
+def _rounded_down(probability: float) -> float:
+    """So that one just under a threshold does not seem to reach it."""
+    return math.floor(1000 * probability) / 1000
 
 
 @app.command()
@@ -225,7 +270,9 @@ def _boxes(found: Found, most: int | None = MOST_BOXES) -> str:
     return " ".join(boxes[:most]) + (f" and {len(boxes) - most} more" if most and len(boxes) > most else "")
 
 
-def _lessons(text: str) -> str:
+def _lessons(text: str, found: Sequence[Found]) -> str:
+    if not found:
+        return "Every indexed picture with an object has been labelled for this word."
     word = text.strip(" .?") if text.lower().startswith(("a ", "an ")) else f"a {text.strip(' .?')}"
     lessons = (f"  blicket teach {shlex.quote(f'This is {no}{word}.')} PICTURE --box BOX" for no in ("", "not "))
     return "\n".join(["Look at each one, and give one of these lessons:", *lessons])

@@ -1,12 +1,13 @@
-"""Ranking the indexed pictures: by a description, or by how much their labels would teach a word."""
+"""Ranking the indexed pictures: by a description, by an example, or by how much their labels would teach a word."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from blicket.collection.index import Index, is_missing
-from blicket.collection.reports import Found
+from blicket.collection.reports import Findings, Found
 from blicket.collection.store import Store
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
@@ -17,23 +18,40 @@ from blicket.ontology.definitions import expand, meanings
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
-    from blicket.collection import classifying, search, uncertainty
+    from blicket.collection import classifying, likeness, search, uncertainty
+
+if TYPE_CHECKING:
+    from blicket.engine.scene import Scene
+    from blicket.perception.pictures import Picture
 
 GROWTH = 8  # times as many are ranked when too few of them are left
+FIRST_RANKED = 512  # pictures, where only a threshold says how many are wanted
 
-Ranking = Callable[[Sequence[Index], int], list[Found]]
+Ranking = Callable[[int], list[Found]]
+"""Gives so many of the best pictures."""
 
 
-def find(state: State, store: Store, text: str | Program, limit: int | None) -> list[Found]:
+def find(state: State, store: Store, text: str | Program, limit: int | None, threshold: float) -> Findings:
     store.searchable()  # a missing index is reported before the slow imports
     question, confidence = search_program(state, text)
-
-    def rank(indexes: Sequence[Index], limit: int) -> list[Found]:
-        pictures = search.Searched(store, indexes)
-        return search.Search(state.knowledge, state.model(), pictures, question).best(limit, confidence)
-
     with state.same_model():
-        return _best_present(store.searchable(), limit, rank)
+        indexes = _available(store)
+        pictures = search.Searched(store, indexes)
+
+        def rank(limit: int) -> list[Found]:
+            return search.Search(state.knowledge, state.model(), pictures, question).best(limit, confidence)
+
+        return _best_present(indexes, rank, limit, threshold)
+
+
+def find_like(state: State, store: Store, picture: Picture | Scene, limit: int | None, threshold: float) -> Findings:
+    store.searchable()
+    with state.same_model():
+        example = likeness.example_of(state.scene_of(picture))
+        indexes = _available(store)
+        pictures = search.Searched(store, indexes)
+        rank = likeness.Likeness(state.knowledge, state.model(), pictures, example).best
+        return _best_present(indexes, rank, limit, threshold)
 
 
 def search_program(state: State, text: str | Program) -> tuple[Program, float]:
@@ -51,26 +69,36 @@ def search_program(state: State, text: str | Program) -> tuple[Program, float]:
 
 
 def uncertain(state: State, store: Store, name: str, limit: int) -> list[Found]:
-    def rank(indexes: Sequence[Index], limit: int) -> list[Found]:
+    def rank(limit: int) -> list[Found]:
         shards = ((index.folder, shard) for index in indexes for shard in index.chunks())
         with state.knowledge.transaction():
             concept = classifying.concept_named(state.knowledge, name, Role.CONCEPT)
             return uncertainty.most_instructive(state.knowledge, model, concept, shards, limit)
 
     with state.same_model():
-        indexes = store.searchable()
-        model = state.model()
-        return _best_present(indexes, limit, rank)
+        indexes, model = _available(store), state.model()
+        return [*_best_present(indexes, rank, limit)]
 
 
-def _best_present(indexes: Sequence[Index], limit: int | None, rank: Ranking) -> list[Found]:
-    """The best whose files are there. If all the folders are missing, the indexes still tell what they held."""
-    asked = limit or sum(map(len, indexes)) + 1
-    if not (available := [index for index in indexes if len(index) and not is_missing(index)]):
-        return rank(indexes, asked)
+def _available(store: Store) -> list[Index]:
+    """The indexes whose folders are there. If all the folders are missing, the indexes still tell what they held."""
+    indexes = store.searchable()
+    return [*filter(_is_present, indexes)] or indexes
+
+
+def _is_present(index: Index) -> bool:
+    return len(index) > 0 and not is_missing(index)
+
+
+def _best_present(indexes: Sequence[Index], rank: Ranking, limit: int | None, threshold: float = 0) -> Findings:
+    """The best that reach the threshold, without those whose files are gone from a folder that is there."""
+    any_present = any(map(_is_present, indexes))
+    asked = limit or (FIRST_RANKED if threshold else sum(map(len, indexes)) + 1)
     while True:
-        found = rank(available, asked)
-        kept = [one for one in found if os.path.exists(one.picture)]  # noqa: PTH110 (Path's raises without permission)
-        if len(found) < asked or len(kept) >= (limit or 0):
-            return kept[:limit]
+        found = rank(asked)
+        kept = [one for one in found if not any_present or os.path.exists(one.picture)]  # noqa: PTH110 (never raises)
+        has_enough = limit is not None and len(kept) >= limit
+        if has_enough or len(found) < asked or (kept and found[-1].probability < threshold):
+            likely = [one for one in kept if one.probability >= threshold]
+            return Findings(likely[:limit], kept[0].probability if kept else None)
         asked *= GROWTH

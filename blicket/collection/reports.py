@@ -1,6 +1,6 @@
 """What a search, indexing a folder, and teaching from one give back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from blicket.answers.records import Box
@@ -96,3 +96,11 @@ class Found(Serializable):
     boxes: tuple[Box, ...]
     """The objects that fit the description, the likeliest first."""
     box_probabilities: tuple[float, ...]
+
+
+class Findings(list[Found]):
+    """The best first. `best_probability` is the best picture's, even if a threshold left it out, or None for none."""
+
+    def __init__(self, found: Iterable[Found] = (), best_probability: float | None = None) -> None:
+        super().__init__(found)
+        self.best_probability = best_probability

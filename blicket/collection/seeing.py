@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from blicket.collection.shards import Stamp
 from blicket.common.lazy import lazy_imports
-from blicket.errors import BadPicture, BlicketError, attempt
+from blicket.errors import BadPicture, BlicketError, NoTabletop, attempt
 
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
@@ -101,6 +101,7 @@ def cannot_read(path: str | Path, error: OSError) -> str:
 
 with lazy_imports(__name__):
     from blicket.perception import pictures
+    from blicket.perception.detectors import tabletop
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -131,7 +132,11 @@ EncodeFiles = Callable[[Sequence[File]], Iterator[Outcomes]]
 def see_files(perception: Perception, files: Sequence[File], thumbnails: bool = False) -> Iterator[Outcomes]:
     images = decoded(files)
     for batch in batched(files):
-        yield dict(zip(batch, see_batch(perception, islice(images, len(batch)), thumbnails), strict=True))
+        outcomes = see_batch(perception, islice(images, len(batch)), thumbnails)
+        yield {
+            file: NoTabletop(file.path) if isinstance(outcome, NoTabletop) else outcome
+            for file, outcome in zip(batch, outcomes, strict=True)
+        }
 
 
 def see_batch(
@@ -141,12 +146,18 @@ def see_batch(
 
     def readable() -> Iterator[Image.Image]:
         for image in images:
-            errors.append(image if isinstance(image, BlicketError) else None)
-            if not isinstance(image, BlicketError):
+            errors.append(image if isinstance(image, BlicketError) else _refusal(perception, image))
+            if not isinstance(image, BlicketError) and errors[-1] is None:
                 yield image
 
     scenes = iter(perception.see_all(readable(), thumbnails))
     return [error or next(scenes) for error in errors]
+
+
+def _refusal(perception: Perception, image: Image.Image) -> BlicketError | None:
+    """Asked beforehand, since an error of the detector would end the whole batch."""
+    detector = perception.detector
+    return attempt(detector.check, image) if isinstance(detector, tabletop.TabletopDetector) else None
 
 
 def batched(files: Iterable[File]) -> Iterator[list[File]]:

@@ -129,6 +129,9 @@ class Store:
     def _open(self, directory: Path) -> Index | None:
         """Its files stay mapped for as long as it does not change."""
         manifest, opened = manifest_of(directory), self._opened.get(directory)
+        if manifest is None:
+            self._opened.pop(directory, None)
+            return None
         if opened is None or opened[0] != manifest:
             opened = self._opened[directory] = manifest, Index.open(directory)
         return opened[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 from blicket.answers.answer import Answer, Reading, Tuning
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
-from blicket.errors import BlicketError, attempt
+from blicket.errors import BlicketError, NoTabletop, attempt
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import sounds_asked
 from blicket.grammar.vocabulary import Vocabulary
@@ -25,13 +26,15 @@ with lazy_imports(__name__):
     from blicket.reasoning import execution, grounding, tuning, word_questions
 
 if TYPE_CHECKING:
-    from blicket.engine.scene import Scene
+    from blicket.engine.scene import PictureScene, Scene
     from blicket.perception.pictures import Picture
     from blicket.reasoning.predicting import Predictor
 
     Pair = tuple[str | Program, Picture | Scene | None]
     Scenes = dict[Hashable, Scene]
     """By each picture's path or id, so the caller must keep the pictures alive."""
+    Lookup = Callable[[str | os.PathLike[str]], PictureScene | None]
+    """Gives a file's scene, if it need not be seen."""
 
 READ_AT_ONCE = 256  # questions, in one transaction
 
@@ -49,19 +52,19 @@ def parse(state: State, text: str, picture: Picture | Scene | None) -> Reading:
     return reading
 
 
-def ask_all(state: State, pairs: Sequence[Pair]) -> list[Answer | BlicketError]:
+def ask_all(state: State, pairs: Sequence[Pair], indexed: Lookup | None = None) -> list[Answer | BlicketError]:
     """Each pair's answer, or the error that it caused."""
     knowledge = state.knowledge
     with knowledge.transaction():
         revision = knowledge.database.revision()
     scenes: Scenes = {}
-    readings, tasks = _prepare(state, pairs, scenes)
+    readings, tasks = _prepare(state, pairs, scenes, indexed)
     # Seeing is slow and holds no lock, so the words and even the model may have changed meanwhile.
     with knowledge.transaction():
         if knowledge.database.revision() != revision:
             encoder = state.settings.get("features")
             scenes = {key: scene for key, scene in scenes.items() if getattr(scene, "encoder", None) == encoder}
-            readings, tasks = _prepare(state, pairs, scenes)
+            readings, tasks = _prepare(state, pairs, scenes, indexed)
         answers = iter(_run(state, [task for task in tasks if isinstance(task, tuple)]))
         outcomes, answered = [], []
         for pair, reading, task in zip(pairs, readings, tasks, strict=True):
@@ -74,10 +77,10 @@ def ask_all(state: State, pairs: Sequence[Pair]) -> list[Answer | BlicketError]:
     return outcomes
 
 
-def ask_many(state: State, pairs: Iterable[Pair]) -> list[Answer]:
+def ask_many(state: State, pairs: Iterable[Pair], indexed: Lookup | None = None) -> list[Answer]:
     """As `ask_all`, but an error, or an item that is no pair, gives an answer with no value."""
     items = [(item, isinstance(item, tuple | list) and len(item) == 2) for item in pairs]
-    outcomes = iter(ask_all(state, [item for item, is_pair in items if is_pair]))
+    outcomes = iter(ask_all(state, [item for item, is_pair in items if is_pair], indexed))
     answers = []
     for _, is_pair in items:
         outcome = next(outcomes) if is_pair else BlicketError("Each item must be a pair: (question, picture).")
@@ -94,7 +97,7 @@ def tune_parser(
 
 
 def _prepare(
-    state: State, pairs: Sequence[Pair], scenes: Scenes
+    state: State, pairs: Sequence[Pair], scenes: Scenes, indexed: Lookup | None
 ) -> tuple[list[Reading | BlicketError], list[execution.Question | Answer | BlicketError]]:
     """Each pair's reading, and its task: a program with its scene, or the outcome if there is nothing to run."""
     readings: list[Reading | BlicketError] = []
@@ -109,7 +112,7 @@ def _prepare(
             programs += map(resolve, readings[start:], vocabularies, pictures)
 
     def with_scene(program: Program, picture: Picture | Scene | None) -> execution.Question:
-        return program, _scene(state, scenes, picture)
+        return program, _scene(state, scenes, picture, indexed)
 
     return readings, [
         attempt(with_scene, program, picture) if isinstance(program, Program) else program
@@ -136,13 +139,17 @@ def _resolve(
     return expand(reading.program, meaning)
 
 
-def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None) -> Scene:
+def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None, indexed: Lookup | None = None) -> Scene:
     if picture is None:
         raise BlicketError("This question is about objects, so it needs a picture.")
     key = picture if isinstance(picture, str | Path) else id(picture)
     if key not in scenes:
-        facts = as_facts(picture)
-        scenes[key] = state.scene_of(picture) if facts is None else facts
+        file = picture if isinstance(picture, str | os.PathLike) else None
+        known = indexed(file) if indexed and file else as_facts(picture)
+        try:
+            scenes[key] = state.scene_of(picture) if known is None else known
+        except NoTabletop:
+            raise NoTabletop(file) from None
     return scenes[key]
 
 

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 
 from blicket import BlicketError, Reasoner
+from blicket.cli.demo import PICTURES
 from blicket.perception import Detection, Detector, detectors
 from blicket.perception.detectors import detr, mask_rcnn
 from blicket.perception.detectors.choice import SETTINGS, choose_detector, load_detector
@@ -58,7 +59,8 @@ def test_the_contract(name, request, monkeypatch):
     monkeypatch.setattr(mask_rcnn, "MIN_CONFIDENCE", 0.0)  # or one step's training would leave nothing to check
     detector = MAKERS[name](request)
     assert type(detector).__name__ == name
-    picture, random_state = PICTURE.reduce(2), torch.get_rng_state()
+    picture = Image.open(PICTURES / "shape.png").convert("RGB") if name == "TabletopDetector" else PICTURE.reduce(2)
+    random_state = torch.get_rng_state()
     results = []
     for image in (picture, picture, Image.new("RGB", (1, 1)), Image.new("RGB", (2, 900), "white")):
         before = image.tobytes()

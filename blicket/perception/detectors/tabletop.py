@@ -1,14 +1,17 @@
 """The detector for objects on a table: a small network, each of whose cells votes for the box of what it shows."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageFilter
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from blicket.common.lazy import lazy_imports
+from blicket.errors import NoTabletop
 from blicket.perception.detectors.protocol import Detection
 
 with lazy_imports(__name__):
@@ -22,6 +25,12 @@ REACH = 32  # pixels from a cell to a box's side, for an output of 1
 AGREEMENT, DUPLICATE = 0.5, 0.75  # the overlaps of two votes that back each other, and of two that are one
 MIN_SUPPORT = 1.75  # votes, each counted by its weight. CLEVR shows 200 pixels of every object, which is 12 cells.
 SAME_OBJECT = 0.25  # the overlap of a user's box with the one that is found there
+
+BUNDLED = "5080b48f7b44a978"  # the digest of the detector that the limits below were measured for
+BLANK = 4  # levels, between a blank picture's darkest and brightest cells
+EVEN, GRAY, LEVELS = 6, 16, (70, 170)  # the ground's range among neighbours and among channels, and its brightness
+MIN_GROUND = 0.35  # of the picture. Tabletops have about half or more, and few photographs a quarter.
+MIN_QUALITY = 0.75  # the votes' mean. It is 0.83 or more on tabletops, and up to 0.69 on photographs.
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
@@ -88,7 +97,21 @@ class TabletopDetector(nn.Module):
         halves = REACH * outputs[..., 4:].clamp(-4, 4).exp()
         return Votes(outputs[..., 0], outputs[..., 1], torch.cat([centres - halves, centres + halves], -1))
 
+    def check(self, image: Image.Image) -> None:
+        """Raises if the picture lacks the gray ground, and the network is also unsure of what it shows.
+
+        A detector that a user trained may know another ground, so it refuses nothing.
+        """
+        if _ground_share(cells := _cells(image)) >= MIN_GROUND or _is_blank(cells) or self._digest() != BUNDLED:
+            return
+        presence, quality, _ = self._votes(image)
+        if not (presence > 0).any() or quality[presence > 0].sigmoid().mean() < MIN_QUALITY:
+            raise NoTabletop
+
     def forward(self, image: Image.Image, /) -> list[Detection]:
+        if _is_blank(_cells(image)):
+            return []
+        self.check(image)
         boxes, support, masks = self._find(image)
         outlined = [*map(_Outlined, boxes.tolist())]
         for box, mask in zip(outlined, masks, strict=True):
@@ -114,14 +137,19 @@ class TabletopDetector(nn.Module):
             overlaps[number], overlaps[:, match] = 0, 0
         return given, masks
 
+    def _digest(self) -> str:
+        """Of the first layer's weights, which any training changes."""
+        return hashlib.sha256(next(self.parameters()).numpy(force=True).tobytes()).hexdigest()[:16]
+
     @torch.no_grad()
-    def _find(self, image: Image.Image) -> Found:
-        size = working_size(image)
+    def _votes(self, image: Image.Image) -> Votes:
         device = next(self.parameters()).device
         with pretrained.full_precision(device):
-            presence, quality, votes = (
-                part[0].cpu() for part in self.vote(pretrained.as_batch([image], size).to(device))
-            )
+            votes = self.vote(pretrained.as_batch([image], working_size(image)).to(device))
+        return Votes(*(part[0].cpu() for part in votes))
+
+    def _find(self, image: Image.Image) -> Found:
+        size, (presence, quality, votes) = working_size(image), self._votes(image)
         voting = presence > 0
         votes, weights = votes[voting], (presence.sigmoid() * quality.sigmoid() ** 2)[voting]
         with pretrained.full_precision(votes.device):
@@ -137,6 +165,24 @@ class TabletopDetector(nn.Module):
 def working_size(image: Image.Image) -> tuple[int, int]:
     width, height = (COARSEST * max(1, round(side * SIDE / max(image.size) / COARSEST)) for side in image.size)
     return width, height
+
+
+def _cells(image: Image.Image) -> Image.Image:
+    """Each cell's mean colour, in which a renderer's noise evens out."""
+    width, height = working_size(image)
+    return image.resize((width // CELL, height // CELL), Image.Resampling.BOX)
+
+
+def _is_blank(cells: Image.Image) -> bool:
+    return bool(np.ptp(np.asarray(cells), (0, 1)).max() <= BLANK)
+
+
+def _ground_share(cells: Image.Image) -> float:
+    """How much of the picture is an even middle gray."""
+    levels = cells.convert("L")
+    darkest, brightest = (np.asarray(levels.filter(rank(3))) for rank in (ImageFilter.MinFilter, ImageFilter.MaxFilter))
+    is_gray = (np.ptp(np.asarray(cells), -1) < GRAY) & (darkest > LEVELS[0]) & (brightest < LEVELS[1])
+    return float(np.mean(is_gray & (brightest - darkest < EVEN)))
 
 
 def _elect(votes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
