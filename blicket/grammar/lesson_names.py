@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.forms import Form
-from blicket.grammar.names import singulars
+from blicket.grammar.forms import CONCEPT, Form
+from blicket.grammar.names import fold, singulars
 from blicket.grammar.tokens import Token, error_at, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
@@ -28,10 +28,22 @@ class Names:
         self.words = Lexicon(vocabulary)  # the vocabulary plus the new words
 
     def known_concept(self, name: Name) -> str:
-        """The concept for a denied name. A denial introduces no word, so "This is not quite red" is an error."""
-        if not self.known(name):
+        """The concept for a denied name. No made-up word is new in a denial, so "not quite red" is an error."""
+        if not (self.known(name) or self.open_name(name)):
             raise error_at(self.text, name.place, self.words.unknown_word(name.spelling))
         return self.concept(name)
+
+    def is_open(self, token: Token) -> bool:
+        """Whether it is a word that the model can see and the vocabulary lacks."""
+        return token.kind in CONCEPT and not self.words.matches(token.text)
+
+    def open_name(self, name: Name) -> str | None:
+        """The name as a program has it, if it is one such word."""
+        token, *others = self._inside(name.place) or [name.place]
+        return self.words.resolve(token.text) if not others and not name.quoted and self.is_open(token) else None
+
+    def _inside(self, place: Token) -> list[Token]:
+        return [token for token in self._tokens if place.start <= token.start < place.end]
 
     def without_new(self, name: Name) -> Name:
         """Read "a new shape" as "a shape", unless "new shape" is itself a known name."""
@@ -41,8 +53,8 @@ class Names:
         return rest if (word := self.known(rest)) and word.role is Role.ATTRIBUTE else name
 
     def has_only_known_words(self, name: Name) -> bool:
-        inside = [token.kind for token in self._tokens if name.place.start <= token.start < name.place.end]
-        return not {"UNKNOWN", "ATTRIBUTE", "SHAPE"} & set(inside)
+        inside = self._inside(name.place)
+        return not any(token.kind in ("UNKNOWN", "ATTRIBUTE", "SHAPE") or self.is_open(token) for token in inside)
 
     def unknown_parent(self, parent: Name) -> BlicketError:
         return error_at(
@@ -65,6 +77,8 @@ class Names:
             raise error_at(self.text, place, "Put the whole name in quotes, or none of it:")
         if not before and not quoted and spelling[1:].islower() and not self.words.matches(spelling):
             spelling = spelling.lower()  # it is capitalised only because it begins the sentence
+        if [token.text for token in self._inside(place)] == [noun := self.words.noun_named(spelling)] and not quoted:
+            spelling = noun  # "an orange"
         return Name(place, spelling, quoted)
 
     def known(self, name: Name) -> Word | None:
@@ -88,6 +102,8 @@ class Names:
                 self.text, name.place, "These are two words:", "Say each in a sentence, or quote them as one name."
             )
         guesses = singulars(name.spelling) if plural and not name.quoted else []
+        if role is Role.CONCEPT and (said := self.open_name(name)) and self._inside(name.place)[0].kind == "PLURAL":
+            guesses = [guess for guess in singulars(name.spelling) if fold(guess) == fold(said)] or guesses
         # Keep the spelling if the singular is ambiguous: "magpies" could be the plural of "magpie" or "magpy".
         word = Word(guesses[0] if len(guesses) == 1 else name.spelling, role)
         self.words.add(*word)

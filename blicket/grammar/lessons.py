@@ -13,6 +13,7 @@ from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
 from blicket.grammar.names import fold
 from blicket.grammar.normalising import with_learned_relations, without_commas
 from blicket.grammar.noun_phrases import NounPhrases
+from blicket.grammar.open_tokens import with_open_words
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import (
     Defines,
@@ -105,6 +106,9 @@ class LessonSoFar:
     def _as_relation_example(self, sentence: list[Piece]) -> "LessonSoFar":
         if not (tokens := self.tokens(sentence)):
             raise Unparsed("The sentence is empty.")
+        with suppress(Unparsed):
+            return self.with_reading(parse(tokens, "relating"), tokens)
+        tokens = self._with_unknown_again(tokens)  # a relation's name may hold a noun: "level with"
         return self.with_reading(parse(tokens, "relating"), tokens)
 
     def _as_word_lesson(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
@@ -155,7 +159,17 @@ class LessonSoFar:
         return first in ("every", "each") or (first in ("all", "some", "most") and bool({"are", "have"} & {*rest}))
 
     def tokens(self, sentence: list[Piece], common: bool = True) -> list[Token]:
-        return tokenise(self.text, sentence, self.lexicon, common)
+        tokens = tokenise(self.text, sentence, self.lexicon, common)
+        return with_open_words(self.text, tokens, self.lexicon, common)
+
+    def tokens_with_a_new_word(self, sentence: list[Piece]) -> list[Token]:
+        """For the network, which knows a new name by its being unknown. Failing a made-up word, any unstored one is."""
+        tokens = self.tokens(sentence)
+        is_made_up = any(token.kind == "UNKNOWN" for token in tokens)
+        return tokens if is_made_up else self._with_unknown_again(tokens)
+
+    def _with_unknown_again(self, tokens: list[Token]) -> list[Token]:
+        return [token._replace(kind="UNKNOWN") if self._names.is_open(token) else token for token in tokens]
 
     def with_reading(self, form: Form, tokens: list[Token]) -> "LessonSoFar":
         """A copy of the lesson with the statements of this form added."""
@@ -281,6 +295,8 @@ class LessonSoFar:
         subject that is ambiguous, and so an error.
         """
         parent = self._names.without_new(parent)
+        if len(self._subjects) == 1 and self._names.open_name(parent):
+            says_kind = True
         if not says_kind and len(self._subjects) == 1 and not self._names.known(parent):
             raise self._names.unknown_parent(parent)
         if not says_kind and not self._names.known(parent) and self._names.has_only_known_words(parent):

@@ -9,6 +9,7 @@ from spellchecker import SpellChecker
 
 from blicket.grammar.forms import CONCEPT
 from blicket.grammar.names import edits, fold
+from blicket.grammar.open_words import is_one_word
 from blicket.grammar.tokens import Piece, Token, phrases, plain, tokenise
 from blicket.grammar.vocabulary import Vocabulary
 
@@ -27,7 +28,9 @@ def tokenise_corrected(text: str, pieces: list[Piece], vocabulary: Vocabulary) -
     """
     tokens = tokenise(text, pieces, vocabulary)
     for correct in (_split_piece, _corrected):
-        unread = (token for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE"))
+        unread = [token for token in tokens if token.kind in ("UNKNOWN", "UNREADABLE")]
+        if unread and vocabulary.open_vocabulary():
+            unread = [token for token in unread if not is_one_word(token.text)]
         unknown = {token.start for token in unread if fold(token.text) not in vocabulary.learned_relations()}
         if unknown:
             pieces = [
@@ -103,7 +106,7 @@ def _without_tag(tokens: list[Token]) -> list[Token]:
 
 def _attribute(value: Token, vocabulary: Vocabulary) -> list[Token]:
     """A token for the attribute that the word is a value of, or none unless there is exactly one."""
-    attributes = vocabulary.attributes(vocabulary.require(value.text))
+    attributes = vocabulary.attributes(vocabulary.resolve(value.text))
     return [value._replace(kind="ATTRIBUTE", text=attributes[0])] if len(attributes) == 1 else []
 
 

@@ -29,7 +29,7 @@ def _example(program: Program, vocabulary: Vocabulary) -> Statement:
     example = program if holds else program.inputs[0]
     if example.traits.word is not Role.METACONCEPT:
         raise BlicketError(f"{program} is no example. Each line is MetaVerify(...), or Not(MetaVerify(...)).")
-    first, second = (vocabulary.require(word.word or "", Role.CONCEPT) for word in example.inputs)
+    first, second = (vocabulary.resolve(word.word or "", Role.CONCEPT) for word in example.inputs)
     metaconcept = metaconcept_name(example.word or "")
     if metaconcept == "meronym" or metaconcept not in METACONCEPTS:
         return Link(first, metaconcept, second, holds)

@@ -108,7 +108,9 @@ class NounPhrases:
 
     def word(self, token: Token, role: Role) -> str:
         try:
-            return self.vocabulary.require(token.text, role)
+            if token.kind == "UNKNOWN":  # a name that the model can see has been given a class, where it may stand
+                return self.vocabulary.require(token.text, role)
+            return self.vocabulary.resolve(token.text, role)
         except BlicketError as error:
             raise error_at(self.text, token, error) from None
 

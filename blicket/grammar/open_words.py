@@ -34,6 +34,10 @@ class Entry(NamedTuple):
         return CLASSES.get(self.flags[:1])
 
     @property
+    def is_also_noun(self) -> bool:
+        return "o" in self.flags
+
+    @property
     def is_verb(self) -> bool:
         return "v" in self.flags
 
@@ -85,7 +89,7 @@ def broader(name: str) -> list[str]:
     if word_class(name) != "noun" or is_caption(name):
         return []
     head = _head(name)
-    if not (found := entry(head)) or not (found.word_class == "noun" or "o" in found.flags):
+    if not (found := entry(head)) or not (found.word_class == "noun" or found.is_also_noun):
         return []
     kinds = [head]
     while (found := entry(kinds[-1])) and found.link and found.link not in kinds:
@@ -107,6 +111,11 @@ def is_caption(name: str) -> bool:
     listed = [entry(word) or Entry("") for word in words if word.lower() != "of"]
     if words[0].lower() in ARTICLES or any("f" in found.flags for found in listed[1:-1]):
         return True
+    is_plural = [_lemma(fold(word)) != fold(word) for word in words if word.lower() != "of"]
+    if listed and listed[0].word_class == "activity":
+        return True
+    if any(listed[n].is_verb and is_plural[n] != is_plural[n - 1] for n in range(1, len(listed) - 1)):
+        return True  # "people fly kites"
     after_nouns = [after for before, after in pairwise(listed) if before.word_class == "noun"]
     return any(word.word_class == "activity" or (word.is_verb and not word.word_class) for word in after_nouns)
 
@@ -115,14 +124,15 @@ def entry(name: str) -> Entry | None:
     """The lexicon's entry for a word or a compound, in any case and number."""
     lemma = _lemma(fold(name))
     found = _listed(lemma) if lemma else None
-    if found and "o" in found.flags and lemma != fold(name):  # "olives"
+    if found and found.is_also_noun and lemma != fold(name):  # "olives"
         return found._replace(flags="n" + found.flags[1:])
     return found
 
 
-def begins(word: str) -> bool:
-    """Whether a compound begins with this folded word."""
-    return _line_from(f"{word} ").startswith(f"{word} ")
+def is_one_word(text: str) -> bool:
+    """Whether a text with hyphens or digits is not to be read in parts, as "yo-yo" and "AX-200" are not."""
+    found = None if text.lower().startswith("non") else entry(text)
+    return bool(PART_NUMBER.fullmatch(text) or (found and found.word_class))
 
 
 def near(word: str) -> list[str]:
@@ -137,10 +147,10 @@ def _lemma(key: str) -> str | None:
     own = _listed(key)
     if own and own.flags == "s":
         return own.link
-    if own and ("f" in own.flags or own.word_class in ("adjective", "activity") or "e" in own.flags):
+    if own and ("f" in own.flags or "e" in own.flags):
         return key
     forms = {guess: found for guess in singulars(key) if len(guess) > 2 and (found := _listed(guess))}
-    nouns = [guess for guess, found in forms.items() if found.word_class == "noun" or "o" in found.flags]
+    nouns = [guess for guess, found in forms.items() if found.word_class == "noun" or found.is_also_noun]
     if own and not key.endswith("men") and re.search("(ss|us|is|as|os)$", key):
         return key
     if nouns:
@@ -190,14 +200,9 @@ def _is_part(word: str) -> bool:
 
 
 def _listed(lemma: str) -> Entry | None:
-    found, *fields = _line_from(f"{lemma}\t").split("\t")
-    return Entry(*fields) if fields and found == lemma else None
-
-
-def _line_from(start: str) -> str:
     lines = _lines()
-    place = bisect_left(lines, start)
-    return lines[place] if place < len(lines) else ""
+    found, *fields = lines[bisect_left(lines, lemma, hi=len(lines) - 1)].split("\t")
+    return Entry(*fields) if found == lemma else None
 
 
 @cache

@@ -16,6 +16,7 @@ from blicket.grammar.normalising import (
     without_commas,
     without_idioms,
 )
+from blicket.grammar.open_tokens import with_open_words, with_predicate_apart
 from blicket.grammar.programs import ANSWERS, Program, reworded
 from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences
 from blicket.grammar.vocabulary import Vocabulary
@@ -44,7 +45,7 @@ def as_program(question: str | Program, vocabulary: Vocabulary) -> Program | Non
         raise BlicketError(
             f"{question} gives {question.type.value}, which is no answer. Put it in Exist, Count or Query."
         )
-    return reworded(question, vocabulary.require)
+    return reworded(question, vocabulary.resolve)
 
 
 class Question(NamedTuple):
@@ -58,6 +59,7 @@ class Question(NamedTuple):
     def read(cls, text: str, vocabulary: Vocabulary) -> "Question":
         text = QUOTED_END.sub(r"\2\1", text)
         tokens = _without_marks(tokenise_corrected(text, _one_question(text, vocabulary), vocabulary))
+        tokens = with_open_words(text, tokens, vocabulary)
         tokens = without_commas(without_idioms(tokens, vocabulary), vocabulary)
         if not tokens:
             raise UnreadableText(f"The question is empty. {EXAMPLE}", text, 0)
@@ -68,9 +70,10 @@ class Question(NamedTuple):
         return question
 
     def variants(self) -> list["Question"]:
-        """As it stands and then, if that differs, with small words such as "on" as relations."""
-        tokens = with_learned_relations(self.tokens, self.vocabulary)
-        return [self] if tokens == self.tokens else [self, self._replace(tokens=tokens)]
+        """As it stands, then with small words such as "on" as relations, then with a name's last noun apart."""
+        related = with_learned_relations(self.tokens, self.vocabulary)
+        ways = [self.tokens, related, with_predicate_apart(related, self.vocabulary)]
+        return [self._replace(tokens=[*tokens]) for tokens in dict.fromkeys(map(tuple, ways))]
 
     def by_grammar(self, pictured: bool | None = True) -> Program:
         """Without a picture, "Does a man have a hat?" is about words. With None, a picture may yet come."""
@@ -101,6 +104,10 @@ class Question(NamedTuple):
         return None
 
     def _check_words(self) -> None:
+        if self.vocabulary.open_vocabulary() and (side := re.search(r"\b(which|what) side\b", plain(self.text))):
+            # The network would drop the word, and say what the thing is.
+            advice = 'Ask "Is the cup on the left or on the right?"'
+            raise error_at(self.text, Token("", "", *side.span()), "Cannot understand this question:", advice)
         for index, token in enumerate(self.tokens):
             if index and token.kind == self.tokens[index - 1].kind == "NUMBER":
                 raise error_at(self.text, token, "Write a number of two words in digits:")

@@ -7,17 +7,25 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnreadableText, attempt
+from blicket.grammar import open_words
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import SCENE, Program, reworded, steps
 from blicket.grammar.questions import ASKING, Question
-from blicket.grammar.tokens import Token, check_text, error_at, plain
+from blicket.grammar.tokens import Token, check_text, error_at, phrases, plain
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 
 NOUNS = ("NOUN", "PLURAL", "SHAPE")
 HEADS = (*NOUNS, "thing", "things")
 WITHOUT = "without"  # the question grammar lacks this word, so it is lexed as a relation
 MINUS = re.compile(r"(?<!\S)-\w")
+# What a text-image model would overlook in a caption: negations, choices and counts.
+LOGICAL = re.compile(
+    r"""\d | n't | \b(no|not|non|none|nobody|nothing|never|without|except|excluding|lacking|missing|but|n?either|n?or
+      | only|single|more|fewer|less|least|most|all|every|each|both|exactly|pair|dozen|hundred|thousand
+      | zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(twen|thir|for|fif|six)ty)s?\b""",
+    re.VERBOSE,
+)
 AMBIGUOUS = 'Write "or" if neither may be there, and "but" before what must be there:'
 DANGLING = 'A search cannot point back at a thing. Write it as in "a cube that is not left of a sphere":'
 
@@ -121,7 +129,7 @@ def parse_search(text: str | Program, vocabulary: Vocabulary) -> Program | None:
         if not re.match(r"\s*\w+\(", text):
             return _parse_description(text, vocabulary)
         text = Program.parse(text)
-    return reworded(text, vocabulary.require)
+    return reworded(text, vocabulary.resolve)
 
 
 def as_truth(program: Program) -> Program:
@@ -137,19 +145,32 @@ def as_truth(program: Program) -> Program:
 
 def _concept(text: str, vocabulary: Vocabulary) -> str | None:
     """The concept that the whole text names, if any. This goes first, since a name may hold the grammar's words."""
-    word = vocabulary.find(text)
+    word = vocabulary.find(text, inflect=False) or vocabulary.find(vocabulary.noun_named(text))
     return word.name if word and word.role is Role.CONCEPT else None
 
 
 def _parse_description(text: str, vocabulary: Vocabulary) -> Program | None:
     if not re.search(r"\w", text):
         raise UnreadableText(f"There is nothing to search for. {EXAMPLE}", text, 0)
-    program = attempt(_parse_clauses, PREAMBLE.sub("", text, count=1).strip() or text, vocabulary)
+    description = PREAMBLE.sub("", text, count=1).strip() or text
+    program = attempt(_parse_clauses, description, vocabulary)
     if isinstance(program, Program):
         return program
     if plain(text).split()[0] in ASKING:
         return None
+    if isinstance(program, UnreadableText) and (caption := _caption(description, vocabulary)):
+        return Program("Filter", (SCENE,), caption)
     raise program
+
+
+def _caption(text: str, vocabulary: Vocabulary) -> str | None:
+    """The whole text as one name, if it is plain English that a text-image model can take in at once."""
+    if not (names := vocabulary.open_vocabulary()) or MINUS.search(text) or LOGICAL.search(plain(text)):
+        return None
+    caption = open_words.spoken(text)
+    words = caption.split()
+    is_whole = all(map(open_words.entry, words)) and words[-1] not in phrases().reserved if words else False
+    return names.name(caption) if is_whole and open_words.is_caption(caption) else None
 
 
 def _parse_clauses(text: str, vocabulary: Vocabulary) -> Program:

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnknownWord
+from blicket.grammar import open_words
 from blicket.grammar.names import fold, respellings, singulars
 
 MAX_CHOICES = 40  # listed in the error about an ambiguous name
@@ -31,6 +32,22 @@ class Word(NamedTuple):
     name: str
     """The main name, or the IRI where two concepts share that name."""
     role: Role
+
+
+class OpenVocabulary(ABC):
+    """What a text-image model adds to a vocabulary: any name that it can see."""
+
+    @abstractmethod
+    def name(self, phrase: str) -> str | None:
+        """The phrase in the singular and in lower case, or None if the model cannot see it."""
+
+    @abstractmethod
+    def noun(self, adjective: str) -> str | None:
+        """The word that a stored adjective's spelling stands for as a noun: "orange fruit" for "orange"."""
+
+    @abstractmethod
+    def is_users(self, name: str) -> bool:
+        """Whether the user gave a stored word a meaning, which its name may not tell."""
 
 
 class Vocabulary(ABC):
@@ -67,6 +84,10 @@ class Vocabulary(ABC):
     def is_fallback_relation(self, relation: str) -> bool:
         """Whether a concept may take this relation's name, which then means the relation only where one must stand."""
         return False
+
+    def open_vocabulary(self) -> OpenVocabulary | None:
+        """None if only the vocabulary's own words can be used."""
+        return None
 
     @abstractmethod
     def attributes(self, name: str) -> list[str]:
@@ -114,15 +135,44 @@ class Vocabulary(ABC):
             raise BlicketError(f'"{word.name}" is {word.role.with_article}, but {role.with_article} belongs here.')
         return word.name
 
+    def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
+        """As `require`, but a concept may also be a name that the model can see. No such name goes before a word."""
+        names = self.open_vocabulary() if role in (Role.CONCEPT, Role.ANY) else None
+        if names is None or self.matches(phrase) or (role is Role.ANY and fold(phrase) in self.learned_relations()):
+            return self.require(phrase, role)
+        if (name := names.name(phrase)) is None:
+            raise self.unknown_word(phrase)
+        return self.require(name, role) if self.matches(name) else name
+
+    def noun_named(self, text: str, beside: Iterable[str] = ()) -> str:
+        """The word for a name that has no sentence around it, such as a folder's, if it has two senses. Else `text`.
+
+        "Oranges" is the fruit. So is "orange", unless most of the other names `beside` it are adjectives.
+        """
+        names, words = self.open_vocabulary(), self.matches(text)
+        if not (names and words and (noun := names.noun(words[0].name))):
+            return text
+        others = [open_words.word_class(other) for other in beside if fold(other) != fold(text)]
+        is_adjective = self.matches(text, inflect=False) and 2 * others.count("adjective") > len(others)
+        return text if is_adjective else noun
+
     def nearest(self, phrase: str, context: str | None = None) -> list[str]:
         """The labels that are spelled most like it. `context` is a longer phrase that may be the intended name."""
         texts = dict.fromkeys(map(fold, (context or phrase, phrase)))
         near = [label for text in texts for label in self.labels_near(text)]
         labels = {fold(label): label for label in near or self.labels()}
         guesses = dict.fromkeys(key for text in texts for key in get_close_matches(text, labels))
-        return [labels[key] for key in guesses][:3]
+        nearest = [labels[key] for key in guesses]
+        slips = open_words.near(phrase) if self.open_vocabulary() else []
+        return [*dict.fromkeys([*(word for word in nearest if word in slips), *slips[:2], *nearest])][:3]
 
     def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
+        if context and self.open_vocabulary() and open_words.word_class(phrase):  # a verb or a degree, in a sentence
+            return UnknownWord(
+                f'Unknown word "{phrase}" for this use. Its name alone can only say what one thing is. To make it a '
+                'relation, show an example, as in "The man is riding the horse."',
+                phrase,
+            )
         nearest = self.nearest(phrase, context)
         listed = ", ".join(f'"{label}"' for label in nearest)
         advice = f"The nearest known words are {listed}." if nearest else "No known word is like it: teach it first."
@@ -155,6 +205,9 @@ class Lexicon(Vocabulary):
 
     def is_fallback_relation(self, relation: str) -> bool:
         return bool(self._base and self._base.is_fallback_relation(relation))
+
+    def open_vocabulary(self) -> OpenVocabulary | None:
+        return self._base.open_vocabulary() if self._base else None
 
     def begins(self, word: str) -> bool:
         return word in self._first_words or bool(self._base and self._base.begins(word))

@@ -21,6 +21,7 @@ from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
 from blicket.ontology.hierarchy import Alignments, Hierarchy, Links, children_of, reachable
 from blicket.ontology.history import BY_MODEL, History, Origin
+from blicket.ontology.open_names import OpenNames
 
 if TYPE_CHECKING:
     import numpy as np
@@ -73,7 +74,7 @@ class Embedding(NamedTuple):
 
 
 class KnowledgeBase(Vocabulary):
-    """Concepts go by their row numbers here; `concept` and `name` convert.
+    """Concepts go by their row numbers here; `concept` and `name` convert. A word known by name alone is below 0.
 
     With the path ":memory:", or None, it lives in memory until it is closed, and `path` is None.
     """
@@ -86,6 +87,7 @@ class KnowledgeBase(Vocabulary):
         self.examples, self.links = Examples(self.database), Links(self.database)
         self.history, self.alignments = History(self.database), Alignments(self.database)
         self.hierarchy = Hierarchy(self.database, self.alignments)
+        self.open_names = OpenNames(self._nouns, self._is_users)
         self._read: dict[int, Embedding] = {}
 
     # ---- The model
@@ -133,6 +135,30 @@ class KnowledgeBase(Vocabulary):
         concept = self.add_concept(Role.CONCEPT)
         self.add_iri(concept, FUNCTION_IRI + quote(name), event)
         self.add_label(concept, name, event)
+
+    # ---- Words that the model knows by their names alone
+
+    def open_vocabulary(self) -> OpenNames | None:
+        has_names = self._column("SELECT json_type(settings, '$.names') FROM model")[0]
+        return self.open_names if has_names else None
+
+    def open_concept(self, name: str) -> int | None:
+        """The number of a name that the model can see, or else None. If it spells a stored word, that word's."""
+        if not ((names := self.open_vocabulary()) and (said := names.name(name))):
+            return None
+        if self.is_known(name):
+            return self.concept(name)
+        word = self.find(name) or self.find(said)
+        return self.concept(word.name) if word else names.number(said)
+
+    def _nouns(self) -> dict[str, str]:
+        """Those that the user has not forgotten."""
+        return {word: noun for word, noun in self.settings().get("nouns", {}).items() if self.matches(noun)}
+
+    def _is_users(self, name: str) -> bool:
+        if not self.is_known(name) or self.is_bundled(concept := self.concept(name)):
+            return False
+        return bool(self.embeddings(concept, Origin.TAUGHT)) or self.is_defined(concept) or concept in self.functions()
 
     # ---- Names
 
@@ -184,6 +210,8 @@ class KnowledgeBase(Vocabulary):
         return ", ".join(notes)
 
     def labels_of(self, concept: int) -> list[str]:
+        if concept < 0:
+            return [self.name(concept)]
         return self._column("SELECT text FROM label WHERE concept = ? ORDER BY id", concept)
 
     def bundled_labels(self) -> list[tuple[int, str]]:
@@ -201,6 +229,8 @@ class KnowledgeBase(Vocabulary):
         return [*map(self.name, attributes)]
 
     def _word(self, concept: int) -> Word:
+        if concept < 0:
+            return Word(self.open_names.numbered(concept), Role.CONCEPT)
         name, iri, role = self._rows(f"SELECT {MAIN_NAME}, {MAIN_IRI}, role FROM concept WHERE id = ?", concept)[0]
         return Word(name if self._named(name) == [concept] else iri, Role(role))
 
@@ -211,8 +241,11 @@ class KnowledgeBase(Vocabulary):
         return next(iter(self._column("SELECT concept FROM term WHERE iri = ?", iri)), None)
 
     def concept(self, name: str) -> int:
-        """The concept of a `Word.name`."""
-        return self.with_iri(name) or self._named(name)[0]
+        """The concept of a `Word.name`, or of a name that `resolve` gave."""
+        concept = self.with_iri(name) or next(iter(self._named(name)), None) or self.open_concept(name)
+        if concept is None:
+            raise self.unknown_word(name)
+        return concept
 
     def is_known(self, name: str) -> bool:
         return bool(self.with_iri(name) or self._named(name))
@@ -250,6 +283,8 @@ class KnowledgeBase(Vocabulary):
         return self._column("SELECT origin FROM term JOIN event ON event.id = term.event WHERE concept = ?", concept)
 
     def role(self, concept: int) -> Role:
+        if concept < 0:
+            return Role.CONCEPT
         return Role(self._column("SELECT role FROM concept WHERE id = ?", concept)[0])
 
     def intern(self, name: str, role: Role, event: int) -> int:

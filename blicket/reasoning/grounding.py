@@ -197,7 +197,7 @@ class Grounding:
         return seen - set(knowledge.properties()).difference(*map(self._known.graph.values, attributes))
 
     def _number(self, name: str) -> int:
-        return self._knowledge.concept(self._knowledge.require(name))
+        return self._knowledge.concept(self._knowledge.resolve(name))
 
 
 def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Tensor:

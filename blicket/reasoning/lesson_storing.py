@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from blicket.answers.answer import Learned, Lesson
-from blicket.grammar.programs import sole_word
+from blicket.grammar.programs import sole_word, steps
 from blicket.grammar.statements import (
     Defines,
     KindOf,
@@ -60,6 +60,7 @@ def teach(
         new_relations -= {*knowledge.examples.relations(), *model().relations}
     for name in (name for statement in statements for name in _concepts(statement)):
         knowledge.intern(name, Role.CONCEPT, event)
+    _store_open_words(knowledge, statements, event)
     for statement in statements:
         if isinstance(statement, Pointing):
             from blicket.reasoning.pointing import Showing
@@ -105,6 +106,13 @@ def _concepts(statement: Statement) -> list[str]:
         case Synonym(first, second, Role.CONCEPT) | Link(first, _, second):
             return [first, second]
     return []
+
+
+def _store_open_words(knowledge: KnowledgeBase, statements: Sequence[Statement], event: int) -> None:
+    """A definition is stored by IRIs, which a word known by its name alone lacks."""
+    for step in (step for said in statements if isinstance(said, Defines) for step in steps(said.objects)):
+        if step.concept and (concept := knowledge.open_concept(step.concept)):
+            knowledge.intern(knowledge.name(concept), Role.CONCEPT, event)
 
 
 def _as_synonym(knowledge: KnowledgeBase, statement: Statement) -> Synonym | None:

@@ -73,7 +73,7 @@ class Parser:
                     refusal = error
             if refusal and self._choice == "grammar":
                 raise refusal
-            sentence = lesson_sentence(lesson.tokens(pieces))
+            sentence = lesson_sentence(lesson.tokens_with_a_new_word(pieces))
             longer, confidence = _lesson(lesson, sentence, refusal, *self._decode([sentence]))
             confidences.append(confidence)
             return longer

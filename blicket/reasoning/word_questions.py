@@ -9,10 +9,11 @@ from blicket.answers.answer import Answer
 from blicket.answers.records import Step, Value
 from blicket.errors import BlicketError
 from blicket.grammar.notation_lessons import metaconcept_name
+from blicket.grammar.open_words import broader
 from blicket.grammar.operations import Logic, Type
 from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.inference import FROM_THE_SCENE, StatedFacts
+from blicket.ontology.inference import FROM_THE_SCENE, Finding, StatedFacts
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.predicting import Predictor
 
@@ -76,11 +77,30 @@ class WordQuestions:
 
     def _verify(self, first: str, second: str, metaconcept: str) -> Verdict:
         finding = self._stated.verify(first, second, metaconcept)
+        if not finding.firm and metaconcept == "hypernym":
+            finding = self._by_lexicon(first, second) or finding
         one, other = self._stated.concept(first), self._stated.concept(second)
         if not finding.firm and one and other and (prediction := self._predictor.verify(one, other, metaconcept)):
             yes, evidence = prediction
             return Verdict(yes > 0.5, evidence, max(yes, 1 - yes), predicted=True)
         return Verdict(finding.value, finding.facts)
+
+    def _by_lexicon(self, hypernym: str, name: str) -> Finding | None:
+        """For a word with no examples and no stated hypernym, the lexicon's nearest stored one stands in."""
+        knowledge = self._knowledge
+        if not knowledge.open_vocabulary() or knowledge.open_names.is_users(name):
+            return None
+        if knowledge.is_known(name) and self._stated.chains.parents(knowledge.concept(name)):
+            return None
+        for parent in broader(name):
+            known = knowledge.matches(parent)
+            parent, fact = known[0].name if known else parent, f'the lexicon makes "{name}" a kind of "{parent}"'
+            if parent == hypernym:
+                return Finding(True, (fact,))
+            if known and not self._stated.implication(hypernym, parent):
+                above = self._stated.verify(hypernym, parent, "hypernym")
+                return None if above.value is None else above._replace(facts=(fact, *above.facts))
+        return None
 
     def _kinds_of(self, name: str) -> Verdict:
         if name in self._kinds:

@@ -19,6 +19,7 @@ from blicket.research.lexicon_wordnet import Synset, WordNet
 TOKENIZER = "google/siglip2-base-patch16-224"
 # Shorter names must be among this many of the tokenizer's commonest tokens, or made-up words would pass for names.
 LONG_NAME, COMMON_TOKENS = 5, 60_000
+LEMMA = re.compile("[a-z]{2,}( [a-z]+){0,3}|[b-z] [a-z]{3,}")  # or as "x ray"
 COMMON_WORDS = 25_000
 LEAST_SHARE = 0.1  # of a word's uses, in senses that can be seen
 
@@ -54,20 +55,21 @@ smoothie sphynx step usb vape vw wii xbox
 UNSEEN = """
 a aboard about above absent across actual adjacent after again against ahead alike all almost alone along already also
 although always am amid among an and another any anybody anyone anything apart are area around as aside at atop away
-back be because been before behind being below beneath beside besides best better between beyond both bottom but by can
-cannot center certain close closer closest concerning containing corner correct could did different direction distant
-do does doing done down due during each edge either else end enough entire equal even ever every everybody everyone
-everything except existing facing false far farther few fewer former from front further gender get go going had half
-has have having he her here hers herself him himself his how i identical if impossible in including inside instead into
-is it item its itself just kind lacking last latter least left less like likely location lot lots made main many may me
-middle might mine missing more most much multiple must my name near nearby nearer nearest necessary neither never next
-no nobody non none nor not nothing now numerous object of off on once one only onto opposite or other others our ours
-out outer outside over own part particular past per place position possible present probable rather regarding rest
-right same seeming several shall shape she should side similar since single so sole some somebody someone something
-sort such sure than that the their theirs them then there these they thing this those though through throughout thus
-till to together too top total toward towards true two type under underneath unless unlike unlikely until up upon us
-used using usual various versus very via was way we weather well were what whatever when where whether which while who
-whole whom whose why will with within without worse worst would wrong yes yet you your yours
+back be because been before behind being below beneath beside besides best better between beyond both bottom brand
+breed but by can cannot center certain close closer closest concerning condition containing corner correct could did
+different direction distant do does doing done down due during each edge either else end enough entire equal even ever
+every everybody everyone everything except existing expression facing false far farther few fewer former from front
+further gender get go going good had half has have having he her here hers herself him himself his how i identical if
+impossible in including inside instead into is it item its itself just kind lacking last latter least left less like
+likely location lot lots made main many may me middle might mine missing more most much multiple must my name near
+nearby nearer nearest necessary neither never next no nobody non none nor not nothing now numerous object of off on
+once one only onto opposite or other others our ours out outer outside over own part particular past pattern per place
+position possible present probable rather regarding rest right same seeming several shall shape she should side similar
+since single so sole some somebody someone something sort species style such sure taken texture than that the their
+theirs them then there these they thing this those though through throughout thus till to together too top total toward
+towards true two type under underneath unless unlike unlikely until up upon us used using usual various versus very via
+was way we weather well were what whatever when where whether which while who whole whom whose why will with within
+without worse worst would wrong yes yet you your yours
 """
 
 
@@ -116,7 +118,7 @@ class _Builder:
 
     def entries(self) -> dict[str, Entry]:
         lemmas = {lemma for index in self._wordnet.index.values() for lemma in index} | self._participles.keys()
-        entries = {lemma: self._entry(lemma) for lemma in lemmas if re.fullmatch("[a-z]{2,}( [a-z]+){0,3}|t .*", lemma)}
+        entries = {lemma: self._entry(lemma) for lemma in lemmas if LEMMA.fullmatch(lemma)}
         entries = {lemma: entry for lemma, entry in entries.items() if entry.word_class or " " not in lemma}
         for plural, singular in self._wordnet.irregular("noun").items():
             if singular in entries and plural not in entries and singular not in singulars(plural):
