@@ -108,8 +108,9 @@ class NounPhrases:
 
     def word(self, token: Token, role: Role) -> str:
         try:
-            if token.kind == "UNKNOWN":  # a name that the model can see has been given a class, where it may stand
-                return self.vocabulary.require(token.text, role)
+            if token.kind == "UNKNOWN" and not self.vocabulary.matches(token.text):
+                # A name that the model can see has been given a class, wherever it may stand.
+                raise self.vocabulary.unknown_word(token.text, context=token.text)
             return self.vocabulary.resolve(token.text, role)
         except BlicketError as error:
             raise error_at(self.text, token, error) from None

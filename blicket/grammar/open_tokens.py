@@ -29,11 +29,13 @@ def with_open_words(text: str, tokens: list[Token], vocabulary: Vocabulary, comm
     if (names := vocabulary.open_vocabulary()) is None:
         return tokens
     reader = _Reader(text, vocabulary, names)
-    tokens = [*reader.compounds([reader.classed(token, common) for token in tokens])]
-    tokens = [
-        token._replace(kind="UNKNOWN") if reader.relates(tokens[:place], token, tokens[place + 1 :]) else token
-        for place, token in enumerate(tokens)
-    ]
+    tokens = [token._replace(kind="NOUN") if reader.is_stored_place(token) else token for token in tokens]
+    if reader.needs_lexicon(tokens):
+        tokens = [*reader.compounds([reader.classed(token, common) for token in tokens])]
+        tokens = [
+            token._replace(kind="UNKNOWN") if reader.relates(tokens[:place], token, tokens[place + 1 :]) else token
+            for place, token in enumerate(tokens)
+        ]
     for place, token in enumerate(tokens):
         tokens[place] = reader.in_its_sense(tokens[:place], token, tokens[place + 1 :])
     return reader.noun_runs(tokens)
@@ -57,13 +59,25 @@ class _Reader:
     def __init__(self, text: str, vocabulary: Vocabulary, names: OpenVocabulary) -> None:
         self._text, self._vocabulary, self._names = text, vocabulary, names
 
+    def is_stored_place(self, token: Token) -> bool:
+        """The lexer takes any attribute's value for an adjective, "sky" too."""
+        return token.kind == "ADJECTIVE" and self._attributes(token) == {"place"}
+
+    def needs_lexicon(self, tokens: list[Token]) -> bool:
+        """Stored words need it only where they may be a verb or part of a longer name."""
+        if any(token.kind == "UNKNOWN" or (token.kind in CONTENT and token.text.endswith("ing")) for token in tokens):
+            return True
+        return any(
+            first.kind in (*HEADS, "how") or (first.kind == "ADJECTIVE" and self._names.noun(first.text))
+            for first, second in pairwise(tokens)
+            if second.kind in CONTENT
+        )
+
     def classed(self, token: Token, common: bool) -> Token:
-        """A stored word gets its class here too, since no fact says that "round" is an adjective or "sky" a noun."""
+        """A stored word gets its class here too, since no fact says that "round" is an adjective."""
         if token.kind == "UNKNOWN":
             named = None if self._is_reserved(token, common) else self._named(token.start, token.end, token.text)
             return named or token
-        if token.kind == "ADJECTIVE" and self._attributes(token) == {"place"}:
-            return token._replace(kind="NOUN")
         if token.kind == "NOUN" and not self._attributes(token):
             listed = _entry(token)
             if listed.word_class in ("adjective", "activity") and not listed.is_also_noun:

@@ -169,8 +169,10 @@ def _caption(text: str, vocabulary: Vocabulary) -> str | None:
         return None
     caption = open_words.spoken(text)
     words = caption.split()
-    is_whole = all(map(open_words.entry, words)) and words[-1] not in phrases().reserved if words else False
-    return names.name(caption) if is_whole and open_words.is_caption(caption) else None
+    if not (open_words.is_caption(caption) and all(map(open_words.entry, words))):
+        return None
+    is_cut_off = words[-1] in phrases().reserved and words[-1] != "it"
+    return None if is_cut_off else names.name(caption)
 
 
 def _parse_clauses(text: str, vocabulary: Vocabulary) -> Program:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from blicket import Reasoner, UnknownWord, UnreadableText
+from blicket.grammar import open_words
 from blicket.grammar.open_words import is_place
 from blicket.grammar.programs import steps
 from blicket.grammar.searches import parse_search
@@ -113,6 +114,13 @@ def test_a_slip_gets_a_word_that_is_not_stored(reasoner):
     assert error.value.nearest[0] == "zebra"
 
 
+def test_plain_questions_in_stored_words_load_no_lexicon(reasoner):
+    open_words._lines.cache_clear()
+    open_words._lemma.cache_clear()
+    reasoner.parse("How many red cups are left of the orange?")
+    assert open_words._lines.cache_info().currsize == 0
+
+
 def test_a_model_without_names_refuses_them():
     with Reasoner.open(":memory:", model="tabletop") as reasoner:
         with pytest.raises(UnknownWord):
@@ -202,7 +210,7 @@ def test_a_lesson_stores_the_open_words_that_it_needs(reasoner):
     assert {*lesson.new_words} == {"wug", "striped", "teapot", "dax", "beagle"}
     assert reasoner.ask("Is a wug a teapot?").value is True
     assert reasoner.teach("A man has glasses.").facts == ('"glasses" is a part of "man"',)
-    with pytest.raises(UnreadableText):
+    with pytest.raises(UnknownWord, match="make it a relation"):
         reasoner.teach("A fep is a man riding horses.")
 
 
