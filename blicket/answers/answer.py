@@ -48,6 +48,7 @@ class Answer(AnswerData):
         confidence: That `program` is what the question means.
         source: For an answer about words, "stated" or "predicted".
         facts: The chain of facts that it follows from, or what the prediction rests on.
+        rests_on: For each word that was looked for in a picture: any of "examples", "detector" and "name".
 
     >>> print(Answer(True, 0.975))
     yes (97.5%)

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import jinja2
 from markupsafe import Markup
 
-from blicket.answers.explanation import Background, Match, Source, SourceEvent, SourceExample, explanation_of
+from blicket.answers.explanation import Background, Source, SourceEvent, SourceExample, explanation_of
 from blicket.answers.records import (
     CLEAR,
     FORK,
@@ -29,7 +29,7 @@ from blicket.answers.records import (
     step_tree,
     value_text,
 )
-from blicket.answers.text import SOURCE_HEADINGS
+from blicket.answers.text import SOURCE_HEADINGS, grounds_text
 from blicket.answers.weakest import Weakness, weakest
 from blicket.common.tables import printable
 from blicket.ontology.examples import Pair
@@ -113,7 +113,7 @@ class Case(NamedTuple):
     """For a scene of facts, each object's words."""
     highlights: Sequence[str] = ()
     """For each object, the CSS classes of the steps whose sets hold it."""
-    matches: Sequence[Match] = ()
+    notes: Sequence[str] = ()
 
     def blamed(self, node: Node) -> tuple[int, ...]:
         return self.weakness.objects if self.weakness and self.weakness.node is node else ()
@@ -155,9 +155,8 @@ def _case(answer: AnswerData, picture: Picture | None) -> Case:
         " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
     ]
     shown = figure(answer.boxes, explanation.background, picture) if explanation.background or answer.boxes else None
-    return Case(
-        answer, question, name, rows, weakest(answer, root), shown, explanation.objects, highlights, explanation.matches
-    )
+    notes = [*map(str, explanation.matches), *grounds_text(answer)]
+    return Case(answer, question, name, rows, weakest(answer, root), shown, explanation.objects, highlights, notes)
 
 
 def _style(steps: int) -> str:

@@ -51,6 +51,7 @@ class AnswerData(Serializable):
     confidence: float = field(default=1.0, compare=False)
     source: str | None = field(default=None, compare=False)
     facts: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    rests_on: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)
 
     def __str__(self) -> str:
         if self.value is None:

@@ -24,6 +24,7 @@ from blicket.ontology.vocabularies import converse
 MOST_SHOWN = 8  # examples of one word, and as many counter-examples
 MOST_KINDS, SHOWN_OF_A_KIND = 16, 2
 COMPUTED = "is computed from the boxes by a function"
+BY_NAME = "is known by its name alone"
 REMEMBERED = 256  # words
 
 Use = tuple[str, Role | None]
@@ -71,8 +72,10 @@ class Sources:
         knowledge = self._knowledge
         if role is Role.RELATION:
             return Found(self._relation(word))
-        if role in (Role.NUMBER, Role.METACONCEPT) or not knowledge.is_known(word):
+        if role in (Role.NUMBER, Role.METACONCEPT):
             return None
+        if not knowledge.is_known(word):
+            return Found(Source(word, BY_NAME)) if role is Role.CONCEPT and knowledge.open_concept(word) else None
         concept = knowledge.concept(word)
         definition = knowledge.definition(concept)
         needs = words_in(definition or SCENE)
@@ -91,12 +94,15 @@ class Sources:
             parts.append(f"takes in its {counted(len(kinds), 'seen kind')}")
         is_bundled = self._knowledge.is_bundled(concept) and concept not in self._knowledge.functions()
         return own._replace(
-            summary="; ".join(filter(None, parts)) or "has no examples",
+            summary="; ".join(filter(None, parts)) or (BY_NAME if self._is_named(concept) else "has no examples"),
             facts=self._stated(concept, kinds[:MOST_KINDS]),
             kinds=listed,
             more_kinds=len(kinds) - len(listed),
             is_built_in=is_bundled and not any(each.shown for each in (own, *listed)),
         )
+
+    def _is_named(self, concept: int) -> bool:
+        return any(map(self._knowledge.open_concept, self._knowledge.labels_of(concept)))
 
     def _own(self, concept: int, most: int) -> Source:
         knowledge = self._knowledge

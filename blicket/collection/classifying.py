@@ -25,6 +25,7 @@ from blicket.ontology.chains import Chains
 from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.perception.encoders.region_features import traits_of
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import Seen
 
@@ -48,6 +49,10 @@ class Candidates(NamedTuple):
     definitions: dict[int, Program]
     under: np.ndarray
     """[kinds, hypernyms]: whether whatever is the one is the other."""
+    rivals: set[int]
+    """The hypernyms that compete with their kinds, and win what is none of those: "shirt" beside "t-shirt"."""
+    are_nouns: bool
+    """Whether all are nouns that are known by their looks, so that a whole picture can be one."""
 
     @property
     def chosen(self) -> list[int]:
@@ -61,10 +66,10 @@ def concept_named(knowledge: KnowledgeBase, text: str, role: Role = Role.ANY) ->
     first, _, rest = text.strip().partition(" ")
     if not knowledge.matches(text):
         text = (rest if rest and first.lower() in ARTICLES else text).strip(' "“”.?')
-    return knowledge.meant(knowledge.concept(knowledge.require(text, role)))
+    return knowledge.meant(knowledge.concept(knowledge.resolve(text, role)))
 
 
-def candidates(knowledge: KnowledgeBase, grounding: Grounding, among: Sequence[str]) -> Candidates:
+def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, among: Sequence[str]) -> Candidates:
     """`grounding` is told the words that the definitions need."""
     chains, around = Chains(knowledge), Neighbourhoods(knowledge)
     above = cache(lambda concept: {*chains.hypernyms(concept)})
@@ -78,8 +83,9 @@ def candidates(knowledge: KnowledgeBase, grounding: Grounding, among: Sequence[s
     decided = [word for word in (*knowledge.defined(), *functions) if knowledge.meant(word) == word]
     outcomes = {word: attempt(recognisable, word) for word in decided}
     usable = {word for word, outcome in outcomes.items() if isinstance(outcome, Program | MissingPart)}
-    words: set[int] = set()
-    for name in _names(knowledge, among):
+    names, known = [*_names(knowledge, among)], model.known_words(knowledge)
+    words, listed = set[int](), set[int]()
+    for name in (knowledge.noun_named(name, beside=names) for name in names):
         if fold(name) == TAUGHT:
             found = {*knowledge.examples.taught(), *usable - functions.keys()}
             problem = "No word has been taught from pictures or defined yet. Teach one, or name words with --among."
@@ -88,7 +94,11 @@ def candidates(knowledge: KnowledgeBase, grounding: Grounding, among: Sequence[s
             found = {*knowledge.seen_under(values), *values & usable}
             problem = f'No value of "{knowledge.name(root)}" has been seen yet. Teach one from a picture.'
         else:
-            found = {*knowledge.seen_under([root]), *(word for word in usable if root in above(word))}
+            listed.add(root)
+            found = {
+                *known.recognised_under(root, bundled=not names[1:]),
+                *(word for word in usable if root in above(word)),
+            }
             problem = str(
                 outcomes.get(root, f'No "{knowledge.name(root)}" has been seen yet. Teach it from a picture.')
             )
@@ -104,9 +114,12 @@ def candidates(knowledge: KnowledgeBase, grounding: Grounding, among: Sequence[s
     for place, concept in enumerate(concepts):
         under[place, [places[hypernym] for hypernym in above(concept)]] = True
 
+    has_names = knowledge.open_vocabulary() is not None
+    properties = around.properties - around.noun_values if has_names else around.properties
+
     def attribute(concept: int) -> int | None:
         """A number for the property that it describes, named or not. None for a noun."""
-        value = min(around.lineage(concept) & around.properties, default=None)
+        value = min(around.lineage(concept) & properties, default=None)
         return value and min({value, *around.covalues(value)})
 
     groups: dict[int | None, Group] = {}
@@ -115,7 +128,9 @@ def candidates(knowledge: KnowledgeBase, grounding: Grounding, among: Sequence[s
     if others := {*knowledge.examples.taught()} - words:
         for concept in sorted(others.difference(*map(around.companions, seen))):
             groups.get(attribute(concept), Group([], [])).outsiders.append(concept)
-    return Candidates(concepts, [*groups.values()], {places[word]: programs[word] for word in defined}, under)
+    rivals = {places[word] for word in seen if has_names and ((names[1:] and word in listed) or word in known.taught)}
+    definitions = {places[word]: programs[word] for word in defined}
+    return Candidates(concepts, [*groups.values()], definitions, under, rivals, [*groups] == [None] and not defined)
 
 
 def _names(knowledge: KnowledgeBase, among: Sequence[str]) -> Iterator[str]:
@@ -137,7 +152,7 @@ class Classifier:
     def __init__(self, knowledge: KnowledgeBase, model: Model, among: Sequence[str], threshold: float | None) -> None:
         self._knowledge, self._model, self._threshold = knowledge, model, threshold
         self._grounding = Grounding(knowledge, model)
-        self.words = words = candidates(knowledge, self._grounding, among)
+        self.words = words = candidates(knowledge, model, self._grounding, among)
         self.names = [*map(knowledge.name, words.concepts)]
         self._is_kind_of = words.under & ~words.under.T
         self._kinds = self._is_kind_of[:, self._is_kind_of.any(0)].astype(np.float32), self._is_kind_of.any(0)
@@ -149,8 +164,8 @@ class Classifier:
 
     def _classify(self, folder: Path, shard: Shard) -> Iterator[Classified]:
         """A picture's answer is its prominent object's. If it is none of the words, the surest other one does."""
+        shard, mains = self._subjects(shard)
         sizes, prominent = shard.pictures["objects"], np.zeros(len(shard.boxes), bool)
-        mains = shard.starts[:-1] + shard.pictures["prominent"]
         prominent[mains[sizes > 0]] = True
         table, totals = self._probabilities(shard, prominent)
         choices = self._choose(table, totals)
@@ -166,6 +181,17 @@ class Classifier:
             concept, box = self.names[choices[chosen]], tuple(shard.boxes[chosen].tolist())
             yield Classified(picture, concept, float(chances[chosen]), box, tuple(size))
 
+    def _subjects(self, shard: Shard) -> tuple[Shard, np.ndarray]:
+        """The regions that count, and each picture's main one. Among nouns, a photograph goes by the whole of it."""
+        if not shard.pictures["spare"].any():
+            return shard, shard.starts[:-1] + shard.pictures["prominent"]
+        by_whole = self._model.has_regions and self.words.are_nouns
+        shard = shard.only(np.logical_and(traits_of(shard.features).whole, by_whole))
+        mains, with_whole = shard.starts[:-1] + shard.pictures["prominent"], np.flatnonzero(shard.pictures["spare"])
+        photographs = with_whole[traits_of(shard.features[mains[with_whole]]).searched > 0]
+        mains[photographs] = shard.starts[1:][photographs] - 1
+        return shard, mains
+
     def _probabilities(self, shard: Shard, prominent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[objects, words], and [objects] that any of them holds."""
         sizes, under = shard.pictures["objects"], self.words.under
@@ -178,7 +204,7 @@ class Classifier:
         priors = points.new_tensor(self._grounding.priors(np.where(prominent, 1, sizes.repeat(sizes))))
         for group in self.words.groups:
             places = np.array(group.places)
-            is_leaf = ~self._is_kind_of[np.ix_(places, places)].any(0)
+            is_leaf = ~self._is_kind_of[np.ix_(places, places)].any(0) | np.isin(places, [*self.words.rivals])
             chances = self._group_probabilities(group, is_leaf, points, priors)
             leaves, shares = places[is_leaf], chances[:, is_leaf]
             above = under[leaves].sum(0) > 1
@@ -223,16 +249,17 @@ class Classifier:
     def _choose(self, table: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """[objects]: the likeliest confident word that has no confident kind, or -1."""
         kinds, hypernyms = self._kinds
-        threshold = (
-            _default_threshold(np.where(hypernyms, 0, table), totals) if self._threshold is None else self._threshold
-        )
+        shares = np.where(hypernyms, 0, table)
+        for place in self.words.rivals.intersection(np.flatnonzero(hypernyms)):
+            shares[:, place] = table[:, place] - table[:, self._is_kind_of[:, place]].max(-1)
+        threshold = _default_threshold(shares, totals) if self._threshold is None else self._threshold
         confident = (table >= threshold) & (table > 0)
         confident[:, hypernyms] &= confident.astype(np.float32) @ kinds == 0
         choices = np.where(confident, table, 0).argmax(-1)
         if self._threshold is not None:
             return np.where(confident.any(-1), choices, -1)
         # If the likeliest words are close and have no hypernym in common, the first is better than none.
-        choices = np.where(confident.any(-1), choices, np.where(hypernyms, 0, table).argmax(-1))
+        choices = np.where(confident.any(-1), choices, shares.argmax(-1))
         return np.where(totals >= 0.5, choices, -1)
 
 

@@ -36,10 +36,11 @@ def find(state: State, store: Store, text: str | Program, limit: int | None, thr
     question, confidence = search_program(state, text)
     with state.same_model():
         indexes = _available(store)
-        pictures = search.Searched(store, indexes)
+        pictures = search.Searched(store, indexes, state.model().has_regions)
 
-        def rank(limit: int) -> list[Found]:
-            return search.Search(state.knowledge, state.model(), pictures, question).best(limit, confidence)
+        def rank(asked: int) -> list[Found]:
+            ranking = search.Search(state.knowledge, state.model(), pictures, question)
+            return ranking.best(limit and asked, confidence, threshold)
 
         return _best_present(indexes, rank, limit, threshold)
 
@@ -49,7 +50,7 @@ def find_like(state: State, store: Store, picture: Picture | Scene, limit: int |
     with state.same_model():
         example = likeness.example_of(state.scene_of(picture))
         indexes = _available(store)
-        pictures = search.Searched(store, indexes)
+        pictures = search.Searched(store, indexes, state.model().has_regions)
         rank = likeness.Likeness(state.knowledge, state.model(), pictures, example).best
         return _best_present(indexes, rank, limit, threshold)
 

@@ -30,8 +30,10 @@ def classify(
     knowledge = state.knowledge
     truths = None if labels is None else read_labels(labels, folder)
     with state.same_model(), knowledge.transaction():  # a wrong name is reported before the pictures are encoded
-        candidates(knowledge, Grounding(knowledge, state.model()), names)
-    with state.same_model(), current_index(state, store, folder, progress) as (index, report), knowledge.transaction():
+        words = candidates(knowledge, state.model(), Grounding(knowledge, state.model()), names)
+        glance = state.model().has_regions and words.are_nouns
+    updated = current_index(state, store, folder, progress, glance)
+    with state.same_model(), updated as (index, report), knowledge.transaction():
         classifier = Classifier(knowledge, state.model(), names, threshold)
         rows = [row for shard in index.chunks(AT_ONCE) for row in classifier.classify(folder, shard)]
         rows.sort(key=attrgetter("picture"))

@@ -20,6 +20,7 @@ from blicket.grammar.tokens import check_text
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.ontology.examples import Example
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.perception.detectors.choice import WHOLE_PICTURES
 from blicket.reasoning.state import State
 from blicket.reasoning.teach import teach_statements
 
@@ -36,7 +37,10 @@ def teach_folder(state: State, folder: Path, progress: Progress | None) -> Folde
         _words_for(classes, state.vocabulary(), state.knowledge)
     shown: dict[str, list[PictureScene]] = {}
     with state.same_model():
-        for name, file, scene in _see_classes(state.perception(), classes, skipped, progress):
+        perception = state.perception()
+        if state.model().has_regions and state.parts.detector is None:
+            perception = replace(perception, detector=WHOLE_PICTURES)
+        for name, file, scene in _see_classes(perception, classes, skipped, progress):
             shown.setdefault(name, []).append(state.remember_file(scene, file))
     if not shown:
         raise BlicketError(f"No picture in {folder} can be learned from. {skipped[-1].reason}")
@@ -52,7 +56,8 @@ def _words_for(names: Collection[str], vocabulary: Vocabulary, knowledge: Knowle
     spelt = {word for name in names for word in vocabulary.matches(name, inflect=False)}
     words = {}
     for name in names:
-        found = vocabulary.matches(name, inflect=False) or [w for w in vocabulary.matches(name) if w not in spelt]
+        noun = knowledge.noun_named(name, beside=[*names])
+        found = vocabulary.matches(noun, inflect=False) or [w for w in vocabulary.matches(noun) if w not in spelt]
         if len(found) > 1:
             raise _refused(name, f"names {len(found)} concepts: {' and '.join(word.name for word in found)}")
         if found and found[0].role is not Role.CONCEPT:
@@ -77,7 +82,7 @@ def _see_classes(
             elif not len(seen):
                 skipped.append(Skipped(str(file.path), f"No object was found in {file.path}."))
             else:
-                yield names[file], file.path, _prominent_only(seen)
+                yield names[file], file.path, seen.only([seen.prominent])  # so that a large folder takes little room
         report(done := done + len(outcomes), len(names))
 
 
@@ -91,14 +96,6 @@ def _teach_classes(state: State, shown: dict[str, list[PictureScene]], skipped: 
     new_words = tuple(word for lesson in lessons for word in lesson.new_words)
     facts = tuple(dict.fromkeys(fact for lesson in lessons for fact in lesson.facts))
     return FolderLesson(examples, new_words, repeated, facts, tuple(skipped))
-
-
-def _prominent_only(scene: PictureScene) -> PictureScene:
-    """All that a lesson needs of it, so that a large folder's scenes take little room."""
-    one = slice(scene.prominent, scene.prominent + 1)
-    return replace(
-        scene, boxes=scene.boxes[one], prominent=0, features=scene.features[one].copy(), crops=scene.crops[one]
-    )
 
 
 def _untaught(knowledge: KnowledgeBase, word: str, scenes: Iterable[PictureScene]) -> list[PictureScene]:

@@ -25,7 +25,7 @@ from blicket.errors import BlicketError
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SHARD_ID = re.compile("[0-9a-f]{32}")
 DAMAGE = (FileNotFoundError, EOFError, TokenError, ValueError, TypeError, LookupError, AttributeError)
@@ -75,7 +75,9 @@ class Index:
 
     @property
     def objects(self) -> int:
-        return sum(int(part.shard.pictures["objects"][part.live].sum()) for part in self.parts)
+        """Without the spare regions."""
+        lists = (part.shard.pictures[part.live] for part in self.parts)
+        return sum(int((pictures["objects"] - pictures["spare"]).sum()) for pictures in lists)
 
     def stamps(self) -> dict[str, Stamp]:
         """Of the pictures. Those of the files that are none are in `broken`."""

@@ -32,7 +32,14 @@ from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.models.parts import has_own_encoder
-from blicket.perception.detectors.choice import CUSTOM_PREFIX, SERIAL_MARK, SETTINGS, Source, detector_name
+from blicket.perception.detectors.choice import (
+    CUSTOM_PREFIX,
+    SERIAL_MARK,
+    SETTINGS,
+    WHOLE_PICTURES,
+    Source,
+    detector_name,
+)
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -53,12 +60,17 @@ def index_folder(
 
 @contextmanager
 def current_index(
-    state: State, store: Store, folder: Path, progress: Progress | None
+    state: State, store: Store, folder: Path, progress: Progress | None, glance: bool
 ) -> Iterator[tuple[Index, IndexReport]]:
-    """The folder's updated index, for `classify`. If the store is read-only, it is a temporary copy."""
+    """The folder's updated index, for `classify`. If the store is read-only, it is a temporary copy.
+
+    With `glance`, whole pictures will do, and a new index is made without a detector.
+    """
     is_writable = os.access(store.root if store.root.exists() else store.root.parent, os.W_OK)
     with nullcontext() if is_writable else TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        yield _update(state, store, folder, progress, searchable=False, home=Path(home) if home else None)
+        yield _update(
+            state, store, folder, progress, searchable=False, glance=glance, home=Path(home) if home else None
+        )
 
 
 def indexed_folders(store: Store) -> list[IndexedFolder]:
@@ -83,6 +95,7 @@ def _update(
     progress: Progress | None,
     *,
     searchable: bool,
+    glance: bool = False,
     scheduler: str | None = None,
     home: Path | None = None,
 ) -> tuple[Index, IndexReport]:
@@ -93,7 +106,9 @@ def _update(
         raise BlicketError("An encoder of your own runs only in this process. Index without a scheduler.")
     listing, old = list_pictures(folder), _current(store, folder)
     _check_listing(folder, listing, old)
-    detector = _detector_name(state, old if old is not None and old.encoder == store.encoder() else None)
+    kept = old if old is not None and old.encoder == store.encoder() and old.detector != WHOLE_PICTURES else None
+    glances = glance and kept is None and state.parts.detector is None
+    detector = WHOLE_PICTURES if glances else _detector_name(state, kept)
     with (store if home is None else _copied(store, old, home)).writing(folder, detector, searchable) as writer:
         update = Update(writer, listing, lambda: _compatible_indexes(store, writer.index), progress)
         report = update.run(partial(_encode_files, state, scheduler, writer.index))
@@ -111,7 +126,7 @@ def _detector_of(state: State, index: Index) -> Source | None:
     """The detector that made the index, or None for the model's own."""
     if _detector_name(state, None) in (index.detector, index.detector.partition(SERIAL_MARK)[0]):
         return state.parts.detector
-    if index.detector not in SETTINGS.values():
+    if index.detector not in (*SETTINGS.values(), WHOLE_PICTURES):
         raise BlicketError(
             f"{index.folder} was indexed with the detector {index.detector}. Name that detector again for its new "
             "pictures, or start anew after `blicket index FOLDER --drop`."

@@ -145,15 +145,23 @@ class _LabelMatcher:
 
     def _name(self, label: str) -> str:
         """A concept's main name, or else one spelling for all that fold alike."""
-        knowledge, plain = self._knowledge, class_name(label)
+        knowledge = self._knowledge
+        label, plain = (self._sense(text) for text in (label, class_name(label)))
         found = knowledge.matches(label, inflect=False) or knowledge.matches(plain)
         concepts = {knowledge.meant(knowledge.concept(word.name)) for word in found}
+        if not concepts and (named := knowledge.open_concept(plain)) is not None and named in self._known:
+            concepts = {named}
         if not concepts:
             return self._spellings.setdefault(fold(plain), plain)
         if len(meant := concepts & self._known or concepts) > 1 and meant & self._known:
             knowledge.find(plain)  # raises, with the choices
         self._concepts[name := knowledge.name(min(meant))] = min(meant)
         return name
+
+    def _sense(self, text: str) -> str:
+        """Of "orange", the fruit if that is among the words."""
+        noun = self._knowledge.noun_named(text)
+        return noun if noun != text and self._knowledge.concept(noun) in self._known else text
 
     def _verdict(self, label: str, answer: str | None) -> tuple[bool, bool]:
         """Whether it is right, and whether it is too general. It need be no finer than the label or the words are."""

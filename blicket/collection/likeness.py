@@ -15,9 +15,11 @@ from blicket.errors import BlicketError
 from blicket.learners.calibrated import logit_table
 from blicket.learners.cones import Cones
 from blicket.learners.learner import UpperBound
+from blicket.learners.named_forms import NamedCones
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
+from blicket.reasoning.spare_regions import subject
 
 NEW_WORD = -1  # no stored concept has this number
 
@@ -26,7 +28,7 @@ def example_of(scene: PictureScene) -> np.ndarray:
     """The features of what the picture is an example of."""
     if not len(scene):
         raise BlicketError("No object was found in the example picture. Give the box of the one that you mean.")
-    return np.asarray(scene.features[scene.prominent])
+    return np.asarray(scene.with_spare().features[subject(scene)])
 
 
 class Likeness:
@@ -65,5 +67,5 @@ def _word(model: Model, example: np.ndarray) -> UpperBound:
     """Its bound is its score."""
     forms = model.learn(example[None], nx.DiGraph({NEW_WORD: {}}, concept=NEW_WORD))
     vectors, measure = torch.tensor(forms, dtype=torch.float32, device=model.device), model.learner.measure
-    linear = measure.linear(vectors) if isinstance(measure, Cones) else None
+    linear = measure.linear(vectors) if isinstance(measure, Cones | NamedCones) else None
     return UpperBound(partial(logit_table, measure, concepts=vectors), linear)

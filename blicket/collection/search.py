@@ -33,9 +33,14 @@ from blicket.reasoning.relation_scores import Seen
 class Searched:
     """What `find` looks through. Removed pictures keep their numbers, and are not `live`."""
 
-    def __init__(self, store: Store, indexes: Sequence[Index]) -> None:
+    def __init__(self, store: Store, indexes: Sequence[Index], has_regions: bool) -> None:
         heads, parts = store.heads(), [(index, part) for index in indexes for part in index.parts]
         self.shards = [part.shard if part.heads == heads else part.shard.projected(store.embed) for _, part in parts]
+        if not has_regions:  # a user's own learner has taken the place of the model's
+            self.shards = [
+                shard.only(np.zeros(len(shard.boxes), bool)) if shard.pictures["spare"].any() else shard
+                for shard in self.shards
+            ]
         self._folders = [index.folder for index, _ in parts]
         self._first_pictures = np.cumsum([0, *map(len, self.shards)])
         self.first_objects = np.cumsum([0, *(len(shard.boxes) for shard in self.shards)])
@@ -112,7 +117,7 @@ class Search:
         for shard in searched.shards:
             model.check_dim(shard.features.shape[1])
         self._query, self._revision = Query.of(question), (-1, -1)
-        self._odds = np.full(len(searched.sizes), -np.inf)
+        self._odds, self._floor = np.full(len(searched.sizes), -np.inf), -np.inf
         self._fits = np.zeros(searched.starts[-1], np.float32)
         names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
         with self._grounded() as grounding:
@@ -121,10 +126,13 @@ class Search:
             self._priors = grounding.priors(searched.sizes)
 
     @torch.no_grad()
-    def best(self, limit: int | None, confidence: float = 1.0) -> list[Found]:
+    def best(self, limit: int | None, confidence: float = 1.0, threshold: float = 0) -> list[Found]:
+        """Of those that are less likely than `threshold`, it may give only the best."""
         pictures = np.flatnonzero(self._searched.live)
+        self._floor = float(torch.tensor(min(threshold / confidence, 1), dtype=torch.float64).logit()) - 10**-DECIMALS
+        limit = limit or len(pictures)
         with torch.autocast(self._model.device.type, enabled=False):
-            if limit is None or limit >= len(pictures):
+            if limit >= len(pictures) and not threshold:
                 for batch in self._batches(pictures, LARGEST_BATCH, LARGEST_BATCH):
                     self._run(batch)
             else:
@@ -161,7 +169,8 @@ class Search:
 
     def _threshold(self, limit: int) -> float:
         known = self._odds[self._odds > -np.inf]
-        return float(np.partition(known, -limit)[-limit]) if len(known) >= limit else -np.inf
+        last = float(np.partition(known, -limit)[-limit]) if len(known) >= limit else -np.inf
+        return max(last, min(self._floor, known.max(initial=-np.inf)))
 
     def _batches(self, pictures: np.ndarray, first: int, largest: int) -> Iterator[np.ndarray]:
         """Each is twice as much work as the one before, and ascends."""
@@ -189,7 +198,10 @@ class Search:
 
     def _run(self, pictures: np.ndarray) -> None:
         seen, program = self._searched.seen(pictures, self._model.device), self._query.program
+        objects = self._searched.objects(pictures)
         with self._grounded() as grounding:
+            if self._model.has_regions and not (kept := grounding.kept(program, seen)).all():
+                seen, objects = self._searched.seen(pictures, self._model.device, kept), objects[kept]
             tape = repeat_tape(program, grounding.words(), seen.sizes)
             scores = grounding.scores(tape, seen)
         registers = backends.run(tape, World.given(*scores)).cpu().numpy()
@@ -197,8 +209,7 @@ class Search:
         offsets = registers_of(tape, [*truths, *shown])
         odds = [registers[at + 1].astype(float) - registers[at] for at in offsets[: len(truths)]]
         self._odds[pictures] = np.min(odds, 0).round(DECIMALS)
-        objects = self._searched.objects(pictures)
-        places = objects - self._searched.starts[pictures].repeat(seen.sizes)
+        _, places = spread(seen.sizes)
         for at in offsets[len(truths) :]:
             members = np.exp(registers[at.repeat(seen.sizes) + places].clip(max=0))
             self._fits[objects] = np.maximum(self._fits[objects], members)

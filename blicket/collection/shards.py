@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib import recfunctions
 
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import replacing
@@ -28,8 +29,10 @@ PICTURE = np.dtype(
         ("prominent", "<i4"),
         ("size", "<i4", 2),
         ("hash", "S64"),
+        ("spare", "<i4"),
     ]
 )
+FIRST_PICTURE = np.dtype(PICTURE.descr[:-1])  # of format 1, which has no spare regions
 OF_OBJECTS = {"boxes": "<f8", "features": "<f2", "points": "<i2", "scales": "<f4"}
 WITH_OWN_ENCODER = OF_OBJECTS | {"features": "<f4"}
 LARGEST = float(np.finfo(np.float16).max)
@@ -60,7 +63,8 @@ class Shard:
 
     names: list[str]
     pictures: np.ndarray
-    """[pictures] of PICTURE. "objects" counts them, "prominent" is among the picture's own, "size" is in pixels."""
+    """[pictures] of PICTURE. "objects" counts its rows, of which the last "spare" are spare regions. "prominent" is
+    among the picture's own, and "size" is in pixels."""
     boxes: np.ndarray
     """[objects, 4]"""
     features: np.ndarray
@@ -79,8 +83,11 @@ class Shard:
 
     @classmethod
     def of(cls, entries: Sequence[Entry], embed: Embed) -> Shard:
-        names, _, scenes = zip(*entries, strict=True)
-        rows = [(*stamp, len(s), s.prominent, s.size, s.picture_hash.encode()) for _, stamp, s in entries]
+        names, scenes = [name for name, *_ in entries], [scene.with_spare() for *_, scene in entries]
+        rows = [
+            (*stamp, len(s), s.prominent, s.size, s.picture_hash.encode(), len(s) - len(own))
+            for (_, stamp, own), s in zip(entries, scenes, strict=True)
+        ]
         boxes = np.array([box for scene in scenes for box in scene.boxes], OF_OBJECTS["boxes"]).reshape(-1, 4)
         features = np.concatenate([scene.features for scene in scenes])
         if not scenes[0].encoder.startswith(CUSTOM_PREFIX):
@@ -107,13 +114,24 @@ class Shard:
         columns = (getattr(self, name)[objects] for name in OF_OBJECTS)
         return Shard([self.names[row] for row in rows.tolist()], self.pictures[rows], *columns)
 
+    def only(self, kept: np.ndarray) -> Shard:
+        """With only these [objects] of the spare regions."""
+        owners = np.arange(len(self)).repeat(self.pictures["objects"])
+        kept = kept | (np.arange(len(owners)) < (self.starts[1:] - self.pictures["spare"])[owners])
+        if kept.all():
+            return self
+        pictures, dropped = self.pictures.copy(), np.bincount(owners[~kept], minlength=len(self))
+        for column in ("objects", "spare"):
+            pictures[column] -= dropped
+        return Shard(self.names, pictures, *(getattr(self, name)[kept] for name in OF_OBJECTS))
+
     def stamps(self) -> Iterator[Stamp]:
         return map(Stamp, self.pictures["bytes"].tolist(), self.pictures["modified"].tolist())
 
     def scene(self, row: int, encoder: str) -> engine_scene.PictureScene:
         """It has no crops."""
         picture, objects = self.pictures[row], slice(*self.starts[row : row + 2])
-        return engine_scene.PictureScene(
+        scene = engine_scene.PictureScene(
             boxes=tuple(map(tuple, self.boxes[objects].tolist())),
             prominent=int(picture["prominent"]),
             features=self.features[objects].astype(np.float32),
@@ -122,6 +140,7 @@ class Shard:
             picture_hash=picture["hash"].decode(),
             size=tuple(picture["size"].tolist()),
         )
+        return scene.split(len(scene) - int(picture["spare"]), scene.prominent) if picture["spare"] else scene
 
     def write(self, stem: Path) -> None:
         with replacing(stem.with_suffix(".names.json")) as draft:
@@ -138,7 +157,9 @@ class Shard:
             mapped = name in ("features", "points")  # no more, since each map holds a file open
             return np.asarray(np.load(stem.with_suffix(f".{name}.npy"), mmap_mode="r" if mapped else None))
 
-        shard = cls(json.loads(stem.with_suffix(".names.json").read_bytes()), *map(column, ("pictures", *OF_OBJECTS)))
+        if (pictures := column("pictures")).dtype == FIRST_PICTURE:
+            pictures = recfunctions.require_fields(pictures, PICTURE)
+        shard = cls(json.loads(stem.with_suffix(".names.json").read_bytes()), pictures, *map(column, OF_OBJECTS))
         if not shard._is_whole():
             raise ValueError(f"the columns of {stem.name} do not fit each other")
         return shard
@@ -151,7 +172,7 @@ class Shard:
             and [column.dtype for column in columns] in ([*OF_OBJECTS.values()], [*WITH_OWN_ENCODER.values()])
             and [column.ndim for column in columns] == [2, 2, 2, 1]
             and all(len(column) == self.starts[-1] for column in columns)
-            and bool((self.pictures["objects"] >= 0).all())
+            and bool(((self.pictures["objects"] >= self.pictures["spare"]) & (self.pictures["spare"] >= 0)).all())
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -217,9 +217,35 @@ class PictureScene(Scene):
     picture_hash: str = field(repr=False)
     size: tuple[int, int] = field(repr=False)
     """The upright picture's width and height."""
+    spare: PictureScene | None = field(default=None, repr=False)
+    """Regions that are objects only in a question that names them: a shirt, the sky, the whole picture."""
 
     def __len__(self) -> int:
         return len(self.boxes)
+
+    def with_spare(self) -> PictureScene:
+        """With all of its spare regions as further objects."""
+        if not (spare := self.spare):
+            return self
+        features = np.concatenate([self.features, spare.features])
+        return replace(
+            self, boxes=self.boxes + spare.boxes, features=features, crops=self.crops + spare.crops, spare=None
+        )
+
+    def only(self, objects: Sequence[int], prominent: int = 0) -> PictureScene:
+        """A scene of these objects, among which `prominent` counts."""
+        boxes, crops = (
+            tuple(self.boxes[row] for row in objects),
+            tuple(self.crops[row] for row in objects if self.crops),
+        )
+        return replace(
+            self, boxes=boxes, prominent=prominent, features=self.features[[*objects]], crops=crops, spare=None
+        )
+
+    def split(self, count: int, prominent: int) -> PictureScene:
+        """With the objects after the first `count` as spare regions."""
+        spare = self.only(range(count, len(self))) if count < len(self) else None
+        return replace(self.only(range(count), prominent), spare=spare)
 
 
 def check_size(objects: int) -> None:

@@ -52,6 +52,17 @@ class KnownWords:
         """Those by which a word is scored: its own, its equivalents' and its kinds'."""
         return self.cached(self._knowledge.embeddings_under, concept)
 
+    def recognised_under(self, concept: int, bundled: bool = True) -> list[int]:
+        """The word and its kinds, as far as each is recognised by itself.
+
+        Without `bundled`, a model that knows names leaves out those of its own kinds that have no examples.
+        """
+        return self._knowledge.seen_under([concept])
+
+    def name_form(self, concept: int) -> np.ndarray | None:
+        """The embedding that its name alone gives, if the model knows names and can see this one."""
+        return None
+
     def bundled(self, names: Iterable[str]) -> set[int]:
         """The words with these names that still have the model's own embedding."""
         return self._knowledge.pretrained(names)

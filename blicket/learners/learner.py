@@ -141,6 +141,10 @@ class BaseLearner(nn.Module, ABC):
         """A bound on the highest `logits` of one word's embeddings. Competition only lowers the measure's log odds."""
         return UpperBound(partial(logit_table, self.measure, concepts=known.vectors(embeddings)))
 
+    def rests_on(self, embeddings: Sequence[Embedding], known: KnownWords) -> tuple[str, ...]:
+        """What one word's embeddings were made from, for an answer to say."""
+        return ("examples",)
+
     def scene_prior(self, size: int) -> float:
         """What is added to an object's log odds in a scene of `size` objects.
 

@@ -14,10 +14,12 @@ from blicket.learners.falcon import FalconG, FalconR, NsclGnn, NsclLstm
 from blicket.learners.fitting import FittingLearner
 from blicket.learners.form_learner import FormLearner
 from blicket.learners.learner import BaseLearner, Learner
+from blicket.learners.named_learner import NamedLearner
 from blicket.learners.retired import GraphLearner
 
 _UNTRAINED = FittingLearner, ExemplarLearner  # these have no weights
-_BUILT_IN = FormLearner, AttributeLearner, *_UNTRAINED, NsclLstm, NsclGnn, FalconG, FalconR, GraphLearner
+_PAPERS = NsclLstm, NsclGnn, FalconG, FalconR
+_BUILT_IN = NamedLearner, FormLearner, AttributeLearner, *_UNTRAINED, *_PAPERS, GraphLearner
 LEARNERS: dict[str, type[BaseLearner]] = {kind.name: kind for kind in _BUILT_IN}
 
 

@@ -59,7 +59,7 @@ class AssembledModel(Model):
         self.check_dim(features.shape[1])
         measure = self._measure
         if self._base and not self._encoder:
-            points = normalize(self._base.embed(features))
+            points = normalize(self._base.looks(features))
             if isinstance(measure, Box):  # it measures along the axes, so none should hold a whole difference
                 spectrum = torch.fft.fft(points, norm="ortho")
                 points = spectrum.real - spectrum.imag  # the Hartley transform, which is orthogonal

@@ -20,6 +20,8 @@ from blicket.errors import BlicketError
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner
 from blicket.learners.lookup import LEARNERS
+from blicket.learners.named_learner import NamedLearner
+from blicket.learners.naming import Name, NamedWords
 from blicket.learners.operators import Operator, summarised
 from blicket.learners.relation_head import RelationHead
 from blicket.models.parts import Functions, Settings
@@ -30,9 +32,13 @@ from blicket.perception.encoders.backbones import load_backbone, shared_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint
 from blicket.perception.encoders.crops import CropEncoder, crop_fingerprint, is_of_crops
 from blicket.perception.encoders.protocol import Encoder
+from blicket.perception.encoders.texts import text_embedding
+from blicket.perception.encoders.tiles import SIGLIP, TileEncoder, is_of_tiles, tile_fingerprint
+from blicket.perception.regions import RegionPerception
 from blicket.perception.scenes import Perception
 
 LACKING = "This knowledge base's model has parts that this Blicket lacks. Upgrade Blicket."
+NETWORKS = ("names", "encoder", "close")  # the settings of a `TileEncoder`
 LEARNER_PARTS = ("rivals.", "sameness.")  # their stored names lack the prefix "learner."
 
 
@@ -63,6 +69,8 @@ class Model(ABC):
     fixed_relations: ClassVar[bool] = False
     """Whether its own `relations` follow from where the objects are, so that they cannot be taught."""
     perception: Perception
+    has_regions = False
+    """Whether its words may claim a scene's spare regions."""
 
     def __init__(self, settings: Settings, device: str | torch.device | None) -> None:
         self.device, self._settings, self.fingerprint = find_device(device), settings, settings["features"]
@@ -154,6 +162,10 @@ class TrainedModel(Model):
             points: Tensor = self._heads["projection"](torch.tensor(features, device=self.device))
         return points
 
+    def looks(self, features: np.ndarray) -> Tensor:
+        """The part of the points that tells how the objects look, for a user's own measure or learner."""
+        return self.embed(features)
+
     def relate(self, name: str, points: Tensor, shares: Tensor, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         if name not in self._learned:
             name, anchors, others = self.converses[name], others, anchors
@@ -202,10 +214,10 @@ class PhotoModel(TrainedModel):
 
     def adopt(self, scene: PictureScene) -> PictureScene:
         """A scene keeps its crops at the size that the encoder takes."""
-        if not is_of_crops(scene.encoder):
+        if not (is_of_crops(scene.encoder) or is_of_tiles(scene.encoder)):
             return super().adopt(scene)
         crops = [Image.open(io.BytesIO(crop)) for crop in scene.crops]
-        return replace(scene, features=self._encoder().encode(crops), encoder=self.fingerprint)
+        return replace(scene, features=self._encoder().encode(crops), encoder=self.fingerprint, spare=None)
 
     def _has_encoder(self) -> bool:
         return bool(self.fingerprint == crop_fingerprint(self._settings["encoder"], self.sees_colours(self._settings)))
@@ -213,8 +225,63 @@ class PhotoModel(TrainedModel):
     def _detector(self) -> str:
         return str(self._settings["detector"])
 
-    def _encoder(self) -> CropEncoder:
-        return CropEncoder(self._settings["encoder"], self.device, self.sees_colours(self._settings))
+    def _encoder(self) -> CropEncoder | TileEncoder:
+        return photo_encoder(self._settings, self.device)
+
+
+def photo_encoder(settings: Settings, device: torch.device) -> CropEncoder | TileEncoder:
+    if "names" in settings:
+        names, looks, close = (settings[key] for key in NETWORKS)
+        return TileEncoder(names, looks, close, device)
+    return CropEncoder(settings["encoder"], device, PhotoModel.sees_colours(settings))
+
+
+class NamedModel(PhotoModel):
+    """For photographs too, with a text encoder by which it knows a word from its name."""
+
+    learner: NamedLearner
+
+    @staticmethod
+    def named_settings(
+        detector: str, encoder: str, subject: str | None, close: bool, classes: Mapping[str, int]
+    ) -> Settings:
+        """If `close`, each object has a pass of its own. If not, a picture has a fixed cost, and spare regions."""
+        settings = PhotoModel.settings(detector, encoder, subject, *NamedLearner.measure_names, NamedLearner.name)
+        return settings | {
+            "features": tile_fingerprint(SIGLIP, encoder, close),
+            "names": SIGLIP,
+            "close": close,
+            "classes": classes,
+        }
+
+    def __init__(self, settings: Settings, heads: bytes, device: str | torch.device | None) -> None:
+        super().__init__(settings, heads, device)
+        self.has_regions = not settings["close"]
+        if self.has_regions:
+            self.perception = RegionPerception(self._detector(), cache(self._encoder), None, self.device)
+
+    def known_words(self, knowledge: KnowledgeBase) -> KnownWords:
+        return NamedWords(knowledge, self.embed, self.device, lambda text: self.name_forms([self.name(text)])[0])
+
+    def name(self, text: str) -> Name:
+        return Name.of(text, self._settings["classes"])
+
+    @torch.no_grad()
+    def name_forms(self, names: Sequence[Name]) -> np.ndarray:
+        """[names, width]"""
+        prompts, sorts, classes = zip(*names, strict=True)
+        texts = np.stack([text_embedding(self._settings["names"], own) for own in prompts])
+        with torch.autocast(self.device.type, enabled=False):
+            forms = self.learner.naming(
+                *(torch.tensor(column, device=self.device) for column in (texts, sorts, classes))
+            )
+        return np.asarray(forms.pack().cpu())
+
+    def looks(self, features: np.ndarray) -> Tensor:
+        return self.learner.measure.looks(self.embed(features))
+
+    def _has_encoder(self) -> bool:
+        return bool(self.fingerprint == tile_fingerprint(*(self._settings[key] for key in NETWORKS)))
 
 
 class TabletopModel(TrainedModel):
@@ -251,5 +318,6 @@ class TabletopModel(TrainedModel):
 
 
 def load_model(settings: Settings, heads: bytes, device: str | torch.device | None) -> TrainedModel:
-    kind = TabletopModel if settings.get("detector") == TabletopModel.DETECTOR else PhotoModel
-    return kind(settings, heads, device)
+    if settings.get("detector") == TabletopModel.DETECTOR:
+        return TabletopModel(settings, heads, device)
+    return (NamedModel if "names" in settings else PhotoModel)(settings, heads, device)

@@ -10,6 +10,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.hierarchy import children_of, reachable
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
+NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
 # These limits keep the time of a lesson independent of the size of the knowledge base.
 MAX_RELATIVES = 64  # of each type, in a graph
 MAX_TRACED = 500  # embeddings whose ancestors are traced, to find kinds below concepts that have no embedding
@@ -119,3 +120,10 @@ class Neighbourhoods:
     @cached_property
     def properties(self) -> set[int]:
         return set(self._knowledge.properties())
+
+    @cached_property
+    def noun_values(self) -> set[int]:
+        """The properties that are nouns."""
+        words = [word for name in NOUN_ATTRIBUTES for _, word in self._knowledge.labelled(name)]
+        attributes = [self._knowledge.concept(word.name) for word in words if word.role is Role.ATTRIBUTE]
+        return set().union(*map(self.values, attributes))

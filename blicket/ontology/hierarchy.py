@@ -83,7 +83,7 @@ class Hierarchy:
     def seen_under(self, concepts: Iterable[int]) -> list[int]:
         """Those that have an embedding, among the concepts and all their kinds."""
         concepts = [*concepts]
-        kinds = self._under(concepts, self._downward_budget())
+        kinds = self.under(concepts, self._downward_budget())
         if kinds is None:
             links = self.links_above(self._ids("SELECT DISTINCT concept AS id FROM embedding"))
             kinds = reachable(concepts, children_of(links).__getitem__)
@@ -99,7 +99,11 @@ class Hierarchy:
             sql = f"SELECT DISTINCT subject {direct} AND EXISTS (SELECT 1 FROM embedding WHERE concept = subject)"
         return self._database.column(f"{sql} ORDER BY 1 LIMIT ?2", concept, most)
 
-    def _under(self, concepts: Iterable[int], most: int) -> set[int] | None:
+    def any_unseen_kind(self) -> bool:
+        sql = f"SELECT 1 FROM fact WHERE {IS_KIND} AND subject NOT IN (SELECT concept FROM embedding) LIMIT 1"
+        return bool(self._database.rows(sql))
+
+    def under(self, concepts: Iterable[int], most: int) -> set[int] | None:
         """The concepts and all their kinds, or None if they are more than `most`."""
         sql = (
             "SELECT subject AS id FROM json_each(?) CROSS JOIN fact ON object = value AND relation = 'kind_of' LIMIT ?"

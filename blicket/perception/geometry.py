@@ -103,6 +103,15 @@ FURTHER: dict[str, Callable[[Boxes], np.ndarray]] = {
 }
 
 
+def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of boxes [..., 4]: the intersection over the union, and over the first one's area."""
+    common = (
+        (np.minimum(boxes[..., 2:], others[..., 2:]) - np.maximum(boxes[..., :2], others[..., :2])).clip(0).prod(-1)
+    )
+    own, theirs = ((corners[..., 2:] - corners[..., :2]).prod(-1) for corners in (boxes, others))
+    return common / (own + theirs - common), common / own
+
+
 def with_directions(vocabulary: Vocabulary) -> Vocabulary:
     lexicon = Lexicon(vocabulary)
     for direction in DIRECTIONS:

@@ -29,14 +29,14 @@ def load_network(architecture: str, checkpoint: str) -> Any:
     return network.eval().requires_grad_(False)
 
 
-def fetch(checkpoint: str) -> Path:
+def fetch(checkpoint: str, files: Sequence[str] = ("config.json", "model.safetensors")) -> Path:
     """The checkpoint's folder in the hub's cache. Only the first use needs the network."""
     from huggingface_hub import hf_hub_download, logging
 
     name, revision = checkpoint.split("@")
     try:
         with _quiet(logging):
-            paths = [hf_hub_download(name, file, revision=revision) for file in ("config.json", "model.safetensors")]
+            paths = [hf_hub_download(name, file, revision=revision) for file in files]
     except Exception as error:  # the client passes on those of its HTTP library, which share no base
         cause = str(error).strip().split("\n")[0]
         raise HubError(

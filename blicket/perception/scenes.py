@@ -62,7 +62,7 @@ class Perception:
 
     def _unencoded(self, image: Image.Image, found: list[Detection], thumbnails: bool) -> PictureScene:
         corners = tuple(tuple(thing.box) for thing in found)
-        ranks = [(thing.label == self.subject, _prominence(thing, image)) for thing in found]
+        ranks = [(thing.label == self.subject, prominence(thing, image)) for thing in found]
         return PictureScene(
             boxes=corners,
             prominent=ranks.index(max(ranks)) if ranks else 0,
@@ -88,7 +88,7 @@ def picture_hash(image: Image.Image) -> str:
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
 
 
-def _prominence(thing: Detection, image: Image.Image) -> float:
+def prominence(thing: Detection, image: Image.Image) -> float:
     """Large, central and surely there."""
     x0, y0, x1, y1 = thing.box
     off_centre = math.hypot((x0 + x1) / image.width - 1, (y0 + y1) / image.height - 1)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from blicket.answers.answer import Answer, Reading, Tuning
 from blicket.common.devices import check_device
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from blicket.reasoning.predicting import Predictor
 
     Pair = tuple[str | Program, Picture | Scene | None]
+    Task = execution.Question | Answer | BlicketError
     Scenes = dict[Hashable, Scene]
     """By each picture's path or id, so the caller must keep the pictures alive."""
     Lookup = Callable[[str | os.PathLike[str]], PictureScene | None]
@@ -65,6 +66,7 @@ def ask_all(state: State, pairs: Sequence[Pair], indexed: Lookup | None = None) 
             encoder = state.settings.get("features")
             scenes = {key: scene for key, scene in scenes.items() if getattr(scene, "encoder", None) == encoder}
             readings, tasks = _prepare(state, pairs, scenes, indexed)
+        tasks = _narrowed(state, tasks)
         answers = iter(_run(state, [task for task in tasks if isinstance(task, tuple)]))
         outcomes, answered = [], []
         for pair, reading, task in zip(pairs, readings, tasks, strict=True):
@@ -98,7 +100,7 @@ def tune_parser(
 
 def _prepare(
     state: State, pairs: Sequence[Pair], scenes: Scenes, indexed: Lookup | None
-) -> tuple[list[Reading | BlicketError], list[execution.Question | Answer | BlicketError]]:
+) -> tuple[list[Reading | BlicketError], list[Task]]:
     """Each pair's reading, and its task: a program with its scene, or the outcome if there is nothing to run."""
     readings: list[Reading | BlicketError] = []
     programs: list[Program | Answer | BlicketError] = []
@@ -151,6 +153,18 @@ def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None, indexe
         except NoTabletop:
             raise NoTabletop(file) from None
     return scenes[key]
+
+
+def _narrowed(state: State, tasks: Sequence[Task]) -> list[Task]:
+    """Each question's scene gains the spare regions that its words claim."""
+    shared = cache(lambda: grounding.Grounding(state.knowledge, state.model()))
+
+    def narrowed(program: Program, scene: Scene) -> execution.Question:
+        return program, shared().narrowed(program, cast("PictureScene", scene)) if getattr(
+            scene, "spare", None
+        ) else scene
+
+    return [attempt(narrowed, *task) if isinstance(task, tuple) else task for task in tasks]
 
 
 def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer | BlicketError]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from blicket.answers.answer import Answer
 from blicket.answers.presumptions import Describer, Presumptions
@@ -16,8 +17,9 @@ from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.operations import NEARNESS
-from blicket.grammar.programs import Program
-from blicket.reasoning.grounding import NOUN_ATTRIBUTES, Grounding
+from blicket.grammar.programs import Program, steps
+from blicket.ontology.graphs import NOUN_ATTRIBUTES
+from blicket.reasoning.grounding import Grounding
 
 BATCH = 256  # every object of a batch is scored under all of its words, so a batch must not grow without end
 
@@ -81,7 +83,12 @@ def _run(questions: Sequence[Question], words: Words, grounding: Grounding | Non
     attributes = grounding.attributes if grounding else facts[0].vocabulary.attributes
     describe = Describer(lambda word: bool({*attributes(word)} - NOUN_ATTRIBUTES))
     runs = zip(questions, traces(tape, registers), strict=True)
-    return [_conclude(*question, trace, describe) for question, trace in runs]
+    answers = [_conclude(*question, trace, describe) for question, trace in runs]
+    if grounding:
+        rests_on = cache(grounding.rests_on)
+        for program, answer in zip(programs, answers, strict=True):
+            answer.rests_on.update({step.concept: rests_on(step.concept) for step in steps(program) if step.concept})
+    return answers
 
 
 def _conclude(program: Program, scene: Scene, trace: Trace, describe: Describer) -> Answer:

@@ -16,15 +16,17 @@ from blicket.engine.tape import Tape
 from blicket.engine.words import NOUNS, Words
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError, UnseenWord
+from blicket.grammar import open_words
 from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.learners.learner import UpperBound, both_same
+from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
 from blicket.reasoning.relation_scores import Relations, Seen, run_function
+from blicket.reasoning.spare_regions import claimed, without_repeats
 
-NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
 NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
 
 
@@ -38,6 +40,7 @@ class Grounding:
         self._functions = {knowledge.name(concept): name for concept, name in knowledge.functions().items()}
         self._concepts: dict[str, None] = {}
         self._kinds: dict[str, list[str]] = {}
+        self._claims = cache(self._claims_regions)
         self._embeddings = cache(lambda name: self._known.embeddings_of(self._number(name)))
 
     def include(self, program: Program) -> None:
@@ -67,6 +70,28 @@ class Grounding:
     def is_computed(self, name: str) -> bool:
         """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
         return name.removeprefix(NO_FURTHER) in self._functions
+
+    def kept(self, program: Program, seen: Seen) -> np.ndarray:
+        """[regions]: the objects, and the spare regions that the included program's words claim."""
+        words = (step.word for step in steps(program) if step.traits.word is Role.CONCEPT or step.traits.gives_noun)
+        names = [*filter(self._claims, dict.fromkeys(filter(None, words)))]
+        logits = self._scene_logits(seen, names, seen.points.new_zeros(len(seen.points)))
+        return ~is_spare(seen.points).numpy(force=True) | claimed(logits, seen)
+
+    def narrowed(self, program: Program, scene: PictureScene) -> PictureScene:
+        """The scene that the program runs on. Raises as `include` does."""
+        if not (scene.spare and self._model.has_regions):
+            return scene
+        self.include(program)
+        regions = scene.with_spare()
+        kept = np.flatnonzero(self.kept(program, Seen.of([regions], self._model))).tolist()
+        return regions.only(kept, scene.prominent) if len(kept) > len(scene) else scene
+
+    def rests_on(self, name: str) -> tuple[str, ...]:
+        """What the word is recognised by: any of "examples", "detector" and "name"."""
+        if self.is_computed(name):
+            return ("function",)
+        return self._learner.rests_on(self._embeddings(name), self._known)
 
     def words(self) -> Words:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
@@ -139,6 +164,21 @@ class Grounding:
 
     def _scene_logits(self, seen: Seen, names: Sequence[str], priors: Tensor) -> Tensor:
         """[objects, names]: `logits` with the `priors` [objects], and what functions give, which needs no prior."""
+        logits = self._word_logits(seen, names, priors)
+        if self._model.has_regions and (spare := is_spare(seen.points).numpy(force=True)).any():
+            for column, name in enumerate(names):
+                if not name.startswith(NO_FURTHER) and self._claims(name):
+                    logits[:, column] = without_repeats(logits[:, column], seen, spare)
+        return logits
+
+    def _claims_regions(self, name: str) -> bool:
+        """Nouns do, and so does what is said of a whole picture, such as raining."""
+        concept, graph = self._number(name), self._known.graph
+        if self.is_computed(name) or not self._embeddings(name) or concept in graph.properties - graph.noun_values:
+            return False
+        return open_words.word_class(name) in ("noun", None) or open_words.is_place(name)
+
+    def _word_logits(self, seen: Seen, names: Sequence[str], priors: Tensor) -> Tensor:
         if not any(map(self.is_computed, names)):
             return self.logits(seen.points, names) + priors[:, None]
         logits = seen.points.new_full((len(priors), len(names)), NEVER)
@@ -190,11 +230,8 @@ class Grounding:
     @cached_property
     def _nouns(self) -> set[int]:
         """Those that have an embedding of their own."""
-        knowledge = self._knowledge
-        seen = {embedding.concept for embedding in knowledge.all_embeddings()}
-        words = [word for name in NOUN_ATTRIBUTES for _, word in knowledge.labelled(name)]
-        attributes = [knowledge.concept(word.name) for word in words if word.role is Role.ATTRIBUTE]
-        return seen - set(knowledge.properties()).difference(*map(self._known.graph.values, attributes))
+        graph = self._known.graph
+        return {embedding.concept for embedding in self._known.embeddings} - (graph.properties - graph.noun_values)
 
     def _number(self, name: str) -> int:
         return self._knowledge.concept(self._knowledge.resolve(name))
@@ -219,7 +256,7 @@ class Matcher:
     def matches(self, word: str, objects: Sequence[int], features: Sequence[np.ndarray]) -> Iterator[Match | None]:
         """For each object. None if the word's only seen kinds are its equivalents."""
         own = self._knowledge.concept(word)
-        embeddings = self._knowledge.embeddings_under(own)
+        embeddings = self._known.embeddings_of(own)
         is_own = np.array([embedding.concept == own for embedding in embeddings])
         for start in range(0, len(objects), AT_ONCE):
             points = self._model.embed(np.stack(features[start : start + AT_ONCE]))

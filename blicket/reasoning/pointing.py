@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from blicket.answers.answer import Learned
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Relates, Shows
+from blicket.learners.calibrated import logit_table
 from blicket.models.model import Model
 from blicket.ontology.conflicts import contradicted
 from blicket.ontology.definitions import expand, meanings
@@ -19,6 +23,7 @@ from blicket.reasoning.functions import computed, computed_relations
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import GEOMETRIC
 from blicket.reasoning.relearning import learn_examples, relearn
+from blicket.reasoning.spare_regions import subject
 
 
 @dataclass
@@ -47,8 +52,8 @@ class Showing:
             )
         news, corrected = [], set[int]()
         role = f'is the "{shows.name}"' if shows.holds else f'is not the "{shows.name}"'
-        for number, scene in enumerate(self.scenes):
-            place = self._locate(shows.referent, number, role)
+        for number in range(len(self.scenes)):
+            scene, place = self._locate(shows.referent, number, role, concept)
             example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
             corrected.update(self._withdraw_contradictions(concept, example, shows.holds))
             if knowledge.examples.add(concept, example, shows.holds, self.event):
@@ -85,24 +90,27 @@ class Showing:
             )
         if name in computed_relations(self.knowledge):
             raise computed(name)
-        for number, scene in enumerate(self.scenes):
-            subject = self._locate(relates.subject, number, f'comes before "{name}"')
-            anchor = self._locate(relates.anchor, number, f'comes after "{name}"')
-            if subject == anchor:
+        for number in range(len(self.scenes)):
+            scene, place = self._locate(relates.subject, number, f'comes before "{name}"')
+            other, anchor = self._locate(relates.anchor, number, f'comes after "{name}"')
+            if scene.boxes[place] == other.boxes[anchor]:
                 raise BlicketError(
                     f'In picture {number + 1}, the same object stands on both sides of "{name}". Nothing was changed.'
                 )
-            pair = Pair(relates.holds, scene.boxes[subject], scene.boxes[anchor])
+            pair = Pair(relates.holds, scene.boxes[place], other.boxes[anchor])
             self.knowledge.examples.add_pair(name, pair, scene.picture_hash, self.event)
-            self.learned.append(Learned(name, number, subject, pair.subject, relates.holds, anchor))
+            self.learned.append(Learned(name, number, place, pair.subject, relates.holds, anchor))
 
-    def _locate(self, referent: Program, number: int, role: str) -> int:
-        """The object that a description points at."""
-        scene = self.scenes[number]
+    def _locate(self, referent: Program, number: int, role: str, word: int | None = None) -> tuple[PictureScene, int]:
+        """The object that a description points at, in a scene that has it. `word` is what it is said to be."""
+        scene, model = self.scenes[number], self.model
         if referent == SCENE and len(scene):
-            return scene.prominent
-        question = expand(referent, meanings(self.knowledge)), scene
-        (answer,) = answer_all([question], lambda: Grounding(self.knowledge, self.model))
+            if not model.has_regions:
+                return scene, scene.prominent
+            return scene.with_spare(), subject(scene, partial(name_fits, self.knowledge, model, word))
+        program, grounding = expand(referent, meanings(self.knowledge)), Grounding(self.knowledge, model)
+        scene = grounding.narrowed(program, scene)
+        (answer,) = answer_all([(program, scene)], lambda: grounding)
         if isinstance(answer, BlicketError):
             raise answer
         if not isinstance(answer.value, int):
@@ -110,4 +118,17 @@ class Showing:
                 f"Cannot tell which object {role}: in picture {number + 1}, {answer.reason}. "
                 'Describe it another way, or give its box and say "This is". Nothing was changed.'
             )
-        return answer.value
+        return scene, answer.value
+
+
+def name_fits(knowledge: KnowledgeBase, model: Model, word: int | None, scene: PictureScene) -> np.ndarray | None:
+    """The log odds [objects] that a noun's name alone gives, if it can be seen."""
+    known = model.known_words(knowledge)
+    if (
+        word is None
+        or word in known.graph.properties - known.graph.noun_values
+        or (form := known.name_form(word)) is None
+    ):
+        return None
+    points = model.embed(scene.features)
+    return logit_table(model.learner.measure, points, points.new_tensor(form[None]))[:, 0].numpy(force=True)

@@ -17,10 +17,11 @@ from blicket.models.model import Model
 from blicket.ontology.examples import Pair
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.vocabularies import converse
-from blicket.perception.geometry import DIRECTIONS, FURTHER, Boxes
+from blicket.perception.geometry import DIRECTIONS, FURTHER, SURE, Boxes
 from blicket.reasoning.functions import computed_relations
 
 GEOMETRIC = (*DIRECTIONS, *FURTHER, NEARNESS)
+WITHIN = ("in", "on", "of")
 
 
 class Seen(NamedTuple):
@@ -35,6 +36,16 @@ class Seen(NamedTuple):
     """[objects, 2]: the width and the height of each one's picture."""
     prominent: np.ndarray
     """The objects that "this" points at."""
+
+    @property
+    def owners(self) -> np.ndarray:
+        """[objects]: each one's picture."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    @property
+    def is_whole(self) -> np.ndarray:
+        """[objects]: whether its box is all of its picture."""
+        return np.asarray((self.boxes[:, 2:] - self.boxes[:, :2] >= self.frames).all(1))
 
     @staticmethod
     def of(scenes: Sequence[PictureScene], model: Model) -> "Seen":
@@ -87,6 +98,10 @@ class Relations:
         if name in self._model.relations:
             shares = seen.points.new_tensor(seen.boxes / np.tile(seen.frames, 2))
             logits = self._model.relate(name, seen.points, shares, anchors, others)
+            if self._model.has_regions:  # the head never saw a place, which all things are in: a dog on the beach
+                in_place, around = (seen.is_whole[ends] & (anchors != others) for ends in (anchors, others))
+                holds = (in_place & (name in WITHIN)) | (around & (self._model.converses.get(name) in WITHIN))
+                logits = logits.masked_fill(torch.from_numpy(holds).to(logits.device), SURE)
         else:
             logits = seen.points.new_tensor(boxes.logits(name) if name in GEOMETRIC else np.full(len(anchors), NEVER))
         if name in self._pairs:

@@ -40,6 +40,8 @@ def relearn(
             if _update_online(knowledge, model(), [], news):
                 continue
         features = knowledge.examples.features(word)
+        if features and (name := model().known_words(knowledge).name_form(word)) is not None:
+            graph.graph["name"] = name
         forms = model().learn(np.stack(features), graph) if features else np.empty((0, 0))
         knowledge.set_embedding(word, Origin.TAUGHT, forms)
 

@@ -10,7 +10,7 @@ from blicket.common.display import meter, progress
 from blicket.errors import BlicketError, attempt
 from blicket.models.folder import ModelFolder, model_name
 from blicket.reasoner import Reasoner
-from blicket.research import photo_training, plain_parts
+from blicket.research import photos_recipe, plain_parts
 from blicket.research.datasets.coco import (
     Photograph,
     Search,
@@ -108,7 +108,7 @@ def coco(data: Path, model: str | None, split: str, seed: int) -> Report:
         "SigLIP 2": task.figures(_siglip(task)),
     }
     if "names" in folder.settings:
-        with workspace.reasoner(photo_training.without_classes(folder)) as reasoner:  # type: ignore[attr-defined]
+        with workspace.reasoner(photos_recipe.without_classes(folder)) as reasoner:
             hidden, _ = found(reasoner, texts["nouns"], task.photographs)
         systems["Blicket"]["nouns without the detector's classes, mAP"] = task.figures(Scores(hidden))["nouns, mAP"]
     return {

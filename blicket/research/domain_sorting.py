@@ -9,22 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.collection.classes import list_classes
 from blicket.collection.classification import Classification
 from blicket.common.display import meter
 from blicket.errors import BlicketError, attempt
 from blicket.models.folder import ModelFolder, model_name
 from blicket.reasoner import Reasoner
-from blicket.research import photo_recipes, plain_parts
+from blicket.research import plain_parts
 from blicket.research.datasets.coco import read_coco
+from blicket.research.datasets.folders import Classes, halves
 from blicket.research.metrics import percent
 from blicket.research.one_shot import Report
+from blicket.research.photos_recipe import PhotosRecipe
 from blicket.research.plain_parts import unit
 from blicket.research.workspace import Workspace, link
 
 DRAWS, SHOTS = 3, (1, 5)
-
-Classes = Mapping[str, Sequence[Path]]
 
 
 class Trial(NamedTuple):
@@ -56,7 +55,7 @@ def domains(data: Path, model: str | None, split: str, seed: int) -> Report:
     for folder in folders:
         own = given
         if model is None and "names" in given.settings:
-            own = photo_recipes.without_domain(data, folder.name)  # type: ignore[attr-defined]
+            own = PhotosRecipe(data, without=folder.name).train(None, seed)
         trials = [*Sorting(folder, split, workspace, strangers).trials(own, seed)]
         settings = dict.fromkeys(trial.setting for trial in trials)
         report[folder.name] = [_row([trial for trial in trials if trial.setting == setting]) for setting in settings]
@@ -125,18 +124,6 @@ class Sorting:
     ) -> Classification:
         with meter("Seeing") as progress:
             return reasoner.classify(folder, among, labels=labels, progress=progress)
-
-
-def halves(folder: Path) -> tuple[Classes, Classes]:
-    """Each class's development half, and its test half."""
-    classes = {name: sorted(file.path for file in files) for name, files in sorted(list_classes(folder)[0].items())}
-    needed = 2 * (max(SHOTS) + 1)
-    if len(classes) < 2 or min(map(len, classes.values())) < needed:
-        raise BlicketError(f"{folder} needs two classes or more, each a subfolder with at least {needed} pictures.")
-    return (
-        {name: files[: len(files) // 2] for name, files in classes.items()},
-        {name: files[len(files) // 2 :] for name, files in classes.items()},
-    )
 
 
 def made_up(count: int) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -17,11 +17,13 @@ from blicket.common.devices import find_device
 from blicket.common.display import progress
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.models.model import PhotoModel
+from blicket.models.model import photo_encoder
 from blicket.models.parts import Settings
 from blicket.perception.encoders.crops import CropEncoder, colours, crop_fingerprint, is_of_crops
 from blicket.perception.encoders.protocol import BATCH
+from blicket.perception.encoders.tiles import is_of_tiles
 from blicket.perception.pictures import crop, read_picture
+from blicket.perception.regions import RegionPerception
 from blicket.research.datasets.corpus import Region, SceneGraph
 
 Item = TypeVar("Item")
@@ -35,7 +37,7 @@ def cached(
         store.execute("CREATE TABLE IF NOT EXISTS feature (key TEXT PRIMARY KEY, vector BLOB)")
         known = {key for (key,) in store.execute("SELECT key FROM feature")}
         missing = [item for item, key in keys.items() if key not in known]
-        for start in progress(range(0, len(missing), BATCH), "Encoding"):
+        for start in progress(range(0, len(missing), BATCH), "Encoding") if missing else ():
             batch = missing[start : start + BATCH]
             rows = [(keys[item], features.tobytes()) for item, features in zip(batch, encode(batch), strict=True)]
             with store:
@@ -67,27 +69,49 @@ def cached_features(regions: Sequence[Region], checkpoint: str, coloured: bool =
 
 
 def require_photo_model(settings: Settings) -> None:
-    if not is_of_crops(settings.get("features", "")):
+    if not (is_of_crops(fingerprint := settings.get("features", "")) or is_of_tiles(fingerprint)):
         raise BlicketError("This model is not made for photographs, so it cannot be measured on them.")
 
 
 def cached_scenes(graphs: Sequence[SceneGraph], settings: Settings) -> list[PictureScene]:
     """The scenes that `Reasoner.see` would give for the ground-truth boxes, without the crops."""
     require_photo_model(settings)
-    regions, coloured = [region for graph in graphs for region in graph.regions], PhotoModel.sees_colours(settings)
-    features = cached_features(regions, settings["encoder"], coloured).split([len(graph.regions) for graph in graphs])
+    boxes = [tuple(region.box for region in graph.regions) for graph in graphs]
+    pictures = [(graph.regions[0].picture, own) for graph, own in zip(graphs, boxes, strict=True)]
+    encoder, digest = cache(lambda: photo_encoder(settings, find_device(None))), cache(_digest)
+    keys = {(file, own): repr((settings["features"], digest(file), own)) for file, own in pictures}
+    features = cached(keys, lambda batch: (encoder()(read_picture(file), own) for file, own in batch))
     return [
-        PictureScene(
-            tuple(r.box for r in own),
-            0,
-            rows.numpy(),
-            settings["features"],
-            (b"",) * len(own),
-            str(own[0].picture),
-            size,
-        )
-        for (size, own, _), rows in zip(graphs, features, strict=True)
+        _scene(own, features[file, own].reshape(len(own), -1), settings, file, graph.size)
+        for graph, (file, own) in zip(graphs, pictures, strict=True)
     ]
+
+
+def seen_scenes(files: Sequence[Path], settings: Settings, whole: bool = False) -> list[PictureScene]:
+    """The scenes that a model which knows names sees, with their spare regions as objects, or each picture as one."""
+    sizes = [Image.open(file).size for file in files]
+    if whole:
+        pictures = zip(files, sizes, strict=True)
+        graphs = [SceneGraph(size, [Region(file, (0, 0, *size), "", frozenset())], []) for file, size in pictures]
+        return cached_scenes(graphs, settings)
+    device = find_device(None)
+    perception = RegionPerception(settings["detector"], cache(lambda: photo_encoder(settings, device)), None, device)
+
+    def see(batch: Sequence[Path]) -> Iterator[np.ndarray]:
+        for scene in map(PictureScene.with_spare, perception.see_all(map(read_picture, batch), thumbnails=False)):
+            rows = np.hstack([np.reshape(scene.boxes, (-1, 4)), scene.features], dtype=np.float32)
+            yield np.append(np.float32(rows.shape[1]), rows)
+
+    seen = cached({file: repr((settings["features"], settings["detector"], _digest(file))) for file in files}, see)
+    tables = (seen[file][1:].reshape(-1, int(seen[file][0])) for file in files)
+    return [
+        _scene(tuple(map(tuple, table[:, :4].tolist())), table[:, 4:], settings, file, size)
+        for table, file, size in zip(tables, files, sizes, strict=True)
+    ]
+
+
+def _scene(boxes: tuple[Any, ...], features: np.ndarray, settings: Settings, file: Path, size: Any) -> PictureScene:
+    return PictureScene(boxes, 0, features, settings["features"], (b"",) * len(boxes), str(file), size)
 
 
 def _digest(picture: Path) -> str:

@@ -15,7 +15,6 @@ from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.learners.relation_head import Pairs, RelationHead, as_shares, train_relations
 from blicket.learners.taught_relations import taught_relation
-from blicket.learners.views import ViewSpace
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.model import Model, load_model
 from blicket.ontology.examples import Pair
@@ -23,7 +22,7 @@ from blicket.perception.geometry import DIRECTIONS, Boxes
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import SceneGraph
 from blicket.research.datasets.gqa import CONVERSES, is_tested, labelled, read_scene_graphs
-from blicket.research.features import cached_features, cached_scenes, require_photo_model
+from blicket.research.features import cached_scenes, require_photo_model
 
 MIN_PICTURES = 10  # for a relation to be learned
 GEOMETRIC = (*DIRECTIONS, "near")
@@ -31,14 +30,17 @@ TAUGHT, LESSONS = ("on", "in", "wearing", "holding", "has", "front"), 30
 
 
 def learn_relations(
-    graphs: Sequence[SceneGraph], encoder: str, space: ViewSpace, steps: int, seed: int
+    graphs: Sequence[SceneGraph], points: Tensor, steps: int, seed: int
 ) -> tuple[RelationHead | None, dict[str, Any]]:
-    """Train a head for the relations that enough pictures show. Returns it, or None, and the model's settings."""
-    graphs = [graph for graph in graphs if graph.links and not is_tested(graph)]
+    """Train a head for the relations that enough pictures show. Returns it, or None, and the model's settings.
+
+    `points` are those of the graphs' regions, end to end.
+    """
+    points = points[[bool(graph.links) for graph in graphs for _ in graph.regions]]
+    graphs = [graph for graph in graphs if graph.links]
     names = [name for name in CONVERSES if sum(bool(labelled(g, [name]).any()) for g in graphs) >= MIN_PICTURES]
     if not names:
         return None, {}
-    points = space(cached_features([region for graph in graphs for region in graph.regions], encoder, coloured=True))
     torch.manual_seed(seed)
     head = train_relations(_pairs(graphs, points, names), steps, np.random.default_rng(seed))
     return head, {"learned_relations": names, "converses": {name: CONVERSES[name] for name in names}}

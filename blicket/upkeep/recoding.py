@@ -15,6 +15,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.views.provenance import Taught
 from blicket.perception.encoders.checked import CheckedEncoder
 from blicket.perception.encoders.crops import CropEncoder
+from blicket.perception.encoders.tiles import TileEncoder
 from blicket.perception.pictures import read_picture
 from blicket.perception.scenes import picture_hash
 
@@ -62,7 +63,7 @@ class Recoder:
         if not new:
             return
         encoder, images = self.model.perception.encoder(), map(_decoded, new.values())
-        if isinstance(encoder, CropEncoder):
+        if isinstance(encoder, CropEncoder | TileEncoder):
             features = encoder.encode(images)
         elif isinstance(encoder, CheckedEncoder):
             features = encoder.encode_pictures((image, [(0, 0, *image.size)]) for image in images)

@@ -25,6 +25,8 @@ def _similarities(knowledge: KnowledgeBase, table: np.ndarray, own: np.ndarray) 
     settings = knowledge.settings()
     if settings["learner"] == "forms":
         return _form_similarities(table, own, safetensors.numpy.load(knowledge.heads())["projection.views"])
+    if settings["learner"] == "named":
+        return _named_similarities(table, own, safetensors.numpy.load(knowledge.heads())["learner.measure.views"])
     if settings["learner"] in CALIBRATED:
         table = table[:, :-2]
     centres = np.split(table, 2, axis=1)[0] if settings["measure"] == "box" else table
@@ -40,6 +42,15 @@ def _form_similarities(table: np.ndarray, own: np.ndarray, views: np.ndarray) ->
     cosines = np.stack([_cosines(means[:, view > 0], own) for view in views.T], -1)
     weights = gains[own, None] * gains
     return (cosines * weights).sum(-1) / weights.sum(-1)
+
+
+def _named_similarities(table: np.ndarray, own: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """As for cones between two words that have examples. Otherwise by their names, or one's name and one's examples."""
+    start, width = sum(views.shape), int(views[:, 0].sum())
+    names, has_examples = table[:, start : start + width], table[:, -1] > 0
+    by_name = _cosines(np.where(has_examples[:, None], table[:, :width], names - names.mean(0)), own)
+    with np.errstate(invalid="ignore"):  # a name has no gains
+        return np.where(has_examples[own, None] & has_examples, _form_similarities(table, own, views), by_name)
 
 
 def _cosines(vectors: np.ndarray, own: np.ndarray) -> np.ndarray:

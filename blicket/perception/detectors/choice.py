@@ -27,6 +27,8 @@ Source: TypeAlias = str | Path | Detector
 
 DETR = "facebook/detr-resnet-50@1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 PROPOSALS = "proposals"
+WHOLE_PICTURES = "whole pictures"
+"""No detector but for things that lie apart on a plain ground. A model that knows names sorts folders so."""
 SETTINGS = {"detr": DETR, PROPOSALS: PROPOSALS, f"detr+{PROPOSALS}": f"{DETR}+{PROPOSALS}"}
 CUSTOM_PREFIX = "Python's "
 """How the stored name of a user's own part begins."""

@@ -107,10 +107,10 @@ class Combined:
     """A trained detector, which can separate objects that touch, with proposals for those outside its classes."""
 
     def __init__(self, trained: Detector, proposer: Detector) -> None:
-        self._trained, self._proposer = trained, proposer
+        self.trained, self.proposer = trained, proposer
 
     def __call__(self, image: Image.Image) -> list[Detection]:
-        return merge(self._trained(image), self._proposer(image))
+        return merge(self.trained(image), self.proposer(image))
 
 
 def merge(known: list[Detection], proposed: list[Detection]) -> list[Detection]:

@@ -25,6 +25,8 @@ class Photograph:
     """For each class that is present, the x of each box's centre."""
     crowds: list[str] | None
     """The classes that have more objects than boxes. None if that is not known."""
+    boxes: Sequence[tuple[str, tuple[float, ...]]] = ()
+    """Each object's class and corners."""
 
     def has(self, name: str) -> bool:
         return name in self.centres or name in (self.crowds or ())
@@ -72,9 +74,12 @@ def read_coco(folder: Path, split: str) -> list[Photograph]:
         for record in read_json(file):
             if (int(Path(record["image"]).stem) % 4 == 0) == (split == "val"):
                 centres: dict[str, list[float]] = {}
+                boxes = []
                 for thing in record["objects"]:
-                    centres.setdefault(thing["name"], []).append(thing["box"][0] + thing["box"][2] / 2)
-                photographs.append(Photograph(folder / "images" / record["image"], centres, record["crowds"]))
+                    x, y, width, height = thing["box"]
+                    centres.setdefault(thing["name"], []).append(x + width / 2)
+                    boxes.append((thing["name"], (x, y, x + width, y + height)))
+                photographs.append(Photograph(folder / "images" / record["image"], centres, record["crowds"], boxes))
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise BlicketError(f'{file} is no list of pictures with "image", "objects" and "crowds": {error!r}') from None
     if not photographs:

@@ -1,5 +1,6 @@
 """A user's own domain: a folder with one subfolder of pictures for each class, and perhaps an ontology."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,3 +66,19 @@ def read_classes(folder: Path, ontology: Path | None) -> Domain:
 def _whole(file: Path) -> tuple[float, float, float, float]:
     width, height = read_picture(file).size
     return 0.0, 0.0, float(width), float(height)
+
+
+Classes = Mapping[str, Sequence[Path]]
+LEAST_HALF = 6  # pictures of a class: five examples, and one to ask about
+
+
+def halves(folder: Path) -> tuple[Classes, Classes]:
+    """Each class's development half, and its test half."""
+    classes = {name: sorted(file.path for file in files) for name, files in sorted(list_classes(folder)[0].items())}
+    needed = 2 * LEAST_HALF
+    if len(classes) < 2 or min(map(len, classes.values())) < needed:
+        raise BlicketError(f"{folder} needs two classes or more, each a subfolder with at least {needed} pictures.")
+    return (
+        {name: files[: len(files) // 2] for name, files in classes.items()},
+        {name: files[len(files) // 2 :] for name, files in classes.items()},
+    )

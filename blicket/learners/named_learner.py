@@ -1,0 +1,227 @@
+"""The learner of `photos` and `birds`. It weighs a word's name, its examples, its counter-examples and its relatives."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+import torch
+from scipy.cluster import hierarchy  # type: ignore[import-untyped, unused-ignore]
+from torch import Tensor, nn
+from torch.nn.functional import normalize, one_hot, pad, softplus
+
+from blicket.learners.cones import agreement, log_shots
+from blicket.learners.known import KnownWords
+from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
+from blicket.learners.named_contests import Chooser, Contest, Shown, perceptron
+from blicket.learners.named_forms import EVIDENCE, EVIDENCE_SCALE, VIEWS, NamedCones, NamedForms, RegionSpace
+from blicket.learners.naming import Naming
+from blicket.learners.views import ViewSpace, cosines, unit
+from blicket.ontology.history import Origin
+from blicket.ontology.knowledge import Embedding
+from blicket.perception.encoders.region_features import CLASSES, NAMED, Traits
+
+MOST_FORMS, MOST_CLUSTERED = 16, 2000
+GAIN, THRESHOLD = 12.0, 0.35  # a form's log odds for each unit of cosine, and where they are even, before training
+FLOOR = -9.0  # rivals lower no log odds past this, so a word that plainly does not hold needs none
+COSINES_AT_ONCE = 2**21
+MOST_SHOWN = 2000  # examples, from which `choose` is fitted
+NAME_LIKENESS = 3.0  # a picture's cosine with a name is about so many times less than with a like picture
+
+
+class NamedLearner(BaseLearner):
+    """A form's log odds are its name's, times a trust, plus the cosines with its examples' mean.
+
+    A small network sets the trust, the gains and the threshold. It sees how well the name fits the examples, how well
+    they agree and how they lie to their relatives, but no coordinates, so it carries over to other domains.
+    """
+
+    name, measure_names = "named", ("named cone",)
+    measure: NamedCones
+    unlike: Tensor
+    """The mean cosine below which two groups of examples are two forms."""
+
+    def __init__(self, views: Tensor) -> None:
+        super().__init__(NamedCones(views), len(views) + EVIDENCE)
+        self.register_buffer("unlike", torch.zeros(()))
+        self.naming, self.contest, self.chooser = Naming(len(views)), Contest(), Chooser()
+        self.network = perceptron(6 + 4 * VIEWS, VIEWS + 4)
+        self.trait_gains = nn.Parameter(torch.tensor(Traits(crowding=-1.0)))
+
+    @classmethod
+    def for_weights(cls, settings: Mapping[str, Any], weights: Mapping[str, Tensor]) -> tuple[nn.Module, Self]:
+        looks = ViewSpace(len(weights["projection.looks.mean"]), *weights["projection.looks.views"].shape)
+        space = RegionSpace(len(weights["projection.mean"]), looks, len(weights["projection.names"]))
+        return space, cls(weights["learner.measure.views"])
+
+    # ---- Learning
+
+    def forward(self, examples: Tensor, members: Tensor, name: Tensor | None, relatives: Tensor) -> NamedForms:
+        """A form for each row of `members` [forms, examples], which marks its examples.
+
+        `name` is the packed form of the word's name, or one for each row, and `relatives` [n, width] has its relatives'.
+        """
+        views, counts = self.measure.views, members.sum(-1)
+        shares, is_named = members / counts[:, None], name is not None
+        means, typical = shares @ self.measure.looks(examples), shares @ examples
+        name = examples.new_zeros(relatives.shape[1]) if name is None else name
+        named, (weights, biases) = NamedForms.unpack(name.expand(len(counts), -1)), self.measure.linear(name)
+        has_name = named.names.any(-1).float() if is_named else 0 * counts
+        fit = (typical[:, :-EVIDENCE] * weights[..., :-EVIDENCE]).sum(-1) + typical[:, -1] * weights[..., -1] + biases
+
+        kin, directions = NamedForms.unpack(relatives), unit(means, views)
+        kin_mean = kin.prototypes.sum(0) / kin.prototypes.any(-1).sum().clamp(min=1)
+        evidence = [
+            *torch.stack([log_shots(counts), has_name, (fit / 3).tanh(), (fit / 10).tanh()])[..., None],
+            EVIDENCE_SCALE * typical[:, -1:] / 3,
+            ((kin.counts == 0) & kin.prototypes.any(-1)).any().expand(len(counts), 1),  # it is an attribute's value
+            2 * agreement(means, counts, views),
+            2 * (directions * kin_mean) @ views,
+            *(part.expand(len(counts), -1) for part in (2 * kin_mean.square() @ views, _shares(kin.gains.sum(0)))),
+        ]
+        gains, trust, bias, pull, familiar = self.network(torch.cat(evidence, -1)).split([VIEWS, 1, 1, 1, 1], -1)
+        gains, trust = GAIN / VIEWS * softplus(2 * gains + 0.5), 1.5 * (2 * trust - 1).sigmoid()
+        own = EVIDENCE_SCALE * torch.cat([self.trait_gains.expand(len(counts), -1), familiar / 2], -1)
+        # A quality's direction lies in its form's prototype, and a class's in its weights. Both share in the trust.
+        quality = trust * named.prototypes * (named.gains @ views.T)
+        looks = unit(directions + pull * kin_mean, views) * (gains @ views.T) + quality
+        return NamedForms(
+            prototypes=unit(looks, views),
+            gains=(looks.square() @ views + 1e-12).sqrt(),
+            names=named.names,
+            trusts=trust[:, 0] * named.trusts,
+            weights=trust * named.weights + pad(own, (CLASSES, 0)),
+            biases=trust[:, 0] * named.biases + 4 * bias[:, 0] - THRESHOLD * gains.sum(-1),
+            counts=counts,
+        )
+
+    @torch.no_grad()
+    def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
+        """`graph.graph["name"]`, if it is there, is the packed form of the word's name."""
+        edges = graph.edges(graph.graph["concept"], data="type")
+        rows = [graph.nodes[node]["embedding"] for _, node, kind in edges if kind != "hyponym"]
+        relatives = examples.new_tensor(np.array(rows, np.float32)).reshape(-1, self.width)
+        name = examples.new_tensor(graph.graph["name"]) if "name" in graph.graph else None
+        members = one_hot(self._groups(examples, NamedForms.unpack(relatives).gains.sum(0))).T.to(examples)
+        return self(examples, members, name, relatives).pack()
+
+    @property
+    def width(self) -> int:
+        """Of a packed form."""
+        return self.dim + VIEWS + NAMED + 3
+
+    def _groups(self, examples: Tensor, gains: Tensor) -> Tensor:
+        """[examples]: each one's form, by average linkage in the views that its relatives go by."""
+        if len(examples) == 1:
+            return examples.new_zeros(1, dtype=torch.long)
+        weights = _shares(gains) if gains.any() else self.contest.view_weights
+        looks = self.measure.looks(examples) * (self.measure.views @ weights).sqrt()
+        sample = looks[:: math.ceil(len(looks) / MOST_CLUSTERED)]
+        tree = hierarchy.linkage(torch.pdist(sample.cpu()).square().numpy() / 2, "average")
+        count = min(1 + (tree[:, 2] > 1 - float(self.unlike)).sum(), MOST_FORMS)
+        groups = torch.tensor(hierarchy.fcluster(tree, count, "maxclust") - 1, dtype=torch.long, device=looks.device)
+        return groups[(looks @ sample.T).argmax(-1)].unique(return_inverse=True)[1]
+
+    # ---- Scoring
+
+    def compete(
+        self, table: Tensor, points: Tensor, embeddings: Sequence[Embedding], vectors: Tensor, known: KnownWords
+    ) -> Tensor:
+        words: dict[tuple[int, Origin], list[int]] = defaultdict(list)
+        for place in (table > FLOOR).any(0).nonzero()[:, 0].tolist():
+            words[embeddings[place][:2]].append(place)
+        for word, places in words.items():
+            if (opponents := known.cached(self._opponents, known, *word)) is None:
+                continue
+            contested = (table[:, places] > FLOOR).any(1).nonzero()[:, 0]
+            for objects in contested.split(max(16, COSINES_AT_ONCE // (len(opponents[0]) * len(places)))):
+                cells = objects[:, None], objects.new_tensor(places)
+                lowered = self.contest(self.measure, table[cells], points[objects], vectors[places], *opponents)
+                table[cells] = table[cells].minimum(lowered.clamp(min=FLOOR))
+        return table
+
+    def upper_bound(self, embeddings: Sequence[Embedding], known: KnownWords) -> UpperBound:
+        return super().upper_bound(embeddings, known)._replace(linear=self.measure.linear(known.vectors(embeddings)))
+
+    def rests_on(self, embeddings: Sequence[Embedding], known: KnownWords) -> tuple[str, ...]:
+        forms = NamedForms.unpack(known.vectors(embeddings))
+        grounds = {"examples": forms.counts, "detector": forms.weights[:, :CLASSES], "name": forms.names}
+        return tuple(ground for ground, part in grounds.items() if part.any())
+
+    def scene_prior(self, size: int) -> float:
+        """A region's traits tell how crowded its scene is."""
+        return 0.0
+
+    def choose(self, logits: Tensor, points: Tensor, words: Sequence[int], known: KnownWords) -> Tensor:
+        """One word alone keeps its probability."""
+        shown = known.cached(self._shown, known, tuple(words))
+        holds, fits = self.chooser(self.measure, self.naming.origin, logits, points, shown)
+        if not len(shown.examples) and {*words} <= known.graph.properties - known.graph.noun_values:
+            fits = logits  # an attribute's bundled values were fitted to tell them apart
+        return holds.sigmoid()[:, None] * fits.softmax(-1)
+
+    def _shown(self, known: KnownWords, words: Sequence[int]) -> Shown:
+        """A word that has no examples of its own is shown by its prototypes."""
+        vectors, examples = [known.vectors(known.embeddings_of(word)) for word in words], []
+        for word, rows in zip(words, vectors, strict=True):
+            forms, own = NamedForms.unpack(rows), known.examples(word)
+            points = pad(forms.prototypes[forms.counts > 0], (0, EVIDENCE)) if own is None else own
+            examples.append(points[-max(1, MOST_SHOWN // len(words)) :])
+        owners = torch.tensor([place for place, own in enumerate(examples) for _ in own], dtype=torch.long)
+        firsts = torch.stack([rows[0] for rows in vectors])
+        gains = NamedForms.unpack(torch.cat(vectors)).gains.sum(0)
+        return Shown(firsts, gains, torch.cat(examples), owners.to(firsts.device))
+
+    def _opponents(self, known: KnownWords, concept: int, origin: Origin) -> tuple[Tensor, Tensor] | None:
+        """The packed forms that a word yields to, and which of them are its counter-examples."""
+        graph, (owners, taught, has_examples) = known.graph, known.cached(_table, known)
+        if origin is Origin.BUNDLED:  # it was fitted among the other bundled words, so only taught ones bear on it
+            wanted = taught & np.isin(owners, [*graph.siblings(concept)]) if taught.any() else taught
+        else:
+            wanted = np.isin(owners, [*graph.rivals(concept, known.taught)])
+            if concept not in graph.properties - graph.noun_values:  # a noun yields to all that were shown to the model
+                wanted = has_examples & (wanted | ~taught & ~np.isin(owners, [*graph.companions(concept)]))
+        rows = [known.vectors([known.embeddings[row] for row in np.flatnonzero(wanted)])] if wanted.any() else []
+        if (denied := known.counter_examples(concept)) is not None:
+            rows.append(self.as_forms(denied))
+        if not rows:
+            return None
+        forms = torch.cat(rows)
+        return forms, torch.arange(len(forms), device=forms.device) >= int(wanted.sum())
+
+    def as_forms(self, points: Tensor) -> Tensor:
+        """Counter-examples, packed as the forms of a word that has no name."""
+        return pad(pad(self.measure.looks(points), (0, self.width - len(self.measure.views) - 1)), (0, 1), value=1)
+
+    # ---- Comparing
+
+    def compare(self, first: Tensor, second: Tensor) -> Tensor:
+        """Their likeness, the log odds of each at the other's typical point, and what each rests on."""
+        measure, ones, others = self.measure, NamedForms.unpack(first), NamedForms.unpack(second)
+        own, theirs = measure.typical(first), measure.typical(second)
+        has_examples, also = ones.counts[:, None] > 0, others.counts > 0
+        by_view = cosines(own[:, :-EVIDENCE], theirs[:, :-EVIDENCE], measure.views)
+        weights = ones.gains[:, None] * others.gains + 1e-6
+        by_name = by_view.sum(-1) * torch.where(has_examples == also, 0.5, NAME_LIKENESS)
+        channels = (
+            torch.where(has_examples & also, (by_view * weights).sum(-1) / weights.sum(-1), by_name),
+            measure.logit_table(own, second).asinh() / LOGIT_SCALE,
+            measure.logit_table(theirs, first).T.asinh() / LOGIT_SCALE,
+            normalize(ones.gains, dim=-1) @ normalize(others.gains, dim=-1).T,
+            log_shots(ones.counts)[:, None] / 2,
+            log_shots(others.counts) / 2 - (~also).float(),
+        )
+        return torch.stack(torch.broadcast_tensors(*channels), -1)
+
+
+def _table(known: KnownWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each stored embedding: its word, whether it was taught, and whether it rests on examples."""
+    rows = [(concept, origin is Origin.TAUGHT, vector[-1] > 0) for concept, origin, vector in known.embeddings]
+    owners, taught, has_examples = np.array(rows, int).reshape(-1, 3).T
+    return owners, taught > 0, has_examples > 0
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum().clamp(min=1e-6)
