@@ -69,9 +69,13 @@ def find_checkpoint(name: str) -> str:
     return checkpoint
 
 
+def is_resnet(checkpoint: str) -> bool:
+    return checkpoint.startswith("timm/")
+
+
 def load_backbone(checkpoint: str) -> nn.Module:
     with torch.random.fork_rng([]):  # a network is first made with random weights, which must not move the host's seed
-        return (ResNet if checkpoint.startswith("timm/") else Dinov2)(checkpoint).eval()
+        return (ResNet if is_resnet(checkpoint) else Dinov2)(checkpoint).eval()
 
 
 @cache

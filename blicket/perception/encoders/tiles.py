@@ -24,7 +24,7 @@ from blicket.perception.encoders.region_features import Traits, rows_of
 
 with lazy_imports(__name__):
     from blicket.perception import pretrained
-    from blicket.perception.encoders import towers
+    from blicket.perception.encoders import backbones, towers
 
 SIGLIP = "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 GRID, PATCH = 14, 16  # patches on a side of a mosaic, and pixels on a side of a patch
@@ -77,13 +77,30 @@ class Region(NamedTuple):
         return Region(box, tile, tile.mask(box))
 
 
+class ResNetSummary:
+    """It stands in for DINOv2 in a close look, which reads only the class token."""
+
+    def __init__(self, checkpoint: str, device: torch.device) -> None:
+        self._backbone, self._device = backbones.shared_backbone(checkpoint, device, torch.float32), device
+        self.width: int = self._backbone.get_submodule("network").num_features  # type: ignore[assignment]
+
+    def __call__(self, image: Image.Image) -> Tensor:
+        """[1, width]"""
+        summary: Tensor = self._backbone(pretrained.as_batch([image], image.size).to(self._device)).summary
+        return summary
+
+
 class TileEncoder(Encoder):
     """With `close`, each object has a pass of its own, and DINOv2's class token, which tells near relatives apart."""
 
     def __init__(self, names: str, looks: str, close: bool, device: torch.device) -> None:
         self.fingerprint, self.close, self._device = tile_fingerprint(names, looks, close), close, device
         self._siglip = towers.picture_tower(names, device)
-        self._dinov2 = towers.dinov2_tower(looks, CLOSE_GRID if close else GRID, device)
+        self._dinov2 = (
+            ResNetSummary(looks, device)
+            if close and backbones.is_resnet(looks)
+            else towers.dinov2_tower(looks, CLOSE_GRID if close else GRID, device)
+        )
 
     def encode_pictures(self, pictures: Iterable[Boxed]) -> np.ndarray:
         parts = [self.features(Image.new("RGB", (1, 1)), [], [])]
