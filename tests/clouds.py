@@ -4,9 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize, pad
 
 from blicket.learners.samples import Samples
 from blicket.ontology.knowledge import Relation
+from blicket.perception.encoders.crops import COLOUR_BINS
+from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS
 from blicket.research.datasets.corpus import Corpus, Region, lineage
 
 SPECIES = [f"species {number}" for number in range(30)]
@@ -20,13 +23,20 @@ def features(labels, seed, size=64):
     return means[labels] + 1.5 * torch.randn(len(labels), size, generator=torch.Generator().manual_seed(seed))
 
 
+def region_features(labels, seed):
+    """As a `TileEncoder` lays them out."""
+    named, looks = map(normalize, features(labels, seed, NAMED + 32).split([NAMED, 32], 1))
+    return pad(torch.cat([named, looks, torch.ones(len(labels), COLOUR_BINS)], 1), (0, CLASSES + TRAITS))
+
+
 def samples(seed):
     """Two objects share each picture."""
     labels = np.arange(30).repeat(12)
     members = {name: labels == number for number, name in enumerate(SPECIES)}
     members |= {f"family {number}": labels // 3 == number for number in range(10)}
     facts = [(name, Relation.KIND_OF, HYPERNYMS[name]) for name in SPECIES]
-    return Samples(features(labels, seed), np.array(SPECIES)[labels], np.arange(len(labels)) // 2, members, facts)
+    pictures = np.arange(len(labels)) // 2
+    return Samples(region_features(labels, seed), np.array(SPECIES)[labels], pictures, members, facts)
 
 
 def corpus():

@@ -1,4 +1,4 @@
-"""The default learner for photographs. A word is one or several cones, and yields to its rivals by a learned rule."""
+"""The learner of stored models whose `learner` setting is "forms". A word is some cones, and yields to its rivals."""
 
 import math
 from collections import defaultdict
@@ -23,7 +23,6 @@ HIDDEN = 32
 MOST_FORMS = 16
 COVERED = 0.5  # an example that has this weight in a form needs no form of its own
 APART = 2.2  # times the distance from a seed to its nearest example, beyond which the others stay out
-UNLIKE = (0.08, 0.35)  # the bounds of `unlike`
 COPY = 0.05  # 1 - cosine, within which two examples are one picture
 FOCUS = 10.0  # of the attention to the cohort, for each unit of cosine
 FLOOR = -9.0  # rivals lower no log odds past this, so a word that plainly does not hold needs none
@@ -108,14 +107,6 @@ class FormLearner(BaseLearner):
         return ViewSpace(len(weights["projection.mean"]), *views.shape), learner
 
     # ---- Learning
-
-    def forward(self, examples: Tensor, present: Tensor, relatives: Relatives, known: Tensor) -> Forms:
-        """A form for each of `examples` [episodes, shots, dim].
-
-        `present` [episodes, shots] marks the real examples, and `known` [episodes, concepts] the part of the cohort
-        that is there.
-        """
-        return self._shape(self._gather(examples, examples, present, relatives), examples, present, relatives, known)
 
     @torch.no_grad()
     def predict(self, examples: Tensor, graph: nx.DiGraph) -> Tensor:
@@ -298,13 +289,6 @@ class FormLearner(BaseLearner):
             log_shots(others.counts) / 2,
         )
         return torch.stack(torch.broadcast_tensors(*channels), -1)
-
-
-def unlikeness(points: Tensor, classes: Tensor, views: Tensor) -> Tensor:
-    """The 10th percentile of the cosine between two objects of one class."""
-    order = classes.argsort(stable=True)
-    pairs = (points[order[1:]] * points[order[:-1]]).sum(-1)[classes[order].diff() == 0] / views.shape[1]
-    return pairs.quantile(0.1).clamp(*UNLIKE) if len(pairs) else points.new_tensor(UNLIKE[0])
 
 
 def _shares(weights: Tensor) -> Tensor:

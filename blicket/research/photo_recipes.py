@@ -1,16 +1,16 @@
 """The recipes of `birds`, of `photos`, and of a model of a user's own classes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from blicket.grammar.names import plurals, singulars
-from blicket.learners.samples import CLUTTER
+import numpy as np
+import torch
+
+from blicket.learners.samples import CLUTTER, Samples
 from blicket.models.folder import ModelFolder
 from blicket.models.model import PhotoModel, pack_heads
 from blicket.perception.detectors.choice import SETTINGS
-from blicket.research.datasets.corpus import by_name
 from blicket.research.datasets.cub import read_cub, read_parts
 from blicket.research.datasets.episodes import CubTask
 from blicket.research.datasets.folders import Domain
@@ -18,67 +18,57 @@ from blicket.research.datasets.gqa import everyday_parts, is_tested, read_gqa
 from blicket.research.falcon import runs
 from blicket.research.falcon.falcon_tables import MEASURES, PAPER_LEARNERS, Plan
 from blicket.research.falcon.meta_learning import ConceptModel
-from blicket.research.photo_training import Recipe, words_of
+from blicket.research.operator_training import with_named_operators
+from blicket.research.photo_training import STEPS, Recipe, words_of
+from blicket.research.photos_recipe import PhotosRecipe
 
-MIN_PICTURES = 3  # for a name outside FALCON's split to become a word of the model
-BIRD_PICTURES, CLUTTER_OBJECTS = 32, 150  # per species; in total
-PHOTO_VIEWS = {"class": (0.1, 384), "patches": (0.1, 384), "colours": (0.3, 48)}
+CLUTTER_OBJECTS = 100
 ENCODERS = {"birds": "dinov2-base"}
-
 DATA_SETS = {"birds": "cub", "photos": "gqa"}
 
 
 def birds(data: Path) -> Recipe:
     """GQA's objects serve as negatives that are not birds."""
-    cub, things = read_cub(data / "cub"), read_gqa(data / "gqa").named("base")
-    task = CubTask(cub)
+    cub, gqa = read_cub(data / "cub"), read_gqa(data / "gqa")
+    task, base = CubTask(cub), set(gqa.splits["base"])
+    things = [thing for graph in gqa.graphs if not is_tested(graph) for thing in graph.regions if thing.name in base]
     clutter = [
         replace(thing, name=CLUTTER, concepts=frozenset()) for thing in things[:: len(things) // CLUTTER_OBJECTS + 1]
     ]
-    asked = {*task.regions} - {task.regions[number] for number in task.training}
-    species = by_name(region for region in cub.named("base") if region not in asked)
-    training = [region for regions in species.values() for region in regions[:BIRD_PICTURES]] + clutter
-    validation = [region for region in task.regions if region.name in cub.splits["val"]]
-    views, synonyms, parts = {"class": (0.5, 384)}, {"Aves": ["bird"]}, read_parts(data / "cub")
-    return Recipe(cub, training, views, 0.1, "detr", "bird", synonyms, validation=validation, parts=parts)
-
-
-def photos(data: Path) -> Recipe:
-    gqa = read_gqa(data / "gqa")
-    base, words = set(gqa.splits["base"]), [word for split in gqa.splits.values() for word in split]
-    for name, regions in sorted(by_name(gqa.regions).items()):
-        is_new = not {name, *singulars(name), *plurals(name)} & {*words, *gqa.attributes.values()}
-        if is_new and len({region.picture for region in regions}) >= MIN_PICTURES:
-            words.append(name)
-
-    graphs = [graph for graph in gqa.graphs if not is_tested(graph)]
-    open_objects = [region for graph in graphs for region in graph.regions]
-    return Recipe(
-        gqa,
-        [region for region in open_objects if region.name in base],
-        PHOTO_VIEWS,
-        0.1,
-        "detr+proposals",
-        synonyms={"gray": ["grey"], "color": ["colour"], "large": ["big"]},
-        starter_words=[word for word in words if word not in base],
-        open_objects=open_objects,
-        validation=[region for region in open_objects if region.name in gqa.splits["val"]],
-        parts=everyday_parts(base),
-    )
+    training = [task.regions[number] for number in task.training] + clutter
+    views, synonyms = [(0.5, 384), (0.3, 48)], {"Aves": ["bird"]}
+    return Recipe(cub, training, views, 0.3, "detr", "bird", synonyms, parts=read_parts(data / "cub"))
 
 
 def own(domain: Domain) -> Recipe:
     """Whitening is weaker with fewer pictures, which estimate the within-class variance less well."""
     regions = domain.corpus.regions
     whitening = 0.3 * len(regions) / (len(regions) + 500)
-    views = dict.fromkeys(PHOTO_VIEWS, (whitening, 384))
-    start = ModelFolder.read("photos")
-    return Recipe(
-        domain.corpus, regions, views, 0.3, "detr+proposals", None, domain.synonyms, links=domain.links, start=start
+    views = [(whitening, 384), (whitening, 48)]
+    return Recipe(domain.corpus, regions, views, 0.3, "detr+proposals", None, domain.synonyms, domain.links)
+
+
+def train_photos(data: Path, encoder: str, steps: int | None, seed: int) -> ModelFolder:
+    recipe = PhotosRecipe(data, encoder)
+    return with_photo_operators(recipe.train(steps, seed), recipe, steps, seed)
+
+
+def with_photo_operators(folder: ModelFolder, recipe: PhotosRecipe, steps: int | None, seed: int) -> ModelFolder:
+    """Trained on GQA's true boxes, without FALCON's test concepts."""
+    torch.manual_seed(seed)
+    photographs = recipe.photographs
+    splits, graphs = read_gqa(photographs.data / "gqa").splits, photographs.graphs
+    regions = [region for graph in graphs for region in graph.regions]
+    labels = [{photographs.word(own.name), *(own.concepts & recipe.everyday.adjectives)} for own in regions]
+    words = [word for word in folder.embeddings if word not in splits["test"]]
+    samples = Samples(
+        features=torch.from_numpy(np.concatenate([one.scene.features for one in photographs.boxed])),
+        names=np.array([region.name for region in regions]),
+        pictures=np.array([number for number, graph in enumerate(graphs) for _ in graph.regions]),
+        members={word: np.array([word in own for own in labels]) for word in words},
+        facts=folder.facts,
     )
-
-
-RECIPES: dict[str, Callable[[Path], Recipe]] = {"birds": birds, "photos": photos}
+    return with_named_operators(folder, samples, everyday_parts(splits["base"]), steps or STEPS)
 
 
 def train_paper_model(
@@ -87,11 +77,15 @@ def train_paper_model(
     """`blicket train birds --learner falcon-g`: a model with one of FALCON's learners and only the base concepts."""
     (cell,) = Plan(data, learner=learner, measure=measure).cells(PAPER_LEARNERS, MEASURES)
     model = cast(ConceptModel, runs.trained(runs.Source(data, DATA_SETS[name], encoder), *cell, seed, steps, False))
-    recipe = RECIPES[name](data)
-    settings = PhotoModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject, measure, learner)
+    recipe = birds(data) if name == "birds" else _gqa_words(data)
     return replace(
-        words_of(recipe, recipe.corpus.splits["base"]),
-        settings=settings,
+        words_of(recipe),
+        settings=PhotoModel.settings(SETTINGS[recipe.detector], encoder, recipe.subject, measure, learner),
         heads=pack_heads(projection=model.pretrained.space, learner=model.learner),
         embeddings={word: row.numpy() for word, row in model.pretrained.embeddings.items()},
     )
+
+
+def _gqa_words(data: Path) -> Recipe:
+    synonyms = {"gray": ["grey"], "color": ["colour"], "large": ["big"]}
+    return Recipe(read_gqa(data / "gqa"), [], [], 0, "detr+proposals", synonyms=synonyms)

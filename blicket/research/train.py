@@ -6,13 +6,13 @@ from typing import Any
 
 from blicket.errors import BlicketError
 from blicket.models.folder import ModelFolder
-from blicket.perception.encoders.backbones import find_checkpoint
+from blicket.perception.encoders.backbones import find_checkpoint, is_resnet
 from blicket.research.checkpoints import make_folder
 from blicket.research.datasets.folders import read_classes
 from blicket.research.mask_rcnn_training import train_mask_rcnn
 from blicket.research.parser import train_parser
-from blicket.research.photo_recipes import ENCODERS, RECIPES, own, train_paper_model
-from blicket.research.photo_training import train_photo_model
+from blicket.research.photo_recipes import ENCODERS, birds, own, train_paper_model, train_photos
+from blicket.research.photo_training import train_close_model
 from blicket.research.tabletop.recipe import Plan, train_tabletop
 
 
@@ -73,14 +73,19 @@ def train(
         return train_parser(data, make_folder(out), steps, seed)
     if name == "classes":
         domain = read_classes(data, options.ontology)
-        report = _written(make_folder(out), train_photo_model(own(domain), encoder, steps, seed)[0])
+        report = _written(make_folder(out), train_close_model(own(domain), encoder, steps, seed))
         return report | {"pictures": len(domain.corpus.regions), "notes": domain.notes}
     if options.learner or options.measure:
         choices = options.learner or "falcon-g", options.measure or "box"
         return _written(make_folder(out), train_paper_model(name, data, *choices, encoder, steps, seed))
-    recipe, out = RECIPES[name](data), make_folder(out)
-    model, score = train_photo_model(recipe, encoder, steps, seed)
-    return _written(out, model) | {"validation_accuracy": score}
+    if name == "birds":
+        recipe = birds(data)
+        return _written(make_folder(out), train_close_model(recipe, encoder, steps, seed))
+    if is_resnet(encoder):
+        raise BlicketError(
+            'The recipe "photos" pools the patches of a DINOv2, so it takes a ResNet only together with --learner.'
+        )
+    return _written(make_folder(out), train_photos(data, encoder, steps, seed))
 
 
 def _written(out: Path, model: ModelFolder) -> dict[str, object]:

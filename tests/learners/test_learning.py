@@ -1,6 +1,7 @@
-"""The default learner's training, on made-up features."""
+"""Training a model of one's own classes, on made-up features."""
 
 import copy
+from random import Random
 
 import numpy as np
 import pytest
@@ -8,57 +9,67 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blicket.learners.cones import Cones, Forms
-from blicket.learners.form_learner import FormLearner
-from blicket.learners.meta_training import Fold, accuracy, cross_fitted_folds, meta_train
-from blicket.learners.pretraining import pretrain
+from blicket.learners import pretraining
+from blicket.learners.cones import Forms
+from blicket.learners.named_forms import NamedForms
+from blicket.learners.named_training import Episode, meta_train
 from blicket.learners.rivals import RivalCosines, Rivals
-from blicket.learners.views import View, fit_space
+from blicket.perception.encoders.region_features import NAMED
+from blicket.research.class_episodes import cross_fitted_domains
+from blicket.research.named_space import fit_region_space, new_learner
 from tests.clouds import SPECIES, samples
 
-VIEWS = [View(slice(40), 0.3, 40), View(slice(40, 64), 0.3, 16)]
+
+@pytest.fixture(autouse=True)
+def _briefly(monkeypatch):
+    monkeypatch.setattr(pretraining, "STEPS", 60)
+    torch.manual_seed(0)
 
 
-def fold(data, new):
-    asked = data.pictures % 2 == 0
-    seen = ~asked & ~np.isin(data.names, new)
-    return Fold(data, fit_space(data.features[seen], data.classes[seen], VIEWS), new, asked, 0.2)
+def space_of(data):
+    features = data.features.numpy()
+    return fit_region_space(features, data.names, features[:0], [(0.3, 32), (0.3, 8)], torch.zeros(1, NAMED))
 
 
-def test_meta_training_carries_over_to_new_concepts():
-    data = samples(1)
-    learner = FormLearner(fit_space(data.features, data.classes, VIEWS).views, torch.zeros(0, 56), torch.tensor(0.1))
-    untrained = copy.deepcopy(learner)
-    data.leaves[:] = [name for name in SPECIES if name not in SPECIES[::3]]
-    meta_train(learner, cross_fitted_folds(data, VIEWS, 0.2), 60)
-    trained, before = (accuracy(each, [fold(samples(2), SPECIES[::3])], 300) for each in (learner, untrained))
-    assert trained > max(0.8, before)
+def untrained(data):
+    """A learner, and names that say nothing."""
+    learner = new_learner(space_of(data), torch.zeros(1, NAMED))
+    return learner, dict.fromkeys(data.members, torch.zeros(learner.width))
 
 
-def test_an_episode_never_asks_about_an_examples_picture():
-    data = samples(1)
-    episodes = fold(data, ["species 4"]).draw(200)
-    assert not {*data.pictures[episodes.examples[episodes.present]]} & {*data.pictures[episodes.questions].ravel()}
-    assert (data.members["species 4"][episodes.questions] == [True] * 8 + [False] * 8).all()
+def first_fold(data):
+    torch.manual_seed(0)
+    learner, names = untrained(data)
+    return next(cross_fitted_domains(data, space_of, learner.measure, names, 0.2))
 
 
-def test_a_new_concepts_objects_shape_neither_its_relatives_nor_the_cohort():
+def test_meta_training_carries_over_to_new_objects():
+    learner, fresh = untrained(samples(1))[0], first_fold(samples(2))
+    start = copy.deepcopy(learner)
+    meta_train(learner, [first_fold(samples(1))], 30, 0)
+    after, before = (
+        np.mean([float(Episode(each, fresh, Random(seed)).asked()) for seed in range(60)]) for each in (learner, start)
+    )
+    assert after < 0.8 * before
+
+
+def test_a_new_class_shapes_neither_its_relatives_nor_the_cohort():
     data, other = samples(1), samples(1)
-    other.features[other.members["species 4"]] += 9
-    kin = []
-    for each in (data, other):
-        torch.manual_seed(0)
-        made = fold(each, ["species 4"])
-        kin.append([made.cohort, *made.draw(20).relatives])
-    assert all(part.any() for part in kin[0])
-    torch.testing.assert_close(*kin)
+    fold = first_fold(data)
+    word, looks = fold.words[0], slice(NAMED, None)
+    other.features[np.isin(data.pictures, fold.pictures[word.examples])] += 9
+    changed = first_fold(other)
+    assert len(word.relatives) and not {*word.others.tolist()} & {*word.examples.tolist()}
+    assert not fold.points[word.examples, looks].equal(changed.points[word.examples, looks])
+    for ours, theirs in (fold.cohort, changed.cohort), (word.relatives, changed.words[0].relatives):
+        torch.testing.assert_close(NamedForms.unpack(ours).prototypes, NamedForms.unpack(theirs).prototypes)
 
 
 def test_pretrained_concepts_recognise_new_objects():
     data, fresh = samples(1), samples(2)
-    space = fit_space(data.features, data.classes, VIEWS)
-    rows = torch.stack([*pretrain(data, space(data.features), space.views, SPECIES).values()])
-    table = Cones(space.views).logit_table(space(fresh.features), rows)
+    space, (learner, names) = space_of(data), untrained(data)
+    forms = pretraining.pretrain(data, space(data.features), learner.measure, names)
+    table = learner.measure.logit_table(space(fresh.features), torch.stack([forms[name] for name in SPECIES]))
     truth = torch.from_numpy(np.stack([fresh.members[name] for name in SPECIES], 1))
     assert (table[truth] > 0).float().mean() > 0.85
     assert (table[~truth] < 0).float().mean() > 0.9

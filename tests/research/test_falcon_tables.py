@@ -37,11 +37,7 @@ def made_up(tmp_path_factory):
         patch.setattr(runs, "TRAINING_EPISODES", 200)
         patch.setattr(runs, "VALIDATION_EPISODES", 4)
         patch.setattr(runs, "TEST_EPISODES", 18)
-        patch.setattr(
-            photo_recipes,
-            "RECIPES",
-            photo_recipes.RECIPES | {"birds": lambda _: Recipe(clouds.corpus(), [], {}, 0, "detr")},
-        )
+        patch.setattr(photo_recipes, "birds", lambda _: Recipe(clouds.corpus(), [], [], 0, "detr"))
         yield tmp_path_factory.mktemp("data")
 
 

@@ -11,6 +11,7 @@ from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.research.datasets.corpus import Region
 from blicket.research.datasets.folders import read_classes
 from blicket.research.features import cached_features
+from blicket.research.train import Options, train
 from tests.drawings import draw_things
 
 ONTOLOGY = """@prefix : <http://example.org/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
@@ -25,7 +26,8 @@ def fill(folder, *files):
     return folder
 
 
-def test_a_model_of_ones_own_classes(tmp_path, kb, drawn, monkeypatch):
+@pytest.mark.parametrize("encoder", ["dinov2", "resnet18"])
+def test_a_model_of_ones_own_classes(tmp_path, kb, drawn, monkeypatch, encoder):
     drawn("wug")  # loads the networks, before the cache folder moves
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for folder, thing in {"001.wug": "wug", "Big_dax": "dax"}.items():
@@ -35,6 +37,7 @@ def test_a_model_of_ones_own_classes(tmp_path, kb, drawn, monkeypatch):
             picture.crop(box).save(tmp_path / f"things/{folder}/{seed}.JPG")
     (ontology := tmp_path / "things/kinds.ttl").write_text(ONTOLOGY)
     arguments = ["train", tmp_path / "things", "--ontology", ontology, "--out", tmp_path / "model"]
+    arguments += ["--encoder", encoder]
     assert "notes: none" in CliRunner().invoke(app, [*map(str, arguments)]).stdout
 
     scene = drawn("wug", "dax", "toma", "wug", seed=5)
@@ -51,6 +54,11 @@ def test_a_model_of_ones_own_classes(tmp_path, kb, drawn, monkeypatch):
             for words in ("wugs", "daisies", "creatures", "tomas")
         ]
         assert counts == [2, 1, 3, 1]
+
+
+def test_photos_is_not_trained_on_a_resnet(tmp_path):
+    with pytest.raises(BlicketError, match="DINOv2"):
+        train("photos", tmp_path, tmp_path / "model", None, 0, Options(encoder="resnet18"))
 
 
 def test_folders_as_people_keep_them(tmp_path):

@@ -15,12 +15,12 @@ from blicket.learners.views import View, ViewSpace, fit_space
 from blicket.models.folder import ModelFolder
 from blicket.models.model import load_model
 from blicket.perception.detectors.tabletop import TabletopDetector
+from blicket.perception.encoders.crops import view_columns
 from blicket.research.datasets.corpus import Region, SceneGraph, augmented
 from blicket.research.datasets.episodes import ClevrTask, Task
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.features import cached_features
-from blicket.research.photo_training import views_of
 from blicket.research.tabletop.detections import Seen, matches, see_all
 
 DIM = 100
@@ -80,7 +80,9 @@ class TaskFeatures:
             if self.task.kinds
             else {"class": (0.2, DIM)}
         )
-        return fit_space(self.features[named], classes[named], views_of(views, self.features))
+        columns = view_columns(self.features.shape[1])
+        wanted = [View(columns[name], *settings) for name, settings in views.items()]
+        return fit_space(self.features[named], classes[named], wanted)
 
     def values(self, attribute: str) -> Tensor:
         """[objects]: which base concept each has of the attribute, and -1 for none."""

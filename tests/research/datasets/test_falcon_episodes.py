@@ -66,12 +66,11 @@ def test_clevrs_four_splits_test_every_colour_and_shape():
     assert {name for _, test in SPLITS for name in test} == {*CLEVR_KINDS["color"], *CLEVR_KINDS["shape"]}
 
 
-def test_the_bundled_models_train_on_nothing_that_they_are_asked_about(tasks, data):
-    task, birds, photos = tasks["cub"], photo_recipes.birds(data), photo_recipes.photos(data)
+def test_birds_trains_on_nothing_that_it_is_asked_about(tasks, data):
+    task, birds = tasks["cub"], photo_recipes.birds(data)
     asked = {task.regions[q.scene] for episode in task.episodes("test", 0) for q in episode.all_questions}
     assert not asked & {*birds.training}
     assert {region.name for region in birds.training} <= {"", *task.splits["base"]}
-    assert {region.name for region in photos.training} <= {*photos.corpus.splits["base"]}
 
 
 def test_cubs_sentences_and_wrong_answers(tasks):
