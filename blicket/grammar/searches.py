@@ -20,12 +20,14 @@ HEADS = (*NOUNS, "thing", "things")
 WITHOUT = "without"  # the question grammar lacks this word, so it is lexed as a relation
 MINUS = re.compile(r"(?<!\S)-\w")
 # What a text-image model would overlook in a caption: negations, choices and counts.
+# A text encoder reads a small number fairly well, and these not at all.
 LOGICAL = re.compile(
-    r"""\d | n't | \b(no|not|non|none|nobody|nothing|never|without|except|excluding|lacking|missing|but|n?either|n?or
-      | only|single|more|fewer|less|least|most|all|every|each|both|exactly|pair|dozen|hundred|thousand
-      | zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|(twen|thir|for|fif|six)ty)s?\b""",
+    r"""\d\d | n't | \b(no|not|non|none|nobody|nothing|never|without|except|excluding|lacking|missing|but|n?either|n?or
+      | only|more|fewer|less|least|most|every|exactly|hundred|thousand
+      | zero|eleven|twelve|\w+teen|(twen|thir|for|fif|six)ty)s?\b""",
     re.VERBOSE,
 )
+CAPTION_WORDS, MOST_COMPOSED = 6, 3
 AMBIGUOUS = 'Write "or" if neither may be there, and "but" before what must be there:'
 DANGLING = 'A search cannot point back at a thing. Write it as in "a cube that is not left of a sphere":'
 
@@ -154,13 +156,27 @@ def _parse_description(text: str, vocabulary: Vocabulary) -> Program | None:
         raise UnreadableText(f"There is nothing to search for. {EXAMPLE}", text, 0)
     description = PREAMBLE.sub("", text, count=1).strip() or text
     program = attempt(_parse_clauses, description, vocabulary)
-    if isinstance(program, Program):
+    if isinstance(program, Program) and _is_worth_composing(description, program, vocabulary):
         return program
-    if plain(text).split()[0] in ASKING:
+    if isinstance(program, BlicketError) and plain(text).split()[0] in ASKING:
         return None
-    if isinstance(program, UnreadableText) and (caption := _caption(description, vocabulary)):
+    if isinstance(program, Program | UnreadableText) and (caption := _caption(description, vocabulary)):
         return Program("Filter", (SCENE,), caption)
-    raise program
+    if isinstance(program, BlicketError):
+        raise program
+    return program
+
+
+def _is_worth_composing(text: str, program: Program, vocabulary: Vocabulary) -> bool:
+    """A long description in loose words is found better as one phrase, since each of its many parts can be missed.
+
+    A text encoder knows nothing of the user's own words, or of left and right.
+    """
+    names, words = vocabulary.open_vocabulary(), {step.concept for step in steps(program) if step.concept}
+    if names is None or len(text.split()) < CAPTION_WORDS or any(map(names.is_users, words)):
+        return True
+    is_short = len(words) <= MOST_COMPOSED and all(map(vocabulary.matches, words))
+    return is_short or any(step.word in ("left", "right") for step in steps(program))
 
 
 def _caption(text: str, vocabulary: Vocabulary) -> str | None:

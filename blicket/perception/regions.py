@@ -66,7 +66,7 @@ class RegionPerception(Perception):
         parts = [] if self.detector == WHOLE_PICTURES else _segments(whole, regions, [*regions, *spare])
         regions = _magnified(encoder, image, whole, [*regions, *spare, *parts])
 
-        nothing = torch.zeros(1) if any(find.classes is not None for find in objects) else None
+        nothing = torch.zeros(1) if any(find.classes is not None for find in (*objects, *doubtful)) else None
         finds = [*objects, *doubtful, *(Find(Detection(tuple(part.box), 0), nothing) for part in parts)]
         traits = [_traits(find, image, len(objects), row >= len(objects)) for row, find in enumerate(finds)]
         # Without other objects the whole picture is the one object: a close-up, or something that no detector knows.
@@ -89,7 +89,10 @@ class RegionPerception(Perception):
         trained = detector.trained if isinstance(detector, proposals.Combined) else detector
         if not isinstance(trained, detr.Detr):
             return [*map(Find, detector(image))], []
-        objects, doubtful = _by_confidence([Find(*found) for found in trained.candidates(image)])
+        candidates, queries = trained.candidates(image)
+        objects, doubtful = _by_confidence([Find(*found) for found in candidates])
+        pooled = _pooled([*objects, *doubtful], queries)
+        objects, doubtful = pooled[: len(objects)], pooled[len(objects) :]
         if isinstance(detector, proposals.Combined):
             classes = dict(objects)
             objects = [
@@ -110,6 +113,15 @@ def _by_confidence(finds: Sequence[Find]) -> tuple[list[Find], list[Find]]:
             counts[label] += 1
     found = {find.detection.label for find in objects}  # a class that is not there yet matters more
     return objects, sorted(doubtful, key=lambda find: find.detection.label in found)[:MOST_DOUBTFUL]
+
+
+def _pooled(finds: Sequence[Find], queries: torch.Tensor) -> list[Find]:
+    """Each class's best find gets the probability that any query is of that class, since doubtful ones add up."""
+    if not finds:
+        return []
+    classes = torch.stack([cast(torch.Tensor, find.classes) for find in finds]).double()
+    classes.scatter_(0, classes.argmax(0, keepdim=True), 1 - (1 - queries.double()).prod(0, keepdim=True))
+    return [find._replace(classes=own) for find, own in zip(finds, classes, strict=True)]
 
 
 def _placed(encoder: TileEncoder, image: Image.Image, whole: Tile, objects: Sequence[Detection]) -> list[Region]:

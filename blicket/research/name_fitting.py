@@ -22,7 +22,8 @@ from blicket.perception.geometry import overlaps
 from blicket.research.photographs import Labelled
 
 FOUND, MATCHED = 0.3, 0.5  # intersection over union, from which a region shows a labelled object, and is that object
-ITERATIONS = 60
+COUNTING = 0.3  # the weight of which objects are a word's, beside whether any is
+ITERATIONS = 40
 SHRINKAGE = 1.0  # of the coefficients, towards where they start
 VALUE_SHRINKAGE = (0.1, 0.3, 0.02)  # of a value's weights in each view, towards its name's
 
@@ -105,9 +106,8 @@ def of_photographs(
         )
         found = presence(logits.masked_fill(~allowed, ABSENT), regions)[allowed.any(1)].sum()
         missed = (complement(presence(logits, regions).clamp(max=-1e-9)) * absences).sum()
-        return (
-            binary_cross_entropy_with_logits(logits[counted], truths[counted].float(), reduction="sum") - found - missed
-        )
+        each = binary_cross_entropy_with_logits(logits[counted], truths[counted].float(), reduction="sum")
+        return COUNTING * each - found - missed
 
     return loss
 

@@ -40,14 +40,17 @@ class Detr:
         kept = (i for i in nms(boxes, confidences, DUPLICATE_OVERLAP) if confidences[i] >= MIN_CONFIDENCE)
         return [self._detection(boxes[i], classes[i]) for i in kept]
 
-    def candidates(self, image: Image.Image) -> list[tuple[Detection, Tensor]]:
-        """Each with its classes' probabilities, the surest first. A rider and a horse are two, though they overlap."""
+    def candidates(self, image: Image.Image) -> tuple[list[tuple[Detection, Tensor]], Tensor]:
+        """Each with its classes' probabilities, the surest first; and those of all the queries [100, classes].
+
+        A rider and a horse are two, though their boxes overlap.
+        """
         boxes, classes = self.queries(image, QUICK_SIDE_LIMITS)
         chances, labels = classes.max(-1)
         kept = batched_nms(boxes, chances, labels, DUPLICATE_OVERLAP)
         kept = kept[nms(boxes[kept], chances[kept], SAME_BOX)]
         kept = kept[chances[kept] >= LEAST_CLASS_CHANCE]
-        return [(self._detection(boxes[i], classes[i]), classes[i]) for i in kept]
+        return [(self._detection(boxes[i], classes[i]), classes[i]) for i in kept], classes
 
     @torch.inference_mode()
     def queries(self, image: Image.Image, limits: tuple[int, int]) -> tuple[Tensor, Tensor]:
