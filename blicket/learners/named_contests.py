@@ -71,7 +71,7 @@ class Contest(nn.Module):
         lead = (1 - near[..., None] + ROUNDING).log() - (1 - theirs + ROUNDING).log()
         against = 6 * slope.tanh().exp() * (lead - 0.2 - 0.5 * offset) + 30 * trust.sigmoid() * name_lead
         odds = [-alone[..., None], against.masked_fill(counts == 0, ABSENT)]
-        if (is_value := others.counts == 0).any():  # a bundled value has log odds, but no place to measure from
+        if (is_value := others.is_quality).any():  # a bundled value has log odds, but no place to measure from
             best = measure.logit_table(points, rivals[is_value]).amax(-1, keepdim=True)
             odds.append((self.of_values[0] * best + self.of_values[1] * alone + self.of_values[2])[..., None])
         return -torch.cat(odds, -1).logsumexp(-1)

@@ -74,6 +74,11 @@ class NamedForms(NamedTuple):
     counts: Tensor
     """[...]: how many examples each rests on."""
 
+    @property
+    def is_quality(self) -> Tensor:
+        """[...]: whether it is an adjective's that has no examples. Its name is then part of its prototype."""
+        return (self.counts == 0) & (self.trusts == 0)
+
     @staticmethod
     def unpack(rows: Tensor) -> "NamedForms":
         widths = [VIEWS, NAMED, 1, EVIDENCE, 1, 1]

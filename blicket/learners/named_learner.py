@@ -1,4 +1,4 @@
-"""The learner of `photos` and `birds`. It weighs a word's name, its examples, its counter-examples and its relatives."""
+"""The learner of `photos` and `birds`. It weighs a word's name, examples, counter-examples and relatives."""
 
 import math
 from collections import defaultdict
@@ -61,7 +61,7 @@ class NamedLearner(BaseLearner):
     def forward(self, examples: Tensor, members: Tensor, name: Tensor | None, relatives: Tensor) -> NamedForms:
         """A form for each row of `members` [forms, examples], which marks its examples.
 
-        `name` is the packed form of the word's name, or one for each row, and `relatives` [n, width] has its relatives'.
+        `name` is the packed form of the word's name, or one for each row, and `relatives` [n, width] has theirs.
         """
         views, counts = self.measure.views, members.sum(-1)
         shares, is_named = members / counts[:, None], name is not None
@@ -76,7 +76,7 @@ class NamedLearner(BaseLearner):
         evidence = [
             *torch.stack([log_shots(counts), has_name, (fit / 3).tanh(), (fit / 10).tanh()])[..., None],
             EVIDENCE_SCALE * typical[:, -1:] / 3,
-            ((kin.counts == 0) & kin.prototypes.any(-1)).any().expand(len(counts), 1),  # it is an attribute's value
+            kin.is_quality.any().expand(len(counts), 1),  # it is an attribute's value
             2 * agreement(means, counts, views),
             2 * (directions * kin_mean) @ views,
             *(part.expand(len(counts), -1) for part in (2 * kin_mean.square() @ views, _shares(kin.gains.sum(0)))),
@@ -103,6 +103,8 @@ class NamedLearner(BaseLearner):
         edges = graph.edges(graph.graph["concept"], data="type")
         rows = [graph.nodes[node]["embedding"] for _, node, kind in edges if kind != "hyponym"]
         relatives = examples.new_tensor(np.array(rows, np.float32)).reshape(-1, self.width)
+        kin = NamedForms.unpack(relatives)
+        relatives = relatives[(kin.counts > 0) | kin.is_quality]  # a noun's name does not tell which view matters
         name = examples.new_tensor(graph.graph["name"]) if "name" in graph.graph else None
         members = one_hot(self._groups(examples, NamedForms.unpack(relatives).gains.sum(0))).T.to(examples)
         return self(examples, members, name, relatives).pack()

@@ -15,7 +15,7 @@ from torch.nn.functional import cross_entropy, logsigmoid, softplus
 
 from blicket.engine.segments import complement
 from blicket.learners.named_contests import ABSENT, Shown
-from blicket.learners.named_forms import NamedForms, trait
+from blicket.learners.named_forms import NamedForms, is_spare
 from blicket.learners.named_learner import NamedLearner
 
 SHOTS = (1, 1, 1, 2, 3, 5, 5)
@@ -24,7 +24,7 @@ RIVALS = (0, 0, 0, 1, 2, 4, 8)
 QUESTIONS, PHOTOGRAPHS, MOST_WORDS = 16, 24, 20  # in an episode
 STRANGERS_WEIGHT = 0.3  # of "none of these", in sorting
 LEARNING_RATE, WEIGHT_DECAY, EPISODES_PER_STEP = 0.02, 0.05, 6
-UNLIKE_SHARE = 0.03  # of the pairs within a class
+UNLIKE_SHARE = 0.1  # of the pairs within a class
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Domain:
 
 
 def presence(logits: Tensor, points: Tensor) -> Tensor:
-    """The log probability [photographs, ...] that an object or the best spare region holds, from [photographs, regions, ...]."""
+    """Log odds [photographs, regions, ...] to the log probability that an object or the best spare region holds."""
     shape = (*points.shape[:2], *[1] * (logits.ndim - 2))
     logits = logits.masked_fill(~points.any(-1).reshape(shape), ABSENT)
-    spare = (trait(points.flatten(0, 1), "spare") > 0.5).reshape(shape)
+    spare = is_spare(points).reshape(shape)
     absent = logsigmoid(-logits).masked_fill(spare, 0).sum(1) + logsigmoid(-logits.masked_fill(~spare, ABSENT).amax(1))
     return complement(absent.clamp(max=-1e-12))
 
@@ -73,12 +73,14 @@ def presence(logits: Tensor, points: Tensor) -> Tensor:
 def meta_train(learner: NamedLearner, domains: Sequence[Domain], steps: int, seed: int) -> None:
     """Each domain is drawn equally often. The calibration of names stays as it is."""
     random = Random(seed)
-    learner.unlike.fill_(min(_unlikeness(learner, domain) for domain in domains if domain.is_sorted))
+    learner.unlike.fill_(
+        min(_unlikeness(learner, domain) for domain in domains if domain.is_sorted or len(domain.photographs))
+    )
     trained = [weight.requires_grad_() for name, weight in learner.named_parameters() if not name.startswith("naming.")]
     networks = [weight for name, weight in learner.named_parameters() if "network" in name and name.endswith("weight")]
     others = [weight for weight in trained if not any(weight is own for own in networks)]
     groups = [{"params": networks, "weight_decay": WEIGHT_DECAY}, {"params": others, "weight_decay": 0}]
-    optimiser = torch.optim.AdamW(groups, LEARNING_RATE)  # type: ignore[arg-type]
+    optimiser = torch.optim.AdamW(groups, LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     with torch.enable_grad():
         for _ in range(steps):
@@ -153,7 +155,7 @@ class Episode:
         if rivals and len(forms := torch.cat(rivals)):
             denied = torch.arange(len(forms)) >= len(forms) - len(others) * is_denied
             logits = self._learner.contest(measure, logits, points, own, forms, denied)
-        logits = logits[:, 0] + trait(points, "crowding")
+        logits = logits[:, 0]
         return (softplus(-logits[: len(yes)]).sum() + softplus(logits[len(yes) :]).sum()) / len(logits)
 
     def searched(self) -> Tensor:
@@ -181,7 +183,7 @@ class Episode:
         asked = [self._asked(words[truth].examples, 1) for truth in truths]
         truths = [truth for truth, own in zip(truths, asked, strict=True) if len(own)]
         points = torch.cat([domain.points[torch.cat(asked)], self._strangers(2 * QUESTIONS)])
-        logits = learner.measure.logit_table(points, forms) + trait(points, "crowding")[:, None]
+        logits = learner.measure.logit_table(points, forms)
         holds, fits = learner.chooser(learner.measure, learner.naming.origin, logits.detach(), points, shown)
         inside, outside = holds.split([len(truths), len(holds) - len(truths)])
         chosen = cross_entropy(fits[: len(truths)], torch.tensor(truths, dtype=torch.long), reduction="sum")

@@ -50,14 +50,14 @@ class Name(NamedTuple):
         if is_place or open_words.is_place(text):
             return Name((said, PROMPTS["noun"].format(said)), Sort.PLACE)
         prompts = said, PROMPTS[word_class].format(said)
-        if word_class != "noun":
-            return Name(prompts, Sort.QUALITY)
+        if word_class != "noun":  # an activity is told by how the picture fits, as a noun is
+            return Name(prompts, Sort.QUALITY if word_class == "adjective" else Sort.NOUN)
         number = next((classes[word] for word in (said, *open_words.broader(text)) if word in classes), None)
         return Name(prompts, Sort.NOUN) if number is None else Name(prompts, Sort.KIND, number)
 
 
 class Naming(nn.Module):
-    """A logistic regression for each sort of name. It is fitted at the frequencies at which things are in photographs."""
+    """A logistic regression for each sort of name. It is fitted at the true frequencies of things in photographs."""
 
     origin: Tensor
     """[NAMED]: where SigLIP's zero lies in its view of a point, negated."""

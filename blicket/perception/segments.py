@@ -1,4 +1,4 @@
-"""Regions that no detector has a class for, such as a shirt or a tree: patches that DINOv2 finds alike, and that touch."""
+"""Regions that no detector has a class for, such as a shirt or a tree: like patches of DINOv2 that touch."""
 
 from collections.abc import Iterator, Sequence
 

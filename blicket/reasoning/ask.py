@@ -23,7 +23,7 @@ from blicket.reasoning.gathering import Answered
 from blicket.reasoning.state import State, as_facts
 
 with lazy_imports(__name__):
-    from blicket.reasoning import execution, grounding, tuning, word_questions
+    from blicket.reasoning import execution, tuning, word_questions
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene, Scene
@@ -157,7 +157,7 @@ def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None, indexe
 
 def _narrowed(state: State, tasks: Sequence[Task]) -> list[Task]:
     """Each question's scene gains the spare regions that its words claim."""
-    shared = cache(lambda: grounding.Grounding(state.knowledge, state.model()))
+    shared = cache(state.new_grounding)
 
     def narrowed(program: Program, scene: Scene) -> execution.Question:
         return program, shared().narrowed(program, cast("PictureScene", scene)) if getattr(
@@ -170,7 +170,7 @@ def _narrowed(state: State, tasks: Sequence[Task]) -> list[Task]:
 def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer | BlicketError]:
     if not questions:
         return []  # without importing torch
-    return execution.answer_all(questions, lambda: grounding.Grounding(state.knowledge, state.model()))
+    return execution.answer_all(questions, state.new_grounding)
 
 
 def _with_confidence(answer: Answer, reading: Reading) -> Answer:

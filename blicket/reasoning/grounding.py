@@ -20,6 +20,7 @@ from blicket.grammar import open_words
 from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program, steps
 from blicket.grammar.vocabulary import Role
+from blicket.learners.known import KnownWords
 from blicket.learners.learner import UpperBound, both_same
 from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
@@ -33,9 +34,9 @@ NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No
 class Grounding:
     """Gathers the words of some programs, then scores them. Use it within transactions, until something changes."""
 
-    def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
+    def __init__(self, knowledge: KnowledgeBase, model: Model, known: KnownWords | None = None) -> None:
         self._knowledge, self._model = knowledge, model
-        self._learner, self._known = model.learner, model.known_words(knowledge)
+        self._learner, self._known = model.learner, known or model.known_words(knowledge)
         self._relations = Relations(knowledge, model)
         self._functions = {knowledge.name(concept): name for concept, name in knowledge.functions().items()}
         self._concepts: dict[str, None] = {}
@@ -234,7 +235,11 @@ class Grounding:
         return {embedding.concept for embedding in self._known.embeddings} - (graph.properties - graph.noun_values)
 
     def _number(self, name: str) -> int:
-        return self._knowledge.concept(self._knowledge.resolve(name))
+        return self._known.cached(_number_of, self._knowledge, name)
+
+
+def _number_of(knowledge: KnowledgeBase, name: str) -> int:
+    return knowledge.concept(knowledge.resolve(name))
 
 
 def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Tensor:

@@ -51,7 +51,7 @@ def claimed(logits: Tensor, seen: Seen) -> np.ndarray:
 def subject(scene: PictureScene, name_fits: Callable[[PictureScene], np.ndarray | None] = lambda _: None) -> int:
     """The place in `scene.with_spare()` of what the picture is an example of.
 
-    That is its prominent object, unless this is a detail of a photograph, or the word's name plainly fits another region.
+    That is its prominent object, unless this is a detail of a photograph or the name plainly fits another region.
     """
     if not scene.spare:
         return scene.prominent

@@ -29,12 +29,13 @@ with lazy_imports(__name__):
     from blicket.models import model as models
     from blicket.perception import geometry, pictures
     from blicket.perception.detectors import choice
-    from blicket.reasoning import gathering, parsing, predicting
+    from blicket.reasoning import gathering, grounding, parsing, predicting
 
 if TYPE_CHECKING:
     import torch
 
     from blicket.engine.scene import FactScene, PictureScene, Scene
+    from blicket.learners.known import KnownWords
     from blicket.models.model import Model
     from blicket.perception import Detector
     from blicket.perception.pictures import Boxes, Picture
@@ -116,6 +117,7 @@ class State:
         """The file that each scene was seen in, which a lesson records."""
         self._model_stamp: object = None
         self._cache: dict[object, object] = {}
+        self._known: tuple[object, KnownWords] | None = None
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], model: str | os.PathLike[str] | None, parts: Parts) -> State:
@@ -185,6 +187,13 @@ class State:
             model = models.load_model(settings, heads, device)
         model.functions = self.parts.functions
         return model
+
+    def new_grounding(self) -> grounding.Grounding:
+        """For a transaction that changes nothing. What it reads of the words is kept until they change."""
+        model, revision = self.model(), self.knowledge.database.revision()
+        if self._known is None or self._known[0] != (model, revision):
+            self._known = (model, revision), model.known_words(self.knowledge)
+        return grounding.Grounding(self.knowledge, model, self._known[1])
 
     def predictor(self) -> predicting.Predictor:
         """Use it within one transaction."""

@@ -25,7 +25,8 @@ FOUND, MATCHED = 0.3, 0.5  # intersection over union, from which a region shows 
 COUNTING = 0.3  # the weight of which objects are a word's, beside whether any is
 ITERATIONS = 40
 SHRINKAGE = 1.0  # of the coefficients, towards where they start
-VALUE_SHRINKAGE = (0.1, 0.3, 0.02)  # of a value's weights in each view, towards its name's
+NOUN_SHRINKAGE = (0.1, 0.1, 0.5)  # of what a noun's weights add to its name's, in each view
+VALUE_SHRINKAGE = (0.3, 1.0, 0.3)  # of a value's weights in each view, towards its name's
 
 Loss = Callable[[], Tensor]
 
@@ -41,6 +42,10 @@ class Names(NamedTuple):
     def of(names: Sequence[Name], checkpoint: str) -> "Names":
         texts = np.stack([text_embedding(checkpoint, name.prompts) for name in names])
         return Names(torch.tensor(texts), *torch.tensor([name[1:] for name in names]).T)
+
+    def forms(self, learner: NamedLearner) -> Callable[[], Tensor]:
+        """Gives them packed, under the learner's calibration at that time."""
+        return lambda: learner.naming(*self).pack()
 
 
 def minimise(weights: Sequence[Tensor], loss: Loss) -> None:
@@ -77,15 +82,16 @@ def of_objects(learner: NamedLearner, points: Tensor, names: Names, truths: Tens
 
 
 def of_photographs(
-    learner: NamedLearner,
+    measure: NamedCones,
     photographs: Sequence[Labelled],
     points: Sequence[Tensor],
     words: Sequence[str],
-    *forms: Names,
+    *forms: Callable[[], Tensor],
 ) -> Loss:
     """The log loss of whether each word is in each photograph, and of which objects are its own where all are labelled.
 
-    A word that is there must be found in the right place, or in the whole picture. It has one of each of `forms`.
+    A word that is there must be found in the right place, which is the whole picture if no region is.
+    Each of `forms` gives one packed form for each word.
     """
     regions, shape = pad_sequence([*points], batch_first=True), (len(points), max(map(len, points)), len(words))
     allowed, truths, counted = (torch.zeros(shape, dtype=torch.bool) for _ in range(3))
@@ -94,22 +100,42 @@ def of_photographs(
         objects, is_whole = (trait(own, "spare") < 0.5).nonzero()[:, 0], trait(own, "whole") > 0.5
         for column, word in ((column, word) for column, word in enumerate(words) if word in one.boxes):
             table = overlaps(np.array(one.scene.boxes)[:, None], one.boxes[word])[0]
-            allowed[number, : len(own), column] = torch.from_numpy(table.max(1) >= FOUND) | is_whole
+            found = torch.from_numpy(table.max(1) >= FOUND)
+            allowed[number, : len(own), column] = found if found.any() else is_whole
             if one.uncounted is not None and word not in one.uncounted and one.absence(word):
                 rows, columns = linear_sum_assignment(table[objects.numpy()], maximize=True)
                 truths[number, objects[rows[table[rows, columns] >= MATCHED]], column] = True
                 counted[number, objects, column] = True
 
     def loss() -> Tensor:
-        logits = torch.stack([learner.measure.logit_table(regions, learner.naming(*own).pack()) for own in forms]).amax(
-            0
-        )
+        logits = torch.stack([measure.logit_table(regions, own()) for own in forms]).amax(0)
         found = presence(logits.masked_fill(~allowed, ABSENT), regions)[allowed.any(1)].sum()
         missed = (complement(presence(logits, regions).clamp(max=-1e-9)) * absences).sum()
         each = binary_cross_entropy_with_logits(logits[counted], truths[counted].float(), reduction="sum")
         return COUNTING * each - found - missed
 
     return loss
+
+
+def fitted_nouns(
+    measure: NamedCones, start: Tensor, losses: Callable[[Callable[[], Tensor]], Sequence[Loss]]
+) -> Tensor:
+    """The packed forms of some names, each with its own bias and a direction among the looks.
+
+    A name alone scores common things too low, such as the sky or a shirt. `losses` gives those of any such forms.
+    """
+    forms, views = NamedForms.unpack(start), measure.views
+    change, shifts = torch.zeros_like(forms.prototypes), torch.zeros_like(forms.biases)
+    shrinkage = views @ torch.tensor(NOUN_SHRINKAGE)
+    own = losses(
+        lambda: forms._replace(prototypes=change, gains=1 + 0 * forms.gains, biases=forms.biases + shifts).pack()
+    )
+    minimise(
+        [change, shifts],
+        lambda: sum((loss() for loss in own), (shrinkage * change.square()).sum() + 0.3 * shifts.square().sum()),
+    )
+    gains = (change.square() @ views).sqrt()
+    return forms._replace(prototypes=unit(change, views), gains=gains, biases=forms.biases + shifts).pack()
 
 
 def fitted_values(measure: NamedCones, start: Tensor, points: Tensor, truths: Tensor, unlabelled: float) -> Tensor:

@@ -14,6 +14,7 @@ from blicket.grammar.names import singulars
 from blicket.models.parts import Settings
 from blicket.ontology.hierarchy import reachable
 from blicket.ontology.knowledge import Relation
+from blicket.perception.encoders.region_features import traits_of
 from blicket.research.datasets.coco import read_coco
 from blicket.research.datasets.corpus import SceneGraph
 from blicket.research.datasets.folders import halves
@@ -21,7 +22,7 @@ from blicket.research.datasets.gqa import is_tested, read_scene_graphs
 from blicket.research.everyday import Everyday
 from blicket.research.features import cached_scenes, seen_scenes
 
-UNLABELLED = 0.25  # the weight of a word's absence from GQA's labels, which leave much out
+UNLABELLED = 0.5  # the weight of a word's absence from GQA's labels, which leave much out
 
 
 class Labelled(NamedTuple):
@@ -52,8 +53,11 @@ class Photographs:
 
     @cached_property
     def boxed(self) -> list[Labelled]:
-        """GQA's, with its true boxes as the objects."""
-        return self._of_gqa(cached_scenes(self.graphs, self.settings))
+        """GQA's, with its true boxes as the objects, each as if it were alone."""
+        scenes = cached_scenes(self.graphs, self.settings)
+        for scene in scenes:
+            np.asarray(traits_of(scene.features).crowding).fill(0)
+        return self._of_gqa(scenes)
 
     @cached_property
     def gqa(self) -> list[Labelled]:

@@ -1,7 +1,7 @@
 """The recipe of `photos`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +29,15 @@ from blicket.perception.encoders.tiles import SIGLIP
 from blicket.perception.pretrained import fetch
 from blicket.research.datasets.corpus import Region
 from blicket.research.everyday import everyday_words
-from blicket.research.name_fitting import Loss, Names, fit_naming, fitted_values, of_objects, of_photographs
+from blicket.research.name_fitting import (
+    Loss,
+    Names,
+    fit_naming,
+    fitted_nouns,
+    fitted_values,
+    of_objects,
+    of_photographs,
+)
 from blicket.research.named_space import fit_region_space, new_learner
 from blicket.research.photographs import UNLABELLED, Labelled, Photographs
 from blicket.research.relations import learn_relations
@@ -37,7 +45,8 @@ from blicket.research.relations import learn_relations
 STEPS = 1500
 VIEWS = (0.1, 384), (0.0, 48)  # the whitening and the dimension of DINOv2's view and of the colours'
 LEAST_PICTURES = 4  # for a word to be taught in episodes, or an adjective to be calibrated on
-UNLABELLED_QUALITY = 0.1  # the weight of an object that is labelled with no value of an attribute
+RARE = 0.06  # of the photographs
+UNLABELLED_QUALITY = 0.3  # the weight of an object that is labelled with no value of an attribute
 DEBIAN_WORDNET = Path("/usr/share/wordnet")
 
 
@@ -109,17 +118,16 @@ class PhotosRecipe:
     # ---- Words without examples
 
     def _losses(self, learner: NamedLearner) -> Iterator[Loss]:
-        own, classes = self.photographs, [*self._classes]
-        counts = Counter(word for one in own.gqa for word in one.boxes)
-        parents = {parent for _, relation, parent in self.everyday.facts if relation is Relation.KIND_OF}
-        labelled = [w for w in self._nouns if counts[w] and w not in parents and self.name(w).sort is not Sort.PLACE]
-        plain, coco = [word for word in labelled if word not in self._classes], self._of(own.coco)
-        yield of_photographs(
-            learner, own.coco, coco, classes, *(self._names(classes, sort) for sort in (Sort.KIND, Sort.DETECTED))
-        )
-        yield of_photographs(learner, own.coco, coco, classes, self._names(classes, Sort.NOUN))
-        yield of_photographs(learner, own.gqa, self._of(own.gqa), plain, self._names(plain))
-        yield of_photographs(learner, own.boxed, self._of(own.boxed), labelled, self._names(labelled))
+        """Only rare nouns count, since those that a name alone must serve are rare."""
+        own, classes, measure = self.photographs, [*self._classes], learner.measure
+        rare = [word for word, count in self._labelled.items() if count <= RARE * len(own.gqa)]
+        plain, coco = [word for word in rare if word not in self._classes], self._of(own.coco)
+        for sorts in (Sort.KIND, Sort.DETECTED), (Sort.NOUN,):
+            yield of_photographs(
+                measure, own.coco, coco, classes, *(self._names(classes, s).forms(learner) for s in sorts)
+            )
+        yield of_photographs(measure, own.gqa, self._of(own.gqa), plain, self._names(plain).forms(learner))
+        yield of_photographs(measure, own.boxed, self._of(own.boxed), rare, self._names(rare).forms(learner))
 
         pictures = Counter(word for graph in own.graphs for word in {w for r in graph.regions for w in _qualities(r)})
         qualities = [w for w, count in pictures.items() if count >= LEAST_PICTURES and w not in self._tested]
@@ -144,12 +152,30 @@ class PhotosRecipe:
         forms = dict(zip(words, learner.naming(*self._names(words)).pack()[:, None], strict=True))
         for word, form in zip(classes, learner.naming(*self._names(classes, Sort.DETECTED)).pack(), strict=True):
             forms[word] = torch.cat([forms[word], form[None]])
+        own, nouns = self.photographs, [word for word in self._labelled if word not in self._classes]
+
+        def losses(fitted: Callable[[], Tensor]) -> list[Loss]:
+            return [
+                of_photographs(learner.measure, part, self._of(part), nouns, fitted) for part in (own.gqa, own.boxed)
+            ]
+
+        fitted = fitted_nouns(learner.measure, torch.cat([forms[noun] for noun in nouns]), losses)
+        forms |= dict(zip(nouns, fitted[:, None], strict=True))
         for attribute, values in self._values.items():
             if {*values} <= self.everyday.adjectives:
-                start, unlabelled = torch.cat([forms[v] for v in values]), UNLABELLED_QUALITY * (attribute != "color")
+                start, unlabelled = (
+                    torch.cat([forms[v] for v in values]),
+                    UNLABELLED_QUALITY / 2 * (attribute != "color"),
+                )
                 fitted = fitted_values(learner.measure, start, self._points, self._truths(values), unlabelled)
                 forms |= dict(zip(values, fitted[:, None], strict=True))
         return forms
+
+    @cached_property
+    def _labelled(self) -> dict[str, int]:
+        """In how many of GQA's photographs each noun is, if in any."""
+        counts = Counter(word for one in self.photographs.gqa for word in one.boxes)
+        return {word: counts[word] for word in self._nouns if counts[word] and self.name(word).sort is not Sort.PLACE}
 
     # ---- Episodes
 
@@ -171,7 +197,15 @@ class PhotosRecipe:
                     [other not in own.lineage(noun) and noun not in own.lineage(other) for other in nouns]
                 )
                 shown_in = torch.tensor([-1.0 if noun in one.boxes else 1.0 for one in own.gqa])
-                words.append(Word(_where(holds), _where(others), embeddings[noun][0], nothing, shown_in=shown_in))
+                words.append(
+                    Word(
+                        _where(holds),
+                        _where(others),
+                        self._names([noun]).forms(learner)()[0],
+                        nothing,
+                        shown_in=shown_in,
+                    )
+                )
         photographs = pad_sequence(self._of(own.gqa), batch_first=True)
         yield from [
             Domain(self._points, pictures, words, self._points, 0.0, is_sorted=False, photographs=photographs)

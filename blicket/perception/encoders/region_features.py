@@ -1,4 +1,4 @@
-"""The columns of a `TileEncoder`'s features: how a region looks, what the detector took it for, and how it was found."""
+"""The columns of a `TileEncoder`'s features: a region's looks, the detector's classes, and its traits."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """The encoder for words that are known by name: SigLIP 2 and DINOv2 on a picture, and on mosaics of its parts.
 
-A pass of SigLIP costs as much for a speck as for a picture. So up to nine crops are laid out as tiles of one picture, and
-each is pooled from its own patches. Of four tiles, each is named as well as it is alone. A smaller input is not: SigLIP
-needs all of its 14 by 14 patches.
+A pass of SigLIP costs as much for a speck as for a picture. So up to nine crops are laid out as tiles of one picture,
+and each is pooled from its own patches. One of four tiles is named about as well as a crop alone. A smaller input is
+not: SigLIP needs all of its 14 by 14 patches.
 """
 
 import math
@@ -32,7 +32,7 @@ CLOSE_GRID = 16  # DINOv2's, where each object has a pass of its own
 CUTS = {1: (0, 14), 2: (0, 7, 14), 3: (0, 5, 9, 14)}
 MARGIN = 1.3  # a tile's side, for each of its box's
 FILLING = 0.5  # a box with this share of its picture is seen in that picture, and needs no tile
-SURROUNDINGS = 0.3  # of a tile's embedding, which is taken from that of a small part of it
+SURROUNDINGS, FILLED = 0.4, 0.9  # the weight of the rest of a tile, unless a region has this share of it
 EMPTY = (128, 128, 128)
 
 Box = Sequence[float]
@@ -141,9 +141,9 @@ class TileEncoder(Encoder):
             rows = [row for row, region in enumerate(regions) if region.tile is tile]
             masks = torch.stack([regions[row].mask.flatten() for row in rows]).to(self._device)
             with pretrained.full_precision(self._device):
-                pooled = self._siglip.pooled(tile.named.flatten(0, 1), torch.cat([masks, torch.ones_like(masks[:1])]))
+                inside, outside = self._siglip.pooled(tile.named.flatten(0, 1), torch.cat([masks, 1 - masks])).chunk(2)
                 # Attention has spread the surroundings into every patch.
-                own = pooled[:-1] - SURROUNDINGS * (1 - masks.mean(1, keepdim=True)) * pooled[-1]
+                own = inside - SURROUNDINGS * outside * (masks.mean(1, keepdim=True) < FILLED)
                 named[rows], looks[rows] = normalize(own).cpu(), normalize(masks @ tile.looks.flatten(0, 1)).cpu()
         small = (image.resize((COLOUR_SIDE,) * 2, Image.Resampling.BOX, _inside(r.box, image.size)) for r in regions)
         return rows_of(named.numpy(), looks.numpy(), [*map(colours, small)], classes, traits)

@@ -1,4 +1,4 @@
-"""SigLIP 2's two towers and DINOv2, run straight from their weights. Each file is mapped, so only what is used is read."""
+"""SigLIP 2's two towers and DINOv2, run straight from their weights. Only what is used of a file is read."""
 
 import math
 from collections.abc import Iterator, Sequence
