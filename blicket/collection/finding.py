@@ -28,7 +28,7 @@ GROWTH = 8  # times as many are ranked when too few of them are left
 FIRST_RANKED = 512  # pictures, where only a threshold says how many are wanted
 
 Ranking = Callable[[int], list[Found]]
-"""Gives so many of the best pictures."""
+"""Gives so many of the best pictures, or else all that are wanted."""
 
 
 def find(state: State, store: Store, text: str | Program, limit: int | None, threshold: float) -> Findings:
@@ -99,7 +99,7 @@ def _best_present(indexes: Sequence[Index], rank: Ranking, limit: int | None, th
         found = rank(asked)
         kept = [one for one in found if not any_present or os.path.exists(one.picture)]  # noqa: PTH110 (never raises)
         has_enough = limit is not None and len(kept) >= limit
-        if has_enough or len(found) < asked or (kept and found[-1].probability < threshold):
+        if has_enough or len(found) != asked or (kept and found[-1].probability < threshold):
             likely = [one for one in kept if one.probability >= threshold]
             return Findings(likely[:limit], kept[0].probability if kept else None)
         asked *= GROWTH
