@@ -29,6 +29,7 @@ from blicket.common import devices
 from blicket.common.devices import find_device
 from blicket.models import model
 from blicket.perception import pretrained
+from blicket.perception.encoders import transformer
 from tests import mock_device
 from tests.drawings import draw_things
 
@@ -44,6 +45,7 @@ def no_device_named(monkeypatch):
 
 def prepare_process():
     pretrained.fastest_dtype = lambda device: torch.float32  # a CPU's bfloat16 would differ by more than a fault may
+    transformer._Quantised = lambda layers, approximate: transformer.exact([*layers], approximate)  # so would 8 bits
     if DEVICE == mock_device.NAME:
         mock_device.install()
 

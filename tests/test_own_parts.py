@@ -14,6 +14,8 @@ from torch.nn.functional import logsigmoid
 from blicket import BlicketError, Conflict, MissingPart, Reasoner, UnknownWord, UnseenWord
 from blicket.engine.measures import MEASURES
 from blicket.perception import Detection
+from blicket.perception.encoders.backbones import find_checkpoint
+from blicket.perception.encoders.crops import CropEncoder
 from tests.drawings import draw_things
 
 COLOURS = {"wug": (220, 40, 40), "dax": (40, 60, 220), "toma": (40, 190, 60), "fep": (220, 90, 40)}
@@ -163,8 +165,8 @@ def test_one_part_alone_works_with_the_bundled_encoder(parts, drawn):
         assert reasoner.check() == []
 
 
-def test_a_built_in_encoder_keeps_the_protocol(reasoner):
-    with Reasoner.open(":memory:", encoder=reasoner._state.perception().encoder()) as own:
+def test_a_built_in_encoder_keeps_the_protocol():
+    with Reasoner.open(":memory:", encoder=CropEncoder(find_checkpoint("dinov2"), torch.device("cpu"))) as own:
         for word in ("wug", "dax"):
             own.teach(f"This is a {word}.", own.see(*draw_things([word], 0)))
         assert own.ask("How many wugs are there?", own.see(*draw_things(["wug", "dax", "wug"], 1))).value == 2

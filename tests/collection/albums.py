@@ -2,6 +2,7 @@
 
 import zlib
 from functools import cache
+from itertools import accumulate, pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from blicket import BlicketError
 from blicket.collection import seeing
 from blicket.engine.scene import PictureScene
 from blicket.models.folder import ModelFolder
+from blicket.perception.encoders.region_features import widths
 from blicket.reasoner import Reasoner
 
 SIZE = (120, 40)
@@ -19,8 +21,14 @@ SIZE = (120, 40)
 
 @cache
 def _model():
+    """The mean of the features, the columns of each view that is a unit vector, and the encoder."""
     folder = ModelFolder.read("birds")
-    return safetensors.numpy.load(folder.heads)["projection.mean"], folder.settings["features"]
+    weights = safetensors.numpy.load(folder.heads)
+    mean, views = weights["projection.mean"].copy(), [slice(None)]
+    if "names" in folder.settings:
+        views = [slice(*ends) for ends in pairwise(accumulate(widths(len(mean))[:3], initial=0))]
+        mean[views[1].start : views[2].stop] = weights["projection.looks.mean"]
+    return mean, views, folder.settings["features"]
 
 
 def _direction(seed):
@@ -30,14 +38,18 @@ def _direction(seed):
 
 def scene(*things, seed="", prominent=0):
     """Each thing is a word, or a mixture such as {"wug": 1, "dax": 0.5}. Unlike words look quite unlike."""
-    mean, encoder = _model()
+    mean, views, encoder = _model()
     mixtures = [{thing: 1} if isinstance(thing, str) else thing for thing in things]
     looks = [sum(weight * _direction(word) for word, weight in mixture.items()) for mixture in mixtures]
     looks = [look / np.linalg.norm(look) + 0.4 * _direction(f"{things} {seed}") for look in looks]
-    features = np.array([mean + (1 - mean @ mean) ** 0.5 * look / np.linalg.norm(look) for look in looks], np.float32)
+    features = np.zeros((len(looks), len(mean)), np.float32)
+    for (row, look), view in product(enumerate(looks), views):
+        features[row, view] = mean[view] + (1 - mean[view] @ mean[view]) ** 0.5 * look[view] / np.linalg.norm(
+            look[view]
+        )
     boxes = tuple((40.0 * place + 5, 5.0, 40.0 * place + 35, 30.0) for place in range(len(things)))
     name = f"{zlib.crc32(repr((things, seed)).encode()):064x}"
-    return PictureScene(boxes, prominent, features.reshape(-1, len(mean)), encoder, (b"",) * len(boxes), name, SIZE)
+    return PictureScene(boxes, prominent, features, encoder, (b"",) * len(boxes), name, SIZE)
 
 
 class Album:

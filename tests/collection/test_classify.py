@@ -13,7 +13,6 @@ from blicket import BlicketError
 from blicket.cli.demo import PICTURES
 from blicket.collection import classifying
 from blicket.collection.shards import Shard, Stamp
-from blicket.learners.form_learner import FormLearner
 from blicket.perception.coco import read_coco
 from tests.collection import made_up
 from tests.collection.albums import Album, answers, scene, taught
@@ -133,7 +132,9 @@ def test_ask_find_and_classify_take_a_words_probability_from_the_learner(kb, alb
         reasoner.index(folder)
         before = probabilities()
         assert before == pytest.approx([before[0]] * 3, abs=2e-3)
-        monkeypatch.setattr(FormLearner, "compete", lambda self, table, *_: table.clamp(max=-2))
+        monkeypatch.setattr(
+            type(reasoner._state.model().learner), "compete", lambda self, table, *_: table.clamp(max=-2)
+        )
         assert probabilities() == pytest.approx([1 / (1 + np.e**2)] * 3, abs=1e-3)
         assert before[0] > 0.2
 
@@ -143,8 +144,9 @@ def test_among_rivals_the_learner_chooses_from_the_log_odds_that_ask_has(sorter,
         calls.append((logits, chosen := original(self, logits, *others)))
         return chosen
 
-    calls, original = [], FormLearner.choose
-    monkeypatch.setattr(FormLearner, "choose", choose)
+    learner = type(sorter._state.model().learner)
+    calls, original = [], learner.choose
+    monkeypatch.setattr(learner, "choose", choose)
     album["near/1.png"] = picture = scene({"wug": 1, "dax": 0.9})
     (row,) = sorter.classify(album.folder / "near")
     ((logits, chosen),) = calls

@@ -1,16 +1,17 @@
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blicket
 from blicket import BlicketError, Program
-from blicket.collection import search
+from blicket.collection import finding, search
 from blicket.collection.finding import search_program
 from blicket.collection.query import Query
 from blicket.collection.reports import Found
@@ -21,12 +22,23 @@ from tests.collection import made_up
 
 TABLE = [["red", "blue", "green"], ["cube", "sphere", "cylinder"], ["small", "large"], ["metal", "rubber"]]
 PHOTOS = [["man", "woman", "hat", "dog", "horse", "table"], ["red", "white"]]
+PLACES = ["beach", "dog", "table"]  # what a whole picture is of
 
 
 def collection(file, model, choices, count):
     reasoner, random = blicket.Reasoner.open(file, model), np.random.default_rng(0)
     things = [[[str(random.choice(words)) for words in choices] for _ in range(n % 7)] for n in range(count)]
-    named = {f"{number:03}.png": scene for number, scene in enumerate(made_up.scenes(reasoner, things))}
+    if reasoner._state.model().has_regions:
+        parts = [[[str(random.choice(words)) for words in choices] for _ in range(n % 4)] for n in range(count)]
+        scenes = [
+            made_up.photograph(reasoner, objects, spare, [PLACES[seed % 3]], seed)
+            if objects
+            else made_up.scenes(reasoner, [[]], seed)[0]
+            for seed, (objects, spare) in enumerate(zip(things, parts, strict=True))
+        ]
+    else:
+        scenes = made_up.scenes(reasoner, things)
+    named = {f"{number:03}.png": scene for number, scene in enumerate(scenes)}
     made_up.index(reasoner, file.parent / "pictures", named)
     return reasoner, named
 
@@ -61,6 +73,20 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(search, "SIFTED", 4)
 
 
+def asked(reasoner, question, scenes):
+    """The probabilities of yes. Of two regions that nearly tie, rounding picks one, so it is done as in an index."""
+
+    def rounded(features):
+        points, scales = quantised(embed(features).numpy(force=True))
+        return torch.tensor(points * scales[:, None], device=model.device)
+
+    model = reasoner._state.model()
+    embed = model.embed
+    with patch.object(model, "embed", rounded if model.has_regions else embed):
+        answers = reasoner.ask_many([(question, scene) for scene in scenes])
+    return [answer.probability if answer.value else 1 - answer.probability for answer in answers]
+
+
 SEARCHES = [
     ("table", "a red cube left of a sphere"),
     ("table", "a cube and a sphere"),
@@ -80,6 +106,8 @@ SEARCHES = [
     ("photos", "a white-eyed wug larger than a dax"),
     ("photos", "a red animal"),
     ("photos", "a man guarding a table"),
+    ("photos", "a dog on a beach"),
+    ("photos", "at least two hats"),
 ]
 
 
@@ -89,8 +117,7 @@ def test_find_gives_the_probabilities_of_ask_and_its_limit_loses_nothing(request
     found = reasoner.find(text, limit=None)
     assert sorted(Path(one.picture).name for one in found) == [*named]
     question = reasoner.parse(f"Is there {text}?").program
-    answers = reasoner.ask_many([(question, named[Path(one.picture).name]) for one in found])
-    expected = [answer.probability if answer.value else 1 - answer.probability for answer in answers]
+    expected = asked(reasoner, question, [named[Path(one.picture).name] for one in found])
     probabilities = [one.probability for one in found]
     assert probabilities == pytest.approx(expected, abs=2e-3)
     assert probabilities == sorted(probabilities, reverse=True)
@@ -102,7 +129,7 @@ def test_find_gives_the_probabilities_of_ask_and_its_limit_loses_nothing(request
 @pytest.mark.parametrize(("model", "text"), SEARCHES)
 def test_no_picture_is_above_its_bounds(request, model, text):
     reasoner, _ = request.getfixturevalue(model)
-    searched = search.Searched(reasoner._store, reasoner._store.searchable())
+    searched = search.Searched(reasoner._store, reasoner._store.searchable(), reasoner._state.model().has_regions)
     run = search.Search(
         reasoner._state.knowledge, reasoner._state.model(), searched, search_program(reasoner._state, text)[0]
     )
@@ -111,6 +138,61 @@ def test_no_picture_is_above_its_bounds(request, model, text):
     pictures = np.flatnonzero(run._odds > -1000)  # below that, all is impossible alike
     for relate in (None, search.partial(run._relate, pictures)):
         assert (run._bounds(pictures, bounds, relate) >= run._odds[pictures]).all()
+
+
+NOUNS = st.sampled_from(["man", "hat", "dog", "table", "beach"])
+THINGS = st.tuples(NOUNS, st.sampled_from(PHOTOS[1]))
+PHOTOGRAPHS = st.tuples(st.lists(THINGS, min_size=1, max_size=3), st.lists(THINGS, max_size=5), THINGS)
+FRAMES = ["a {}", "a red {}", "a {} left of a {}", "a {} on a {}", "two {}s", "a {} or a {}", "a {} and no {}"]
+
+
+@pytest.fixture(scope="module")
+def blank(tmp_path_factory):
+    with blicket.Reasoner.open(tmp_path_factory.mktemp("blank") / "a.kb") as reasoner:
+        yield reasoner
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(PHOTOGRAPHS, min_size=3, max_size=8),
+    st.builds(str.format, st.sampled_from(FRAMES), st.sampled_from(["hat", "dog", "table"]), NOUNS),
+    st.integers(1, 3),
+    st.floats(0.01, 0.99),
+)
+def test_with_spare_regions_a_limit_or_a_threshold_loses_nothing(blank, tmp_path, pictures, text, limit, threshold):
+    named = {f"{seed}.png": made_up.photograph(blank, *parts, seed) for seed, parts in enumerate(pictures)}
+    blank._store.drop(tmp_path)
+    made_up.index(blank, tmp_path, named)
+    everything = blank.find(text, limit=None)
+    question, _ = search_program(blank._state, text)
+    expected = asked(blank, question, [named[Path(one.picture).name] for one in everything])
+    assert [one.probability for one in everything] == pytest.approx(expected, abs=2e-3)
+    likely = [one for one in everything if one.probability >= threshold]
+    for most, least, wanted in (limit, 0, everything[:limit]), (None, threshold, likely), (1, threshold, likely[:1]):
+        found = blank.find(text, limit=most, threshold=least)
+        assert [(one.picture, one.boxes) for one in found] == [(one.picture, one.boxes) for one in wanted]
+        assert [one.probability for one in found] == pytest.approx([one.probability for one in wanted], rel=1e-3)
+
+
+def test_a_spare_region_is_found_by_its_name_and_is_otherwise_no_thing(blank, tmp_path):
+    scene = made_up.photograph(blank, [["dog"], ["man"]], [["hat"]], ["beach"], noise=0)
+    other = made_up.photograph(blank, [["dog"], ["man"]], [["table"]], ["table"], noise=0)
+    with blicket.Reasoner.open(tmp_path / "a.kb") as reasoner:
+        made_up.index(reasoner, tmp_path / "pictures", {"a.png": other, "b.png": scene})
+        for text, box in zip(("a hat", "a beach"), scene.spare.boxes, strict=True):
+            (found,) = reasoner.find(text, limit=1)
+            assert (Path(found.picture).name, found.boxes) == ("b.png", (box,))
+            answer = reasoner.ask(f"Is there {text}?", scene)
+            assert (answer.value, answer.probability) == (True, pytest.approx(found.probability, abs=2e-3))
+        assert {*reasoner.find("a thing")[0].boxes} == {*scene.boxes}
+
+
+def test_a_threshold_that_many_pictures_reach_takes_one_search(table, monkeypatch):
+    searches, best = [], search.Search.best
+    monkeypatch.setattr(finding, "FIRST_RANKED", 2)
+    monkeypatch.setattr(search.Search, "best", lambda *arguments: searches.append(arguments) or best(*arguments))
+    assert len(table[0].find("a cube", limit=None, threshold=0.5)) > 2
+    assert len(searches) == 1
 
 
 def test_most_pictures_are_never_run(table, monkeypatch):

@@ -19,7 +19,7 @@ from blicket.collection import indexing, seeing
 from blicket.collection.seeing import list_pictures
 from blicket.common import display
 from blicket.perception import Detection
-from blicket.perception.scenes import Perception
+from blicket.perception.detectors.proposals import Proposals
 from tests.drawings import draw_things
 from tests.ontology.upkeep import TINY
 
@@ -34,9 +34,9 @@ def folder(tmp_path):
 
 @pytest.fixture
 def seen(monkeypatch):
-    """The pictures that a detector is given."""
-    images, detect = [], Perception._detect
-    monkeypatch.setattr(Perception, "_detect", lambda self, image: images.append(image) or detect(self, image))
+    """The pictures that the detector is given."""
+    images, detect = [], Proposals.__call__
+    monkeypatch.setattr(Proposals, "__call__", lambda self, image: images.append(image) or detect(self, image))
     return images
 
 

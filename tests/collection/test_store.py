@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import blicket
 from blicket import BlicketError
-from blicket.collection.index import MANIFEST, MAX_SMALL_SHARDS, Broken, DamagedIndex, Index
+from blicket.collection.index import MANIFEST, MAX_SMALL_SHARDS, Broken, DamagedIndex, Index, Writer
 from blicket.collection.shards import Shard, Stamp
 from blicket.collection.store import Store
 from blicket.engine.scene import PictureScene
@@ -22,8 +23,10 @@ from tests.collection import made_up
 
 def scene(number):
     count = number % 3
-    features = np.full((count, 4), number, np.float32)
-    return PictureScene(((0.25, 0, 5, number),) * count, count // 2, features, "e", (), f"{number:064}", (9, number))
+    rows = count + count * (number % 2)  # every other one has spare regions
+    features = np.full((rows, 4), number, np.float32) + np.arange(rows, dtype=np.float32)[:, None]
+    regions = PictureScene(((0.25, 0, 5, number),) * rows, 0, features, "e", (), f"{number:064}", (9, number))
+    return regions.split(count, prominent=count // 2)
 
 
 def entry(number, name=None):
@@ -31,7 +34,8 @@ def entry(number, name=None):
 
 
 def described(scene):
-    return scene.boxes, scene.prominent, scene.features.tolist(), scene.picture_hash, scene.size
+    spare = scene.spare and (scene.spare.boxes, scene.spare.features.tolist())
+    return scene.boxes, scene.prominent, scene.features.tolist(), scene.picture_hash, scene.size, spare
 
 
 @pytest.fixture(scope="module")
@@ -163,10 +167,10 @@ def test_damage_is_told_and_mended(store, folder, column, harm):
 
 def test_a_newer_format_is_refused_untouched(store, folder):
     directory = store.index(folder).directory
-    (directory / MANIFEST).write_text('{"format": 2}')
+    (directory / MANIFEST).write_text('{"format": 3}')
     files = {file: file.read_bytes() for file in directory.iterdir()}
     for action in (store.indexes, store.writing(folder, "detr").__enter__, lambda: store.drop(folder)):
-        with pytest.raises(BlicketError, match=r"format 2.*Upgrade"):
+        with pytest.raises(BlicketError, match=r"format 3.*Upgrade"):
             action()
     assert {file: file.read_bytes() for file in directory.iterdir()} == files
 
@@ -209,9 +213,31 @@ def test_format_1_opens():
     assert index.stamps() == {"été/two.jpg": (10, 20), "none.png": (30, 40)}
     assert index.broken == {"cut.jpg": ((5, 6), "It is cut short.")}
     boxes, features = ((0, 2, 30, 40), (1.5, 2, 30, 40)), [[0, 1, 2], [3, 4, 5]]
-    assert described(dict(index.scenes())["été/two.jpg"]) == (boxes, 1, features, "ab" * 32, (64, 48))
+    assert described(dict(index.scenes())["été/two.jpg"]) == (boxes, 1, features, "ab" * 32, (64, 48), None)
     (chunk,) = index.chunks()
     np.testing.assert_allclose(chunk.points * chunk.scales[:, None], [[0, 1], [3, 4]], atol=1e-3)
+
+
+def test_format_2_opens():
+    index = Index.open(Path(__file__).parents[1] / "fixtures" / "index-2")
+    assert (index.stamps(), index.objects) == ({"two.jpg": (10, 20), "none.png": (30, 40)}, 2)
+    scenes, boxes = dict(index.scenes()), ((0, 2, 30, 40), (1.5, 2, 30, 40))
+    spare = ((4, 4, 9, 9), (0, 0, 64, 48)), [[6, 7, 8], [9, 10, 11]]
+    assert described(scenes["two.jpg"]) == (boxes, 1, [[0, 1, 2], [3, 4, 5]], "ab" * 32, (64, 48), spare)
+    assert (len(scenes["none.png"]), scenes["none.png"].spare) == (0, None)
+    (chunk,) = index.chunks()
+    np.testing.assert_allclose(chunk.points * chunk.scales[:, None], [[0, 1], [3, 4], [6, 7], [9, 10]], atol=1e-3)
+
+
+def test_an_index_of_format_1_takes_new_pictures(tmp_path):
+    directory = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "index-1", tmp_path / "index")
+    index, new = Index.open(directory), replace(scene(2), features=np.eye(2, 3, dtype=np.float32)).split(1, 0)
+    expected = {name: described(own) for name, own in [*index.scenes(), ("new.jpg", new)]}
+    writer = Writer(index, index.parts[0].heads, lambda features: features[:, :2])
+    writer.add([("new.jpg", Stamp(1, 1), new)])
+    assert {name: described(own) for name, own in Index.open(directory).scenes()} == expected
+    writer._merge(index.parts)
+    assert {name: described(own) for name, own in Index.open(directory).scenes()} == expected
 
 
 def test_stamps_are_read_without_torch():

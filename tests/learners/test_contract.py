@@ -62,7 +62,7 @@ def setting(case):
     folder = ModelFolder.read(case)
     model = load_model(folder.settings, folder.heads, "cpu")
     width = len(model._heads["projection"].mean.flatten())
-    known = [torch.tensor(row) for row in [*folder.embeddings.values()] * 3][:3]
+    known = [torch.tensor(np.atleast_2d(forms)[0]).float() for forms in [*folder.embeddings.values()] * 3][:3]
     return model.learner, lambda: model.embed(around(width).numpy()), known
 
 
@@ -231,8 +231,9 @@ def test_a_learner_is_found_by_name_class_or_instance():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["falcon"], "Name one of forms"),
+        (["falcon"], "Name one of named, forms"),
         (["forms"], "comes only with a model"),
+        (["named"], "comes only with a model"),
         ([3], "needs a method"),
         ([PluggedLearner], "Pass an instance"),
         ([FalconG("box", 4), "hypercone"], "made for the measure Box"),

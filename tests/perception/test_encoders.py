@@ -9,6 +9,8 @@ from blicket.cli.demo import PICTURES
 from blicket.perception.encoders.backbones import find_checkpoint, shared_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint
 from blicket.perception.encoders.crops import CropEncoder
+from blicket.perception.encoders.region_features import TRAITS
+from blicket.perception.encoders.tiles import SIGLIP, TileEncoder
 from blicket.research.tabletop.recipe import detector_of
 
 CPU = torch.device("cpu")
@@ -31,6 +33,15 @@ def test_the_contract(make, backbone):
     assert encoder(image, []).shape == (0, features.shape[1])
     gaps = np.linalg.norm(features - encoder(image, BOXES[1:2]), axis=1)
     assert gaps[1] < gaps[0] / 10  # an object's features do not depend on the other boxes
+
+
+def test_a_box_in_a_mosaic_is_most_like_itself_alone():
+    encoder = TileEncoder(SIGLIP, find_checkpoint("dinov2"), False, CPU)
+    image = Image.open(PICTURES / "shape.png").convert("RGB")
+    features, alone = encoder(image, BOXES), encoder(image, BOXES[1:2])
+    assert (len(features), features.dtype, np.isfinite(features).all()) == (3, np.float32, True)
+    assert encoder(image, []).shape == (0, features.shape[1])
+    assert np.linalg.norm((features - alone)[:, :-TRAITS], axis=1).argmin() == 1
 
 
 def test_only_the_context_encoder_sees_past_the_box():

@@ -33,9 +33,16 @@ def test_bad_boxes_are_refused(reasoner, boxes):
         reasoner.see(Image.new("RGB", (100, 100)), boxes)
 
 
-@pytest.mark.parametrize("size", [(300, 200), (1, 1), (3000, 2)])
+@pytest.mark.parametrize("size", [(300, 200), (2, 1), (3000, 2)])
 def test_where_nothing_is_found_the_picture_is_the_object(reasoner, size):
-    assert reasoner.see(Image.new("RGB", size, "gray")).boxes == ((0, 0, *size),)
+    fading = Image.linear_gradient("L").rotate(90).resize(size).point(lambda level: 100 + level // 8)
+    assert reasoner.see(fading).boxes == ((0, 0, *size),)
+
+
+@pytest.mark.parametrize("size", [(300, 200), (1, 1), (3000, 2)])
+def test_a_blank_picture_has_no_objects(reasoner, size):
+    scene = reasoner.see(Image.new("RGB", size, "gray"))
+    assert (scene.boxes, scene.spare, reasoner.ask("Is there a dog?", scene).value) == ((), None, False)
 
 
 def test_the_detector_finds_a_bird_in_its_surroundings(data, kb):
