@@ -10,6 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from blicket.errors import BlicketError
 from blicket.models import folder
 from blicket.models.parts import is_assembled
 from blicket.ontology.knowledge import KnowledgeBase
@@ -23,8 +24,11 @@ _told: set[Path] = set()  # for where no marker can be written
 
 def advice(knowledge: KnowledgeBase) -> str | None:
     """How to move the file to the current model, if it has an earlier one."""
-    with knowledge.transaction():
-        name, settings, file = knowledge.model_name(), knowledge.settings(), knowledge.database.file
+    try:
+        with knowledge.transaction():
+            name, settings, file = knowledge.model_name(), knowledge.settings(), knowledge.database.file
+    except (BlicketError, LookupError, TypeError, ValueError):  # a damaged file must still open, for `check`
+        return None
     if file is None or name not in REBUILT or NEW_SETTING in settings:
         return None
     if is_assembled(settings):  # the commands would drop the user's own parts
