@@ -1,10 +1,12 @@
 """Learning every taught word anew, under the same model or another. Callers hold a write transaction."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from blicket.errors import BlicketError, Conflict
+from blicket.grammar.names import fold, respellings
 from blicket.grammar.programs import SCENE, steps
+from blicket.grammar.statements import Statement, Synonym
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.models.folder import ModelFolder
 from blicket.models.model import Model
@@ -36,13 +38,19 @@ def remodel(
     relations = {key: value for key, value in knowledge.settings().items() if key == functions.RELATIONS}
     for relation in {*relations.get(functions.RELATIONS, ())} & {*recoder.model.relations}:
         raise Conflict(f'The new model has a relation "{relation}" of its own. Forget the function\'s word first.')
+    old_nouns = knowledge.settings().get("nouns", {})
     knowledge.replace_model(name, folder.settings | relations, folder.heads)
     needed = {knowledge.concept(word) for word, role in _in_definitions(knowledge) if role is not Role.RELATION}
-    was_seen -= editing.delete_bundled(knowledge, folder.words, needed | {*knowledge.functions()}, event)
+    old_words = {concept for concept, _ in knowledge.bundled_labels()}
+    deleted = editing.delete_bundled(knowledge, folder.words, needed | {*knowledge.functions()}, event)
+    was_seen, kept = was_seen - deleted, sorted(old_words - deleted)
     notes = [*_install(knowledge, name, folder, recoder.model, forgotten)]
+    notes += _join_successors(knowledge, kept, folder, recoder.model, event)
+    notes += _new_senses(knowledge, old_nouns, folder)
     words = _learn_in_order(knowledge, lambda: recoder.model)
 
-    if unseen := sorted(f'"{knowledge.name(word)}"' for word in was_seen if not knowledge.embeddings_under(word)):
+    lost = (word for word in was_seen if not knowledge.embeddings_under(knowledge.meant(word)))
+    if unseen := sorted(f'"{knowledge.name(word)}"' for word in lost):
         notes.append(f"The new model does not know {shortened(unseen, ', ')}. Teach these from pictures.")
     return Relearning(name, words, encoded, (*notes, *_lacking_relations(knowledge, vocabulary())))
 
@@ -83,12 +91,41 @@ def _install(
     for subject, relation, other in folder.facts:
         if subject in concepts and other in concepts:
             fact = as_statement(knowledge.name(concepts[subject]), relation, knowledge.name(concepts[other]))
-            try:
-                with knowledge.database.savepoint():
-                    teach(knowledge, lambda: model, event, [] if str(fact) in forgotten else [fact], [])
-            except BlicketError:
-                knowledge.database.refuse_ended()
+            if str(fact) not in forgotten and not _try_to_state(knowledge, model, event, fact):
                 yield f"The model's fact that {fact} is left out, since it contradicts what is stated here."
+
+
+def _join_successors(
+    knowledge: KnowledgeBase, kept: Iterable[int], folder: ModelFolder, model: Model, event: int
+) -> Iterator[str]:
+    """An old word that stayed would hide the new one that its name stands for, as "people" would hide "person"."""
+    words = {fold(label): word for word, synonyms in folder.words.items() for label in (*synonyms, word)}
+    for concept in kept:
+        if knowledge.is_bundled(concept) or knowledge.role(concept) is not Role.CONCEPT:
+            continue
+        key = fold(name := knowledge.name(concept))
+        new = next(filter(None, map(words.get, (key, *respellings(key)))), None)
+        is_installed = new and knowledge.is_known(new) and knowledge.is_bundled(knowledge.concept(new))
+        if new and is_installed and _try_to_state(knowledge, model, event, Synonym(name, new)):
+            yield f'"{name}" is now another name for "{new}".'
+
+
+def _new_senses(knowledge: KnowledgeBase, old_nouns: Container[str], folder: ModelFolder) -> Iterator[str]:
+    """The old model had one word for both senses, so its examples may be of either."""
+    for word, noun in folder.settings.get("nouns", {}).items():
+        if word not in old_nouns and knowledge.is_known(word) and knowledge.examples.features(knowledge.concept(word)):
+            yield f'The examples of "{word}" stay with the adjective. As a noun it now means "{noun}".'
+
+
+def _try_to_state(knowledge: KnowledgeBase, model: Model, event: int, statement: Statement) -> bool:
+    """False, with nothing changed, if it contradicts what is stated."""
+    try:
+        with knowledge.database.savepoint():
+            teach(knowledge, lambda: model, event, [statement], [])
+    except BlicketError:
+        knowledge.database.refuse_ended()
+        return False
+    return True
 
 
 def _in_definitions(knowledge: KnowledgeBase) -> Iterator[tuple[str, Role]]:
