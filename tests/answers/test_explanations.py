@@ -39,7 +39,19 @@ from tests.table import TABLE
 
 NASTY = """<script>alert(1)</script> {{7*7}} {% x %} ' &amp; [bold]"""
 NASTY_FILE = """<img src=x onerror=alert(1)>"{{7*7}}'.png"""
-FIELDS = ["value", "probability", "program", "trace", "boxes", "reason", "parser", "confidence", "source", "facts"]
+FIELDS = [
+    "value",
+    "probability",
+    "program",
+    "trace",
+    "boxes",
+    "reason",
+    "parser",
+    "confidence",
+    "source",
+    "facts",
+    "rests_on",
+]
 
 
 def words_of(page):

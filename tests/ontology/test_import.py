@@ -219,18 +219,18 @@ def test_a_class_under_an_attribute_is_a_value_of_it(reasoner, turtle, drawn):
 
 
 def test_the_hierarchy_stays_whole_where_a_term_is_an_attribute(reasoner, turtle, drawn, tmp_path):
-    text = """:Color rdfs:subClassOf :Trait . :Length rdfs:subClassOf :Size . :Tint rdfs:subClassOf :Color .
+    text = """:Color rdfs:subClassOf :Blick . :Length rdfs:subClassOf :Size . :Tint rdfs:subClassOf :Color .
               :Mauve rdfs:subClassOf :Tint . :Red rdfs:subClassOf :Color ."""
     assert turtle(text).left_out == {}
     stated = {*Graph().parse(data=PREFIXES + text).subject_objects(RDFS.subClassOf)}
     reasoner.export(tmp_path / "out.ttl")
     for graph in (reasoner.rdf_graph(), Graph().parse(tmp_path / "out.ttl")):
         assert {link for link in graph.subject_objects(RDFS.subClassOf) if "example.org" in link[1]} == stated
-    for kind, parent in (("mauve", "trait"), ("color", "trait"), ("length", "size")):
+    for kind, parent in (("mauve", "blick"), ("color", "blick"), ("length", "size")):
         assert reasoner.ask(f"MetaVerify(Word({parent}), Word({kind}), hypernym)").value is True
-    assert {"color", "red", "Mauve"} <= {*reasoner.ask("Kinds(Word(trait))").value}
-    with pytest.raises(BlicketError, match="none has been seen"):  # what is red is no trait
-        reasoner.ask("Is there a trait?", drawn("wug"))
+    assert {"color", "red", "Mauve"} <= {*reasoner.ask("Kinds(Word(blick))").value}
+    with pytest.raises(BlicketError, match="none has been seen"):  # what is red is no blick
+        reasoner.ask("Is there a blick?", drawn("wug"))
     assert reasoner.check() == []
 
 
@@ -329,9 +329,10 @@ def test_the_bird_taxonomy_joins_the_bundled_words(data, kb):
 
 @pytest.mark.parametrize(
     ("file", "links"),
-    [("pizza.owl", 84), ("taxrank.owl", 75), ("taxrank.obo", 75), ("sample-material.ttl", 86), ("hcrt.ttl", 0)],
+    [("pizza.owl", 83), ("taxrank.owl", 75), ("taxrank.obo", 75), ("sample-material.ttl", 86), ("hcrt.ttl", 0)],
 )
 def test_a_real_file(data, reasoner, kb, file, links):
+    """The model knows one of the pizzas' links already: that a pizza is a food."""
     assert reasoner.import_ontology(data / "ontologies" / file).new_links == links
     before = kb.read_bytes()
     assert not reasoner.import_ontology(data / "ontologies" / file).changed

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -17,16 +18,33 @@ from blicket.models.folder import ModelFolder
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Relation
 from blicket.perception.encoders.crops import colours
+from blicket.perception.encoders.region_features import NAMED, widths
+from tests.drawings import draw_things
+from tests.earlier import EARLIER, open_earlier
 
 BOXES = Path(__file__).parents[1] / "fixtures/model-1"
-MODELS = {"photos": 893, "birds": 1661, BOXES: 768}
+MODELS = ("photos", "birds", EARLIER, BOXES)
 
 
 class World:
     """Made-up features. A look is a word, and one with a + blends those of its parts."""
 
-    def __init__(self, model):
-        self.size, self.fingerprint = MODELS[model], ModelFolder.read(str(model)).settings["features"]
+    def __init__(self, reasoner):
+        knowledge = reasoner._state.knowledge
+        with knowledge.transaction():
+            self.settings, self.heads = knowledge.settings(), safetensors.numpy.load(knowledge.heads())
+        self.size, self.fingerprint = self.heads["projection.mean"].size, self.settings["features"]
+
+    def laid_out(self, looks):
+        """For a model with names: three unit vectors around its means, and no evidence of a detector."""
+        if "names" not in self.settings:
+            return looks
+        means = np.concatenate([self.heads["projection.mean"][:NAMED], self.heads["projection.looks.mean"]])
+        features, ends = np.zeros_like(looks), np.cumsum([0, *widths(self.size)[:3]])
+        for view in map(slice, ends[:-1], ends[1:]):
+            directions = looks[:, view] / np.linalg.norm(looks[:, view], axis=1, keepdims=True)
+            features[:, view] = means[view] + (1 - means[view] @ means[view]) ** 0.5 * directions
+        return features
 
     def look(self, name):
         parts = [np.random.default_rng([*part.encode()]).standard_normal(self.size) for part in name.split("+")]
@@ -34,7 +52,7 @@ class World:
 
     def __call__(self, *looks, seed=0, boxes=None):
         noise = np.random.default_rng([seed, *repr(looks).encode()]).standard_normal((len(looks), self.size))
-        features = (np.array([*map(self.look, looks)]) + 0.4 * noise).astype(np.float32)
+        features = self.laid_out(np.array([*map(self.look, looks)]) + 0.4 * noise).astype(np.float32)
         boxes = boxes or tuple((30.0 * n, 0.0, 30.0 * n + 20, 20.0) for n in range(len(looks)))
         return PictureScene(
             boxes, 0, features, self.fingerprint, (b"",) * len(looks), repr((looks, seed, boxes)), (400, 400)
@@ -44,8 +62,8 @@ class World:
 @pytest.fixture
 def reasoner(kb, request):
     model = getattr(request, "param", "photos")
-    with blicket.Reasoner.open(kb, model) as reasoner:
-        reasoner.see = World(model)
+    with open_earlier(kb, taught=False) if model is EARLIER else blicket.Reasoner.open(kb, model) as reasoner:
+        reasoner.see = World(reasoner)
         yield reasoner
 
 
@@ -60,7 +78,7 @@ def chance(reasoner, word, look, seed=9):
 NEAR, OWN = "a+b+c+d+near", "a+b+c+d+own"
 
 
-@on("photos", "birds")
+@on("photos", "birds", EARLIER)
 @pytest.mark.parametrize("lesson", ["This is not a wug.", "This is a dax. Wug and dax are kinds of toma."])
 def test_a_later_lesson_sharpens_a_word(reasoner, lesson):
     reasoner.teach("This is a wug.", reasoner.see(OWN))
@@ -69,7 +87,7 @@ def test_a_later_lesson_sharpens_a_word(reasoner, lesson):
     assert chance(reasoner, "wug", NEAR) < 0.5 < chance(reasoner, "wug", OWN)
 
 
-@on("photos", "birds")
+@on("photos", "birds", EARLIER)
 def test_unlike_forms_do_not_swallow_what_lies_between(reasoner):
     reasoner.teach("This is a wug.", *(reasoner.see(look, seed=n) for look in ("a+b+c", "d+e+f") for n in range(2)))
     assert (
@@ -152,7 +170,7 @@ def test_a_bundled_word_takes_counter_examples(reasoner, drawn):
 )
 def test_a_species_is_never_likelier_than_its_genus(tmp_path_factory, lessons):
     with blicket.Reasoner.open(tmp_path_factory.mktemp("kinds") / "kinds.kb", "birds") as reasoner:
-        see = reasoner.see = World("birds")
+        see = reasoner.see = World(reasoner)
         reasoner.teach("Wug and dax are kinds of toma. A toma is a kind of bird.")
         reasoner.teach("This is a wug.", see(OWN, seed=7))
         for article, word, look in lessons:
@@ -176,9 +194,7 @@ def test_a_lesson_reads_no_more_of_a_large_knowledge_base(reasoner):
             (vector,) = knowledge.embeddings(knowledge.concept("wug"))
             for word in words:
                 concept = knowledge.intern(f"word {word}", Role.CONCEPT, 1)
-                knowledge.set_embedding(
-                    concept, Origin.TAUGHT, np.roll(vector[:-5], word + 9).tolist() + vector[-5:].tolist()
-                )
+                knowledge.set_embedding(concept, Origin.TAUGHT, [*np.roll(vector[:NAMED], word + 9), *vector[NAMED:]])
                 knowledge.add_fact(concept, Relation.KIND_OF, knowledge.concept("toma"), 1)
         statements.clear()
         reasoner.teach(f'The wug is a "fep {word}". It is a kind of toma.', reasoner.see("x", "wug", seed=word))
@@ -223,17 +239,17 @@ def test_a_relation_from_one_example(reasoner, table, relation):
 
 def test_a_relation_is_corrected_used_and_forgotten(reasoner, table):
     edge = table((185, 165, 235, 225))
-    assert reasoner.teach('The wug is "perched on" the dax. It is red.', table(ON)).new_words == ("perched on",)
-    assert reasoner.ask("Is the wug perched on the dax?", edge).value is True
-    assert reasoner.teach("The wug is not perched on the dax.", edge).new_words == ()
-    reasoner.teach("A fep is a thing perched on a dax.")
+    assert reasoner.teach('The wug is "blicked on" the dax. It is red.', table(ON)).new_words == ("blicked on",)
+    assert reasoner.ask("Is the wug blicked on the dax?", edge).value is True
+    assert reasoner.teach("The wug is not blicked on the dax.", edge).new_words == ()
+    reasoner.teach("A fep is a thing blicked on a dax.")
     assert [reasoner.ask("Is there a fep?", scene).value for scene in (edge, table(ON, 2))] == [False, True]
     with pytest.raises(BlicketError, match='definition of "fep"'):
-        reasoner.forget("perched on")
+        reasoner.forget("blicked on")
     reasoner.forget("fep")
-    assert reasoner.forget("Perched on") == "perched on"
+    assert reasoner.forget("Blicked on") == "blicked on"
     with pytest.raises(BlicketError, match="Unknown word"):
-        reasoner.ask("Is the wug perched on the dax?", edge)
+        reasoner.ask("Is the wug blicked on the dax?", edge)
 
 
 @pytest.mark.parametrize(
@@ -261,7 +277,8 @@ def test_a_scene_of_another_encoder_of_photographs_is_encoded_again(kb, drawn):
     with blicket.Reasoner.open(kb, BOXES) as reasoner:
         reasoner.teach("This is a wug.", drawn("wug"))
         stored = reasoner._state.knowledge.database._connection.execute("SELECT features FROM example").fetchone()[0]
-        assert np.corrcoef(np.frombuffer(stored, "<f4"), drawn("wug").features[0, :768])[0, 1] > 0.9
+        own = reasoner.see(*draw_things(["wug"], 0))
+        assert np.corrcoef(np.frombuffer(stored, "<f4"), own.features[0])[0, 1] > 0.9
         with pytest.raises(BlicketError, match="another encoder"):
             reasoner.teach(
                 "This is a wug.", replace(drawn("wug"), encoder=ModelFolder.read("tabletop").settings["features"])

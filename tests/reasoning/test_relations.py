@@ -15,13 +15,13 @@ from blicket.engine.scene import PictureScene
 from blicket.learners import relation_head
 from blicket.models.folder import ModelFolder
 from blicket.models.model import load_model
-from blicket.perception.encoders.backbones import DINOV2_SMALL
-from blicket.research import features
 from blicket.research import relations as experiment
 from blicket.research.datasets.gqa import is_tested, labelled, read_scene_graphs
 from blicket.research.evaluate import evaluate
+from blicket.research.photographs import Photographs
 
 PHOTOS = ModelFolder.read("photos")
+FEATURES = len(safetensors.torch.load(PHOTOS.heads)["projection.mean"])
 
 
 def record(draw):
@@ -49,7 +49,7 @@ def download(tmp_path):
 
 
 def scene(*boxes):
-    features = np.ones((len(boxes), 893), np.float32)
+    features = np.zeros((len(boxes), FEATURES), np.float32)
     return PictureScene(boxes, 0, features, PHOTOS.settings["features"], (b"",) * len(boxes), "", (400, 400))
 
 
@@ -74,20 +74,17 @@ def test_a_bad_file_is_named(download, text, problem):
 
 
 def test_a_relation_is_learned_measured_and_asked(download, kb, monkeypatch):
-    encoded = []
+    def see(graphs, settings):
+        return [scene(*(region.box for region in graph.regions)) for graph in graphs]
 
-    def encode(regions, *_, **__):
-        encoded.extend(regions)
-        return torch.ones(len(regions), 893)
-
-    for module in (experiment, features):
-        monkeypatch.setattr(module, "cached_features", encode)
+    monkeypatch.setattr(experiment, "cached_scenes", see)
     weights = {name: weight for name, weight in safetensors.torch.load(PHOTOS.heads).items() if "relations" not in name}
-    projection = load_model(PHOTOS.settings, PHOTOS.heads, "cpu")._heads["projection"]
-    graphs = [*read_scene_graphs(download / "gqa")]
-    head, settings = experiment.learn_relations(graphs, DINOV2_SMALL, projection, 100, 0)
+    graphs = Photographs(download, PHOTOS.settings, None).graphs  # those that `photos` is trained on
+    features = np.concatenate([one.features for one in see(graphs, PHOTOS.settings)])
+    points = load_model(PHOTOS.settings, PHOTOS.heads, "cpu").embed(features)
+    head, settings = experiment.learn_relations(graphs, points, 100, 0)
     assert settings == {"learned_relations": ["on"], "converses": {"on": "supporting"}}
-    assert not {*encoded} & {region for graph in graphs if is_tested(graph) for region in graph.regions}
+    assert not any(map(is_tested, graphs))
 
     heads = safetensors.torch.save(weights | head.state_dict(prefix="relations."))
     replace(PHOTOS, settings=PHOTOS.settings | settings, heads=heads).write(download)
