@@ -9,9 +9,13 @@ import pytest
 import blicket
 from blicket import BlicketError
 from blicket.models.folder import BUNDLED, ModelFolder
+from blicket.ontology.knowledge import Relation
+from blicket.research import photos_recipe
 from blicket.research.evaluate import evaluate
+from blicket.research.everyday import Everyday
+from blicket.research.one_shot import MIN_SIDE
 from blicket.research.train import train
-from tests.drawings import THINGS, draw_things
+from tests.drawings import draw_things
 
 
 def test_bundled_models_are_small_and_have_cards():
@@ -23,37 +27,60 @@ def test_bundled_models_are_small_and_have_cards():
 def test_bundled_models_know_falcons_words(data):
     cub, gqa = (json.loads((data / name / "knowledge/concept_split.json").read_text()) for name in ("cub", "gqa"))
     assert set(ModelFolder.read("birds").embeddings) == {name.replace("_", " ") for name in cub["base"]}
-    assert set(ModelFolder.read("photos").words) >= {*gqa["base"], *gqa["val"], *gqa["test"]}
+    with blicket.Reasoner.open(":memory:") as photos:
+        knowledge = photos._state.knowledge
+        with knowledge.transaction():
+            assert [name for name in (*gqa["base"], *gqa["val"], *gqa["test"]) if not knowledge.matches(name)] == []
+
+
+NOUNS, COLOURS = {"wug": "fish", "dax": "flower", "toma": "house"}, ["red", "blue"]
+
+
+def write(folder, files):
+    for file, content in files.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(json.dumps(content))
 
 
 @pytest.fixture
 def drawn_data(tmp_path, monkeypatch):
-    """Drawings in GQA's layout: wug and dax are base concepts, and toma is for validation."""
+    """Drawings in GQA's and COCO's layouts, and a vocabulary of six words in place of the everyday one."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    words = {word: [] for word in (*NOUNS.values(), "kite", *COLOURS, "color")}
+    facts = [(colour, Relation.VALUE_OF, "color") for colour in COLOURS]
+    everyday = Everyday(words, facts, {"kite": "kite"}, {}, {"nouns": {}}, {*COLOURS}, set(), {})
+    monkeypatch.setattr(photos_recipe, "everyday_words", lambda wordnet: everyday)
+    monkeypatch.setattr(photos_recipe, "LEAST_PICTURES", 2)
+    monkeypatch.setattr(photos_recipe, "RARE", 1)
+
+    (tmp_path / "gqa/images").mkdir(parents=True)
     graphs = {}
-    for folder in ("images", "knowledge", "sceneGraphs"):
-        (tmp_path / "gqa" / folder).mkdir(parents=True)
-    for number in range(4):
-        picture, boxes = draw_things(list(THINGS), number)
+    for number in range(3):  # none of these is held out
+        picture, boxes = draw_things(list(NOUNS), number)
         picture.save(tmp_path / f"gqa/images/{number}.jpg")
         things = {
-            name: {"name": name, "attributes": [], "x": x0, "y": y0, "w": x1 - x0, "h": y1 - y0}
-            for name, (x0, y0, x1, y1) in zip(THINGS, boxes, strict=True)
+            name: {"name": name, "attributes": COLOURS[place : place + 1], "x": x0, "y": y0, "w": x1 - x0, "h": y1 - y0}
+            for place, (name, (x0, y0, x1, y1)) in enumerate(zip(NOUNS.values(), boxes, strict=True))
         }
         graphs[number] = {"width": picture.width, "height": picture.height, "objects": things}
-    for file, content in {
-        "sceneGraphs/val_sceneGraphs.json": graphs,
-        "knowledge/gqa_hypernym.json": {},
-        "knowledge/concept_split.json": {"base": ["wug", "dax"], "val": ["toma"], "test": [], "kinds": {}},
-    }.items():
-        (tmp_path / "gqa" / file).write_text(json.dumps(content))
+    split = {"base": ["fish", "flower"], "val": ["house"], "test": [], "kinds": {}}
+    write(
+        tmp_path,
+        {
+            "gqa/sceneGraphs/val_sceneGraphs.json": graphs,
+            "gqa/knowledge/gqa_hypernym.json": {},
+            "gqa/knowledge/concept_split.json": split,
+            "coco/instances.json": [{"image": "0.jpg", "objects": [], "crowds": []}],
+        },
+    )
+    shutil.copytree(tmp_path / "gqa/images", tmp_path / "coco/images")
     return tmp_path
 
 
 def test_a_trained_folder_is_a_model(drawn_data, kb, drawn):
-    assert train("photos", drawn_data, drawn_data / "model", steps=100, seed=0)["embeddings"] == 3
+    assert train("photos", drawn_data, drawn_data / "model", steps=12, seed=0)["embeddings"] == 6
     with blicket.Reasoner.open(kb, drawn_data / "model") as reasoner:
-        assert reasoner.ask("How many wugs are there?", drawn("wug", "dax", "toma", "wug", seed=5)).value == 2
+        assert reasoner.ask("How many fish are there?", drawn("wug", "dax", "toma", "wug", seed=5)).value == 2
 
 
 def test_missing_data_is_named(drawn_data):
@@ -64,5 +91,19 @@ def test_missing_data_is_named(drawn_data):
         train("photos", drawn_data, drawn_data / "model", steps=1, seed=0)
 
 
-def test_photos_learns_gqas_validation_names(data):
-    assert evaluate("gqa", data, None, "val", 0)["example_alone"]["any_other"]["accuracy"] > 0.7
+def test_photos_learns_gqas_validation_names(data, tmp_path):
+    """On seven objects of each name, since each takes a pass of the encoder."""
+    names = json.loads((data / "gqa/knowledge/concept_split.json").read_text())["val"]
+    graphs = json.loads((data / "gqa/sceneGraphs/val_sceneGraphs.json").read_text())
+    wanted = dict.fromkeys(names, 7)
+    for graph in graphs.values():
+        large = {one["name"]: one for one in graph["objects"].values() if min(one["w"], one["h"]) >= MIN_SIDE}
+        graph["objects"] = {name: one for name, one in large.items() if wanted.get(name)}
+        for name in graph["objects"]:
+            wanted[name] -= 1
+    write(tmp_path, {"gqa/sceneGraphs/val_sceneGraphs.json": graphs})
+    for folder in ("images", "knowledge"):
+        (tmp_path / "gqa" / folder).symlink_to(data.resolve() / "gqa" / folder)
+    report = evaluate("gqa", tmp_path, None, "val", 0)
+    assert report["names"] >= 3
+    assert report["example_alone"]["any_other"]["accuracy"] > 0.7

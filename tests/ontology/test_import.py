@@ -219,18 +219,18 @@ def test_a_class_under_an_attribute_is_a_value_of_it(reasoner, turtle, drawn):
 
 
 def test_the_hierarchy_stays_whole_where_a_term_is_an_attribute(reasoner, turtle, drawn, tmp_path):
-    text = """:Color rdfs:subClassOf :Blick . :Length rdfs:subClassOf :Size . :Tint rdfs:subClassOf :Color .
+    text = """:Color rdfs:subClassOf :Zib . :Length rdfs:subClassOf :Size . :Tint rdfs:subClassOf :Color .
               :Mauve rdfs:subClassOf :Tint . :Red rdfs:subClassOf :Color ."""
     assert turtle(text).left_out == {}
     stated = {*Graph().parse(data=PREFIXES + text).subject_objects(RDFS.subClassOf)}
     reasoner.export(tmp_path / "out.ttl")
     for graph in (reasoner.rdf_graph(), Graph().parse(tmp_path / "out.ttl")):
         assert {link for link in graph.subject_objects(RDFS.subClassOf) if "example.org" in link[1]} == stated
-    for kind, parent in (("mauve", "blick"), ("color", "blick"), ("length", "size")):
+    for kind, parent in (("mauve", "zib"), ("color", "zib"), ("length", "size")):
         assert reasoner.ask(f"MetaVerify(Word({parent}), Word({kind}), hypernym)").value is True
-    assert {"color", "red", "Mauve"} <= {*reasoner.ask("Kinds(Word(blick))").value}
-    with pytest.raises(BlicketError, match="none has been seen"):  # what is red is no blick
-        reasoner.ask("Is there a blick?", drawn("wug"))
+    assert {"color", "red", "Mauve"} <= {*reasoner.ask("Kinds(Word(zib))").value}
+    with pytest.raises(BlicketError, match="none has been seen"):  # what is red is no zib
+        reasoner.ask("Is there a zib?", drawn("wug"))
     assert reasoner.check() == []
 
 

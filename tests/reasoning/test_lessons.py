@@ -239,17 +239,17 @@ def test_a_relation_from_one_example(reasoner, table, relation):
 
 def test_a_relation_is_corrected_used_and_forgotten(reasoner, table):
     edge = table((185, 165, 235, 225))
-    assert reasoner.teach('The wug is "blicked on" the dax. It is red.', table(ON)).new_words == ("blicked on",)
-    assert reasoner.ask("Is the wug blicked on the dax?", edge).value is True
-    assert reasoner.teach("The wug is not blicked on the dax.", edge).new_words == ()
-    reasoner.teach("A fep is a thing blicked on a dax.")
+    assert reasoner.teach('The wug is "zorped on" the dax. It is red.', table(ON)).new_words == ("zorped on",)
+    assert reasoner.ask("Is the wug zorped on the dax?", edge).value is True
+    assert reasoner.teach("The wug is not zorped on the dax.", edge).new_words == ()
+    reasoner.teach("A fep is a thing zorped on a dax.")
     assert [reasoner.ask("Is there a fep?", scene).value for scene in (edge, table(ON, 2))] == [False, True]
     with pytest.raises(BlicketError, match='definition of "fep"'):
-        reasoner.forget("blicked on")
+        reasoner.forget("zorped on")
     reasoner.forget("fep")
-    assert reasoner.forget("Blicked on") == "blicked on"
+    assert reasoner.forget("Zorped on") == "zorped on"
     with pytest.raises(BlicketError, match="Unknown word"):
-        reasoner.ask("Is the wug blicked on the dax?", edge)
+        reasoner.ask("Is the wug zorped on the dax?", edge)
 
 
 @pytest.mark.parametrize(
