@@ -19,6 +19,7 @@ VIEWS = 3
 EVIDENCE = CLASSES + TRAITS + 1
 SHARPNESS = 100.0  # log odds for each unit of cosine between a picture and a text, about as in SigLIP's training
 USUAL_FIT = 12.0  # of the best everyday name, in those log odds
+NAME_LEAN = 0.25  # how far a picture lies in the direction of its name
 EVIDENCE_SCALE = 8.0  # it is stored so much smaller, since an index rounds a point relative to its length
 
 
@@ -95,10 +96,13 @@ class NamedCones(nn.Module, LogitMeasure):
     """A concept is a packed form."""
 
     views: Tensor
+    usual: Tensor
+    """[NAMED]: the mean of the everyday names."""
 
     def __init__(self, views: Tensor) -> None:
         super().__init__()
         self.register_buffer("views", views)
+        self.register_buffer("usual", views.new_zeros(NAMED))
 
     def looks(self, points: Tensor) -> Tensor:
         """Without the evidence, and each view at length 1."""
@@ -122,9 +126,10 @@ class NamedCones(nn.Module, LogitMeasure):
         return objects @ weights.T + biases
 
     def typical(self, concepts: Tensor) -> Tensor:
-        """A point for each form: its prototype or, with no examples, the direction of its looks' weights."""
-        forms, looks = NamedForms.unpack(concepts), self.linear(concepts)[0][..., :-EVIDENCE]
-        return pad(forms.prototypes.where(forms.counts[..., None] > 0, normalize(looks, dim=-1)), (0, EVIDENCE))
+        """A point for each form: its prototype or, with no examples, what its name leads one to expect."""
+        forms = NamedForms.unpack(concepts)
+        named = pad(NAME_LEAN * normalize(forms.names - self.usual, dim=-1), (0, len(self.views) - NAMED))
+        return pad(forms.prototypes.where(forms.counts[..., None] > 0, named), (0, EVIDENCE))
 
     def entailment(self, specific: Tensor, general: Tensor) -> Tensor:
         return self.score(self.typical(specific), general)

@@ -16,7 +16,7 @@ from blicket.learners.cones import agreement, log_shots
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
 from blicket.learners.named_contests import Chooser, Contest, Shown, perceptron
-from blicket.learners.named_forms import EVIDENCE, EVIDENCE_SCALE, VIEWS, NamedCones, NamedForms, RegionSpace
+from blicket.learners.named_forms import EVIDENCE, EVIDENCE_SCALE, VIEWS, NamedCones, NamedForms, RegionSpace, trait
 from blicket.learners.naming import Naming
 from blicket.learners.views import ViewSpace, cosines, unit
 from blicket.ontology.history import Origin
@@ -24,11 +24,13 @@ from blicket.ontology.knowledge import Embedding
 from blicket.perception.encoders.region_features import CLASSES, NAMED, Traits
 
 MOST_FORMS, MOST_CLUSTERED = 16, 2000
+APART = 2.2  # groups stay apart if they are so many times farther from each other than any two that were joined
+COPY = 0.1  # 1 - cosine, within which two examples are nearly one picture
 GAIN, THRESHOLD = 12.0, 0.35  # a form's log odds for each unit of cosine, and where they are even, before training
 FLOOR = -9.0  # rivals lower no log odds past this, so a word that plainly does not hold needs none
 COSINES_AT_ONCE = 2**21
 MOST_SHOWN = 2000  # examples, from which `choose` is fitted
-NAME_LIKENESS = 3.0  # a picture's cosine with a name is about so many times less than with a like picture
+NAME_LIKENESS = 8.0  # brings the product with a name's typical point to the range of two pictures' cosine
 
 
 class NamedLearner(BaseLearner):
@@ -47,7 +49,7 @@ class NamedLearner(BaseLearner):
         super().__init__(NamedCones(views), len(views) + EVIDENCE)
         self.register_buffer("unlike", torch.zeros(()))
         self.naming, self.contest, self.chooser = Naming(len(views)), Contest(), Chooser()
-        self.network = perceptron(6 + 4 * VIEWS, VIEWS + 4)
+        self.network = perceptron(8 + 4 * VIEWS, VIEWS + 5)
         self.trait_gains = nn.Parameter(torch.tensor(Traits(crowding=-1.0)))
 
     @classmethod
@@ -76,14 +78,17 @@ class NamedLearner(BaseLearner):
         evidence = [
             *torch.stack([log_shots(counts), has_name, (fit / 3).tanh(), (fit / 10).tanh()])[..., None],
             EVIDENCE_SCALE * typical[:, -1:] / 3,
+            *(trait(typical, name)[:, None] for name in ("whole", "smallness")),
             kin.is_quality.any().expand(len(counts), 1),  # it is an attribute's value
             2 * agreement(means, counts, views),
             2 * (directions * kin_mean) @ views,
             *(part.expand(len(counts), -1) for part in (2 * kin_mean.square() @ views, _shares(kin.gains.sum(0)))),
         ]
-        gains, trust, bias, pull, familiar = self.network(torch.cat(evidence, -1)).split([VIEWS, 1, 1, 1, 1], -1)
+        outputs = self.network(torch.cat(evidence, -1))
+        gains, trust, bias, pull, familiar, whole = outputs.split([VIEWS, 1, 1, 1, 1, 1], -1)
         gains, trust = GAIN / VIEWS * softplus(2 * gains + 0.5), 1.5 * (2 * trust - 1).sigmoid()
-        own = EVIDENCE_SCALE * torch.cat([self.trait_gains.expand(len(counts), -1), familiar / 2], -1)
+        traits = self.trait_gains + whole * whole.new_tensor(Traits(whole=2))
+        own = EVIDENCE_SCALE * torch.cat([traits, familiar / 2], -1)
         # A quality's direction lies in its form's prototype, and a class's in its weights. Both share in the trust.
         quality = trust * named.prototypes * (named.gains @ views.T)
         looks = unit(directions + pull * kin_mean, views) * (gains @ views.T) + quality
@@ -122,7 +127,11 @@ class NamedLearner(BaseLearner):
         looks = self.measure.looks(examples) * (self.measure.views @ weights).sqrt()
         sample = looks[:: math.ceil(len(looks) / MOST_CLUSTERED)]
         tree = hierarchy.linkage(torch.pdist(sample.cpu()).square().numpy() / 2, "average")
-        count = min(1 + (tree[:, 2] > 1 - float(self.unlike)).sum(), MOST_FORMS)
+        distances = tree[:, 2]
+        is_apart = (distances > 1 - float(self.unlike)) | np.append(
+            False, distances[1:] > APART * distances[:-1].clip(COPY)
+        )
+        count = min(1 + np.logical_or.accumulate(is_apart).sum(), MOST_FORMS)
         groups = torch.tensor(hierarchy.fcluster(tree, count, "maxclust") - 1, dtype=torch.long, device=looks.device)
         return groups[(looks @ sample.T).argmax(-1)].unique(return_inverse=True)[1]
 
@@ -206,9 +215,10 @@ class NamedLearner(BaseLearner):
         has_examples, also = ones.counts[:, None] > 0, others.counts > 0
         by_view = cosines(own[:, :-EVIDENCE], theirs[:, :-EVIDENCE], measure.views)
         weights = ones.gains[:, None] * others.gains + 1e-6
-        by_name = by_view.sum(-1) * torch.where(has_examples == also, 0.5, NAME_LIKENESS)
         channels = (
-            torch.where(has_examples & also, (by_view * weights).sum(-1) / weights.sum(-1), by_name),
+            torch.where(
+                has_examples & also, (by_view * weights).sum(-1) / weights.sum(-1), NAME_LIKENESS * by_view[..., 0]
+            ),
             measure.logit_table(own, second).asinh() / LOGIT_SCALE,
             measure.logit_table(theirs, first).T.asinh() / LOGIT_SCALE,
             normalize(ones.gains, dim=-1) @ normalize(others.gains, dim=-1).T,

@@ -22,9 +22,9 @@ SHOTS = (1, 1, 1, 2, 3, 5, 5)
 NAMINGS = {"own": 0.5, "none": 0.35, "wrong": 0.15}
 RIVALS = (0, 0, 0, 1, 2, 4, 8)
 QUESTIONS, PHOTOGRAPHS, MOST_WORDS = 16, 24, 20  # in an episode
-STRANGERS_WEIGHT = 0.3  # of "none of these", in sorting
+STRANGERS_WEIGHT = 1.0  # of "none of these", in sorting
 LEARNING_RATE, WEIGHT_DECAY, EPISODES_PER_STEP = 0.02, 0.05, 6
-UNLIKE_SHARE = 0.1  # of the pairs within a class
+UNLIKE_SHARE = 0.25  # of the pairs within a class
 
 
 @dataclass(frozen=True)
@@ -123,17 +123,8 @@ class Episode:
         word, count = random.choice(domain.words), random.choice(RIVALS)
         has_examples = not (self._naming == "own" and count and random.random() < 0.25)
         is_denied = not has_examples or random.random() < 0.3
-        own = (
-            self._taught([word], word.relatives if random.random() < 0.7 else None)[0]
-            if has_examples
-            else word.name[None]
-        )
-        pool = [domain.words[place] for place in word.near] if random.random() < 0.5 else []
-        others = [
-            other
-            for other in random.sample(pool or domain.words, min(count, len(pool or domain.words)))
-            if other is not word
-        ]
+        own = self._taught([word], self._relatives(word))[0] if has_examples else word.name[None]
+        others = self._others(word, count)
         rivals = [word.relatives] * (has_examples and random.random() < 0.7)
         if has_examples and domain.cohort is not None:
             rivals = [domain.cohort]
@@ -161,7 +152,7 @@ class Episode:
     def searched(self) -> Tensor:
         word, random = self._random.choice(self._domain.words), self._random
         assert word.shown_in is not None
-        (form,), _ = self._taught([word])
+        (form,), _ = self._taught([word], self._relatives(word))
         unused = [number for number in range(len(word.shown_in)) if not self._used[number : number + 1].any()]
         shows = [number for number in unused if word.shown_in[number] < 0]
         lacks = [number for number in unused if word.shown_in[number] >= 0]
@@ -178,7 +169,7 @@ class Episode:
             forms = torch.stack([word.name for word in words])
             shown = Shown(forms, forms.new_zeros(0), domain.points[:0], torch.zeros(0))
         else:
-            forms, shown = self._taught(words)
+            forms, shown = self._taught(words, self._relatives(words[0]))
         truths = random.choices(range(len(words)), k=2 * QUESTIONS)
         asked = [self._asked(words[truth].examples, 1) for truth in truths]
         truths = [truth for truth, own in zip(truths, asked, strict=True) if len(own)]
@@ -189,6 +180,20 @@ class Episode:
         chosen = cross_entropy(fits[: len(truths)], torch.tensor(truths, dtype=torch.long), reduction="sum")
         loss = (chosen + softplus(-inside).sum()) / max(len(truths), 1)
         return loss + STRANGERS_WEIGHT * softplus(outside).mean()
+
+    def _others(self, word: Word, count: int) -> list[Word]:
+        """At most so many other words. Half of the time they are its nearest relatives."""
+        words, random = self._domain.words, self._random
+        pool = [words[place] for place in word.near] if word.near and random.random() < 0.5 else words
+        return [other for other in random.sample(pool, min(count, len(pool))) if other is not word]
+
+    @torch.no_grad()
+    def _relatives(self, word: Word) -> Tensor:
+        """Any of the model's own, and some that were taught before: siblings, or a hypernym that was shown such a thing."""
+        random = self._random
+        taught = self._others(word, random.choice(RIVALS)) + [word] * (random.random() < 0.1)
+        bundled = word.relatives if random.random() < 0.7 else word.relatives[:0]
+        return torch.cat([bundled, self._taught(taught)[0]]) if taught else bundled
 
     def _taught(self, words: Sequence[Word], relatives: Tensor | None = None) -> tuple[Tensor, Shown]:
         """One form for each, and what `choose` is shown of them."""

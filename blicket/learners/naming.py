@@ -19,6 +19,7 @@ from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS, 
 
 PROMPTS = {"noun": "a photo of a {}.", "adjective": "a photo of something {}.", "activity": "a photo of someone {}."}
 WHOLE_ONLY, SEARCHED_ONLY = 5.0, 20.0  # log odds against any other region
+PLACE_LEAN = 1.0  # log odds, over a noun's: a picture of a kitchen is fitted as well by the names of the things in it
 MOST_NAMED_KINDS = 32  # A word with more kinds that lack examples is known by its own name alone: each takes 0.4 s.
 MOST_SORTED = 1000  # likewise, for `classify`
 
@@ -84,7 +85,13 @@ class Naming(nn.Module):
 
         scale = SHARPNESS * gains / self._unit
         trusts, qualities = scale * ~is_quality, (names - self.usual) * is_quality[:, None]
-        biases = biases - gated.sum(1) + trusts * (names @ self.origin) - USUAL_FIT * gains * ~is_quality
+        biases = (
+            biases
+            - gated.sum(1)
+            + PLACE_LEAN * is_place
+            + trusts * (names @ self.origin)
+            - USUAL_FIT * gains * ~is_quality
+        )
         prototypes = pad(normalize(qualities, dim=-1), (0, self._looks - NAMED))
         view_gains = pad((scale * qualities.norm(dim=-1))[:, None], (0, VIEWS - 1))
         return NamedForms(prototypes, view_gains, names, trusts, EVIDENCE_SCALE * weights, biases, 0 * biases)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
+
 from blicket.answers.answer import Answer
 from blicket.answers.presumptions import Describer, Presumptions
 from blicket.answers.tracing import Trace, traces
@@ -22,6 +24,7 @@ from blicket.ontology.graphs import NOUN_ATTRIBUTES
 from blicket.reasoning.grounding import Grounding
 
 BATCH = 256  # every object of a batch is scored under all of its words, so a batch must not grow without end
+NONE_OF_THEM = 0.03  # the probability of a hypernym, below which none of its kinds is the answer
 
 Question = tuple[Program, Scene]
 
@@ -84,11 +87,24 @@ def _run(questions: Sequence[Question], words: Words, grounding: Grounding | Non
     describe = Describer(lambda word: bool({*attributes(word)} - NOUN_ATTRIBUTES))
     runs = zip(questions, traces(tape, registers), strict=True)
     answers = [_conclude(*question, trace, describe) for question, trace in runs]
-    if grounding:
-        rests_on = cache(grounding.rests_on)
-        for program, answer in zip(programs, answers, strict=True):
-            answer.rests_on.update({step.concept: rests_on(step.concept) for step in steps(program) if step.concept})
-    return answers
+    if not grounding:
+        return answers
+    rests_on = cache(grounding.rests_on)
+    for program, answer in zip(programs, answers, strict=True):
+        answer.rests_on.update({step.concept: rests_on(step.concept) for step in steps(program) if step.concept})
+    return [_unless_none(answer, *question, grounding) for answer, question in zip(answers, questions, strict=True)]
+
+
+def _unless_none(answer: Answer, program: Program, scene: Scene, grounding: Grounding) -> Answer:
+    """The engine always picks one of the kinds, so "What animal is this?" would name one for a teapot."""
+    if not (program.traits.gives_noun and program.word and answer.value and isinstance(scene, PictureScene)):
+        return answer
+    *before, last = answer.trace
+    chance = grounding.chance(program.word, scene, int(np.argmax(before[-1].objects or ())))
+    if chance >= NONE_OF_THEM:
+        return answer
+    trace = *before, replace(last, value=None, probability=1 - chance)
+    return replace(answer, value=None, probability=1 - chance, trace=trace, reason=f"it is no {program.word}")
 
 
 def _conclude(program: Program, scene: Scene, trace: Trace, describe: Describer) -> Answer:

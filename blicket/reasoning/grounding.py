@@ -88,6 +88,12 @@ class Grounding:
         kept = np.flatnonzero(self.kept(program, Seen.of([regions], self._model))).tolist()
         return regions.only(kept, scene.prominent) if len(kept) > len(scene) else scene
 
+    def chance(self, name: str, scene: PictureScene, place: int) -> float:
+        """That an included hypernym holds of one object. Only a model that knows names is calibrated to say no."""
+        if self._knowledge.open_vocabulary() is None or self._functions:
+            return 1.0
+        return float(self.logits(self._model.embed(scene.features[[place]]), [name]).sigmoid())
+
     def rests_on(self, name: str) -> tuple[str, ...]:
         """What the word is recognised by: any of "examples", "detector" and "name"."""
         if self.is_computed(name):

@@ -16,6 +16,7 @@ from blicket.reasoning.relation_scores import Seen
 
 NEGLIGIBLE = -7.0  # log odds, below which a region is compared with no other
 SAME, INSIDE = 0.4, 0.7  # two boxes show one thing above this intersection over their union, or over either
+VAGUE = 1.5  # log odds by which the whole picture must beat a part, since it does not say where a thing is
 SUBJECT = 0.05  # of a photograph. If its most prominent object is smaller, "this" is the whole picture.
 FITS, BETTER = -1.5, 2.5  # log odds: from which a name fits a region, and by which that must beat the subject
 
@@ -33,7 +34,8 @@ def without_repeats(logits: Tensor, seen: Seen, spare: np.ndarray) -> Tensor:
     union, inside = overlaps(seen.boxes[ones], seen.boxes[others])
     is_same = (union > SAME) | (inside > INSIDE) | (overlaps(seen.boxes[others], seen.boxes[ones])[1] > INSIDE)
     holds, is_whole = odds > 0, seen.is_whole
-    is_better = (odds[others] > odds[ones]) | ((odds[others] == odds[ones]) & (others < ones))
+    ranks = odds - VAGUE * (is_whole & spare)
+    is_better = (ranks[others] > ranks[ones]) | ((ranks[others] == ranks[ones]) & (others < ones))
     yields = (holds[others] & (~spare[others] | is_whole[ones])) | (
         is_better & ~(is_whole[others] & spare[others] & holds[ones])
     )

@@ -36,4 +36,5 @@ def new_learner(space: RegionSpace, adjectives: Tensor) -> NamedLearner:
     """An untrained one, from the text embeddings of some adjectives."""
     learner = NamedLearner(space.views())
     learner.naming.origin, learner.naming.usual = space.mean[:NAMED] / space.spread, adjectives.mean(0)
+    learner.measure.usual = space.names.float().mean(0)
     return learner.requires_grad_(False)

@@ -186,7 +186,7 @@ class PhotosRecipe:
             names = learner.naming(*self._open_names([*named])).pack()
             words = [Word(_where(owners == n), _where(owners != n), name, nothing) for n, name in enumerate(names)]
             points = self._embed(np.concatenate([*named.values()]))
-            yield Domain(points, torch.arange(len(points)), words, self._strangers, stranger_share=0.5)
+            yield Domain(points, torch.arange(len(points)), words, self._strangers, stranger_share=0.3)
 
         pictures = torch.tensor([number for number, graph in enumerate(own.graphs) for _ in graph.regions])
         nouns, words = np.array([own.word(region.name) or "" for region in self._regions]), []
