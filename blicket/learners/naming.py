@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot, pad
 
 from blicket.grammar import open_words
+from blicket.grammar.vocabulary import Role
 from blicket.learners.known import KnownWords
 from blicket.learners.named_forms import EVIDENCE_SCALE, SHARPNESS, USUAL_FIT, VIEWS, NamedForms
 from blicket.ontology.history import Origin
@@ -160,4 +161,6 @@ class NamedWords(KnownWords):
 
 
 def visible_label(knowledge: KnowledgeBase, concept: int) -> str | None:
+    if knowledge.role(concept) is not Role.CONCEPT:  # an ontology may make an attribute a kind of something
+        return None
     return next(filter(open_words.word_class, knowledge.labels_of(concept)), None)
