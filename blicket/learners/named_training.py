@@ -189,7 +189,7 @@ class Episode:
 
     @torch.no_grad()
     def _relatives(self, word: Word) -> Tensor:
-        """Any of the model's own, and some that were taught before: siblings, or a hypernym that was shown such a thing."""
+        """Any of the model's own, and some taught before: siblings, or a hypernym that was shown such a thing."""
         random = self._random
         taught = self._others(word, random.choice(RIVALS)) + [word] * (random.random() < 0.1)
         bundled = word.relatives if random.random() < 0.7 else word.relatives[:0]
