@@ -97,6 +97,10 @@ class Naming(nn.Module):
         view_gains = pad((scale * qualities.norm(dim=-1))[:, None], (0, VIEWS - 1))
         return NamedForms(prototypes, view_gains, names, trusts, EVIDENCE_SCALE * weights, biases, 0 * biases)
 
+    def lean(self, sort: Sort, log_odds: float) -> None:
+        """Add to one sort's bias."""
+        self.coefficients.data[sort, 3] += log_odds
+
     @property
     def _unit(self) -> Tensor:
         """The length of a SigLIP embedding, in a point's units. Its mean and its spread are at right angles."""

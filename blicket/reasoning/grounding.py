@@ -86,7 +86,10 @@ class Grounding:
         self.include(program)
         regions = scene.with_spare()
         kept = np.flatnonzero(self.kept(program, Seen.of([regions], self._model))).tolist()
-        return regions.only(kept, scene.prominent) if len(kept) > len(scene) else scene
+        if len(kept) == len(scene):
+            return scene
+        asks_for_place = program.traits.gives_noun and open_words.is_place(program.word or "")  # "What room is this?"
+        return regions.only(kept, len(kept) - 1 if asks_for_place else scene.prominent)
 
     def chance(self, name: str, scene: PictureScene, place: int) -> float:
         """That an included hypernym holds of one object. Only a model that knows names is calibrated to say no."""

@@ -22,6 +22,7 @@ from blicket.perception.geometry import overlaps
 from blicket.research.photographs import Labelled
 
 FOUND, MATCHED = 0.3, 0.5  # intersection over union, from which a region shows a labelled object, and is that object
+MISPLACED = 0.3  # the weight of finding a word where it is not labelled, as in the man and not in his hat
 COUNTING = 0.3  # the weight of which objects are a word's, beside whether any is
 ITERATIONS = 40
 SHRINKAGE = 1.0  # of the coefficients, towards where they start
@@ -94,14 +95,15 @@ def of_photographs(
     Each of `forms` gives one packed form for each word.
     """
     regions, shape = pad_sequence([*points], batch_first=True), (len(points), max(map(len, points)), len(words))
-    allowed, truths, counted = (torch.zeros(shape, dtype=torch.bool) for _ in range(3))
+    allowed, elsewhere, truths, counted = (torch.zeros(shape, dtype=torch.bool) for _ in range(4))
     absences = torch.tensor([[one.absence(word) * (word not in one.boxes) for word in words] for one in photographs])
     for number, (one, own) in enumerate(zip(photographs, points, strict=True)):
         objects, is_whole = (trait(own, "spare") < 0.5).nonzero()[:, 0], trait(own, "whole") > 0.5
         for column, word in ((column, word) for column, word in enumerate(words) if word in one.boxes):
-            table = overlaps(np.array(one.scene.boxes)[:, None], one.boxes[word])[0]
+            table, inside = overlaps(np.array(one.scene.boxes)[:, None], one.boxes[word])
             found = torch.from_numpy(table.max(1) >= FOUND)
             allowed[number, : len(own), column] = found if found.any() else is_whole
+            elsewhere[number, : len(own), column] = ~(found | is_whole | torch.from_numpy(inside.max(1) >= MATCHED))
             if one.uncounted is not None and word not in one.uncounted and one.absence(word):
                 rows, columns = linear_sum_assignment(table[objects.numpy()], maximize=True)
                 truths[number, objects[rows[table[rows, columns] >= MATCHED]], column] = True
@@ -112,7 +114,8 @@ def of_photographs(
         found = presence(logits.masked_fill(~allowed, ABSENT), regions)[allowed.any(1)].sum()
         missed = (complement(presence(logits, regions).clamp(max=-1e-9)) * absences).sum()
         each = binary_cross_entropy_with_logits(logits[counted], truths[counted].float(), reduction="sum")
-        return COUNTING * each - found - missed
+        misplaced = complement(presence(logits.masked_fill(~elsewhere, ABSENT), regions).clamp(max=-1e-9))
+        return COUNTING * each - found - missed - MISPLACED * misplaced[allowed.any(1)].sum()
 
     return loss
 

@@ -42,9 +42,10 @@ from blicket.research.named_space import fit_region_space, new_learner
 from blicket.research.photographs import UNLABELLED, Labelled, Photographs
 from blicket.research.relations import learn_relations
 
-STEPS = 1500
+STEPS = 1200
 VIEWS = (0.1, 384), (0.0, 48)  # the whitening and the dimension of DINOv2's view and of the colours'
 LEAST_PICTURES = 4  # for a word to be taught in episodes, or an adjective to be calibrated on
+ASKED = 0.7  # log odds. The fit weighs all 80 classes alike, and people ask about the likelier ones.
 RARE = 0.06  # of the photographs
 UNLABELLED_QUALITY = 0.3  # the weight of an object that is labelled with no value of an attribute
 DEBIAN_WORDNET = Path("/usr/share/wordnet")
@@ -78,6 +79,7 @@ class PhotosRecipe:
         learner = new_learner(self.space, self._names(sorted(self.everyday.adjectives)).texts)
         with status("Calibrating names"):
             fit_naming(learner, [*self._losses(learner)])
+            learner.naming.lean(Sort.DETECTED, ASKED)
             embeddings = self._embeddings(learner)
         with status("Meta-training"):
             meta_train(learner, [*self._episodes(learner, embeddings)], steps, seed)
