@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from numba import njit
 from torch import Tensor
 
+from blicket.engine.cpu.compiling import OPTIONS, inlined
 from blicket.engine.scene import PictureScene
-from blicket.engine.segments import pair_members
 from blicket.engine.world import NEVER
 from blicket.perception.encoders.region_features import traits_of
 from blicket.perception.encoders.tiles import share
-from blicket.perception.geometry import overlaps
 from blicket.reasoning.relation_scores import Seen
 
 NEGLIGIBLE = -7.0  # log odds, below which a region is compared with no other
@@ -20,6 +20,8 @@ VAGUE = 1.5  # log odds by which the whole picture must beat a part, since it do
 SUBJECT = 0.05  # of a photograph. If its most prominent object is smaller, "this" is the whole picture.
 FITS, BETTER = -1.5, 2.5  # log odds: from which a name fits a region, and by which that must beat the subject
 
+Array = np.ndarray
+
 
 def without_repeats(logits: Tensor, seen: Seen, spare: np.ndarray) -> Tensor:
     """One noun's log odds [regions], so that one thing is one object.
@@ -27,19 +29,41 @@ def without_repeats(logits: Tensor, seen: Seen, spare: np.ndarray) -> Tensor:
     A spare region gives way to an overlapping one that fits better. It also gives way to any object that holds, and the
     whole picture to any part that holds.
     """
-    odds = logits.numpy(force=True)
-    live = np.flatnonzero(odds > NEGLIGIBLE)
-    ones, others = (live[end] for end in pair_members(np.bincount(seen.owners[live], minlength=len(seen.sizes))))
-    ones, others = (end[spare[ones] & (ones != others)] for end in (ones, others))
-    union, inside = overlaps(seen.boxes[ones], seen.boxes[others])
-    is_same = (union > SAME) | (inside > INSIDE) | (overlaps(seen.boxes[others], seen.boxes[ones])[1] > INSIDE)
-    holds, is_whole = odds > 0, seen.is_whole
-    ranks = odds - VAGUE * (is_whole & spare)
-    is_better = (ranks[others] > ranks[ones]) | ((ranks[others] == ranks[ones]) & (others < ones))
-    yields = (holds[others] & (~spare[others] | is_whole[ones])) | (
-        is_better & ~(is_whole[others] & spare[others] & holds[ones])
-    )
-    return logits.index_fill(0, torch.from_numpy(ones[is_same & yields]).to(logits.device), NEVER)
+    odds, repeats = np.ascontiguousarray(logits.numpy(force=True), np.float32), np.zeros_like(spare)
+    _mark_repeats(odds, seen.sizes, seen.boxes, spare, seen.is_whole, repeats)
+    return logits.masked_fill(torch.from_numpy(repeats).to(logits.device), NEVER)
+
+
+@njit(cache=True, nogil=True, **OPTIONS)
+def _mark_repeats(odds: Array, sizes: Array, boxes: Array, spare: Array, is_whole: Array, repeats: Array) -> None:
+    """A kernel, since a search asks this of millions of pairs."""
+    end = 0
+    for size in sizes:
+        start, end = end, end + size
+        for one in range(start, end):
+            if not spare[one] or odds[one] <= NEGLIGIBLE:
+                continue
+            rank = odds[one] - VAGUE if is_whole[one] else odds[one]
+            for other in range(start, end):
+                if other == one or odds[other] <= NEGLIGIBLE:
+                    continue
+                is_vague = is_whole[other] and spare[other]
+                other_rank = odds[other] - VAGUE if is_vague else odds[other]
+                is_better = other_rank > rank or (other_rank == rank and other < one)
+                prevails = odds[other] > 0 and (not spare[other] or is_whole[one])
+                if (prevails or (is_better and not (is_vague and odds[one] > 0))) and _is_same(boxes, one, other):
+                    repeats[one] = True
+                    break
+
+
+@inlined
+def _is_same(boxes: Array, one: int, other: int) -> bool:
+    common = own = theirs = 1.0
+    for low, high in (0, 2), (1, 3):
+        common *= max(0, min(boxes[one, high], boxes[other, high]) - max(boxes[one, low], boxes[other, low]))
+        own *= boxes[one, high] - boxes[one, low]
+        theirs *= boxes[other, high] - boxes[other, low]
+    return common > SAME * (own + theirs - common) or common > INSIDE * min(own, theirs)
 
 
 def claimed(logits: Tensor, seen: Seen) -> np.ndarray:
