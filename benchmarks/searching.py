@@ -172,7 +172,11 @@ class Regions(NamedObjects):
         for objects in torch.randint(1, 18, (count,)).tolist():
             sorts = np.arange(4).repeat([objects, 7, 14, 1])
             rows = POOL * sorts + torch.randint(POOL, sorts.shape).numpy()
-            yield scene(self.boxes[rows].tolist(), self.pooled[rows], self.model.fingerprint).split(objects, 0)
+            boxes = self.boxes[rows]
+            wholes = boxes[torch.randint(objects, (7,)).numpy()]  # half of the segments are parts of objects
+            corners, sides = np.tile(wholes[:, :2], 2), np.tile(wholes[:, 2:] - wholes[:, :2], 2)
+            boxes[-8:-1] = corners + sides * boxes[-8:-1] / np.tile(FRAME, 2)
+            yield scene(boxes.tolist(), self.pooled[rows], self.model.fingerprint).split(objects, 0)
 
 
 def random_boxes(count):

@@ -56,7 +56,7 @@ with tempfile.TemporaryDirectory() as folder, blicket.Reasoner.open(Path(folder,
     counter.register("bolt", photograph("bolt"))
 
     tray = photograph("bolt", "washer", "washer", "bolt", "washer")
-    print(counter.count(["washer", "bolt", "fastener", "rivet"], tray))
+    print(counter.count(["washer", "bolt", "fastener", "KX-204"], tray))  # a part number has to be taught
 
     try:
         reasoner.teach("A fastener is a kind of bolt.")

@@ -23,7 +23,7 @@ def printed(capsys, tmp_path, monkeypatch):
 
 def test_in_an_application(printed):
     counts, refusal = printed("in_an_application.py")
-    assert ast.literal_eval(counts) == {"washer": 3, "bolt": 2, "fastener": 5, "rivet": None}
+    assert ast.literal_eval(counts) == {"washer": 3, "bolt": 2, "fastener": 5, "KX-204": None}
     assert refusal.startswith("Refused:")
     assert '"fastener"' in refusal
 

@@ -3,8 +3,10 @@
 import importlib
 import inspect
 import pkgutil
+from functools import cache
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import networkx as nx
 import numpy as np
@@ -28,6 +30,7 @@ from blicket.models.model import load_model, pack_heads
 from blicket.ontology.examples import Example
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
+from tests.earlier import open_earlier
 from tests.engine.batches import Ball
 
 
@@ -41,7 +44,7 @@ STORED = ["photos", "birds", "tabletop", str(Path(__file__).parents[1] / "fixtur
 PAPER_LEARNERS = ("nscl-lstm", "nscl-gnn", "falcon-g", "falcon-r")
 PAPERS = [*product(PAPER_LEARNERS, ("box", "hyperplane", "hypercone"))]
 UNTRAINED = [("fitting", "hypercone"), ("exemplars", RelativeDistance)]
-CASES = [*STORED, *PAPERS, *UNTRAINED, (Prototype, "hypercone"), (Prototype, "halfspace")]
+CASES = [*STORED, "earlier photos", *PAPERS, *UNTRAINED, (Prototype, "hypercone"), (Prototype, "halfspace")]
 ALL_MEASURES = [*MEASURES.values(), Ball, CalibratedBox, lambda: Cones(torch.eye(2).repeat_interleave(DIM // 2, 0))]
 every_learner = pytest.mark.parametrize("case", CASES, ids=lambda case: Path(str(case)).name)
 every_measure = pytest.mark.parametrize("kind", ALL_MEASURES, ids=lambda kind: type(kind()).__name__)
@@ -56,14 +59,26 @@ def make(case):
 def setting(case):
     """A learner, a function that draws four objects of a new class, and three known embeddings."""
     torch.manual_seed(0)
-    if case not in STORED:
+    if case == "earlier photos":
+        settings, heads, embeddings = earlier_photos()
+    elif case in STORED:
+        folder = ModelFolder.read(case)
+        settings, heads, embeddings = folder.settings, folder.heads, [*folder.embeddings.values()]
+    else:
         learner = find_learner(*case, dim=8).eval()
         return learner, lambda: learner.measure.embed(around(8) / 5), [*learner.measure.prior(3, 8)]
-    folder = ModelFolder.read(case)
-    model = load_model(folder.settings, folder.heads, "cpu")
+    model = load_model(settings, heads, "cpu")
     width = len(model._heads["projection"].mean.flatten())
-    known = [torch.tensor(np.atleast_2d(forms)[0]).float() for forms in [*folder.embeddings.values()] * 3][:3]
+    known = [torch.tensor(np.atleast_2d(forms)[0]).float() for forms in embeddings * 3][:3]
     return model.learner, lambda: model.embed(around(width).numpy()), known
+
+
+@cache
+def earlier_photos():
+    with TemporaryDirectory() as home, open_earlier(Path(home) / "a.kb") as reasoner:
+        state = reasoner._state
+        with state.knowledge.transaction():
+            return state.settings, state.knowledge.heads(), [row.vector for row in state.knowledge.all_embeddings()]
 
 
 def around(width):
