@@ -15,7 +15,7 @@ from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Role
 
 ROUNDING_MARGIN = 0.01  # log odds, for the executor's rounding
-NEGLIGIBLE = math.log(0.01)  # the relation is not scored for a pair that is less likely than this
+NEGLIGIBLE = math.log(0.001)  # the relation is not scored for a pair that is less likely than this
 
 Relate = Callable[[str, np.ndarray, np.ndarray], Tensor]
 """A relation, anchors and others to log probabilities [pairs]."""
