@@ -41,9 +41,9 @@ def test_the_main_job(blicket, data):
 def test_choosing_the_file_listing_and_forgetting(blicket, tmp_path):
     assert "blicket init" in blicket("concepts", status=2).stderr
     blicket("init", BLICKET_KB="named.kb")
-    blicket("forget", "Windows", "--kb", "named.kb", BLICKET_KB="other.kb")
+    blicket("forget", "Glasses", "--kb", "named.kb", BLICKET_KB="other.kb")
     names = {row["name"] for row in json.loads(blicket("concepts", "--json", "--kb", "named.kb").stdout)}
-    assert {"window", "windows"} & names == {"window"}
+    assert {"glass", "glasses"} & names == {"glass"}
     assert [path.name for path in tmp_path.iterdir()] == ["named.kb"]
 
 
