@@ -19,6 +19,7 @@ from blicket.ontology.knowledge import Embedding, KnowledgeBase
 from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS, Traits
 
 PROMPTS = {"noun": "a photo of a {}.", "adjective": "a photo of something {}.", "activity": "a photo of someone {}."}
+PERSON = "person"
 WHOLE_ONLY, SEARCHED_ONLY = 5.0, 20.0  # log odds against any other region
 PLACE_LEAN = 1.0  # log odds, over a noun's: a picture of a kitchen is fitted as well by the names of the things in it
 MOST_NAMED_KINDS = 32  # A word with more kinds that lack examples is known by its own name alone: each takes 0.4 s.
@@ -41,7 +42,8 @@ class Name(NamedTuple):
     prompts: tuple[str, ...]
     sort: Sort
     detected_as: int = 0
-    """The number of the detector's class, for the sorts that have one."""
+    """The number of the detector's class that bears on it, or 0. For any other noun that is "person", which speaks
+    against it: a man in a hat fits "hat" well, and is none."""
 
     @staticmethod
     def of(text: str, classes: Mapping[str, int], word_class: str | None = None, is_place: bool = False) -> "Name":
@@ -55,7 +57,7 @@ class Name(NamedTuple):
         if word_class != "noun":  # an activity is told by how the picture fits, as a noun is
             return Name(prompts, Sort.QUALITY if word_class == "adjective" else Sort.NOUN)
         number = next((classes[word] for word in (said, *open_words.broader(text)) if word in classes), None)
-        return Name(prompts, Sort.NOUN) if number is None else Name(prompts, Sort.KIND, number)
+        return Name(prompts, Sort.NOUN, classes.get(PERSON, 0)) if number is None else Name(prompts, Sort.KIND, number)
 
 
 class Naming(nn.Module):
@@ -81,7 +83,7 @@ class Naming(nn.Module):
         (gains, familiar, evident, biases), traits = coefficients[:, :4].unbind(1), coefficients[:, 4:]
         gates = names.new_tensor([Traits(whole=WHOLE_ONLY), Traits(searched=SEARCHED_ONLY)])
         gated = torch.stack([is_place, is_detected], 1).float() @ gates
-        evidence = one_hot(classes, CLASSES) * (evident * ((sorts == Sort.KIND) | is_detected))[:, None]
+        evidence = one_hot(classes, CLASSES) * (evident * (classes > 0))[:, None]
         weights = torch.cat([evidence, traits + gated, (familiar * ~is_quality)[:, None]], 1)
 
         scale = SHARPNESS * gains / self._unit

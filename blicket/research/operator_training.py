@@ -220,7 +220,9 @@ def _named_rounds(folder: ModelFolder, samples: Samples, trials: int) -> Iterato
                 known[name] = np.broadcast_to(taught(_some(others)), rows.shape)
         objects = {name: points[samples.members[name] & shown] for name in samples.leaves}
         lessons = _lessons(objects, math.ceil(trials / len(plans)))
-        yield Round(known, [Trial(name, taught(examples), is_duplicate) for name, examples, is_duplicate in lessons])
+        own = [Trial(name, taught(examples), is_duplicate) for name, examples, is_duplicate in lessons]
+        by_name = [name for name in samples.leaves if name in named and share < 1]  # people ask about those too
+        yield Round(known, own + [Trial(name, named[name][0].astype(np.float32), False) for name in by_name])
 
 
 def _attribute_trials(

@@ -18,7 +18,7 @@ from blicket.grammar import open_words
 from blicket.learners.named_forms import EVIDENCE, NamedForms, RegionSpace
 from blicket.learners.named_learner import NamedLearner
 from blicket.learners.named_training import Domain, Word, meta_train
-from blicket.learners.naming import Name, Sort
+from blicket.learners.naming import PERSON, Name, Sort
 from blicket.models.folder import ModelFolder
 from blicket.models.model import NamedModel, load_model, pack_heads
 from blicket.ontology.knowledge import Relation
@@ -102,17 +102,21 @@ class PhotosRecipe:
     def name(self, word: str) -> Name:
         everyday = self.everyday
         word_class = "adjective" if word in everyday.adjectives else "noun"
-        name = Name.of(
-            everyday.phrases.get(word, word), {}, word_class, word in everyday.places or open_words.is_place(word)
-        )
+        is_place = word in everyday.places or open_words.is_place(word)
+        name = Name.of(everyday.phrases.get(word, word), {}, word_class, is_place)
         if name.sort is Sort.PLACE and word not in everyday.places and word_class == "noun":  # the sky, snow
             name = name._replace(sort=Sort.NOUN)
+        if name.sort is Sort.NOUN:
+            name = name._replace(detected_as=self._classes.get(PERSON, 0))
         above = [word] if word in self._classes else sorted(self.photographs.lineage(word) & self._classes.keys())
         return name._replace(sort=Sort.KIND, detected_as=self._classes[above[0]]) if above else name
 
     def _names(self, words: Sequence[str], sort: Sort | None = None) -> Names:
+        """With a `sort`, the words are the detector's classes. As plain nouns they have no evidence from it."""
         names = Names.of([*map(self.name, words)], SIGLIP)
-        return names if sort is None else names._replace(sorts=torch.full_like(names.sorts, sort))
+        if sort is None:
+            return names
+        return Names(names.texts, torch.full_like(names.sorts, sort), names.classes * (sort is not Sort.NOUN))
 
     def _open_names(self, texts: Sequence[str]) -> Names:
         return Names.of([Name.of(text, self._classes) for text in texts], SIGLIP)
