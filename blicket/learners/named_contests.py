@@ -15,6 +15,7 @@ from blicket.perception.encoders.region_features import CLASSES, NAMED
 HIDDEN = 32
 NEAREST = 3  # rivals count, for each object
 ROUNDING = 1e-3  # of 1 - cosine
+OWN = 0.8  # the cosine with its examples, from which no bundled value takes an object from a taught one
 ABSENT = -1e4
 
 
@@ -73,7 +74,8 @@ class Contest(nn.Module):
         odds = [-alone[..., None], against.masked_fill(counts == 0, ABSENT)]
         if (is_value := others.is_quality).any():  # a bundled value has log odds, but no place to measure from
             best = measure.logit_table(points, rivals[is_value]).amax(-1, keepdim=True)
-            odds.append((self.of_values[0] * best + self.of_values[1] * alone + self.of_values[2])[..., None])
+            by_value = self.of_values[0] * best + self.of_values[1] * alone + self.of_values[2]
+            odds.append(by_value.minimum(30 * (OWN - near))[..., None])
         return -torch.cat(odds, -1).logsumexp(-1)
 
 

@@ -16,7 +16,7 @@ from blicket.reasoning.relation_scores import Seen
 
 NEGLIGIBLE = -7.0  # log odds, below which a region is compared with no other
 SAME, INSIDE = 0.4, 0.7  # two boxes show one thing above this intersection over their union, or over either
-VAGUE = 1.5  # log odds by which the whole picture must beat a part, since it does not say where a thing is
+VAGUE = 1.5  # log odds by which the whole picture must beat a part where neither holds: it has no place
 SUBJECT = 0.05  # of a photograph. If its most prominent object is smaller, "this" is the whole picture.
 FITS, BETTER = -1.5, 2.5  # log odds: from which a name fits a region, and by which that must beat the subject
 
@@ -43,12 +43,12 @@ def _mark_repeats(odds: Array, sizes: Array, boxes: Array, spare: Array, is_whol
         for one in range(start, end):
             if not spare[one] or odds[one] <= NEGLIGIBLE:
                 continue
-            rank = odds[one] - VAGUE if is_whole[one] else odds[one]
+            rank = odds[one] - VAGUE if is_whole[one] and odds[one] <= 0 else odds[one]
             for other in range(start, end):
                 if other == one or odds[other] <= NEGLIGIBLE:
                     continue
                 is_vague = is_whole[other] and spare[other]
-                other_rank = odds[other] - VAGUE if is_vague else odds[other]
+                other_rank = odds[other] - VAGUE if is_vague and odds[other] <= 0 else odds[other]
                 is_better = other_rank > rank or (other_rank == rank and other < one)
                 prevails = odds[other] > 0 and (not spare[other] or is_whole[one])
                 if (prevails or (is_better and not (is_vague and odds[one] > 0))) and _is_same(boxes, one, other):
