@@ -44,7 +44,9 @@ class Likeness:
         owners = np.arange(len(searched.sizes)).repeat(searched.sizes)
         self._searched, self._logits = searched, bounds.astype(float) - SLACK + priors[owners]
         # -log P(no object fits). It still ranks the pictures whose probabilities round to 1.
-        self._evidence = np.bincount(owners, np.logaddexp(0, self._logits), len(searched.sizes))
+        self._evidence = np.zeros(len(searched.sizes))
+        # Spare regions overlap, so only the best counts.
+        (np.maximum if model.has_regions else np.add).at(self._evidence, owners, np.logaddexp(0, self._logits))
 
     def best(self, limit: int) -> list[Found]:
         pictures = np.flatnonzero(self._searched.live)

@@ -173,6 +173,10 @@ class Vocabulary(ABC):
                 'relation, show an example, as in "The man is riding the horse."',
                 phrase,
             )
+        if self.open_vocabulary() and open_words.word_class(phrase):
+            return UnknownWord(
+                f'Unknown word "{phrase}" here. Nothing is stored of it: only its name is known.', phrase
+            )
         nearest = self.nearest(phrase, context)
         listed = ", ".join(f'"{label}"' for label in nearest)
         advice = f"The nearest known words are {listed}." if nearest else "No known word is like it: teach it first."

@@ -22,6 +22,7 @@ PROMPTS = {"noun": "a photo of a {}.", "adjective": "a photo of something {}.", 
 PERSON = "person"
 WHOLE_ONLY, SEARCHED_ONLY = 5.0, 20.0  # log odds against any other region
 PLACE_LEAN = 1.0  # log odds, over a noun's: a picture of a kitchen is fitted as well by the names of the things in it
+DOER_LEAN = 1.0  # further, for an activity of an object: "surfer" fits a man who is surfing better still
 MOST_NAMED_KINDS = 32  # A word with more kinds that lack examples is known by its own name alone: each takes 0.4 s.
 MOST_SORTED = 1000  # likewise, for `classify`
 
@@ -36,6 +37,8 @@ class Sort(IntEnum):
     """The further form of a class, for the regions where the detector has looked."""
     QUALITY = 3
     PLACE = 4
+    ACTIVITY = 5
+    """It and a place have a noun's, with a lean."""
 
 
 class Name(NamedTuple):
@@ -51,11 +54,13 @@ class Name(NamedTuple):
         said, word_class = open_words.spoken(text), word_class or open_words.word_class(text) or "noun"
         if open_words.is_caption(text):
             return Name((said,), Sort.PLACE)
+        if word_class == "activity":
+            return Name((said, PROMPTS[word_class].format(said)), Sort.ACTIVITY)
         if is_place or open_words.is_place(text):
             return Name((said, PROMPTS["noun"].format(said)), Sort.PLACE)
         prompts = said, PROMPTS[word_class].format(said)
-        if word_class != "noun":  # an activity is told by how the picture fits, as a noun is
-            return Name(prompts, Sort.QUALITY if word_class == "adjective" else Sort.NOUN)
+        if word_class == "adjective":
+            return Name(prompts, Sort.QUALITY)
         number = next((classes[word] for word in (said, *open_words.broader(text)) if word in classes), None)
         return Name(prompts, Sort.NOUN, classes.get(PERSON, 0)) if number is None else Name(prompts, Sort.KIND, number)
 
@@ -79,10 +84,10 @@ class Naming(nn.Module):
     def forward(self, names: Tensor, sorts: Tensor, classes: Tensor) -> NamedForms:
         """`names` [words, NAMED] are text embeddings, with their `sorts` and `classes` [words]."""
         is_place, is_quality, is_detected = (sorts == sort for sort in (Sort.PLACE, Sort.QUALITY, Sort.DETECTED))
-        coefficients = self.coefficients[sorts.masked_fill(is_place, Sort.NOUN)]
+        coefficients = self.coefficients[sorts.masked_fill(sorts >= Sort.PLACE, Sort.NOUN)]
         (gains, familiar, evident, biases), traits = coefficients[:, :4].unbind(1), coefficients[:, 4:]
-        gates = names.new_tensor([Traits(whole=WHOLE_ONLY), Traits(searched=SEARCHED_ONLY)])
-        gated = torch.stack([is_place, is_detected], 1).float() @ gates
+        gates = names.new_tensor([Traits(whole=WHOLE_ONLY), Traits(searched=SEARCHED_ONLY), Traits(whole=-DOER_LEAN)])
+        gated = torch.stack([is_place, is_detected, sorts == Sort.ACTIVITY], 1).float() @ gates
         evidence = one_hot(classes, CLASSES) * (evident * (classes > 0))[:, None]
         weights = torch.cat([evidence, traits + gated, (familiar * ~is_quality)[:, None]], 1)
 
@@ -91,7 +96,7 @@ class Naming(nn.Module):
         biases = (
             biases
             - gated.sum(1)
-            + PLACE_LEAN * is_place
+            + PLACE_LEAN * (sorts >= Sort.PLACE)
             + trusts * (names @ self.origin)
             - USUAL_FIT * gains * ~is_quality
         )

@@ -74,8 +74,7 @@ class Grounding:
 
     def kept(self, program: Program, seen: Seen) -> np.ndarray:
         """[regions]: the objects, and the spare regions that the included program's words claim."""
-        words = (step.word for step in steps(program) if step.traits.word is Role.CONCEPT or step.traits.gives_noun)
-        names = [*filter(self._claims, dict.fromkeys(filter(None, words)))]
+        names = [*filter(self._claims, _concepts(program))]
         logits = self._scene_logits(seen, names, seen.points.new_zeros(len(seen.points)))
         return ~is_spare(seen.points).numpy(force=True) | claimed(logits, seen)
 
@@ -88,8 +87,9 @@ class Grounding:
         kept = np.flatnonzero(self.kept(program, Seen.of([regions], self._model))).tolist()
         if len(kept) == len(scene):
             return scene
-        asks_for_place = program.traits.gives_noun and open_words.is_place(program.word or "")  # "What room is this?"
-        return regions.only(kept, len(kept) - 1 if asks_for_place else scene.prominent)
+        # In "What room is this?" and "Is it day or night?", "this" is the whole picture.
+        is_of_place = kept[-1] == len(regions) - 1 and all(map(open_words.is_place, _concepts(program)))
+        return regions.only(kept, len(kept) - 1 if is_of_place else scene.prominent)
 
     def chance(self, name: str, scene: PictureScene, place: int) -> float:
         """That an included hypernym holds of one object. Only a model that knows names is calibrated to say no."""
@@ -245,6 +245,10 @@ class Grounding:
 
     def _number(self, name: str) -> int:
         return self._known.cached(_number_of, self._knowledge, name)
+
+
+def _concepts(program: Program) -> list[str]:
+    return [*dict.fromkeys(step.word for step in steps(program) if step.word and step.traits.word is Role.CONCEPT)]
 
 
 def _number_of(knowledge: KnowledgeBase, name: str) -> int:

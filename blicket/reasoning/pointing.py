@@ -23,7 +23,7 @@ from blicket.reasoning.functions import computed, computed_relations
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import GEOMETRIC
 from blicket.reasoning.relearning import learn_examples, relearn
-from blicket.reasoning.spare_regions import subject
+from blicket.reasoning.spare_regions import Fits, subject
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Showing:
         news, corrected = [], set[int]()
         role = f'is the "{shows.name}"' if shows.holds else f'is not the "{shows.name}"'
         for number in range(len(self.scenes)):
-            scene, place = self._locate(shows.referent, number, role, concept)
+            scene, place = self._locate(shows.referent, number, role, partial(self._fits, concept, shows.holds))
             example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
             corrected.update(self._withdraw_contradictions(concept, example, shows.holds))
             if knowledge.examples.add(concept, example, shows.holds, self.event):
@@ -101,13 +101,15 @@ class Showing:
             self.knowledge.examples.add_pair(name, pair, scene.picture_hash, self.event)
             self.learned.append(Learned(name, number, place, pair.subject, relates.holds, anchor))
 
-    def _locate(self, referent: Program, number: int, role: str, word: int | None = None) -> tuple[PictureScene, int]:
-        """The object that a description points at, in a scene that has it. `word` is what it is said to be."""
+    def _locate(
+        self, referent: Program, number: int, role: str, fits: Fits = lambda _: None
+    ) -> tuple[PictureScene, int]:
+        """The object that a description points at, in a scene that has it. `fits` helps to choose "this"."""
         scene, model = self.scenes[number], self.model
         if referent == SCENE and len(scene):
             if not model.has_regions:
                 return scene, scene.prominent
-            return scene.with_spare(), subject(scene, partial(name_fits, self.knowledge, model, word))
+            return scene.with_spare(), subject(scene, fits)
         program, grounding = expand(referent, meanings(self.knowledge)), Grounding(self.knowledge, model)
         scene = grounding.narrowed(program, scene)
         (answer,) = answer_all([(program, scene)], lambda: grounding)
@@ -120,15 +122,15 @@ class Showing:
             )
         return scene, answer.value
 
-
-def name_fits(knowledge: KnowledgeBase, model: Model, word: int | None, scene: PictureScene) -> np.ndarray | None:
-    """The log odds [objects] that a noun's name alone gives, if it can be seen."""
-    known = model.known_words(knowledge)
-    if (
-        word is None
-        or word in known.graph.properties - known.graph.noun_values
-        or (form := known.name_form(word)) is None
-    ):
-        return None
-    points = model.embed(scene.features)
-    return logit_table(model.learner.measure, points, points.new_tensor(form[None]))[:, 0].numpy(force=True)
+    def _fits(self, word: int, holds: bool, scene: PictureScene) -> np.ndarray | None:
+        """A noun's log odds [objects]. An example fits its name, and a counter-example was taken for it."""
+        known = self.model.known_words(self.knowledge)
+        forms = [known.name_form(word)] if holds else [embedding.vector for embedding in known.embeddings_of(word)]
+        if word in known.graph.properties - known.graph.noun_values or not (
+            rows := [f for f in forms if f is not None]
+        ):
+            return None
+        points = self.model.embed(scene.features)
+        return (
+            logit_table(self.model.learner.measure, points, points.new_tensor(np.stack(rows))).amax(1).numpy(force=True)
+        )

@@ -22,6 +22,9 @@ FITS, BETTER = -1.5, 2.5  # log odds: from which a name fits a region, and by wh
 
 Array = np.ndarray
 
+Fits = Callable[[PictureScene], np.ndarray | None]
+"""Gives a word's log odds [objects], if it has any yet."""
+
 
 def without_repeats(logits: Tensor, seen: Seen, spare: np.ndarray) -> Tensor:
     """One noun's log odds [regions], so that one thing is one object.
@@ -74,16 +77,16 @@ def claimed(logits: Tensor, seen: Seen) -> np.ndarray:
     return np.asarray(((odds > 0) | (odds == best[seen.owners])).any(1))
 
 
-def subject(scene: PictureScene, name_fits: Callable[[PictureScene], np.ndarray | None] = lambda _: None) -> int:
+def subject(scene: PictureScene, word_fits: Fits = lambda _: None) -> int:
     """The place in `scene.with_spare()` of what the picture is an example of.
 
-    That is its prominent object, unless this is a detail of a photograph or the name plainly fits another region.
+    That is its prominent object, unless this is a detail of a photograph or the word plainly fits another region.
     """
     if not scene.spare:
         return scene.prominent
     regions, place = scene.with_spare(), scene.prominent
     if traits_of(regions.features[place]).searched and share(regions.boxes[place], scene.size) < SUBJECT:
         place = len(regions) - 1
-    if (fits := name_fits(regions)) is not None and fits.max() > max(FITS, fits[place] + BETTER):
+    if (fits := word_fits(regions)) is not None and fits.max() > max(FITS, fits[place] + BETTER):
         return int(fits.argmax())
     return place

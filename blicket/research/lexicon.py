@@ -82,7 +82,9 @@ def build_lexicon(wordnet: Path, file: Path = LEXICON) -> None:
     for name in _proper_names(tokenizer["model"]["vocab"]):
         if known.isdisjoint([name, *singulars(name)]):
             entries[name] = Entry("n")
-    lines = sorted("\t".join([lemma, *entry]) for lemma, entry in entries.items())
+    # A slur must be neither suggested for a slip nor looked for in a picture.
+    slurs = {lemma for lemma in entries if any(sense.is_offensive for sense in source.senses(lemma)[:1])}
+    lines = sorted("\t".join([lemma, *entry]) for lemma, entry in entries.items() if lemma not in slurs)
     file.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
     file.with_name("LICENSE").write_text(source.licence(), "utf-8")
 

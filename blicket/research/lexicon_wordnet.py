@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold, singulars
 
+OFFENSIVE = ("06718862", "06717170", "07124340")  # the usage domains of ethnic slurs, disparagement and obscenity
 PARTS_OF_SPEECH = {"1": "noun", "2": "verb", "3": "adj", "4": "adv", "5": "adj"}  # by their number in a sense key
 
 
@@ -17,6 +19,7 @@ class Synset(NamedTuple):
     """The number of its lexicographer file: 5 for animals, 6 for artifacts, and so on."""
     lemmas: tuple[str, ...]
     hypernyms: tuple[str, ...]
+    is_offensive: bool
 
 
 class WordNet:
@@ -65,7 +68,8 @@ class WordNet:
             end = 2 * int(count, 16)
             pointers = fields[end + 1 : end + 1 + 4 * int(fields[end])]
             above = [target for symbol, target in zip(pointers[::4], pointers[1::4], strict=True) if symbol[0] == "@"]
-            yield offset, Synset(offset, int(topic), tuple(fields[:end:2]), tuple(above))
+            is_offensive = part == "noun" and any((";u", usage) in pairwise(pointers) for usage in OFFENSIVE)
+            yield offset, Synset(offset, int(topic), tuple(fields[:end:2]), tuple(above), is_offensive)
 
     def _lines(self, name: str) -> Iterator[list[str]]:
         lines = (self._folder / name).read_text("utf-8").splitlines()

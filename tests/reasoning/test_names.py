@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from blicket import Reasoner
+from blicket.errors import UnknownWord
 from blicket.perception.encoders import texts, towers
 from tests.drawings import draw_things
 from tests.earlier import open_earlier
@@ -150,3 +151,19 @@ def test_relearning_moves_an_earlier_file_on(kb, drawn):
             '"people" is now another name for "person".',
             'The examples of "glass" stay with the adjective. As a noun it now means "drinking glass".',
         )
+
+
+def test_a_question_about_a_place_is_about_the_whole_picture(untaught, seen):
+    for question in ("What room is this?", "Is this a kitchen or an office?"):
+        assert untaught.ask(question, seen(KITCHEN)).value == "kitchen"
+
+
+def test_what_is_no_animal_is_given_no_kind(untaught, seen):
+    zebra, table = (untaught.ask("What animal is this?", seen(number)) for number in (ZEBRAS, KITCHEN))
+    assert (zebra.value, table.value, table.reason) == ("zebra", None, "it is no animal")
+
+
+def test_a_slur_is_no_word_and_no_suggestion(untaught):
+    with pytest.raises(UnknownWord) as error:
+        untaught.parse("Is there a dgo?")
+    assert "dog" in error.value.nearest and "dago" not in error.value.nearest
