@@ -12,10 +12,8 @@ from blicket.collection.scanning import SLACK, scan
 from blicket.collection.search import Searched
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
-from blicket.learners.calibrated import logit_table
-from blicket.learners.cones import Cones
+from blicket.learners.calibrated import LinearMeasure, logit_table
 from blicket.learners.learner import UpperBound
-from blicket.learners.named_forms import NamedCones
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
@@ -69,5 +67,5 @@ def _word(model: Model, example: np.ndarray) -> UpperBound:
     """Its bound is its score."""
     forms = model.learn(example[None], nx.DiGraph({NEW_WORD: {}}, concept=NEW_WORD))
     vectors, measure = torch.tensor(forms, dtype=torch.float32, device=model.device), model.learner.measure
-    linear = measure.linear(vectors) if isinstance(measure, Cones | NamedCones) else None
+    linear = measure.linear(vectors) if isinstance(measure, LinearMeasure) else None
     return UpperBound(partial(logit_table, measure, concepts=vectors), linear)

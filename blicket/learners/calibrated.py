@@ -23,6 +23,22 @@ class LogitMeasure(ABC):
         """[objects, dim] against [concepts, width]: the log odds [objects, concepts] of its `score`."""
 
 
+class LinearMeasure(LogitMeasure):
+    """Its log odds are linear in an object's point, which a search makes use of."""
+
+    @abstractmethod
+    def linear(self, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights [..., dim] and biases [...] of the log odds."""
+
+    def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
+        weights, biases = self.linear(concepts)
+        return logsigmoid((objects * weights).sum(-1) + biases)
+
+    def logit_table(self, objects: Tensor, concepts: Tensor) -> Tensor:
+        weights, biases = self.linear(concepts)
+        return objects @ weights.T + biases
+
+
 def logit_table(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
     """[objects, dim] against [concepts, width]: log odds [objects, concepts], on the fastest back end."""
     if isinstance(measure, LogitMeasure):

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid
 
-from blicket.learners.calibrated import LogitMeasure
+from blicket.learners.calibrated import LinearMeasure
 from blicket.learners.views import cosines, unit
 
 MOST_SHOTS = 8  # in training. Further examples still improve a mean, and change nothing else.
@@ -41,7 +40,7 @@ class Forms(NamedTuple):
         return cosines(others, unit(self.means, views), views)
 
 
-class Cones(nn.Module, LogitMeasure):
+class Cones(nn.Module, LinearMeasure):
     """A concept is a packed form. `views` [dim, views] marks the dimensions that each view has."""
 
     views: Tensor
@@ -57,14 +56,6 @@ class Cones(nn.Module, LogitMeasure):
         """The weights [..., dim] and biases [...] of the log odds, which are linear in an object's point."""
         forms = Forms.unpack(concepts, self.views)
         return unit(forms.means, self.views) * (forms.gains @ self.views.T), forms.biases
-
-    def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
-        weights, biases = self.linear(concepts)
-        return logsigmoid((objects * weights).sum(-1) + biases)
-
-    def logit_table(self, objects: Tensor, concepts: Tensor) -> Tensor:
-        weights, biases = self.linear(concepts)
-        return objects @ weights.T + biases
 
     def entailment(self, specific: Tensor, general: Tensor) -> Tensor:
         """Log odds are linear, so those at a form's mean are their mean over its objects."""

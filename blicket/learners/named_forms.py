@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid, normalize, pad
+from torch.nn.functional import normalize, pad
 
-from blicket.learners.calibrated import LogitMeasure
+from blicket.learners.calibrated import LinearMeasure
 from blicket.learners.views import ViewSpace, unit
 from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS, Traits
 
@@ -92,7 +92,7 @@ class NamedForms(NamedTuple):
         return torch.cat([part if part.ndim == self.names.ndim else part[..., None] for part in self], -1)
 
 
-class NamedCones(nn.Module, LogitMeasure):
+class NamedCones(nn.Module, LinearMeasure):
     """A concept is a packed form."""
 
     views: Tensor
@@ -116,14 +116,6 @@ class NamedCones(nn.Module, LogitMeasure):
         forms = NamedForms.unpack(concepts)
         named = pad(forms.trusts[..., None] * forms.names, (0, len(self.views) - NAMED))
         return torch.cat([forms.prototypes * (forms.gains @ self.views.T) + named, forms.weights], -1), forms.biases
-
-    def score(self, objects: Tensor, concepts: Tensor) -> Tensor:
-        weights, biases = self.linear(concepts)
-        return logsigmoid((objects * weights).sum(-1) + biases)
-
-    def logit_table(self, objects: Tensor, concepts: Tensor) -> Tensor:
-        weights, biases = self.linear(concepts)
-        return objects @ weights.T + biases
 
     def typical(self, concepts: Tensor) -> Tensor:
         """A point for each form: its prototype or, with no examples, what its name leads one to expect."""
