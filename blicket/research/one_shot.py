@@ -12,6 +12,8 @@ import numpy as np
 from blicket.common.display import progress
 from blicket.engine.scene import PictureScene
 from blicket.models.folder import ModelFolder, model_name
+from blicket.perception.encoders.region_features import traits_of
+from blicket.perception.encoders.tiles import is_of_tiles
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub
@@ -20,6 +22,7 @@ from blicket.research.datasets.gqa import is_tested, read_gqa
 from blicket.research.features import cached_scenes
 
 SHOTS = 5
+MADE_UP = "wug"  # a name that gives nothing away
 MIN_SIDE = 48  # pixels, for a GQA object to be used
 BINS = 10  # for the expected calibration error
 
@@ -44,37 +47,27 @@ class Verdict(NamedTuple):
 
 
 class Evaluation:
-    def __init__(self, reasoner: Reasoner, episodes: Sequence[Episode], model: str, detect: bool = False) -> None:
-        """Without `detect`, the objects are the data set's boxes, whose features are cached."""
-        self._reasoner, self._episodes = reasoner, episodes
-        parts = (part for e in episodes for part in (e.examples, e.yes, *e.no.values(), filter(None, [e.neighbour])))
-        regions = [*dict.fromkeys(region for part in parts for region in part)]
-        scenes: Iterable[PictureScene]
-        if detect:
-            scenes = (reasoner.see(region.picture) for region in progress(regions, "Seeing"))
-        else:
-            graphs = [SceneGraph((1, 1), [region], []) for region in regions]
-            scenes = cached_scenes(graphs, ModelFolder.read(model_name(model)).settings)
-        self._scenes = dict(zip(regions, scenes, strict=True))
+    def __init__(self, reasoner: Reasoner, episodes: Sequence[Episode], scenes: Mapping[Region, PictureScene]) -> None:
+        self._reasoner, self._episodes, self._scenes = reasoner, episodes, scenes
 
     def taught(
-        self, shots: int = 1, supplement: Callable[[str], str] = lambda name: "", later: str = ""
+        self, shots: int = 1, supplement: Callable[[str], str] = lambda name: "", later: str = "", made_up: bool = False
     ) -> list[Verdict]:
-        """Teach and test each episode.
+        """Teach and test each episode, under the concept's own name or a `made_up` one.
 
-        `later` is a further lesson on the neighbour's picture, in which {0} is the word and {1} the neighbour's name.
+        `supplement` gives a concept's further sentence, and `later` is a further lesson on the neighbour's picture. In
+        both, {0} is the word. In `later`, {1} is the neighbour's name.
         """
         verdicts = []
         for episode in progress(self._episodes, "Teaching and asking"):
-            name, neighbour, reasoner = episode.name, episode.neighbour, self._reasoner
-            reasoner.teach(
-                f'This is a "{name}". {supplement(name)}', *map(self._scenes.__getitem__, episode.examples[:shots])
-            )
+            word, neighbour, reasoner = MADE_UP if made_up else episode.name, episode.neighbour, self._reasoner
+            examples = map(self._scenes.__getitem__, episode.examples[:shots])
+            reasoner.teach(f'This is a "{word}". {supplement(episode.name).format(word)}', *examples)
             if later and neighbour:
-                reasoner.teach(later.format(name, neighbour.name), self._scenes[neighbour])
-            verdicts += self.asked(episode, name)
-            for word in [name, neighbour.name] if neighbour and "{1}" in later else [name]:
-                reasoner.forget(word)
+                reasoner.teach(later.format(word, neighbour.name), self._scenes[neighbour])
+            verdicts += self.asked(episode, word)
+            for name in [word, neighbour.name] if neighbour and "{1}" in later else [word]:
+                reasoner.forget(name)
         return verdicts
 
     def asked(self, episode: Episode, word: str) -> list[Verdict]:
@@ -100,13 +93,21 @@ def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = Fal
     def kind(name: str) -> str:
         return f'It is a kind of "{corpus.hypernyms[name]}".'
 
+    parts = (part for e in episodes for part in (e.examples, e.yes, *e.no.values(), filter(None, [e.neighbour])))
+    regions = [*dict.fromkeys(region for part in parts for region in part)]
     with Reasoner.open(":memory:", model) as reasoner:
-        evaluation = Evaluation(reasoner, episodes, model, detect)
-        runs = {"example_alone": evaluation.taught()}
+        if detect:
+            scenes = {region: reasoner.see(region.picture) for region in progress(regions, "Seeing")}
+        else:
+            scenes = object_scenes([SceneGraph((1, 1), [region], []) for region in regions], model)
+        evaluation = Evaluation(reasoner, episodes, scenes)
+        runs = {"example_alone": evaluation.taught(), "example_alone_made_up": evaluation.taught(made_up=True)}
         reasoner.import_ontology(data / "cub/taxonomy.ttl")
         runs |= {
             "with_taxonomy": evaluation.taught(1, kind),
+            "with_taxonomy_made_up": evaluation.taught(1, kind, made_up=True),
             "five_examples": evaluation.taught(SHOTS, kind),
+            "five_examples_made_up": evaluation.taught(SHOTS, kind, made_up=True),
             "with_a_counter_example": evaluation.taught(1, kind, 'This is not a "{0}".'),
             "with_a_later_relative": evaluation.taught(1, kind, 'This is a "{1}".'),
             "parent_only": [v for e in episodes for v in evaluation.asked(e, task.known_ancestor(e.name))],
@@ -116,14 +117,16 @@ def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = Fal
         "episodes": len(episodes),
         **{name: accuracies(verdicts) for name, verdicts in runs.items()},
         "calibration_error": calibration_error(runs["with_taxonomy"] + runs["five_examples"]),
+        "calibration_error_made_up": calibration_error(runs["with_taxonomy_made_up"] + runs["five_examples_made_up"]),
     }
 
 
 def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
     """Test negatives come from held-out photographs, so no known word's embedding was trained on them."""
     corpus, model, draw = read_gqa(data / "gqa"), model or "photos", Random(seed)
-    kept = {graph.regions[0].picture for graph in corpus.graphs if is_tested(graph)}
-    askable = [region for region in corpus.regions if region.picture in kept or split != "test"]
+    graphs = [graph for graph in corpus.graphs if graph.regions and (split == "test" or not is_tested(graph))]
+    objects = [region for graph in graphs for region in graph.regions]
+    askable = [region for graph in graphs if is_tested(graph) == (split == "test") for region in graph.regions]
 
     def episodes(name: str, own: Sequence[Region], kind: str, others: Sequence[Region]) -> Iterable[Episode]:
         for example in draw.choices(own, k=EPISODES) if own else ():
@@ -132,26 +135,40 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
                 yield Episode(name, [example], draw.choices(yes, k=QUESTIONS), {kind: draw.choices(no, k=QUESTIONS)})
 
     names: list[Episode] = []
-    for name, regions in by_name(filter(_is_large, corpus.regions)).items():
+    for name, regions in by_name(filter(_is_large, objects)).items():
         if _is_new_name(name, corpus, split):
             others = [region for region in askable if _is_large(region) and name not in region.concepts]
-            names += episodes(f"new {name}", regions, "any_other", others)  # so that it is no bundled word
+            names += episodes(name, regions, "any_other", others)
     values: list[Episode] = []
     for name in filter(corpus.attributes.get, corpus.splits[split]):
         rivals = {value for value, attribute in corpus.attributes.items() if attribute == corpus.attributes[name]}
         others = [region for region in askable if region.concepts & rivals and name not in region.concepts]
-        values += episodes(name, [region for region in corpus.regions if name in region.concepts], "same_kind", others)
+        values += episodes(name, [region for region in objects if name in region.concepts], "same_kind", others)
 
+    def attribute(name: str) -> str:
+        return f'"{{0}}" is a {corpus.attributes[name]}.'
+
+    scenes = object_scenes(graphs, model)
     with Reasoner.open(":memory:", model) as reasoner:
         report = {"names": len({episode.name for episode in names}), "episodes": len(names)}
-        runs = {"example_alone": Evaluation(reasoner, names, model).taught()}
+        runs = {"example_alone": Evaluation(reasoner, names, scenes).taught(made_up=True)}
         for name in {concept.name for concept in reasoner.concepts()} & {*corpus.splits[split], *corpus.splits["test"]}:
             reasoner.forget(name)
-        runs["concepts"] = Evaluation(reasoner, values, model).taught(
-            1, lambda name: f'"{name}" is a {corpus.attributes[name]}.'
-        )
+        evaluation = Evaluation(reasoner, values, scenes)
+        runs["concepts"] = evaluation.taught(1, attribute)
+        runs["concepts_made_up"] = evaluation.taught(1, attribute, made_up=True)
     scores = {name: accuracies(verdicts) for name, verdicts in runs.items()}
     return report | scores | {"calibration_error": calibration_error([*runs["example_alone"], *runs["concepts"]])}
+
+
+def object_scenes(graphs: Sequence[SceneGraph], model: str) -> dict[Region, PictureScene]:
+    """A scene of each true box alone. A picture's boxes are encoded together, and kept in the user's cache."""
+    settings, scenes = ModelFolder.read(model_name(model)).settings, {}
+    for graph, scene in zip(graphs, cached_scenes(graphs, settings), strict=True):
+        if is_of_tiles(scene.encoder):
+            traits_of(scene.features).crowding[:] = 0  # type: ignore[index]
+        scenes |= {region: scene.only([place]) for place, region in enumerate(graph.regions)}
+    return scenes
 
 
 def accuracies(verdicts: Iterable[Verdict]) -> Report:

@@ -13,9 +13,8 @@ from blicket.research.datasets.corpus import SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub, read_parts
 from blicket.research.datasets.episodes import EPISODES, CubTask
 from blicket.research.features import cached_scenes
-from blicket.research.one_shot import Report, Verdict, accuracies, calibration_error
+from blicket.research.one_shot import MADE_UP, Report, Verdict, accuracies, calibration_error
 
-WORD = "wug"  # so that the species' name gives nothing away
 QUESTIONS = 5  # per answer and episode
 SAID = 5  # how many known species are said to have a part, and to lack it
 
@@ -37,8 +36,8 @@ def taxonomy(data: Path, model: str | None, split: str, seed: int) -> Report:
     with Reasoner.open(":memory:", model) as reasoner:
         for region, scene in progress([*zip(examples, scenes, strict=True)], "Teaching and asking"):
             name, (family,) = region.name, {*above[region.name]} & {*families} or {""}
-            reasoner.teach(f"This is a {WORD}.", scene)
-            found = reasoner.suggest(WORD)
+            reasoner.teach(f"This is a {MADE_UP}.", scene)
+            found = reasoner.suggest(MADE_UP)
             duplicates = [one.name for one in found.duplicates if one.probability > 0.5]
             if name in known:
                 rates["known_species_is_the_first_duplicate"].append(
@@ -52,13 +51,13 @@ def taxonomy(data: Path, model: str | None, split: str, seed: int) -> Report:
                 near = [other for other in others if above[other][1] == above[family][1]]
                 for kind, wrong in ("any_other_family", others), ("family_of_the_same_order", near):
                     asked = {family: True} | dict.fromkeys(draw.sample(wrong, min(len(wrong), QUESTIONS)), False)
-                    verdicts += _balanced(reasoner, name, kind, f'Is a {WORD} a kind of "{{}}"?', asked)
+                    verdicts += _balanced(reasoner, name, kind, f'Is a {MADE_UP} a kind of "{{}}"?', asked)
                 verdicts += _parts(reasoner, name, parts, known, draw)
                 for fact, parent in ("true", family), ("false", draw.choice(others)):
-                    reasoner.forget(WORD)
-                    reasoner.teach(f'This is a {WORD}. It is a kind of "{parent}".', scene)
+                    reasoner.forget(MADE_UP)
+                    reasoner.teach(f'This is a {MADE_UP}. It is a kind of "{parent}".', scene)
                     rates[f"{fact}_family_doubted"].append(bool(reasoner.suggest().contradicted))
-            reasoner.forget(WORD)
+            reasoner.forget(MADE_UP)
     return {
         "species": len(species),
         "families": len(families),
@@ -91,7 +90,7 @@ def _parts(
     choices = [[part for part in common if parts[part].get(name) is holds] for holds in (True, False)]
     if not all(choices):
         return
-    truths, question = {"dax": True, "fep": False}, f"Does a {WORD} have a {{}}?"
+    truths, question = {"dax": True, "fep": False}, f"Does a {MADE_UP} have a {{}}?"
     drawn = ([draw.sample(side, SAID) for side in sides[part]] for part in map(draw.choice, choices))
     said = dict(zip(truths, drawn, strict=True))
     reasoner.teach(" ".join(f'"{having[0]}" has a {word}.' for word, (having, _) in said.items()))
