@@ -48,6 +48,11 @@ class KnownWords:
         """The words that were learned from the user's examples."""
         return {embedding.concept for embedding in self.embeddings if embedding.origin is Origin.TAUGHT}
 
+    @cached_property
+    def bundled_hypernyms(self) -> set[int]:
+        """The words of which the model has seen a kind."""
+        return self._knowledge.bundled_hypernyms()
+
     def embeddings_of(self, concept: int) -> list[Embedding]:
         """Those by which a word is scored: its own, its equivalents' and its kinds'."""
         return self.cached(self._knowledge.embeddings_under, concept)

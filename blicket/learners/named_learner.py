@@ -229,9 +229,14 @@ class NamedLearner(BaseLearner):
 
 
 def _table(known: KnownWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each stored embedding: its word, whether it was taught, and whether it rests on examples."""
+    """For each stored embedding: its word, whether it was taught, and whether it rests on examples of its own.
+
+    A bundled hypernym's examples are those of its kinds.
+    """
     rows = [(concept, origin is Origin.TAUGHT, vector[-1] > 0) for concept, origin, vector in known.embeddings]
     owners, taught, has_examples = np.array(rows, int).reshape(-1, 3).T
+    if (has_examples > taught).any():
+        has_examples &= taught | ~np.isin(owners, [*known.bundled_hypernyms])
     return owners, taught > 0, has_examples > 0
 
 

@@ -21,7 +21,7 @@ from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.learners.named_learner import NamedLearner
-from blicket.learners.naming import Name, NamedWords
+from blicket.learners.naming import Name, NamedWords, Sort
 from blicket.learners.operators import Operator, summarised
 from blicket.learners.relation_head import RelationHead
 from blicket.models.parts import Functions, Settings
@@ -264,7 +264,10 @@ class NamedModel(PhotoModel):
         return NamedWords(knowledge, self.embed, self.device, lambda text: self.name_forms([self.name(text)])[0])
 
     def name(self, text: str) -> Name:
-        return Name.of(text, self._settings["classes"])
+        name = Name.of(text, self._settings["classes"])
+        if name.sort is Sort.PLACE and not self.has_regions:  # its scenes have no whole picture for a place to claim
+            return name._replace(sort=Sort.NOUN)
+        return name
 
     @torch.no_grad()
     def name_forms(self, names: Sequence[Name]) -> np.ndarray:
