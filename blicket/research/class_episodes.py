@@ -22,7 +22,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 
 CLASS_FOLDS, PICTURE_FOLDS = 4, 4
 NEGATIVES = 400  # for each class in a fold
-TWINS = 0.05  # the share of the known classes that are taught again, as by a user who has another name for one
+TWINS = 0.015  # the share of the known classes that are taught again, as by a user who has another name for one
 
 
 def cross_fitted_domains(
@@ -59,7 +59,7 @@ def _domain(
     is_new, words = np.isin(samples.names, new), []
     for name, relatives in zip(taught, _relatives(samples, [*known], taught), strict=True):
         # The model knows some of a word's closest relatives, and has never seen others.
-        weights = samples.negative_weights(name, near_share) + samples.negative_weights(name, near_share, is_new)
+        weights = np.sum([samples.negative_weights(name, near_share, among) for among in (~is_new, is_new)], 0)
         near = {*samples.names[samples.relatives(name, is_new)]}
         words.append(
             Word(

@@ -37,7 +37,7 @@ def birds(data: Path) -> Recipe:
     ]
     training = [task.regions[number] for number in task.training] + clutter
     views, synonyms = [(0.5, 384), (0.3, 48)], {"Aves": ["bird"]}
-    return Recipe(cub, training, views, 0.3, "detr", "bird", synonyms, parts=read_parts(data / "cub"))
+    return Recipe(cub, training, views, 0.85, "detr", "bird", synonyms, parts=read_parts(data / "cub"))
 
 
 def own(domain: Domain) -> Recipe:

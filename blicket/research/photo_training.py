@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import cast
 
 import numpy as np
 import torch
@@ -11,10 +9,8 @@ from torch import Tensor
 
 from blicket.common.display import status
 from blicket.grammar import open_words
-from blicket.learners.named_forms import RegionSpace
-from blicket.learners.named_learner import NamedLearner
+from blicket.learners.named_forms import NamedForms, RegionSpace
 from blicket.learners.named_training import meta_train
-from blicket.learners.naming import Name
 from blicket.learners.pretraining import pretrain
 from blicket.learners.samples import Fact, Samples
 from blicket.models.folder import ModelFolder
@@ -22,11 +18,9 @@ from blicket.models.model import NamedModel, pack_heads, unpack_heads
 from blicket.models.parts import Settings
 from blicket.ontology.knowledge import Relation
 from blicket.perception.detectors.choice import SETTINGS
-from blicket.perception.encoders.tiles import SIGLIP
 from blicket.research.class_episodes import cross_fitted_domains
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph
 from blicket.research.features import cached_scenes
-from blicket.research.name_fitting import Names
 from blicket.research.named_space import fit_region_space, new_learner
 from blicket.research.operator_training import Parts, with_named_operators, with_operators_of
 
@@ -62,13 +56,24 @@ def train_close_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     learner = new_learner(space, start["learner.naming.usual"][None])
     kept = ["unlike", *dict(learner.named_parameters())]
     learner.load_state_dict({name: start[f"learner.{name}"] for name in kept}, strict=False)
-    names = {word: _name_form(learner, [word, *words.words[word]]) for word in samples.members}
+    naming = NamedModel(settings, pack_heads(projection=space, learner=learner), "cpu")
+    names = {word: _name_form(naming, [word, *words.words[word]]) for word in samples.members}
 
+    def familiar_with(seen: Samples) -> RegionSpace:
+        """A space of these objects, in which a name competes with their classes' names and with everyday ones."""
+        own, texts = (
+            _space(recipe, start, seen),
+            NamedForms.unpack(torch.stack([names[word] for word in seen.leaves])).names,
+        )
+        own.mean, own.spread = space.mean, space.spread  # which the names' forms depend on
+        own.names = torch.cat([own.names, texts[texts.any(-1)].half()])
+        return own
+
+    space = familiar_with(samples)
     is_large = len(samples.leaves) >= MIN_CLASSES
     if is_large:
         with status("Meta-training"):
-            fit_space = partial(_space, recipe, start, like=space)
-            domains = cross_fitted_domains(samples, fit_space, learner.measure, names, recipe.near_share)
+            domains = cross_fitted_domains(samples, familiar_with, learner.measure, names, recipe.near_share)
             meta_train(learner, [*domains], steps, seed)
     with status("Pretraining"):
         forms = pretrain(samples, space(samples.features), learner.measure, names)
@@ -88,21 +93,18 @@ def words_of(recipe: Recipe) -> ModelFolder:
     return ModelFolder({}, b"", vocabulary, facts, {})
 
 
-def _space(recipe: Recipe, start: dict[str, Tensor], samples: Samples, like: RegionSpace | None = None) -> RegionSpace:
-    """SigLIP's view is centred midway between the objects and the centre of `photos`, or else as in `like`."""
+def _space(recipe: Recipe, start: dict[str, Tensor], samples: Samples) -> RegionSpace:
+    """SigLIP's view is centred midway between the objects and the centre of `photos`."""
     features, classes = samples.features[samples.in_domain].numpy(), samples.names[samples.in_domain]
     everyday = start["projection.mean"][None].numpy()
-    space = fit_region_space(features, classes, everyday, recipe.views, start["projection.names"])
-    if like:
-        space.mean, space.spread = like.mean, like.spread
-    return space
+    return fit_region_space(features, classes, everyday, recipe.views, start["projection.names"])
 
 
-def _name_form(learner: NamedLearner, labels: Sequence[str]) -> Tensor:
+def _name_form(model: NamedModel, labels: Sequence[str]) -> Tensor:
     """That of the first label which can be seen, or zeros."""
     for label in filter(open_words.word_class, labels):
-        return cast(Tensor, learner.naming(*Names.of([Name.of(label, {})], SIGLIP)).pack()[0])
-    return torch.zeros(learner.width)
+        return torch.from_numpy(model.name_forms([model.name(label)])[0])
+    return torch.zeros(model.learner.width)
 
 
 def _samples(recipe: Recipe, settings: Settings) -> Samples:
