@@ -61,10 +61,8 @@ def train_close_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
 
     def familiar_with(seen: Samples) -> RegionSpace:
         """A space of these objects, in which a name competes with their classes' names and with everyday ones."""
-        own, texts = (
-            _space(recipe, start, seen),
-            NamedForms.unpack(torch.stack([names[word] for word in seen.leaves])).names,
-        )
+        texts = NamedForms.unpack(torch.stack([names[word] for word in seen.leaves])).names
+        own = _space(recipe, start, seen)
         own.mean, own.spread = space.mean, space.spread  # which the names' forms depend on
         own.names = torch.cat([own.names, texts[texts.any(-1)].half()])
         return own

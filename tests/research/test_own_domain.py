@@ -1,5 +1,7 @@
 """`blicket train` on a folder with a subfolder for each class."""
 
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
@@ -7,11 +9,19 @@ from typer.testing import CliRunner
 import blicket
 from blicket import BlicketError
 from blicket.cli.commands import app
+from blicket.engine.scene import PictureScene
+from blicket.grammar import open_words
+from blicket.learners import pretraining
+from blicket.models.folder import ModelFolder
+from blicket.models.model import unpack_heads
 from blicket.perception.encoders.backbones import DINOV2_SMALL
+from blicket.research import class_episodes, photo_training
 from blicket.research.datasets.corpus import Region
 from blicket.research.datasets.folders import read_classes
 from blicket.research.features import cached_features
+from blicket.research.photo_training import Recipe, train_close_model
 from blicket.research.train import Options, train
+from tests import clouds
 from tests.drawings import draw_things
 
 ONTOLOGY = """@prefix : <http://example.org/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
@@ -54,6 +64,33 @@ def test_a_model_of_ones_own_classes(tmp_path, kb, drawn, monkeypatch, encoder):
             for words in ("wugs", "daisies", "creatures", "tomas")
         ]
         assert counts == [2, 1, 3, 1]
+
+
+def test_many_classes_train_the_learner_and_the_operators(tmp_path, kb, monkeypatch):
+    def scenes(graphs, settings):
+        labels = [clouds.SPECIES.index(graph.regions[0].name) for graph in graphs]
+        return [scene(row, settings) for row in clouds.region_features(labels, 0)]
+
+    def scene(row, settings):
+        return PictureScene(((0, 0, 9, 9),), 0, row[None].numpy(), settings["features"], (b"",), str(row[0]), (9, 9))
+
+    monkeypatch.setattr(photo_training, "cached_scenes", scenes)
+    monkeypatch.setattr(open_words, "word_class", lambda _: None)
+    monkeypatch.setattr(class_episodes, "PICTURE_FOLDS", 2)
+    monkeypatch.setattr(pretraining, "STEPS", 40)
+    words = [word for word in ("bird", *clouds.HYPERNYMS) if word != "species 0"]
+    corpus = replace(clouds.corpus(), splits={"base": words})
+    recipe = Recipe(corpus, corpus.named("base")[::2], [(0.1, 32), (0.1, 8)], 0.3, "detr")
+    (model := train_close_model(recipe, DINOV2_SMALL, 60, 0)).write(tmp_path)
+
+    ours, theirs = (unpack_heads(folder.heads) for folder in (model, ModelFolder.read("photos")))
+    for name in ("learner.network.0.weight", "hypernym_operator.network.0.weight"):
+        assert not ours[name].equal(theirs[name])
+    example, same, other = (scene(row, model.settings) for row in clouds.region_features([0, 0, 9], 1))
+    with blicket.Reasoner.open(kb, tmp_path) as reasoner:
+        reasoner.teach("This is a wug.", example)
+        assert [reasoner.ask("Is there a wug?", one).value for one in (same, other)] == [True, False]
+        assert reasoner.suggest("wug").parents[0].name == "family 0"
 
 
 def test_photos_is_not_trained_on_a_resnet(tmp_path):
