@@ -70,11 +70,17 @@ def presence(logits: Tensor, points: Tensor) -> Tensor:
     return complement(absent.clamp(max=-1e-12))
 
 
-def meta_train(learner: NamedLearner, domains: Sequence[Domain], steps: int, seed: int) -> None:
+def meta_train(
+    learner: NamedLearner, domains: Sequence[Domain], steps: int, seed: int, unlike_share: float = UNLIKE_SHARE
+) -> None:
     """Each domain is drawn equally often. The calibration of names stays as it is."""
     random = Random(seed)
     learner.unlike.fill_(
-        min(_unlikeness(learner, domain) for domain in domains if domain.is_sorted or len(domain.photographs))
+        min(
+            _unlikeness(learner, domain, unlike_share)
+            for domain in domains
+            if domain.is_sorted or len(domain.photographs)
+        )
     )
     trained = [weight.requires_grad_() for name, weight in learner.named_parameters() if not name.startswith("naming.")]
     networks = [weight for name, weight in learner.named_parameters() if "network" in name and name.endswith("weight")]
@@ -93,13 +99,13 @@ def meta_train(learner: NamedLearner, domains: Sequence[Domain], steps: int, see
     learner.requires_grad_(False)
 
 
-def _unlikeness(learner: NamedLearner, domain: Domain) -> float:
-    """The mean cosine that nearly all pairs within a class exceed."""
+def _unlikeness(learner: NamedLearner, domain: Domain, share: float) -> float:
+    """The mean cosine that all but this share of the pairs within a class exceed."""
     looks = (
         learner.measure.looks(domain.points) * (learner.measure.views @ learner.contest.view_weights.detach()).sqrt()
     )
     pairs = [1 - torch.pdist(looks[word.examples[:QUESTIONS]]).square() / 2 for word in domain.words]
-    return float(torch.cat(pairs).quantile(UNLIKE_SHARE))
+    return float(torch.cat(pairs).quantile(share))
 
 
 class Episode:
