@@ -25,6 +25,7 @@ from blicket.research.named_space import fit_region_space, new_learner
 from blicket.research.operator_training import Parts, with_named_operators, with_operators_of
 
 STEPS = 1000  # of meta-training, and of each operator's training
+UNLIKE_SHARE = 0.03  # Splitting a class's examples into forms costs more than it gains, unless they are very unlike.
 MIN_CLASSES = 25  # with fewer, the learner and the operators stay those of `photos`
 
 
@@ -72,7 +73,7 @@ def train_close_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
     if is_large:
         with status("Meta-training"):
             domains = cross_fitted_domains(samples, familiar_with, learner.measure, names, recipe.near_share)
-            meta_train(learner, [*domains], steps, seed)
+            meta_train(learner, [*domains], steps, seed, UNLIKE_SHARE)
     with status("Pretraining"):
         forms = pretrain(samples, space(samples.features), learner.measure, names)
     embeddings = {word: form.half().numpy() for word, form in forms.items()}
