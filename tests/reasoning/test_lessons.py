@@ -104,7 +104,8 @@ def test_unlike_forms_do_not_swallow_what_lies_between(reasoner):
     reasoner.teach(
         "This is a wug.", *(reasoner.see("a+b+c+d+e+f", seed=n) for n in range(4))
     )  # one form, at their mean
-    assert between < chance(reasoner, "wug", "a+d+g+h+i+j+k+l") - 0.03
+    joined = chance(reasoner, "wug", "a+d+g+h+i+j+k+l")
+    assert between / (1 - between) < 0.9 * joined / (1 - joined)
 
 
 @on(*MODELS)
