@@ -30,6 +30,7 @@ GAIN, THRESHOLD = 12.0, 0.35  # a form's log odds for each unit of cosine, and w
 FLOOR = -9.0  # rivals lower no log odds past this, so a word that plainly does not hold needs none
 COSINES_AT_ONCE = 2**21
 MOST_SHOWN = 2000  # examples, from which `choose` is fitted
+PROTOTYPE_WEIGHT = 0.35  # there, of a taught word's examples; set on CUB's validation species
 NAME_LIKENESS = 8.0  # brings the product with a name's typical point to the range of two pictures' cosine
 
 
@@ -174,7 +175,11 @@ class NamedLearner(BaseLearner):
         return holds.sigmoid()[:, None] * fits.softmax(-1)
 
     def _shown(self, known: KnownWords, words: Sequence[int]) -> Shown:
-        """A word that has no examples of its own is shown by its prototypes."""
+        """A word that has no examples of its own is shown by its prototypes.
+
+        A bundled prototype is free of an example's noise. It counts for less beside few examples, or it would take
+        most of a taught word's objects.
+        """
         vectors, examples = [known.vectors(known.embeddings_of(word)) for word in words], []
         for word, rows in zip(words, vectors, strict=True):
             forms, own = NamedForms.unpack(rows), known.examples(word)
@@ -183,7 +188,11 @@ class NamedLearner(BaseLearner):
         owners = torch.tensor([place for place, own in enumerate(examples) for _ in own], dtype=torch.long)
         firsts = torch.stack([rows[0] for rows in vectors])
         gains = NamedForms.unpack(torch.cat(vectors)).gains.sum(0)
-        return Shown(firsts, gains, torch.cat(examples), owners.to(firsts.device))
+        is_bundled = [all(own.origin is Origin.BUNDLED for own in known.embeddings_of(word)) for word in words]
+        shots = [len(own) for own, bundled in zip(examples, is_bundled, strict=True) if not bundled]
+        weight = PROTOTYPE_WEIGHT * sum(shots) / len(shots) if any(shots) else 1.0
+        weights = firsts.new_tensor([weight if is_bundled[place] else 1.0 for place in owners.tolist()])
+        return Shown(firsts, gains, torch.cat(examples), owners.to(firsts.device), weights)
 
     def _opponents(self, known: KnownWords, concept: int, origin: Origin) -> tuple[Tensor, Tensor] | None:
         """The packed forms that a word yields to, and which of them are its counter-examples."""
