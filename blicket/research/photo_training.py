@@ -74,6 +74,8 @@ def train_close_model(recipe: Recipe, encoder: str, steps: int | None, seed: int
         with status("Meta-training"):
             domains = cross_fitted_domains(samples, familiar_with, learner.measure, names, recipe.near_share)
             meta_train(learner, [*domains], steps, seed, UNLIKE_SHARE)
+        # Episodes sort without the model's own words as rivals. In use those already say "none of these".
+        learner.chooser.shifts[1] = 0
     with status("Pretraining"):
         forms = pretrain(samples, space(samples.features), learner.measure, names)
     embeddings = {word: form.half().numpy() for word, form in forms.items()}
