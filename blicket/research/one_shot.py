@@ -163,7 +163,7 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
 
 def object_scenes(graphs: Sequence[SceneGraph], model: str) -> dict[Region, PictureScene]:
     """A scene of each true box alone. A picture's boxes are encoded together, and kept in the user's cache."""
-    settings, scenes = ModelFolder.read(model_name(model)).settings, {}
+    settings, scenes = ModelFolder.read(model_name(model)).settings, dict[Region, PictureScene]()
     for graph, scene in zip(graphs, cached_scenes(graphs, settings), strict=True):
         if is_of_tiles(scene.encoder):
             traits_of(scene.features).crowding[:] = 0  # type: ignore[index]
