@@ -117,7 +117,7 @@ class Chooser(nn.Module):
         shifts = self.shifts[int(len(shown.examples) > 0)]
         holds = logits.logsumexp(-1)
         holds = holds + (1 - 1 / count) * (4 * shifts[0] + shifts[1] * holds) + shifts[2] * math.log(count)
-        detected = points[:, -EVIDENCE:][:, :CLASSES] @ forms.weights[:, :CLASSES].T
+        detected = points[:, -EVIDENCE:][:, 1:CLASSES] @ forms.weights[:, 1:CLASSES].T
         if not len(shown.examples):
             return holds, self.scales[2].exp() * (points[:, :NAMED] + origin) @ forms.names.T + detected
         return holds, self._regressed(measure, points, shown) + detected

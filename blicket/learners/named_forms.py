@@ -20,6 +20,9 @@ EVIDENCE = CLASSES + TRAITS + 1
 SHARPNESS = 100.0  # log odds for each unit of cosine between a picture and a text, about as in SigLIP's training
 USUAL_FIT = 12.0  # of the best everyday name, in those log odds
 NAME_LEAN = 0.25  # how far a picture lies in the direction of its name
+# A box that DETR did not search is mostly one that a user chose, so a name holds of it more readily, however many there
+# are. The first column of the evidence, which is no class of DETR's, has what to take off its crowding.
+BOXED, BOXED_LEAN = 0, 2.0
 EVIDENCE_SCALE = 8.0  # it is stored so much smaller, since an index rounds a point relative to its length
 
 
@@ -41,7 +44,10 @@ class RegionSpace(nn.Module):
         """[objects, features] to [objects, dim]. SigLIP's view is only shifted and scaled, so names still apply."""
         named, looks, evidence = features.split([NAMED, len(self.looks.mean), CLASSES + TRAITS], -1)
         familiarity = (SHARPNESS * named @ self.names.float().T).logsumexp(-1, keepdim=True) - USUAL_FIT
-        evidence = torch.cat([evidence, familiarity], -1) / EVIDENCE_SCALE
+        traits = Traits(*evidence[:, -TRAITS:].unbind(1))
+        is_boxed = (1 - traits.searched) * (1 - traits.spare) * (1 - traits.whole)
+        boxed = torch.as_tensor(is_boxed * (traits.crowding + BOXED_LEAN))[:, None]
+        evidence = torch.cat([boxed, evidence[:, 1:], familiarity], -1) / EVIDENCE_SCALE
         return torch.cat([(named - self.mean[:NAMED]) / self.spread, self.looks(looks), evidence], -1)
 
     def views(self) -> Tensor:

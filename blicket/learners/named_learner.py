@@ -159,7 +159,7 @@ class NamedLearner(BaseLearner):
 
     def rests_on(self, embeddings: Sequence[Embedding], known: KnownWords) -> tuple[str, ...]:
         forms = NamedForms.unpack(known.vectors(embeddings))
-        grounds = {"examples": forms.counts, "detector": forms.weights[:, :CLASSES] > 0, "name": forms.names}
+        grounds = {"examples": forms.counts, "detector": forms.weights[:, 1:CLASSES] > 0, "name": forms.names}
         return tuple(ground for ground, part in grounds.items() if part.any())
 
     def scene_prior(self, size: int) -> float:

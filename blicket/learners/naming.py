@@ -13,7 +13,7 @@ from torch.nn.functional import normalize, one_hot, pad
 from blicket.grammar import open_words
 from blicket.grammar.vocabulary import Role
 from blicket.learners.known import KnownWords
-from blicket.learners.named_forms import EVIDENCE_SCALE, SHARPNESS, USUAL_FIT, VIEWS, NamedForms
+from blicket.learners.named_forms import BOXED, EVIDENCE_SCALE, SHARPNESS, USUAL_FIT, VIEWS, NamedForms
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
 from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS, Traits
@@ -89,6 +89,7 @@ class Naming(nn.Module):
         gates = names.new_tensor([Traits(whole=WHOLE_ONLY), Traits(searched=SEARCHED_ONLY), Traits(whole=-DOER_LEAN)])
         gated = torch.stack([is_place, is_detected, sorts == Sort.ACTIVITY], 1).float() @ gates
         evidence = one_hot(classes, CLASSES) * (evident * (classes > 0))[:, None]
+        evidence[:, BOXED] = -traits[:, Traits._fields.index("crowding")] * ~is_detected
         weights = torch.cat([evidence, traits + gated, (familiar * ~is_quality)[:, None]], 1)
 
         scale = SHARPNESS * gains / self._unit

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from blicket.common.display import status
 from blicket.common.streams import read_json
 from blicket.grammar import open_words
-from blicket.learners.named_forms import EVIDENCE, NamedForms, RegionSpace
+from blicket.learners.named_forms import BOXED, EVIDENCE, NamedForms, RegionSpace
 from blicket.learners.named_learner import NamedLearner
 from blicket.learners.named_training import Domain, Word, meta_train
 from blicket.learners.naming import PERSON, Name, Sort
@@ -248,6 +248,7 @@ class PhotosRecipe:
 
     def _embed(self, features: np.ndarray) -> Tensor:
         points: Tensor = self.space(torch.from_numpy(features))
+        points[:, -EVIDENCE:][:, BOXED] = 0  # or the fit would undo the lean
         return points
 
 
@@ -256,7 +257,7 @@ def without_classes(folder: ModelFolder) -> ModelFolder:
     naming, embeddings = cast(NamedModel, load_model(folder.settings, folder.heads, "cpu")).learner.naming, {}
     for word, rows in folder.embeddings.items():
         forms = NamedForms.unpack(torch.tensor(rows[:1], dtype=torch.float32))
-        if forms.weights[:, :CLASSES].any():
+        if forms.weights[:, 1:CLASSES].any():
             embeddings[word] = naming(forms.names, torch.tensor([Sort.NOUN]), torch.tensor([0])).pack().numpy()
     return replace(folder, settings=folder.settings | {"classes": {}}, embeddings=folder.embeddings | embeddings)
 

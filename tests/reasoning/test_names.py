@@ -167,3 +167,9 @@ def test_a_slur_is_no_word_and_no_suggestion(untaught):
     with pytest.raises(UnknownWord) as error:
         untaught.parse("Is there a dgo?")
     assert "dog" in error.value.nearest and "dago" not in error.value.nearest
+
+
+def test_a_name_holds_of_a_given_box_however_many_there_are(data, untaught, seen):
+    boxes = [*seen(ZEBRAS).boxes, *((x, 0, x + 40, 40) for x in range(0, 200, 40))]
+    scene = untaught.see(data / f"coco/images/{ZEBRAS:012}.jpg", boxes)
+    assert untaught.ask("How many zebras are there?", scene).value == 3
