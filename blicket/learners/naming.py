@@ -20,6 +20,7 @@ from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS, 
 
 PROMPTS = {"noun": "a photo of a {}.", "adjective": "a photo of something {}.", "activity": "a photo of someone {}."}
 PERSON = "person"
+WEATHER = {"raining", "drizzling", "snowing", "sleeting", "hailing", "storming"}  # these have no doer
 WHOLE_ONLY, SEARCHED_ONLY = 5.0, 20.0  # log odds against any other region
 PLACE_LEAN = 1.0  # log odds, over a noun's: a picture of a kitchen is fitted as well by the names of the things in it
 DOER_LEAN = 1.0  # further, for an activity of an object: "surfer" fits a man who is surfing better still
@@ -54,9 +55,9 @@ class Name(NamedTuple):
         said, word_class = open_words.spoken(text), word_class or open_words.word_class(text) or "noun"
         if open_words.is_caption(text):
             return Name((said,), Sort.PLACE)
-        if word_class == "activity":
+        if word_class == "activity" and said not in WEATHER:
             return Name((said, PROMPTS[word_class].format(said)), Sort.ACTIVITY)
-        if is_place or open_words.is_place(text):
+        if is_place or said in WEATHER or open_words.is_place(text):
             return Name((said, PROMPTS["noun"].format(said)), Sort.PLACE)
         prompts = said, PROMPTS[word_class].format(said)
         if word_class == "adjective":
