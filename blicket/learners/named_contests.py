@@ -90,8 +90,8 @@ class Shown(NamedTuple):
     """[examples, dim]"""
     owners: Tensor
     """[examples]: the place of each one's word."""
-    weights: Tensor | float = 1.0
-    """[examples]: how many examples each counts as."""
+    weights: Tensor | None = None
+    """[examples]: how many examples each counts as, if bundled prototypes stand beside a user's examples."""
 
 
 class Chooser(nn.Module):
@@ -134,7 +134,8 @@ class Chooser(nn.Module):
         fits, asked_fits = (looks[:, :NAMED] @ names.T).split([count, len(points)])
 
         targets = one_hot(shown.owners, len(names)) - 1 / len(names)
-        kernel = examples @ examples.T + noise / shown.weights * torch.eye(count, device=points.device)
+        noise = noise if shown.weights is None else noise / shown.weights
+        kernel = examples @ examples.T + noise * torch.eye(count, device=points.device)
         by_targets, by_fits = torch.linalg.solve(kernel, torch.cat([targets, fits], 1)).chunk(2, 1)
         trust = (((fits * by_targets).sum() + precision * usual) / ((fits * by_fits).sum() + precision)).clamp(min=0)
         regressed: Tensor = trust * asked_fits + asked @ (examples.T @ (by_targets - trust * by_fits))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from scipy.cluster import hierarchy  # type: ignore[import-untyped, unused-ignore]
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot, pad, softplus
+from torch.nn.functional import logsigmoid, normalize, one_hot, pad, softplus
 
 from blicket.learners.cones import agreement, log_shots
 from blicket.learners.known import KnownWords
@@ -30,7 +30,9 @@ GAIN, THRESHOLD = 12.0, 0.35  # a form's log odds for each unit of cosine, and w
 FLOOR = -9.0  # rivals lower no log odds past this, so a word that plainly does not hold needs none
 COSINES_AT_ONCE = 2**21
 MOST_SHOWN = 2000  # examples, from which `choose` is fitted
-PROTOTYPE_WEIGHT = 0.35  # there, of a taught word's examples; set on CUB's validation species
+# Where it has bundled prototypes beside examples, set on CUB's validation species: a prototype's weight for each of a
+# taught word's examples, and that of a word's own log probability.
+PROTOTYPE_WEIGHT, BY_MEASURE = 0.2, 2.0
 NAME_LIKENESS = 8.0  # brings the product with a name's typical point to the range of two pictures' cosine
 
 
@@ -172,6 +174,8 @@ class NamedLearner(BaseLearner):
         holds, fits = self.chooser(self.measure, self.naming.origin, logits, points, shown)
         if not len(shown.examples) and {*words} <= known.graph.properties - known.graph.noun_values:
             fits = logits  # an attribute's bundled values were fitted to tell them apart
+        elif shown.weights is not None:  # regression alone lets a taught word between two bundled ones take both
+            fits = fits + BY_MEASURE * logsigmoid(logits)
         return holds.sigmoid()[:, None] * fits.softmax(-1)
 
     def _shown(self, known: KnownWords, words: Sequence[int]) -> Shown:
@@ -190,8 +194,9 @@ class NamedLearner(BaseLearner):
         gains = NamedForms.unpack(torch.cat(vectors)).gains.sum(0)
         is_bundled = [all(own.origin is Origin.BUNDLED for own in known.embeddings_of(word)) for word in words]
         shots = [len(own) for own, bundled in zip(examples, is_bundled, strict=True) if not bundled]
-        weight = PROTOTYPE_WEIGHT * sum(shots) / len(shots) if any(shots) else 1.0
-        weights = firsts.new_tensor([weight if is_bundled[place] else 1.0 for place in owners.tolist()])
+        weights, is_prototype = None, firsts.new_tensor(is_bundled, dtype=torch.bool)[owners]
+        if any(shots) and is_prototype.any():
+            weights = torch.where(is_prototype, PROTOTYPE_WEIGHT * sum(shots) / len(shots), 1.0)
         return Shown(firsts, gains, torch.cat(examples), owners.to(firsts.device), weights)
 
     def _opponents(self, known: KnownWords, concept: int, origin: Origin) -> tuple[Tensor, Tensor] | None:

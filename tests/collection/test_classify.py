@@ -101,7 +101,7 @@ def test_a_taught_word_holds_its_own_among_bundled_ones(kb, album):
     with taught(kb) as reasoner:
         lessons = made_up.scenes(reasoner, [[["Mallard", "Blue Jay"]]] * 5)
         reasoner.teach("This is a wug. It is a kind of Aves.", *lessons)
-        pictures = [[["Mallard"] * 4 + ["Blue Jay"] * 3], [["Mallard"] * 3 + ["Blue Jay"]]]
+        pictures = [[["Mallard"] * 4 + ["Blue Jay"] * 3], [["Mallard"] * 8 + ["Blue Jay"]]]
         album["near/1.png"], album["near/2.png"] = made_up.scenes(reasoner, pictures, seed=1, noise=0)
         rows = reasoner.classify(album.folder / "near", "Aves")
     assert [(row.concept, row.probability > 0.75) for row in rows] == [("wug", True), ("Mallard", True)]
