@@ -92,7 +92,7 @@ def test_a_hub_that_cannot_be_reached(blicket, tmp_path):
         environment = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": str(tmp_path / "empty")}
         done = blicket("teach", "This is a wug.", "wug.png", status=2, **environment)
         hub.shutdown()
-    assert done.stderr.startswith("Cannot download facebook/detr-resnet-50")
+    assert done.stderr.startswith("Cannot download google/siglip2-base-patch16-224")
     assert len(done.stderr.splitlines()) == 1
     assert (tmp_path / "blicket.kb").read_bytes() == before
 

@@ -92,15 +92,17 @@ def test_missing_data_is_named(drawn_data):
 
 
 def test_photos_learns_gqas_validation_names(data, tmp_path):
-    """On seven objects of each name, since each takes a pass of the encoder."""
+    """On seven objects of each name and two others of their pictures, since four take a pass of the encoder."""
     names = json.loads((data / "gqa/knowledge/concept_split.json").read_text())["val"]
     graphs = json.loads((data / "gqa/sceneGraphs/val_sceneGraphs.json").read_text())
     wanted = dict.fromkeys(names, 7)
     for graph in graphs.values():
         large = {one["name"]: one for one in graph["objects"].values() if min(one["w"], one["h"]) >= MIN_SIDE}
-        graph["objects"] = {name: one for name, one in large.items() if wanted.get(name)}
-        for name in graph["objects"]:
+        own = [name for name in large if wanted.get(name)]
+        for name in own:
             wanted[name] -= 1
+        others = [name for name in large if name not in names][:2] if own else []
+        graph["objects"] = {name: large[name] for name in own + others}
     write(tmp_path, {"gqa/sceneGraphs/val_sceneGraphs.json": graphs})
     for folder in ("images", "knowledge"):
         (tmp_path / "gqa" / folder).symlink_to(data.resolve() / "gqa" / folder)
