@@ -115,7 +115,7 @@ def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, amo
         under[place, [places[hypernym] for hypernym in above(concept)]] = True
 
     has_names = knowledge.open_vocabulary() is not None
-    properties = around.properties - around.noun_values if has_names else around.properties
+    properties = around.adjectives if has_names else around.properties
 
     def attribute(concept: int) -> int | None:
         """A number for the property that it describes, named or not. None for a noun."""

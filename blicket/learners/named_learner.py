@@ -172,7 +172,7 @@ class NamedLearner(BaseLearner):
         """One word alone keeps its probability."""
         shown = known.cached(self._shown, known, tuple(words))
         holds, fits = self.chooser(self.measure, self.naming.origin, logits, points, shown)
-        if not len(shown.examples) and {*words} <= known.graph.properties - known.graph.noun_values:
+        if not len(shown.examples) and {*words} <= known.graph.adjectives:
             fits = logits  # an attribute's bundled values were fitted to tell them apart
         elif shown.weights is not None:  # regression alone lets a taught word between two bundled ones take both
             fits = fits + BY_MEASURE * logsigmoid(logits)
@@ -206,7 +206,7 @@ class NamedLearner(BaseLearner):
             wanted = taught & np.isin(owners, [*graph.siblings(concept)]) if taught.any() else taught
         else:
             wanted = np.isin(owners, [*graph.rivals(concept, known.taught)])
-            if concept not in graph.properties - graph.noun_values:  # a noun yields to all that were shown to the model
+            if concept not in graph.adjectives:  # a noun yields to all that were shown to the model
                 wanted = has_examples & (wanted | ~taught & ~np.isin(owners, [*graph.companions(concept)]))
         rows = [known.vectors([known.embeddings[row] for row in np.flatnonzero(wanted)])] if wanted.any() else []
         if (denied := known.counter_examples(concept)) is not None:

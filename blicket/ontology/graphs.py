@@ -127,3 +127,8 @@ class Neighbourhoods:
         words = [word for name in NOUN_ATTRIBUTES for _, word in self._knowledge.labelled(name)]
         attributes = [self._knowledge.concept(word.name) for word in words if word.role is Role.ATTRIBUTE]
         return set().union(*map(self.values, attributes))
+
+    @cached_property
+    def adjectives(self) -> set[int]:
+        """The properties that are no nouns."""
+        return self.properties - self.noun_values

@@ -183,8 +183,7 @@ class Grounding:
 
     def _claims_regions(self, name: str) -> bool:
         """Nouns do, and so does what is said of a whole picture, such as raining."""
-        concept, graph = self._number(name), self._known.graph
-        if self.is_computed(name) or not self._embeddings(name) or concept in graph.properties - graph.noun_values:
+        if self.is_computed(name) or not self._embeddings(name) or self._number(name) in self._known.graph.adjectives:
             return False
         return open_words.word_class(name) in ("noun", None) or open_words.is_place(name)
 
@@ -240,8 +239,7 @@ class Grounding:
     @cached_property
     def _nouns(self) -> set[int]:
         """Those that have an embedding of their own."""
-        graph = self._known.graph
-        return {embedding.concept for embedding in self._known.embeddings} - (graph.properties - graph.noun_values)
+        return {embedding.concept for embedding in self._known.embeddings} - self._known.graph.adjectives
 
     def _number(self, name: str) -> int:
         return self._known.cached(_number_of, self._knowledge, name)

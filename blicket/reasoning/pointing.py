@@ -126,9 +126,7 @@ class Showing:
         """A noun's log odds [objects]. An example fits its name, and a counter-example was taken for it."""
         known = self.model.known_words(self.knowledge)
         forms = [known.name_form(word)] if holds else [embedding.vector for embedding in known.embeddings_of(word)]
-        if word in known.graph.properties - known.graph.noun_values or not (
-            rows := [f for f in forms if f is not None]
-        ):
+        if word in known.graph.adjectives or not (rows := [f for f in forms if f is not None]):
             return None
         points = self.model.embed(scene.features)
         return (

@@ -17,12 +17,12 @@ from torchvision.transforms import functional
 from blicket.common.streams import read_json
 from blicket.perception.detectors.choice import DETR
 from blicket.perception.encoders.backbones import DINOV2_SMALL
+from blicket.perception.encoders.tiles import SIGLIP
 from blicket.perception.pictures import read_picture
 from blicket.perception.pretrained import IMAGENET_MEAN, IMAGENET_STD, fetch, load_network
 from blicket.research.datasets.tabletop.wording import article
 from blicket.research.features import _digest, cached
 
-SIGLIP = "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 PROMPT = "this is a photo of {}."
 DETR_SIDE, SIDE, TOKENS, SIGLIP_DIM = 576, 224, 64, 768
 
