@@ -17,7 +17,7 @@ from lark.grammar import Rule
 
 from blicket.errors import UnreadableText
 from blicket.grammar.forms import FRAMES, Form, build
-from blicket.grammar.tokens import Token, error_at
+from blicket.grammar.tokens import Token, error_at, grammar_text
 
 CLASS_NAMES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
 
@@ -117,7 +117,7 @@ class Unparsed(UnreadableText):
 def _grammar() -> tuple[Rules, dict[str, str]]:
     """The rules, and the name of the terminal for each function word."""
     starts = ["question", "generic", "lesson", "definition", "relating"]
-    lark = Lark.open_from_package("blicket.grammar", "english.lark", start=starts, parser=None, lexer="basic")
+    lark = Lark(grammar_text(), start=starts, parser=None, lexer="basic")
     return Rules(lark.rules), {terminal.pattern.value: terminal.name for terminal in lark.terminals}
 
 

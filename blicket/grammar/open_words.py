@@ -20,14 +20,20 @@ CLASS_NUMBER = re.compile(r"^(n\d{8}|\d{2,})[._-](?=[^\W\d])")  # as in "001.Bla
 
 WordClass = Literal["noun", "adjective", "activity"]
 CLASSES: dict[str, WordClass] = {"n": "noun", "a": "adjective", "g": "activity"}
+PartOfSpeech = Literal["noun", "verb", "adjective", "adverb"]
+PARTS: dict[str, PartOfSpeech] = {"N": "noun", "V": "verb", "J": "adjective", "R": "adverb"}
 
 
 class Entry(NamedTuple):
     flags: str
     """First the key of its class, if it can be seen. Then p for a place, c for a common word, e for an everyday
-    one, v for a verb, f for a function word, o for an adjective that is also a noun and s for an irregular plural."""
+    one, v for a verb, f for a function word, o for an adjective that is also a noun and s for an irregular plural.
+    Then come WordNet's parts of speech in capitals, the commonest first, and P for a verb's past."""
     link: str = ""
     """The nearest everyday word that it is a kind of, or an irregular plural's singular."""
+    gerund: str = ""
+    """For any form of a verb, the one in -ing."""
+    antonym: str = ""
 
     @property
     def word_class(self) -> WordClass | None:
@@ -36,6 +42,19 @@ class Entry(NamedTuple):
     @property
     def is_also_noun(self) -> bool:
         return "o" in self.flags
+
+    @property
+    def parts_of_speech(self) -> list[PartOfSpeech]:
+        """The commonest first, whether or not the word can be seen. A function word has none."""
+        return [PARTS[flag] for flag in self.flags if flag in PARTS]
+
+    @property
+    def is_function_word(self) -> bool:
+        return "f" in self.flags
+
+    @property
+    def is_past(self) -> bool:
+        return "P" in self.flags
 
     @property
     def is_verb(self) -> bool:
@@ -202,7 +221,7 @@ def _is_part(word: str) -> bool:
 def _listed(lemma: str) -> Entry | None:
     lines = _lines()
     found, *fields = lines[bisect_left(lines, lemma, hi=len(lines) - 1)].split("\t")
-    return Entry(*fields) if found == lemma else None
+    return Entry(*fields or [""]) if found == lemma else None
 
 
 @cache

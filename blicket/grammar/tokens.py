@@ -13,6 +13,7 @@ from blicket.errors import BlicketError, UnknownWord, UnreadableText, point_at
 from blicket.grammar.names import IRREGULAR_PLURALS, fold
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
 
+GRAMMARS = ("english.lark", "lessons.lark")
 RELATIONS = {"left", "right", "front", "behind", "above", "below", "near", "larger", "smaller"}
 RELATIONS |= {"hidden", "hiding", "touching"}
 
@@ -49,15 +50,18 @@ class Phrases(NamedTuple):
     """`prepositions` and `verbs` map a word to the learned relation that it may stand for."""
 
 
+def grammar_text() -> str:
+    return "\n".join(files("blicket.grammar").joinpath(name).read_text("utf-8") for name in GRAMMARS)
+
+
 @cache
 def phrases() -> Phrases:
-    folder = files("blicket.grammar")
-    tables = tomllib.loads(folder.joinpath("phrases.toml").read_text("utf-8"))
+    tables = tomllib.loads(files("blicket.grammar").joinpath("phrases.toml").read_text("utf-8"))
     reserved, common = (
         {typed: plain.split() for plain, ways in tables[name].items() for typed in ways}
         for name in ("reserved", "common")
     )
-    rules = re.sub("//.*", "", folder.joinpath("english.lark").read_text("utf-8"))
+    rules = re.sub("//.*", "", grammar_text())
     words = [*re.findall('"([^"]+)"', rules), *tables["loose"]["words"], *RELATIONS]
     settings: dict[str, list[str]] = {" ".join(words): [] for words in product(*tables["setting"].values())}
     common = {word: word.split() for word in words} | settings | common

@@ -21,6 +21,8 @@ TOKENIZER = "google/siglip2-base-patch16-224"
 LONG_NAME, COMMON_TOKENS = 5, 60_000
 LEMMA = re.compile("[a-z]{2,}( [a-z]+){0,3}|[b-z] [a-z]{3,}")  # or as "x ray"
 COMMON_WORDS = 25_000
+OWN_VERB = 20  # uses, from which a form of one verb is taken for another verb: "lay"
+PARTS = {"noun": "N", "verb": "V", "adj": "J", "adv": "R"}
 LEAST_SHARE = 0.1  # of a word's uses, in senses that can be seen
 
 # WordNet's lexicographer files.
@@ -84,7 +86,7 @@ def build_lexicon(wordnet: Path, file: Path = LEXICON) -> None:
             entries[name] = Entry("n")
     # A slur must be neither suggested for a slip nor looked for in a picture.
     slurs = {lemma for lemma in entries if any(sense.is_offensive for sense in source.senses(lemma)[:1])}
-    lines = sorted("\t".join([lemma, *entry]) for lemma, entry in entries.items() if lemma not in slurs)
+    lines = sorted("\t".join([lemma, *entry]).rstrip() for lemma, entry in entries.items() if lemma not in slurs)
     file.write_bytes(gzip.compress("\n".join(lines).encode(), mtime=0))
     file.with_name("LICENSE").write_text(source.licence(), "utf-8")
 
@@ -108,7 +110,15 @@ class _Builder:
         self._visible, self._places = map(self._synsets, (VISIBLE_KINDS, PLACE_KINDS))
         self._numbers = {*self._synsets("number.2")}
         self._participles = self._verb_forms()
-        self._comparatives = wordnet.irregular("adj")
+        inflected = wordnet.irregular("verb") | self._participles
+        self._verbs = {verb: verb for verb in wordnet.index["verb"]} | inflected
+        self._verbs |= {verb: verb for verb in wordnet.index["verb"] if wordnet.uses[verb, "verb"].total() > OWN_VERB}
+        self._gerunds = {
+            verb: form
+            for form, verb in sorted(inflected.items(), key=lambda pair: self._english.get(pair[0], 0))
+            if form.endswith("ing")
+        }
+        self._comparatives, self._antonyms = wordnet.irregular("adj"), wordnet.antonyms()
         attributes = {other for _, relation, other in self._everyday.facts if relation == "value_of"}
         self._concepts = self._everyday.words.keys() - attributes
         self._words: dict[Synset, str] = {}
@@ -133,7 +143,20 @@ class _Builder:
         entries |= {fold(noun): Entry("nc", entries.get(noun, Entry("")).link) for noun in MORE_NOUNS.split()}
         entries |= dict.fromkeys(UNSEEN.split(), Entry("f"))
         entries |= dict.fromkeys(PLACE_ADJECTIVES.split(), Entry("apc"))
-        return entries | dict(self._everyday_entries())
+        entries |= self._everyday_entries()
+        return {lemma: self._with_syntax(lemma, entry) for lemma, entry in entries.items()}
+
+    def _with_syntax(self, lemma: str, entry: Entry) -> Entry:
+        """Adds what a parser needs, whether or not the word can be seen. A function word is the grammar's own."""
+        if entry.flags in ("f", "s"):
+            return entry
+        wordnet, verb = self._wordnet, self._verbs.get(lemma)
+        uses = {part: wordnet.uses[lemma, part].total() + 1 for part, index in wordnet.index.items() if lemma in index}
+        if verb:
+            uses["verb"] = wordnet.uses[verb, "verb"].total() // (1 if verb == lemma else 3) + 1
+        parts = "".join(PARTS[part] for part in sorted(uses, key=uses.__getitem__, reverse=True))
+        flags = entry.flags + parts + ("P" if verb and verb != lemma and not lemma.endswith(("ing", "s")) else "")
+        return Entry(flags, entry.link, self._gerunds.get(verb or "", ""), self._antonyms.get(lemma, ""))
 
     def _everyday_entries(self) -> Iterator[tuple[str, Entry]]:
         everyday = self._everyday

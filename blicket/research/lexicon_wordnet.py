@@ -59,6 +59,24 @@ class WordNet:
         """Each irregular form's lemma."""
         return {fold(fields[0]): fold(fields[1]) for fields in self._lines(f"{part}.exc")}
 
+    def antonyms(self) -> dict[str, str]:
+        """Each adjective's, in its commonest sense that has one."""
+        lemmas, pointers = dict[str, list[str]](), list[tuple[str, int, str, int]]()
+        for offset, _, _, count, *fields in self._lines("data.adj"):
+            end = 2 * int(count, 16)
+            lemmas[offset] = [fold(lemma.partition("(")[0]) for lemma in fields[:end:2]]
+            for start in range(end + 1, end + 1 + 4 * int(fields[end]), 4):
+                symbol, target, _, words = fields[start : start + 4]
+                if symbol == "!":
+                    pointers.append((offset, int(words[:2], 16) - 1, target, int(words[2:], 16) - 1))
+        by_sense = {(lemmas[offset][own], offset): lemmas[target][other] for offset, own, target, other in pointers}
+        return {
+            lemma: by_sense[lemma, offset]
+            for lemma, offsets in self.index["adj"].items()
+            for offset in reversed(offsets)
+            if (lemma, offset) in by_sense
+        }
+
     def licence(self) -> str:
         lines = (self._folder / "index.adv").read_text("utf-8").splitlines()
         return "".join(line.strip().partition(" ")[2] + "\n" for line in lines if line.startswith(" "))

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -98,6 +98,24 @@ def _graph(record: dict[str, Any], picture: Path) -> SceneGraph:
         if link["object"] in places and link["object"] != key
     ]
     return SceneGraph((width, height), [*regions.values()], links)
+
+
+class PhotoQuestion(NamedTuple):
+    text: str
+    answer: str
+    picture: Path
+    semantic: list[dict[str, Any]]
+    """GQA's own program."""
+
+
+def read_testdev(folder: Path, split: str) -> list[PhotoQuestion]:
+    """In the order of their pictures. The split "val" has those whose number is a multiple of 4."""
+    questions = [
+        PhotoQuestion(one["question"], one["answer"], folder / f"images/{one['imageId']}.jpg", one["semantic"])
+        for one in read_json(folder / "questions.json")
+        if (int(one["imageId"].lstrip("n")) % TESTED == 0) == (split == "val")
+    ]
+    return sorted(questions, key=lambda question: question.picture)
 
 
 def everyday_parts(words: Collection[str]) -> dict[str, dict[str, bool]]:
