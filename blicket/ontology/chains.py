@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
+from blicket.grammar.open_words import word_class
 from blicket.grammar.operations import Logic
 from blicket.grammar.programs import SCENE, Program, sole_word
 from blicket.grammar.vocabulary import Role
@@ -79,6 +80,12 @@ class Chains:
         return SearchTree(
             concept, lambda node: (step for step in self.parents(node) if step[1].verb == SYNONYM_OF)
         ).facts()
+
+    def nouns(self, concept: int) -> list[int]:
+        """The nouns that its description implies: "bird" of "small brown bird". An attribute's values are left out."""
+        implied = [self._knowledge.meant(word) for word, fact in self.parents(concept) if fact.verb == BY_DEFINITION]
+        things = [word for word in implied if not any(found for found, _ in self.properties(word))]
+        return [word for word in things if word_class(self._knowledge.labels_of(word)[0]) in ("noun", None)]
 
     def kinds(self, concept: int) -> list[Fact]:
         """For each kind or value of the concept, the fact that makes it one. Synonyms and equivalents are left out."""

@@ -39,8 +39,7 @@ def refuse_synonym(knowledge: KnowledgeBase, synonym: Synonym) -> None:
     for finding in (stated.verify(name, other, MERONYM), stated.verify(other, name, MERONYM)):
         if finding.value:
             raise conflict([synonym, *finding.facts])
-    properties = stated.verify(name, other, "same_kind")
-    if properties.value is False and stated.attributes(name) and stated.attributes(other):
+    if (properties := stated.verify(name, other, "same_kind")).value is False:
         raise conflict([synonym, *properties.facts])
 
 

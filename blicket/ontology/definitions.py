@@ -1,4 +1,8 @@
-"""Defined words: storing and checking their definitions, and expanding them in programs."""
+"""Defined words: storing and checking their definitions, and expanding them in programs.
+
+A definition by several words is a description. It holds of all that the word names, but may hold of other things too.
+So it stands in for the word only until there is better evidence.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, reduce
@@ -9,19 +13,23 @@ from blicket.errors import BlicketError
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, sole_word, steps, within
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.chains import Chains
+from blicket.ontology.editing import Selection
 from blicket.ontology.hierarchy import reachable
-from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.knowledge import KnowledgeBase, Relation, listed_words
 
 MAX_LISTED = 10
 
 
 class Meaning(NamedTuple):
-    """A word's objects are the union of these three. If all are empty, the word is not expanded."""
+    """A word's objects are the union of the first three. If all are empty, the word is not expanded."""
 
     definition: Program | None = None
     defined_kinds: Sequence[str] = ()
     has_embeddings: bool = False
     """Whether it, or any of its kinds, has an embedding."""
+    is_shown: bool = False
+    """Whether it has examples of a description. Then an object must both look like them and fit it."""
 
 
 Meanings = Callable[[str], Meaning]
@@ -32,10 +40,12 @@ def meanings(knowledge: KnowledgeBase) -> Meanings:
 
     def meaning(name: str) -> Meaning:
         concept = knowledge.concept(name)
-        definition, kinds = knowledge.definition(concept), [*map(knowledge.name, knowledge.defined_kinds(concept))]
+        definition = None if knowledge.goes_by_looks(concept) else knowledge.definition(concept)
+        kinds = [*map(knowledge.name, knowledge.defined_kinds(concept))]
         if not definition and not kinds:
             return Meaning()
-        return Meaning(definition, kinds, bool(knowledge.embeddings_under(concept)))
+        is_shown = bool(knowledge.embeddings(concept)) and not knowledge.is_phrase(concept)
+        return Meaning(definition, kinds, bool(knowledge.embeddings_under(concept)), is_shown)
 
     return meaning
 
@@ -50,15 +60,44 @@ def define(knowledge: KnowledgeBase, name: str, objects: Program, event: int) ->
     concept = knowledge.concept(knowledge.require(name, Role.CONCEPT))
     if objects.type is not Type.OBJECTS:
         raise BlicketError(f'The definition of "{name}" must describe objects, but it gives {objects.type.value}.')
-    if knowledge.is_bundled(concept) or knowledge.embeddings(concept):
-        source = "came with the model" if knowledge.is_bundled(concept) else "was learned from pictures"
+    if not may_define(knowledge, concept, objects):
         raise BlicketError(
-            f'"{name}" {source}, so it cannot be defined too. Choose another name, or forget it first. '
+            f'"{name}" came with the model, so it cannot be defined too. Choose another name, or forget it first. '
             'For a fact about it, say "is a kind of". Nothing was changed.'
         )
     old = knowledge.definition(concept)
+    drop_described_kinds(knowledge, concept)
     knowledge.set_definition(concept, objects, event)
     return old
+
+
+def add_described_kinds(knowledge: KnowledgeBase, concept: int) -> list[int]:
+    """Store that a word with examples is a kind of its description's nouns, and give those that are news.
+
+    Learners read only stored facts, and a sparrow would else compete with "bird". The facts belong to the lesson that
+    gave the description, and go when it does.
+    """
+    if not (knowledge.is_defined(concept) and knowledge.embeddings(concept)):
+        return []
+    lineage = knowledge.hierarchy.lineage(concept)
+    nouns = [noun for noun in Chains(knowledge).nouns(concept) if noun not in lineage]
+    for noun in nouns:
+        knowledge.add_fact(concept, Relation.KIND_OF, noun, knowledge.definition_event(concept))
+    return nouns
+
+
+def drop_described_kinds(knowledge: KnowledgeBase, concept: int) -> None:
+    """Call it before the word loses its description or its last embedding."""
+    if knowledge.is_defined(concept) and knowledge.embeddings(concept):
+        facts = Selection.facts([concept], Relation.KIND_OF, Chains(knowledge).nouns(concept))
+        facts.where("event = ?", knowledge.definition_event(concept)).delete(knowledge)
+
+
+def may_define(knowledge: KnowledgeBase, concept: int, objects: Program) -> bool:
+    """A model's word takes only a description that leaves it to its looks. A synonym keeps no examples."""
+    if sole_word(objects):
+        return not (knowledge.is_bundled(concept) or knowledge.embeddings(concept))
+    return not knowledge.is_bundled(concept) or bool(knowledge.open_vocabulary() and listed_words(objects))
 
 
 def check_definitions(knowledge: KnowledgeBase, names: Iterable[str]) -> None:
@@ -124,13 +163,16 @@ def _expansions(names: Iterable[str], meaning: Meanings) -> dict[str, Program]:
 
     expansions: dict[str, Program] = {}
     for name in order:
-        definition, _, has_embeddings = meaning(name)
+        definition, _, has_embeddings, is_shown = meaning(name)
         parts = [definition] if definition else []
         parts += [Program("Filter", (SCENE,), kind) for kind in kinds(name)]
         if parts:
-            embedded = [Program("Filter", (SCENE,), name)] if has_embeddings else []
             try:
-                sets = [*embedded, *(_substituted(part, expansions) for part in parts)]
+                sets = [_substituted(part, expansions) for part in parts]
+                if definition and is_shown:
+                    sets[0] = Program("Filter", (sets[0],), name)
+                elif has_embeddings:
+                    sets.insert(0, Program("Filter", (SCENE,), name))
                 expansions[name] = reduce(lambda *both: Program("Union", both), sets)
             except BlicketError:
                 raise _too_large(f'"{name}"') from None

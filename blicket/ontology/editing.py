@@ -36,6 +36,9 @@ class Selection(NamedTuple):
     def definitions(cls, concepts: Sequence[int]) -> Self:
         return cls("definition", f"concept {AMONG}", (json.dumps(concepts),))
 
+    def where(self, condition: str, *parameters: object) -> Self:
+        return self._replace(condition=f"{self.condition} AND {condition}", parameters=(*self.parameters, *parameters))
+
     def sources(self, knowledge: KnowledgeBase) -> list[tuple[str, str]]:
         """The origin and the text of each event that stated it."""
         sql = f"SELECT origin, text FROM event WHERE id IN (SELECT event FROM {self.table} WHERE {self.condition})"
@@ -68,6 +71,11 @@ def delete_word(knowledge: KnowledgeBase, concept: int) -> None:
     rows(f"DELETE FROM term WHERE concept = ? AND {NOT_IMPORTED} AND iri NOT IN (SELECT iri FROM mention)", concept)
     if rows(f"SELECT 1 FROM label WHERE concept = ? AND NOT {NOT_IMPORTED}", concept):
         rows(f"DELETE FROM label WHERE concept = ? AND {NOT_IMPORTED}", concept)
+
+
+def delete_bundled_kinds(knowledge: KnowledgeBase, concepts: Sequence[int]) -> None:
+    """Delete the model's facts that make one of these concepts a kind of another."""
+    Selection.facts(concepts, Relation.KIND_OF, concepts).where(BY_MODEL).delete(knowledge)
 
 
 def delete_embeddings(knowledge: KnowledgeBase, origin: Origin) -> None:

@@ -128,6 +128,12 @@ class Hierarchy:
                 GROUP BY 1, 2 HAVING min(origin = 'taught')"""
         )
 
+    def sources(self, kind: int, parent: int) -> set[int]:
+        """The models and imports that state this link, by their events."""
+        sql = f"""SELECT event FROM fact JOIN event ON event.id = event
+                  WHERE subject = ? AND {IS_KIND} AND object = ? AND origin IN ('bundled', 'imported')"""
+        return {*self._database.column(sql, kind, parent)}
+
     def stated_above(self, concepts: Iterable[int], relation: str = IS_KIND) -> list[tuple[int, int]]:
         """The stated (child, parent) links on the way up from the concepts, the nearest first."""
         sql = f"""{ancestors_sql(relation)}

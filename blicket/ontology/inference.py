@@ -1,19 +1,20 @@
-"""Answering a question about two words from the stated facts and definitions, with the facts that prove it."""
+"""Answering a question about two words from the stated facts and definitions, with the facts that prove it.
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+The world is open: a no needs a proof as a yes does, and the lack of a fact proves nothing.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.operations import Logic
-from blicket.grammar.programs import METACONCEPTS, SCENE, Program, sole_word, steps
-from blicket.grammar.statements import KindOf, Link
+from blicket.grammar.programs import METACONCEPTS
+from blicket.grammar.statements import Link
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.chains import KIND_OF, VALUE_OF, Chains, Fact
-from blicket.ontology.definitions import definitions_alone, expand
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.chains import BY_DEFINITION, PART_OF, VALUE_OF, Chains, Fact
+from blicket.ontology.exclusions import Exclusions
+from blicket.ontology.knowledge import KnowledgeBase
 
 FROM_THE_SCENE = ("the scene lists its attributes and their values",)
-KINDS_TRIED = 16  # how many of a word's kinds are searched for one that rules a hypernym out
 
 
 class Finding(NamedTuple):
@@ -22,12 +23,15 @@ class Finding(NamedTuple):
     value: bool | None
     facts: tuple[str, ...]
     """The facts that it follows from, or else a sentence that says which fact is missing."""
-    firm: bool = True
-    """False if it rests only on the absence of a fact. A prediction may then replace it."""
+
+    @property
+    def firm(self) -> bool:
+        """If not, a prediction may replace it."""
+        return self.value is not None
 
 
-def _unsettled(reason: str, value: bool | None = None) -> Finding:
-    return Finding(value, (reason,), firm=False)
+def _unsettled(reason: str) -> Finding:
+    return Finding(None, (reason,))
 
 
 class StatedFacts:
@@ -38,6 +42,7 @@ class StatedFacts:
 
     def __init__(self, knowledge: KnowledgeBase, kinds: Mapping[str, Sequence[str]]) -> None:
         self._knowledge, self._kinds, self.chains = knowledge, kinds, Chains(knowledge)
+        self._exclusions = Exclusions(knowledge, self.chains)
         self._values = {value for values in kinds.values() for value in values}
 
     def verify(self, first: str, second: str, metaconcept: str) -> Finding:
@@ -64,15 +69,16 @@ class StatedFacts:
         chains, above = self.chains, self.chains.hypernyms(concept)
         if target in above:
             return chains.worded(above.chain(target))
-        if not self._knowledge.is_defined(target):
+        meant = self._knowledge.meant(target)
+        if meant in above:
+            return chains.worded([*above.chain(meant), *chains.synonyms(target)])
+        if not self._knowledge.is_phrase(meant):  # what fits a description need not be what is described
             return ()
-        objects, implied = self._expanded(target), {chains.name(word): word for word in above}
-        if not _must_contain(objects, implied.keys()):
+        words = [word for word, fact in chains.parents(meant) if fact.verb == BY_DEFINITION]
+        if not all(word in above for word in words):
             return ()
-        used = [fact for step in steps(objects) if step.word in implied for fact in above.chain(implied[step.word])]
-        if sole_word(objects):
-            return chains.worded([*used, *chains.synonyms(target)])
-        return *chains.worded(used), f'"{other}" means {objects}'
+        used = [*(fact for word in words for fact in above.chain(word)), *chains.synonyms(target)]
+        return *chains.worded(used), f'"{chains.name(meant)}" means {self._knowledge.definition(meant)}'
 
     def exclusion(self, name: str, other: str, or_a_kind: bool = False) -> tuple[str, ...]:
         """The facts that prove that nothing is both. Empty if there is no proof."""
@@ -92,28 +98,39 @@ class StatedFacts:
         one_way, back = self.implication(first, second), self.implication(second, first)
         if one_way or back:
             return Finding(bool(one_way and back), (*dict.fromkeys(one_way + back),))
-        if facts := self.exclusion(first, second):
+        if facts := self._difference(first, second) or self._difference(second, first):
             return Finding(False, facts)
-        if (properties := self._same_kind(first, second)).value is False:
-            return properties
-        reason = f'no fact makes "{first}" a synonym of "{second}"'
-        return Finding(False, (reason,), firm=self._are_given(first, second))
+        for part, whole in ((first, second), (second, first)):
+            if facts := self._part_facts(part, whole):
+                return Finding(False, facts)
+        return _unsettled(f'no fact says whether "{first}" is a synonym of "{second}"')
 
     def _hypernym(self, hypernym: str, name: str) -> Finding:
         if {hypernym, name} <= {*self._kinds, *self._values}:
             return Finding(name in self._kinds.get(hypernym, ()), FROM_THE_SCENE)
         if facts := self.implication(name, hypernym) or self._value_facts(name, hypernym):
             return Finding(True, facts)
-        if facts := self.exclusion(name, hypernym):
+        if facts := self.implication(hypernym, name) or self._difference(name, hypernym):
             return Finding(False, facts)
-        for word in (hypernym, name):
-            if not self._is_in_hierarchy(word):
-                return _unsettled(f'the facts do not settle where "{word}" stands among the kinds')
-        if facts := self.implication(hypernym, name) or self._value_facts(hypernym, name):
+        concept, target = self._meant(name), self._meant(hypernym)
+        if concept and target and (facts := self._exclusions.by_parts(concept, target)):
             return Finding(False, facts)
-        lacking = f'no fact makes "{name}" a kind of "{hypernym}"'
-        facts = self._other_branch(name, hypernym) or self._kind_on_other_branch(name, hypernym)
-        return Finding(False, (*facts, lacking), firm=bool(facts) or self._are_given(name, hypernym))
+        return _unsettled(f'no fact says whether "{name}" is a kind of "{hypernym}"')
+
+    def _difference(self, name: str, other: str) -> tuple[str, ...]:
+        """The facts, if any, that prove that `name` is no kind or synonym of `other`."""
+        concept, target = self._meant(name), self._meant(other)
+        if concept is None or target is None:
+            return ()
+        if facts := self.exclusion(name, other) or self._value_facts(other, name):
+            return facts
+        if self._knowledge.role(target) is Role.ATTRIBUTE:  # a word describes one property
+            if self._knowledge.role(concept) is Role.ATTRIBUTE:
+                return (f'"{name}" and "{other}" are two attributes, each with its own values',)
+            return self.chains.worded(_chain_to_attribute(self._properties(name)))
+        if (properties := self._same_kind(name, other)).value is False:
+            return properties.facts
+        return self._exclusions.against(concept, target)
 
     def _same_kind(self, first: str, second: str) -> Finding:
         if {first, second} <= self._values:
@@ -121,13 +138,12 @@ class StatedFacts:
         ours, theirs = self._properties(first), self._properties(second)
         if shared := [ours[word] + theirs[word] for word in ours if word in theirs]:
             return Finding(True, min(map(self.chains.worded, shared), key=len))
-        if ours and theirs:
-            return Finding(False, self.chains.worded(_chain_to_attribute(ours) + _chain_to_attribute(theirs)))
+        our_chain, their_chain = _chain_to_attribute(ours), _chain_to_attribute(theirs)
+        if our_chain and their_chain:  # a property that has no name may be either
+            return Finding(False, self.chains.worded(our_chain + their_chain))
         if (synonyms := self.implication(first, second)) and self.implication(second, first):
             return Finding(True, synonyms)
-        lacking = second if ours else first
-        reason = f'no fact says which property "{lacking}" describes'
-        return Finding(None, (reason,), firm=self._are_given(lacking))  # a model's own nouns describe no property
+        return _unsettled(f'no fact says which property "{second if our_chain else first}" describes')
 
     def _meronym(self, part: str, whole: str) -> Finding:
         chains, inner, outer = self.chains, self._meant(part), self.concept(whole)
@@ -137,9 +153,17 @@ class StatedFacts:
             above, denials = chains.hypernyms(inner), chains.denials(outer)
             for denied in filter(denials.__contains__, above):
                 return Finding(False, chains.worded(denials[denied] + above.chain(denied)))
-            if (True, outer) in (had := chains.parts(inner)):
-                return Finding(False, chains.worded(had.chain((True, outer))))
+        if facts := self._part_facts(whole, part):
+            return Finding(False, facts)
         return _unsettled(f'no fact says whether "{part}" is a part of "{whole}"')
+
+    def _part_facts(self, part: str, whole: str) -> tuple[str, ...]:
+        """The facts, if any, that give the whole this very part. A kind of it is not enough: a train has a vehicle."""
+        inner, outer = self._meant(part), self._meant(whole)
+        if inner is None or outer is None or (True, inner) not in (had := self.chains.parts(outer)):
+            return ()
+        chain = had.chain((True, inner))
+        return self.chains.worded(chain) if chain[-1].verb == PART_OF else ()
 
     def _user_metaconcept(self, first: str, second: str, metaconcept: str) -> Finding:
         links, one, other = self._knowledge.links, self._meant(first), self._meant(second)
@@ -168,76 +192,11 @@ class StatedFacts:
         walk = self.chains.properties(concept)
         return {word: walk.chain((True, word)) for found, word in walk if found}
 
-    def _other_branch(self, name: str, hypernym: str) -> tuple[str, ...]:
-        """The facts that put the word on another branch than `hypernym`, or under another attribute.
-
-        Being an ancestor of `hypernym` does not count.
-        """
-        concept, target = self._meant(name), self._meant(hypernym)
-        if concept is None or target is None:
-            return ()
-        if self._knowledge.role(target) is Role.ATTRIBUTE:
-            return self.chains.worded(_chain_to_attribute(self._properties(name)))
-        if (properties := self._same_kind(name, hypernym)).value is not None:
-            return properties.facts
-        theirs = self.chains.hypernyms(target)
-        for parent in (parent for parent, fact in self.chains.parents(concept) if fact.verb == KIND_OF):
-            ours = self.chains.hypernyms(parent)
-            for common_ancestor in () if parent in theirs else filter(theirs.__contains__, ours):
-                return self.chains.worded(
-                    [Fact(concept, KIND_OF, parent), *ours.chain(common_ancestor), *theirs.chain(common_ancestor)]
-                )
-        return ()
-
-    def _kind_on_other_branch(self, name: str, hypernym: str) -> tuple[str, ...]:
-        """The same by way of one of its kinds: songbirds are not warblers if vireos are songbirds but not warblers."""
-        if (concept := self._meant(name)) is None:
-            return ()
-        for kind in self._knowledge.below(concept, Relation.KIND_OF, KINDS_TRIED):
-            own = self.chains.name(kind)
-            if not self.implication(own, hypernym) and (facts := self._other_branch(own, hypernym)):
-                return str(KindOf(own, name)), *facts
-        return ()
-
-    def _are_given(self, *names: str) -> bool:
-        """Whether all came from a model or an ontology. Those are assumed complete, so a missing fact means no."""
-        concepts: Iterable[int | None] = map(self._meant, names)
-        return all(concept is not None and self._knowledge.is_given(concept) for concept in concepts)
-
-    def _is_in_hierarchy(self, name: str) -> bool:
-        concept = self.concept(name)
-        if concept is None:
-            return False
-        if self._knowledge.is_defined(concept):  # `implication` is complete only for a conjunction of words
-            objects = self._expanded(concept)
-            if word := sole_word(objects):
-                return self._is_in_hierarchy(word)
-            return all(step.traits.logic in (Logic.EVERYTHING, Logic.FILTER) for step in steps(objects))
-        above, below, words = self._knowledge.above, self._knowledge.below, [concept, *self.chains.equivalents(concept)]
-        return any(above(word, relation) or below(word, relation, most=1) for word in words for relation in Relation)
-
-    def _expanded(self, concept: int) -> Program:
-        objects = Program("Filter", (SCENE,), self._knowledge.name(concept))
-        return expand(objects, definitions_alone(self._knowledge))
-
     def _meant(self, name: str) -> int | None:
         concept = self.concept(name)
         return None if concept is None else self._knowledge.meant(concept)
 
 
 def _chain_to_attribute(properties: Mapping[int, list[Fact]]) -> list[Fact]:
-    """A chain that ends at an attribute, if any does."""
-    return min(properties.values(), key=lambda chain: chain[-1].verb != VALUE_OF, default=[])
-
-
-def _must_contain(objects: Program, concepts: Set[str]) -> bool:
-    """Whether a thing of which these concepts hold must be among the objects."""
-    parts = [_must_contain(part, concepts) for part in objects.inputs]
-    match objects.traits.logic:
-        case Logic.FILTER:
-            return parts[0] and objects.word in concepts
-        case Logic.EVERYTHING | Logic.AND:
-            return all(parts)
-        case Logic.OR:
-            return any(parts)
-    return False
+    """The shortest chain that ends at a named attribute. Empty if none does."""
+    return min((chain for chain in properties.values() if chain[-1].verb == VALUE_OF), key=len, default=[])

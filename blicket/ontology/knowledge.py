@@ -15,7 +15,8 @@ from urllib.parse import quote, unquote
 
 from blicket.common.serializing import Serializable
 from blicket.grammar.names import edits, fold
-from blicket.grammar.programs import SCENE, Program, reworded, sole_word
+from blicket.grammar.open_words import broader
+from blicket.grammar.programs import SCENE, Program, reworded, sole_word, steps
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
 from blicket.ontology.database import MEMORY, VECTOR, Database, vectors
 from blicket.ontology.examples import Examples
@@ -269,9 +270,11 @@ class KnowledgeBase(Vocabulary):
         """Whether an import names it. It needs today's format."""
         return bool(self._rows("SELECT 1 FROM term JOIN mention USING (iri) WHERE concept = ?", concept))
 
-    def is_given(self, concept: int) -> bool:
-        """Whether it came with the model or an ontology."""
-        return bool({*self.origins(concept)} - {Origin.TAUGHT})
+    def givers(self, concept: int) -> set[str]:
+        """The model and the imported files that brought it."""
+        sql = """SELECT text FROM term JOIN event ON event.id = term.event
+                 WHERE concept = ? AND origin IN ('bundled', 'imported')"""
+        return {*self._column(sql, concept)}
 
     def is_bare(self, concept: int) -> bool:
         """Whether nothing was stated or shown of it."""
@@ -391,6 +394,9 @@ class KnowledgeBase(Vocabulary):
         stored = self._of_definitions("SELECT program FROM definition WHERE concept = ?", concept)
         return reworded(_parsed(stored[0]), name) if stored else None
 
+    def definition_event(self, concept: int) -> int:
+        return int(self._of_definitions("SELECT event FROM definition WHERE concept = ?", concept)[0])
+
     def meant(self, concept: int) -> int:
         """The word that a synonym stands for, or else the concept itself."""
         seen = set()  # a lesson's circular definitions are refused only at its end
@@ -405,6 +411,28 @@ class KnowledgeBase(Vocabulary):
     def defined(self) -> list[int]:
         return self._of_definitions("SELECT concept FROM definition")
 
+    def goes_by_looks(self, concept: int) -> bool:
+        """Whether pictures are judged by a described word's own examples or name, and not by its description.
+
+        In photographs, a list of qualities only says what is typical. The name counts if the lexicon agrees with the
+        description: a sparrow is a bird, but "A gift is a red box" gives "gift" a meaning of the user's own.
+        """
+        if not (self.open_vocabulary() and (words := listed_words(self.definition(concept) or SCENE))[1:]):
+            return False
+        kinds = (kind for label in self.labels_of(concept) for kind in broader(label))
+        agrees = (word.name in words for kind in kinds for word in self.matches(kind))
+        return bool(self.embeddings(concept) or any(agrees)) and not self.is_phrase(concept)
+
+    def is_phrase(self, concept: int) -> bool:
+        """Whether its name spells out its definition, as "red crest" does. Then all that fits it is one."""
+        words = listed_words(self.definition(concept) or SCENE)
+        spelt = [self.find(word) for word in self.labels_of(concept)[0].split()] if words[1:] else [None]
+        return {word and word.name for word in spelt} == {*words}
+
+    def decided(self) -> list[int]:
+        """The concepts that a definition or a function decides in pictures."""
+        return [concept for concept in (*self.defined(), *self.functions()) if not self.goes_by_looks(concept)]
+
     def defined_kinds(self, concept: int) -> list[int]:
         """The concepts below this one that a definition or a function decides.
 
@@ -414,7 +442,8 @@ class KnowledgeBase(Vocabulary):
             return []
         children = children_of(self.hierarchy.stated_above(defined))
         direct = (kind for word in self.alignments.with_equivalents([concept]) for kind in children[word])
-        return sorted(reachable(direct, children.__getitem__).intersection(defined))
+        kinds = reachable(direct, children.__getitem__).intersection(defined)
+        return sorted(kind for kind in kinds if not self.goes_by_looks(kind))
 
     def stored_definitions(self) -> list[tuple[int, str]]:
         """(concept, program as it is stored), with IRIs in place of names."""
@@ -470,6 +499,13 @@ class KnowledgeBase(Vocabulary):
 
     def embedded_as(self, vector: np.ndarray) -> list[int]:
         return self._column("SELECT concept FROM embedding WHERE vector = ? ORDER BY id", vector.tobytes())
+
+
+def listed_words(objects: Program) -> list[str]:
+    """The concepts of a program that only lists some, as "small brown bird" does. Empty for any other."""
+    filters = [step for step in steps(objects) if step != SCENE]
+    words = [step.concept for step in filters if step.concept]
+    return words if len(words) == len(filters) else []
 
 
 def _embeddings(rows: Iterable[tuple[int, str, bytes]]) -> list[Embedding]:

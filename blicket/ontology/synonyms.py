@@ -6,43 +6,43 @@ from blicket.errors import Conflict
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Synonym
 from blicket.grammar.vocabulary import Role
+from blicket.ontology import editing
 from blicket.ontology.conflicts import refuse_synonym
+from blicket.ontology.definitions import drop_described_kinds
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 
 def merge_synonyms(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> int | None:
     """Returns the concept that both words now stand for, or None if they were synonyms already."""
-    names = [synonym.name, synonym.other]
-
-    def meant(name: str) -> int:
-        return knowledge.meant(knowledge.concept(name))
-
-    def has_fixed_meaning(name: str) -> bool:
-        return knowledge.is_bundled(meant(name)) or knowledge.is_defined(meant(name))
-
-    if meant(names[0]) == meant(names[1]):
+    words = [knowledge.meant(knowledge.concept(name)) for name in (synonym.name, synonym.other)]
+    if words[0] == words[1]:
         return None
+    editing.delete_bundled_kinds(knowledge, words)  # the user's word goes before the model's
     refuse_synonym(knowledge, synonym)
     new = knowledge.introduced(event)
-    # The word with more behind it stays the main one.
-    name, other = sorted(
-        names, key=lambda n: (has_fixed_meaning(n), bool(knowledge.embeddings(meant(n))), n not in new)
-    )
-    alias, main = meant(name), meant(other)
-    if has_fixed_meaning(name) or (knowledge.is_defined(main) and knowledge.embeddings(alias)):
-        meanings = _describe_meaning(knowledge, alias), _describe_meaning(knowledge, main)
-        raise Conflict(
-            f"These words mean different things: {', and '.join(meanings)}. "
-            "To make them synonyms, forget one of them first. Nothing was changed.",
-            meanings,
-        )
+
+    def weight(word: int) -> tuple[bool, ...]:
+        is_old = knowledge.name(word) not in new
+        return knowledge.is_bundled(word), knowledge.is_defined(word), bool(knowledge.embeddings(word)), is_old
+
+    alias, main = sorted(words, key=weight)  # the word with more behind it stays the main one
+    drop_described_kinds(knowledge, alias)
     knowledge.set_definition(alias, Program("Filter", (SCENE,), knowledge.name(main)), event)
     knowledge.set_embedding(alias, Origin.TAUGHT, np.empty((0, 0)))
+    move_pretrained(knowledge, alias)
     knowledge.examples.move(alias, main)
     knowledge.links.move(alias, main)
     share_facts(knowledge, alias, event)
     return main
+
+
+def move_pretrained(knowledge: KnowledgeBase, concept: int) -> None:
+    """A synonym's bundled embeddings become further forms of the word that it stands for."""
+    main = knowledge.meant(concept)
+    if main != concept and (forms := knowledge.embeddings(concept, Origin.BUNDLED)):
+        knowledge.set_embedding(main, Origin.BUNDLED, np.stack([*knowledge.embeddings(main, Origin.BUNDLED), *forms]))
+        knowledge.set_embedding(concept, Origin.BUNDLED, np.empty((0, 0)))
 
 
 def share_facts(knowledge: KnowledgeBase, concept: int, event: int) -> None:
@@ -66,9 +66,3 @@ def name_attribute(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> No
             f'"{new}" and "{known}" are two attributes, each with its own values. To make them synonyms, forget one '
             "of them first. Nothing was changed."
         )
-
-
-def _describe_meaning(knowledge: KnowledgeBase, concept: int) -> str:
-    source = "came with the model" if knowledge.is_bundled(concept) else "was learned from pictures"
-    definition = knowledge.definition(concept)
-    return f'"{knowledge.name(concept)}" {f"means {definition}" if definition else source}'

@@ -5,7 +5,7 @@ The model, and torch with it, is loaded only where there are examples to learn f
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from blicket.answers.answer import Learned, Lesson
@@ -24,9 +24,10 @@ from blicket.grammar.statements import (
 )
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.conflicts import refuse_cycles, refuse_kind, refuse_links, refuse_same_kind
-from blicket.ontology.definitions import check_definitions, define
+from blicket.ontology.definitions import add_described_kinds, check_definitions, define
 from blicket.ontology.knowledge import KnowledgeBase, Relation
 from blicket.ontology.synonyms import merge_synonyms, name_attribute
+from blicket.reasoning import caveats
 from blicket.reasoning.functions import refuse_other_meanings
 from blicket.reasoning.relearning import Relatives, relatives, relearn
 
@@ -83,11 +84,15 @@ def teach(
     defined = [name for said in statements if isinstance(said, Defines | Synonym) for name in _concepts(said)]
     # A word that was known before may be part of any other definition.
     check_definitions(knowledge, defined if {*defined} <= {*new_words} else map(knowledge.name, knowledge.defined()))
+    named = (knowledge.meant(knowledge.concept(name)) for said in statements for name in _concepts(said))
+    facts += place_described(knowledge, model, dict.fromkeys(named))
     for statement in statements:
         if isinstance(statement, KindOf):
             refuse_kind(knowledge, statement)
     refuse_links(knowledge, subjects)
     refuse_other_meanings(knowledge)
+    facts += caveats.of_descriptions(knowledge, statements)
+    facts += dict.fromkeys(caveats.of_examples(knowledge, model, learned, scenes))
     return Lesson(tuple(learned), tuple(facts), (*new_words, *sorted(new_relations)))
 
 
@@ -122,7 +127,7 @@ def _as_synonym(knowledge: KnowledgeBase, statement: Statement) -> Synonym | Non
             return statement
         case Defines(name, objects) if other := sole_word(objects):
             concept, target = (knowledge.concept(knowledge.require(word, Role.CONCEPT)) for word in (name, other))
-            if knowledge.is_defined(concept):
+            if knowledge.is_defined(concept) and not knowledge.embeddings(concept):
                 is_news = concept == target or knowledge.meant(concept) != knowledge.meant(target)
                 return None if is_news else Synonym(name, other)
             return None if knowledge.is_bare(concept) else Synonym(name, other)
@@ -132,14 +137,17 @@ def _as_synonym(knowledge: KnowledgeBase, statement: Statement) -> Synonym | Non
 def _unite(knowledge: KnowledgeBase, model: Callable[[], Model], synonym: Synonym, event: int) -> Iterator[str]:
     """Gives what follows from it, in words."""
     both = [knowledge.meant(knowledge.concept(name)) for name in (synonym.name, synonym.other)]
-    shown = relatives(knowledge, both)
+    shown, definitions = relatives(knowledge, both), {word: knowledge.definition(word) for word in both}
     if (main := merge_synonyms(knowledge, synonym, event)) is None:
         return
     refuse_cycles(knowledge, [main])
     yield from _withdraw_denials(knowledge)
+    for word, old in definitions.items():
+        if old and old != definitions[main]:
+            yield f'"{knowledge.name(word)}" no longer means {old}'
     moved = [concept for concept in shown if concept != main]
     yield from (f'the examples of "{knowledge.name(old)}" are now those of "{knowledge.name(main)}"' for old in moved)
-    if moved or relatives(knowledge, shown) != shown:
+    if moved or (shown and all(map(knowledge.is_bundled, both))) or relatives(knowledge, shown) != shown:
         relearn(knowledge, model, [main])
 
 
@@ -193,3 +201,15 @@ def _store_definition(knowledge: KnowledgeBase, defines: Defines, event: int) ->
     """The definition in words, with the one that it replaces."""
     old = define(knowledge, defines.name, defines.objects, event)
     return f"{defines}, no longer {old}" if old and old != defines.objects else str(defines)
+
+
+def place_described(knowledge: KnowledgeBase, model: Callable[[], Model], words: Iterable[int]) -> list[str]:
+    """Put each word that has examples and a description under that description's nouns. Gives the facts, in words."""
+    facts: list[str] = []
+    for word in words:
+        if nouns := add_described_kinds(knowledge, word):
+            refuse_cycles(knowledge, [word])
+            facts += [str(KindOf(knowledge.name(word), knowledge.name(noun))) for noun in nouns]
+            facts += _withdraw_denials(knowledge)
+            relearn(knowledge, model, relatives(knowledge, [word]))
+    return facts

@@ -1,4 +1,4 @@
-"""What the pictures suggest of two words, where no fact settles it. It lives within one transaction.
+"""What is likely of two words, where no fact settles it. It lives within one transaction.
 
 The model, and torch with it, is loaded only where there are embeddings to judge by.
 """
@@ -16,7 +16,7 @@ import numpy as np
 from blicket.grammar.programs import METACONCEPTS
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OWN, Evidence
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.knowledge import KnowledgeBase, Relation
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from blicket.models.model import Model
 
 MOST_KINDS = 16  # by which a word without pictures of its own is judged
+UNLINKED = 0.1  # the chance of a link that the source of both words does not state: a presumption, not a measurement
 MOST_EXAMPLES, STRANGERS = 500, 100  # pairs, of a user's own metaconcept
 
 Prediction = tuple[float, tuple[str, ...]]
@@ -49,6 +50,39 @@ class Predictor:
         first, second = map(self._knowledge.meant, (first, second))
         if metaconcept not in METACONCEPTS:
             return self._by_examples(first, second, metaconcept)
+        if self.may_judge(first, second, metaconcept) and (prediction := self._by_looks(first, second, metaconcept)):
+            return prediction
+        return self._by_silence(first, second, metaconcept)
+
+    def may_judge(self, first: int, second: int, metaconcept: str) -> bool:
+        """The operators are calibrated on words that were taught. Among the model's own, they take a cat for a dog."""
+        if not self._are_given(first, second, metaconcept):
+            return True
+        judged = [second] if metaconcept == "hypernym" else [first, second]
+        return not {*self._knowledge.learned()}.isdisjoint(self._knowledge.seen_under(judged))
+
+    def _are_given(self, first: int, second: int, metaconcept: str) -> bool:
+        """Whether models or ontologies brought both words and, for a question about kinds, placed them."""
+        words = first, second
+        if metaconcept == "meronym" or (metaconcept == "hypernym" and not all(map(self._is_placed, words))):
+            return False
+        return all(map(self._knowledge.givers, words))
+
+    def _is_placed(self, word: int) -> bool:
+        above, below = self._knowledge.above, self._knowledge.below
+        return any(above(word, relation) or below(word, relation, most=1) for relation in Relation)
+
+    def _by_silence(self, first: int, second: int, metaconcept: str) -> Prediction | None:
+        """Whoever lists two words usually links them if one is a kind or a synonym of the other."""
+        knowledge = self._knowledge
+        is_one_source = knowledge.givers(first) & knowledge.givers(second)
+        if metaconcept == "same_kind" or not (is_one_source and self._are_given(first, second, metaconcept)):
+            return None
+        source = "the model" if knowledge.is_bundled(first) and knowledge.is_bundled(second) else "one ontology"
+        names = " and ".join(f'"{knowledge.name(word)}"' for word in sorted((first, second)))
+        return UNLINKED, (f"{source} has both {names}, and does not link them so",)
+
+    def _by_looks(self, first: int, second: int, metaconcept: str) -> Prediction | None:
         if metaconcept not in self.operators:
             return None
         if metaconcept in ("synonym", "same_kind"):  # either order must give one answer, so the newer word is judged

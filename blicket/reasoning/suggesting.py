@@ -128,6 +128,9 @@ class Adviser:
         return dict(sorted(chances.items(), key=lambda item: -item[1]))
 
     def _is_open(self, first: int, second: int, metaconcept: str) -> bool:
+        """Whether it is for the pictures to judge."""
+        if not self._predictor.may_judge(first, second, metaconcept):
+            return False
         return not self._stated.verify(self._chains.name(first), self._chains.name(second), metaconcept).firm
 
     def _may_be_sibling(self, word: int, other: int) -> bool:

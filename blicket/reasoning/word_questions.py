@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from blicket.answers.answer import Answer
@@ -76,31 +77,48 @@ class WordQuestions:
         raise BlicketError(f"{program} gives {program.type.value}, which is no answer. Put it in Choose.")
 
     def _verify(self, first: str, second: str, metaconcept: str) -> Verdict:
-        finding = self._stated.verify(first, second, metaconcept)
+        finding, words = self._stated.verify(first, second, metaconcept), [second]
         if not finding.firm and metaconcept == "hypernym":
             finding = self._by_lexicon(first, second) or finding
-        one, other = self._stated.concept(first), self._stated.concept(second)
-        if not finding.firm and one and other and (prediction := self._predictor.verify(one, other, metaconcept)):
-            yes, evidence = prediction
-            return Verdict(yes > 0.5, evidence, max(yes, 1 - yes), predicted=True)
-        return Verdict(finding.value, finding.facts)
+            words += self._stand_ins(first, second)
+        if finding.firm:
+            return Verdict(finding.value, finding.facts)
+        for word in words:
+            one, other = self._stated.concept(first), self._stated.concept(word)
+            if one and other and (prediction := self._predictor.verify(one, other, metaconcept)):
+                yes, evidence = prediction
+                judged = [] if word == second else [f'"{second}" has not been seen, so it is judged as "{word}"']
+                return Verdict(yes > 0.5, (*judged, *evidence), max(yes, 1 - yes), predicted=True)
+        return Verdict(None, finding.facts)
 
     def _by_lexicon(self, hypernym: str, name: str) -> Finding | None:
-        """For a word with no examples and no stated hypernym, the lexicon's nearest stored one stands in."""
-        knowledge = self._knowledge
-        if not knowledge.open_vocabulary() or knowledge.open_names.is_users(name):
-            return None
-        if knowledge.is_known(name) and self._stated.chains.parents(knowledge.concept(name)):
-            return None
-        for parent in broader(name):
-            known = knowledge.matches(parent)
-            parent, fact = known[0].name if known else parent, f'the lexicon makes "{name}" a kind of "{parent}"'
+        """What the facts settle of the word's hypernyms in the lexicon."""
+        for parent in self._listed_above(name):
+            fact = f'the lexicon makes "{name}" a kind of "{parent}"'
             if parent == hypernym:
                 return Finding(True, (fact,))
-            if known and not self._stated.implication(hypernym, parent):
+            if self._knowledge.is_known(parent) and not self._stated.implication(hypernym, parent):
                 above = self._stated.verify(hypernym, parent, "hypernym")
-                return None if above.value is None else above._replace(facts=(fact, *above.facts))
+                return above._replace(facts=(fact, *above.facts)) if above.firm else None
         return None
+
+    def _listed_above(self, name: str) -> list[str]:
+        """The lexicon's hypernyms, the nearest first, of a word with no examples and no stated hypernym."""
+        knowledge = self._knowledge
+        if not knowledge.open_vocabulary() or knowledge.open_names.is_users(name):
+            return []
+        if knowledge.is_known(name) and self._stated.chains.parents(knowledge.concept(name)):
+            return []
+        return [known[0].name if (known := knowledge.matches(parent)) else parent for parent in broader(name)]
+
+    def _stand_ins(self, hypernym: str, name: str) -> list[str]:
+        """The hypernyms that an unseen word is judged as, the nearest first. Those above `hypernym` tell nothing."""
+        stated, concept = self._stated, self._stated.concept(name)
+        above = [] if concept is None else [*map(stated.chains.name, stated.chains.hypernyms(concept))][1:]
+        if concept is not None and self._knowledge.is_defined(self._knowledge.meant(concept)):
+            above = [*map(stated.chains.name, stated.chains.nouns(self._knowledge.meant(concept)))]
+        words = [*above, *self._listed_above(name)]
+        return [*takewhile(lambda word: not stated.implication(hypernym, word), words)]
 
     def _kinds_of(self, name: str) -> Verdict:
         if name in self._kinds:

@@ -16,7 +16,7 @@ from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.models.parts import Functions
 from blicket.ontology import editing
 from blicket.ontology.database import Rollback
-from blicket.ontology.definitions import refuse_forgetting
+from blicket.ontology.definitions import drop_described_kinds, refuse_forgetting
 from blicket.ontology.editing import Selection
 from blicket.ontology.examples import Row, file_text, table_of
 from blicket.ontology.history import Origin
@@ -128,6 +128,9 @@ def forget_shown(
     with relearning(knowledge, model, touched):
         for row in rows:
             examples.delete(row)
+        for concept in touched:
+            if not (examples.numbers(concept, True) or knowledge.is_bundled(concept)):
+                drop_described_kinds(knowledge, concept)
         relearn(knowledge, model, touched)
     examples.drop_unused_files()
     return name
@@ -147,6 +150,8 @@ def retract(knowledge: KnowledgeBase, model: Callable[[], Model], statements: Se
     with relearning(knowledge, model, {concept for target in targets for concept in target.concepts}):
         for statement, target in zip(statements, targets, strict=True):
             knowledge.history.record(Origin.FORGOTTEN, str(statement))
+            if isinstance(statement, Defines):
+                drop_described_kinds(knowledge, knowledge.concept(knowledge.require(statement.name)))
             target.rows.delete(knowledge)
 
 
@@ -194,7 +199,7 @@ def _target(knowledge: KnowledgeBase, statement: Statement) -> Target:
             if word := sole_word(program):
                 return synonymy(name, word)
             is_stated = knowledge.definition(concept(name)) == program
-            return Target(Selection.definitions([concept(name)] if is_stated else []))
+            return Target(Selection.definitions([concept(name)] if is_stated else []), [concept(name)])
         case Synonym():
             raise BlicketError("An attribute's synonym is a further name. Drop it with `blicket forget NAME`.")
     raise BlicketError(

@@ -25,7 +25,7 @@ from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.views.provenance import Taught
 from blicket.ontology.vocabularies import WithTaughtRelations
 from blicket.reasoning.functions import computed_relations
-from blicket.reasoning.lesson_storing import as_statement, teach
+from blicket.reasoning.lesson_storing import as_statement, place_described, teach
 from blicket.reasoning.relearning import relearn, relearning
 from blicket.upkeep.outcomes import Merge
 
@@ -62,6 +62,9 @@ class Merger:
                 self._take_facts()
                 self._take_examples()
                 relearn(ours, self._model, ours.examples.taught_in_order(after_event=start))
+                for word in ours.defined():  # one side may have described a word, and the other shown it
+                    with self._reporting(f'the kinds of "{ours.name(word)}"'), ours.database.savepoint():
+                        place_described(ours, self._model, [word])
             if not self._added:
                 raise Rollback
         return Merge(dict(self._added), (*self._words.kept_apart.values(), *dict.fromkeys(self._conflicts)))
@@ -157,8 +160,6 @@ class Merger:
     def _take_example(self, theirs: int, example: Example, holds: bool, event: int) -> bool:
         ours = self._ours
         concept = ours.meant(self._words.adopt(theirs, event))
-        if ours.is_defined(concept):
-            raise Conflict("The word has a definition here.")
         for other, held in contradicted(ours, concept, example, holds):
             raise Conflict(f'Here that object is {"an" if held else "no"} example of "{ours.name(other)}".')
         self._take_file(example.picture_hash, event)

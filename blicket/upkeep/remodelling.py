@@ -11,9 +11,10 @@ from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.models.folder import ModelFolder
 from blicket.models.model import Model
 from blicket.ontology import editing
-from blicket.ontology.definitions import shortened
+from blicket.ontology.definitions import may_define, shortened
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.synonyms import move_pretrained
 from blicket.reasoning import functions
 from blicket.reasoning.lesson_storing import as_statement, teach
 from blicket.reasoning.relearning import relearn
@@ -79,7 +80,7 @@ def _install(
             known[1:]
             or concept in concepts.values()
             or knowledge.role(concept) is not role
-            or knowledge.is_defined(concept)
+            or _is_defined_otherwise(knowledge, concept)
             or concept in computed
         ):
             yield f'The model\'s "{word}" is left out, since the name means something else here.'
@@ -88,11 +89,22 @@ def _install(
         if not knowledge.is_bundled(concept):
             knowledge.add_iri(concept, uuid.uuid4().urn, event)
     folder.add_words(knowledge, concepts, event)
+    for concept in knowledge.defined():
+        move_pretrained(knowledge, concept)
     for subject, relation, other in folder.facts:
         if subject in concepts and other in concepts:
             fact = as_statement(knowledge.name(concepts[subject]), relation, knowledge.name(concepts[other]))
             if str(fact) not in forgotten and not _try_to_state(knowledge, model, event, fact):
                 yield f"The model's fact that {fact} is left out, since it contradicts what is stated here."
+
+
+def _is_defined_otherwise(knowledge: KnowledgeBase, concept: int) -> bool:
+    """The model's word is kept if the user only described it or made it a synonym, or if the name goes by looks."""
+    if not (definition := knowledge.definition(concept)):
+        return False
+    is_synonym = knowledge.meant(concept) != concept
+    was_described = knowledge.is_bundled(concept) and (is_synonym or may_define(knowledge, concept, definition))
+    return not (was_described or knowledge.goes_by_looks(concept))
 
 
 def _join_successors(

@@ -173,14 +173,6 @@ def test_a_lesson_points_with_a_defined_word(seen):
     assert count(reasoner, "zib", scene) == count(reasoner, "fep", scene)
 
 
-def test_a_word_has_examples_or_a_definition(seen):
-    reasoner, scene = seen
-    with pytest.raises(BlicketError, match='"wug" was learned from pictures'):
-        teach(reasoner, defines("wug", "toy dax"))
-    with pytest.raises(BlicketError, match='"blicket" has a definition'):
-        teach(reasoner, Shows("blicket", SCENE), scenes=[scene])
-
-
 def test_kinds_count_for_a_word_whichever_of_them_is_defined(seen):
     reasoner, scene = seen
     teach(reasoner, KindOf("blicket", "gadget"), KindOf("gadget", "tool"), defines("gift", "tool"))

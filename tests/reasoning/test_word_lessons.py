@@ -109,7 +109,6 @@ def test_kinds_take_in_values_and_leave_out_synonyms(words):
             ['"dax" is a kind of "wug"', '"wug" is a synonym of "dax"'],
         ),
         ("Teal is a synonym of orb.", ['"red" is a value of "color"', '"sphere" is a value of "shape"']),
-        ("Red is a synonym of blue.", ['"red" came with the model', '"blue" came with the model']),
         ("Red and cube describe the same property.", ['"red" is a value of "color"', '"cube" is a value of "shape"']),
         ("Teal and cube describe the same property.", ['"red" is a value of "color"', '"cube" is a value of "shape"']),
         ("Size is a synonym of color.", ['"size" and "color" are two attributes']),
@@ -212,7 +211,7 @@ def test_lessons_are_refused_just_where_they_close_a_circle(tmp_path_factory, le
         for one, other in ((one, other) for one in graph for other in graph if one != other):
             down, up = nx.has_path(graph, one, other), nx.has_path(graph, other, one)
             assert bool(reasoner.ask(f"Is {one} a kind of {other}?").value) == down
-            assert reasoner.ask(f"Is {one} a synonym of {other}?").value == (down and up)
+            assert reasoner.ask(f"Is {one} a synonym of {other}?").value == (down and up if down or up else None)
 
 
 @pytest.mark.parametrize("names", ["Wug, dax and fep", "Wug and dax and fep", "Wug, dax, fep"])
@@ -263,15 +262,6 @@ def test_what_cannot_be_a_fact_makes_no_word(blank, lesson):
     with pytest.raises(BlicketError):
         blank.teach(lesson)
     assert blank.concepts() == before
-
-
-def test_a_kind_on_another_branch_rules_a_hypernym_out(blank):
-    blank.teach("A vireo is a kind of bird. A gull is a kind of bird. A greenlet is a kind of vireo.")
-    blank.teach("A greenlet is a kind of singer.")
-    assert blank.ask("Is a singer a kind of gull?").facts[:2] == (
-        '"greenlet" is a kind of "singer"',
-        '"greenlet" is a kind of "vireo"',
-    )
 
 
 def test_a_conflict_names_no_bystander(blank):

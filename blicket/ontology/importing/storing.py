@@ -10,7 +10,7 @@ from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.conflicts import refuse_cycles, refuse_disjoint_lessons, refuse_links
 from blicket.ontology.cycles import cyclic_components
-from blicket.ontology.definitions import check_definitions
+from blicket.ontology.definitions import check_definitions, may_define
 from blicket.ontology.hierarchy import MERONYM, Alignment
 from blicket.ontology.history import Origin
 from blicket.ontology.importing.interpreting import Ontology
@@ -133,7 +133,7 @@ class _Import:
                 continue
             if isinstance(meaning := attempt(self._with_concept_ids, text), BlicketError):
                 self._left_out["definitions that cannot be read, or that use unknown terms"] += 1
-            elif concept not in known and not (knowledge.is_bundled(concept) or knowledge.embeddings(concept)):
+            elif concept not in known and may_define(knowledge, concept, meaning):
                 known[concept] = str(Program.parse(text))
                 yield concept, known[concept]
             elif concept not in known or self._with_concept_ids(known[concept]) != meaning:
