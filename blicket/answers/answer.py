@@ -27,10 +27,12 @@ class Reading(Serializable):
     """Which parser read it: "grammar", "neural", or "notation" if the text was a program already."""
     confidence: float
     statements: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Which words were left out, and whether a phrase of known words was read as those words or as one name."""
 
     def __str__(self) -> str:
         meaning = [str(self.program)] if self.program else self.statements
-        return "\n".join([*meaning, f"parser: {self.parser}", f"confidence: {self.confidence:.1%}"])
+        return "\n".join([*meaning, *self.notes, f"parser: {self.parser}", f"confidence: {self.confidence:.1%}"])
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,8 @@ class Lesson(Serializable):
         if self.reading and self.reading.parser == "neural":
             read = "; ".join(self.reading.statements)
             words.insert(0, f"The neural parser read that {read} (confidence {self.reading.confidence:.1%}).")
-        return "\n".join([*words, *examples, *(f"Noted that {fact}." for fact in self.facts)])
+        notes = self.reading.notes if self.reading else ()
+        return "\n".join([*notes, *words, *examples, *(f"Noted that {fact}." for fact in self.facts)])
 
 
 @dataclass(frozen=True)

@@ -62,8 +62,6 @@ def _words_for(names: Collection[str], vocabulary: Vocabulary, knowledge: Knowle
             raise _refused(name, f"names {len(found)} concepts: {' and '.join(word.name for word in found)}")
         if found and found[0].role is not Role.CONCEPT:
             raise _refused(name, f"names {found[0].role.with_article}, which is not learned from one object")
-        if found and knowledge.is_defined(knowledge.meant(knowledge.concept(found[0].name))):
-            raise _refused(name, "names a word that has a definition, and so is not learned from pictures")
         words[name] = found[0].name if found else name
     return words
 

@@ -1,71 +1,74 @@
-"""Translating English lessons into statements."""
+"""Reading an English lesson a sentence at a time, and choosing among the grammar's readings of each."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from functools import reduce
+from itertools import groupby
 
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
-from blicket.grammar.forms import Form
-from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
-from blicket.grammar.names import fold
+from blicket.grammar.forms import CONCEPT, FRAMES, NAME, STATEMENT, Form, Frame
+from blicket.grammar.lesson_meanings import LessonMeanings
+from blicket.grammar.lesson_names import NotAName
+from blicket.grammar.lesson_wording import PLAIN, plain_wording
 from blicket.grammar.normalising import with_learned_relations, without_commas
-from blicket.grammar.noun_phrases import NounPhrases
 from blicket.grammar.open_tokens import with_open_words
-from blicket.grammar.programs import SCENE, Program
-from blicket.grammar.statements import (
-    Defines,
-    KindOf,
-    Link,
-    Pointing,
-    Relates,
-    SameKind,
-    Shows,
-    Statement,
-    Synonym,
-    ValueOf,
-)
+from blicket.grammar.statements import Link, Pointing, Statement
 from blicket.grammar.tokens import (
+    PIECE,
     QUOTED_END,
     Piece,
     Token,
     check_text,
-    error_at,
-    kind_of,
-    phrases,
     plain,
     sentences,
     tokenise,
-    unquoted,
 )
-from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
+from blicket.grammar.vocabulary import Lexicon, Vocabulary
+
+FRAMES.update(absent=Frame(STATEMENT, (NAME,)))
 
 EXAMPLE = (
     "A lesson looks like: This is a wug. It is a kind of bird. (Put a name in quotes if it has small words in it.)"
 )
-
-# Negations and hedges. If they were taken into a new name, "most wugs have tails" would be stored as a firm fact.
-HEDGE = re.compile(
-    r"""^(some|most|many|few|several|not|neither)\s | \b(nor|never|cannot|\w+n't|do(es)?nt)\b
-      | \s(usually|often|sometimes|always|mostly|rarely|seldom|can|could|may|might|should|must|will)$""",
-    re.VERBOSE,
-)
-VAGUE_AMOUNTS = {"some", "many", "several"}
+ETC = re.compile(r"(?<=\betc)\.(?=,|\s+[a-z])")  # a full stop that ends no sentence
 
 
 def read_lesson(
     text: str, vocabulary: Vocabulary, read: Callable[["LessonSoFar", list[Piece]], "LessonSoFar"]
-) -> list[Statement]:
-    """The statements of a lesson, each once. `read` extends the lesson by one sentence, with either parser."""
+) -> tuple[list[Statement], tuple[str, ...]]:
+    """The statements of a lesson, each once, and notes on what they do not show, such as the words that were left out.
+
+    `read` extends the lesson by one plain sentence, with either parser.
+    """
     check_text(text)
-    lesson = LessonSoFar(QUOTED_END.sub(r"\2\1", text), vocabulary)
+    lesson = LessonSoFar(ETC.sub(" ", QUOTED_END.sub(r"\2\1", text)), vocabulary)
+    left_out: list[Piece] = []
+    notes: list[str] = []
     for sentence in sentences(lesson.text, lesson.lexicon):
-        lesson = read(lesson, sentence).kept()
+        clauses, asides = plain_wording(lesson.text, sentence, lesson.lexicon)
+        left_out += asides
+        for clause in clauses:
+            lesson = read(lesson, clause)
+            left_out += lesson.unread(clause)
+            notes += lesson.keep()
     if not lesson.statements:
         raise UnreadableText(f"The lesson is empty. {EXAMPLE}", text, 0)
-    return list(dict.fromkeys(lesson.statements))
+    return [*dict.fromkeys(lesson.statements)], (*dict.fromkeys(notes), *_note_on(lesson.text, left_out))
+
+
+def _note_on(text: str, left_out: list[Piece]) -> list[str]:
+    """Neighbouring words are quoted together, as they were typed."""
+    spans: list[tuple[int, int]] = []
+    for piece in sorted(left_out, key=lambda piece: piece.start):
+        if piece.text.strip(",;"):
+            start, end = piece.start, max(piece.end, typed.end() if (typed := PIECE.match(text, piece.start)) else 0)
+            if spans and not text[spans[-1][1] : start].strip():
+                start = spans.pop()[0]
+            spans.append((start, end))
+    listed = ", ".join(dict.fromkeys(f'"{text[start:end]}"' for start, end in spans))
+    return [f"Left out: {listed}."] if spans else []
 
 
 class LessonSoFar:
@@ -74,10 +77,7 @@ class LessonSoFar:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text, self.lexicon = text, Lexicon(vocabulary)
         self.statements: list[Statement] = []
-        self._tokens: list[Token] = []  # of this sentence
-        self._names = Names(text, self._tokens, self.lexicon)
-        self._subjects: list[str] = []  # what "it" can stand for
-        self._referent: Program | None = None  # the object that the lesson last pointed at, if any
+        self._last = LessonMeanings(text, [], self.lexicon)  # of the last sentence
 
     def by_grammar(self, sentence: list[Piece], pictured: bool = False) -> "LessonSoFar":
         """Read one more sentence with the grammar. `pictured` says whether the lesson comes with a picture.
@@ -95,7 +95,7 @@ class LessonSoFar:
                 return self._as_relation_example(sentence)
         if isinstance(lesson, BlicketError):
             raise lesson
-        if pictured and any(" the " in word.name for word in lesson._names.new):
+        if pictured and any(" the " in word.name for word in lesson._last.names.new):
             with suppress(BlicketError):  # "sitting in the bowl" is not a new name if "bowl" is known
                 return self._as_relation_example(sentence)
         return lesson
@@ -141,224 +141,61 @@ class LessonSoFar:
         """Try the reserved words alone first, so that the grammar's other words can be in names: "a top hat"."""
         errors: list[BlicketError] = []
         for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):
-            tokens = self.tokens(sentence, common or self._is_quantified(sentence))
+            tokens = self.tokens(sentence, common)
             if start == "definition":
                 tokens = without_commas(tokens, self.lexicon)
             try:
-                return self.with_reading(parse(tokens, start), tokens) if tokens else self
+                return self.with_reading(parse(tokens, start) if tokens else Form("lesson"), tokens)
             except BlicketError as error:
                 errors.append(error)
         if semantic_errors := [error for error in errors if not isinstance(error, Unparsed)]:
-            raise semantic_errors[-1]
+            last = semantic_errors[-1]  # an unknown word may be one that cannot be taught either
+            faults = [error for error in errors if isinstance(error, NotAName)]
+            raise next((one for one in faults if one.position == getattr(last, "position", None)), last)
         parse_errors = [error for error in errors if isinstance(error, Unparsed)]
         raise max(parse_errors[:2], key=lambda error: error.token.start).explained(self.text, "lesson", EXAMPLE)
 
-    def _is_quantified(self, sentence: list[Piece]) -> bool:
-        """Whether it begins with a quantifier: "All wugs are birds" is not about a thing called "all wugs"."""
-        first, *rest = (plain(piece.text) for piece in sentence)
-        return first in ("every", "each") or (first in ("all", "some", "most") and bool({"are", "have"} & {*rest}))
-
     def tokens(self, sentence: list[Piece], common: bool = True) -> list[Token]:
-        tokens = tokenise(self.text, sentence, self.lexicon, common)
+        tokens: list[Token] = []
+        for is_plain, run in groupby(sentence, lambda piece: piece.kind == PLAIN):
+            if is_plain:
+                tokens += [Token(piece.text, piece.text, piece.start, piece.end) for piece in run]
+            else:
+                tokens += tokenise(self.text, [*run], self.lexicon, common)
         return with_open_words(self.text, tokens, self.lexicon, common)
 
     def tokens_with_a_new_word(self, sentence: list[Piece]) -> list[Token]:
         """For the network, which knows a new name by its being unknown. Failing a made-up word, any unstored one is."""
         tokens = self.tokens(sentence)
-        is_made_up = any(token.kind == "UNKNOWN" for token in tokens)
-        return tokens if is_made_up else self._with_unknown_again(tokens)
+        if any(token.kind == "UNKNOWN" for token in tokens):
+            return tokens
+        match self._with_unknown_again(tokens):
+            case [Token("this" | "that" | "it"), Token("is"), Token("a"), *label, last] if label:
+                if all(token.kind in CONCEPT for token in (*label, last)):  # "a metal cube" is one label
+                    return [*tokens[:-1], last._replace(kind="UNKNOWN")]
+        return self._with_unknown_again(tokens)
 
     def _with_unknown_again(self, tokens: list[Token]) -> list[Token]:
-        return [token._replace(kind="UNKNOWN") if self._names.is_open(token) else token for token in tokens]
+        return [token._replace(kind="UNKNOWN") if self._last.names.is_open(token) else token for token in tokens]
 
     def with_reading(self, form: Form, tokens: list[Token]) -> "LessonSoFar":
         """A copy of the lesson with the statements of this form added."""
         lesson = copy(self)
-        lesson._names, lesson._tokens = Names(self.text, tokens, self.lexicon), tokens
-        lesson.statements = self.statements + [said for part in form.parts for said in lesson._statements_of(part)]
+        lesson._last = LessonMeanings(self.text, tokens, self.lexicon, self._last)
+        lesson.statements = self.statements + lesson._last.statements(form)
         return lesson
 
-    def kept(self) -> "LessonSoFar":
-        """Accept the last reading: its new words become known to the sentences that follow."""
-        while self._names.new:
-            self.lexicon.add(*self._names.new.pop(0))
-        return self
+    def unread(self, sentence: list[Piece]) -> list[Piece]:
+        """The filler words of the last sentence, which the lexer dropped."""
+        return [
+            piece
+            for piece in sentence
+            if piece.kind != PLAIN and not self._last.is_in_a_name(piece)
+            if not any(token.start <= piece.start < token.end for token in self._last.tokens)
+        ]
 
-    def _statements_of(self, form: Form) -> Iterator[Statement]:
-        parts = form.parts
-        match form.name:
-            case "this_is" | "these_are" | "described":
-                referent = self._objects(parts[0], single=True) if form.name == "described" else SCENE
-                name = self._names.concept(self._names.read(parts[-1]), plural=form.name == "these_are")
-                self._subjects, self._referent = [name], referent
-                yield Shows(name, referent)
-            case "it_is":  # "It is white" is about this object, and does not make every dog white
-                referent = self._pointed_at(parts[0])
-                yield Shows(self._names.concept(self._names.read(parts[0])), referent)
-            case "this_is_not" | "described_not" | "it_is_not":
-                if form.name != "it_is_not":
-                    described = form.name == "described_not"
-                    self._subjects, self._referent = [], self._objects(parts[0], single=True) if described else SCENE
-                yield Shows(
-                    self._names.known_concept(self._names.read(parts[-1])), self._pointed_at(parts[-1]), holds=False
-                )
-            case "relates":
-                subject, anchor = (self._objects(phrase, single=True) for phrase in parts[::2])
-                self._subjects, self._referent = [], subject
-                yield Relates(
-                    self._relation(parts[1].token, form.held is None), subject, anchor, holds=form.held is None
-                )
-            case "it_is_a" if self._referent and not self._subjects:  # "This is not a wug. It is a dax."
-                self._subjects = [self._names.concept(self._names.read(parts[0]))]
-                yield Shows(self._subjects[0], self._referent)
-            case "defines" | "defines_plural":
-                yield self._definition(parts[0], parts[1], plural=form.name == "defines_plural")
-            case "same_property":
-                if len(set(self._set_subjects(parts[0]))) < 2:
-                    raise BlicketError("It takes two or more words to describe the same property.")
-                yield SameKind(tuple(self._subjects))
-            case "synonyms" | "synonym_of" | "means":
-                names = [self._names.read(name) for name in form.walk() if name.name == "name"]
-                said = _synonym_statements(names, self._names)
-                self._subjects, self._referent = [said[0].name], None
-                yield from said
-            case "hypernym_of":
-                self._set_subjects(parts[1])
-                yield from self._place_under(self._names.read(parts[0].parts[0]), says_kind=True)
-            case "have" | "it_has" | "parts_of":
-                *wholes, had = parts[::-1] if form.name == "parts_of" else parts
-                names = [*map(self._names.read, had.parts)]
-                _refuse_hedges([self._names.read(name) for own in wholes for name in own.parts], names, self._names)
-                yield from _part_statements(self._subjects_of(wholes), names, self._names, holds=form.held is None)
-            case _:
-                self._subjects_of(parts[:-1])
-                yield from self._place_under(self._names.read(parts[-1]), form.name in ("kinds", "it_is_a_kind"))
-
-    def _subjects_of(self, names: Sequence[Form]) -> list[str]:
-        """The sentence's subjects: those that it lists, or else "it"."""
-        if not (self._set_subjects(*names) if names else self._subjects):
-            raise BlicketError('The lesson does not say what "it" is. Begin with its name: "This is a wug."')
-        return self._subjects
-
-    def _pointed_at(self, name: Form) -> Program:
-        if self._referent is None:
-            problem = 'No object was pointed at. For a fact about the word, say "a kind of":'
-            raise error_at(self.text, name.token, problem)
-        return self._referent
-
-    def _relation(self, place: Token, holds: bool) -> str:
-        """The name of the known relation that the words stand for, or else the words themselves as a new name."""
-        tokens = [token for token in self._tokens if place.start <= token.start < place.end]
-        kinds, name = [token.kind for token in tokens], fold(unquoted(self.text[place.start : place.end]))
-        if "RELATION" in kinds and not {"UNKNOWN", "ADJECTIVE"} & {*kinds}:
-            return fold(tokens[kinds.index("RELATION")].text)
-        name = phrases().prepositions.get(name, name)
-        if name in self._names.words.learned_relations():
-            return name
-        article = next(token.kind for token in self._tokens if token.start >= place.end)
-        if name.endswith("ly") or (article == "a" and kinds[-1].isupper() and not name.endswith("ing")):
-            raise Unparsed("This is no relation.")  # "The cube is hardly a wug"
-        if word := self._names.words.find(name, inflect=False):
-            raise error_at(self.text, place, f'"{word.name}" is {word.role.with_article}, but a relation belongs here:')
-        if len(name) > MAX_NAME_CHARACTERS or (name in phrases().reserved and name not in phrases().prepositions):
-            raise error_at(self.text, place, "This cannot be a relation's name:", 'Add a word, as in "looking at".')
-        if not holds and not any(isinstance(said, Relates) and said.relation == name for said in self.statements):
-            raise error_at(self.text, place, f'Unknown relation "{name}". Show first what it holds of:')
-        return name
-
-    def _objects(self, phrase: Form, single: bool = False) -> Program:
-        return NounPhrases(self.text, self._names.words).objects(phrase, single=single)
-
-    def _definition(self, name: Form, phrase: Form, plural: bool) -> Defines:
-        if [part.held and part.held.kind for part in phrase.parts] == ["UNKNOWN"]:
-            raise self._names.unknown_parent(self._names.read(phrase.parts[0]))
-        if all(part.name == "negated" for part in phrase.parts):
-            problem = "A word is not defined by what it is not:"
-            raise error_at(self.text, name.token, problem, 'For all other things, say "a thing that is not".')
-        word = self._names.read(name)
-        if plural and not word.quoted and " and " in word.spelling and not self._names.known(word):
-            raise error_at(self.text, word.place, "Define one word at a time:", "Or quote these as one name.")
-        defined = self._names.concept(word, plural)  # first, so that a circular definition is reported as one
-        self._subjects, self._referent = [defined], None
-        if (objects := self._objects(phrase)) == SCENE:
-            raise error_at(self.text, name.token, "This would be a word for everything:", "Say what it is like.")
-        return Defines(defined, objects)
-
-    def _set_subjects(self, names: Form) -> list[str]:
-        self._subjects, self._referent = [self._names.concept(self._names.read(name)) for name in names.parts], None
-        return self._subjects
-
-    def _place_under(self, parent: Name, says_kind: bool) -> list[Statement]:
-        """Make the subjects kinds of `parent`, or values of it if it is an attribute.
-
-        Without "a kind of", several subjects introduce an unknown parent as an attribute (FALCON, Table 8). With one
-        subject that is ambiguous, and so an error.
-        """
-        parent = self._names.without_new(parent)
-        if len(self._subjects) == 1 and self._names.open_name(parent):
-            says_kind = True
-        if not says_kind and len(self._subjects) == 1 and not self._names.known(parent):
-            raise self._names.unknown_parent(parent)
-        if not says_kind and not self._names.known(parent) and self._names.has_only_known_words(parent):
-            raise error_at(self.text, parent.place, "These are known words:", "Define one word at a time by them.")
-        word = self._names.introduce(parent, Role.CONCEPT if says_kind else Role.ATTRIBUTE, plural=not says_kind)
-        if word.role is Role.ATTRIBUTE:
-            return [ValueOf(subject, word.name) for subject in self._subjects]
-        return [KindOf(subject, self._names.concept(parent)) for subject in self._subjects]
-
-
-def _synonym_statements(said: Sequence[Name], names: Names) -> list[Synonym]:
-    """New words take the role of the known ones."""
-    if len(said) < 2:
-        raise BlicketError("It takes two or more words to be synonyms.")
-    role = next((word.role for name in said if (word := names.known(name))), Role.CONCEPT)
-    words = [names.introduce(name, role) for name in said]
-    for name, word in zip(said, words, strict=True):
-        if word.role is Role.RELATION:
-            raise error_at(names.text, name.place, f'"{word.name}" is a relation, and relations take no synonyms:')
-        if word.role is not role:
-            problem = f'"{word.name}" is {word.role.with_article}, so it is no synonym of {role.with_article}:'
-            raise error_at(names.text, name.place, problem)
-    return [Synonym(word.name, words[-1].name, role) for word in words[:-1]]
-
-
-def _refuse_hedges(wholes: Sequence[Name], parts: Sequence[Name], names: Names) -> None:
-    for name in (*wholes, *(_without_amount(part)[0] for part in parts)):
-        if not (name.quoted or names.known(name)) and HEDGE.search(plain(name.spelling)):
-            advice = 'Say "A wug has a tail" or "A wug has no tail and wings". If this is a name, put it in quotes.'
-            raise error_at(names.text, name.place, "A word has a part or lacks it, with no exceptions:", advice)
-
-
-def _part_statements(wholes: Sequence[str], said: Sequence[Name], names: Names, holds: bool) -> Iterator[Statement]:
-    for name, is_some in map(_without_amount, said):
-        is_new = not names.known(name)
-        part = names.concept(name, plural=True)
-        part = part if name.quoted else names.words.singular(part)
-        if is_new and not name.quoted:
-            yield from _compound(name._replace(spelling=part), names)
-        yield from (Link(part, "meronym", whole, holds and is_some) for whole in wholes)
-
-
-def _without_amount(name: Name) -> tuple[Name, bool]:
-    """The name without a leading amount, so "two wings" gives "wings", and whether the amount is above zero."""
-    first, _, rest = name.spelling.partition(" ")
-    first = plain(first)
-    words = phrases().common.get(first, [first])
-    is_amount = first in VAGUE_AMOUNTS or [kind_of(word)[0] for word in words] == ["NUMBER"]
-    return (name._replace(spelling=rest), words != ["0"]) if rest and is_amount and not name.quoted else (name, True)
-
-
-def _compound(name: Name, names: Names) -> Iterator[Statement]:
-    """Statements for a new compound name: a red crest is a kind of crest.
-
-    If "red" is known, the name is also defined as a crest that is red, so the phrase keeps the meaning that it had.
-    """
-    *before, last = name.spelling.split()
-    if not before or "of" in before:
-        return
-    head = names.concept(name._replace(spelling=last))
-    known = [names.words.find(word) for word in before]
-    words = [word.name for word in known if word and word.role is Role.CONCEPT]
-    yield KindOf(name.spelling, head)
-    if len(words) == len(before):
-        yield Defines(name.spelling, reduce(lambda scope, w: Program("Filter", (scope,), w), [*words, head], SCENE))
+    def keep(self) -> list[str]:
+        """Accept the last reading, so that its new words are known to the sentences that follow. Gives its notes."""
+        for word in self._last.names.new:
+            self.lexicon.add(*word)
+        return self._last.names.notes

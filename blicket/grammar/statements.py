@@ -20,6 +20,17 @@ class Shows:
 
 
 @dataclass(frozen=True)
+class Absent(Shows):
+    """The picture has no `name`, so whatever the model takes for one is a counter-example."""
+
+    referent: Program = SCENE
+    holds: bool = False
+
+    def __str__(self) -> str:
+        return f'"{self.name}" names no object'
+
+
+@dataclass(frozen=True)
 class Relates:
     """The two objects are an example of "subject RELATION anchor", or a counter-example."""
 

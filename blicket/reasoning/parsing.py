@@ -78,9 +78,9 @@ class Parser:
             confidences.append(confidence)
             return longer
 
-        statements = read_lesson(text, vocabulary, read)
+        statements, notes = read_lesson(text, vocabulary, read)
         parser = "neural" if confidences else "grammar"
-        return statements, Reading(None, parser, min(confidences, default=1.0), tuple(map(str, statements)))
+        return statements, Reading(None, parser, min(confidences, default=1.0), tuple(map(str, statements)), notes)
 
     def _by_grammar(
         self, text: str | Program, vocabulary: Vocabulary, pictured: bool | None

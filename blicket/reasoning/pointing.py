@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from blicket.answers.answer import Learned
+from blicket.answers.answer import Answer, Learned
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
-from blicket.grammar.statements import Relates, Shows
+from blicket.grammar.statements import Absent, Relates, Shows
 from blicket.learners.calibrated import logit_table
 from blicket.models.model import Model
 from blicket.ontology.conflicts import contradicted
@@ -45,15 +45,8 @@ class Showing:
 
     def _store_examples(self, shows: Shows) -> None:
         knowledge, concept = self.knowledge, self.knowledge.meant(self.knowledge.concept(shows.name))
-        if knowledge.is_defined(concept):
-            raise BlicketError(
-                f'"{shows.name}" has a definition, so it is not learned from pictures. Teach the words that define it, '
-                "or forget it first. Nothing was changed."
-            )
         news, corrected = [], set[int]()
-        role = f'is the "{shows.name}"' if shows.holds else f'is not the "{shows.name}"'
-        for number in range(len(self.scenes)):
-            scene, place = self._locate(shows.referent, number, role, partial(self._fits, concept, shows.holds))
+        for number, scene, place in self._objects_shown(shows, concept):
             example = Example(scene.features[place], scene.crops[place], scene.boxes[place], scene.picture_hash)
             corrected.update(self._withdraw_contradictions(concept, example, shows.holds))
             if knowledge.examples.add(concept, example, shows.holds, self.event):
@@ -64,6 +57,32 @@ class Showing:
             return
         learn_examples(knowledge, self.model, concept, news)  # now, since the next sentence may use the word
         self._note_look_alikes(knowledge.name(concept))
+
+    def _objects_shown(self, shows: Shows, concept: int) -> list[tuple[int, PictureScene, int]]:
+        """Each with its picture's number and a scene that has it. All are found before the word changes."""
+        numbers = range(len(self.scenes))
+        if isinstance(shows, Absent):
+            return [(number, *found) for number in numbers for found in self._taken_for(shows.name, number)]
+        role = f'is the "{shows.name}"' if shows.holds else f'is not the "{shows.name}"'
+        fits = partial(self._fits, concept, shows.holds)
+        return [(number, *self._locate(shows.referent, number, role, fits)) for number in numbers]
+
+    def _taken_for(self, name: str, number: int) -> list[tuple[PictureScene, int]]:
+        """The objects that the word more likely holds of than not. If there is none, the likeliest."""
+        scene, answer = self._run(Program("Exist", (Program("Filter", (SCENE,), name),)), number)
+        chances = np.array(answer.trace[-2].objects or ())
+        if not chances.size:
+            raise BlicketError(f"No object was found in picture {number + 1}. Nothing was changed.")
+        return [(scene, int(place)) for place in np.flatnonzero((chances > 0.5) | (chances == chances.max()))]
+
+    def _run(self, program: Program, number: int) -> tuple[PictureScene, Answer]:
+        """The answer, and the scene that its objects are numbered in."""
+        program, grounding = expand(program, meanings(self.knowledge)), Grounding(self.knowledge, self.model)
+        scene = grounding.narrowed(program, self.scenes[number])
+        (answer,) = answer_all([(program, scene)], lambda: grounding)
+        if isinstance(answer, BlicketError):
+            raise answer
+        return scene, answer
 
     def _withdraw_contradictions(self, concept: int, example: Example, holds: bool) -> Iterator[int]:
         """The later word about an object stands. Gives the concepts that lose an example."""
@@ -110,11 +129,7 @@ class Showing:
             if not model.has_regions:
                 return scene, scene.prominent
             return scene.with_spare(), subject(scene, fits)
-        program, grounding = expand(referent, meanings(self.knowledge)), Grounding(self.knowledge, model)
-        scene = grounding.narrowed(program, scene)
-        (answer,) = answer_all([(program, scene)], lambda: grounding)
-        if isinstance(answer, BlicketError):
-            raise answer
+        scene, answer = self._run(referent, number)
         if not isinstance(answer.value, int):
             raise BlicketError(
                 f"Cannot tell which object {role}: in picture {number + 1}, {answer.reason}. "

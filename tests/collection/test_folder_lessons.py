@@ -59,13 +59,11 @@ def test_names(eyes, laid_out):
     ("name", "message"),
     [
         ("color", "names an attribute"),
-        ("blick", "has a definition"),
         (os.fsdecode(b"caf\xe9"), "UTF-8"),
         ("x" * 201, "at most 200"),
     ],
 )
 def test_a_name_that_cannot_be_taught_is_refused_before_any_picture_is_seen(eyes, laid_out, name, message):
-    eyes.teach("A blick is a red dog.")
     with pytest.raises(BlicketError, match=message):
         eyes.teach_folder(laid_out("a/a.png", f"{name}/a.png"), progress=pytest.fail)
 

@@ -9,4 +9,4 @@ def parse_question(question, vocabulary):
 
 
 def parse_lesson(text, vocabulary):
-    return read_lesson(text, vocabulary, LessonSoFar.by_grammar)
+    return read_lesson(text, vocabulary, LessonSoFar.by_grammar)[0]

@@ -79,7 +79,7 @@ def test_other_questions_keep_their_meaning(question):
     [
         "This is a holding.",
         "This is a front.",
-        "This is a cup in the car.",
+        "This is a jack in the box.",
         "These are worn jeans.",
         "The man in the hat is a kind of book.",
         "Holding and wearing are poses.",

@@ -259,7 +259,7 @@ def test_a_reading_names_its_parser(reasoners):
     ],
 )
 def test_the_network_reads_lessons(reasoners, loose, plain):
-    reading = reasoners["auto"].parse(loose)
+    reading = reasoners["neural"].parse(loose)
     assert (reading.parser, reading.statements) == ("neural", reasoners["grammar"].parse(plain).statements)
 
 
@@ -280,8 +280,8 @@ def test_an_unsure_lesson_is_shown_and_not_stored(tabletop, monkeypatch):
 @pytest.mark.parametrize(
     "lesson",
     [
-        "This is no wug.",
-        "Hello this is a wug.",
+        "This could be a wug.",
+        "Only wugs are cubes.",
         "Is this a wug?",
         "This is a wug or a dax.",
         "A wug wags its tail.",

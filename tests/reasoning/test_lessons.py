@@ -144,6 +144,21 @@ def test_ways_to_deny(reasoner, lesson, learned):
     ] == learned
 
 
+def test_there_is_no_wug_denies_whatever_was_taken_for_one(reasoner):
+    reasoner.teach("This is a wug.", reasoner.see(OWN))
+    scene = reasoner.see("x", NEAR, "y", NEAR)
+    assert reasoner.ask("How many wugs are there?", scene).value == 2
+    lesson = reasoner.teach("No, there is no wug.", scene)
+    assert [(one.object, one.holds) for one in lesson.learned] == [(1, False), (3, False)]
+    assert reasoner.ask("Is there a wug?", scene).value is False
+
+
+def test_a_description_shadows_no_known_word(reasoner):
+    lesson = reasoner.teach("This is a metal cup.", reasoner.see("cup"))
+    assert ([one.name for one in lesson.learned], lesson.new_words) == (["metal", "cup"], ())
+    assert str(lesson).startswith('"metal cup" was read as the words "metal" and "cup".')
+
+
 def test_a_later_fact_withdraws_a_counter_example(reasoner):
     reasoner.teach("This is a toma.", reasoner.see("toma"))
     reasoner.teach("This is a dax. It is not a toma.", reasoner.see("dax"))
@@ -259,7 +274,7 @@ def test_a_relation_is_corrected_used_and_forgotten(reasoner, table):
         ("This is not a wugg.", 'nearest known words are "wug"'),
         ("The wug is left of the dax.", "is not taught"),
         ("The wug is on the right of the dax.", '"right" follows from'),
-        ("The wug is definitely a dax.", "Cannot understand"),
+        ("The wug is hardly a dax.", "Cannot understand"),
         ("The wug is not quite a dax.", "Cannot understand|Unknown word"),
         ("The wug is not blicking the dax.", "Unknown relation"),
         ("The wug is on the wug.", "both sides"),

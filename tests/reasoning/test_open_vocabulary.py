@@ -191,7 +191,7 @@ def test_a_bare_names_sense_follows_its_company(reasoner, text, beside, expected
     ("lesson", "expected"),
     [
         ("This is a golden retriever.", '"golden retriever" names the most prominent object'),
-        ("This is a shiny teapot.", '"shiny teapot" names the most prominent object'),
+        ('This is a "shiny teapot".', '"shiny teapot" names the most prominent object'),
         ("we call this a teapot", '"teapot" names the most prominent object'),
         ("This is an orange.", '"orange fruit" names the most prominent object'),
         ("This is orange.", '"orange" names the most prominent object'),
