@@ -19,8 +19,8 @@ from blicket.reasoning.functions import checked_functions
 from blicket.reasoning.state import Parts, State
 
 with lazy_imports(__name__):
-    from blicket.collection import finding, folder_classifying, folder_lessons, indexing, lookup, store
-    from blicket.grammar import tokens
+    from blicket.collection import counting, finding, folder_classifying, folder_lessons, indexing, lookup, store
+    from blicket.grammar import index_questions, tokens
     from blicket.ontology.views import details, exporting, listing, networkx_graph, rdf_store, snapshot, sparql
     from blicket.reasoning import ask, suggesting, teach
     from blicket.upkeep import changes, checking, copies, upgrading
@@ -166,12 +166,15 @@ class Reasoner:
 
         Args:
             question: English, a `Program`, or a program's notation.
-            picture: A picture or a scene. An indexed file is not seen again. A question about words needs none.
+            picture: A picture or a scene. An indexed file is not seen again. A question about words needs none, and
+                nor does one about all the indexed pictures: "How many pictures have a dog?".
 
         Example:
             answer = reasoner.ask("How many wugs are there?", "tray.jpg")
             print(answer.value, answer.probability)
         """
+        if picture is None and (over_index := index_questions.index_question(question)):
+            return counting.answer(self._state, self._store, over_index)
         (outcome,) = ask.ask_all(self._state, [(question, picture)], self._indexed_scene)
         if isinstance(outcome, BlicketError):
             raise outcome
@@ -188,7 +191,7 @@ class Reasoner:
         """
         if not isinstance(pairs, Iterable):
             raise BlicketError("`ask_many` takes a list of pairs: (question, picture).")
-        return ask.ask_many(self._state, pairs, self._indexed_scene)
+        return counting.ask_many(self._state, lambda: self._store, pairs, self._indexed_scene)
 
     def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
         """Show what a text is taken to mean. Nothing is stored.
@@ -200,6 +203,8 @@ class Reasoner:
         Example:
             reasoner.parse("How many cubes are there?").program
         """
+        if picture is None and (over_index := index_questions.index_question(text)) and over_index.search:
+            return finding.search_reading(self._state, over_index.search)
         return ask.parse(self._state, text, picture)
 
     def suggest(self, name: str | None = None) -> Suggestions:

@@ -31,7 +31,7 @@ from blicket.common.display import meter, status
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.serializing import to_json
-from blicket.common.tables import columns
+from blicket.common.tables import columns, printable
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
 
@@ -167,13 +167,13 @@ def ask(
     boxes: BoxesFile = None,
     explain: Annotated[Path | None, Option(metavar="FILE.html", help="Write a page that shows why.")] = None,
 ) -> None:
-    """Answer a question about each picture ("Is there a wug?"), or one about words, which needs none."""
+    """Answer a question about each picture ("Is there a wug?"), about words, or about the indexed pictures."""
     pictures, page_file = pictures or [], explain and _page_file(as_path(explain), pictures or ())
     with open_kb(kb, parser, parser_file, detector) as reasoner:
         shown = with_boxes(reasoner, pictures, box or (), boxes, detector)
         if len(pictures) <= 1:
             answer = reasoner.ask(question, raised(shown[0]) if shown else None)
-            show(as_json, answer, answer.tree())
+            show(as_json, answer, _answer_text(answer))
             if page_file:
                 answer.explain(page_file, pictures[0] if pictures else None)
             return
@@ -190,6 +190,14 @@ def ask(
             save(page_file, page.page([(answer, picture) for picture, answer in answers.items()]))
     if failures:
         raise BlicketError(failures)
+
+
+def _answer_text(answer: Answer) -> str:
+    """An answer about the indexed pictures has no one trace."""
+    if answer.trace or answer.source or not answer.program or answer.program.traits.is_about_words:
+        return answer.tree()
+    lines = [*answer.value] or ["none"] if isinstance(answer.value, tuple) else [str(answer)]
+    return printable("\n".join([*lines, f"  on each indexed picture: {answer.program}"]))
 
 
 def _page_file(file: Path, pictures: Sequence[Path]) -> Path:

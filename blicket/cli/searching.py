@@ -30,6 +30,9 @@ from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.tables import columns, counted, csv_text, printable
 from blicket.errors import BlicketError
+from blicket.grammar.names import fold
+from blicket.grammar.open_words import is_caption
+from blicket.grammar.programs import Program, steps
 from blicket.reasoner import DEFAULT_LIMIT
 
 with lazy_imports(__name__):
@@ -151,8 +154,17 @@ def find(
             f"The pictures of {folder} are missing. Is its drive mounted? If it has moved, index it in its new place, "
             f"and then run: blicket index {shlex.quote(folder)} --drop"
         )
+    if isinstance(found, Findings) and found.program and _is_reworded(text or "", found.program):
+        _note(f"Searched for {found.program}")
     if verdict:
         _note(verdict)
+
+
+def _is_reworded(text: str, program: Program) -> bool:
+    """Whether the program holds a caption, in which a typo may have been corrected, or a word that was not typed."""
+    typed = fold(text)
+    concepts = [fold(step.concept) for step in steps(program) if step.concept]
+    return any(is_caption(concept) or concept not in typed for concept in concepts)
 
 
 def _shortfall(found: Findings, threshold: float | None) -> str:

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from blicket.answers.answer import Reading
 from blicket.collection.index import Index, is_missing
 from blicket.collection.reports import Findings, Found
 from blicket.collection.store import Store
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
+from blicket.grammar import open_words
+from blicket.grammar.captions import Checks
 from blicket.grammar.programs import Program
 from blicket.grammar.searches import as_truth, parse_search
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.definitions import expand, meanings
+from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.vocabularies import converse
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -42,7 +49,8 @@ def find(state: State, store: Store, text: str | Program, limit: int | None, thr
             ranking = search.Search(state.knowledge, state.model(), pictures, question)
             return ranking.best(limit and asked, confidence, threshold)
 
-        return _best_present(indexes, rank, limit, threshold)
+        findings = _best_present(indexes, rank, limit, threshold)
+        return Findings(findings, findings.best_probability, question)
 
 
 def find_like(state: State, store: Store, picture: Picture | Scene, limit: int | None, threshold: float) -> Findings:
@@ -57,16 +65,46 @@ def find_like(state: State, store: Store, picture: Picture | Scene, limit: int |
 
 def search_program(state: State, text: str | Program) -> tuple[Program, float]:
     """The yes-or-no program to run on each picture, and the parser's confidence in it."""
+    reading = search_reading(state, text)
+    assert reading.program
+    return reading.program, reading.confidence
+
+
+def search_reading(state: State, text: str | Program) -> Reading:
     with state.knowledge.transaction():
-        vocabulary, confidence = state.vocabulary(), 1.0
-        program = parse_search(text, vocabulary)
-        if program is None:
+        vocabulary = state.vocabulary()
+        reading: Reading | BlicketError
+        if program := parse_search(text, vocabulary, _checks(state)):
+            reading = Reading(program, "grammar", 1.0)
+        else:
             (reading,) = state.parser.questions([(text, vocabulary, True)])
-            if isinstance(reading, BlicketError):
-                raise reading
-            assert reading.program
-            program, confidence = reading.program, reading.confidence
-        return expand(as_truth(program), meanings(state.knowledge)), confidence
+        if isinstance(reading, BlicketError):
+            raise reading
+        assert reading.program
+        return replace(reading, program=expand(as_truth(reading.program), meanings(state.knowledge)))
+
+
+def present_pictures(store: Store) -> list[str]:
+    """The paths of all that `find` looks through."""
+    indexes = _available(store)
+    pictures = search.Searched(store, indexes, has_regions=True)
+    everything = [Found(pictures.path(number), 1.0, (), ()) for number in pictures.live.nonzero()[0].tolist()]
+    return sorted(one.picture for one in _best_present(indexes, lambda _: everything, None))
+
+
+def _checks(state: State) -> Checks:
+    taught = state.knowledge.examples.relations()
+    return Checks(
+        detected=state.settings.get("classes", ()),
+        kind_of=partial(_visible_kind, state.knowledge),
+        relations={*taught, *map(converse, taught)},
+    )
+
+
+def _visible_kind(knowledge: KnowledgeBase, name: str) -> str | None:
+    """The word's nearest hypernym whose name a text encoder knows."""
+    links = knowledge.hierarchy.links_above([knowledge.concept(name)])
+    return next(filter(open_words.word_class, (knowledge.name(parent) for _, parent in links)), None)
 
 
 def uncertain(state: State, store: Store, name: str, limit: int) -> list[Found]:

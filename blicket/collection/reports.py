@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from blicket.answers.records import Box
 from blicket.common.serializing import Serializable
 from blicket.common.tables import counted
+from blicket.grammar.programs import Program
 
 Progress = Callable[[int, int], None]
 """It is told how many pictures are done, and how many there are to do."""
@@ -99,8 +100,16 @@ class Found(Serializable):
 
 
 class Findings(list[Found]):
-    """The best first. `best_probability` is the best picture's, even if a threshold left it out, or None for none."""
+    """The best first.
 
-    def __init__(self, found: Iterable[Found] = (), best_probability: float | None = None) -> None:
+    Args:
+        found: The pictures.
+        best_probability: The best picture's, even if a threshold left it out, or None if there is no picture.
+        program: What was run on each picture. None for a search by an example.
+    """
+
+    def __init__(
+        self, found: Iterable[Found] = (), best_probability: float | None = None, program: Program | None = None
+    ) -> None:
         super().__init__(found)
-        self.best_probability = best_probability
+        self.best_probability, self.program = best_probability, program

@@ -15,6 +15,7 @@ LEXICON = Path(__file__).parent / "lexicon" / "words.tsv.gz"
 REAL_WORD = 5  # letters, from which an unlisted word beside an English noun is taken for a brand or for Latin
 SHORTEST_JOINED, LONGEST_JOINED = 7, 40  # letters of a name whose words are run together
 ARTICLES = ("a", "an", "the")
+DOERS = {"animal", "person", "plant"}
 PART_NUMBER = re.compile(r"[A-Z]+[-_ ]?\d[A-Z\d_-]*|[a-z]{1,3}[-_ ]?\d[a-z\d_-]{0,4}")
 CLASS_NUMBER = re.compile(r"^(n\d{8}|\d{2,})[._-](?=[^\W\d])")  # as in "001.Black_footed_Albatross"
 
@@ -131,8 +132,8 @@ def is_caption(name: str) -> bool:
     if words[0].lower() in ARTICLES or any("f" in found.flags for found in listed[1:-1]):
         return True
     is_plural = [_lemma(fold(word)) != fold(word) for word in words if word.lower() != "of"]
-    if listed and listed[0].word_class == "activity":
-        return True
+    if listed and listed[0].word_class == "activity":  # "eating pizza", but one Warbling Vireo is the doer
+        return is_plural[-1] or len(listed) != 2 or not DOERS.intersection(broader(words[-1]))
     if any(listed[n].is_verb and is_plural[n] != is_plural[n - 1] for n in range(1, len(listed) - 1)):
         return True  # "people fly kites"
     after_nouns = [after for before, after in pairwise(listed) if before.word_class == "noun"]

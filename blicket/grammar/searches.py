@@ -8,34 +8,38 @@ from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar import open_words
+from blicket.grammar.captions import NO_CHECKS, PHOTOS, Captions, Checks, is_about_the_picture
 from blicket.grammar.english import Unparsed, parse
-from blicket.grammar.operations import Type
+from blicket.grammar.operations import Logic, Type
 from blicket.grammar.programs import SCENE, Program, reworded, steps
 from blicket.grammar.questions import ASKING, Question
-from blicket.grammar.tokens import Token, check_text, error_at, phrases, plain
-from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
+from blicket.grammar.tokens import RELATIONS, Token, check_text, error_at, plain
+from blicket.grammar.vocabulary import Lexicon, OpenVocabulary, Role, Vocabulary, Word
 
 NOUNS = ("NOUN", "PLURAL", "SHAPE")
 HEADS = (*NOUNS, "thing", "things")
 WITHOUT = "without"  # the question grammar lacks this word, so it is lexed as a relation
 MINUS = re.compile(r"(?<!\S)-\w")
-# What a text-image model would overlook in a caption: negations, choices and counts.
-# A text encoder reads a small number fairly well, and these not at all.
-LOGICAL = re.compile(
-    r"""\d\d | n't | \b(no|not|non|none|nobody|nothing|never|without|except|excluding|lacking|missing|but|n?either|n?or
-      | only|more|fewer|less|least|most|every|exactly|hundred|thousand
-      | zero|eleven|twelve|\w+teen|(twen|thir|for|fif|six)ty)s?\b""",
-    re.VERBOSE,
+MOST_COMPOSED = 2  # concepts that bear on each other. With more, a caption ranks pictures better.
+DENIAL = re.compile(
+    r"""(^ | \s*[,;]\s* | ,?\s+(but|and)\s+) ((with\s+)?no\s+ | without\s+ | not\s+(?=an?\s))
+      | (?P<attached>(?<!\ba)\s+ (((where\s+there|that)\s+(is|are|has|have)\s+ | with\s+)? no | without)\s+)
+      | (?<!\S)-(?=[^\W\d])""",
+    re.IGNORECASE | re.VERBOSE,
 )
-CAPTION_WORDS, MOST_COMPOSED = 6, 3
+TIME = re.compile(r"\s+(at|by|during)\s+(the\s+)?(?P<time>\w+)\W*$", re.IGNORECASE)
+SHORTHAND = {r" & ": " and ", r"\bw/o ": "without ", r"\bw/ ": "with ", r"\b(nobody|no[- ]one)\b": "no people"}
+IDLE_END = re.compile(r"\s+((in|on)\s+(it|them|sight)|around)\W*$", re.IGNORECASE)
+SCOPE = 'Cannot tell how much is denied. Put what must not be there last, after "but no":'
 AMBIGUOUS = 'Write "or" if neither may be there, and "but" before what must be there:'
 DANGLING = 'A search cannot point back at a thing. Write it as in "a cube that is not left of a sphere":'
 
 EXAMPLE = 'Describe what the pictures should show, as in "a red cube left of a sphere", or ask a yes-or-no question.'
 PREAMBLE = re.compile(
-    r"""\s* ((find|show)(\s+me)?\s+ | (search|look)\s+for\s+)? (all\s+)?
-        (((which|an?|any|the)\s+)? (photo|picture|image)s?\s+
-         ((of | with | showing | containing | (that\s+)? (have|show|contain))\s+ | (?=without\s)))?
+    rf"""\s* ((find|show)(\s+me)?\s+ | (search|look)\s+for\s+)? (all\s+)?
+        (((which|an?|any|the|my)\s+)? {PHOTOS}\s+
+         ((of | with | showing | containing | where | (that\s+)? (have|has|(show|contain|include|depict|feature)s?))\s+
+          | (?=without\s)))?
         ((there\s+(is|are) | (is|are)\s+there)\s+)?""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -122,14 +126,14 @@ def _spelling(text: str, token: Token) -> str:
     return plain(text[token.start : token.end])
 
 
-def parse_search(text: str | Program, vocabulary: Vocabulary) -> Program | None:
+def parse_search(text: str | Program, vocabulary: Vocabulary, checks: Checks = NO_CHECKS) -> Program | None:
     """A program that gives a truth or a set. None if the text is a full question, which the caller must parse."""
     if not isinstance(text, Program):
         check_text(text)
         if (name := _concept(text.strip(), vocabulary)) is not None:
             return Program("Filter", (SCENE,), name)
         if not re.match(r"\s*\w+\(", text):
-            return _parse_description(text, vocabulary)
+            return _parse_description(text, vocabulary, checks)
         text = Program.parse(text)
     return reworded(text, vocabulary.resolve)
 
@@ -151,44 +155,130 @@ def _concept(text: str, vocabulary: Vocabulary) -> str | None:
     return word.name if word and word.role is Role.CONCEPT else None
 
 
-def _parse_description(text: str, vocabulary: Vocabulary) -> Program | None:
+def _parse_description(text: str, vocabulary: Vocabulary, checks: Checks) -> Program | None:
     if not re.search(r"\w", text):
         raise UnreadableText(f"There is nothing to search for. {EXAMPLE}", text, 0)
     description = PREAMBLE.sub("", text, count=1).strip() or text
-    program = attempt(_parse_clauses, description, vocabulary)
-    if isinstance(program, Program) and _is_worth_composing(description, program, vocabulary):
-        return program
-    if isinstance(program, BlicketError) and plain(text).split()[0] in ASKING:
+    is_asked = plain(text).split()[0] in ASKING
+    if (names := vocabulary.open_vocabulary()) and not (is_asked and description == text.strip()):
+        program = attempt(_Reader(vocabulary, names, checks).program, description)
+    else:
+        program = attempt(_parse_clauses, description, vocabulary)
+    if isinstance(program, Program):
+        return program.inputs[0] if program.traits.logic is Logic.EXISTS else program
+    if is_asked:
         return None
-    if isinstance(program, Program | UnreadableText) and (caption := _caption(description, vocabulary)):
-        return Program("Filter", (SCENE,), caption)
-    if isinstance(program, BlicketError):
-        raise program
-    return program
+    raise program
 
 
-def _is_worth_composing(text: str, program: Program, vocabulary: Vocabulary) -> bool:
-    """A long description in loose words is found better as one phrase, since each of its many parts can be missed.
+class _Reader:
+    """Chooses between composing a description and scoring it as a caption, for a model that can do both."""
 
-    A text encoder knows nothing of the user's own words, or of left and right.
-    """
-    names, words = vocabulary.open_vocabulary(), {step.concept for step in steps(program) if step.concept}
-    if names is None or len(text.split()) < CAPTION_WORDS or any(map(names.is_users, words)):
-        return True
-    is_short = len(words) <= MOST_COMPOSED and all(map(vocabulary.matches, words))
-    return is_short or any(step.word in ("left", "right") for step in steps(program))
+    def __init__(self, vocabulary: Vocabulary, names: OpenVocabulary, checks: Checks) -> None:
+        self._vocabulary, self._names, self._checks = vocabulary, names, checks
+        self._captions = Captions(vocabulary, names, checks)
+
+    def program(self, text: str) -> Program:
+        for typed, meant in SHORTHAND.items():
+            text = re.sub(typed, meant, text, flags=re.IGNORECASE)
+        text = self._captions.corrected(text)
+        if isinstance(composed := self._composed(text), Program) and self._is_reliable(text, composed):
+            return composed
+        parts = [self._part(part) if wanted else Program("Not", (self._part(part),)) for wanted, part in _parts(text)]
+        return reduce(lambda first, second: Program("And", (first, second)), parts)
+
+    def _part(self, text: str) -> Program:
+        """A rough composition stands in where a caption would lose a negation, a comparison or a side."""
+        composed = self._composed(text)
+        if isinstance(composed, Program) and self._is_reliable(text, composed):
+            return composed
+        caption = attempt(self._captions.program, text)
+        if isinstance(caption, Program):
+            return caption
+        if isinstance(composed, Program):
+            return composed
+        raise caption
+
+    def _composed(self, text: str) -> Program | BlicketError:
+        subject = re.sub(rf"(?i)\s+{PHOTOS}\W*$", "", text)
+        if subject != text and open_words.word_class(subject) != "adjective" and not open_words.is_caption(subject):
+            text = subject  # "dog photos"
+        if is_about_the_picture(text):
+            return UnreadableText(f"Cannot understand this search. {EXAMPLE}", text)
+        return attempt(_parse_clauses, text, self._vocabulary)
+
+    def _is_reliable(self, text: str, program: Program) -> bool:
+        """Each part of a program can be missed, so only a simple one does better than a caption.
+
+        But a text encoder knows nothing of the user's own words, and little of geometry or of what has which colour.
+        """
+        if _has_a_label(text) or (" and " in plain(text) and any(map(self._joins_nouns, steps(program)))):
+            return False
+        if any(map(self._is_beyond_captions, steps(program))):
+            return True
+        relations = {step.word for step in steps(program) if step.traits.word is Role.RELATION}
+        words, learned = {step.concept for step in steps(program) if step.concept}, relations - RELATIONS
+        are_stored = all(map(self._vocabulary.matches, words))
+        if learned - {*self._vocabulary.learned_relations()}:  # only its name tells of it
+            return False
+        if any(map(self._names.is_users, words)):
+            return are_stored or not learned or len(words) <= MOST_COMPOSED
+        if not learned:
+            words = {word for word in words if "color" not in self._attributes(word)}
+        if not relations:
+            is_list = not any(step.concept in words and step.inputs[0].concept in words for step in steps(program))
+            return is_list or len(words) <= MOST_COMPOSED
+        if "of" in learned or (any(map(open_words.is_place, words)) and relations - {"in", "on"}):
+            return False  # "a group of people", "a sunset over the ocean"
+        is_counted = any(step.traits.word is Role.NUMBER for step in steps(program))
+        if learned and (is_counted or not are_stored):
+            return False
+        return len(words) <= MOST_COMPOSED
+
+    def _is_beyond_captions(self, step: Program) -> bool:
+        """Whether it compares attributes, tells left from right, or has a relation of the user's."""
+        if step.traits.word is not Role.RELATION:
+            return step.traits.word is Role.ATTRIBUTE
+        word = step.word or ""
+        is_function = word not in RELATIONS and Word(word, Role.RELATION) in self._vocabulary.matches(word)
+        return word in ("left", "right", *self._checks.relations) or is_function
+
+    def _joins_nouns(self, step: Program) -> bool:
+        """Whether one object is to be two things, as if "a man that has glasses and a hat" were a hat."""
+        concepts = [part.concept for part in (step, *step.inputs[:1])]
+        return all(
+            concept and open_words.word_class(concept) in ("noun", None) and not self._attributes(concept)
+            for concept in concepts
+        )
+
+    def _attributes(self, concept: str) -> list[str]:
+        return [name for word in self._vocabulary.matches(concept) for name in self._vocabulary.attributes(word.name)]
 
 
-def _caption(text: str, vocabulary: Vocabulary) -> str | None:
-    """The whole text as one name, if it is plain English that a text-image model can take in at once."""
-    if not (names := vocabulary.open_vocabulary()) or MINUS.search(text) or LOGICAL.search(plain(text)):
-        return None
-    caption = open_words.spoken(text)
-    words = caption.split()
-    if not (open_words.is_caption(caption) and all(map(open_words.entry, words))):
-        return None
-    is_cut_off = words[-1] in phrases().reserved and words[-1] != "it"
-    return None if is_cut_off else names.name(caption)
+def _has_a_label(text: str) -> bool:
+    """Whether a number follows a noun, and so counts nothing: "bus 42"."""
+    return any(open_words.word_class(word) == "noun" for word in re.findall(r"(\w+)\s+\d", text))
+
+
+def _parts(text: str) -> Iterator[tuple[bool, str]]:
+    """The text between denials, and whether each part is wanted: "people playing tennis", but no "dog"."""
+    denials, scene = [*DENIAL.finditer(text)], ""
+    if denials and denials[0].start() and (time := TIME.search(text)) and open_words.is_place(time["time"]):
+        text, scene = text[: time.start()], time[0]  # "a street with no cars at night"
+    ends = [*(denial.start() for denial in denials), len(text)]
+    if first := text[: ends[0]].strip():
+        yield True, first + scene
+    for denial, end in zip(denials, ends[1:], strict=True):
+        denied, *rest = re.split(r"(?i),?\s+but\s+|\s*;\s*", text[denial.end() : end], maxsplit=1)
+        denied, place = IDLE_END.sub("", denied), Token("", "", denial.end(), denial.end() + len(denied))
+        if re.search(r"(?i)\band\b|,", denied) and not re.search(r"(?i)\bor\b", denied):
+            raise error_at(text, place, AMBIGUOUS)
+        # In "a man without a hat riding a horse", it is the man who rides.
+        content = re.sub(r"(?i)\b(an?|any|the|or)\b", "", denied)
+        if denial["attached"] and first and open_words.is_caption(content):
+            raise error_at(text, place, SCOPE)
+        yield False, denied
+        yield from ((True, part) for part in rest)
 
 
 def _parse_clauses(text: str, vocabulary: Vocabulary) -> Program:

@@ -24,6 +24,8 @@ WEATHER = {"raining", "drizzling", "snowing", "sleeting", "hailing", "storming"}
 WHOLE_ONLY, SEARCHED_ONLY = 5.0, 20.0  # log odds against any other region
 PLACE_LEAN = 1.0  # log odds, over a noun's: a picture of a kitchen is fitted as well by the names of the things in it
 DOER_LEAN = 1.0  # further, for an activity of an object: "surfer" fits a man who is surfing better still
+# SigLIP tells how much likelier a picture makes a caption, and a longer caption is less likely to begin with.
+CAPTION_LEAN, EACH_WORD, SHORT_CAPTION = 1.0, -0.4, 3  # log odds; those of each word with content after the third
 MOST_NAMED_KINDS = 32  # A word with more kinds that lack examples is known by its own name alone: each takes 0.4 s.
 MOST_SORTED = 1000  # likewise, for `classify`
 
@@ -148,8 +150,12 @@ class NamedWords(KnownWords):
         """The bundled one, or else that of its first label that can be seen."""
         if bundled := self._knowledge.embeddings(concept, Origin.BUNDLED):
             return bundled[0]
-        label = visible_label(self._knowledge, concept)
-        return None if label is None else self._name_form(label)
+        if (label := visible_label(self._knowledge, concept)) is None:
+            return None
+        form = self._name_form(label)
+        # A stored name may get examples that are objects, and one of two words may well be an object's.
+        is_asked_caption = concept < 0 and len(label.split()) > 2 and open_words.is_caption(label)
+        return _as_caption(form, label) if is_asked_caption else form
 
     def _with_names(self, concept: int) -> list[Embedding]:
         """The word's own come first."""
@@ -176,4 +182,18 @@ class NamedWords(KnownWords):
 def visible_label(knowledge: KnowledgeBase, concept: int) -> str | None:
     if knowledge.role(concept) is not Role.CONCEPT:  # an ontology may make an attribute a kind of something
         return None
+    if concept < 0:  # it is not stored, so its name was accepted, perhaps by capitals that it has since lost
+        return knowledge.name(concept)
     return next(filter(open_words.word_class, knowledge.labels_of(concept)), None)
+
+
+def _as_caption(packed: np.ndarray, text: str) -> np.ndarray:
+    """A place's form, for a text that no part of a picture may take from the whole, whatever else was found there."""
+    form = NamedForms.unpack(torch.tensor(packed))
+    traits = Traits(*form.weights[CLASSES:-1].tolist())
+    never = -EVIDENCE_SCALE * SEARCHED_ONLY
+    form.weights[CLASSES:-1] = torch.tensor(traits._replace(spare=0, segment=never, searched=never))
+    entries = map(open_words.entry, open_words.spoken(text).split())
+    length = sum(not (entry and entry.is_function_word) for entry in entries)
+    lean = CAPTION_LEAN + EACH_WORD * max(length - SHORT_CAPTION, 0)
+    return form._replace(biases=form.biases + lean).pack().numpy()

@@ -19,6 +19,7 @@ from blicket.research.datasets.coco import (
     plural,
     read_captions,
     read_coco,
+    read_twins,
 )
 from blicket.research.datasets.tabletop.wording import article
 from blicket.research.metrics import average_precision, percent
@@ -37,6 +38,8 @@ class Scores(NamedTuple):
     composed: np.ndarray | None = None
     captions: np.ndarray | None = None
     counts: Sequence[object] | None = None
+    twins: np.ndarray | None = None
+    """A row for each false caption."""
     are_probabilities: bool = True
 
 
@@ -45,6 +48,7 @@ class Task:
         self.photographs = read_coco(folder, split)
         self.nouns, self.searches = classes(self.photographs), composed_searches(self.photographs)
         self.captions = read_captions(folder, self.photographs)
+        self.twins = read_twins(folder, self.photographs)
         self.counted = [
             (place, name, count)
             for place, photograph in enumerate(self.photographs)
@@ -73,15 +77,21 @@ class Task:
             rows = zip(scores.captions, self.captions, strict=True)
             firsts = ((row >= row[place]).sum() == 1 for row, (_, place) in rows)
             figures["a caption's picture comes first"] = percent(firsts)
+        if scores.captions is not None and scores.twins is not None:
+            twins = zip(scores.twins, self.twins, strict=True)
+            figures["a caption beats its false twin"] = percent(
+                scores.captions[true, self.captions[true][1]] > row[self.captions[true][1]] for row, (_, true) in twins
+            )
         return figures
 
 
 def coco(data: Path, model: str | None, split: str, seed: int) -> Report:
     """Index the split's photographs, and rank them by `find`. The figures are percentages.
 
-    Each class that is present is searched for as "a NAME", and so is each of `composed_searches` and each true caption.
-    Each present class with up to six objects and no crowd is counted by `ask`. A refused search gives all photographs
-    0, so its average precision is chance; a refused count, and a tie for a caption's first place, are wrong.
+    Each class that is present is searched for as "a NAME", and so is each of `composed_searches`, each true caption
+    and each false twin. Each present class with up to six objects and no crowd is counted by `ask`. A refused search
+    gives all photographs 0, so its average precision is chance. A refused count, a refused caption or twin, and a tie
+    are wrong.
     """
     task, folder = Task(data / "coco", split), ModelFolder.read(model_name(model or "photos"))
     workspace = Workspace("coco", split, data, folder)
@@ -90,6 +100,7 @@ def coco(data: Path, model: str | None, split: str, seed: int) -> Report:
         "nouns": [*map(article, task.nouns)],
         "composed": [*map(str, task.searches)],
         "captions": [caption for caption, _ in task.captions],
+        "twins": [twin for twin, _ in task.twins],
     }
     tables, refused = {}, {}
     with workspace.reasoner(folder) as reasoner:
@@ -101,9 +112,12 @@ def coco(data: Path, model: str | None, split: str, seed: int) -> Report:
             (f"How many {plural(name)} are there?", pictures / task.photographs[place].file.name)
             for place, name, _ in task.counted
         )
+    tables["twins"][np.isin(texts["twins"], refused["twins"])] = np.inf  # no caption beats it
     counts = [answer.value for answer in answers]
     systems = {
-        "Blicket": task.figures(Scores(tables["nouns"], tables["composed"], tables["captions"], counts)),
+        "Blicket": task.figures(
+            Scores(tables["nouns"], tables["composed"], tables["captions"], counts, tables["twins"])
+        ),
         "DETR": task.figures(_detr(task)),
         "SigLIP 2": task.figures(_siglip(task)),
     }
@@ -170,5 +184,6 @@ def _siglip(task: Task) -> Scores:
         nouns=plain_parts.siglip_names(task.nouns) @ pictures,
         composed=plain_parts.siglip_texts([*map(plain_parts.PROMPT.format, task.searches)]) @ pictures,
         captions=plain_parts.siglip_texts([caption for caption, _ in task.captions]) @ pictures,
+        twins=plain_parts.siglip_texts([twin for twin, _ in task.twins]) @ pictures,
         are_probabilities=False,
     )

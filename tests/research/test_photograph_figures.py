@@ -34,7 +34,9 @@ def sample(tmp_path):
         }
         for number, names in SCENES.items()
     ]
-    captions = [{"image": f"{number}.jpg", "caption": f"Number {number}."} for number in (0, 0, 1, 8)]
+    captions = [
+        {"image": f"{number}.jpg", "caption": f"Number {number}.", "negative": "None."} for number in (0, 0, 1, 8)
+    ]
     (tmp_path / "coco").mkdir()
     (tmp_path / "coco/instances.json").write_text(json.dumps(records))
     (tmp_path / "coco/sugarcrepe.json").write_text(json.dumps(captions))
@@ -78,6 +80,15 @@ def test_the_truth_scores_100_and_a_refusal_scores_chance(sample):
     refused = task.figures(Scores(0 * nouns, 0 * composed, 0 * captions, [None] * len(counts)))
     assert (refused["nouns, mAP"], refused["composed searches, mAP"]) == (75, 33.3)
     assert refused["counts of up to six"] == refused["a caption's picture comes first"] == 0
+
+
+def test_a_caption_must_beat_its_twin_on_its_own_picture(sample):
+    task = Task(sample / "coco", "val")
+    assert task.twins == [("None.", 0), ("None.", 0), ("None.", 1)]
+    captions, twins = np.eye(6)[[0, 2]], np.full((3, 6), 2.0)
+    twins[0, 0], twins[1, 0], twins[2, 2] = 0.5, 1, 0.5
+    figures = task.figures(Scores(np.zeros((2, 6)), captions=captions, twins=twins, are_probabilities=False))
+    assert figures["a caption beats its false twin"] == 66.7  # a tie is wrong
 
 
 def test_detr_is_asked_by_the_same_logic():

@@ -94,6 +94,17 @@ def read_captions(folder: Path, photographs: Sequence[Photograph]) -> list[tuple
     return [*dict.fromkeys((record["caption"].strip(), places[record["image"]]) for record in records)]
 
 
+def read_twins(folder: Path, photographs: Sequence[Photograph]) -> list[tuple[str, int]]:
+    """SugarCrepe's false captions, each with the place of its true one among those of `read_captions`."""
+    captions = read_captions(folder, photographs)
+    rows = {(caption, photographs[place].file.name): row for row, (caption, place) in enumerate(captions)}
+    return [
+        (record["negative"].strip(), rows[key])
+        for record in read_json(folder / "sugarcrepe.json")
+        if "negative" in record and (key := (record["caption"].strip(), record["image"])) in rows
+    ]
+
+
 def classes(photographs: Iterable[Photograph]) -> list[str]:
     return sorted({name for photograph in photographs for name in photograph.centres})
 
