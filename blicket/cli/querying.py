@@ -125,7 +125,7 @@ def concepts_text(concepts: Iterable[Concept], relations: Mapping[str, int]) -> 
 
 
 def _evidence(concept: Concept) -> str:
-    if concept.definition:
+    if concept.definition and not concept.examples:
         return "defined"
     if concept.computed:
         return "computed"

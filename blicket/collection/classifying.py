@@ -80,14 +80,18 @@ def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, amo
         return program
 
     functions = knowledge.functions()
-    decided = [word for word in (*knowledge.defined(), *functions) if knowledge.meant(word) == word]
+    decided = [word for word in knowledge.decided() if knowledge.meant(word) == word]
     outcomes = {word: attempt(recognisable, word) for word in decided}
     usable = {word for word, outcome in outcomes.items() if isinstance(outcome, Program | MissingPart)}
     names, known = [*_names(knowledge, among)], model.known_words(knowledge)
     words, listed = set[int](), set[int]()
     for name in (knowledge.noun_named(name, beside=names) for name in names):
         if fold(name) == TAUGHT:
-            found = {*knowledge.examples.taught(), *usable - functions.keys()}
+            found = {
+                *knowledge.examples.taught(),
+                *usable - functions.keys(),
+                *filter(knowledge.goes_by_looks, knowledge.defined()),
+            }
             problem = "No word has been taught from pictures or defined yet. Teach one, or name words with --among."
         elif knowledge.role(root := concept_named(knowledge, name)) is Role.ATTRIBUTE:
             values = around.values(root)
@@ -97,7 +101,11 @@ def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, amo
             listed.add(root)
             found = {
                 *known.recognised_under(root, bundled=not names[1:]),
-                *(word for word in usable if root in above(word)),
+                *(
+                    word
+                    for word in (*usable, *filter(knowledge.goes_by_looks, knowledge.defined()))
+                    if root in above(word)
+                ),
             }
             problem = str(
                 outcomes.get(root, f'No "{knowledge.name(root)}" has been seen yet. Teach it from a picture.')

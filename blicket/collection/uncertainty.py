@@ -34,8 +34,8 @@ def most_instructive(
     knowledge: KnowledgeBase, model: Model, concept: int, shards: Iterable[tuple[Path, Shard]], limit: int
 ) -> list[Found]:
     name, grounding = knowledge.name(concept), Grounding(knowledge, model)
-    if knowledge.is_defined(concept):
-        raise BlicketError(f'"{name}" has a definition, so it is not learned from pictures. Name a word that it uses.')
+    if knowledge.is_defined(concept) and not (knowledge.embeddings(concept) or knowledge.goes_by_looks(concept)):
+        raise BlicketError(f'"{name}" has a definition and no examples. Teach one, or name a word that it uses.')
     if grounding.is_computed(name):
         raise BlicketError(f'"{name}" is computed by a function, so it is not learned from pictures.')
     grounding.include(Program("Filter", (SCENE,), name))  # raises if none has been seen

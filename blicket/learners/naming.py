@@ -176,7 +176,7 @@ class NamedWords(KnownWords):
 
     @cached_property
     def _decided(self) -> set[int]:
-        return {*self._knowledge.defined(), *self._knowledge.functions()}
+        return {*self._knowledge.decided()}
 
 
 def visible_label(knowledge: KnowledgeBase, concept: int) -> str | None:
