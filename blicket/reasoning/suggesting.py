@@ -10,7 +10,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.models.parts import is_assembled
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF, Fact
 from blicket.ontology.inference import StatedFacts
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import Relation
 from blicket.reasoning.predicting import Predictor
 from blicket.reasoning.state import State
 
@@ -32,17 +32,18 @@ def suggest(state: State, name: str | None) -> Suggestions:
         if is_assembled(state.settings):
             state.check_parts()
             predictor = Predictor(state.knowledge, state.model, UNTRAINED_OPERATORS)
-        adviser = Adviser(state.knowledge, predictor)
+        adviser = Adviser(state, predictor)
         return adviser.doubts() if name is None else adviser.place(name)
 
 
 class Adviser:
-    def __init__(self, knowledge: KnowledgeBase, predictor: Predictor) -> None:
+    def __init__(self, state: State, predictor: Predictor) -> None:
         if "hypernym" not in predictor.operators:
             raise BlicketError(
                 "This knowledge base's model has no metaconcept operators, so it makes no suggestions. A new "
                 "knowledge base of a bundled model has them."
             )
+        self._state, knowledge = state, state.knowledge
         self._knowledge, self._predictor, self._stated = knowledge, predictor, StatedFacts(knowledge, {})
         self._chains, self._properties = self._stated.chains, {*knowledge.properties()}
 
@@ -105,13 +106,13 @@ class Adviser:
         """By how much each would tell. That it is a bird is likeliest, but its family says more."""
         evidence = self._predictor.evidence
         chances = self._predictor.chances(word, "hypernym", candidates, alone)
-        others = ~evidence.under(word)
+        others, fits = ~evidence.under(word), self._fits(word, [*chances])
 
         def worth(parent: int) -> float:
             chance = self._predictor.unprompted(chances[parent], "hypernym")
             if self._knowledge.role(parent) is Role.ATTRIBUTE:  # one with few values tells no more than another
                 return chance
-            return chance * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
+            return chance * fits.get(parent, 1) * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
 
         worths, ranked = {parent: worth(parent) for parent in chances}, list[int]()
         above = {parent: {*self._chains.hypernyms(parent)} for parent in chances}
@@ -120,6 +121,18 @@ class Adviser:
             del worths[best]
             worths = {p: own * (REPEATED if p in above[best] or best in above[p] else 1) for p, own in worths.items()}
         return [self._suggestion(parent, chances[parent], self._parent_lesson(word, parent)) for parent in ranked]
+
+    def _fits(self, word: int, parents: list[int]) -> dict[int, float]:
+        """How surely each parent holds of the word's examples, where those are regions of a scene.
+
+        A region also resembles what surrounds it, so by likeness alone a dog may be food.
+        """
+        knowledge, model = self._knowledge, self._state.model()
+        nouns = [parent for parent in parents if knowledge.role(parent) is Role.CONCEPT]
+        if not (model.has_regions and nouns and (features := knowledge.examples.features(word))):
+            return {}
+        logits = self._state.new_grounding().logits(model.embed(np.stack(features)), [*map(self._chains.name, nouns)])
+        return dict(zip(nouns, logits.sigmoid().mean(0).tolist(), strict=True))
 
     def _chances(self, word: int, metaconcept: str, others: list[int]) -> dict[int, float]:
         """As `ask` gives them, the likeliest first."""

@@ -149,3 +149,8 @@ def test_a_fact_that_the_picture_contradicts_is_listed(birds, data):
     birds.teach("This is a dax. It is a kind of Laridae.", min((data / "cub/images/017.Cardinal").iterdir()))
     (doubt,) = birds.suggest().contradicted
     assert doubt.fact.startswith('"dax" is a kind of "Laridae"') and doubt.instead.name == "Passeriformes"
+
+
+def test_a_word_taught_on_a_dog_is_first_placed_among_animals(reasoner, data):
+    reasoner.teach("This is a wug.", data / "gqa/images/2405484.jpg")
+    assert reasoner.suggest("wug").parents[0].name in ("animal", "dog")
