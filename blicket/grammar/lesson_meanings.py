@@ -205,18 +205,18 @@ class LessonMeanings:
         plural = (
             self._has_plural_verb()
             and not is_capitalised
-            and sum(is_plural(n.spelling) for n in names) * 2 > len(names)
+            and sum(is_plural(n.spelling) for n in names) * 2 >= len(names)
         )
         self._subjects, self._referent = [self.names.one_concept(name, plural) for name in names], None
         self._refuse_interjection(names)
         return self._subjects
 
     def _refuse_interjection(self, names: list[Name]) -> None:
-        """In "Gosh, birds have wings", the first word is unlike the others of its list, and names no thing."""
+        """In "Mom, birds have wings", the first word is unlike the others of its list. "Fish" can be a plural."""
         first, *others = names
-        if others and self.text[first.place.end :].startswith(",") and all(map(self._is_thing, others)):
-            is_noun = self._is_thing(first) or first.quoted or open_words.word_class(first.spelling) == "noun"
-            if not (is_noun or self.names.was_known(first)):
+        if others and self.text[first.place.end :].lstrip()[:1] in ",:-–—" and all(map(self._is_thing, others)):
+            may_be_plural = {"animal", "food"} & {*open_words.broader(first.spelling)}
+            if not (first.quoted or self._is_thing(first) or may_be_plural):
                 raise cannot_understand(self.text, first.place, "Leave this word out or, if it is a name, quote it.")
 
     def _is_thing(self, name: Name) -> bool:

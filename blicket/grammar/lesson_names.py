@@ -7,7 +7,15 @@ from blicket.errors import BlicketError, UnreadableText
 from blicket.grammar import open_words
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.lesson_wording import cannot_understand
-from blicket.grammar.name_syntax import are_known, describes, fault_in_name, is_adverb, is_plural, singular_of
+from blicket.grammar.name_syntax import (
+    are_known,
+    describes,
+    fault_in_name,
+    is_adverb,
+    is_filler,
+    is_plural,
+    singular_of,
+)
 from blicket.grammar.tokens import Token, error_at, plain, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
@@ -84,7 +92,7 @@ class Names:
         )
         if before and before.kind == "a":  # restore filler words that the lexer dropped: "a colored pencil"
             fillers = self.text[before.end : place.start]
-            if open_words.word_class(fillers) and not any(map(is_adverb, fillers.split())) and "very" not in fillers:
+            if is_filler(fillers.strip()) and open_words.word_class(fillers) and not is_adverb(fillers.strip()):
                 place = place._replace(start=place.start - len(fillers.lstrip()))
         self.places.append(place)
         return self._at(place)
@@ -165,10 +173,6 @@ class Names:
 
     def known(self, name: Name) -> Word | None:
         return self.words.find(name.spelling, inflect=not name.quoted)
-
-    def was_known(self, name: Name) -> bool:
-        """Whether it was before this sentence."""
-        return (word := self.known(name)) is not None and word not in self.new
 
     def concept(self, name: Name, plural: bool = False) -> str:
         word = self.introduce(name, Role.CONCEPT, plural)

@@ -154,7 +154,7 @@ def _regex(pattern: str) -> str:
             return f"(?P<{part[1:-1]}>" + (f"{one_or_more})" if part.endswith("}") else "")
         return SYNTAX.get(part) or (part if part in ")|^$+" else f"{part} ")
 
-    return "".join(map(translated, re.finditer(r"\{\w+[:}]|!\(|\.\.\.|@?[\w']+|\S", pattern)))
+    return "".join(map(translated, re.finditer(r"\{\w+[:}]|!\(|\.\.\.|@?\w[\w'-]*|\S", pattern)))
 
 
 def _filled(word: str, slots: dict[str, Pieces], at: int) -> Pieces:
@@ -239,6 +239,8 @@ def _gap(text: str, pieces: Pieces, first: int, second: int) -> slice | None:
     """What stands between the clauses of two verbs, if one place is likelier than the others."""
     words = [*map(_word, pieces)]
     subject = second - (3 if words[second - 2 : second] == ["does", "not"] else 1)
+    if words[subject - 1] == "and" and {words[0], words[subject]} <= {"this", "that"}:
+        return None  # two objects, which the refusals tell the user to describe
     if words[subject] in (*PRONOUNS, "this", "these", "that") and subject > first + 1:
         joins = [len(one) for one in SEPARATORS if tuple(words[subject - len(one) : subject]) == one]
         if joins or words[subject] in PRONOUNS:

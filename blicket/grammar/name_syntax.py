@@ -18,6 +18,7 @@ VARIED = {"bird", "fish", "insect", "plant", "fruit", "vegetable"}
 # A listed compound of everyday words is a name if it is one of these (a brown bear), unless its noun is tame.
 NATURAL, TAME = {"animal", "plant", "food", "drink"}, {"animal", "bird", "cat", "cow", "dog", "horse", "sheep"}
 SIZES, AGES = {"big", "huge", "large", "small", "tiny"}, {"little", "old", "young"}
+LONGEST_DESCRIPTION = 8  # words after the second, which bounds the time that a phrase takes
 NO_ENTRY = Entry("")
 
 
@@ -42,6 +43,8 @@ def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
     """`line` is the name between its neighbours."""
     before, word, after = line[n - 1 : n + 2]
     is_first, is_last, found = n == 1, n == len(line) - 2, _entry(word)
+    if word.endswith(","):
+        return "set apart by a comma"
     if word in _listed_in("modals"):
         is_modal = after in ("have", "be", "not") or _entry(after).parts_of_speech[:1] in (["verb"], ["adverb"])
         return "a verb" if is_modal or (not is_first and is_plural(before)) else None
@@ -52,9 +55,13 @@ def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
     if (word, after) == ("in", "the") or (before, word) == ("in", "the"):
         is_subject = line[-1] in ("is", "are", "has", "have") and not any(map(is_plural, line[1:n]))
         return None if is_subject else "a function word"
+    if after == "of" and is_plural(line[-2]) and not found.word_class and (found.flags or not word.isalpha()):
+        return "an amount"  # "the majority of birds", but "a deck of cards"
     if is_number(word):
         is_amount = is_first and not is_last and before not in ("a", "an") and not _is_feature(after)
-        return "a number" if (is_amount and is_plural(line[-2])) or (word == "one" and (is_amount or is_last)) else None
+        return (
+            "an amount" if (is_amount and is_plural(line[-2])) or (word == "one" and (is_amount or is_last)) else None
+        )
     if is_first and before in ("a", "an") and word in _listed_in("first_words"):
         return None
     if found.is_function_word and _listed_in("function_words").isdisjoint([word, *singulars(word)]):
@@ -102,6 +109,8 @@ def describes(first: str, rest: str, vocabulary: Vocabulary) -> bool:
     """
     is_joined, rest = rest.startswith("and "), rest.removeprefix("and ")
     second, *others = rest.split()
+    if len(others) > LONGEST_DESCRIPTION:
+        return False
     if first.istitle() or not _is_known(first, vocabulary) or (others and _is_feature(second)):
         return False
     first, kinds = plain(first), {*open_words.broader(rest)}
@@ -116,7 +125,8 @@ def describes(first: str, rest: str, vocabulary: Vocabulary) -> bool:
         return True
     if not _is_modifier(first, kinds, vocabulary):
         return False
-    if not others and not is_joined and open_words.word_class(rest) == "adjective":  # "dark red" is one shade
+    is_adjective = open_words.word_class(rest) == "adjective" and vocabulary.noun_named(rest) == rest
+    if is_adjective and not others and not is_joined:  # "dark red" is one shade
         ours, theirs = _attributes(first, vocabulary), _attributes(rest, vocabulary)
         return bool(ours and theirs) and ours.isdisjoint(theirs)
     is_described = bool(others) and describes(second, " ".join(others), vocabulary)
@@ -160,6 +170,11 @@ def is_plural(word: str) -> bool:
 
 def is_number(word: str) -> bool:
     return [kind_of(one)[0] for one in phrases().common.get(word, [word])] == ["NUMBER"]
+
+
+def is_filler(word: str) -> bool:
+    """Whether the lexer may drop it."""
+    return phrases().common.get(plain(word)) == [] or plain(word) in phrases().idle_after
 
 
 def is_adverb(word: str) -> bool:

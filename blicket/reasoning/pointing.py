@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from blicket.answers.answer import Answer, Learned
+from blicket.answers.records import Box
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
@@ -24,6 +25,8 @@ from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import GEOMETRIC
 from blicket.reasoning.relearning import learn_examples, relearn
 from blicket.reasoning.spare_regions import Fits, subject
+
+NEGLIGIBLE = 0.1  # a probability below which one more counter-example would change nothing
 
 
 @dataclass
@@ -58,22 +61,34 @@ class Showing:
         learn_examples(knowledge, self.model, concept, news)  # now, since the next sentence may use the word
         self._note_look_alikes(knowledge.name(concept))
 
-    def _objects_shown(self, shows: Shows, concept: int) -> list[tuple[int, PictureScene, int]]:
-        """Each with its picture's number and a scene that has it. All are found before the word changes."""
-        numbers = range(len(self.scenes))
-        if isinstance(shows, Absent):
-            return [(number, *found) for number in numbers for found in self._taken_for(shows.name, number)]
+    def _objects_shown(self, shows: Shows, concept: int) -> Iterator[tuple[int, PictureScene, int]]:
+        """Each with its picture's number and a scene that has it. The caller stores one before it takes the next."""
         role = f'is the "{shows.name}"' if shows.holds else f'is not the "{shows.name}"'
-        fits = partial(self._fits, concept, shows.holds)
-        return [(number, *self._locate(shows.referent, number, role, fits)) for number in numbers]
+        for number in range(len(self.scenes)):
+            if isinstance(shows, Absent):
+                yield from ((number, *found) for found in self._taken_for(shows.name, number))
+            else:
+                yield number, *self._locate(shows.referent, number, role, partial(self._fits, concept, shows.holds))
 
-    def _taken_for(self, name: str, number: int) -> list[tuple[PictureScene, int]]:
-        """The objects that the word more likely holds of than not. If there is none, the likeliest."""
-        scene, answer = self._run(Program("Exist", (Program("Filter", (SCENE,), name),)), number)
-        chances = np.array(answer.trace[-2].objects or ())
-        if not chances.size:
-            raise BlicketError(f"No object was found in picture {number + 1}. Nothing was changed.")
-        return [(scene, int(place)) for place in np.flatnonzero((chances > 0.5) | (chances == chances.max()))]
+    def _taken_for(self, name: str, number: int) -> Iterator[tuple[PictureScene, int]]:
+        """The likeliest object, and all that the word more likely holds of than not.
+
+        Once those are denied, regions that had given way to them may take their place, so it asks again.
+        """
+        denied: set[Box] = set()
+        while True:
+            scene, answer = self._run(Program("Exist", (Program("Filter", (SCENE,), name),)), number)
+            if not (chances := answer.trace[-2].objects):
+                raise BlicketError(f"No object was found in picture {number + 1}. Nothing was changed.")
+            left = {place: chance for place, chance in enumerate(chances) if scene.boxes[place] not in denied}
+            if not left or (denied and not answer.value):
+                return
+            best = max(left.values())
+            if denied and best < NEGLIGIBLE:
+                return
+            for place in (place for place, chance in left.items() if chance > 0.5 or chance == best):
+                denied.add(scene.boxes[place])
+                yield scene, place
 
     def _run(self, program: Program, number: int) -> tuple[PictureScene, Answer]:
         """The answer, and the scene that its objects are numbered in."""
