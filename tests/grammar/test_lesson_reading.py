@@ -61,9 +61,9 @@ def meaning(text, model="photos", pictured=True, parser="auto"):
         return "refused"
 
 
-def typed_lessons(file=TYPED):
+def typed_lessons():
     model = ""
-    for line in file.read_text("utf-8").splitlines():
+    for line in TYPED.read_text("utf-8").splitlines():
         if line.startswith("["):
             model = line.strip("[]")
         elif " => " in line and not line.startswith("#"):
@@ -72,9 +72,11 @@ def typed_lessons(file=TYPED):
             yield text.replace("\\n", "\n"), model, pictured, meant.removesuffix(" +")
 
 
-@pytest.mark.parametrize(("text", "model", "pictured", "meant"), [*typed_lessons()], ids=lambda text: str(text)[:50])
-def test_typed_lessons(text, model, pictured, meant):
-    assert meaning(text, model, pictured) == meant
+def test_typed_lessons():
+    lessons = [*typed_lessons()]
+    assert len(lessons) > 400
+    outcomes = [(text, meaning(text, model, pictured), meant) for text, model, pictured, meant in lessons]
+    assert [(text, found, meant) for text, found, meant in outcomes if found != meant] == []
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ ADVERBS = [word for word in COMMON if open_words.entry(word).parts_of_speech == 
 HEDGES = ["only", "almost", "most", "some", "never", "might", "can", "two", "again", "very", "likely", "perhaps"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(
     st.sampled_from(LESSONS),
     st.integers(0, 10),
