@@ -13,6 +13,7 @@ from blicket.ontology.knowledge import KnowledgeBase, Relation
 # The groups: an embedding is the known word's own, is evidence for a yes or for a no, or is unrelated.
 OWN, FOR, AGAINST, OTHER = GROUPS = range(4)
 ABSENT = -1  # it is in no group, and is ignored
+MANY, ROOT_SHARE = 20, 0.9  # embeddings, and the share of them that a root has under it
 
 
 class Evidence:
@@ -36,10 +37,14 @@ class Evidence:
             lacking = (knowledge.links.wholes(part, holds=False) for part in self._neighbourhoods.lineage(word))
             groups[self._under_any(whole for wholes in lacking for whole in wholes)] = AGAINST
         else:
-            parents = knowledge.above(word, Relation.KIND_OF)
+            parents = [up for up in knowledge.above(word, Relation.KIND_OF) if not self._is_root(up)]
             groups[self._under_any(parents) | np.isin(self.owners, [*self._neighbourhoods.covalues(word)])] = FOR
         groups[self.owners == word] = OWN
         return groups
+
+    def _is_root(self, word: int) -> bool:
+        """Whether nearly all of many words are its kinds. Two birds are no siblings where everything is a bird."""
+        return len(self.owners) > MANY and bool(self.under(word).mean() > ROOT_SHARE)
 
     def _find_under(self, word: int) -> np.ndarray:
         """A mask of the embeddings of the word, of its values, and of all their kinds."""

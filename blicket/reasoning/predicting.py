@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 MOST_KINDS = 16  # by which a word without pictures of its own is judged
 UNLINKED = 0.1  # the chance of a link that the source of both words does not state: a presumption, not a measurement
+# The operator was trained to compare with well-known words, and takes any two that have one example each for synonyms.
+NEAR_ENOUGH = 3  # so beyond this rank in likeness, a taught word's chance falls with its rank
 MOST_EXAMPLES, STRANGERS = 500, 100  # pairs, of a user's own metaconcept
 
 Prediction = tuple[float, tuple[str, ...]]
@@ -91,7 +93,16 @@ class Predictor:
                 return None
             first, second = sorted((first, second), key=ages.__getitem__)
         chance = self.chances(second, metaconcept, [first]).get(first)
-        return None if chance is None else (chance, self._likenesses(second, metaconcept, first))
+        if chance is None:
+            return None
+        if metaconcept == "synonym" and not self._knowledge.embeddings(first, Origin.BUNDLED):
+            chance *= min(1, NEAR_ENOUGH / self._rank(first, second))
+        return chance, self._likenesses(second, metaconcept, first)
+
+    def _rank(self, other: int, word: int) -> int:
+        """1 if the word looks most like the other, 2 if one more word is nearer, and so on."""
+        likeness, owners = self.likeness(word), self.evidence.owners
+        return 1 + len({*owners[likeness > likeness[owners == other].max()].tolist()})
 
     def chances(self, word: int, metaconcept: str, others: Sequence[int], alone: bool = False) -> dict[int, float]:
         """That each of the others is its hypernym, its part and so on, if there is anything to judge by.

@@ -154,3 +154,11 @@ def test_a_fact_that_the_picture_contradicts_is_listed(birds, data):
 def test_a_word_taught_on_a_dog_is_first_placed_among_animals(reasoner, data):
     reasoner.teach("This is a wug.", data / "gqa/images/2405484.jpg")
     assert reasoner.suggest("wug").parents[0].name in ("animal", "dog")
+
+
+def test_two_kinds_of_the_root_are_not_taken_for_one(data):
+    with Reasoner.open(":memory:", "birds") as reasoner:
+        for name, species in ("dax", "017.Cardinal"), ("wug", "156.White_eyed_Vireo"):
+            reasoner.teach(f"This is a {name}. It is a kind of bird.", min((data / "cub/images" / species).iterdir()))
+        answer = reasoner.ask("Is dax a synonym of wug?")
+    assert (answer.value, answer.source) == (False, "predicted")
