@@ -11,9 +11,9 @@ from blicket.grammar.vocabulary import Role
 CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
 WORDS = {Role.CONCEPT: CONCEPTS, Role.ATTRIBUTE: list(CLEVR_KINDS), Role.RELATION: CLEVR_RELATIONS}
 CLEVR_WORDS = {role: st.sampled_from(words) for role, words in WORDS.items()}
-# CLEVR's concepts have no kinds to classify, and questions about words need no scene.
-ON_SCENES = [name for name in OPERATIONS if name not in ("Classify", "Word", "MetaVerify", "Kinds")]
-FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in FALCON_OPERATIONS and name != "Option"]
+# Facts have no kinds to classify and no halves, lists take a reasoner, and questions about words need no scene.
+ON_SCENES = [name for name in OPERATIONS if name not in ("Classify", "Word", "MetaVerify", "Kinds", "List", "Half")]
+FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in (*FALCON_OPERATIONS, "Option", "Times")]
 
 
 def programs(words=CLEVR_WORDS):

@@ -48,6 +48,8 @@ def _trace(program: Program, outcomes: Iterator[list[float]], value: Value, prob
             return Step(part.operation, part.word, tuple(probabilities))
         if part is program:
             return Step(part.operation, part.word, None, value, probability)
+        if part.type is Type.TIMES:
+            return Step(part.operation, part.word, None, int(part.word or 0), 1.0)
         if part.type is Type.NUMBER:
             count = likeliest_count(probabilities)
             return Step(part.operation, part.word, None, count, probabilities[count])

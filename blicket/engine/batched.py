@@ -122,6 +122,8 @@ class _Plan:
             ops.DIFFERENCE: lambda group: self.compare(group, lambda left, right: np.maximum(left - right, 0)),
             ops.AT_LEAST: lambda group: self.compare_with_number(group, np.greater_equal),
             ops.EQUALS: lambda group: self.compare_with_number(group, np.equal),
+            ops.NTH: self.one_hot,
+            ops.NUMBER: self.one_hot,
         }
         formulas = dense.formulas(soft)
         self.steps: list[tuple[Tensor, Step]] = []
@@ -281,6 +283,11 @@ class _Plan:
         read, (rows, places) = self.reader(self.code.a[group]), spread(self.code.width[self.code.a[group]])
         (targets,) = self.on_device(2 * rows + comparison(places, self.code.word[group][rows]))
         return lambda state: row_logsumexp(read(state), targets, 2 * len(group)).clamp(max=0)
+
+    def one_hot(self, group: Array) -> Step:
+        rows, places = spread(self.code.width[group])
+        (others,) = self.on_device(places != self.code.word[group][rows])
+        return lambda state: others.to(state.registers.dtype) * NEVER
 
     def stacks(self, group: Array) -> list[Array]:
         """The group in parts whose inputs have one shape."""

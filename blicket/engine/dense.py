@@ -21,6 +21,7 @@ def formulas(soft: bool) -> dict[int, Callable[..., Tensor]]:
     return {
         ops.EXCLUDE: exclude,
         ops.RELATE_ANY: relate_any,
+        ops.RELATE_AT_LEAST: relate_at_least,
         ops.EXTREME: extreme,
         ops.SIDE: side,
         ops.HIGHEST: partial(highest, soft=soft),
@@ -43,6 +44,16 @@ def exclude(members: Tensor, others: Tensor) -> Tensor:
 def relate_any(members: Tensor, related: Tensor) -> Tensor:
     links = members[:, :, None] + related
     return some(complement(links).sum(1), links.logsumexp(1))
+
+
+def relate_at_least(members: Tensor, wanted: Tensor, related: Tensor) -> Tensor:
+    """`wanted` is a count's distribution, [stack, objects + 1]. Each object's links are counted as a set's members."""
+    links = (members[:, :, None] + related).unbind(1)
+    reached = pad(members.new_full((*members.shape, len(links)), NEVER), (1, 0))  # at least 0 links, 1, and so on
+    for link in links:
+        gained = link[..., None] + pad(reached[..., :-1], (1, 0))
+        reached = gained.logaddexp(negation(link)[..., None] + reached).clamp(NEVER, 0)
+    return (reached + wanted[:, None]).logsumexp(2).clamp(NEVER, 0)
 
 
 def extreme(members: Tensor, related: Tensor) -> Tensor:

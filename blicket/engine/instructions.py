@@ -79,6 +79,10 @@ CHOOSE = _declare("choose", "option", None, GPU)  # the one that holds of the jo
 # The answer to the tape's question about words of that number, which is worked out before the run.
 VERIFY = _declare("verify", "truth", "number", EVERY_KERNEL)
 
+NTH = _declare("nth", "set", "number")  # the object of that number
+NUMBER = _declare("number", "count", "number")
+RELATE_AT_LEAST = _declare("relate_at_least", "set", "pairs")  # those related to as many of set a as the count b
+
 
 def _mask(test: Callable[[Instruction], bool]) -> np.ndarray:
     """To be indexed by instructions."""

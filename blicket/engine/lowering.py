@@ -6,8 +6,8 @@ from collections.abc import Callable
 from blicket.engine.instructions import ALL, FILTER, INSTRUCTIONS, Gives, Kernels
 from blicket.engine.words import NOUNS, Words
 from blicket.errors import BlicketError
-from blicket.grammar.operations import NEARNESS, OBJECTS, OPERATIONS, OPTION, WORD
-from blicket.grammar.programs import Program, reworded
+from blicket.grammar.operations import NEARNESS, OBJECTS, OPERATIONS, OPTION, TIMES, WORD, half
+from blicket.grammar.programs import Program, reworded, steps
 
 FIXED_WIDTHS = {"set": 0, "object": 0, "count": 1, "truth": 2}  # the scene's size is added to the first three
 
@@ -39,12 +39,16 @@ class Lowering:
             reworded(program, self.words.lexicon().require)  # names the nearest words, if it is unknown however spelt
             if error.args == (NEARNESS,):
                 raise BlicketError(f'{program} takes distances from a relation called "{NEARNESS}". Add one.') from None
+            if error.args[0] in (half(step.word) for step in steps(program) if step.word):
+                raise BlicketError(f"{program} takes a picture's halves from a concept called {error}.") from None
             raise BlicketError(f"In {program}, write {error} as the executor's words were written.") from None
         result = OPERATIONS[program.operation].result
         if result is OBJECTS:  # a referring expression's answer is its object
             self.emit("pick", last)
         elif result is OPTION:
             raise BlicketError(f"{program} is no question. Put it in Choose, beside another option.")
+        elif result is TIMES:
+            raise BlicketError(f"{program} is no question. Put it in RelateAtLeast.")
         elif result is WORD:
             raise BlicketError(f"{program} gives a word, which is no answer. Put it in MetaVerify.")
         return self.length
@@ -114,9 +118,7 @@ class Lowering:
     def _lower_by(self, lowering: str | Callable[..., int] | None, program: Program) -> int:
         inputs, word = program.inputs, program.word or ""
         if lowering is None:
-            raise BlicketError(
-                f"{program} lists stated facts, so it is answered from a knowledge base. Ask a Reasoner."
-            )
+            raise BlicketError(f"{program} gives a list, which takes a knowledge base. Ask a Reasoner.")
         a = self._lower(inputs[0]) if inputs else -1
         if isinstance(lowering, str):
             return self.emit(lowering, a, self._lower(inputs[1]) if len(inputs) > 1 else -1, word)

@@ -21,7 +21,7 @@ from blicket.engine.world import (
     TIE,
     World,
 )
-from blicket.grammar.operations import NEARNESS, Type
+from blicket.grammar.operations import NEARNESS, Type, half
 from blicket.grammar.programs import Program
 
 
@@ -93,6 +93,12 @@ class _Interpreter:
                 return _no_yes(self.count(a), "==", self.count(b))
             case "Some" | "Exactly" | "Option", (a,):
                 return self.evaluate(a)
+            case "Unique" | "Any", (a,):
+                return self.pick(a)
+            case "Object", _:
+                return _one_hot(self.everything, int(word))
+            case "Times", ():
+                return _one_hot(self.everything.new_zeros(self.size + 1), int(word))
             case "Identify", (a,):
                 return self.value(a, NOUNS if NOUNS in self.words.kinds else "shape")
             case "Classify", (a,):
@@ -135,6 +141,12 @@ class _Interpreter:
                 return members + _outside(self.evaluate(program.inputs[1]))
             case "RelateAny":
                 return _any(members[:, None] + self.related(word))
+            case "RelateAtLeast":
+                wanted, links = self.evaluate(program.inputs[1]), members[:, None] + self.related(word)
+                tails = [_size(own).flip(0).logcumsumexp(0).flip(0) for own in links.T]
+                return torch.stack([_sum(wanted + tail) for tail in tails]) if tails else members
+            case "Half":
+                return members + self.holds(half(word))
             case "AERelateAny":
                 return _any(members[:, None] + self.related(f"same_{word}"))
             case "Extreme":
@@ -226,6 +238,10 @@ class _Interpreter:
 
     def count(self, program: Program) -> Tensor:
         return _size(self.evaluate(program))
+
+
+def _one_hot(zeros: Tensor, place: int) -> Tensor:
+    return zeros.masked_fill(torch.arange(len(zeros), device=zeros.device) != place, NEVER)
 
 
 def _size(members: Tensor) -> Tensor:

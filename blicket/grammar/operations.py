@@ -20,6 +20,11 @@ def sameness(attribute: str) -> str:
     return f"same_{attribute}"
 
 
+def half(direction: str) -> str:
+    """The concept that Half uses: it holds of what is in that half of its picture."""
+    return f"{direction}_half"
+
+
 class Type(Enum):
     OBJECTS = "a set of objects"
     TRUTH = "yes or no"
@@ -28,9 +33,10 @@ class Type(Enum):
     OPTION = "an option"
     WORD = "a word"
     WORDS = "a list of words"
+    TIMES = "a number of times"
 
 
-OBJECTS, TRUTH, NUMBER, VALUE, OPTION, WORD, WORDS = Type
+OBJECTS, TRUTH, NUMBER, VALUE, OPTION, WORD, WORDS, TIMES = Type
 
 
 class Logic(Enum):
@@ -54,6 +60,7 @@ class Size(Enum):
     """How many members a set is presumed to have."""
 
     ONE = auto()
+    ANY_ONE = auto()  # one is picked, and any will do
     AT_LEAST_ONE = auto()
     AT_LEAST_TWO = auto()
     AS_STATED = auto()  # the operation's word is the number
@@ -84,7 +91,7 @@ class Operation:
     result: Type
     lowering: str | Callable[..., int] | None
     """The name of one instruction, which gets the inputs and the word. Or a function of an `Emitter`, the word and the
-    inputs' results. None if only a knowledge base can answer."""
+    inputs' results. None if only a `Reasoner` can answer."""
     repeats: bool = False
     """Whether further inputs like the last may follow."""
     presumes: Mapping[int, Size] = field(default_factory=dict)
@@ -92,6 +99,8 @@ class Operation:
     logic: Logic = Logic.OTHER
     subset: bool = False
     """Whether it gives a subset of its first input."""
+    picks: bool = False
+    """Whether it gives the one object that it presumes, so that nothing is left to presume of its result."""
     implies_some: bool = False
     """Whether a yes implies that its first input is not empty or 0. It is not relied on if the word is the number 0."""
     exact: bool = False
@@ -192,6 +201,25 @@ OPERATIONS = FALCON_OPERATIONS | {
         ONE_SET, Role.ATTRIBUTE, OBJECTS, lambda e, word, a: e.emit("relate_any", a, word=sameness(word)),
         logic=Logic.RELATED_TO_ANY, relation=sameness, wording=("of the same {word} as any other {a}",),
     ),
+    "RelateAtLeast": Operation(
+        (OBJECTS, TIMES), Role.RELATION, OBJECTS, "relate_at_least",
+        wording=("{preposition} at least {b_number} {a_plural}",),
+    ),
+    "Unique": Operation(
+        ONE_SET, None, OBJECTS, "pick",
+        presumes={0: Size.ONE}, picks=True, in_search="Some", wording=("{members}",),
+    ),
+    "Any": Operation(
+        ONE_SET, None, OBJECTS, "pick",
+        presumes={0: Size.ANY_ONE}, picks=True, in_search="Some", wording=("{members}",),
+    ),
+    "Object": Operation(
+        ONE_SET, Role.NUMBER, OBJECTS, lambda e, word, _: e.emit("nth", word=word), wording=("{members}",),
+    ),
+    "Half": Operation(
+        ONE_SET, Role.RELATION, OBJECTS, lambda e, word, a: e.emit("filter", a, word=half(word)),
+        subset=True, wording=("{members} in the {half} half",), claim="in that half of the picture",
+    ),
     "Extreme": Operation(
         ONE_SET, Role.RELATION, OBJECTS, "extreme",
         subset=True, wording=("{superlative} {members}", "{members} with no other {preposition} {it}"),
@@ -224,6 +252,7 @@ OPERATIONS = FALCON_OPERATIONS | {
     "CountValues": Operation(
         ONE_SET, Role.ATTRIBUTE, NUMBER, lambda e, word, a: e.emit("count", e.emit("firsts", a, word=word)),
     ),
+    "Times": Operation((), Role.NUMBER, TIMES, "number", exact=True),
     "Difference": Operation((NUMBER, NUMBER), None, NUMBER, "difference", exact=True),
     "AtLeast": Operation((NUMBER,), Role.NUMBER, TRUTH, "at_least", exact=True, implies_some=True),
     "Equals": Operation((NUMBER,), Role.NUMBER, TRUTH, "equals", exact=True, implies_some=True),
@@ -247,6 +276,7 @@ OPERATIONS = FALCON_OPERATIONS | {
         ONE_SET, Role.CONCEPT, VALUE, lambda e, word, a: _query(e, e.nouns(word), a),
         presumes={0: Size.ONE}, gives_noun=True,
     ),
+    "List": Operation(ONE_SET, None, WORDS, None, gives_noun=True),
     "Option": Operation((TRUTH,), Role.ANY, OPTION, _unchanged, logic=Logic.IDENTITY),
     "Choose": Operation((OPTION, OPTION), None, VALUE, _choose, repeats=True, logic=Logic.CHOICE, exact=True),
     "Word": Operation((), Role.ANY, WORD, lambda e, word: e.embedding(word)),

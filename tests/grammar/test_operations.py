@@ -58,7 +58,8 @@ def reasoner(tmp_path_factory):
 @pytest.mark.parametrize("name", SETS)
 def test_a_word_defined_by_a_subset_of_the_cubes_is_a_kind_of_cube(reasoner, name):
     operation, word = OPERATIONS[name], f"dax{name.lower()}"
-    inputs = tuple(map(Program.parse, [CUBES, SPHERES][: len(operation.inputs)]))
+    second = "Times(2)" if Type.TIMES in operation.inputs else SPHERES
+    inputs = tuple(map(Program.parse, [CUBES, second][: len(operation.inputs)]))
     objects = Program(name, inputs, random_program(Random(0), name, 0).word)
     teach(reasoner, defines(word, str(objects)))
     answer = reasoner.ask(f"Is a {word} a kind of cube?")
