@@ -1,7 +1,7 @@
 """Seeing for a model that knows words by name: a scene's objects, and the spare regions that a question may name.
 
-The spare regions are the detector's doubtful finds, segments, and last the whole picture. A picture takes at most three
-passes of the encoder: for itself, for its most prominent objects, and for small regions.
+The spare regions are the detector's doubtful finds, segments, people's parts, and last the whole picture. A picture
+takes at most three passes of the encoder: for itself, for its most prominent objects, and for small regions.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ with lazy_imports(__name__):
     from blicket.perception.detectors import detr, proposals
 
 SURE = 0.7  # the confidence from which a detection is an object, whatever is asked
-MOST_DOUBTFUL, DOUBTFUL_OF_A_CLASS, MOST_SEGMENTS = 8, 2, 14
+MOST_DOUBTFUL, DOUBTFUL_OF_A_CLASS, MOST_SEGMENTS, MOST_PEOPLE = 8, 2, 14, 3
 PICTURE_GROUPS, OBJECT_GROUPS = (4, 9), (3,)  # how many segments the picture and a prominent object are cut into
 REPEATED = 0.6  # intersection over union, above which a region adds nothing to an earlier one
 PROMINENT_TILES, SMALL_TILES = 4, 9
@@ -65,6 +65,8 @@ class RegionPerception(Perception):
         spare = [Region.boxed(find.detection.box, whole) for find in doubtful]
         parts = [] if self.detector == WHOLE_PICTURES else _segments(whole, regions, [*regions, *spare])
         regions = _magnified(encoder, image, whole, [*regions, *spare, *parts])
+        worn = _body_parts(image, objects, regions)
+        parts, regions = [*parts, *worn], [*regions, *worn]
 
         nothing = torch.zeros(1) if any(find.classes is not None for find in (*objects, *doubtful)) else None
         finds = [*objects, *doubtful, *(Find(Detection(tuple(part.box), 0), nothing) for part in parts)]
@@ -150,6 +152,14 @@ def _segments(whole: Tile, objects: Sequence[Region], earlier: Sequence[Region])
             kept.append(part)
             boxes.append(part.box)
     return kept
+
+
+def _body_parts(image: Image.Image, objects: Sequence[Find], regions: Sequence[Region]) -> list[Region]:
+    """Of the most prominent people. `regions` begin with the objects'."""
+    people = [row for row, find in enumerate(objects) if find.detection.label == "person"]
+    people.sort(key=lambda row: -prominence(objects[row].detection, image))
+    parts = (part for row in people[:MOST_PEOPLE] for part in segments.body_parts(regions[row], image.height))
+    return [part for part in parts if not _repeats(part.box, [region.box for region in regions])]
 
 
 def _magnified(encoder: TileEncoder, image: Image.Image, whole: Tile, regions: list[Region]) -> list[Region]:

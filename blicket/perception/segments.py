@@ -1,4 +1,4 @@
-"""Regions that no detector has a class for, such as a shirt or a tree: like patches of DINOv2 that touch."""
+"""Regions that no detector has a class for, such as a shirt or a tree: like patches that touch, and a body's parts."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,10 @@ from blicket.perception.encoders.tiles import Region, Tile
 
 LEAST_PATCHES = 2
 TOUCHING = np.ones((3, 3))
+# The head, the torso and the legs, as shares of a person's box: about the medians of GQA's hats, shirts and trousers.
+WHOLE_BODY = (0.3, 0, 0.7, 0.2), (0.1, 0.17, 0.9, 0.56), (0.15, 0.5, 0.85, 0.92)
+UPPER_BODY = (0.2, 0, 0.8, 0.45), (0, 0.4, 1, 1)
+UPRIGHT, CUT_OFF = 1.5, 0.97  # a standing person's height for each width, and the share of the picture above its edge
 
 
 def segments(tile: Tile, within: torch.Tensor, counts: Sequence[int]) -> Iterator[Region]:
@@ -30,3 +34,14 @@ def segments(tile: Tile, within: torch.Tensor, counts: Sequence[int]) -> Iterato
                 if (mask := parts == number).sum() >= LEAST_PATCHES:
                     box = corner + step * [[columns.start, rows.start], [columns.stop, rows.stop]]
                     yield Region(tuple(box.ravel().tolist()), tile, torch.from_numpy(mask).float())
+
+
+def body_parts(person: Region, picture_height: int) -> Iterator[Region]:
+    """Clothes are asked about more than any other part, and a segment seldom follows them."""
+    corner, far = np.reshape(person.box, (2, 2))
+    width, height = far - corner
+    is_cut_off = far[1] > CUT_OFF * picture_height and height < UPRIGHT * width
+    for shares in UPPER_BODY if is_cut_off else WHOLE_BODY:
+        part = Region.boxed(tuple((corner + (far - corner) * np.reshape(shares, (2, 2))).ravel().tolist()), person.tile)
+        if part.mask.sum() >= 0.5:
+            yield part

@@ -27,6 +27,7 @@ from blicket.perception.regions import RegionPerception
 from blicket.research.datasets.corpus import Region, SceneGraph
 
 Item = TypeVar("Item")
+REGIONS_VERSION = 2  # of the choice of spare regions, so that cached scenes follow a change
 
 
 def cached(
@@ -102,7 +103,8 @@ def seen_scenes(files: Sequence[Path], settings: Settings, whole: bool = False) 
             rows = np.hstack([np.reshape(scene.boxes, (-1, 4)), scene.features], dtype=np.float32)
             yield np.append(np.float32(rows.shape[1]), rows)
 
-    seen = cached({file: repr((settings["features"], settings["detector"], _digest(file))) for file in files}, see)
+    seeing = settings["features"], settings["detector"], REGIONS_VERSION
+    seen = cached({file: repr((*seeing, _digest(file))) for file in files}, see)
     tables = (seen[file][1:].reshape(-1, int(seen[file][0])) for file in files)
     return [
         _scene(tuple(map(tuple, table[:, :4].tolist())), table[:, 4:], settings, file, size)

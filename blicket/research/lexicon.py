@@ -49,9 +49,9 @@ overcast rainy residential rural snowy stormy suburban sunny underwater urban wi
 """
 # Everyday nouns and names that WordNet lacks or has in other senses, and that the tokenizer does not single out.
 MORE_NOUNS = """
-adidas aldi audi birman bmw cockapoo emoji gmc goldendoodle gopro havanese hoodie ikea jogger kfc kia labradoodle
+adidas aldi audi birman bmw cockapoo emoji gmc goldendoodle gopro havanese gift hoodie ikea jogger kfc kia labradoodle
 legging lidl mazda meme mini nerf onesie oreo placemat poke pokemon puma ramen receipt romper school selfie shiba_inu
-smoothie sphynx step usb vape vw wii xbox
+smoothie sphynx step tap tshirt usb vape vw wii xbox
 """
 # Function words, and words that tell nothing without another one: the edge of what, similar to what?
 UNSEEN = """
@@ -60,7 +60,7 @@ although always am amid among an and another any anybody anyone anything apart a
 back be because been before behind being below beneath beside besides best better between beyond both bottom brand
 breed but by can cannot center certain close closer closest concerning condition containing corner correct could did
 different direction distant do does doing done down due during each edge either else end enough entire equal even ever
-every everybody everyone everything except existing expression facing false far farther few fewer former from front
+every everybody everyone everything except existing expression facing false far farther few fewer for former from front
 further gender get go going good had half has have having he her here hers herself him himself his how i identical if
 impossible in including inside instead into is it item its itself just kind lacking last latter least left less like
 likely location lot lots made main many may me middle might mine missing more most much multiple must my name near
@@ -172,7 +172,8 @@ class _Builder:
     def _entry(self, lemma: str) -> Entry:
         wordnet, senses = self._wordnet, self._wordnet.senses(lemma)
         verbs = [verb for verb in (lemma, *singulars(lemma)) if verb in wordnet.index["verb"]]
-        flags = ("c" if lemma in self._common else "") + ("v" if verbs else "")
+        is_polite = not any(sense.is_offensive for sense in senses)  # or it would be suggested for a slip
+        flags = ("c" if lemma in self._common and is_polite else "") + ("v" if verbs else "")
         # Each sense counts as used a little, the first ones more, so that words outside the corpus have shares too.
         weights = [wordnet.uses[lemma, "noun"][place] + 1 / (place + 1) for place in range(len(senses))]
         visible = {sense: weight for sense, weight in zip(senses, weights, strict=True) if self._is_visible(sense)}

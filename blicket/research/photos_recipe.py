@@ -47,7 +47,8 @@ VIEWS = (0.1, 384), (0.0, 48)  # the whitening and the dimension of DINOv2's vie
 LEAST_PICTURES = 4  # for a word to be taught in episodes, or an adjective to be calibrated on
 ASKED = 0.7  # log odds. The fit weighs all 80 classes alike, and people ask about the likelier ones.
 RARE = 0.06  # of the photographs
-UNLABELLED_QUALITY = 0.3  # the weight of an object that is labelled with no value of an attribute
+# The weight of an object that is labelled with no value of an attribute. GQA leaves nearly all true qualities unsaid.
+UNLABELLED_QUALITY = 0.045
 DEBIAN_WORDNET = Path("/usr/share/wordnet")
 
 
@@ -171,7 +172,7 @@ class PhotosRecipe:
             if {*values} <= self.everyday.adjectives:
                 start, unlabelled = (
                     torch.cat([forms[v] for v in values]),
-                    UNLABELLED_QUALITY / 2 * (attribute != "color"),
+                    UNLABELLED_QUALITY * (attribute != "color"),
                 )
                 fitted = fitted_values(learner.measure, start, self._points, self._truths(values), unlabelled)
                 forms |= dict(zip(values, fitted[:, None], strict=True))
