@@ -34,8 +34,8 @@ def answers(questions):
             prompt = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
             inputs = processor(text=prompt, images=[image], return_tensors="pt")
             pixels = inputs.pop("pixel_values"), inputs.pop("pixel_attention_mask")
-            seen = model.get_image_features(*pixels).pooler_output if seen is None else seen
-            tokens = model.generate(**inputs, image_hidden_states=seen, max_new_tokens=8, do_sample=False)
+            seen = seen or {"image": model.get_image_features(*pixels, return_dict=True)}
+            tokens = model.generate(**inputs, mm_encoder_outputs=seen, max_new_tokens=8, do_sample=False)
             said = processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
             yield said.strip(" .\n").lower(), time.perf_counter() - start
 

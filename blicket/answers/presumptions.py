@@ -13,6 +13,7 @@ import numpy as np
 
 from blicket.answers.tracing import Trace, likeliest_count
 from blicket.grammar.names import IRREGULAR_PLURALS, plurals
+from blicket.grammar.open_phrases import REVERSED, converse
 from blicket.grammar.operations import Logic, Size, Type
 from blicket.grammar.programs import SCENE, Program
 
@@ -44,6 +45,17 @@ SUPERLATIVES = {
 HALVES = {"behind": "back", "above": "upper", "below": "lower", "prominent": "more prominent"}
 
 
+def preposition(relation: str) -> str:
+    """What stands between two things that are so related.
+
+    >>> preposition("left"), preposition("riding reversed")
+    ('left of', 'in the reverse of "riding" to')
+    """
+    if relation.endswith(REVERSED):
+        return f'in the reverse of "{converse(relation)}" to'
+    return PREPOSITIONS.get(relation, relation)
+
+
 @dataclass(frozen=True)
 class Describer:
     """Describes the set that a program gives in English, from the `wording` of its operations."""
@@ -58,7 +70,7 @@ class Describer:
         'cubes left of the largest red object'
         """
         words: list[str] = []
-        while objects.traits.logic in (Logic.FILTER, Logic.IDENTITY):
+        while objects.traits.logic in (Logic.FILTER, Logic.IDENTITY) or objects.traits.wording == ("{members}",):
             if objects.concept:
                 words.insert(0, objects.concept)
             objects = objects.inputs[0]
@@ -67,6 +79,9 @@ class Describer:
             noun = _plural(noun)
         if objects == SCENE:
             return noun
+        if objects.word and objects.word.endswith(REVERSED):
+            anchor = f"{'the' if objects.traits.presumes else 'any'} {self(objects.inputs[0])}"
+            return f"{noun} that {anchor} is {converse(objects.word)}"
         has_superlative = objects.word in SUPERLATIVES
         template = next(each for each in objects.traits.wording if has_superlative or "{superlative}" not in each)
         if "{members}" not in template:
@@ -81,7 +96,7 @@ class Describer:
         fields: dict[str, Callable[[], str]] = {
             "program": lambda: str(program),
             "word": lambda: word,
-            "preposition": lambda: PREPOSITIONS.get(word, word),
+            "preposition": lambda: preposition(word),
             "superlative": lambda: SUPERLATIVES[word],
             "half": lambda: HALVES.get(word, word),
             "that_is": lambda: "that are" if plural else "that is",
@@ -89,6 +104,7 @@ class Describer:
             "members": lambda: self(inputs[0], plural),
             "a": lambda: self(inputs[0]),
             "b": lambda: self(inputs[1]),
+            "b_number": lambda: inputs[1].word or "",
             "a_plural": lambda: self(inputs[0], plural=True),
             "b_plural": lambda: self(inputs[1], plural=True),
             "a_predicate": lambda: self(inputs[0]).removeprefix("object "),
@@ -134,6 +150,7 @@ class Presumptions(NamedTuple):
         """Each check in the order of execution: the part of the program that it is about, and its failure if any."""
         checks = {
             Size.ONE: self._check_one,
+            Size.ANY_ONE: self._check_one,
             Size.AT_LEAST_ONE: self._check_some,
             Size.AT_LEAST_TWO: self._check_several,
         }

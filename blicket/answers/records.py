@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,6 +39,18 @@ class Step(Serializable):
 
 
 @dataclass(frozen=True)
+class Item(Serializable):
+    """One object of an answer that lists. `object` is its number in the trace."""
+
+    name: str
+    object: int
+    box: Box | None
+    """None in a scene of facts."""
+    probability: float
+    """That it belongs in the list, and has this name."""
+
+
+@dataclass(frozen=True)
 class AnswerData(Serializable):
     """The fields of an `Answer`, which documents them. The renderers take this, so they need not import it."""
 
@@ -52,10 +65,14 @@ class AnswerData(Serializable):
     source: str | None = field(default=None, compare=False)
     facts: tuple[str, ...] = field(default=(), compare=False, repr=False)
     rests_on: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)
+    items: tuple[Item, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         if self.value is None:
             return f"no answer: {self.reason}"
+        if isinstance(self.value, tuple) and self.trace[1:] and self.trace[-2].objects is not None:
+            counts = Counter(item.name for item in self.items)
+            return ", ".join(name + f" ({count})" * (count > 1) for name, count in counts.items()) or "nothing"
         if isinstance(self.value, tuple):
             return value_text(self.value)
         note = ", predicted" if self.source == "predicted" else ""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from blicket.answers.explanation import Source, SourceEvent, SourceExample, SourceFact
 from blicket.common.tables import counted
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import SCENE, Program, steps
 from blicket.grammar.statements import Link
@@ -19,7 +20,6 @@ from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.views.provenance import EventRow, Provenance
-from blicket.ontology.vocabularies import converse
 
 MOST_SHOWN = 8  # examples of one word, and as many counter-examples
 MOST_KINDS, SHOWN_OF_A_KIND = 16, 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.answers.presumptions import PREPOSITIONS, Describer, Presumptions
+from blicket.answers.presumptions import Describer, Presumptions, preposition
 from blicket.answers.records import LIKELY, AnswerData, Node, value_text
 from blicket.answers.tracing import Trace
 from blicket.common.tables import counted
@@ -64,7 +64,7 @@ def _risks(node: Node, sensitivity: np.ndarray) -> Iterator[Risk]:
     """
     traits, probabilities, inputs = node.program.traits, _probabilities(node), [*map(_probabilities, node.inputs)]
     doubts, full_weight = sensitivity * _doubts(node), np.ones(1)
-    referents = [place for place, size in traits.presumes.items() if size is Size.ONE]
+    referents = [place for place, size in traits.presumes.items() if size in (Size.ONE, Size.ANY_ONE)]
     match traits.logic:
         case _ if not inputs:
             return
@@ -120,7 +120,7 @@ def _doubts(node: Node) -> np.ndarray:
         return np.zeros(1)
     return (
         1 - probabilities
-        if node.program.type in (Type.NUMBER, Type.VALUE)
+        if node.program.type in (Type.NUMBER, Type.VALUE, Type.WORDS)
         else np.minimum(probabilities, 1 - probabilities)
     )
 
@@ -141,7 +141,7 @@ def _describe_decision(node: Node, place: int, probability: float) -> str:
         basis = "Nothing that is stated settles it, and the model" if node.program.traits.is_about_words else "It"
         return f'{basis} is {step.probability:.1%} sure of "{value_text(step.value)}".'
     anchor = np.argmax(node.inputs[0].members)
-    claim = node.program.traits.claim.format(word=word, preposition=PREPOSITIONS.get(word, word), anchor=anchor)
+    claim = node.program.traits.claim.format(word=word, preposition=preposition(word), anchor=anchor)
     verb = "is not" if probability < LIKELY else "is"
     return f"It is {max(probability, 1 - probability):.1%} sure that object {place} {verb} {claim}."
 

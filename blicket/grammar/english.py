@@ -1,15 +1,17 @@
 """Parsing tokens into forms, with a chart parser over the rules of english.lark.
 
 Lark's own Earley parser builds every parse before it picks one, and took 30 times as long on this grammar. This parser
-keeps only the best parse for each rule and span, so its time is at worst cubic in the sentence's length.
+keeps only the best parse for each rule and span, so its time is at worst cubic in the sentence's length. A word may
+have several senses, of which the best parse takes one.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from lark import Lark
@@ -22,13 +24,30 @@ from blicket.grammar.tokens import Token, error_at, grammar_text
 CLASS_NAMES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
 
 
+class Sense(NamedTuple):
+    """One reading of a sentence's tokens from `start` to `end`."""
+
+    start: int
+    end: int
+    words: tuple[tuple[str, Token], ...]
+    """What the grammar sees in their place: each terminal, with the token that a form would hold."""
+    priority: int
+
+    @staticmethod
+    def of(start: int, end: int, token: Token, priority: int = 0) -> Sense:
+        return Sense(start, end, ((token.kind, token),), priority)
+
+
 class Derivation(NamedTuple):
     rule: Rule
-    children: tuple[Derivation | int, ...]
-    """An int is the index of a token."""
+    children: tuple[Derivation | Token, ...]
 
 
-Children = tuple[Derivation | int, ...]
+Children = tuple[Derivation | Token, ...]
+Place = float
+"""The number of tokens before it. Places between the words of one sense have a fraction."""
+Lattice = Mapping[tuple[Place, str], list[tuple[Place, int, Token]]]
+"""For a place and a terminal that may stand there: where it ends, its priority and its token."""
 
 
 @dataclass
@@ -58,23 +77,23 @@ class Chart:
     Of two parses, the higher sum of priorities wins, then the earlier alternative, then the longer first part.
     """
 
-    def __init__(self, rules: Rules, terminals: Sequence[str]) -> None:
-        self._roots, self._terminals = dict(rules.roots), [*terminals, ""]
-        self._found: dict[tuple[str, int], dict[int, tuple[int, Derivation]]] = {}
-        self.expected: defaultdict[int, set[str]] = defaultdict(set)
-        """For error messages: the terminals that were expected at each index that some partial parse reached."""
+    def __init__(self, rules: Rules, lattice: Lattice) -> None:
+        self._roots, self._lattice = dict(rules.roots), lattice
+        self._found: dict[tuple[str, Place], dict[Place, tuple[int, Derivation]]] = {}
+        self.expected: defaultdict[Place, set[str]] = defaultdict(set)
+        """For error messages: the terminals that were expected at each place that some partial parse reached."""
 
-    def best(self, symbol: str) -> Derivation | None:
+    def best(self, symbol: str, end: Place) -> Derivation | None:
         parses = self._parses(symbol, 0)
         self.expected[max(parses, default=0)].add("")
-        return parses.get(len(self._terminals) - 1, (0, None))[1]
+        return parses.get(end, (0, None))[1]
 
-    def _parses(self, symbol: str, start: int) -> dict[int, tuple[int, Derivation]]:
+    def _parses(self, symbol: str, start: Place) -> dict[Place, tuple[int, Derivation]]:
         """The best parse of `symbol` from `start` to each possible end, with its priority."""
         if (symbol, start) in self._found:
             return self._found[symbol, start]
         best = self._found[symbol, start] = {}
-        pending: list[tuple[_TrieNode, dict[int, tuple[int, Children]]]] = [(self._roots[symbol], {start: (0, ())})]
+        pending: list[tuple[_TrieNode, dict[Place, tuple[int, Children]]]] = [(self._roots[symbol], {start: (0, ())})]
         for prefix, reached in pending:
             if rule := prefix.complete:
                 for end, (score, children) in reached.items():
@@ -82,14 +101,16 @@ class Chart:
                     if end not in best or (score, -rule.order) > (best[end][0], -best[end][1].rule.order):
                         best[end] = score, Derivation(rule, children)
             for wanted, longer in prefix.following.items():
-                further: dict[int, tuple[int, Children]] = {}
+                further: dict[Place, tuple[int, Children]] = {}
                 for place, (score, children) in reached.items():
                     if wanted in self._roots:
                         for end, (more, child) in self._parses(wanted, place).items():
                             if end not in further or score + more >= further[end][0]:
                                 further[end] = score + more, (*children, child)
-                    elif wanted == self._terminals[place]:
-                        further[place + 1] = score, (*children, place)
+                    elif (place, wanted) in self._lattice:
+                        for end, more, token in self._lattice[place, wanted]:
+                            if end not in further or score + more >= further[end][0]:
+                                further[end] = score + more, (*children, token)
                     else:
                         self.expected[place].add(wanted)
                 if further:
@@ -121,13 +142,14 @@ def _grammar() -> tuple[Rules, dict[str, str]]:
     return Rules(lark.rules), {terminal.pattern.value: terminal.name for terminal in lark.terminals}
 
 
-def parse(sentence: list[Token], start: str) -> Form:
+def parse(sentence: list[Token], start: str, senses: Sequence[Sense] = ()) -> Form:
+    """Without `senses`, each token has just its own."""
     rules, terminals = _grammar()
-    chart = Chart(rules, [terminals.get(token.kind, token.kind) for token in sentence])
+    senses = senses or [Sense.of(place, place + 1, token) for place, token in enumerate(sentence)]
+    chart = Chart(rules, _lattice(senses, terminals))
     try:
-        if derivation := chart.best(start):
-            (form,) = _forms(derivation, sentence)
-            assert isinstance(form, Form)
+        if derivation := chart.best(start, len(sentence)):
+            (form,) = (found for found in _forms(derivation) if isinstance(found, Form))
             return form
     except RecursionError:
         raise UnreadableText("This sentence nests its phrases too deeply. Define a word for one of them.") from None
@@ -136,15 +158,24 @@ def parse(sentence: list[Token], start: str) -> Form:
     choices += sorted(f'"{word}"' for word, name in terminals.items() if name in chart.expected[place])
     listed = ", ".join(choices[:12]) + (" and more" if choices[12:] else "")
     end = Token("END", "", sentence[-1].end, sentence[-1].end + 1)
-    raise Unparsed(f"What could stand there: {listed or 'the end of the sentence'}.", [*sentence, end][place])
+    raise Unparsed(f"What could stand there: {listed or 'the end of the sentence'}.", [*sentence, end][int(place)])
 
 
-def _forms(derivation: Derivation | int, sentence: list[Token]) -> Iterator[Form | Token]:
+def _lattice(senses: Sequence[Sense], terminals: Mapping[str, str]) -> Lattice:
+    lattice = defaultdict(list)
+    for number, (start, end, words, priority) in enumerate(senses):
+        inner = (start + (number + step / len(words)) / len(senses) for step in range(1, len(words)))
+        for (first, last), (kind, token) in zip(pairwise([start, *inner, end]), words, strict=True):
+            lattice[first, terminals.get(kind, kind)].append((last, priority if last == end else 0, token))
+    return dict(lattice)
+
+
+def _forms(derivation: Derivation | Token) -> Iterator[Form | Token]:
     """The forms of a derivation. A rule that has no frame passes its forms and tokens up to its parent."""
-    if isinstance(derivation, int):
-        yield sentence[derivation]
+    if isinstance(derivation, Token):
+        yield derivation
         return
-    inside = [found for child in derivation.children for found in _forms(child, sentence)]
+    inside = [found for child in derivation.children for found in _forms(child)]
     tokens = [token for token in inside if isinstance(token, Token)]
     name = str(derivation.rule.alias or derivation.rule.origin.name)
     if name == "name":

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from blicket.errors import BlicketError
-from blicket.grammar.forms import Form
+from blicket.grammar import open_words
+from blicket.grammar.attachment import with_object_asked, with_relation_of
+from blicket.grammar.forms import FRAMES, REFERENT, Form
 from blicket.grammar.noun_phrases import (
     NounPhrases,
     Referent,
@@ -11,14 +13,19 @@ from blicket.grammar.noun_phrases import (
     combine,
     concept_words,
     is_mutual,
+    is_plural,
+    numbers,
     operate,
     with_noun_of,
 )
-from blicket.grammar.programs import SCENE, Program, within
-from blicket.grammar.tokens import error_at
+from blicket.grammar.open_phrases import ENDS, tables
+from blicket.grammar.open_tokens import NO_ENTRY
+from blicket.grammar.programs import PROMINENT, SCENE, Program, within
+from blicket.grammar.tokens import Token, error_at
 from blicket.grammar.vocabulary import Role
 
 COMPARISONS = {"more": "CountGreaterThan", "fewer": "CountLessThan", "as_many": "CountEqual"}
+SEVERAL_KINDS = 3  # with fewer, "the dog" would always be called a puppy
 ONLY_PAIRWISE = "The engine compares objects only two at a time:"
 
 
@@ -48,8 +55,36 @@ class Meanings(NounPhrases):
             case "exist":
                 return operate("Exist", *self._sets(parts))
             case "exist_both":
-                listed = self._sets([parts[0], *alternatives(parts[1])])
+                phrases = [parts[0], *alternatives(parts[1])]
+                listed = self._sets([self.with_shared_ending(phrase, phrases[-1]) for phrase in phrases])
                 return combine("And", (operate("Exist", objects) for objects in listed))
+            case "exist_without":
+                there, absent = (operate("Exist", self.objects(part, self.scope)) for part in parts)
+                return operate("And", there, negate(absent))
+            case "listing" if not parts[0].parts or is_plural(parts[0]):
+                return operate("List", *self._sets(parts))
+            case "listing":
+                return self._naming(self.definite(parts[0], self.scope), parts[0], any_will_do=True)
+            case "offered" if FRAMES[parts[0].name].slots[:1] == (REFERENT,):  # "What is he holding, a cup or a pen?"
+                asked = with_object_asked(parts[0].parts[0], self.text)
+                return self.question(
+                    Form("choose", None, (asked if asked.name != "others" else Form("it"), *parts[1:]))
+                )
+            case "offered":
+                raise BlicketError(
+                    'The engine cannot choose here. Ask "Is it a cube or a ball?", or leave the options out.'
+                )
+            case "differs":
+                return negate(self.question(form._replace(name="same")))
+            case "no_fewer" | "no_more":
+                return negate(operate(COMPARISONS[form.name.removeprefix("no_")], *self._sets(parts)))
+            case "side_of_it":
+                left, right = (Token("RELATION", side, 0, 0) for side in ("left", "right"))
+                return self.question(Form("choose_side", left, (parts[1], Form("placed", right, parts[:1]))))
+            case "identify":
+                form = form._replace(parts=(parts := (with_object_asked(parts[0], self.text),)))
+            case "query" if parts[0].name == "others":  # "How is the weather?"
+                form = form._replace(parts=(parts := (Form("it"),)))
             case "none":
                 return negate(operate("Exist", *self._sets(parts)))
             case "count":
@@ -86,10 +121,10 @@ class Meanings(NounPhrases):
                 return self.question(Form("same", None, (parts[1], parts[0], parts[3])))
             case "uniform" if parts[0].name in ("some", "bare") and (fewer := _without_two(parts[0].parts[0])):
                 return self.question(form._replace(parts=(Form("some", None, (fewer,)), parts[1])))
-            case "uniform" if parts[0].name in ("some", "bare") and (numbers := _numbers(parts[0].parts[0])):
-                raise error_at(self.text, numbers[0].token, ONLY_PAIRWISE)
+            case "uniform" if parts[0].name in ("some", "bare") and (counts := numbers(parts[0].parts[0])):
+                raise error_at(self.text, counts[0].token, ONLY_PAIRWISE)
         subject = self.referent(parts[0], self.scope)
-        if subject.objects != SCENE:
+        if subject.objects not in (SCENE, PROMINENT):
             self.antecedent = self.antecedent or subject
         return self._about_subject(subject, form)
 
@@ -108,16 +143,22 @@ class Meanings(NounPhrases):
                 nearest = operate("Nearest", operate("Union", *anchors), subject.objects)
                 return self._choose([operate("Exist", within(one, nearest)) for one in anchors], parts[1:])
             case "choose":
-                options = [parts[1], *alternatives(parts[2])]
-                options = [with_noun_of(option, options[-1]) for option in options]
-                return self._choose(
-                    [self._verify(self._or_most_prominent(subject), option) for option in options], options
-                )
+                options = [parts[1], *(with_relation_of(parts[1], option) for option in alternatives(parts[2]))]
+                return self._choose_for(subject, [with_noun_of(option, options[-1]) for option in options])
             case "choose_side":
-                options = [Form("phrase", None, (part,)) for part in (parts[1]._replace(held=form.held), parts[1])]
-                return self._choose(
-                    [self._verify(self._or_most_prominent(subject), option) for option in options], options
+                return self._choose_for(subject, _phrases(parts[1]._replace(held=form.held), parts[1]))
+            case "which_side":
+                sides = (Form("side", Token("RELATION", side, 0, 0)) for side in ("left", "right"))
+                return self._choose_for(subject, _phrases(*sides))
+            case "how":
+                antonym = form.token._replace(text=(open_words.entry(form.token.text) or NO_ENTRY).antonym)
+                return self._choose_for(subject, _phrases(Form("word", form.token), Form("word", antonym)))
+            case "where":
+                places = (
+                    operate("Relate", subject.objects, word=self.vocabulary.converse(way)) for way in ("on", "in")
                 )
+                larger = operate("Relate", subject.objects, word="larger")  # or a man would be in his shirt
+                return operate("Identify", operate("Any", within(combine("Union", places), larger)))
             case "same":
                 return self._same(subject, parts[1], parts[2])
             case "uniform" | "varied":
@@ -128,22 +169,46 @@ class Meanings(NounPhrases):
             case "material":
                 return self._value(subject, self.vocabulary.require("material", Role.ATTRIBUTE))
             case "classify":
-                return operate(
-                    "Classify", self._or_most_prominent(subject).objects, word=self.word(form.token, Role.CONCEPT)
-                )
-            case "identify" if subject.quantifier != "one" and self._knows_shapes():
-                return self._value(subject, self._attribute_or_shape(form))
-        return operate("Identify", self._or_most_prominent(subject).objects)
+                return operate("Classify", subject.objects, word=self.word(form.token, Role.CONCEPT))
+        phrase = parts[0].parts[0] if parts[0].name in ("the", "bare", "some", "every") else Form("phrase")
+        if form.name == "which_kind" and self.has_names and (nouns := self._nouns(phrase)):
+            return operate("Classify", subject.objects, word=nouns[-1])
+        is_open = _is_left_open(phrase)
+        if subject.quantifier == "one" or (subject.quantifier == "some" and self.has_names):
+            return self._naming(subject, phrase, is_open)
+        if not is_open and self._knows_shapes() and not self.has_names:
+            return self._value(subject, self._attribute_or_shape(form))
+        return operate("List", subject.objects)
+
+    def _naming(self, subject: Referent, phrase: Form, any_will_do: bool) -> Program:
+        """In a photograph, "What is he wearing?" has several right answers, and each is a kind of clothing."""
+        objects = subject.objects
+        if not self.has_names:
+            return operate("Identify", objects)
+        nouns = self._nouns(phrase)
+        asked = (tables().objects.get(part.token.text) for part in phrase.parts if part.name == "inverse")
+        if not nouns and (noun := next(asked, None)) and self.vocabulary.kinds(noun):
+            nouns, objects = [noun], operate("Filter", objects, word=noun)
+        objects = operate("Any", objects) if any_will_do else objects
+        if nouns and self.vocabulary.kinds(nouns[-1]) >= SEVERAL_KINDS:
+            return operate("Classify", objects, word=nouns[-1])
+        return operate("Identify", objects)
+
+    def _nouns(self, phrase: Form) -> list[str]:
+        return [self.word(word.token, Role.CONCEPT) for word in concept_words(phrase) if word.token.kind != "ADJECTIVE"]
+
+    def _choose_for(self, subject: Referent, options: Sequence[Form]) -> Program:
+        subject = self._as_one(subject)
+        return self._choose([self._verify(subject, option) for option in options], options)
+
+    def _as_one(self, subject: Referent) -> Referent:
+        """In a photograph, "the shoes" are asked about as one thing. Equals among them must still agree."""
+        is_one = self.has_names and subject.quantifier == "plural" and not subject.members
+        return Referent(subject.objects) if is_one else subject
 
     def _sets(self, phrases: Sequence[Form]) -> list[Program]:
         """The set of objects that each phrase describes."""
         return [self.objects(with_noun_of(phrase, phrases[-1]), self.scope) for phrase in phrases]
-
-    def _or_most_prominent(self, subject: Referent) -> Referent:
-        """A bare "this" is the most prominent object, as in a lesson."""
-        if subject == Referent(SCENE):
-            return Referent(operate("Extreme", SCENE, word=self.vocabulary.require("prominent", Role.RELATION)))
-        return subject
 
     def _count(self, form: Form) -> Program:
         if form.name == "objects":
@@ -165,17 +230,17 @@ class Meanings(NounPhrases):
 
     def _repeated(self, form: Form) -> Program:
         """Translate "What color are two of the cubes?" and "What shape is there only one of?"."""
-        numbers = _numbers(form.parts[0])
+        counts = numbers(form.parts[0])
         objects = self.objects(
-            Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in numbers)), self.scope
+            Form("phrase", None, tuple(p for p in form.parts[0].parts if p not in counts)), self.scope
         )
         attribute = self.word(form.token, Role.ATTRIBUTE)
         matching = operate("AERelateAny", objects, word=attribute)
-        if numbers and numbers[0].token.text == "1":
+        if counts and counts[0].token.text == "1":
             return operate("Query", operate("Exclude", objects, matching), word=attribute)
         alike = within(objects, matching)
         return operate(
-            "Shared", operate("Exactly", alike, word=numbers[0].token.text) if numbers else alike, word=attribute
+            "Shared", operate("Exactly", alike, word=counts[0].token.text) if counts else alike, word=attribute
         )
 
     def _choose_one(self, predicate: Form, *options: Form) -> Program:
@@ -185,7 +250,7 @@ class Meanings(NounPhrases):
         return self._choose([operate("Exist", within(member.objects, chosen)) for member in pair.members], options)
 
     def _value(self, subject: Referent, attribute: str) -> Program:
-        operation = {"one": "Query", "most": "MostCommon"}.get(subject.quantifier, "Shared")
+        operation = {"one": "Query", "most": "MostCommon"}.get(self._as_one(subject).quantifier, "Shared")
         return operate(operation, subject.objects, word=attribute)
 
     def _verify(self, subject: Referent, predicate: Form) -> Program:
@@ -196,6 +261,8 @@ class Meanings(NounPhrases):
             return operate("And", self._verify(subject, predicate), negate(operate("Exist", others)))
         if subject.members and not is_mutual(predicate):
             return combine("And", (self._verify(member, predicate) for member in subject.members))
+        if subject.quantifier == "one" and subject.objects != PROMINENT and not is_mutual(predicate):
+            return operate("Exist", self.said_of(operate("Unique", subject.objects), predicate))
         if subject.quantifier in ("one", "some"):
             return operate("Exist", self.said_of(subject.objects, predicate))
         fitting = self.objects(predicate, subject.objects if is_mutual(predicate) else SCENE)
@@ -218,7 +285,16 @@ class Meanings(NounPhrases):
         """The words that could name an option in an answer, the best first."""
         relations = [part for part in option.parts if part.held and part.held.kind == "RELATION"]
         anchors = [word for part in option.walk() if part.name == "phrase" for word in concept_words(part)[::-1]]
-        return [self.word(part.token, Role.ANY) for part in concept_words(option)[::-1] + relations + anchors]
+        return [self._option_word(part) for part in concept_words(option)[::-1] + relations + anchors]
+
+    def _option_word(self, part: Form) -> str:
+        """Of a photograph, the answer is in the asker's own word: "wooden", and not "wood"."""
+        if part.token.kind == "RELATION":
+            name = self.word(part.token, Role.RELATION)
+            return ENDS.get(name, name) if self.has_names and part.name == "side" else name
+        name = self.word(part.token, Role.ANY)
+        is_synonym = self.has_names and self.vocabulary.matches(part.token.text, inflect=False)
+        return part.token.text.lower() if is_synonym and part.token.text.lower() != name.lower() else name
 
     def _same(self, subject: Referent, attributes: Form, other: Form) -> Program:
         """Whether the subject has the same values of these attributes as `other`."""
@@ -262,8 +338,14 @@ def _threshold(comparison: str, number: int) -> int:
     return number + 1 if comparison in ("more_than", "at_most") else number
 
 
-def _numbers(phrase: Form) -> list[Form]:
-    return [part for part in phrase.parts if part.name == "number"]
+def _phrases(*parts: Form) -> list[Form]:
+    return [Form("phrase", None, (part,)) for part in parts]
+
+
+def _is_left_open(phrase: Form) -> bool:
+    """Whether it is "what is red" or "what he holds", and not "the red thing"."""
+    names = {part.name for part in phrase.parts}
+    return bool(names and "word" not in names) or bool(names & {"being", "inverse"})
 
 
 def _without_two(phrase: Form) -> Form | None:

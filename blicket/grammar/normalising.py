@@ -51,8 +51,8 @@ def _corrected(piece: Piece, vocabulary: Vocabulary) -> Iterator[Piece]:
     word = plain(piece.text)
     near = set(edits(word)) if len(word) <= LONGEST_CORRECTED else set()
     guesses = near & _function_words()
-    if guesses and word not in _english() and not any(vocabulary.matches(edit, inflect=False) for edit in near):
-        piece = piece._replace(text=max(sorted(guesses), key=_english().word_usage_frequency))
+    if guesses and word not in english() and not any(vocabulary.matches(edit, inflect=False) for edit in near):
+        piece = piece._replace(text=max(sorted(guesses), key=english().word_usage_frequency))
     yield piece
 
 
@@ -65,7 +65,7 @@ def _function_words() -> frozenset[str]:
 
 
 @cache
-def _english() -> SpellChecker:
+def english() -> SpellChecker:
     return SpellChecker()
 
 

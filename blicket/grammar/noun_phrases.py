@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from blicket.errors import BlicketError
+from blicket.grammar.attachment import with_doer, with_owner
 from blicket.grammar.forms import CONCEPT, Form
-from blicket.grammar.programs import SCENE, Program, within
+from blicket.grammar.programs import PROMINENT, SCENE, Program, within
 from blicket.grammar.tokens import Token, error_at
 from blicket.grammar.vocabulary import Role, Vocabulary
 
@@ -18,6 +21,17 @@ CONVERSES = OPPOSITES | {"near": "near", "touching": "touching", "hidden": "hidi
 # A selector, such as a superlative, picks among the objects that the rest of the phrase describes.
 SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}
 _ADJECTIVAL = ({"ADJECTIVE"}, {"joined"}, {"ADJECTIVE", "joined"})
+HALVES = ("left", "right", "above", "below")
+# What to add to the number, for the least count that holds and for the least that is too high.
+COUNTED: dict[str, tuple[int | None, int | None]] = {
+    "at_least_of": (0, None),
+    "more_than_of": (1, None),
+    "exactly_of": (0, 1),
+    "at_most_of": (None, 1),
+    "fewer_than_of": (None, 0),
+    "none_of": (None, 1),
+}
+PLURAL_PRONOUN = re.compile(r"\b(they|them|their|these|those)", re.IGNORECASE)
 MAX_RANK = 4  # each further rank doubles the size of the program
 
 
@@ -45,6 +59,10 @@ def is_plural(phrase: Form) -> bool:
         or (part.name == "word" and part.token.kind == "SHAPE" and part.token.text.lower().endswith("s"))
         for part in phrase.parts
     )
+
+
+def numbers(phrase: Form) -> list[Form]:
+    return [part for part in phrase.parts if part.name == "number"]
 
 
 def is_mutual(form: Form) -> bool:
@@ -104,6 +122,7 @@ class NounPhrases:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text, self.vocabulary = text, vocabulary
         self.antecedent: Referent | None = None
+        self.has_names = vocabulary.open_vocabulary() is not None  # then the picture is a photograph
         self.scope = SCENE  # narrowed by "Of the cubes, ..."
 
     def word(self, token: Token, role: Role) -> str:
@@ -121,7 +140,7 @@ class NounPhrases:
     def referent(self, form: Form, scope: Program = SCENE) -> Referent:
         match form.name:
             case "it":
-                return self.antecedent or Referent(scope, "one" if scope == SCENE else "plural")
+                return self.antecedent or self._pointed_at(scope)
             case "others":
                 return Referent(SCENE, "some")
             case "pair":
@@ -134,13 +153,20 @@ class NounPhrases:
             case "the":
                 return self.definite(form.parts[0], scope)
             case "bare":  # "left of cubes", or with its "the" left out, "left of cube"
-                vague = is_plural(form.parts[0]) and all(part.name != "number" for part in form.parts[0].parts)
+                vague = (self.has_names or is_plural(form.parts[0])) and not numbers(form.parts[0])
                 return self.referent(form._replace(name="some" if vague else "the"), scope)
             case "some" | "every" | "most" | "half" as quantifier:
                 return Referent(self.objects(form.parts[0], scope), quantifier)
-        raise AssertionError(form.name)
+        raise BlicketError('The engine counts only what a thing is related to, as in "holding two bags".')
+
+    def _pointed_at(self, scope: Program) -> Referent:
+        """A bare "this" is the most prominent object, as in a lesson. "These" are all, except in a photograph."""
+        if scope != SCENE or (PLURAL_PRONOUN.search(self.text) and not self.has_names):
+            return Referent(scope, "plural")
+        return Referent(PROMINENT if self.vocabulary.matches("prominent") else SCENE)
 
     def definite(self, phrase: Form, scope: Program = SCENE) -> Referent:
+        phrase = with_owner(phrase, self.text, "the")
         plural = is_plural(phrase)
         return Referent(self.objects(phrase, scope, single=not plural), "plural" if plural else "one")
 
@@ -151,6 +177,7 @@ class NounPhrases:
         of its verb applies last. If the phrase is about a `single` object, a vague place is a selector too: "the cube
         on the left" is the leftmost one.
         """
+        phrase = with_doer(with_owner(phrase, self.text, "the" if single else "some"))
         parts = [
             self._converse(part) if part.name == "inverse" else _negated_alike_as_unlike(part) for part in phrase.parts
         ]
@@ -161,7 +188,7 @@ class NounPhrases:
         rest = [part for part in parts if part not in selectors]
         names = [self.word(word.token, Role.CONCEPT) for word in concept_words(phrase)]
         nominal = reduce(lambda objects, name: operate("Filter", objects, word=name), names, scope)
-        conditions = [found for part in rest if (found := self._condition(part, nominal))]
+        conditions = [found for part in rest if (found := self._condition(part, nominal, is_plural(phrase)))]
         objects = within(nominal, combine("Intersection", conditions)) if conditions else nominal
         for part in rest:
             if part.name == "negated":
@@ -205,7 +232,7 @@ class NounPhrases:
     def _converse(self, inverse: Form) -> Form:
         """Rewrite with the converse relation: "what the cube is left of" becomes "what is right of the cube"."""
         relation = self.word(inverse.token, Role.RELATION)
-        converse = self.vocabulary.learned_relations().get(relation) or CONVERSES.get(relation)
+        converse = CONVERSES.get(relation) or self.vocabulary.converse(relation)
         if not converse:
             raise error_at(self.text, inverse.token, f'The engine cannot turn "{relation}" around:')
         return Form("placed", inverse.token._replace(text=converse), inverse.parts)
@@ -218,13 +245,13 @@ class NounPhrases:
             or (part.name == "placed" and part.token.text == "near")
             or (part.name == "side" and part.token.text in OPPOSITES)
         )
-        return single and is_vague_place and all(anchor.name != "others" for anchor in part.parts)
+        return single and is_vague_place and all(anchor.name not in ("others", *COUNTED) for anchor in part.parts)
 
     def _names_its_anchor(self, phrase: Form) -> bool:
         """Whether a comparison already excludes the antecedent, as in "other things of the same color as it"."""
         return any(part.name in ("alike", "unlike", "it") for part in phrase.walk())
 
-    def _condition(self, part: Form, peers: Program) -> Program | None:
+    def _condition(self, part: Form, peers: Program, plural: bool) -> Program | None:
         """The objects that meet the condition, or None if the part is not one. "Each other" refers to `peers`."""
         match part.name:
             case "placed":
@@ -237,6 +264,8 @@ class NounPhrases:
                 return combine("Intersection", (compare(name, anchor, peers) for name in self.attributes(attributes)))
             case "side":
                 relation = self.word(part.token, Role.RELATION)
+                if self.has_names and relation in HALVES:
+                    return operate("Half", SCENE, word=relation)
                 return operate("Side" if relation in OPPOSITES else "RelateAny", SCENE, word=relation)
             case "middle" | "directly":
                 return self._select(part, SCENE)
@@ -246,10 +275,20 @@ class NounPhrases:
                 return self.referent(part.parts[0]).objects
             case "either" | "joined":
                 first, second = part.parts
-                both = part.name == "joined" and not self._are_exclusive(first, second)
-                sets = self.objects(with_noun_of(first, second)), self.objects(second)
+                is_patched = self.has_names and not plural  # "a black and white cat"
+                both = part.name == "joined" and (is_patched or not self._are_exclusive(first, second))
+                first = self.with_shared_ending(with_noun_of(first, second), second)
+                sets = self.objects(first), self.objects(second)
                 return operate("Intersection" if both else "Union", *sets)
         return None
+
+    def with_shared_ending(self, phrase: Form, following: Form) -> Form:
+        """Of a photograph, "a cat or a dog on the bed" are both on it. In CLEVR's English only the dog is."""
+        *_, last = alternatives(following)
+        if not self.has_names or any(part.name != "word" for part in phrase.parts):
+            return phrase
+        ending = dropwhile(lambda part: part.name != "word" or part.token.kind == "ADJECTIVE", last.parts)
+        return phrase._replace(parts=(*phrase.parts, *[*ending][1:])) if phrase is not last else phrase
 
     def _are_exclusive(self, *phrases: Form) -> bool:
         """Whether the words are values of one attribute. If so, "the red and blue cubes" are of either color."""
@@ -267,13 +306,35 @@ class NounPhrases:
         return self.referent(form), False
 
     def _placed(self, relation: str, form: Form, peers: Program) -> Program:
+        if form.name in COUNTED or (
+            form.name in ("bare", "some") and relation not in CONVERSES and numbers(form.parts[0])
+        ):
+            return self._related_to_several(relation, form)
+        if form.name == "bare" and relation not in CONVERSES:  # "wearing jeans" does not presume just one pair
+            form = form._replace(name="some")
         anchor, other = self._anchor(form, peers)
         return combine("Intersection", (self._relate(relation, one, other) for one in anchor.members or [anchor]))
+
+    def _related_to_several(self, relation: str, form: Form) -> Program:
+        """Translate "holding at least two bags". A bare "two bags" is at least two."""
+        counts = numbers(form.parts[0])
+        objects = self.objects(Form("phrase", None, tuple(part for part in form.parts[0].parts if part not in counts)))
+        number = 0 if form.name == "none_of" else int((form.held or counts[0].token).text)
+
+        def at_least(count: int) -> Program:
+            if count < 2:
+                return operate("RelateAny", objects, word=relation) if count else SCENE
+            return operate("RelateAtLeast", objects, operate("Times", word=str(count)), word=relation)
+
+        lowest, excess = COUNTED.get(form.name, (0, None))
+        enough = SCENE if lowest is None else at_least(number + lowest)
+        return enough if excess is None else operate("Exclude", enough, at_least(number + excess))
 
     def _relate(self, relation: str, anchor: Referent, other: bool) -> Program:
         if anchor.quantifier == "one":
             return operate("Relate", anchor.objects, word=relation)
-        if anchor.quantifier == "some" or (anchor.quantifier == "plural" and relation not in OPPOSITES):
+        is_loose = relation not in OPPOSITES or (self.has_names and not other)  # a photograph's trees are all around
+        if anchor.quantifier == "some" or (anchor.quantifier == "plural" and is_loose):
             return operate("RelateAny", anchor.objects, word=relation)
         if anchor.quantifier in ("most", "half") or relation not in OPPOSITES:
             raise _unsupported_quantifier(f'"{relation}"', anchor)

@@ -6,7 +6,7 @@ from itertools import dropwhile, pairwise
 from blicket.grammar import open_words
 from blicket.grammar.names import fold
 from blicket.grammar.open_words import Entry
-from blicket.grammar.tokens import Token, phrases, plain
+from blicket.grammar.tokens import Token, is_possessive, phrases, plain
 from blicket.grammar.vocabulary import OpenVocabulary, Vocabulary
 
 NOUNS = ("NOUN", "PLURAL")
@@ -16,6 +16,7 @@ SINGULAR_DETERMINERS = ("a", "the", "other", "sole", "no", "all", "NUMBER", "ORD
 BEGIN_AN_OBJECT = ("a", "the", "any", "this", "these", "NUMBER", *CONTENT)
 BE = ("is", "are")
 SUFFIXES = ("sleeved", "haired", "eyed", "legged", "necked", "tailed", "skinned", "colored", "coloured")
+PEOPLE = ("person", "people", "man", "men", "woman", "women", "boy", "girl", "lady", "child")
 PICTURES = ("photo", "photograph", "image", "picture")
 LONGEST_COMPOUND = 4
 NO_ENTRY = Entry("")
@@ -41,18 +42,10 @@ def with_open_words(text: str, tokens: list[Token], vocabulary: Vocabulary, comm
     return reader.noun_runs(tokens)
 
 
-def with_predicate_apart(tokens: list[Token], vocabulary: Vocabulary) -> list[Token]:
-    """In "Is the food pizza?" the last noun is no part of the name before it."""
-    if vocabulary.open_vocabulary() and tokens and tokens[0].kind in BE and "there" not in _kinds(tokens):
-        for place, token in reversed([*enumerate(tokens)]):
-            first, _, last = token.text.rpartition(" ")
-            is_joined = token.kind in NOUNS and first and not vocabulary.matches(token.text)
-            if is_joined and token.end - token.start == len(token.text) and not first.endswith(" of"):
-                subject = Token("NOUN", first, token.start, token.start + len(first))
-                predicate = token._replace(text=last, start=token.end - len(last))
-                if open_words.word_class(first) == open_words.word_class(last) == "noun":
-                    return [*tokens[:place], subject, predicate, *tokens[place + 1 :]]
-    return tokens
+def named_token(text: str, start: int, end: int, vocabulary: Vocabulary) -> Token | None:
+    """The token for this part of the text as one name, if the model can see it."""
+    names = vocabulary.open_vocabulary()
+    return _Reader(text, vocabulary, names).named(start, end) if names else None
 
 
 class _Reader:
@@ -76,7 +69,7 @@ class _Reader:
     def classed(self, token: Token, common: bool) -> Token:
         """A stored word gets its class here too, since no fact says that "round" is an adjective."""
         if token.kind == "UNKNOWN":
-            named = None if self._is_reserved(token, common) else self._named(token.start, token.end, token.text)
+            named = None if self._is_reserved(token, common) else self.named(token.start, token.end, token.text)
             return named or token
         if token.kind == "NOUN" and not self._attributes(token):
             listed = _entry(token)
@@ -90,7 +83,7 @@ class _Reader:
         while place < len(tokens):
             ends = range(min(place + LONGEST_COMPOUND, len(tokens)), place + 1, -1)
             end = next((end for end in ends if self._is_compound(tokens[:place], tokens[place:end], tokens[end:])), 0)
-            yield (end and self._named(tokens[place].start, tokens[end - 1].end)) or tokens[place]
+            yield (end and self.named(tokens[place].start, tokens[end - 1].end)) or tokens[place]
             place = end or place + 1
 
     def relates(self, before: list[Token], token: Token, after: list[Token]) -> bool:
@@ -120,13 +113,13 @@ class _Reader:
         for token in tokens:
             length = 2 if _kinds(joined[-1:]) == ["of"] else 1
             run = [*joined[-length:], token]
-            if len(run) > length and self._is_one_name(run) and (name := self._named(run[0].start, token.end)):
+            if len(run) > length and self._is_one_name(run) and (name := self.named(run[0].start, token.end)):
                 joined[-length:] = [name._replace(kind=run[0].kind) if length == 2 else name]
             else:
                 joined.append(token)
         return joined
 
-    def _named(self, start: int, end: int, phrase: str | None = None) -> Token | None:
+    def named(self, start: int, end: int, phrase: str | None = None) -> Token | None:
         phrase = phrase or self._text[start:end]
         if (name := self._names.name(phrase)) is None:
             return None
@@ -154,7 +147,7 @@ class _Reader:
             return False  # "men riding horses"
         is_described = run[0].kind == "ADJECTIVE" and not self._names.noun(run[0].text)
         parts = run[0].text, self._text[run[1].start : run[-1].end]
-        if is_described and all(map(self._vocabulary.matches, parts)):
+        if is_described and (all(map(self._vocabulary.matches, parts)) or parts[1].lower() in PEOPLE):
             return False  # a white horse is a horse, whatever else WordNet calls so
         if run[-1].kind == "ADJECTIVE" and run[0].kind in NOUNS:  # not in "Is the sky blue?"
             return bool({*_kinds(before[-1:])} & {*HEADS, *BE, "it", "this"} or {*_kinds(after[:1])} & {*HEADS})
@@ -164,6 +157,8 @@ class _Reader:
         first, last = run[0], run[-1]
         is_brand = first.kind == "UNKNOWN" and first.start > 0 and first.text.istitle() and not _entry(first).flags
         may_lead = first.kind == "NOUN" or (first.kind == "PLURAL" and len(run) > 2)
+        if is_possessive(self._text, first):
+            return False
         if not (is_brand or (may_lead and open_words.word_class(first.text))) or self._is_users(first):
             return False
         return last.kind in NOUNS and bool(open_words.word_class(last.text)) and self._are_adjacent(run)

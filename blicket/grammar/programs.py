@@ -128,6 +128,7 @@ def _fits(word: object, role: Role | None) -> bool:
 
 to_json.register(Program, str)
 SCENE = Program("Scene")
+PROMINENT = Program("Extreme", (SCENE,), "prominent")  # what a bare "this" points at
 
 
 def steps(program: Program) -> Iterator[Program]:

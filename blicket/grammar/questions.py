@@ -10,20 +10,22 @@ from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.normalising import (
-    is_phrasal,
     tokenise_corrected,
     with_learned_relations,
     without_commas,
     without_idioms,
 )
-from blicket.grammar.open_tokens import with_open_words, with_predicate_apart
+from blicket.grammar.open_tokens import with_open_words
+from blicket.grammar.operations import Type
 from blicket.grammar.programs import ANSWERS, Program, reworded
-from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, plain, sentences
+from blicket.grammar.senses import with_senses
+from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, phrases, plain, sentences
 from blicket.grammar.vocabulary import Vocabulary
 
 EXAMPLE = "A question looks like: Is there a red cube left of the sphere?"
-BEYOND = {"why": "causes", "where": "places", "when": "times", "who": "people's names", "how much": "measures"}
+WITHOUT_NAMES = {"where": "places", "who": "people's names"}  # what a model that knows no names cannot tell
 ASKING = {"is", "are", "does", "do", "what", "what's", "whats", "which", "how"}
+ASKING |= {"who", "who's", "whos", "where", "where's", "wheres", "why", "when"}
 REQUESTS = {"any", "count", "find", "tell"}
 
 
@@ -31,7 +33,7 @@ def sounds_asked(text: str) -> bool:
     """Without its question mark, "the cube is red" sounds told."""
     check_text(text)
     first = re.match(r"\W*([\w']*)(\(?)", plain(text))
-    return "?" in text or bool(first and (first[1] in ASKING | REQUESTS | {*BEYOND} or first[2]))
+    return "?" in text or bool(first and (first[1] in ASKING | REQUESTS or first[2]))
 
 
 def as_program(question: str | Program, vocabulary: Vocabulary) -> Program | None:
@@ -63,32 +65,31 @@ class Question(NamedTuple):
         tokens = without_commas(without_idioms(tokens, vocabulary), vocabulary)
         if not tokens:
             raise UnreadableText(f"The question is empty. {EXAMPLE}", text, 0)
-        if any(token.kind == "UNKNOWN" or is_phrasal(token) for token in tokens):
-            tokens = with_learned_relations(tokens, vocabulary)
         question = cls(text, tokens, vocabulary)
         question._check_words()
         return question
 
     def variants(self) -> list["Question"]:
-        """As it stands, then with small words such as "on" as relations, then with a name's last noun apart."""
-        related = with_learned_relations(self.tokens, self.vocabulary)
-        ways = [self.tokens, related, with_predicate_apart(related, self.vocabulary)]
+        """For the network, which takes one sense of each word: as it stands, then with "on" and the like relating."""
+        ways = [self.tokens, with_learned_relations(self.tokens, self.vocabulary)]
         return [self._replace(tokens=[*tokens]) for tokens in dict.fromkeys(map(tuple, ways))]
 
     def by_grammar(self, pictured: bool | None = True) -> Program:
         """Without a picture, "Does a man have a hat?" is about words. With None, a picture may yet come."""
-        if pictured is False and (program := self._generic()):
-            return program
-        stops = []
-        for variant in self.variants():
-            try:
-                return self.program(parse(variant.tokens, "question"))
-            except Unparsed as error:
-                stops.append(error)
-        if pictured is None and (program := self._generic()):
-            return program
-        stop = max(stops, key=lambda error: error.token.start)
-        raise stop.explained(self.text, "question", self._hint(stop.token))
+        generic = None if pictured else self._generic()
+        if generic and (pictured is False or generic.type is Type.WORDS):
+            return generic
+        try:
+            return self.program(self.parsed())
+        except Unparsed as stop:
+            if generic:
+                return generic
+            raise stop.explained(self.text, "question", self._hint(stop.token)) from None
+
+    def parsed(self) -> Form:
+        """By the grammar, which chooses among the senses of its words."""
+        words, senses = with_senses(self.text, self.tokens, self.vocabulary)
+        return parse(words, "question", senses)
 
     def program(self, form: Form) -> Program:
         return Meanings(self.text, self.vocabulary).question(form)
@@ -104,26 +105,38 @@ class Question(NamedTuple):
         return None
 
     def _check_words(self) -> None:
-        if self.vocabulary.open_vocabulary() and (side := re.search(r"\b(which|what) side\b", plain(self.text))):
-            # The network would drop the word, and say what the thing is.
-            advice = 'Ask "Is the cup on the left or on the right?"'
-            raise error_at(self.text, Token("", "", *side.span()), "Cannot understand this question:", advice)
+        self._check_within_reach()
+        is_known = all(token.kind != "UNKNOWN" for token in self.tokens)
+        words, senses = ([], []) if is_known else with_senses(self.text, self.tokens, self.vocabulary)
+        known = {word for sense in senses if sense.words[0][0] != "UNKNOWN" for word in words[sense.start : sense.end]}
         for index, token in enumerate(self.tokens):
             if index and token.kind == self.tokens[index - 1].kind == "NUMBER":
                 raise error_at(self.text, token, "Write a number of two words in digits:")
-            if token.kind != "UNKNOWN":
+            if token.kind != "UNKNOWN" or token in known:
                 continue
-            asked = " ".join(plain(word.text) for word in self.tokens[: index + 1])
-            if asked in BEYOND:
-                raise error_at(
-                    self.text,
-                    token,
-                    "Cannot understand this question:",
-                    f"The engine cannot tell {BEYOND[asked]}. It says whether, how many, and what a thing is like.",
-                )
+            if not index and (cause := WITHOUT_NAMES.get(plain(token.text))):
+                raise self._beyond(cause, token)
             nearby = [word for word in self.tokens[max(index - 2, 0) : index + 3] if word.kind in (*CONCEPT, "UNKNOWN")]
             context = self.text[nearby[0].start : nearby[-1].end]
             raise error_at(self.text, token, self.vocabulary.unknown_word(token.text, context))
+
+    def _check_within_reach(self) -> None:
+        """A phrase counts only where none of its words is a name that is stored."""
+        asked = plain(self.text)
+        for cause, pattern in phrases().beyond.items():
+            if match := re.search(rf"(?<!\w)(?:{pattern})(?!\w)", asked.lstrip()):
+                start, end = (place + len(asked) - len(asked.lstrip()) for place in match.span())
+                last = [token for token in self.tokens if start <= token.start < end][-1:]
+                if not any(token.kind == "ATTRIBUTE" or self._is_taught(token) for token in last):
+                    raise self._beyond(cause, Token("", "", start, end))
+
+    def _is_taught(self, token: Token) -> bool:
+        names, words = self.vocabulary.open_vocabulary(), self.vocabulary.matches(token.text)
+        return token.kind in CONCEPT and any(not names or names.is_users(word.name) for word in words)
+
+    def _beyond(self, cause: str, place: Token) -> UnreadableText:
+        advice = f"The engine cannot tell {cause}. It says whether, how many, and what a thing is like."
+        return error_at(self.text, place, "Cannot understand this question:", advice)
 
     def _hint(self, token: Token) -> str:
         if token.kind in ATTRIBUTE:

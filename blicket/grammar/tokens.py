@@ -48,6 +48,10 @@ class Phrases(NamedTuple):
     prepositions: dict[str, str]
     verbs: dict[str, str]
     """`prepositions` and `verbs` map a word to the learned relation that it may stand for."""
+    senses: dict[str, str]
+    open_senses: dict[str, str]
+    beyond: dict[str, str]
+    """These three have a regular expression for each meaning."""
 
 
 def grammar_text() -> str:
@@ -71,7 +75,11 @@ def phrases() -> Phrases:
         {typed: relation for relation, ways in tables[name].items() for typed in ways}
         for name in ("prepositions", "verbs")
     )
-    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings), prepositions, verbs)
+    patterns = (
+        {meant: "|".join(ways).replace(" ", r"\s+") for meant, ways in tables[name].items()}
+        for name in ("senses", "open_senses", "beyond")
+    )
+    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings), prepositions, verbs, *patterns)
 
 
 def kind_of(word: str) -> tuple[str, str]:
@@ -218,6 +226,11 @@ def _unknown(piece: Piece) -> Token:
     phrase = unquoted(piece.text)
     nameable = piece.kind == "quoted" or (piece.kind == "word" and plain(phrase) not in UNSUPPORTED)
     return Token("UNKNOWN" if nameable and fold(phrase) else "UNREADABLE", phrase, piece.start, piece.end)
+
+
+def is_possessive(text: str, token: Token) -> bool:
+    written = plain(text[token.start : token.end])
+    return token.kind in ("NOUN", "PLURAL") and written.endswith(("'s", "s'")) and not written.startswith("'")
 
 
 def _american(phrase: str) -> str:

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from blicket.errors import BlicketError, UnknownWord
-from blicket.grammar import open_words
+from blicket.grammar import open_phrases, open_words
 from blicket.grammar.names import fold, respellings, singulars
 
 MAX_CHOICES = 40  # listed in the error about an ambiguous name
@@ -81,6 +81,16 @@ class Vocabulary(ABC):
         """
         return {}
 
+    def converse(self, relation: str) -> str | None:
+        """Of a learned relation, or of a verb or a preposition that the model knows by name."""
+        if relation in self.learned_relations():
+            return self.learned_relations()[relation]
+        return open_phrases.converse(relation) if self._is_open(relation, Role.RELATION) else None
+
+    def kinds(self, name: str) -> int:
+        """How many of a noun's kinds can be recognised, as far as that is known."""
+        return 0
+
     def is_fallback_relation(self, relation: str) -> bool:
         """Whether a concept may take this relation's name, which then means the relation only where one must stand."""
         return False
@@ -136,13 +146,21 @@ class Vocabulary(ABC):
         return word.name
 
     def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
-        """As `require`, but a concept may also be a name that the model can see. No such name goes before a word."""
+        """As `require`, but it may also be a name that the model can see. No such name goes before a word."""
+        if self._is_open(fold(phrase), role) and all(word.role is not role for word in self.matches(phrase)):
+            return fold(phrase)
         names = self.open_vocabulary() if role in (Role.CONCEPT, Role.ANY) else None
         if names is None or self.matches(phrase) or (role is Role.ANY and fold(phrase) in self.learned_relations()):
             return self.require(phrase, role)
         if (name := names.name(phrase)) is None:
             raise self.unknown_word(phrase)
         return self.require(name, role) if self.matches(name) else name
+
+    def _is_open(self, name: str, role: Role) -> bool:
+        is_attribute = role is Role.ATTRIBUTE and name in open_phrases.tables().attributes
+        is_relation = role is Role.RELATION and open_phrases.open_relation(name) is not None
+        is_option = role is Role.ANY and name in open_phrases.ENDS.values() and not self.matches(name)
+        return (is_attribute or is_relation or is_option) and self.open_vocabulary() is not None
 
     def noun_named(self, text: str, beside: Iterable[str] = ()) -> str:
         """The word for a name that has no sentence around it, such as a folder's, if it has two senses. Else `text`.
@@ -163,14 +181,13 @@ class Vocabulary(ABC):
         labels = {fold(label): label for label in near or self.labels()}
         guesses = dict.fromkeys(key for text in texts for key in get_close_matches(text, labels))
         nearest = [labels[key] for key in guesses]
-        slips = open_words.near(phrase) if self.open_vocabulary() else []
+        slips = open_words.near(phrase) if self.open_vocabulary() and not open_words.entry(phrase) else []
         return [*dict.fromkeys([*(word for word in nearest if word in slips), *slips[:2], *nearest])][:3]
 
     def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
         if context and self.open_vocabulary() and open_words.word_class(phrase):  # a verb or a degree, in a sentence
             return UnknownWord(
-                f'Unknown word "{phrase}" for this use. Its name alone can only say what one thing is. To make it a '
-                'relation, show an example, as in "The man is riding the horse."',
+                f'Unknown word "{phrase}" for this use. Its name alone tells what a thing is, is like or does.',
                 phrase,
             )
         if self.open_vocabulary() and open_words.word_class(phrase):
@@ -206,6 +223,9 @@ class Lexicon(Vocabulary):
 
     def learned_relations(self) -> Mapping[str, str | None]:
         return self._learned or (self._base.learned_relations() if self._base else {})
+
+    def kinds(self, name: str) -> int:
+        return self._base.kinds(name) if self._base else 0
 
     def is_fallback_relation(self, relation: str) -> bool:
         return bool(self._base and self._base.is_fallback_relation(relation))

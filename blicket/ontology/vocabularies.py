@@ -4,14 +4,13 @@ from collections.abc import Iterable
 
 from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.programs import reworded
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 from blicket.ontology.definitions import Meaning
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
 
-
-def converse(relation: str) -> str:
-    return f"{relation} reversed"
+MOST_KINDS = 10  # that are counted
 
 
 class WithTaughtRelations(Lexicon):
@@ -19,6 +18,7 @@ class WithTaughtRelations(Lexicon):
 
     def __init__(self, beneath: Vocabulary, knowledge: KnowledgeBase) -> None:
         super().__init__(beneath)
+        self._knowledge = knowledge
         self._learned = dict(beneath.learned_relations())
         self._taught = [name for name in knowledge.examples.relations() if name not in self._learned]
         self.add_learned((), {name: converse(name) for name in self._taught})
@@ -29,6 +29,12 @@ class WithTaughtRelations(Lexicon):
         if not found and " " in key and key in self._taught:
             return [(key, Word(key, Role.RELATION))]
         return found
+
+    def kinds(self, name: str) -> int:
+        knowledge = self._knowledge
+        return (
+            len(knowledge.hierarchy.seen_kinds(knowledge.concept(name), MOST_KINDS)) if knowledge.matches(name) else 0
+        )
 
     def begins(self, word: str) -> bool:
         return super().begins(word) or any(name.startswith(f"{word} ") for name in self._taught)

@@ -5,6 +5,7 @@ from copy import copy
 
 import numpy as np
 
+from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
 # The axis, and the side of the anchor. Pixel rows count downwards.
@@ -17,6 +18,7 @@ NEAR, TOUCHING = 0.75, 0.03
 # Likewise for how much longer a larger box's sides are, and for the share of the smaller box that hiding covers.
 LARGER, COVERED = 0.05, 0.05
 FINE_SOFTNESS = 0.005  # for these small margins
+HALF_SOFTNESS = 0.03  # of a picture's side
 INSIDE = 0.9  # a box with this share of it in another stands before that one, or it would not be seen
 SURE = 50.0
 
@@ -101,6 +103,14 @@ FURTHER: dict[str, Callable[[Boxes], np.ndarray]] = {
     "touching": Boxes.touching,
     "prominent": Boxes.prominent,
 }
+
+
+def half_logits(direction: str, boxes: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """[objects]: that each centre lies in that half of its picture, whose sides are `frames` [objects, 2]."""
+    if direction not in DIRECTIONS:
+        raise BlicketError(f'A picture\'s halves are {", ".join(DIRECTIONS)}, and not "{direction}".')
+    axis, sign = DIRECTIONS[direction]
+    return np.asarray(sign * (boxes[:, axis::2].mean(1) / frames[:, axis] - 0.5) / HALF_SOFTNESS)
 
 
 def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

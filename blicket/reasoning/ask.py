@@ -14,6 +14,7 @@ from blicket.answers.answer import Answer, Reading, Tuning
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError, NoTabletop, attempt
+from blicket.grammar.meanings import SEVERAL_KINDS
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import sounds_asked
 from blicket.grammar.vocabulary import Vocabulary
@@ -23,7 +24,7 @@ from blicket.reasoning.gathering import Answered
 from blicket.reasoning.state import State, as_facts
 
 with lazy_imports(__name__):
-    from blicket.reasoning import execution, tuning, word_questions
+    from blicket.reasoning import execution, listing, referents, tuning, word_questions
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene, Scene
@@ -170,7 +171,13 @@ def _narrowed(state: State, tasks: Sequence[Task]) -> list[Task]:
 def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer | BlicketError]:
     if not questions:
         return []  # without importing torch
-    return execution.answer_all(questions, state.new_grounding)
+
+    def eyesight() -> referents.Eyesight:
+        return referents.Eyesight(not state.model().fixed_relations, state.model().has_regions)
+
+    run = partial(execution.answer_all, new_grounding=state.new_grounding)
+    settled = partial(referents.answer_settled, run=run, eyesight=eyesight)
+    return listing.answer_listing(questions, settled, lambda noun: state.vocabulary().kinds(noun) >= SEVERAL_KINDS)
 
 
 def _with_confidence(answer: Answer, reading: Reading) -> Answer:

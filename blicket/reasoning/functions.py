@@ -13,11 +13,11 @@ from typing import Any
 from blicket.errors import BlicketError, Conflict
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.names import fold
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.models.parts import Functions
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.vocabularies import converse
 
 RELATIONS = "relation_functions"
 """The setting that lists them."""

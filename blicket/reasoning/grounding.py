@@ -1,8 +1,8 @@
 """The stage between the measure and the tape: how surely a knowledge base's words hold of seen objects."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -11,23 +11,27 @@ from torch.nn.functional import logsigmoid
 
 from blicket.answers.explanation import Match
 from blicket.engine.scene import PictureScene
-from blicket.engine.segments import log_odds, pair_members
+from blicket.engine.segments import complement, log_odds, pair_members
 from blicket.engine.tape import Tape
 from blicket.engine.words import NOUNS, Words
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError, UnseenWord
 from blicket.grammar import open_words
-from blicket.grammar.operations import sameness
-from blicket.grammar.programs import Program, steps
+from blicket.grammar.open_phrases import tables
+from blicket.grammar.operations import half, sameness
+from blicket.grammar.programs import PROMINENT, Program, steps
 from blicket.grammar.vocabulary import Role
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import UpperBound, both_same
 from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.perception.geometry import half_logits
 from blicket.reasoning.relation_scores import Relations, Seen, run_function
-from blicket.reasoning.spare_regions import claimed, without_repeats
+from blicket.reasoning.spare_regions import claimed, subject, without_repeats
 
+NAMEABLE = -1.0  # log odds of its best noun, from which a spare region is a thing that can be asked for
+LEAST_LEAD = -0.01  # in log probability, of a noun over its likeliest kind
 NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
 
 
@@ -37,9 +41,10 @@ class Grounding:
     def __init__(self, knowledge: KnowledgeBase, model: Model, known: KnownWords | None = None) -> None:
         self._knowledge, self._model = knowledge, model
         self._learner, self._known = model.learner, known or model.known_words(knowledge)
-        self._relations = Relations(knowledge, model)
+        self._relations = Relations(knowledge, model, lambda name, seen: self.logits(seen.points, [name])[:, 0])
         self._functions = {knowledge.name(concept): name for concept, name in knowledge.functions().items()}
         self._concepts: dict[str, None] = {}
+        self._halves: dict[str, str] = {}
         self._kinds: dict[str, list[str]] = {}
         self._claims = cache(self._claims_regions)
         self._embeddings = cache(lambda name: self._known.embeddings_of(self._number(name)))
@@ -48,25 +53,27 @@ class Grounding:
         """Raises if a word of the program cannot be recognised."""
         for step in steps(program):
             word, role = step.word or "", step.traits.word
-            if step.traits.gives_noun and not word:
-                self._include_nouns(NOUNS, self._nouns, "No noun has been seen yet.")
-            elif step.traits.gives_noun:
-                concept = self._number(word)
-                kinds = {embedding.concept for embedding in self._embeddings(word)}
-                kinds |= self._knowledge.functions().keys() & self._knowledge.defined_kinds(concept)
-                self._include_nouns(word, kinds - {concept}, f'No kind of "{word}" has been seen yet.')
+            if step.traits.gives_noun:
+                self._include_nouns(word or NOUNS)
             elif role is Role.CONCEPT:
                 if not self._is_recognisable(word):
                     message = f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
                     raise UnseenWord(message, word)
                 self._concepts[word] = None
             elif role is Role.RELATION:
-                self._relations.require(word)
+                self._relations.include(word)
+                if step.operation == "Half":
+                    self._halves[half(word)] = word
             elif role is Role.ATTRIBUTE and word not in self._kinds:
-                values = map(self._knowledge.name, sorted(self._known.graph.values(self._number(word))))
-                if not (seen := [value for value in values if self._is_recognisable(value)]):
+                if not (seen := [value for value in self._values(word) if self._is_recognisable(value)]):
                     raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
                 self._kinds[word] = self._distinct(seen)
+
+    def _values(self, attribute: str) -> list[str]:
+        stored = self._knowledge.matches(attribute)
+        if all(word.role is not Role.ATTRIBUTE for word in stored) and attribute in tables().attributes:
+            return [self._knowledge.resolve(value) for value in tables().attributes[attribute]]
+        return [*map(self._knowledge.name, sorted(self._known.graph.values(self._number(attribute))))]
 
     def is_computed(self, name: str) -> bool:
         """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
@@ -76,7 +83,15 @@ class Grounding:
         """[regions]: the objects, and the spare regions that the included program's words claim."""
         names = [*filter(self._claims, _concepts(program))]
         logits = self._scene_logits(seen, names, seen.points.new_zeros(len(seen.points)))
-        return ~is_spare(seen.points).numpy(force=True) | claimed(logits, seen)
+        return ~is_spare(seen.points).numpy(force=True) | claimed(logits, seen) | self._nameable(program, seen)
+
+    def _nameable(self, program: Program, seen: Seen) -> np.ndarray:
+        """[regions]: in "What is on the wall?" any region may be the answer, if some noun fits it."""
+        if not (program.traits.gives_noun and not program.word) or program.inputs == (PROMINENT,):
+            return np.zeros(len(seen.points), bool)
+        spare = is_spare(seen.points).numpy(force=True)
+        best = self.logits(seen.points, self._kinds[NOUNS]).amax(1) - NAMEABLE
+        return (without_repeats(best, seen, spare & ~seen.is_whole) > 0).numpy(force=True) & ~seen.is_whole
 
     def narrowed(self, program: Program, scene: PictureScene) -> PictureScene:
         """The scene that the program runs on. Raises as `include` does."""
@@ -85,11 +100,20 @@ class Grounding:
         self.include(program)
         regions = scene.with_spare()
         kept = np.flatnonzero(self.kept(program, Seen.of([regions], self._model))).tolist()
-        if len(kept) == len(scene):
-            return scene
-        # In "What room is this?" and "Is it day or night?", "this" is the whole picture.
-        is_of_place = kept[-1] == len(regions) - 1 and all(map(open_words.is_place, _concepts(program)))
-        return regions.only(kept, len(kept) - 1 if is_of_place else scene.prominent)
+        this = self._pointed_at(program, scene) if PROMINENT in steps(program) else scene.prominent
+        kept = sorted({*kept, this})
+        return scene if len(kept) == len(scene) and this == scene.prominent else regions.only(kept, kept.index(this))
+
+    def _pointed_at(self, program: Program, scene: PictureScene) -> int:
+        """Which region "this" is. In "What room is this?" and "Is it day or night?" it is the whole picture."""
+        regions, names = scene.with_spare(), _concepts(program)
+        if program.word in tables().settings or (names and all(map(open_words.is_place, names))):
+            return len(regions) - 1
+        if not (nouns := [*filter(self._claims, names)]):
+            return subject(scene)
+        fits = self.logits(self._model.embed(regions.features), nouns).amax(1).numpy(force=True)
+        fits[[place for place in range(len(scene)) if place != scene.prominent]] = NEVER
+        return subject(scene, lambda _: fits)
 
     def chance(self, name: str, scene: PictureScene, place: int) -> float:
         """That an included hypernym holds of one object. Only a model that knows names is calibrated to say no."""
@@ -105,31 +129,30 @@ class Grounding:
 
     def words(self) -> Words:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
-        return Words(self._concepts, self._kinds, self._relations.names, spoken=spoken)
+        return Words([*self._concepts, *self._halves], self._kinds, self._relations.names, spoken=spoken)
 
     def attributes(self, name: str) -> list[str]:
         return self._knowledge.attributes(name)
 
     def logits(self, points: Tensor, names: Sequence[str]) -> Tensor:
         """The log odds [objects, names] of words that have been seen, before the prior for a scene's size."""
-        columns: dict[tuple[int, str, bytes], int] = {}
-        distinct, places = list[Embedding](), list[list[int]]()
-        for name in names:
-            places.append([])
-            for embedding in self._embeddings(name.removeprefix(NO_FURTHER)):
-                if (key := (*embedding[:2], embedding.vector.tobytes())) not in columns:
+        columns, distinct, cells = dict[Hashable, int](), list[Embedding](), list[tuple[int, int]]()
+        for place, name in enumerate(names):
+            for key, embedding, is_against in self._known.cached(_evidence, self._knowledge, self._known, name):
+                if key not in columns:
                     columns[key] = len(distinct)
                     distinct.append(embedding)
-                places[-1].append(columns[key])
+                cells.append((columns[key], 2 * place + is_against))
         table = self._learner.logits(points, distinct, self._known) if distinct else points[:, :0]
-        logits = points.new_empty(len(points), len(names))
-        for column, (word, own) in enumerate(zip(names, places, strict=True)):
-            # Whatever is a kind of the concept counts for it, so a genus is never less likely than its species.
-            if (name := word.removeprefix(NO_FURTHER)) == word:
-                logits[:, column] = table[:, own].amax(-1)
-            else:
-                logits[:, column] = _no_further(table[:, own], self._embeddings(name), self._number(name))
-        return logits
+        sources, targets = torch.tensor(cells, dtype=torch.long, device=points.device).reshape(-1, 2).T
+        best = table.new_full((len(points), 2 * len(names)), -torch.inf)
+        best.scatter_reduce_(1, targets.expand(len(points), -1), table[:, sources], "amax")
+        own, kinds = best[:, ::2], best[:, 1::2]
+        if not any(name.startswith(NO_FURTHER) for name in names):
+            return own
+        # A child who is as likely a boy is left no chance of being just a child.
+        remainder = complement((logsigmoid(kinds) - logsigmoid(own)).clamp(max=LEAST_LEAD))
+        return (own + remainder).minimum(-kinds)
 
     def choose(self, points: Tensor, logits: Tensor, names: Sequence[str]) -> Tensor:
         """The probabilities [objects, names] if at most one of the words holds, from their `logits` with the prior."""
@@ -152,7 +175,10 @@ class Grounding:
         """Log probabilities [concepts, objects] and [relations, pairs]."""
         words, sizes = tape.words, tape.scene_sizes
         seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
-        logits = self._scene_logits(seen, [*words.concepts], seen.points.new_tensor(self.priors(sizes).repeat(sizes)))
+        names = [name for name in words.concepts if name not in self._halves]  # the halves come last
+        logits = self._scene_logits(seen, names, seen.points.new_tensor(self.priors(sizes).repeat(sizes)))
+        halves = (half_logits(self._halves[name], seen.boxes, seen.frames) for name in [*words.concepts][len(names) :])
+        logits = torch.cat([logits, *(logits.new_tensor(column)[:, None] for column in halves)], 1)
         relations = logits.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
         for row in tape.relations_used:
             relations[row] = self.related([*words.relations][row], seen, *pair_members(sizes))
@@ -176,6 +202,7 @@ class Grounding:
         """[objects, names]: `logits` with the `priors` [objects], and what functions give, which needs no prior."""
         logits = self._word_logits(seen, names, priors)
         if self._model.has_regions and (spare := is_spare(seen.points).numpy(force=True)).any():
+            spare[seen.prominent] = False  # "this" gives way to nothing
             for column, name in enumerate(names):
                 if not name.startswith(NO_FURTHER) and self._claims(name):
                     logits[:, column] = without_repeats(logits[:, column], seen, spare)
@@ -216,13 +243,13 @@ class Grounding:
         uses = Counter(labels)
         return {v: label if uses[label] == 1 else name for v, name, label in zip(values, names, labels, strict=True)}
 
-    def _include_nouns(self, attribute: str, nouns: set[int], problem: str) -> None:
-        """They compete as an attribute's values do."""
-        if not nouns:
-            raise BlicketError(f"{problem} Teach one from a picture.")
-        if attribute not in self._kinds:
-            names = self._distinct([*map(self._knowledge.name, sorted(nouns))])
-            self._kinds[attribute] = [NO_FURTHER + name for name in names]
+    def _include_nouns(self, hypernym: str) -> None:
+        """The hypernym's kinds, or all nouns. They compete as an attribute's values do."""
+        if hypernym not in self._kinds:
+            if not (names := self._distinct(self._known.cached(_nouns, self._knowledge, self._known, hypernym))):
+                missing = f'No kind of "{hypernym}"' if hypernym else "No noun"
+                raise BlicketError(f"{missing} has been seen yet. Teach one from a picture.")
+            self._kinds[hypernym] = [NO_FURTHER + name for name in names]
 
     def _distinct(self, names: Sequence[str]) -> list[str]:
         """Of the names for one thing, the last: it is the user's own."""
@@ -236,11 +263,6 @@ class Grounding:
         embeddings, concept = self._embeddings(name), self._number(name)
         return [embedding for embedding in embeddings if embedding.concept == concept] or embeddings
 
-    @cached_property
-    def _nouns(self) -> set[int]:
-        """Those that have an embedding of their own."""
-        return {embedding.concept for embedding in self._known.embeddings} - self._known.graph.adjectives
-
     def _number(self, name: str) -> int:
         return self._known.cached(_number_of, self._knowledge, name)
 
@@ -249,14 +271,35 @@ def _concepts(program: Program) -> list[str]:
     return [*dict.fromkeys(step.word for step in steps(program) if step.word and step.traits.word is Role.CONCEPT)]
 
 
+def _nouns(knowledge: KnowledgeBase, known: KnownWords, hypernym: str) -> list[str]:
+    """Those that have an embedding of their own."""
+    if hypernym == NOUNS:
+        nouns = {embedding.concept for embedding in known.embeddings} - known.graph.adjectives
+    else:
+        concept = _number_of(knowledge, hypernym)
+        nouns = {embedding.concept for embedding in known.embeddings_of(concept)}
+        nouns = (nouns | knowledge.functions().keys() & knowledge.defined_kinds(concept)) - {concept}
+        if knowledge.open_vocabulary() and nouns.isdisjoint(known.taught):
+            nouns |= {_number_of(knowledge, kind) for kind in tables().kinds.get(hypernym, ())}
+    return [*map(knowledge.name, sorted(nouns))]
+
+
 def _number_of(knowledge: KnowledgeBase, name: str) -> int:
     return knowledge.concept(knowledge.resolve(name))
 
 
-def _no_further(table: Tensor, embeddings: Sequence[Embedding], noun: int) -> Tensor:
-    """[objects, embeddings] to [objects]: the log odds that a noun holds and none of its kinds does."""
-    own = table.new_tensor([embedding.concept == noun for embedding in embeddings]).bool()
-    return table[:, own].amax(-1, keepdim=True).where(own, -table).amin(-1)
+def _evidence(knowledge: KnowledgeBase, known: KnownWords, word: str) -> list[tuple[Hashable, Embedding, bool]]:
+    """A word's embeddings, each with a key, and whether it speaks against the word.
+
+    Whatever is a kind of a noun counts for it, so a genus is never less likely than its species. It counts against the
+    noun's `NO_FURTHER`.
+    """
+    name = word.removeprefix(NO_FURTHER)
+    noun = _number_of(knowledge, name)
+    return [
+        ((*embedding[:2], hash(embedding.vector.tobytes())), embedding, name != word and embedding.concept != noun)
+        for embedding in known.embeddings_of(noun)
+    ]
 
 
 AT_ONCE = 1024  # objects

@@ -11,16 +11,21 @@ from torch.nn.functional import logsigmoid
 from blicket.engine.given import log_nearness, log_probabilities
 from blicket.engine.scene import PictureScene
 from blicket.engine.world import NEVER
+from blicket.grammar.open_phrases import CONTACT, OpenRelation, converse, open_relation
 from blicket.grammar.operations import NEARNESS
 from blicket.learners.taught_relations import taught_relation
 from blicket.models.model import Model
 from blicket.ontology.examples import Pair
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.vocabularies import converse
 from blicket.perception.geometry import DIRECTIONS, FURTHER, SURE, Boxes
 from blicket.reasoning.functions import computed_relations
 
 GEOMETRIC = (*DIRECTIONS, *FURTHER, NEARNESS)
+DOING_LEAN = 3.0  # log odds of an activity, once the two things are placed as it needs
+# The relations that each takes in: a man has what he wears, and is in it.
+IMPLIED = {"has": ("wearing", "holding"), "of": ("worn", "held"), "in": ("wearing",), "on": ("worn",)}
+IMPLIED |= {"containing": ("worn",), "supporting": ("wearing",)}
+UNPLACED = -2.0  # log odds
 WITHIN = ("in", "on", "of")
 
 
@@ -70,7 +75,9 @@ def run_function(name: str, function: Callable[..., object], like: Tensor, *boxe
 class Relations:
     """It lives within one transaction."""
 
-    def __init__(self, knowledge: KnowledgeBase, model: Model) -> None:
+    def __init__(self, knowledge: KnowledgeBase, model: Model, looks: Callable[[str, Seen], Tensor]) -> None:
+        """`looks` gives the log odds [objects] of an activity."""
+        self._looks, self._open = looks, dict[str, OpenRelation]()
         self._model, self._pairs = model, dict[str, list[Pair]]()
         for name in knowledge.examples.relations():
             pairs = knowledge.examples.pairs(name)
@@ -80,10 +87,13 @@ class Relations:
         self._computed = computed_relations(knowledge)
         self.names = [*GEOMETRIC, *model.relations, *self._pairs, *self._computed]
 
-    def require(self, name: str) -> None:
+    def include(self, name: str) -> None:
         """Raises if it is computed by a function that was not given."""
         if name in self._computed:
             self._model.functions.relation(self._computed[name])
+        elif name not in self.names and self._model.has_regions and (relation := open_relation(name)):
+            self._open[name] = relation
+            self.names.append(name)
 
     def scores(self, name: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Log probabilities [pairs], for pairs of objects of one picture each. Nearness needs all of them, in order."""
@@ -95,12 +105,19 @@ class Relations:
         if name == NEARNESS:
             distances = np.split(boxes.distances(), (seen.sizes**2).cumsum()[:-1])
             return seen.points.new_tensor(np.concatenate([*map(log_nearness, distances)]))
+        if relation := self._open.get(name):
+            return self._by_name(relation, seen, *((others, anchors) if relation.is_reversed else (anchors, others)))
         if name in self._model.relations:
             shares = seen.points.new_tensor(seen.boxes / np.tile(seen.frames, 2))
             logits = self._model.relate(name, seen.points, shares, anchors, others)
+            for way in IMPLIED.get(name, ()) if self._model.has_regions else ():
+                if way in self._model.relations:
+                    logits = logits.maximum(self._model.relate(way, seen.points, shares, anchors, others))
             if self._model.has_regions:  # the head never saw a place, which all things are in: a dog on the beach
                 in_place, around = (seen.is_whole[ends] & (anchors != others) for ends in (anchors, others))
                 holds = (in_place & (name in WITHIN)) | (around & (self._model.converses.get(name) in WITHIN))
+                # What only the whole picture shows has no place, so any other relation to it is in doubt.
+                logits = logits.masked_fill(torch.from_numpy(in_place | around).to(logits.device), UNPLACED)
                 logits = logits.masked_fill(torch.from_numpy(holds).to(logits.device), SURE)
         else:
             logits = seen.points.new_tensor(boxes.logits(name) if name in GEOMETRIC else np.full(len(anchors), NEVER))
@@ -109,3 +126,11 @@ class Relations:
             shown, cap = map(logits.new_tensor, taught)
             logits = logits.maximum(shown).minimum(cap)
         return logsigmoid(logits).clamp(min=NEVER)
+
+    def _by_name(self, relation: OpenRelation, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
+        ways = [way for way in relation.placed if way in self.names] or CONTACT
+        placed = torch.stack([self.scores(way, seen, anchors, others) for way in ways]).amax(0)
+        if relation.activity is None:
+            return placed
+        doing = logsigmoid(self._looks(relation.activity, seen) + DOING_LEAN)
+        return (placed + doing[torch.from_numpy(others).to(doing.device)]).clamp(min=NEVER)

@@ -15,12 +15,13 @@ from blicket.common.devices import check_device, named_device
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError, ModelChanged
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
 from blicket.models.parts import Functions, OwnParts, is_assembled
 from blicket.ontology.database import MEMORY
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.vocabularies import SceneVocabulary, WithTaughtRelations, converse
+from blicket.ontology.vocabularies import SceneVocabulary, WithTaughtRelations
 from blicket.reasoning import functions
 
 with lazy_imports(__name__):

@@ -18,6 +18,7 @@ from blicket.research.falcon.falcon_tables import TABLES as FALCON_TABLES
 from blicket.research.falcon.falcon_tables import Plan
 from blicket.research.language import language
 from blicket.research.one_shot import Report, cub, gqa
+from blicket.research.photo_questions import questions
 from blicket.research.relations import relations, taught_relations
 from blicket.research.tabletop.accuracy import new_words, tabletop
 from blicket.research.taxonomy import taxonomy
@@ -63,6 +64,7 @@ EXPERIMENTS = {
     "coco": coco,
     "domains": domains,
     "colours": colours,
+    "questions": questions,
     "cub": cub,
     "gqa": gqa,
     "relations": relations,

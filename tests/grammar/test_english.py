@@ -35,16 +35,19 @@ def shows(name, referent="Scene()"):
         ),
         ("Is there a frigatebird?", "Exist(Filter(Scene(), frigatebird))"),
         ("Is there a frigatebird.", "Exist(Filter(Scene(), frigatebird))"),
-        ("Is the standing man a red object?", "Exist(Filter(Filter(Filter(Scene(), standing), man), red))"),
-        ("Is the white woman a sitting object?", "Exist(Filter(Filter(Filter(Scene(), white), woman), sitting))"),
-        ("Is the white object a cloud?", "Exist(Filter(Filter(Scene(), white), cloud))"),
+        ("Is the standing man a red object?", "Exist(Filter(Unique(Filter(Filter(Scene(), standing), man)), red))"),
+        (
+            "Is the white woman a sitting object?",
+            "Exist(Filter(Unique(Filter(Filter(Scene(), white), woman)), sitting))",
+        ),
+        ("Is the white object a cloud?", "Exist(Filter(Unique(Filter(Scene(), white)), cloud))"),
         (
             "Does the small blue thing have the same material as the gray object?",
             "AEQuery(Filter(Filter(Scene(), small), blue), Filter(Scene(), gray), material)",
         ),
         (
             "There is a small object left to the green object; is it a cylinder?",
-            "Exist(Filter(Filter(Relate(Filter(Scene(), green), left), small), cylinder))",
+            "Exist(Filter(Unique(Filter(Relate(Filter(Scene(), green), left), small)), cylinder))",
         ),
         ("How many purple objects are there?", "Count(Filter(Scene(), purple))"),
     ],
@@ -156,13 +159,13 @@ def test_spellings_of_a_name(phrase, name):
 
 def test_an_adjective_after_a_noun_is_said_of_the_subject():
     assert str(parse_question("Is the cylinder left of the sphere large?", WORDS)) == (
-        "Exist(Filter(Filter(Relate(Filter(Scene(), sphere), left), cylinder), large))"
+        "Exist(Filter(Unique(Filter(Relate(Filter(Scene(), sphere), left), cylinder)), large))"
     )
 
 
 def test_a_last_word_stays_with_its_noun_phrase():
     assert str(parse_question("Is the cube left of the red sphere?", WORDS)) == (
-        "Exist(Intersection(Relate(Filter(Filter(Scene(), red), sphere), left), Filter(Scene(), cube)))"
+        "Exist(Intersection(Relate(Filter(Filter(Scene(), red), sphere), left), Unique(Filter(Scene(), cube))))"
     )
     assert (
         parse_question(

@@ -30,9 +30,9 @@ def short(program):
 @pytest.mark.parametrize(
     ("question", "program"),
     {
-        "Is the man wearing a hat?": "Exist(Intersection(RelateAny(All(hat), wearing), All(man)))",
-        "Does the man wear jeans?": "Exist(Intersection(RelateAny(All(jeans), wearing), All(man)))",
-        "Does the man have a hat?": "Exist(Intersection(RelateAny(All(hat), has), All(man)))",
+        "Is the man wearing a hat?": "Exist(Intersection(RelateAny(All(hat), wearing), Unique(All(man))))",
+        "Does the man wear jeans?": "Exist(Intersection(RelateAny(All(jeans), wearing), Unique(All(man))))",
+        "Does the man have a hat?": "Exist(Intersection(RelateAny(All(hat), has), Unique(All(man))))",
         "Is there a cup on the table?": "Exist(Filter(Relate(All(table), on), cup))",
         "Is there a car in the street?": "Exist(Filter(Relate(All(street), in), car))",
         "Is there a man with a hat?": "Exist(Filter(RelateAny(All(hat), has), man))",
@@ -41,6 +41,7 @@ def short(program):
         "What color is the hat of the man?": "Query(Filter(Relate(All(man), of), hat), color)",
         "What color is the hat the man is wearing?": "Query(Filter(Relate(All(man), worn), hat), color)",
         "What color does the cup on the table have?": "Query(Filter(Relate(All(table), on), cup), color)",
+        "Is there a cup on top of the table?": "Exist(Filter(Relate(All(table), on), cup))",
         "What is on the table?": "Identify(Relate(All(table), on))",
         "What is the cup on?": "Identify(Relate(All(cup), supporting))",
         "What kind of cup is the man holding?": "Identify(Filter(Relate(All(man), held), cup))",
@@ -52,7 +53,7 @@ def test_questions(question, program):
 
 
 def test_the_network_reads_links_too():
-    (reading,) = Parser("auto", None).questions([("Tell me whether there is a cup on the table", words(), True)])
+    (reading,) = Parser("neural", None).questions([("Tell me whether there is a cup on the table", words(), True)])
     assert (reading.parser, short(reading.program)) == ("neural", "Exist(Filter(Relate(All(table), on), cup))")
 
 
@@ -62,7 +63,6 @@ def test_the_network_reads_links_too():
         "What color is the cup on the left?",
         "Is there a man in the picture?",
         "Is the table made of wood?",
-        "Is the cup on top of the table?",
         "Is there a cup with the same color as the hat?",
         "Are any of the cups red?",
         "Is there a holding?",

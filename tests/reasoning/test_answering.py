@@ -13,10 +13,10 @@ ROW = [("large red metal cube", (-2, 0)), ("small blue metal sphere", (0, 0)), (
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("Identify(Extreme(Scene(), larger))", "there is more than one largest object"),
+        ("Query(Extreme(Scene(), larger), color)", "there is more than one largest object"),
         (f"Identify(Exclude({SPHERE}, Scene()))", "there is no sphere other than the objects"),
-        (f"Identify(Nearest({CUBE}, {SPHERE}))", "there is more than one cube nearest to the sphere"),
-        (f"Identify(Farthest(Scene(), {CUBE}))", "there is more than one cube"),
+        (f"Query(Nearest({CUBE}, {SPHERE}), color)", "there is more than one cube nearest to the sphere"),
+        (f"Query(Farthest(Scene(), {CUBE}), color)", "there is more than one cube"),
         (f"Identify(Between(Union({RED}, {SPHERE})))", "there is no object between the red object and the sphere"),
         (f"Count(Between({SPHERE}))", "there is only one sphere"),
         (f"Identify(Side({SPHERE}, left))", "there is no sphere in the left half"),

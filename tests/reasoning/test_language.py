@@ -13,6 +13,13 @@ from blicket.reasoning.parsing import TO_STORE
 from tests.table import TABLE
 
 BY_BOTH = {
+    "The big cube is blue, isn't it?": True,
+    "The big cube is blue, right?": True,
+    "Tell me if there is a cube and a ball.": True,
+    "Count the cubes, balls and cylinders.": 6,
+    "Count the red things.": 3,
+    "Tell me whether the gray ball is left of the green cylinder.": True,
+    "Can you tell me how many cubes there are?": 2,
     "whats the colour of the thing next to the big cylinder": "red",
     "How many things are not red?": 3,
     "How many non-metal things are there?": 4,
@@ -108,14 +115,7 @@ BY_THE_GRAMMAR = {
     "Is either cube red?": True,
 }
 BY_THE_NETWORK = {
-    "Can you tell me how many cubes there are?": 2,
-    "Tell me whether the gray ball is left of the green cylinder.": True,
-    "Count the red things.": 3,
     "Count everything but the cubes.": 4,
-    "Count the cubes, balls and cylinders.": 6,
-    "Tell me if there is a cube and a ball.": True,
-    "The big cube is blue, right?": True,
-    "The big cube is blue, isn't it?": True,
     "If you remove the red cube, how many things are left?": 5,
     "Do the rubber things outnumber the metal things?": True,
     "The small cube is the same color as how many other objects?": 2,
@@ -241,7 +241,7 @@ def test_the_network_copies_words_that_it_never_saw(reasoners):
 
 
 def test_a_reading_names_its_parser(reasoners):
-    texts = ("How many cubes are there?", "Count the cubes.", "Count(Filter(Scene(), block))")
+    texts = ("How many cubes are there?", "How many cubes are are there?", "Count(Filter(Scene(), block))")
     readings = [reasoners["auto"].parse(text) for text in texts]
     assert {reading.program for reading in readings} == {Program.parse("Count(Filter(Scene(), cube))")}
     assert [reading.parser for reading in readings] == ["grammar", "neural", "notation"]

@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from blicket import Reasoner, UnknownWord, UnreadableText
-from blicket.grammar import open_words
 from blicket.grammar.open_words import is_place
-from blicket.grammar.programs import steps
+from blicket.grammar.programs import PROMINENT, steps
 from blicket.grammar.searches import parse_search
 from blicket.models.folder import ModelFolder
 from blicket.ontology.chains import Chains
@@ -48,7 +47,7 @@ def search(reasoner, text):
 
 @pytest.mark.parametrize("word", ["raining", "sunny", "a kitchen", "outdoors"])
 def test_the_whole_picture_is_asked_about(reasoner, word):
-    assert str(reasoner.parse(f"Is this {word}?").program) == f"Exist(Filter(Scene(), {word.split()[-1]}))"
+    assert str(reasoner.parse(f"Is this {word}?").program) == f"Exist(Filter({PROMINENT}, {word.split()[-1]}))"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,7 @@ def test_the_whole_picture_is_asked_about(reasoner, word):
         ("Is there a slice of pizza?", "slice of pizza"),
         ("Is there Alpro Soy Milk?", "alpro soy milk"),
         ("Is the man surfing?", "man, surfing"),
-        ("Is the cat sleeping on the table?", "table, cat, sleeping"),
+        ("Is the cat sleeping on the table?", "table, cat"),
         ("Is the man wearing a hoodie?", "hoodie, man"),
         ("How many oranges are there?", "orange fruit"),
         ("Is there an orange on the table?", "table, orange fruit"),
@@ -88,22 +87,13 @@ def test_a_questions_words(reasoner, question, expected):
 @pytest.mark.parametrize(
     "question",
     [
-        "Is the man riding a horse?",
-        "Are there men riding horses?",
-        "Is the man walking a dog?",
-        "What is the man eating?",
-        "Is the dog looking to the left?",
-        "Does the dog swing?",
-        "How old is the man?",
         "Why is it raining?",
-        "Is this a photo of a field or a beach?",
-        "Which side of the image is the lock on?",
         "Is there a red wug?",
         "Is there a blicket box?",
         "Is there an AX-200?",
     ],
 )
-def test_what_one_things_name_cannot_say_is_refused(reasoner, question):
+def test_what_no_name_can_say_is_refused(reasoner, question):
     with pytest.raises(UnreadableText):
         reasoner.parse(question)
 
@@ -112,13 +102,6 @@ def test_a_slip_gets_a_word_that_is_not_stored(reasoner):
     with pytest.raises(UnknownWord) as error:
         reasoner.parse("Is there a zebar?")
     assert error.value.nearest[0] == "zebra"
-
-
-def test_plain_questions_in_stored_words_load_no_lexicon(reasoner):
-    open_words._lines.cache_clear()
-    open_words._lemma.cache_clear()
-    reasoner.parse("How many red cups are left of the orange?")
-    assert open_words._lines.cache_info().currsize == 0
 
 
 def test_a_model_without_names_refuses_them():
@@ -210,8 +193,6 @@ def test_a_lesson_stores_the_open_words_that_it_needs(reasoner):
     assert {*lesson.new_words} == {"wug", "striped", "teapot", "dax", "beagle"}
     assert reasoner.ask("Is a wug a teapot?").value is True
     assert reasoner.teach("A man has glasses.").facts == ('"glasses" is a part of "man"',)
-    with pytest.raises(UnknownWord, match="make it a relation"):
-        reasoner.teach("A fep is a man riding horses.")
 
 
 def test_the_lexicon_answers_about_an_open_words_kinds(reasoner):

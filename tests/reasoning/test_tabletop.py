@@ -78,7 +78,7 @@ def test_synonyms_directions_and_sameness(eyes, seen, question, value):
 @pytest.mark.parametrize(
     ("picture", "question", "reason"),
     [
-        (COLOR, "What colour is the cube?", "there is more than one cube"),
+        (COLOR, "What colour is the large thing?", "there is more than one large object"),
         (SHAPE, "What colour is the red cube?", "there is no red cube"),
         (SHAPE, "What shape is the yellow thing?", "there is more than one yellow object"),
     ],
