@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from functools import cache, reduce
+from functools import reduce
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from spellchecker import SpellChecker
-
 from blicket.grammar import open_words
 from blicket.grammar.names import edits, fold, plurals
+from blicket.grammar.normalising import english
 from blicket.grammar.open_words import ARTICLES, Entry
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.tokens import MAX_NAME_PIECES, Token, error_at, phrases, plain
@@ -160,7 +159,7 @@ class Captions:
         if word.istitle() and not is_first and len(word) >= open_words.REAL_WORD:
             return True
         is_run_together = word.isalpha() and " " in open_words.spoken(word)
-        return plain(word) in phrases().common or plain(word) in _english() or is_run_together
+        return plain(word) in phrases().common or plain(word) in english() or is_run_together
 
     def _correction(self, word: str) -> str | None:
         """The word that was plainly meant. A slip in a word of the user's is refused, with that word as advice."""
@@ -170,7 +169,7 @@ class Captions:
         stored = (found.name for edit in near for found in self._vocabulary.matches(edit, inflect=False))
         if any(map(self._names.is_users, stored)):
             return None
-        guesses, frequency = _english().known(near), _english().word_usage_frequency
+        guesses, frequency = english().known(near), english().word_usage_frequency
         guesses = {guess for guess in guesses if _letters(guess) == _letters(word)} or guesses
         first, second, *_ = *sorted(guesses, key=frequency, reverse=True), "", ""
         return first if first and frequency(first) >= LIKELIER * frequency(second) else None
@@ -243,8 +242,3 @@ def _is_noun(word: _Word) -> bool:
 
 def _entry(word: str) -> Entry:
     return open_words.entry(word) or NO_ENTRY
-
-
-@cache
-def _english() -> SpellChecker:
-    return SpellChecker()

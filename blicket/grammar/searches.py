@@ -9,7 +9,7 @@ from typing import NamedTuple
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar import open_words
 from blicket.grammar.captions import NO_CHECKS, PHOTOS, Captions, Checks, is_about_the_picture
-from blicket.grammar.english import Unparsed, parse
+from blicket.grammar.english import Unparsed
 from blicket.grammar.operations import Logic, Type
 from blicket.grammar.programs import SCENE, Program, reworded, steps
 from blicket.grammar.questions import ASKING, Question
@@ -203,16 +203,27 @@ class _Reader:
         subject = re.sub(rf"(?i)\s+{PHOTOS}\W*$", "", text)
         if subject != text and open_words.word_class(subject) != "adjective" and not open_words.is_caption(subject):
             text = subject  # "dog photos"
+        if self._is_proper_name(text):
+            return Program("Exist", (Program("Filter", (SCENE,), self._vocabulary.resolve(text)),))
         if is_about_the_picture(text):
             return UnreadableText(f"Cannot understand this search. {EXAMPLE}", text)
         return attempt(_parse_clauses, text, self._vocabulary)
+
+    def _is_proper_name(self, text: str) -> bool:
+        """A Warbling Vireo need not warble. "Red Car" begins with a stored word, and is composed."""
+        words = text.split()
+        if not (text.istitle() and words[1:] and all(map(str.isalpha, words))) or self._vocabulary.matches(words[0]):
+            return False
+        is_own = any(self._names.is_users(word.name) for said in words for word in self._vocabulary.matches(said))
+        is_english = all((listed := open_words.entry(word)) and listed.word_class for word in words)
+        return is_english and not is_own and open_words.word_class(text) == "noun" and not open_words.is_caption(text)
 
     def _is_reliable(self, text: str, program: Program) -> bool:
         """Each part of a program can be missed, so only a simple one does better than a caption.
 
         But a text encoder knows nothing of the user's own words, and little of geometry or of what has which colour.
         """
-        if _has_a_label(text) or (" and " in plain(text) and any(map(self._joins_nouns, steps(program)))):
+        if _has_a_label(text):
             return False
         if any(map(self._is_beyond_captions, steps(program))):
             return True
@@ -223,6 +234,8 @@ class _Reader:
             return False
         if any(map(self._names.is_users, words)):
             return are_stored or not learned or len(words) <= MOST_COMPOSED
+        if open_words.word_class(text.split()[0]) == "activity" and open_words.is_caption(text):
+            return False  # in "eating pizza", it is not the pizza that eats
         if not learned:
             words = {word for word in words if "color" not in self._attributes(word)}
         if not relations:
@@ -242,14 +255,6 @@ class _Reader:
         word = step.word or ""
         is_function = word not in RELATIONS and Word(word, Role.RELATION) in self._vocabulary.matches(word)
         return word in ("left", "right", *self._checks.relations) or is_function
-
-    def _joins_nouns(self, step: Program) -> bool:
-        """Whether one object is to be two things, as if "a man that has glasses and a hat" were a hat."""
-        concepts = [part.concept for part in (step, *step.inputs[:1])]
-        return all(
-            concept and open_words.word_class(concept) in ("noun", None) and not self._attributes(concept)
-            for concept in concepts
-        )
 
     def _attributes(self, concept: str) -> list[str]:
         return [name for word in self._vocabulary.matches(concept) for name in self._vocabulary.attributes(word.name)]
@@ -293,11 +298,9 @@ def _parse_clauses(text: str, vocabulary: Vocabulary) -> Program:
 
 def _parse_clause(question: Question, tokens: list[Token]) -> Program:
     """Parse the clause as "Is there ...?". The added tokens are empty, so errors point into the user's text."""
-    start, errors = tokens[0].start if tokens else len(question.text), []
+    start = tokens[0].start if tokens else len(question.text)
     asking = [Token(word, "", start, start) for word in ("is", "there")]
-    for variant in question._replace(tokens=[*asking, *tokens]).variants():
-        try:
-            return variant.program(parse(variant.tokens, "question"))
-        except Unparsed as error:
-            errors.append(error)
-    raise max(errors, key=lambda error: error.token.start).explained(question.text, "search", EXAMPLE)
+    try:
+        return question.program(question._replace(tokens=[*asking, *tokens]).parsed())
+    except Unparsed as error:
+        raise error.explained(question.text, "search", EXAMPLE) from None

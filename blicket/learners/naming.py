@@ -152,10 +152,18 @@ class NamedWords(KnownWords):
             return bundled[0]
         if (label := visible_label(self._knowledge, concept)) is None:
             return None
-        form = self._name_form(label)
+        form = self._name_form(self._in_its_sense(concept, label) if concept > 0 else label)
         # A stored name may get examples that are objects, and one of two words may well be an object's.
         is_asked_caption = concept < 0 and len(label.split()) > 2 and open_words.is_caption(label)
         return _as_caption(form, label) if is_asked_caption else form
+
+    def _in_its_sense(self, concept: int, label: str) -> str:
+        """With the detector's class that it is stated to fall under, if its name does not tell: "chinook dog"."""
+        knowledge = self._knowledge
+        classes, told = knowledge.settings().get("classes", ()), {label, *open_words.broader(label)}
+        above = (knowledge.name(parent) for _, parent in knowledge.hierarchy.links_above([concept]))
+        kind = next((name for name in above if name in classes), None)
+        return label if kind is None or kind in told or open_words.is_caption(label) else f"{label} {kind}"
 
     def _with_names(self, concept: int) -> list[Embedding]:
         """The word's own come first."""

@@ -17,6 +17,7 @@ from blicket.grammar.index_questions import index_question
 from blicket.grammar.open_words import is_caption
 from blicket.learners import naming
 from blicket.models import model
+from blicket.perception.encoders.region_features import NAMED
 from tests.collection import made_up
 
 
@@ -42,6 +43,8 @@ def said(program):
     match program.operation:
         case "And" | "Or":
             return {"And": " & ", "Or": " | "}[program.operation].join(inputs)
+        case "Exclude":
+            return "-".join(inputs)
         case "Not":
             return f"-{inputs[0]}"
         case "Relate" | "RelateAny":
@@ -53,6 +56,9 @@ def said(program):
     ("text", "meaning"),
     [
         ("Kitchen!", "kitchen"),
+        ("Warbling Vireo", "warbling vireo"),
+        ("a wug that has glasses and a hat", "has(glasses)+has(hat)+wug"),
+        ("a man not riding a horse", "man-riding(horse)"),
         ("dog photos", "dog"),
         ("a red car and a blue bus", "red+car & blue+bus"),
         ("a red cup left of a small bottle", "left(small+bottle)+red+cup"),
@@ -98,6 +104,16 @@ def test_what_is_searched_for(photos, text, meaning):
 def test_no_word_is_lost_in_a_caption(photos, text, message):
     with pytest.raises(BlicketError, match=message):
         photos[0].find(text)
+
+
+def test_a_name_is_taken_in_the_sense_of_its_stated_parent(monkeypatch):
+    prompts = []
+    monkeypatch.setattr(model, "text_embedding", lambda _, own: prompts.append(own[0]) or np.ones(NAMED, np.float32))
+    with blicket.Reasoner.open(":memory:") as reasoner:
+        reasoner.teach("A chinook is a kind of dog. A beagle is a kind of dog.")
+        scene = made_up.photograph(reasoner, [["dog"]], [], ["beach"])
+        assert "detector" in reasoner.ask("Is there a chinook or a beagle?", scene).rests_on["chinook"]
+    assert {*prompts} == {"chinook dog", "beagle"}
 
 
 def test_a_doer_after_its_activity_is_a_name():

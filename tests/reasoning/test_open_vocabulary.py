@@ -133,8 +133,10 @@ def test_a_caption_is_one_name(reasoner, text):
     assert is_place(text)
 
 
-@pytest.mark.parametrize("text", ["a man not riding a horse", "at most two men riding horses", "a wug riding a horse"])
-def test_no_caption_loses_a_negation_a_count_or_a_word(reasoner, text):
+@pytest.mark.parametrize(
+    "text", ["a man never riding a horse", "men riding rather than walking", "a wug riding a horse"]
+)
+def test_no_caption_loses_a_negation_a_comparison_or_a_word(reasoner, text):
     with pytest.raises(UnreadableText):
         search(reasoner, text)
 
