@@ -102,7 +102,7 @@ FRAMES = {
     **_each("alike unlike", Frame(PROPERTY, (ATTRIBUTES, REFERENT))),
     "lesson": Frame(LESSON, repeats=STATEMENT),
     **_each("this_is these_are it_is_a_kind it_is_a it_is", Frame(STATEMENT, (NAME,))),
-    **_each("this_is_not it_is_not", Frame(STATEMENT, (NAME,))),
+    **_each("this_is_not it_is_not absent", Frame(STATEMENT, (NAME,))),
     **_each("described described_not", Frame(STATEMENT, (PHRASE, NAME))),
     "relates": Frame(STATEMENT, (PHRASE, NAME, PHRASE), ("not",)),
     **_each("kinds members", Frame(STATEMENT, (NAMES, NAME))),

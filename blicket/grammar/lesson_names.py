@@ -69,7 +69,8 @@ class Names:
         """Read "a new shape" as "a shape", unless "new shape" is itself a known name."""
         if name.quoted or not name.spelling.startswith("new ") or self.known(name):
             return name
-        rest = name._replace(spelling=name.spelling.removeprefix("new "))
+        after = self.text[name.place.start : name.place.end].split(maxsplit=1)[1]
+        rest = self._at(name.place._replace(start=name.place.end - len(after)))
         return rest if (word := self.known(rest)) and word.role is Role.ATTRIBUTE else name
 
     def has_only_known_words(self, name: Name) -> bool:

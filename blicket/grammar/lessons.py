@@ -8,12 +8,13 @@ from itertools import groupby
 
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
-from blicket.grammar.forms import CONCEPT, FRAMES, NAME, STATEMENT, Form, Frame
+from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.lesson_meanings import LessonMeanings
 from blicket.grammar.lesson_names import NotAName
 from blicket.grammar.lesson_wording import PLAIN, plain_wording
-from blicket.grammar.normalising import with_learned_relations, without_commas
+from blicket.grammar.normalising import without_commas
 from blicket.grammar.open_tokens import with_open_words
+from blicket.grammar.senses import with_senses
 from blicket.grammar.statements import Link, Pointing, Statement
 from blicket.grammar.tokens import (
     PIECE,
@@ -26,8 +27,6 @@ from blicket.grammar.tokens import (
     tokenise,
 )
 from blicket.grammar.vocabulary import Lexicon, Vocabulary
-
-FRAMES.update(absent=Frame(STATEMENT, (NAME,)))
 
 EXAMPLE = (
     "A lesson looks like: This is a wug. It is a kind of bird. (Put a name in quotes if it has small words in it.)"
@@ -127,14 +126,15 @@ class LessonSoFar:
         return any(isinstance(statement, Pointing) for statement in self.statements)
 
     def _with_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar | None":
-        unlinked = self.tokens(sentence)
-        tokens = with_learned_relations(unlinked, self.lexicon)
-        if tokens != unlinked:
-            for start, words in (("lesson", tokens), ("definition", without_commas(tokens, self.lexicon))):
-                with suppress(Unparsed):
-                    form = parse(words, start)
-                    if any(part.name in ("placed", "inverse") for part in form.walk()):  # not just inside a name
-                        return self.with_reading(form, words)
+        """A reading in which some verb or preposition relates two objects."""
+        tokens = self.tokens(sentence)
+        for start, listed in (("lesson", tokens), ("definition", without_commas(tokens, self.lexicon))):
+            words, senses = with_senses(self.text, listed, self.lexicon)
+            with suppress(Unparsed):
+                form = parse(words, start, senses)
+                held = (part.held for part in form.walk() if part.held and part.name != "name")
+                if any(token.kind == "RELATION" and token not in tokens for token in held):
+                    return self.with_reading(form, listed)
         return None
 
     def _without_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar":

@@ -37,7 +37,9 @@ def with_senses(text: str, tokens: Sequence[Token], vocabulary: Vocabulary) -> t
             if name:
                 senses.append(Sense.of(start + first, start + last, name, APART))
     reader = _Reader(text, words, vocabulary)
-    senses += [sense for place in range(len(words)) for sense in reader.senses(place)]
+    is_typed = [word.start < word.end for word in words]  # a word that a paraphrase put in has one sense
+    found = (sense for place in range(len(words)) if is_typed[place] for sense in reader.senses(place))
+    senses += [sense for sense in found if all(is_typed[sense.start : sense.end])]
     return words, [*senses, *_after_pauses(text, words, senses)]
 
 
