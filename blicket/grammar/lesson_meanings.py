@@ -10,11 +10,10 @@ from blicket.grammar.english import Unparsed
 from blicket.grammar.forms import Form
 from blicket.grammar.lesson_facts import hypernym_statements, part_statements, synonym_statements
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
-from blicket.grammar.lesson_wording import cannot_understand
+from blicket.grammar.lesson_wording import cannot_understand, is_everyday
 from blicket.grammar.name_syntax import is_adverb, is_plural
 from blicket.grammar.names import fold
 from blicket.grammar.noun_phrases import NounPhrases
-from blicket.grammar.open_words import Entry
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Absent, Defines, Relates, SameKind, Shows, Statement
 from blicket.grammar.tokens import (
@@ -137,7 +136,7 @@ class LessonMeanings:
         subject, noun = self._subjects[-1], self.names.described(label)[-1].spelling
         if open_words.singular(noun) in open_words.broader(subject):
             return True
-        is_general = subject in open_words.broader(noun) or "e" in (open_words.entry(subject) or Entry("")).flags
+        is_general = subject in open_words.broader(noun) or is_everyday(subject)
         return not (is_general or (self.names.words.attributes(subject) and not self.names.known(label)))
 
     def _subjects_of(self, names: Sequence[Form]) -> list[str]:

@@ -174,11 +174,18 @@ def _word(piece: Piece) -> str:
 
 
 def _with_compounds(text: str, sentence: Pieces) -> Iterator[Piece]:
-    """One piece for a listed noun that the grammar's words would cut: "a forget me not", "a mother in law"."""
+    """One piece for a listed noun that the grammar's words would cut: "a forget me not", "a mother in law".
+
+    "A man on a horse" is listed too, but a phrase that begins with an everyday word describes.
+    """
     words, start = [*map(_word, sentence)], 0
     while start < len(words):
         ends = range(start + 3, min(start + 5, len(words) + 1)) if words[start - 1 : start] in (["a"], ["an"]) else ()
-        cut = (end for end in ends if {"not", "in", "on", "at", "to"} & {*words[start + 1 : end]})
+        cut = (
+            end
+            for end in ends
+            if not is_everyday(words[start]) and {"not", "in", "on", "at", "to"} & {*words[start + 1 : end]}
+        )
         end = max((end for end in cut if open_words.entry(" ".join(words[start:end]))), default=start + 1)
         first, last = sentence[start], sentence[end - 1]
         yield (
@@ -187,6 +194,10 @@ def _with_compounds(text: str, sentence: Pieces) -> Iterator[Piece]:
             else first
         )
         start = end
+
+
+def is_everyday(word: str) -> bool:
+    return bool((listed := open_words.entry(word)) and "e" in listed.flags)
 
 
 def _separated(sentence: Pieces) -> Iterator[Piece]:

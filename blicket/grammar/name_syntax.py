@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from blicket.grammar import open_words
-from blicket.grammar.lesson_wording import lesson_phrases
+from blicket.grammar.lesson_wording import is_everyday, lesson_phrases
 from blicket.grammar.names import fold, singulars
 from blicket.grammar.open_words import Entry
 from blicket.grammar.tokens import kind_of, phrases, plain
@@ -114,11 +114,11 @@ def describes(first: str, rest: str, vocabulary: Vocabulary) -> bool:
     if first.istitle() or not _is_known(first, vocabulary) or (others and _is_feature(second)):
         return False
     first, kinds = plain(first), {*open_words.broader(rest)}
-    is_plain = _is_everyday(first) or first in SIZES or bool(_attributes(first, vocabulary))
+    is_plain = is_everyday(first) or first in SIZES or bool(_attributes(first, vocabulary))
     words = [first, *["and"] * is_joined, second, *others]
     if compound := max((" ".join(words[:end]) for start, end in _compounds(words) if start == 0), default=None):
         is_natural = NATURAL & {*open_words.broader(compound)} and open_words.singular(rest) not in TAME
-        is_basic = _is_everyday(rest) or (vocabulary.matches(rest) and not kinds)
+        is_basic = is_everyday(rest) or (vocabulary.matches(rest) and not kinds)
         if is_natural or not (is_basic and (is_plain or first in AGES)):
             return False
     if first in SIZES:
@@ -135,7 +135,7 @@ def describes(first: str, rest: str, vocabulary: Vocabulary) -> bool:
     if _is_technical(first) and not is_plain:  # "a hex bolt"
         return False
     is_varied = kinds & VARIED or (_is_technical(words[-1]) and kinds <= {"person"} and not vocabulary.matches(rest))
-    if is_varied and not (is_plain and (_is_everyday(rest) or is_described)):
+    if is_varied and not (is_plain and (is_everyday(rest) or is_described)):
         return False
     return is_described or _is_known(rest, vocabulary)
 
@@ -191,7 +191,7 @@ def _is_modifier(word: str, kinds: set[str], vocabulary: Vocabulary) -> bool:
 
 def _is_feature(word: str) -> bool:
     """Whether it is a noun with -ed, which takes the word before it: "white eyed", "ring billed"."""
-    stems = (word[:-1], word[:-2], word[:-3]) if word.endswith("ed") and not _is_everyday(word) else ()
+    stems = (word[:-1], word[:-2], word[:-3]) if word.endswith("ed") and not is_everyday(word) else ()
     if stems and "adjective" in _entry(word).parts_of_speech:
         return any("noun" in _entry(stem).parts_of_speech for stem in stems)
     return any(_entry(stem).word_class == "noun" or stem in _listed_in("function_words") for stem in stems)
@@ -216,10 +216,6 @@ def _compounds(words: Sequence[str]) -> Iterator[tuple[int, int]]:
 
 def _is_listed(phrase: str) -> bool:
     return _entry(phrase).word_class is not None
-
-
-def _is_everyday(word: str) -> bool:
-    return "e" in _entry(word).flags
 
 
 def _is_technical(word: str) -> bool:

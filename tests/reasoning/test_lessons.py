@@ -213,7 +213,8 @@ def test_a_lesson_reads_no_more_of_a_large_knowledge_base(reasoner):
                 knowledge.set_embedding(concept, Origin.TAUGHT, [*np.roll(vector[:NAMED], word + 9), *vector[NAMED:]])
                 knowledge.add_fact(concept, Relation.KIND_OF, knowledge.concept("toma"), 1)
         statements.clear()
-        reasoner.teach(f'The wug is a "fep {word}". It is a kind of toma.', reasoner.see("x", "wug", seed=word))
+        lesson = f'The leftmost thing that is not a wug is a "fep {word}". It is a kind of toma.'
+        reasoner.teach(lesson, reasoner.see("x", "wug", seed=word))
         return len(statements)
 
     assert cost(range(100, 900)) <= cost(range(100)) + 10
