@@ -88,7 +88,7 @@ FRAMES = {
     "pair": Frame(REFERENT, (REFERENT, REFERENT)),
     "phrase": Frame(PHRASE, repeats=PROPERTY),
     "word": Frame(PROPERTY, (), (*CONCEPT, "SHAPE", "thing", "things", "UNKNOWN")),
-    **_each("other sole middle closest furthest owner_it", Frame(PROPERTY)),
+    **_each("other sole middle closest furthest owner_it he she", Frame(PROPERTY)),
     "owner_noun": Frame(PROPERTY, (), ("OWNER",)),
     "aspect": Frame(PROPERTY, (), ("ATTRIBUTE",)),
     "number": Frame(PROPERTY, (), NUMBER),

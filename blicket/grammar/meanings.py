@@ -255,6 +255,8 @@ class Meanings(NounPhrases):
 
     def _verify(self, subject: Referent, predicate: Form) -> Program:
         """Whether the predicate holds of the subject: of all, most, half or some of it, as its quantifier says."""
+        if subject == self.antecedent and any(part.parts == (Form("it"),) for part in predicate.parts):
+            raise BlicketError('Nothing is related to itself. Say what "it" is.')
         if Form("sole") in predicate.parts:
             predicate = predicate._replace(parts=tuple(part for part in predicate.parts if part.name != "sole"))
             others = operate("Exclude", self.objects(predicate), subject.objects)

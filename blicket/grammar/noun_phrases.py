@@ -21,6 +21,8 @@ CONVERSES = OPPOSITES | {"near": "near", "touching": "touching", "hidden": "hidi
 # A selector, such as a superlative, picks among the objects that the rest of the phrase describes.
 SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}
 _ADJECTIVAL = ({"ADJECTIVE"}, {"joined"}, {"ADJECTIVE", "joined"})
+PRONOUNS = {"he": ("man", "boy"), "she": ("woman", "girl")}
+NEED_AN_OBJECT = ("on", "in", "has", "of")
 HALVES = ("left", "right", "above", "below")
 # What to add to the number, for the least count that holds and for the least that is too high.
 COUNTED: dict[str, tuple[int | None, int | None]] = {
@@ -264,11 +266,16 @@ class NounPhrases:
                 return combine("Intersection", (compare(name, anchor, peers) for name in self.attributes(attributes)))
             case "side":
                 relation = self.word(part.token, Role.RELATION)
+                if relation in NEED_AN_OBJECT:
+                    raise error_at(self.text, part.token, "Say what it is related to:")
                 if self.has_names and relation in HALVES:
                     return operate("Half", SCENE, word=relation)
                 return operate("Side" if relation in OPPOSITES else "RelateAny", SCENE, word=relation)
             case "middle" | "directly":
                 return self._select(part, SCENE)
+            case "he" | "she":
+                nouns = (self.vocabulary.resolve(noun, Role.CONCEPT) for noun in PRONOUNS[part.name])
+                return combine("Union", (operate("Filter", SCENE, word=noun) for noun in nouns))
             case "between":
                 return operate("Between", self.referent(part.parts[0]).objects)
             case "member":

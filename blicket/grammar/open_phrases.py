@@ -23,6 +23,7 @@ class Tables(NamedTuple):
     """For each, the relations of which one must hold. Likewise `verbs`."""
     verbs: dict[str, tuple[str, ...]]
     placing: frozenset[str]
+    transitive: frozenset[str]
     unseen: frozenset[str]
     objects: dict[str, str]
 
@@ -56,6 +57,7 @@ def tables() -> Tables:
         {typed: tuple(key.split()) for typed, key in (spellings | prepositions).items()},
         {typed: tuple(key.split()) for typed, key in verbs.items()},
         frozenset(lists["placing"]),
+        frozenset(lists["transitive"]),
         frozenset(lists["unseen"]),
         read["objects"],
     )

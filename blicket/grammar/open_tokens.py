@@ -69,7 +69,8 @@ class _Reader:
     def classed(self, token: Token, common: bool) -> Token:
         """A stored word gets its class here too, since no fact says that "round" is an adjective."""
         if token.kind == "UNKNOWN":
-            named = None if self._is_reserved(token, common) else self.named(token.start, token.end, token.text)
+            is_adverb = _entry(token).parts_of_speech[:1] == ["adverb"] and not open_words.is_place(token.text)
+            named = None if is_adverb or self._is_reserved(token, common) else self.named(token.start, token.end, token.text)
             return named or token
         if token.kind == "NOUN" and not self._attributes(token):
             listed = _entry(token)

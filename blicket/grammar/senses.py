@@ -23,6 +23,7 @@ PHRASAL, USUAL, APART, UNUSUAL, UNKNOWN = 1, -1, -3, -5, -30
 LONGEST_PREPOSITION = 4  # words
 LEADING = ("side", "end", "corner", "place")
 WORD = re.compile(r"\S+")
+WORD_END = r"(?:(?![\w'])|(?<!\w))"
 
 
 def with_senses(text: str, tokens: Sequence[Token], vocabulary: Vocabulary) -> tuple[list[Token], list[Sense]]:
@@ -59,9 +60,12 @@ def _parts(text: str, token: Token, vocabulary: Vocabulary) -> list[Token]:
 
 
 @cache
-def _idioms(with_names: bool) -> list[tuple[re.Pattern[str], list[str]]]:
+def _idioms(with_names: bool) -> list[tuple[re.Pattern[str], list[str], int]]:
     idioms = phrases().senses | (phrases().open_senses if with_names else {})
-    return [(re.compile(rf"(?:{typed})(?:(?![\w'])|(?<!\w))"), plain.split()) for plain, typed in idioms.items()]
+    return [
+        (re.compile(rf"(?:{typed}){WORD_END}"), meant.rstrip("?").split(), UNUSUAL if meant.endswith("?") else PHRASAL)
+        for meant, typed in idioms.items()
+    ]
 
 
 class _Reader:
@@ -82,11 +86,11 @@ class _Reader:
 
     def _idioms(self, place: int) -> Iterator[Sense]:
         start = self._tokens[place].start
-        for pattern, meant in _idioms(self._has_names):
+        for pattern, meant, priority in _idioms(self._has_names):
             if (match := pattern.match(self._plain, start)) and (end := self._end(place, match.end())):
                 words = [self._idiom_word(word, start, match.end()) for word in meant]
                 if all(words) and not self._is_users(place, end):
-                    yield Sense(place, end, tuple(filter(None, words)), PHRASAL if end > place + 1 else USUAL)
+                    yield Sense(place, end, tuple(filter(None, words)), priority)
 
     def _idiom_word(self, word: str, start: int, end: int) -> tuple[str, Token] | None:
         """A word of the table is a plain word, or a terminal with its text: "NOUN:person"."""
@@ -125,6 +129,8 @@ class _Reader:
             yield Sense.of(place, place + 2, name, APART)
         if not token.kind.isupper() or token.kind == "RELATION" or not (listed := open_words.entry(word)):
             return
+        if token.kind == "ADJECTIVE" and (names := self._vocabulary.open_vocabulary()) and (noun := names.noun(word)):
+            yield self._sense(place, place + 1, "NOUN", "NOUN", noun, USUAL)
         is_adjective = token.kind == "ADJECTIVE" or listed.word_class in ("adjective", "activity")
         if token.kind == "UNKNOWN" and (named := named_token(self._text, token.start, token.end, self._vocabulary)):
             yield Sense.of(place, place + 1, named, UNUSUAL)
@@ -163,9 +169,11 @@ class _Reader:
     def _relation_names(self, typed: list[str]) -> Iterator[tuple[str, str, int]]:
         """Each relation that the words could name, with its terminal and its priority."""
         first, *rest = typed
-        priority = PHRASAL if rest else USUAL
-        yield "LINK", self._spelling(typed), priority
         listed = open_words.entry(first) or open_words.Entry("")
+        priority = PHRASAL if rest else USUAL
+        if rest and listed.gerund in tables().transitive and " ".join([listed.gerund, *rest]) not in tables().verbs:
+            priority = UNUSUAL  # "What is he eating at the table?" asks for the food
+        yield "LINK", self._spelling(typed), priority
         gerund = "has" if first in ("has", "have") and not rest else listed.gerund
         if listed.is_past and rest == ["by"] and self._is_relation(active := self._spelling([gerund])):
             yield "LINK", self._vocabulary.converse(active) or "", PHRASAL + 1

@@ -181,7 +181,7 @@ class Vocabulary(ABC):
         labels = {fold(label): label for label in near or self.labels()}
         guesses = dict.fromkeys(key for text in texts for key in get_close_matches(text, labels))
         nearest = [labels[key] for key in guesses]
-        slips = open_words.near(phrase) if self.open_vocabulary() and not open_words.entry(phrase) else []
+        slips = open_words.near(phrase) if self.open_vocabulary() else []
         return [*dict.fromkeys([*(word for word in nearest if word in slips), *slips[:2], *nearest])][:3]
 
     def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
@@ -194,6 +194,8 @@ class Vocabulary(ABC):
             return UnknownWord(
                 f'Unknown word "{phrase}" here. Nothing is stored of it: only its name is known.', phrase
             )
+        if self.open_vocabulary() and open_words.entry(phrase):  # it is English, and no slip
+            return UnknownWord(f'Unknown word "{phrase}". It names nothing that the model can see by itself.', phrase)
         nearest = self.nearest(phrase, context)
         listed = ", ".join(f'"{label}"' for label in nearest)
         advice = f"The nearest known words are {listed}." if nearest else "No known word is like it: teach it first."

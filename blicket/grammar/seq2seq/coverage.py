@@ -79,6 +79,9 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
             return token
         if token.kind in MUST_BE_HELD and token not in held and not _is_redundant(token, before, held):
             return token
+    for before, token in pairwise(tokens):
+        if (before.kind, token.kind) == ("and", "no"):
+            return token  # "a table and no dog" is no table that is not a dog
     negations = [token for token in tokens if token.kind == "not" and token not in held]
     if len(negations) > ("without" in names):
         return negations[0]
@@ -108,7 +111,7 @@ def _between_nouns(phrase: Form, tokens: Sequence[Token]) -> Iterator[Token]:
     for first, second in pairwise(heads):
         gap = tokens[first + 1 : second]
         if not {"is", "are", "made"} & {token.kind for token in gap}:
-            yield from (token for token in gap if token.kind in ("and", "or", "as", "than", "at"))
+            yield from (token for token in gap if token.kind in ("and", "or", "as", "than", "at", "RELATION"))
 
 
 def _is_redundant(token: Token, before: Token | None, held: Sequence[Token]) -> bool:
