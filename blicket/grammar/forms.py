@@ -70,6 +70,7 @@ FRAMES = {
     **_each("at_least at_most more_than fewer_than exactly", Frame(QUESTION, (AMOUNT,), NUMBER)),
     "query": Frame(QUESTION, (REFERENT,), ATTRIBUTE),
     **_each("material identify where which_side which_kind", Frame(QUESTION, (REFERENT,))),
+    "fronted": Frame(QUESTION, (PHRASE, REFERENT), RELATION),
     "side_of_it": Frame(QUESTION, (REFERENT, REFERENT)),
     "how": Frame(QUESTION, (REFERENT,), ("ADJECTIVE",)),
     "classify": Frame(QUESTION, (REFERENT,), CONCEPT),

@@ -65,6 +65,9 @@ class Meanings(NounPhrases):
                 return operate("List", *self._sets(parts))
             case "listing":
                 return self._naming(self.definite(parts[0], self.scope), parts[0], any_will_do=True)
+            case "fronted":  # "On what furniture is the lamp?"
+                phrase = parts[0]._replace(parts=(*parts[0].parts, Form("inverse", form.held, parts[1:])))
+                return self.question(Form("identify", None, (Form("the", None, (phrase,)),)))
             case "offered" if FRAMES[parts[0].name].slots[:1] == (REFERENT,):  # "What is he holding, a cup or a pen?"
                 asked = with_object_asked(parts[0].parts[0], self.text)
                 return self.question(

@@ -70,7 +70,11 @@ class _Reader:
         """A stored word gets its class here too, since no fact says that "round" is an adjective."""
         if token.kind == "UNKNOWN":
             is_adverb = _entry(token).parts_of_speech[:1] == ["adverb"] and not open_words.is_place(token.text)
-            named = None if is_adverb or self._is_reserved(token, common) else self.named(token.start, token.end, token.text)
+            named = (
+                None
+                if is_adverb or self._is_reserved(token, common)
+                else self.named(token.start, token.end, token.text)
+            )
             return named or token
         if token.kind == "NOUN" and not self._attributes(token):
             listed = _entry(token)

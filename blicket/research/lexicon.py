@@ -53,6 +53,7 @@ adidas aldi audi birman bmw cockapoo emoji gmc goldendoodle gopro havanese gift 
 legging lidl mazda meme mini nerf onesie oreo placemat poke pokemon puma ramen receipt romper school selfie shiba_inu
 smoothie sphynx step tap tshirt usb vape vw wii xbox
 """
+NO_NUMBERS = ("ace", "digit", "fin", "phoebe", "quarter")  # though that is their first sense
 # Function words, and words that tell nothing without another one: the edge of what, similar to what?
 UNSEEN = """
 a aboard about above absent across actual adjacent after again against ahead alike all almost alone along already also
@@ -185,7 +186,7 @@ class _Builder:
         is_thing = bool(senses) and senses[0] in visible and senses[0].topic in THINGS and verbs[:1] in ([], [lemma])
         participle = self._participles.get(lemma)
 
-        if senses and self._numbers & {*wordnet.lineage(senses[0])}:
+        if senses and self._numbers & {*wordnet.lineage(senses[0])} and lemma not in NO_NUMBERS:
             return Entry("f")
         if participle and lemma.endswith("ing") and not (is_thing or (senses and senses[0].topic == EVENTS and noun)):
             return Entry(("gp" if self._is_weather(participle) else "g") + flags)

@@ -64,6 +64,7 @@ RELATIONAL_WORDS = {
         "has": "aspect inverse alike unlike exist this_is",
     }.items()
 }
+RELATING = ("on", "in", "with", "has", "of")
 ASKING = ("me", "know", "say", "check", "see")  # before an "if" that means "whether"
 HEADS = ("NOUN", "PLURAL", "thing", "things")
 
@@ -95,6 +96,9 @@ def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:
     for place, token in enumerate(tokens):
         if token.kind == "if" and "without" not in names and not (place and tokens[place - 1].kind in ASKING):
             yield token  # a supposition
+        is_stranded = place == len(tokens) - 1 or (not place and tokens[1].kind in ("what", "which"))
+        if token.kind in ("on", "in", "with") and is_stranded and len(tokens) > 1:
+            yield token  # "On what does he sit?"
         match token.kind, *(after.kind for after in tokens[place + 1 : place + 3]):
             case word, "a" | "the", "NOUN" | "PLURAL" | "ADJECTIVE" if (
                 word in RELATIONAL_WORDS and not RELATIONAL_WORDS[word] & names
@@ -111,7 +115,9 @@ def _between_nouns(phrase: Form, tokens: Sequence[Token]) -> Iterator[Token]:
     for first, second in pairwise(heads):
         gap = tokens[first + 1 : second]
         if not {"is", "are", "made"} & {token.kind for token in gap}:
-            yield from (token for token in gap if token.kind in ("and", "or", "as", "than", "at", "RELATION"))
+            yield from (
+                token for token in gap if token.kind in ("and", "or", "as", "than", "at", "RELATION", *RELATING)
+            )
 
 
 def _is_redundant(token: Token, before: Token | None, held: Sequence[Token]) -> bool:
