@@ -19,13 +19,16 @@ WORD = re.compile(r"[A-Z]+[-_]?\d[A-Z\d_-]*\b|[^\W_]+(?:['’][^\W_]+)?")
 # A text encoder overlooks negations, choices and comparisons.
 OVERLOOKED = re.compile(
     r"""n['’]t\b | -less\b | \b(?<!\ba\s)no\b | \b(at\s+(least|most) | (left|right|instead)\s+of | apart\s+from)\b
-      | \b(not|non|none|nothing|never|without|except|excluding|lacking|missing|neither|nor|isnt|arent|doesnt|dont
-          |than|only|every|exactly|zero)\b""",
+      | \bon\s+the\s+(left|right)\b
+      | \b(not|non|none|nothing|never|without|except|excluding|lacking|missing(?=\s+\w)|neither|nor
+          |isnt|arent|doesnt|dont|than|only|every|exactly|zero)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 CUT_OFF = (*ARTICLES, "and", "or", "but", "of", "than", "my", "our", "its")  # no description ends so
 MOST_WORDS = 60  # the text encoder reads 64 tokens
 LIKELIER = 5  # times as frequent as the next must a typo's correction be
+FEW_NEIGHBOURS = 6  # letters, from which a typo's corrections are mostly forms of one word: "giraffs"
+TWICE_MISSPELT = range(9, 16)  # letters of a word in which two slips are looked for
 MOST_COUNTED = 3  # of a class. In a larger group the detector misses some.
 ANY_THING = "thing"
 NO_ENTRY = Entry("")
@@ -154,7 +157,7 @@ class Captions:
 
     def _is_english(self, word: str, is_first: bool) -> bool:
         """Numbers and proper names count. A part number is a name that must be taught."""
-        if open_words.entry(word) or re.fullmatch(r"\d+(s|st|nd|rd|th|[ap]m)?", word.lower()):
+        if open_words.entry(word) or re.fullmatch(r"\d+(['’]?s|st|nd|rd|th|[ap]m)?", word.lower()):
             return True
         if word.istitle() and not is_first and len(word) >= open_words.REAL_WORD:
             return True
@@ -170,9 +173,14 @@ class Captions:
         if any(map(self._names.is_users, stored)):
             return None
         guesses, frequency = english().known(near), english().word_usage_frequency
+        if not guesses and len(word) in TWICE_MISSPELT:
+            guesses = english().candidates(word) or set()
+        # The spelling dictionary has first names too.
+        guesses = {guess for guess in guesses if _entry(guess).parts_of_speech or _entry(guess).is_function_word}
         guesses = {guess for guess in guesses if _letters(guess) == _letters(word)} or guesses
-        first, second, *_ = *sorted(guesses, key=frequency, reverse=True), "", ""
-        return first if first and frequency(first) >= LIKELIER * frequency(second) else None
+        first, second, *_ = *sorted(sorted(guesses), key=frequency, reverse=True), "", ""
+        is_plain = frequency(first) >= LIKELIER * frequency(second) or len(word) >= FEW_NEIGHBOURS
+        return first if first and is_plain else None
 
 
 def is_about_the_picture(text: str) -> bool:
@@ -211,9 +219,7 @@ def _options(text: str, words: list[_Word]) -> Iterator[list[_Word]]:
         raise error_at(text, Token("", "", 0, len(text)), 'A long search may have one "or", between two options:')
     if _tells_of_a_scene(before) and _tells_of_a_scene(rest):
         options = before, after
-    elif before[-1].listed.word_class == rest[0].listed.word_class and not (
-        rest[1:] and _is_noun(rest[0]) and _is_noun(rest[1])
-    ):
+    elif before[-1].listed.word_class == rest[0].listed.word_class not in [w.listed.word_class for w in rest[1:2]]:
         options = [*before, *rest[1:]], [*before[:-1], *rest]
     else:
         raise error_at(text, Token("", "", 0, len(text)), 'Cannot tell what "or" joins. Write out both options:')

@@ -232,6 +232,8 @@ class _Reader:
         are_stored = all(map(self._vocabulary.matches, words))
         if learned - {*self._vocabulary.learned_relations()}:  # only its name tells of it
             return False
+        if relations & {"left", "right"}:
+            return True
         if any(map(self._names.is_users, words)):
             return are_stored or not learned or len(words) <= MOST_COMPOSED
         if open_words.word_class(text.split()[0]) == "activity" and open_words.is_caption(text):
@@ -249,12 +251,12 @@ class _Reader:
         return len(words) <= MOST_COMPOSED
 
     def _is_beyond_captions(self, step: Program) -> bool:
-        """Whether it compares attributes, tells left from right, or has a relation of the user's."""
+        """Whether it compares attributes, or has a relation of the user's."""
         if step.traits.word is not Role.RELATION:
             return step.traits.word is Role.ATTRIBUTE
         word = step.word or ""
         is_function = word not in RELATIONS and Word(word, Role.RELATION) in self._vocabulary.matches(word)
-        return word in ("left", "right", *self._checks.relations) or is_function
+        return word in self._checks.relations or is_function
 
     def _attributes(self, concept: str) -> list[str]:
         return [name for word in self._vocabulary.matches(concept) for name in self._vocabulary.attributes(word.name)]
@@ -280,7 +282,8 @@ def _parts(text: str) -> Iterator[tuple[bool, str]]:
             raise error_at(text, place, AMBIGUOUS)
         # In "a man without a hat riding a horse", it is the man who rides.
         content = re.sub(r"(?i)\b(an?|any|the|or)\b", "", denied)
-        if denial["attached"] and first and open_words.is_caption(content):
+        is_vague = re.match(r"(?i)(much|many)\b", denied)
+        if is_vague or (denial["attached"] and first and open_words.is_caption(content)):
             raise error_at(text, place, SCOPE)
         yield False, denied
         yield from ((True, part) for part in rest)

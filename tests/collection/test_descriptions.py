@@ -66,6 +66,8 @@ def said(program):
         ("blurry pictures", "a blurry picture"),
         ("DOGS AT THE BEACH", "dogs at the beach & dog"),
         ("peple playing tenis", "people playing tennis & person"),
+        ("giraffs eat beside a refridgerater", "giraffe eat beside a refrigerator & giraffe & refrigerator"),
+        ("a pizza with one slice missing", "a pizza with one slice missing & pizza"),
         ("sunset over the ocean", "sunset over the ocean"),
         ("3 dogs playing in the snow", "3 dogs playing in the snow & dog+3"),
         ("Bus number 42 in London", "bus number 42 in london"),
@@ -98,6 +100,7 @@ def test_what_is_searched_for(photos, text, meaning):
         ("a man without a hat riding a horse", "how much is denied"),
         ("people playing tennis but no dog and a cat", 'Write "or" if neither'),
         ("people playing tennis rather than golf", "Say it more simply"),
+        ("a room without much furniture", "how much is denied"),
         ("a man riding a", "cut off"),
     ],
 )
