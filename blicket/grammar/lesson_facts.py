@@ -21,16 +21,17 @@ def hypernym_statements(
     """Make the subjects kinds of `parent`, or values of it if it is an attribute.
 
     Without "a kind of", several subjects introduce an unknown parent as an attribute (FALCON, Table 8), and with one
-    that is ambiguous, and so an error. But if the subjects `are_things`, as an article or a plural shows, an English
-    noun for a thing is their hypernym.
+    that is ambiguous, and so an error. But an English noun for a thing is their hypernym if it is a kind of an everyday
+    thing, or if the subjects `are_things`, as an article or a plural shows.
     """
     parent = names.without_new(parent)
     if says_kind:
         parent = names.noun_of(parent)
     elif len(names.described(parent)) > 1 or (not names.known(parent) and names.has_only_known_words(parent)):
         raise error_at(names.text, parent.place, "These are known words:", "Define one word at a time by them.")
-    listed = open_words.entry(parent.spelling)
-    is_thing = are_things and listed is not None and listed.word_class == "noun" and "c" in listed.flags
+    is_term = open_words.entry(parent.spelling) or names.open_name(parent)
+    is_noun = bool(is_term) and open_words.word_class(parent.spelling) == "noun"
+    is_thing = is_noun and (are_things or bool(open_words.broader(parent.spelling)))
     is_concept = says_kind or is_thing or (len(subjects) == 1 and names.open_name(parent))
     if not is_concept and len(subjects) == 1 and not names.known(parent):
         raise names.unknown_parent(parent)

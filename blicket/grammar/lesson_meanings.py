@@ -10,8 +10,8 @@ from blicket.grammar.english import Unparsed
 from blicket.grammar.forms import Form
 from blicket.grammar.lesson_facts import hypernym_statements, part_statements, synonym_statements
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
-from blicket.grammar.lesson_wording import cannot_understand, is_everyday
-from blicket.grammar.name_syntax import is_adverb, is_plural
+from blicket.grammar.lesson_wording import cannot_understand
+from blicket.grammar.name_syntax import entry_of, is_adverb, is_everyday, is_plural
 from blicket.grammar.names import fold
 from blicket.grammar.noun_phrases import NounPhrases
 from blicket.grammar.programs import SCENE, Program
@@ -76,9 +76,10 @@ class LessonMeanings:
             case "relates":
                 subject, anchor = (self._objects(phrase, single=True) for phrase in parts[::2])
                 self._subjects, self._referent = [], subject
-                yield Relates(
-                    self._relation(parts[1].token, form.held is None), subject, anchor, holds=form.held is None
-                )
+                relation = self._relation(parts[1].token, form.held is None)
+                if active := self._active(relation):
+                    relation, subject, anchor = active, anchor, subject
+                yield Relates(relation, subject, anchor, holds=form.held is None)
             case "defines" | "defines_plural":
                 yield self._definition(parts[0], parts[1], plural=form.name == "defines_plural")
             case "same_property":
@@ -174,6 +175,12 @@ class LessonMeanings:
             raise error_at(self.text, place, f'Unknown relation "{name}". Show first what it holds of:')
         self._relations.add(name)
         return name
+
+    def _active(self, relation: str) -> str | None:
+        """ "Nuzzling" for "nuzzled by", unless the passive is stored itself."""
+        verb, _, rest = relation.partition(" ")
+        is_passive = rest == "by" and entry_of(verb).is_past and relation not in self.names.words.learned_relations()
+        return entry_of(verb).gerund if is_passive else None
 
     def _objects(self, phrase: Form, single: bool = False) -> Program:
         return NounPhrases(self.text, self.names.words).objects(phrase, single=single)

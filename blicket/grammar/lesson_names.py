@@ -122,7 +122,10 @@ class Names:
             return [name]
         start = name.place.start
         modifier = Name(name.place._replace(end=start + cut.end(1)), first, quoted=False)
-        return [modifier, *self.described(self._at(name.place._replace(start=start + cut.end())))]
+        noun = self._at(name.place._replace(start=start + cut.end()))
+        if re.search(r"\b(an?|my|another)\s+([\w-]+\s+)?$", self.text[:start], re.IGNORECASE):  # "an empty glass"
+            noun = noun._replace(spelling=self.words.noun_named(noun.spelling))
+        return [modifier, *self.described(noun)]
 
     def concepts(self, name: Name, plural: bool = False) -> list[str]:
         """Those of a label, which may be a description."""

@@ -1,18 +1,16 @@
 """Rewriting a lesson's sentence into plain clauses, by the patterns of lesson_phrases.toml. Both parsers read those."""
 
-import re
-import tomllib
-from collections.abc import Callable, Iterator
-from functools import cache
-from importlib.resources import files
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from blicket.errors import UnreadableText
 from blicket.grammar import open_words
-from blicket.grammar.names import singulars
-from blicket.grammar.tokens import MAX_SENTENCE_TOKENS, Piece, Token, error_at, plain
-from blicket.grammar.vocabulary import Role, Vocabulary
+from blicket.grammar.lesson_checks import CHECKS
+from blicket.grammar.lesson_patterns import compiled, fits, lesson_phrases
+from blicket.grammar.name_syntax import entry_of, is_everyday
+from blicket.grammar.tokens import MAX_SENTENCE_TOKENS, Piece, Token, error_at, plain, sentences
+from blicket.grammar.vocabulary import Vocabulary
 
 PLAIN = "plain"
 """The kind of a piece that a rewriting put in. It is a word of the grammar, and takes no room in the text."""
@@ -22,42 +20,9 @@ PRONOUNS = ("it", "they")
 # What may stand between two clauses, the likeliest first.
 SEPARATORS = ((";",), (",", "and"), (",", "but"), (",",), ("and",), ("but",))
 PAUSES = {":", "-", "--", "–", "—"}
-SYNTAX = {"(": "(?:", "[": "(?:", "]": ")?", "!(": "(?!", "}": ")", ">": ")", "*": r"(?:\S+ )", "...": r"(?:\S+ )+?"}
+REMARKS = {"a", "an", "it", "it's", "not", "which", "also", "aka", "i", "we"}  # their first words, in brackets
 
 Pieces = list[Piece]
-
-
-def _is_being(words: str, vocabulary: Vocabulary) -> bool:
-    return bool({"animal", "person"} & {words, *open_words.broader(words)})
-
-
-def _is_proper(words: str, vocabulary: Vocabulary) -> bool:
-    """ "My dog Rex" and "my dog rex", but not "my dog bowl"."""
-    kinds = open_words.broader(words)
-    return words.istitle() or (words.islower() and not open_words.entry(words)) or kinds == ["person"]
-
-
-def _is_plural(words: str, vocabulary: Vocabulary) -> bool:
-    return bool(singulars(words))
-
-
-def _is_counted(words: str, vocabulary: Vocabulary) -> bool:
-    """Whether a number before them is an amount, as it is not in "three toed sloths" or "2 euro coin"."""
-    first, *others = words.split()
-    return not others or (_is_plural(words, vocabulary) and not (first.endswith("ed") and len(first) > 3))
-
-
-def _is_attribute(words: str, vocabulary: Vocabulary) -> bool:
-    return any(word.role is Role.ATTRIBUTE for word in vocabulary.matches(words.lower().replace("colour", "color")))
-
-
-CHECKS: dict[str, Callable[[str, Vocabulary], bool]] = {
-    "being": _is_being,
-    "proper": _is_proper,
-    "plural": _is_plural,
-    "counted": _is_counted,
-    "attribute": _is_attribute,
-}
 
 
 class Wording(NamedTuple):
@@ -67,21 +32,30 @@ class Wording(NamedTuple):
     """The words that were left out."""
 
 
-@cache
-def lesson_phrases() -> dict[str, Any]:
-    return tomllib.loads(files("blicket.grammar").joinpath("lesson_phrases.toml").read_text("utf-8"))
-
-
 def cannot_understand(text: str, place: Token | Piece, cause: str) -> UnreadableText:
     return error_at(text, Token("", "", place.start, place.end), "Cannot understand this lesson:", cause)
 
 
-def plain_wording(text: str, sentence: Pieces, vocabulary: Vocabulary) -> Wording:
+def whole_sentences(text: str, vocabulary: Vocabulary) -> Iterator[Pieces]:
+    """One that only points stays with the next: "See the bird on the fence? That's a wug"."""
+    pointer: Pieces = []
+    for sentence in sentences(text, vocabulary):
+        if not pointer and fits("^ @pointer $", _line(sentence)):
+            pointer = sentence
+        else:
+            yield [*pointer, _plain(";", sentence[0].start), *sentence] if pointer else sentence
+            pointer = []
+    if pointer:
+        yield pointer
+
+
+def plain_wording(text: str, sentence: Pieces, vocabulary: Vocabulary, without_chat: bool) -> Wording:
     """Raises if a clause says what no statement can."""
     if len(sentence) > 2 * MAX_SENTENCE_TOKENS:  # which the lexer refuses
         return Wording([sentence], [])
-    rewriter, clauses = _Rewriter(text, vocabulary), list[Pieces]()
-    for typed in _clauses(text, rewriter.rewritten([*_separated([*_with_compounds(text, sentence)])], "spellings")):
+    rewriter, clauses = _Rewriter(text, vocabulary, fits("@request", _line(sentence))), list[Pieces]()
+    sentence = rewriter.rewritten([*_separated([*_with_compounds(text, sentence)])], "spellings")
+    for typed in _clauses(text, rewriter.rewritten(sentence, "chat") if without_chat else sentence):
         for clause in rewriter.plain_clauses(typed):
             if clauses and _word(clause[0]) in PRONOUNS:
                 clauses[-1] += [_plain(";", clause[0].start), *clause]
@@ -90,9 +64,13 @@ def plain_wording(text: str, sentence: Pieces, vocabulary: Vocabulary) -> Wordin
     return Wording(clauses, rewriter.asides)
 
 
+def rewritten(text: str, clause: Pieces, vocabulary: Vocabulary, table: str) -> Pieces:
+    return _Rewriter(text, vocabulary).rewritten(clause, table)
+
+
 class _Rewriter:
-    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
-        self._text, self._vocabulary = text, vocabulary
+    def __init__(self, text: str, vocabulary: Vocabulary, is_request: bool = False) -> None:
+        self._text, self._vocabulary, self._is_request = text, vocabulary, is_request
         self.asides: Pieces = []
 
     def plain_clauses(self, clause: Pieces) -> Iterator[Pieces]:
@@ -109,8 +87,11 @@ class _Rewriter:
         while _stop(pieces) is None and (found := next(self._matches(pieces, table), None)):
             whole, slots, wording = found
             self.asides += [piece for name, taken in slots.items() if name.startswith("aside") for piece in taken]
-            at = pieces[whole.start].start
-            put = [new for word in wording.split() for new in _filled(word, slots, at)]
+            at, put = pieces[whole.start].start, list[Piece]()
+            for word in wording.split():
+                put += slots[word[1:-1]] if word.startswith("{") else [_plain(word, at)]
+                if put and put[-1].kind != PLAIN:  # the lexer finds a phrase's end by the place of the next word
+                    at = min(put[-1].end + 1, len(self._text))
             pieces = [*pieces[: whole.start], *put, *pieces[whole.stop :]]
         return pieces
 
@@ -119,46 +100,22 @@ class _Rewriter:
             (place,) = filter(None, slots.values())
             raise cannot_understand(self._text, place[0]._replace(end=place[-1].end), cause)
         end = max(piece.end for piece in clause)
-        if self._text[end:].lstrip().startswith("?"):
+        if self._text[end:].lstrip().startswith("?") and not self._is_request:
             raise cannot_understand(self._text, clause[0]._replace(end=end), "It is a question.")
 
     def _matches(self, pieces: Pieces, table: str) -> Iterator[tuple[slice, dict[str, Pieces], str]]:
         """For each pattern that fits: the pieces that it covers, those in its slots, and its entry in the table."""
         words = [f"{_word(piece)} " for piece in pieces]
         line, places = "".join(words), {offset: n for n, offset in enumerate(accumulate(map(len, words), initial=0))}
-        for pattern, entry in _patterns(table):
-            if (match := pattern.search(line)) and match[0]:
+        for pattern, entry in lesson_phrases()[table].items():
+            if (match := compiled(pattern).search(line)) and match[0]:
                 slots = {
                     name: pieces[places[match.start(name)] : places[match.end(name)]] if taken else []
                     for name, taken in match.groupdict().items()
                 }
                 checked = ((CHECKS[name], " ".join(p.text for p in slots[name])) for name in CHECKS.keys() & slots)
-                if all(check(said, self._vocabulary) for check, said in checked):
+                if all(check(said, self._vocabulary) for check, said in checked if said):
                     yield slice(places[match.start()], places[match.end()]), slots, entry
-
-
-@cache
-def _patterns(table: str) -> list[tuple[re.Pattern[str], str]]:
-    """They match a clause's words, each followed by a space."""
-    return [(re.compile(rf"(?<!\S)(?:{_regex(key)})"), entry) for key, entry in lesson_phrases()[table].items()]
-
-
-def _regex(pattern: str) -> str:
-    def translated(match: re.Match[str]) -> str:
-        if (part := match[0]) == "<":
-            return f"(?P<aside{match.start()}>"
-        if part.startswith("@"):
-            return f"(?:{_regex(lesson_phrases()['words'][part[1:]])})"
-        if part.startswith("{"):
-            one_or_more = SYNTAX["*" if part in ("{proper}", "{attribute}") else "..."]
-            return f"(?P<{part[1:-1]}>" + (f"{one_or_more})" if part.endswith("}") else "")
-        return SYNTAX.get(part) or (part if part in ")|^$+" else f"{part} ")
-
-    return "".join(map(translated, re.finditer(r"\{\w+[:}]|!\(|\.\.\.|@?\w[\w'-]*|\S", pattern)))
-
-
-def _filled(word: str, slots: dict[str, Pieces], at: int) -> Pieces:
-    return slots[word[1:-1]] if word.startswith("{") else [_plain(word, at)]
 
 
 def _plain(word: str, at: int) -> Piece:
@@ -171,6 +128,10 @@ def _stop(pieces: Pieces) -> int | None:
 
 def _word(piece: Piece) -> str:
     return '"' if piece.kind == "quoted" else plain(piece.text).replace(" ", "-")
+
+
+def _line(pieces: Pieces) -> str:
+    return " ".join(map(_word, pieces))
 
 
 def _with_compounds(text: str, sentence: Pieces) -> Iterator[Piece]:
@@ -196,31 +157,33 @@ def _with_compounds(text: str, sentence: Pieces) -> Iterator[Piece]:
         start = end
 
 
-def is_everyday(word: str) -> bool:
-    return bool((listed := open_words.entry(word)) and "e" in listed.flags)
-
-
 def _separated(sentence: Pieces) -> Iterator[Piece]:
     """Dashes and the brackets around a remark become commas, "wug's a" becomes "wug is a", and a smiley goes."""
     while sentence and not any(letter.isalnum() for letter in sentence[-1].text) and len(sentence) > 3:
         if _word(sentence[-2]) in ("a", "an", *VERBS):  # it is the name
             break
         sentence = sentence[:-1]
-    in_brackets = False
+    in_brackets, has_verb = False, fits("@verb", _line(sentence))
     for piece, following in zip(sentence, [*map(_word, sentence[1:]), ""], strict=True):
         word = _word(piece)
         if word in PAUSES and (word != ":" or following[:2] != "//"):
             yield piece._replace(text=",")
-        elif word in ("(a", "(an", "(it", "(it's", "(not", "(which"):
+        elif word.startswith("(") and word[1:] in REMARKS and following:
             in_brackets = True
             yield from (_plain(",", piece.start), piece._replace(text=piece.text[1:], start=piece.start + 1))
         elif in_brackets and word.endswith(")"):
             in_brackets = False
-            yield piece._replace(text=piece.text[:-1], end=piece.end - 1)
-        elif word.endswith("'s") and word[:-2] not in ("", "let") and following in ("a", "an", "called", "not"):
+            yield from (piece._replace(text=piece.text[:-1], end=piece.end - 1), _plain(",", piece.end))
+        elif word.endswith("'s") and word[:-2] not in ("", "let", "he", "she") and _follows_is(following, has_verb):
             yield from (piece._replace(text=piece.text[:-2], end=piece.end - 2), _plain("is", piece.end))
         else:
             yield piece
+
+
+def _follows_is(word: str, has_verb: bool) -> bool:
+    """Whether an 's before the word means "is". It does not in "The man's riding boots are red"."""
+    is_predicate = entry_of(word).word_class == "activity" or fits("^ (@preposition | the)", word)
+    return word in ("a", "an", "called", "not") or (is_predicate and not has_verb)
 
 
 def _clauses(text: str, pieces: Pieces) -> Iterator[Pieces]:

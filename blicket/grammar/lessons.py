@@ -9,13 +9,14 @@ from itertools import groupby
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Unparsed, parse
 from blicket.grammar.forms import CONCEPT, Form
+from blicket.grammar.lesson_checks import CHECKS
 from blicket.grammar.lesson_meanings import LessonMeanings
 from blicket.grammar.lesson_names import NotAName
-from blicket.grammar.lesson_wording import PLAIN, plain_wording
+from blicket.grammar.lesson_wording import PLAIN, cannot_understand, plain_wording, rewritten, whole_sentences
 from blicket.grammar.normalising import without_commas
 from blicket.grammar.open_tokens import with_open_words
 from blicket.grammar.senses import with_senses
-from blicket.grammar.statements import Link, Pointing, Statement
+from blicket.grammar.statements import Link, Pointing, Shows, Statement
 from blicket.grammar.tokens import (
     PIECE,
     QUOTED_END,
@@ -23,7 +24,6 @@ from blicket.grammar.tokens import (
     Token,
     check_text,
     plain,
-    sentences,
     tokenise,
 )
 from blicket.grammar.vocabulary import Lexicon, Vocabulary
@@ -42,19 +42,20 @@ def read_lesson(
     `read` extends the lesson by one plain sentence, with either parser.
     """
     check_text(text)
-    lesson = LessonSoFar(ETC.sub(" ", QUOTED_END.sub(r"\2\1", text)), vocabulary)
-    left_out: list[Piece] = []
-    notes: list[str] = []
-    for sentence in sentences(lesson.text, lesson.lexicon):
-        clauses, asides = plain_wording(lesson.text, sentence, lesson.lexicon)
-        left_out += asides
-        for clause in clauses:
-            lesson = read(lesson, clause)
-            left_out += lesson.unread(clause)
-            notes += lesson.keep()
-    if not lesson.statements:
-        raise UnreadableText(f"The lesson is empty. {EXAMPLE}", text, 0)
-    return [*dict.fromkeys(lesson.statements)], (*dict.fromkeys(notes), *_note_on(lesson.text, left_out))
+    for without_chat in (True, False):  # if all of it is chat, it is read as it stands
+        lesson = LessonSoFar(ETC.sub(" ", QUOTED_END.sub(r"\2\1", text)), vocabulary)
+        left_out: list[Piece] = []
+        notes: list[str] = []
+        for sentence in whole_sentences(lesson.text, lesson.lexicon):
+            clauses, asides = plain_wording(lesson.text, sentence, lesson.lexicon, without_chat)
+            left_out += asides
+            for clause in clauses:
+                lesson = read(lesson, clause)
+                left_out += lesson.unread(clause)
+                notes += lesson.keep()
+        if lesson.statements:
+            return [*dict.fromkeys(lesson.statements)], (*dict.fromkeys(notes), *_note_on(lesson.text, left_out))
+    raise UnreadableText(f"The lesson is empty. {EXAMPLE}", text, 0)
 
 
 def _note_on(text: str, left_out: list[Piece]) -> list[str]:
@@ -84,11 +85,9 @@ class LessonSoFar:
         A word such as "on" is read as a relation only if the sentence has no other reading, or if there is a picture
         and no other reading points at an object. So without a picture, "the cat in the hat" is one name.
         """
+        if pictured:
+            sentence = self._as_pointing(sentence)
         lesson = attempt(self._as_word_lesson, sentence, pictured)
-        if pictured and plain(sentence[0].text) == "the" and isinstance(lesson, LessonSoFar):
-            said = lesson.statements[len(self.statements) :]
-            if any(isinstance(one, Link) for one in said) and self._adds_no_example(lesson):
-                lesson = Unparsed('With a picture, "the" points at an object. For a word\'s parts, say "A wug has".')
         if isinstance(lesson, BlicketError) or (pictured and self._adds_no_example(lesson)):
             with suppress(Unparsed):
                 return self._as_relation_example(sentence)
@@ -98,6 +97,28 @@ class LessonSoFar:
             with suppress(BlicketError):  # "sitting in the bowl" is not a new name if "bowl" is known
                 return self._as_relation_example(sentence)
         return lesson
+
+    def _as_pointing(self, sentence: list[Piece]) -> list[Piece]:
+        """A bare label is taken only where it must be the lesson: last, with no example before it, or said again."""
+        end = max(piece.end for piece in sentence)
+        rest = plain(self.text[end:])
+        is_last = not re.search(r"[.!;\n].*\w", rest, re.DOTALL)
+        has_example = any(isinstance(said, Shows) and said.holds for said in self.statements)
+        if not has_example and (is_last or plain(self.text[sentence[0].start : end]) in rest):
+            sentence = rewritten(self.text, sentence, self.lexicon, "labels")
+        return rewritten(self.text, sentence, self.lexicon, "pointing")
+
+    def _check_pointing(self, lesson: "LessonSoFar", sentence: list[Piece]) -> None:
+        """With a picture, a subject that describes an object is not the word that a fact is about."""
+        if plain(sentence[0].text) != "the" or not self._adds_no_example(lesson):
+            return
+        if any(isinstance(said, Link) for said in lesson.statements[len(self.statements) :]):
+            advice = 'With a picture, "the" points at an object. For a word\'s parts, say "A wug has".'
+            raise cannot_understand(self.text, sentence[0], advice)
+        new = (word.name for word in lesson._last.names.new if CHECKS["description"](word.name, self.lexicon))
+        if sentence[1].kind != "quoted" and (name := next(new, None)):
+            advice = f'With a picture, "{name}" describes an object, and cannot be read so. If it is a name, quote it.'
+            raise cannot_understand(self.text, sentence[1], advice)
 
     def _adds_no_example(self, longer: "LessonSoFar") -> bool:
         return not any(isinstance(said, Pointing) for said in longer.statements[len(self.statements) :])
@@ -111,7 +132,7 @@ class LessonSoFar:
         return self.with_reading(parse(tokens, "relating"), tokens)
 
     def _as_word_lesson(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
-        lesson = attempt(self._without_learned_relations, sentence)
+        lesson = attempt(self._without_learned_relations, sentence, pictured)
         if isinstance(lesson, BlicketError) or (pictured and not lesson._has_example()):
             with_links = attempt(self._with_learned_relations, sentence)
             if isinstance(with_links, LessonSoFar) and (isinstance(lesson, BlicketError) or with_links._has_example()):
@@ -126,18 +147,19 @@ class LessonSoFar:
         return any(isinstance(statement, Pointing) for statement in self.statements)
 
     def _with_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar | None":
-        """A reading in which some verb or preposition relates two objects."""
+        """A reading in which some verb or preposition relates two objects, or another sense of a word points at one."""
         tokens = self.tokens(sentence)
         for start, listed in (("lesson", tokens), ("definition", without_commas(tokens, self.lexicon))):
             words, senses = with_senses(self.text, listed, self.lexicon)
             with suppress(Unparsed):
                 form = parse(words, start, senses)
                 held = (part.held for part in form.walk() if part.held and part.name != "name")
-                if any(token.kind == "RELATION" and token not in tokens for token in held):
+                points = form.parts[0].name in ("described", "described_not")
+                if any((points or token.kind == "RELATION") and token not in tokens for token in held):
                     return self.with_reading(form, listed)
         return None
 
-    def _without_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar":
+    def _without_learned_relations(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
         """Try the reserved words alone first, so that the grammar's other words can be in names: "a top hat"."""
         errors: list[BlicketError] = []
         for common, start in ((False, "lesson"), (True, "lesson"), (True, "definition")):
@@ -145,7 +167,10 @@ class LessonSoFar:
             if start == "definition":
                 tokens = without_commas(tokens, self.lexicon)
             try:
-                return self.with_reading(parse(tokens, start) if tokens else Form("lesson"), tokens)
+                lesson = self.with_reading(parse(tokens, start) if tokens else Form("lesson"), tokens)
+                if pictured:
+                    self._check_pointing(lesson, sentence)
+                return lesson
             except BlicketError as error:
                 errors.append(error)
         if semantic_errors := [error for error in errors if not isinstance(error, Unparsed)]:

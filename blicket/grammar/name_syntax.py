@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from blicket.grammar import open_words
-from blicket.grammar.lesson_wording import is_everyday, lesson_phrases
+from blicket.grammar.lesson_patterns import lesson_phrases
 from blicket.grammar.names import fold, singulars
 from blicket.grammar.open_words import Entry
 from blicket.grammar.tokens import kind_of, phrases, plain
@@ -42,11 +42,11 @@ def fault_in_name(words: Sequence[str], before: str, after: str, vocabulary: Voc
 def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
     """`line` is the name between its neighbours."""
     before, word, after = line[n - 1 : n + 2]
-    is_first, is_last, found = n == 1, n == len(line) - 2, _entry(word)
+    is_first, is_last, found = n == 1, n == len(line) - 2, entry_of(word)
     if word.endswith(","):
         return "set apart by a comma"
     if word in _listed_in("modals"):
-        is_modal = after in ("have", "be", "not") or _entry(after).parts_of_speech[:1] in (["verb"], ["adverb"])
+        is_modal = after in ("have", "be", "not") or entry_of(after).parts_of_speech[:1] in (["verb"], ["adverb"])
         return "a verb" if is_modal or (not is_first and is_plural(before)) else None
     if re.search("n't$|^(cant|wont)$", word):
         return "a verb"
@@ -74,7 +74,7 @@ def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
         is_verb = found.parts_of_speech[:1] == ["verb"] and not found.word_class and not found.is_past
         may_lead = is_last or before in ARTICLES or ("noun" in found.parts_of_speech and not is_plural(after))
         return "a verb" if is_verb and not may_lead else None
-    if is_last and is_plural(word) and is_plural(before) and _entry(before).word_class:
+    if is_last and is_plural(word) and is_plural(before) and entry_of(before).word_class:
         return "a second noun"  # "we call these cubes blickets"
     if is_last and "adverb" in found.parts_of_speech and not found.word_class:
         return "an adverb"  # "a wug today"
@@ -83,15 +83,15 @@ def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
 
 def _is_verb_after_noun(line: list[str], n: int) -> bool:
     before, word, after = line[n - 1 : n + 2]
-    found, is_last = _entry(word), n == len(line) - 2
-    follows_noun = _entry(before).word_class not in ("adjective", "activity") and before not in LINKS
+    found, is_last = entry_of(word), n == len(line) - 2
+    follows_noun = entry_of(before).word_class not in ("adjective", "activity") and before not in LINKS
     if not ("verb" in found.parts_of_speech and follows_noun) or (_is_feature(word) and not is_last):
         return False
     if found.word_class == "activity":  # "a dog eating food", but not "a worm eating warbler" or "an oil painting"
         is_species = (
             ("animal" in open_words.broader(after) or _is_technical(after))
             and not is_plural(line[-2])
-            and bool(_entry(before).flags)
+            and bool(entry_of(before).flags)
         )
         return found.parts_of_speech[:1] != ["noun"] and (is_last or not is_species)
     if "noun" not in found.parts_of_speech and not found.word_class:
@@ -105,7 +105,7 @@ def _is_verb_after_noun(line: list[str], n: int) -> bool:
 def describes(first: str, rest: str, vocabulary: Vocabulary) -> bool:
     """Whether a known word says what the rest of a phrase is like, so that the two are no name.
 
-    It does in "a red car" and "a small wug", and not in "a blue jay", "a white eyed vireo" or "a pizza box".
+    It does in "a red car" and "a green wug", and not in "a blue jay", "a white eyed vireo" or "a pizza box".
     """
     is_joined, rest = rest.startswith("and "), rest.removeprefix("and ")
     second, *others = rest.split()
@@ -134,6 +134,8 @@ def describes(first: str, rest: str, vocabulary: Vocabulary) -> bool:
         return is_described
     if _is_technical(first) and not is_plain:  # "a hex bolt"
         return False
+    if is_made_up(rest) and not rest.istitle():
+        return True
     is_varied = kinds & VARIED or (_is_technical(words[-1]) and kinds <= {"person"} and not vocabulary.matches(rest))
     if is_varied and not (is_plain and (is_everyday(rest) or is_described)):
         return False
@@ -149,7 +151,7 @@ def singular_of(name: str) -> str:
     guesses, last = singulars(name), name.split()[-1]
     if noun := next(filter(_is_listed, (name, last)), None):
         return next((guess for guess in guesses if fold(guess).endswith(fold(open_words.singular(noun)))), name)
-    if listed := [guess for guess in guesses if "noun" in _entry(guess.split()[-1]).parts_of_speech]:
+    if listed := [guess for guess in guesses if "noun" in entry_of(guess.split()[-1]).parts_of_speech]:
         return listed[0]
     if last.endswith(("us", "is")) or (last.endswith(("ies", "ves")) and guesses[1:]):
         return name  # "zombies" could be the plural of "zombie" or "zomby"
@@ -164,7 +166,7 @@ def is_plural(word: str) -> bool:
         bool(word.strip())
         and "'" not in plain(word)
         and singular_of(word) != word
-        and not _entry(word).is_function_word
+        and not entry_of(word).is_function_word
     )
 
 
@@ -177,8 +179,16 @@ def is_filler(word: str) -> bool:
     return phrases().common.get(plain(word)) == [] or plain(word) in phrases().idle_after
 
 
+def is_everyday(word: str) -> bool:
+    return "e" in entry_of(word).flags
+
+
+def is_made_up(word: str) -> bool:
+    return " " not in word and not (open_words.entry(word) or open_words.word_class(word))
+
+
 def is_adverb(word: str) -> bool:
-    return _entry(word).parts_of_speech[:1] == ["adverb"]
+    return entry_of(word).parts_of_speech[:1] == ["adverb"]
 
 
 def _is_modifier(word: str, kinds: set[str], vocabulary: Vocabulary) -> bool:
@@ -192,9 +202,9 @@ def _is_modifier(word: str, kinds: set[str], vocabulary: Vocabulary) -> bool:
 def _is_feature(word: str) -> bool:
     """Whether it is a noun with -ed, which takes the word before it: "white eyed", "ring billed"."""
     stems = (word[:-1], word[:-2], word[:-3]) if word.endswith("ed") and not is_everyday(word) else ()
-    if stems and "adjective" in _entry(word).parts_of_speech:
-        return any("noun" in _entry(stem).parts_of_speech for stem in stems)
-    return any(_entry(stem).word_class == "noun" or stem in _listed_in("function_words") for stem in stems)
+    if stems and "adjective" in entry_of(word).parts_of_speech:
+        return any("noun" in entry_of(stem).parts_of_speech for stem in stems)
+    return any(entry_of(stem).word_class == "noun" or stem in _listed_in("function_words") for stem in stems)
 
 
 def _is_known(phrase: str, vocabulary: Vocabulary) -> bool:
@@ -215,14 +225,14 @@ def _compounds(words: Sequence[str]) -> Iterator[tuple[int, int]]:
 
 
 def _is_listed(phrase: str) -> bool:
-    return _entry(phrase).word_class is not None
+    return entry_of(phrase).word_class is not None
 
 
 def _is_technical(word: str) -> bool:
-    return _is_listed(word) and "c" not in _entry(word).flags
+    return _is_listed(word) and "c" not in entry_of(word).flags
 
 
-def _entry(word: str) -> Entry:
+def entry_of(word: str) -> Entry:
     return open_words.entry(word) or NO_ENTRY
 
 

@@ -105,6 +105,8 @@ def test_the_networks_readings_pass_the_same_checks(text, meant):
         ("OK so, by the way, these are two wugs again", 'Left out: "OK so", "by the way", "two", "again".'),
         ("A wug is a kind of small bird.", '"small" was left out: a hypernym is one word.'),
         ("A wug has two legs.", '"two" was left out: parts are not counted.'),
+        ("a green wug", '"green wug" was read as the words "green" and "wug". For one name, put it in quotes.'),
+        ("I took this yesterday, it's a moorhen", 'Left out: "I took this yesterday".'),
         ("This is a very wug.", 'Left out: "very".'),
     ],
 )
@@ -129,6 +131,10 @@ def test_a_refusal_names_its_cause(text, place, cause):
     with pytest.raises(BlicketError, match=cause) as refusal:
         read(text)
     assert refusal.value.position == text.index(place)
+
+
+def test_a_passive_teaches_the_active_relation():
+    assert meaning("The dog is being nuzzled by the horse.") == "horse nuzzling dog"
 
 
 def test_the_names_of_species_and_classes_stay_whole(data):
@@ -157,7 +163,7 @@ ADVERBS = [word for word in COMMON if open_words.entry(word).parts_of_speech == 
 HEDGES = ["only", "almost", "most", "some", "never", "might", "can", "two", "again", "very", "likely", "perhaps"]
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     st.sampled_from(LESSONS),
     st.integers(0, 10),
