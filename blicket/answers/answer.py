@@ -51,6 +51,8 @@ class Answer(AnswerData):
         source: For an answer about words, "stated" or "predicted".
         facts: The chain of facts that it follows from, or what the prediction rests on.
         rests_on: For each word that was looked for in a picture: any of "examples", "detector" and "name".
+        notes: Which words of the question were left out, such as "please".
+        items: For an answer that names objects, each one's `name`, `object` number, `box` and `probability`.
 
     >>> print(Answer(True, 0.975))
     yes (97.5%)

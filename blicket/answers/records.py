@@ -65,6 +65,7 @@ class AnswerData(Serializable):
     source: str | None = field(default=None, compare=False)
     facts: tuple[str, ...] = field(default=(), compare=False, repr=False)
     rests_on: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     items: tuple[Item, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:

@@ -23,6 +23,7 @@ def tree_text(answer: AnswerData) -> str:
     lines = [str(answer), f"  {answer.program}"]
     if answer.parser == "neural":
         lines.append(f"  read by the neural parser, with confidence {answer.confidence:.1%}")
+    lines += [f"  {note}" for note in answer.notes]
     lines += steps
     if answer.source and answer.facts:
         lines.append(f"  {SOURCE_HEADINGS[answer.source]}:")

@@ -1,12 +1,14 @@
 """Mending what a form attaches to what, where syntax alone misleads. It serves both parsers' forms."""
 
 import re
+from itertools import pairwise
 
 from blicket.grammar import open_words
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.open_phrases import open_relation, tables
 from blicket.grammar.tokens import Token, is_possessive, plain
 
+NOUNS = ("NOUN", "PLURAL", "UNKNOWN")
 ANIMATE = {"person", "animal"}
 # How a relation is written if its object is to follow. "On the left" and "in front" are places.
 NEEDS_OBJECT = re.compile(
@@ -17,12 +19,12 @@ NEEDS_OBJECT = re.compile(
 
 def with_owner(phrase: Form, text: str, determiner: str) -> Form:
     """ "The old man's shirt" is the shirt of the old man."""
-    words = [part.token.start for part in phrase.parts if part.name == "word"]
+    words = [part.token.start for part in phrase.parts if part.name == "word" and part.token.kind in NOUNS] or [0]
     owners = [
         place
         for place, part in enumerate(phrase.parts)
         if part.name in ("owner_noun", "owner_it")
-        or (part.name == "word" and is_possessive(text, part.token) and part.token.start < max(words))
+        or (part.name == "word" and _owns(text, part.token) and part.token.start < max(words))
     ]
     if not owners:
         return phrase
@@ -67,6 +69,20 @@ def with_relation_of(first: Form, option: Form) -> Form:
         ):
             return first._replace(parts=(placed._replace(parts=(anchor._replace(parts=(option,)),)),))
     return option
+
+
+def _owns(text: str, token: Token) -> bool:
+    """The apostrophe is often left out: "the birds wings"."""
+    return is_possessive(text, token) or (token.kind == "PLURAL" and text[token.end - 1 : token.end + 1] == "s ")
+
+
+def stray_comma(phrase: Form, text: str) -> Token | None:
+    """A word after a noun and a comma is no further word of its phrase, as in "cats, sorry, dogs"."""
+    words = sorted((part.token for part in phrase.parts if part.name == "word"), key=lambda token: token.start)
+    pairs = pairwise(words)
+    return next(
+        (word for noun, word in pairs if noun.kind in NOUNS and text[noun.end : word.start].strip() == ","), None
+    )
 
 
 def _is_animate(phrase: Form) -> bool:

@@ -42,6 +42,10 @@ class Derivation(NamedTuple):
     rule: Rule
     children: tuple[Derivation | Token, ...]
 
+    def tokens(self) -> Iterator[Token]:
+        for child in self.children:
+            yield from [child] if isinstance(child, Token) else child.tokens()
+
 
 Children = tuple[Derivation | Token, ...]
 Place = float
@@ -143,14 +147,22 @@ def _grammar() -> tuple[Rules, dict[str, str]]:
 
 
 def parse(sentence: list[Token], start: str, senses: Sequence[Sense] = ()) -> Form:
+    return form_of(derive(sentence, start, senses))
+
+
+def form_of(derivation: Derivation) -> Form:
+    (form,) = (found for found in _forms(derivation) if isinstance(found, Form))
+    return form
+
+
+def derive(sentence: list[Token], start: str, senses: Sequence[Sense] = ()) -> Derivation:
     """Without `senses`, each token has just its own."""
     rules, terminals = _grammar()
     senses = senses or [Sense.of(place, place + 1, token) for place, token in enumerate(sentence)]
     chart = Chart(rules, _lattice(senses, terminals))
     try:
         if derivation := chart.best(start, len(sentence)):
-            (form,) = (found for found in _forms(derivation) if isinstance(found, Form))
-            return form
+            return derivation
     except RecursionError:
         raise UnreadableText("This sentence nests its phrases too deeply. Define a word for one of them.") from None
     place = max(chart.expected)

@@ -9,7 +9,7 @@ from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.attachment import with_doer, with_owner
+from blicket.grammar.attachment import stray_comma, with_doer, with_owner
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.programs import PROMINENT, SCENE, Program, within
 from blicket.grammar.tokens import Token, error_at
@@ -179,6 +179,8 @@ class NounPhrases:
         of its verb applies last. If the phrase is about a `single` object, a vague place is a selector too: "the cube
         on the left" is the leftmost one.
         """
+        if stray := stray_comma(phrase, self.text):
+            raise error_at(self.text, stray, "Cannot tell what this word belongs to:")
         phrase = with_doer(with_owner(phrase, self.text, "the" if single else "some"))
         parts = [
             self._converse(part) if part.name == "inverse" else _negated_alike_as_unlike(part) for part in phrase.parts

@@ -82,6 +82,8 @@ def open_relation(name: str) -> OpenRelation | None:
     if {verb, listed.gerund} & known.unseen:
         return None
     placed = known.verbs.get(own)
+    if listed.is_abstract_verb and not (placed or preposition or verb in known.placing | known.transitive):
+        return None
     if not placed and preposition and (verb == listed.gerund or listed.is_past):
         placed = known.prepositions.get(preposition)
     elif not placed and verb == listed.gerund:

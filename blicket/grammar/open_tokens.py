@@ -166,7 +166,7 @@ class _Reader:
             return False
         if not (is_brand or (may_lead and open_words.word_class(first.text))) or self._is_users(first):
             return False
-        return last.kind in NOUNS and bool(open_words.word_class(last.text)) and self._are_adjacent(run)
+        return last.kind in NOUNS and open_words.word_class(last.text) == "noun" and self._are_adjacent(run)
 
     def _are_adjacent(self, run: list[Token]) -> bool:
         """Whether only a space or a hyphen parts them, and none is in quotes or has a minus sign."""

@@ -29,7 +29,8 @@ class Entry(NamedTuple):
     flags: str
     """First the key of its class, if it can be seen. Then p for a place, c for a common word, e for an everyday
     one, v for a verb, f for a function word, o for an adjective that is also a noun and s for an irregular plural.
-    Then come WordNet's parts of speech in capitals, the commonest first, and P for a verb's past."""
+    Then come WordNet's parts of speech in capitals, the commonest first, P for a verb's past, and U for a verb
+    of thought, speech or the like, which relates no two things in a picture."""
     link: str = ""
     """The nearest everyday word that it is a kind of, or an irregular plural's singular."""
     gerund: str = ""
@@ -52,6 +53,10 @@ class Entry(NamedTuple):
     @property
     def is_function_word(self) -> bool:
         return "f" in self.flags
+
+    @property
+    def is_abstract_verb(self) -> bool:
+        return "U" in self.flags
 
     @property
     def is_past(self) -> bool:
@@ -147,6 +152,11 @@ def entry(name: str) -> Entry | None:
     if found and found.is_also_noun and lemma != fold(name):  # "olives"
         return found._replace(flags="n" + found.flags[1:])
     return found
+
+
+def is_common(word: str) -> bool:
+    found = _listed(fold(word))
+    return bool(found and "c" in found.flags)
 
 
 def is_one_word(text: str) -> bool:

@@ -1,12 +1,12 @@
 """English questions to programs."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from blicket.errors import BlicketError, UnreadableText
-from blicket.grammar.english import Unparsed, parse
+from blicket.errors import BlicketError, UnreadableText, attempt
+from blicket.grammar.english import Derivation, Unparsed, derive, form_of
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.meanings import Meanings
 from blicket.grammar.normalising import (
@@ -19,14 +19,26 @@ from blicket.grammar.open_tokens import with_open_words
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import ANSWERS, Program, reworded
 from blicket.grammar.senses import with_senses
-from blicket.grammar.tokens import QUOTED_END, Piece, Token, check_text, error_at, phrases, plain, sentences
+from blicket.grammar.tokens import (
+    QUOTED_END,
+    Piece,
+    Token,
+    check_text,
+    error_at,
+    note_on_left_out,
+    phrases,
+    plain,
+    sentences,
+    split,
+)
 from blicket.grammar.vocabulary import Vocabulary
 
 EXAMPLE = "A question looks like: Is there a red cube left of the sphere?"
 WITHOUT_NAMES = {"where": "places", "who": "people's names"}  # what a model that knows no names cannot tell
 ASKING = {"is", "are", "does", "do", "what", "what's", "whats", "which", "how"}
 ASKING |= {"who", "who's", "whos", "where", "where's", "wheres", "why", "when"}
-REQUESTS = {"any", "count", "find", "tell"}
+ASIDES = ("OPENER", "ASKING", "CLOSER", "IDLE", "ADVERB")  # terminals that add nothing to a program
+REQUESTS = {"any", "count", "find", "tell", "list"}
 
 
 def sounds_asked(text: str) -> bool:
@@ -74,35 +86,51 @@ class Question(NamedTuple):
         ways = [self.tokens, with_learned_relations(self.tokens, self.vocabulary)]
         return [self._replace(tokens=[*tokens]) for tokens in dict.fromkeys(map(tuple, ways))]
 
-    def by_grammar(self, pictured: bool | None = True) -> Program:
-        """Without a picture, "Does a man have a hat?" is about words. With None, a picture may yet come."""
-        generic = None if pictured else self._generic()
-        if generic and (pictured is False or generic.type is Type.WORDS):
+    def by_grammar(self, pictured: bool | None = True) -> tuple[Program, tuple[str, ...]]:
+        """With its notes. Without a picture, "Does a man have a hat?" is about words. With None, one may yet come."""
+        generic = None if pictured else attempt(self._generic)
+        if isinstance(generic, tuple) and (pictured is False or generic[0].type is Type.WORDS):
             return generic
+        if isinstance(generic, BlicketError) and not isinstance(generic, Unparsed) and pictured is False:
+            raise generic
         try:
-            return self.program(self.parsed())
+            return self._read_as("question")
         except Unparsed as stop:
-            if generic:
+            if isinstance(generic, tuple):
                 return generic
             raise stop.explained(self.text, "question", self._hint(stop.token)) from None
 
     def parsed(self) -> Form:
-        """By the grammar, which chooses among the senses of its words."""
-        words, senses = with_senses(self.text, self.tokens, self.vocabulary)
-        return parse(words, "question", senses)
+        return form_of(self._derived("question"))
 
     def program(self, form: Form) -> Program:
         return Meanings(self.text, self.vocabulary).question(form)
 
-    def _generic(self) -> Program | None:
+    def notes(self, read: Iterable[Token]) -> tuple[str, ...]:
+        """On the words that none of the tokens stands for."""
+        spans = [(token.start, token.end) for token in read]
+        words = (piece for piece in split(self.text) if any(map(str.isalnum, piece.text)))
+        unread = [word for word in words if not any(start < word.end and word.start < end for start, end in spans)]
+        return tuple(note_on_left_out(self.text, unread))
+
+    def _derived(self, start: str) -> Derivation:
+        """By the grammar, which chooses among the senses of its words."""
+        words, senses = with_senses(self.text, self.tokens, self.vocabulary)
+        return derive(words, start, senses)
+
+    def _read_as(self, start: str) -> tuple[Program, tuple[str, ...]]:
+        derivation = self._derived(start)
+        return self.program(form_of(derivation)), self.notes(
+            one for one in derivation.tokens() if one.kind not in ASIDES
+        )
+
+    def _generic(self) -> tuple[Program, tuple[str, ...]]:
         """A part of several words is one name, so "blue crest" is unknown until some word has one."""
         tokens, part = self.tokens, [*takewhile(lambda token: token.kind in CONCEPT, self.tokens[::-1])]
         if part[1:] and any(token.kind == "has" for token in tokens):
             start, end = part[-1].start, part[0].end
             tokens = [*tokens[: -len(part)], Token("NOUN", self.text[start:end], start, end)]
-        with suppress(Unparsed):
-            return self.program(parse(tokens, "generic"))
-        return None
+        return self._replace(tokens=tokens)._read_as("generic")
 
     def _check_words(self) -> None:
         self._check_within_reach()

@@ -21,6 +21,9 @@ from blicket.grammar.vocabulary import Vocabulary
 # What a sense adds to a parse's priority. The lexer's own has 0.
 PHRASAL, USUAL, APART, UNUSUAL, UNKNOWN = 1, -1, -3, -5, -30
 LONGEST_PREPOSITION = 4  # words
+# The kind of token that a form holds for each terminal.
+KINDS = {"LINK": "RELATION", "VERB": "RELATION", "SETTING": "ATTRIBUTE", "DOING": "ATTRIBUTE"}
+KINDS |= dict.fromkeys(("SWITCHED", "SCALE", "PARTICIPLE", "INTRANSITIVE"), "ADJECTIVE")
 LEADING = ("side", "end", "corner", "place")
 WORD = re.compile(r"\S+")
 WORD_END = r"(?:(?![\w'])|(?<!\w))"
@@ -79,6 +82,9 @@ class _Reader:
         if (place and self._tokens[place - 1].end > token.start) or self._text[token.start] in "\"“'‘":
             return  # it is not the first of a phrase's plain words, or it is a name
         yield from self._idioms(place)
+        if is_possessive(self._text, token) and self._plain[token.end - 1] == "s":  # "the door's blue"
+            words = (token.kind, token._replace(end=token.end - 2)), ("is", Token("is", "is", token.end - 2, token.end))
+            yield Sense(place, place + 1, words, PHRASAL)
         if self._has_names or self._learned:
             yield from self._relations(place)
         if self._has_names:
@@ -99,9 +105,7 @@ class _Reader:
         if not text:
             token = Token(*kind_of(word), start, end)
             return token.kind, token
-        kind = {"LINK": "RELATION", "SETTING": "ATTRIBUTE", "DOING": "ATTRIBUTE", "SWITCHED": "ADJECTIVE"}.get(
-            terminal, terminal
-        )
+        kind = KINDS.get(terminal, terminal)
         if kind in CONCEPT and isinstance(attempt(self._vocabulary.resolve, text), BlicketError):
             return None
         return terminal, Token(kind, text, start, end)
@@ -124,24 +128,24 @@ class _Reader:
         word = fold(token.text)
         if (attribute := word.removesuffix("s")) in tables().attributes and token.kind not in ("ATTRIBUTE", "SHAPE"):
             terminal = "SETTING" if attribute in tables().settings else "ATTRIBUTE"
-            yield self._sense(place, place + 1, terminal, "ATTRIBUTE", attribute, PHRASAL)
+            yield self._sense(place, place + 1, terminal, attribute, PHRASAL)
         if token.kind in ("UNKNOWN", "ATTRIBUTE") and (name := self._with_next_noun(place)):
             yield Sense.of(place, place + 2, name, APART)
         if not token.kind.isupper() or token.kind == "RELATION" or not (listed := open_words.entry(word)):
             return
         if token.kind == "ADJECTIVE" and (names := self._vocabulary.open_vocabulary()) and (noun := names.noun(word)):
-            yield self._sense(place, place + 1, "NOUN", "NOUN", noun, USUAL)
+            yield self._sense(place, place + 1, "NOUN", noun, USUAL)
         is_adjective = token.kind == "ADJECTIVE" or listed.word_class in ("adjective", "activity")
         if token.kind == "UNKNOWN" and (named := named_token(self._text, token.start, token.end, self._vocabulary)):
             yield Sense.of(place, place + 1, named, UNUSUAL)
         if listed.word_class == "noun" and "adjective" in listed.parts_of_speech and token.kind == "NOUN":
             yield Sense.of(place, place + 1, token._replace(kind="ADJECTIVE"), USUAL)
         if listed.antonym and open_words.word_class(listed.antonym) and listed.word_class:
-            yield self._sense(place, place + 1, "SCALE", "ADJECTIVE", word, USUAL)
+            yield self._sense(place, place + 1, "SCALE", word, USUAL)
         if is_adjective and (word == listed.gerund or listed.is_past):
-            yield self._sense(place, place + 1, "PARTICIPLE", "ADJECTIVE", word, USUAL)
+            yield self._sense(place, place + 1, "PARTICIPLE", word, USUAL)
         if word != listed.gerund and open_relation(listed.gerund) and open_words.word_class(listed.gerund):
-            yield self._sense(place, place + 1, "INTRANSITIVE", "ADJECTIVE", listed.gerund, UNUSUAL)
+            yield self._sense(place, place + 1, "INTRANSITIVE", listed.gerund, UNUSUAL)
 
     def _with_next_noun(self, place: int) -> Token | None:
         """A word that cannot be seen alone may begin a name: "side table", "picnic table"."""
@@ -164,7 +168,7 @@ class _Reader:
             for terminal, name, priority in self._relation_names(typed):
                 is_lexed = any(own[:2] == ("RELATION", name) for own in self._tokens[place:end])
                 if not (is_lexed and terminal == "LINK") and self._is_relation(name):
-                    yield self._sense(place, end, terminal, "RELATION", name, priority)
+                    yield self._sense(place, end, terminal, name, priority)
 
     def _relation_names(self, typed: list[str]) -> Iterator[tuple[str, str, int]]:
         """Each relation that the words could name, with its terminal and its priority."""
@@ -177,8 +181,9 @@ class _Reader:
         gerund = "has" if first in ("has", "have") and not rest else listed.gerund
         if listed.is_past and rest == ["by"] and self._is_relation(active := self._spelling([gerund])):
             yield "LINK", self._vocabulary.converse(active) or "", PHRASAL + 1
-        if gerund and gerund != first.replace("has", ""):
-            is_usual = listed.parts_of_speech[:1] in ([], ["verb"])
+        is_usual = listed.parts_of_speech[:1] in ([], ["verb"])
+        is_finite = gerund == "has" or gerund not in ("", first)
+        if is_finite and (is_usual or open_words.is_common(gerund)):
             yield "VERB", self._spelling([gerund, *rest]), priority + (0 if is_usual else APART)
 
     def _spelling(self, typed: list[str]) -> str:
@@ -191,6 +196,6 @@ class _Reader:
         is_open = open_relation(name) or name in tables().spellings.values()
         return name in self._learned or bool(self._has_names and is_open)
 
-    def _sense(self, start: int, end: int, terminal: str, kind: str, text: str, priority: int) -> Sense:
-        token = Token(kind, text, self._tokens[start].start, self._tokens[end - 1].end)
+    def _sense(self, start: int, end: int, terminal: str, text: str, priority: int) -> Sense:
+        token = Token(KINDS.get(terminal, terminal), text, self._tokens[start].start, self._tokens[end - 1].end)
         return Sense(start, end, ((terminal, token),), priority)

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 from itertools import product
@@ -48,6 +48,7 @@ class Phrases(NamedTuple):
     prepositions: dict[str, str]
     verbs: dict[str, str]
     """`prepositions` and `verbs` map a word to the learned relation that it may stand for."""
+    loose: frozenset[str]
     senses: dict[str, str]
     open_senses: dict[str, str]
     beyond: dict[str, str]
@@ -75,11 +76,12 @@ def phrases() -> Phrases:
         {typed: relation for relation, ways in tables[name].items() for typed in ways}
         for name in ("prepositions", "verbs")
     )
+    loose = frozenset(tables["loose"]["words"])
     patterns = (
         {meant: "|".join(ways).replace(" ", r"\s+") for meant, ways in tables[name].items()}
         for name in ("senses", "open_senses", "beyond")
     )
-    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings), prepositions, verbs, *patterns)
+    return Phrases(reserved, common, tables["idle_after"], frozenset(beginnings), prepositions, verbs, loose, *patterns)
 
 
 def kind_of(word: str) -> tuple[str, str]:
@@ -230,7 +232,9 @@ def _unknown(piece: Piece) -> Token:
 
 def is_possessive(text: str, token: Token) -> bool:
     written = plain(text[token.start : token.end])
-    return token.kind in ("NOUN", "PLURAL") and written.endswith(("'s", "s'")) and not written.startswith("'")
+    return (
+        token.kind in ("NOUN", "PLURAL", "ATTRIBUTE") and written.endswith(("'s", "s'")) and not written.startswith("'")
+    )
 
 
 def _american(phrase: str) -> str:
@@ -255,6 +259,19 @@ def check_text(text: str) -> None:
         if unicodedata.category(character) in ("Cc", "Cs") and not character.isspace():
             place = point_at(text[:position], position)
             raise UnreadableText(f"The text holds the unprintable {character!a}:\n{place}", text, position)
+
+
+def note_on_left_out(text: str, left_out: Iterable[Piece]) -> list[str]:
+    """Neighbouring words are quoted together, as they were typed."""
+    spans: list[tuple[int, int]] = []
+    for piece in sorted(left_out, key=lambda piece: piece.start):
+        if piece.text.strip(",;"):
+            start, end = piece.start, max(piece.end, typed.end() if (typed := PIECE.match(text, piece.start)) else 0)
+            if spans and not text[spans[-1][1] : start].strip():
+                start = spans.pop()[0]
+            spans.append((start, end))
+    listed = ", ".join(dict.fromkeys(f'"{text[start:end]}"' for start, end in spans))
+    return [f"Left out: {listed}."] if spans else []
 
 
 def error_at(text: str, token: Token, problem: str | BlicketError, advice: str = "") -> UnreadableText:

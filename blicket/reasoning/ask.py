@@ -182,7 +182,8 @@ def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer |
 
 def _with_confidence(answer: Answer, reading: Reading) -> Answer:
     confidence = reading.confidence
-    return replace(answer, probability=answer.probability * confidence, parser=reading.parser, confidence=confidence)
+    probability = answer.probability * confidence
+    return replace(answer, probability=probability, parser=reading.parser, confidence=confidence, notes=reading.notes)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from blicket.grammar.lessons import LessonSoFar, read_lesson
 from blicket.grammar.notation_lessons import examples_in_notation
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import Question, as_program
-from blicket.grammar.seq2seq.coverage import left_out
+from blicket.grammar.seq2seq.coverage import is_loose, left_out
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence, lesson_sentence, question_sentence
 from blicket.grammar.statements import Statement
 from blicket.grammar.tokens import Piece, Token, error_at
@@ -91,7 +91,8 @@ class Parser:
         if self._choice == "neural":
             return question, None
         try:
-            return Reading(question.by_grammar(pictured), "grammar", 1.0)
+            program, notes = question.by_grammar(pictured)
+            return Reading(program, "grammar", 1.0, notes=notes)
         except Unparsed as refusal:
             if self._choice == "grammar":
                 raise
@@ -115,7 +116,8 @@ def _bundled() -> Network:
 def _question(question: Question, refusal: Unparsed | None, candidates: Sequence[Candidate]) -> Reading:
     program, confidence = _likeliest(candidates, question.tokens, question.program, lambda program: program)
     if program and confidence >= TO_ANSWER:
-        return Reading(program, "neural", confidence)
+        read = (token for token in question.tokens if not is_loose(token))
+        return Reading(program, "neural", confidence, notes=question.notes(read))
     raise refusal or _refusal(question.text, question.tokens, candidates, "question", questions.EXAMPLE)
 
 

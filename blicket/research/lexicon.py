@@ -29,6 +29,7 @@ LEAST_SHARE = 0.1  # of a word's uses, in senses that can be seen
 EVENTS, PEOPLE, WEATHER_VERBS = 11, 18, 43
 THINGS = {5, 6, 8, 13, 17, 20}  # animals, artifacts, the body, food, natural objects and plants
 VISIBLE = {*THINGS, 15, PEOPLE, 25, 27}  # with locations, people, shapes and substances
+ABSTRACT_VERBS = {31, 32, 37, 40, 41, 42}  # of cognition, communication, emotion, possession, society and state
 PHOTOGRAPHED = {20: 13, 15: 5}  # a plum is the fruit before it is the tree, and a chihuahua the dog before the city
 
 # The lists below are model-labelled. In the first two, a lemma and a sense's number stand for all that is below it.
@@ -157,6 +158,7 @@ class _Builder:
             uses["verb"] = wordnet.uses[verb, "verb"].total() // (1 if verb == lemma else 3) + 1
         parts = "".join(PARTS[part] for part in sorted(uses, key=uses.__getitem__, reverse=True))
         flags = entry.flags + parts + ("P" if verb and verb != lemma and not lemma.endswith(("ing", "s")) else "")
+        flags += "U" * any(sense.topic in ABSTRACT_VERBS for sense in wordnet.senses(verb or "", "verb")[:1])
         return Entry(flags, entry.link, self._gerunds.get(verb or "", ""), self._antonyms.get(lemma, ""))
 
     def _everyday_entries(self) -> Iterator[tuple[str, Entry]]:

@@ -5,7 +5,7 @@ from blicket.grammar.questions import Question, as_program
 
 
 def parse_question(question, vocabulary):
-    return as_program(question, vocabulary) or Question.read(question, vocabulary).by_grammar()
+    return as_program(question, vocabulary) or Question.read(question, vocabulary).by_grammar()[0]
 
 
 def parse_lesson(text, vocabulary):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 from blicket.grammar.forms import CONCEPT, Form
-from blicket.grammar.tokens import Token
+from blicket.grammar.tokens import Token, phrases
 
 # Some node of the form must hold each token of these kinds.
 MUST_BE_HELD = {
@@ -73,6 +73,8 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
     """The first token that the form does not account for."""
     parts = list(form.walk())
     names, held = {part.name for part in parts}, [part.held for part in parts if part.held]
+    if "as_many" in names and not {"number", "many", "equal", "equals", "count"} & {token.kind for token in tokens}:
+        return tokens[0]  # "Does the hat match the scarf?" counts nothing
     if "given" in names and not names & {"it", "other"}:
         return held[0] if held else tokens[0]  # "There is a cube." is followed by nothing that refers to it
     for before, token in zip([None, *tokens], tokens, strict=False):
@@ -89,6 +91,11 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
     if "without" in names and not negations and all(token.kind != "remove" for token in tokens):
         return tokens[0]  # "if the cube were red" removes nothing
     return next(chain(_misused(tokens, names), *(_between_nouns(part, tokens) for part in parts)), None)
+
+
+def is_loose(token: Token) -> bool:
+    """Whether it is one of the words that only the network reads, and that no form need account for."""
+    return token.kind in phrases().loose and token.kind not in REQUIRED_FORMS
 
 
 def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:

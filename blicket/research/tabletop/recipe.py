@@ -136,7 +136,7 @@ def _questions(
     ).vocabulary
 
     def parse(text: str) -> Program:
-        return EnglishQuestion.read(text, vocabulary).by_grammar()
+        return EnglishQuestion.read(text, vocabulary).by_grammar()[0]
 
     questions = []
     for shot in progress(shots, "Reading the questions"):
