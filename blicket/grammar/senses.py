@@ -133,7 +133,8 @@ class _Reader:
             yield Sense.of(place, place + 2, name, APART)
         if not token.kind.isupper() or token.kind == "RELATION" or not (listed := open_words.entry(word)):
             return
-        if token.kind == "ADJECTIVE" and (names := self._vocabulary.open_vocabulary()) and (noun := names.noun(word)):
+        names, is_listed = self._vocabulary.open_vocabulary(), self._kind_after(place) in ("or", "and")
+        if token.kind == "ADJECTIVE" and not is_listed and names and (noun := names.noun(word)):
             yield self._sense(place, place + 1, "NOUN", noun, USUAL)
         is_adjective = token.kind == "ADJECTIVE" or listed.word_class in ("adjective", "activity")
         if token.kind == "UNKNOWN" and (named := named_token(self._text, token.start, token.end, self._vocabulary)):
@@ -146,6 +147,9 @@ class _Reader:
             yield self._sense(place, place + 1, "PARTICIPLE", word, USUAL)
         if word != listed.gerund and open_relation(listed.gerund) and open_words.word_class(listed.gerund):
             yield self._sense(place, place + 1, "INTRANSITIVE", listed.gerund, UNUSUAL)
+
+    def _kind_after(self, place: int) -> str:
+        return "".join(token.kind for token in self._tokens[place + 1 : place + 2])
 
     def _with_next_noun(self, place: int) -> Token | None:
         """A word that cannot be seen alone may begin a name: "side table", "picnic table"."""

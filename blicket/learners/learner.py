@@ -160,6 +160,13 @@ class BaseLearner(nn.Module, ABC):
         chances = logits.sigmoid()
         return chances / chances.sum(-1, keepdim=True).clamp(min=1)
 
+    def among_nouns(self, logits: Tensor, points: Tensor, wholes: Tensor | None, nouns: Tensor) -> Tensor:
+        """The `logits` [objects, nouns], for saying which one noun each object is. `nouns` has an embedding of each.
+
+        `wholes` [objects, dim] are the points of the objects' pictures, where those may bear on it.
+        """
+        return logits
+
     def same_value(self, logits: Tensor, points: Tensor, values: Tensor, pairs: Tensor) -> Tensor:
         """The probability that each of `pairs` [2, pairs] has the same value of an attribute.
 

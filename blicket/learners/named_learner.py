@@ -12,6 +12,7 @@ from scipy.cluster import hierarchy  # type: ignore[import-untyped, unused-ignor
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, normalize, one_hot, pad, softplus
 
+from blicket.engine.world import NEVER
 from blicket.learners.cones import agreement, log_shots
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
@@ -178,6 +179,19 @@ class NamedLearner(BaseLearner):
             fits = fits + BY_MEASURE * logsigmoid(logits)
         return holds.sigmoid()[:, None] * fits.softmax(-1)
 
+    def among_nouns(self, logits: Tensor, points: Tensor, wholes: Tensor | None, nouns: Tensor) -> Tensor:
+        """Log odds are fitted to say whether a thing is there, so they favour common nouns: a man over an umpire.
+
+        So the nouns without examples that fall under one of the detector's classes, or under none, share their odds
+        anew, also by how well each name fits the object and its picture. Across classes the detector knows better.
+        """
+        forms = NamedForms.unpack(nouns)
+        is_named = (forms.counts == 0) & forms.names.any(-1)
+        fits = sum(self.naming.fit(view, forms.names) for view in (points, wholes) if view is not None)
+        own, blended = (part.masked_fill(~is_named, NEVER) for part in (logits, (logits + fits) / 2))
+        classes = pad(forms.weights[:, 1:CLASSES], (1, 0), value=1e-6).argmax(-1)
+        return (blended + _class_totals(own, classes) - _class_totals(blended, classes)).where(is_named, logits)
+
     def _shown(self, known: KnownWords, words: Sequence[int]) -> Shown:
         """A word that has no examples of its own is shown by its prototypes.
 
@@ -252,6 +266,13 @@ def _table(known: KnownWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if (has_examples > taught).any():
         has_examples &= taught | ~np.isin(owners, [*known.bundled_hypernyms])
     return owners, taught > 0, has_examples > 0
+
+
+def _class_totals(logits: Tensor, classes: Tensor) -> Tensor:
+    """[objects, nouns]: for each noun, the log of the summed odds of all in its class."""
+    highest = logits.amax(-1, keepdim=True)
+    totals = (logits - highest).exp() @ one_hot(classes, CLASSES).to(logits)
+    return totals.clamp(min=1e-30).log()[:, classes] + highest
 
 
 def _shares(weights: Tensor) -> Tensor:

@@ -108,6 +108,10 @@ class Naming(nn.Module):
         view_gains = pad((scale * qualities.norm(dim=-1))[:, None], (0, VIEWS - 1))
         return NamedForms(prototypes, view_gains, names, trusts, EVIDENCE_SCALE * weights, biases, 0 * biases)
 
+    def fit(self, points: Tensor, names: Tensor) -> Tensor:
+        """[objects, names]: SigLIP's own log odds, but for a constant."""
+        return SHARPNESS / self._unit * (points[:, :NAMED] + self.origin) @ names.T
+
     def lean(self, sort: Sort, log_odds: float) -> None:
         """Add to one sort's bias."""
         self.coefficients.data[sort, 3] += log_odds

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -25,14 +26,16 @@ from blicket.learners.known import KnownWords
 from blicket.learners.learner import UpperBound, both_same
 from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
+from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
 from blicket.perception.geometry import half_logits
 from blicket.reasoning.relation_scores import Relations, Seen, run_function
-from blicket.reasoning.spare_regions import claimed, subject, without_repeats
+from blicket.reasoning.spare_regions import claimed, subject, whole_of, without_repeats
 
 NAMEABLE = -1.0  # log odds of its best noun, from which a spare region is a thing that can be asked for
 LEAST_LEAD = -0.01  # in log probability, of a noun over its likeliest kind
-NO_FURTHER = "\0"  # before a noun: what it names and none of its kinds does. No word can be spelt so.
+# Around a hypernym, and before a noun: what that names and none of its kinds does. No word can be spelt so.
+NO_FURTHER = "\0"
 
 
 class Grounding:
@@ -77,7 +80,7 @@ class Grounding:
 
     def is_computed(self, name: str) -> bool:
         """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
-        return name.removeprefix(NO_FURTHER) in self._functions
+        return _bare(name) in self._functions
 
     def kept(self, program: Program, seen: Seen) -> np.ndarray:
         """[regions]: the objects, and the spare regions that the included program's words claim."""
@@ -94,7 +97,7 @@ class Grounding:
         return (without_repeats(best, seen, spare & ~seen.is_whole) > 0).numpy(force=True) & ~seen.is_whole
 
     def narrowed(self, program: Program, scene: PictureScene) -> PictureScene:
-        """The scene that the program runs on. Raises as `include` does."""
+        """The scene that the program runs on. Its one spare region is the whole picture. Raises as `include` does."""
         if not (scene.spare and self._model.has_regions):
             return scene
         self.include(program)
@@ -102,13 +105,13 @@ class Grounding:
         kept = np.flatnonzero(self.kept(program, Seen.of([regions], self._model))).tolist()
         this = self._pointed_at(program, scene) if PROMINENT in steps(program) else scene.prominent
         kept = sorted({*kept, this})
-        return scene if len(kept) == len(scene) and this == scene.prominent else regions.only(kept, kept.index(this))
+        return replace(regions.only(kept, kept.index(this)), spare=regions.only([whole_of(regions)]))
 
     def _pointed_at(self, program: Program, scene: PictureScene) -> int:
         """Which region "this" is. In "What room is this?" and "Is it day or night?" it is the whole picture."""
         regions, names = scene.with_spare(), _concepts(program)
         if program.word in tables().settings or (names and all(map(open_words.is_place, names))):
-            return len(regions) - 1
+            return whole_of(regions)
         if not (nouns := [*filter(self._claims, names)]):
             return subject(scene)
         fits = self.logits(self._model.embed(regions.features), nouns).amax(1).numpy(force=True)
@@ -177,6 +180,12 @@ class Grounding:
         seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
         names = [name for name in words.concepts if name not in self._halves]  # the halves come last
         logits = self._scene_logits(seen, names, seen.points.new_tensor(self.priors(sizes).repeat(sizes)))
+        for hypernym, nouns in self._kinds.items() if seen.wholes is not None else ():
+            if nouns[0].startswith(NO_FURTHER):
+                columns = [words.concepts[noun] for noun in nouns]
+                forms = self._known.cached(_name_forms, self._knowledge, self._known, tuple(nouns))
+                context = None if hypernym == NOUNS else seen.wholes  # or a cup beside a dog would be a dog
+                logits[:, columns] = self._learner.among_nouns(logits[:, columns], seen.points, context, forms)
         halves = (half_logits(self._halves[name], seen.boxes, seen.frames) for name in [*words.concepts][len(names) :])
         logits = torch.cat([logits, *(logits.new_tensor(column)[:, None] for column in halves)], 1)
         relations = logits.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
@@ -218,7 +227,7 @@ class Grounding:
         if not any(map(self.is_computed, names)):
             return self.logits(seen.points, names) + priors[:, None]
         logits = seen.points.new_full((len(priors), len(names)), NEVER)
-        words = [name.removeprefix(NO_FURTHER) for name in names]
+        words = [_bare(name) for name in names]
         learned = [column for column, word in enumerate(words) if self._embeddings(word)]
         scored = [words[column] if self.is_computed(words[column]) else names[column] for column in learned]
         logits[:, learned] = self.logits(seen.points, scored) + priors[:, None]
@@ -238,7 +247,7 @@ class Grounding:
 
     def _spoken(self, values: Sequence[str]) -> dict[str, str]:
         """A word that goes by its IRI is answered by its main name, unless another possible answer has that too."""
-        names = [value.removeprefix(NO_FURTHER) for value in values]
+        names = [_bare(value) for value in values]
         labels = [self._knowledge.labels_of(self._number(name))[0] if ":" in name else name for name in names]
         uses = Counter(labels)
         return {v: label if uses[label] == 1 else name for v, name, label in zip(values, names, labels, strict=True)}
@@ -249,7 +258,7 @@ class Grounding:
             if not (names := self._distinct(self._known.cached(_nouns, self._knowledge, self._known, hypernym))):
                 missing = f'No kind of "{hypernym}"' if hypernym else "No noun"
                 raise BlicketError(f"{missing} has been seen yet. Teach one from a picture.")
-            self._kinds[hypernym] = [NO_FURTHER + name for name in names]
+            self._kinds[hypernym] = [f"{NO_FURTHER}{hypernym}{NO_FURTHER}{name}" for name in names]
 
     def _distinct(self, names: Sequence[str]) -> list[str]:
         """Of the names for one thing, the last: it is the user's own."""
@@ -267,14 +276,31 @@ class Grounding:
         return self._known.cached(_number_of, self._knowledge, name)
 
 
+def _bare(name: str) -> str:
+    return name.rpartition(NO_FURTHER)[2]
+
+
 def _concepts(program: Program) -> list[str]:
     return [*dict.fromkeys(step.word for step in steps(program) if step.word and step.traits.word is Role.CONCEPT)]
+
+
+def _name_forms(knowledge: KnowledgeBase, known: KnownWords, nouns: Sequence[str]) -> Tensor:
+    """[nouns, width]: each one's taught embedding, else its bundled one, or zeros for a function."""
+    concepts = [_number_of(knowledge, _bare(noun)) for noun in nouns]
+    owns = [[row for row in known.embeddings_of(concept) if row.concept == concept] for concept in concepts]
+    taught = [max(own, key=lambda row: row.origin is Origin.TAUGHT, default=None) for own in owns]
+    vectors = known.vectors([row or known.embeddings[0] for row in taught])
+    return vectors * vectors.new_tensor([row is not None for row in taught])[:, None]
 
 
 def _nouns(knowledge: KnowledgeBase, known: KnownWords, hypernym: str) -> list[str]:
     """Those that have an embedding of their own."""
     if hypernym == NOUNS:
         nouns = {embedding.concept for embedding in known.embeddings} - known.graph.adjectives
+        if knowledge.open_vocabulary():  # "empty" is a value of no attribute
+            nouns = {
+                one for one in nouns if one in known.taught or open_words.word_class(knowledge.name(one)) == "noun"
+            }
     else:
         concept = _number_of(knowledge, hypernym)
         nouns = {embedding.concept for embedding in known.embeddings_of(concept)}
@@ -294,7 +320,7 @@ def _evidence(knowledge: KnowledgeBase, known: KnownWords, word: str) -> list[tu
     Whatever is a kind of a noun counts for it, so a genus is never less likely than its species. It counts against the
     noun's `NO_FURTHER`.
     """
-    name = word.removeprefix(NO_FURTHER)
+    name = _bare(word)
     noun = _number_of(knowledge, name)
     return [
         ((*embedding[:2], hash(embedding.vector.tobytes())), embedding, name != word and embedding.concept != noun)

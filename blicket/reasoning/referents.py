@@ -14,6 +14,7 @@ from blicket.answers.answer import Answer
 from blicket.answers.records import LIKELY, Step
 from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError
+from blicket.grammar import open_words
 from blicket.grammar.operations import Logic, Size
 from blicket.grammar.programs import MAX_OPERATIONS, Program, steps
 from blicket.grammar.vocabulary import Role
@@ -28,6 +29,8 @@ PROMINENCE = 0.5  # the power of an object's area in its weight
 PRESUMED = 50.0
 TRUSTED = 4.0  # likewise, the odds that the best candidate is that thing
 RELATION_POWER = 1 / 3  # a learned relation is that much surer than it should be, so that many pairs do not add up
+VAGUE_POWER = 1 / 2  # likewise for an adjective that is known by name
+COLOURS = "black blue brown gray green orange pink purple red silver white yellow".split()
 RELIABLE = 0.9  # the chance that a name alone is seen as it is meant
 PICKED = (Size.ONE, Size.ANY_ONE)
 
@@ -160,7 +163,9 @@ class _Inquiry:
         odds = chances.clip(1e-9, 1 - 1e-6) / (1 - chances).clip(1e-6)
         second, first = np.argsort(odds)[-2:]
         is_tie = chances[second] > LIKELY and odds[second] >= EQUAL * odds[first]
-        if is_tie or _with_odds(chances[first], PRESUMED) <= LIKELY:
+        is_vague = not any(open_words.word_class(step.word or "") == "noun" for step in options)
+        support = chances[first] ** (RELATION_POWER if is_vague else 1)
+        if is_tie or _with_odds(support, PRESUMED) <= LIKELY:
             return answer
         value, probability = options[first].word, float(odds[first] / (odds.sum() + 1 / PRESUMED))
         trace = *answer.trace[:-1], replace(answer.trace[-1], value=value, probability=probability)
@@ -205,10 +210,13 @@ def _support(objects: Program, results: Mapping[Program, Step]) -> np.ndarray:
             anchor = max(results[inputs[0]].objects or (), default=0)
             return np.minimum((members / (anchor or 1)) ** RELATION_POWER, _support(inputs[0], results).max(initial=0))
         case _ if objects.traits.subset:
-            return np.minimum(
-                members / np.maximum(results[inputs[0]].objects or 0, 1e-30), _support(inputs[0], results)
-            )
+            own = members / np.maximum(results[inputs[0]].objects or 0, 1e-30)
+            return np.minimum(own**VAGUE_POWER if _is_vague(objects.concept) else own, _support(inputs[0], results))
     return members**RELATION_POWER if objects.traits.word is Role.RELATION else members
+
+
+def _is_vague(word: str | None) -> bool:
+    return word is not None and open_words.word_class(word) in ("adjective", "activity") and word not in COLOURS
 
 
 def _pinned(program: Program, objects: Program, number: int) -> Program:

@@ -41,6 +41,8 @@ class Seen(NamedTuple):
     """[objects, 2]: the width and the height of each one's picture."""
     prominent: np.ndarray
     """The objects that "this" points at."""
+    wholes: Tensor | None = None
+    """[objects, dim]: the point of each one's whole picture, or else its own. None if no picture has one."""
 
     @property
     def owners(self) -> np.ndarray:
@@ -55,12 +57,17 @@ class Seen(NamedTuple):
     @staticmethod
     def of(scenes: Sequence[PictureScene], model: Model) -> "Seen":
         sizes = np.array([*map(len, scenes)])
+        wholes = None
+        if model.has_regions:
+            rows = [one.spare.features[[-1] * len(one)] if one.spare else one.features for one in scenes]
+            wholes = model.embed(np.concatenate(rows))
         return Seen(
             sizes,
             model.embed(np.concatenate([scene.features for scene in scenes])),
             np.array([box for scene in scenes for box in scene.boxes], np.float32).reshape(-1, 4),
             np.array([scene.size for scene in scenes], np.float32).repeat(sizes, 0),
             (sizes.cumsum() - sizes + [scene.prominent for scene in scenes])[sizes > 0],
+            wholes,
         )
 
 

@@ -77,6 +77,11 @@ def claimed(logits: Tensor, seen: Seen) -> np.ndarray:
     return np.asarray(((odds > 0) | (odds == best[seen.owners])).any(1))
 
 
+def whole_of(regions: PictureScene) -> int:
+    """The place of the whole picture among a scene's regions: the last or, where nothing was detected, the first."""
+    return len(regions) - 1 if traits_of(regions.features[-1]).whole else 0
+
+
 def subject(scene: PictureScene, word_fits: Fits = lambda _: None) -> int:
     """The place in `scene.with_spare()` of what the picture is an example of.
 
