@@ -52,6 +52,7 @@ def everyday_words(wordnet: Path | WordNet) -> Everyday:
         raise BlicketError(f"WordNet does not bear out these entries of {TABLE.name}: {'; '.join(reader.doubts)}.")
 
     named = {label: word for word, synonyms in reader.words.items() for label in (word, *synonyms)} | table["nouns"]
+    named |= table["detector"]["words"]
     classes = {
         name: next(named[label] for label in (name, *singulars(name)) if label in named)
         for name in _entries(table["detector"]["classes"])
