@@ -22,7 +22,8 @@ app = typer.Typer()
 PAPER_LEARNERS, PAPER_MEASURES = "falcon-g, falcon-r, nscl-gnn or nscl-lstm", "box, hyperplane or hypercone"
 ENCODERS = "dinov2, dinov2-base, resnet18 or resnet50, in place of the recipe's own."
 EXPERIMENTS = (
-    "coco, domains, colours, cub, gqa, relations, new-relations, taxonomy, clevr, language, tabletop or new-words. "
+    "coco, domains, colours, questions, cub, gqa, relations, new-relations, taxonomy, clevr, language, tabletop "
+    "or new-words. "
     "FALCON's tables: "
     "falcon-cub, falcon-clevr, falcon-gqa, continual, biased, graph-types, fewer-concepts, related-concepts or "
     "entailment. VCML's: vcml-synonyms, vcml-biased, vcml-few-shot, vcml-referring or vcml-metaconcepts."

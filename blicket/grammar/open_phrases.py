@@ -22,6 +22,7 @@ class Tables(NamedTuple):
     prepositions: dict[str, tuple[str, ...]]
     """For each, the relations of which one must hold. Likewise `verbs`."""
     verbs: dict[str, tuple[str, ...]]
+    colours: frozenset[str]
     placing: frozenset[str]
     transitive: frozenset[str]
     unseen: frozenset[str]
@@ -56,6 +57,7 @@ def tables() -> Tables:
         spellings,
         {typed: tuple(key.split()) for typed, key in (spellings | prepositions).items()},
         {typed: tuple(key.split()) for typed, key in verbs.items()},
+        frozenset(lists["colours"]),
         frozenset(lists["placing"]),
         frozenset(lists["transitive"]),
         frozenset(lists["unseen"]),

@@ -15,6 +15,7 @@ from blicket.answers.records import LIKELY, Step
 from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError
 from blicket.grammar import open_words
+from blicket.grammar.open_phrases import tables
 from blicket.grammar.operations import Logic, Size
 from blicket.grammar.programs import MAX_OPERATIONS, Program, steps
 from blicket.grammar.vocabulary import Role
@@ -30,7 +31,6 @@ PRESUMED = 50.0
 TRUSTED = 4.0  # likewise, the odds that the best candidate is that thing
 RELATION_POWER = 1 / 3  # a learned relation is that much surer than it should be, so that many pairs do not add up
 VAGUE_POWER = 1 / 2  # likewise for an adjective that is known by name
-COLOURS = "black blue brown gray green orange pink purple red silver white yellow".split()
 RELIABLE = 0.9  # the chance that a name alone is seen as it is meant
 PICKED = (Size.ONE, Size.ANY_ONE)
 
@@ -216,7 +216,9 @@ def _support(objects: Program, results: Mapping[Program, Step]) -> np.ndarray:
 
 
 def _is_vague(word: str | None) -> bool:
-    return word is not None and open_words.word_class(word) in ("adjective", "activity") and word not in COLOURS
+    return (
+        word is not None and open_words.word_class(word) in ("adjective", "activity") and word not in tables().colours
+    )
 
 
 def _pinned(program: Program, objects: Program, number: int) -> Program:

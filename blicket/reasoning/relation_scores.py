@@ -10,6 +10,7 @@ from torch.nn.functional import logsigmoid
 
 from blicket.engine.given import log_nearness, log_probabilities
 from blicket.engine.scene import PictureScene
+from blicket.engine.segments import log_odds
 from blicket.engine.world import NEVER
 from blicket.grammar.open_phrases import CONTACT, OpenRelation, converse, open_relation
 from blicket.grammar.operations import NEARNESS
@@ -98,9 +99,10 @@ class Relations:
         """Raises if it is computed by a function that was not given."""
         if name in self._computed:
             self._model.functions.relation(self._computed[name])
-        elif name not in self.names and self._model.has_regions and (relation := open_relation(name)):
-            self._open[name] = relation
-            self.names.append(name)
+        elif self._model.has_regions and name not in self._model.relations and name not in GEOMETRIC:
+            if relation := open_relation(name):
+                self._open[name] = relation
+                self.names.append(name)
 
     def scores(self, name: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Log probabilities [pairs], for pairs of objects of one picture each. Nearness needs all of them, in order."""
@@ -113,8 +115,9 @@ class Relations:
             distances = np.split(boxes.distances(), (seen.sizes**2).cumsum()[:-1])
             return seen.points.new_tensor(np.concatenate([*map(log_nearness, distances)]))
         if relation := self._open.get(name):
-            return self._by_name(relation, seen, *((others, anchors) if relation.is_reversed else (anchors, others)))
-        if name in self._model.relations:
+            ends = (others, anchors) if relation.is_reversed else (anchors, others)
+            logits = log_odds(self._by_name(relation, seen, *ends))
+        elif name in self._model.relations:
             shares = seen.points.new_tensor(seen.boxes / np.tile(seen.frames, 2))
             logits = self._model.relate(name, seen.points, shares, anchors, others)
             for way in IMPLIED.get(name, ()) if self._model.has_regions else ():
