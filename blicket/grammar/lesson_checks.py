@@ -1,5 +1,6 @@
 """The checks that a pattern of lesson_phrases.toml can ask of the words in a slot. Each gets them as typed."""
 
+import re
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -18,9 +19,17 @@ def _is_being(words: str, vocabulary: Vocabulary) -> bool:
 
 
 def _is_proper(words: str, vocabulary: Vocabulary) -> bool:
-    """ "My dog Rex" and "my dog rex", but not "my dog bowl"."""
-    kinds = open_words.broader(words)
-    return words.istitle() or (words.islower() and not open_words.entry(words)) or kinds == ["person"]
+    is_first_name = open_words.broader(words) == ["person"] and not words.endswith("er")  # not "my cat carrier"
+    return words.istitle() or (words.islower() and not open_words.entry(words)) or is_first_name
+
+
+def _is_individual(words: str, vocabulary: Vocabulary) -> bool:
+    """ "My dog Rex", "my dog rex" and "my nephew sam", but not "my dog bowl" or "my baby stroller"."""
+    being, *_, name = words.replace(",", "").split()
+    if _is_proper(name, vocabulary):
+        return True
+    is_unusual = not ("c" in entry_of(name).flags or open_words.broader(name))
+    return not open_words.entry(words) and not is_everyday(name) and (fits("@relative", plain(being)) or is_unusual)
 
 
 def _is_counted(words: str, vocabulary: Vocabulary) -> bool:
@@ -52,7 +61,8 @@ def _is_label(words: str, vocabulary: Vocabulary) -> bool:
     if len(typed) > LONGEST_LABEL or fits("^ (@command | @naming | @binding | @opener) | @picture | ,", plain(words)):
         return bool(others and entry_of(words).word_class)  # "tag line"
     commands = {word.strip() for word in lesson_phrases()["words"]["command"].split("|")}
-    if is_made_up(first) and not vocabulary.matches(first) and not commands.isdisjoint(edits(first)):
+    is_slip = not commands.isdisjoint(edits(first)) or not re.search("[aeiouy]", first)
+    if is_made_up(first) and first.isascii() and not vocabulary.matches(first) and is_slip:
         return False
     if entry_of(words).word_class:
         return True
@@ -70,7 +80,9 @@ def _is_description(words: str, vocabulary: Vocabulary) -> bool:
         return False
     is_owner = first.endswith(("s", "s'")) and bool(open_words.entry(first.rstrip("s'")) or first.istitle())
     is_placed = fits("^ @position | @preposition the | @located", plain(words))
-    return is_owner or is_placed or all(is_everyday(word) or vocabulary.matches(word) for word in words.split())
+    is_told = entry_of(first).word_class == "adjective" and (is_everyday(others[-1]) or others[-1] in ("one", "thing"))
+    is_known = all(is_everyday(word) or vocabulary.matches(word) for word in words.split())
+    return is_owner or is_placed or is_told or is_known
 
 
 def _is_chat(words: str, vocabulary: Vocabulary) -> bool:
@@ -109,6 +121,7 @@ CHECKS: dict[str, Callable[[str, Vocabulary], bool]] = {
     "counted": _is_counted,
     "description": _is_description,
     "doer": lambda words, vocabulary: _is_being(words, vocabulary) or is_made_up(words),
+    "individual": _is_individual,
     "label": _is_label,
     "new": lambda words, vocabulary: not vocabulary.matches(words) and not is_everyday(words),
     "phrase": lambda words, vocabulary: not (vocabulary.matches(words) or open_words.entry(words)),

@@ -106,7 +106,8 @@ class LessonMeanings:
         """The statements of a clause that gives an object a label. The words before it decide, for either parser."""
         names, label = self.names, self.names.read(form.parts[-1])
         before = self._before(label.place)
-        plural = form.name == "these_are" or (before[-1:] != ["a"] and "are" in before and "the" not in before)
+        may_be_plural = "the" not in before or label.spelling.islower()  # not in "The shoes are Adidas"
+        plural = form.name == "these_are" or (before[-1:] != ["a"] and "are" in before and may_be_plural)
         if form.name == "described":
             self._subjects, self._referent = [], self._objects(form.parts[0], single=True)
         elif form.name in ("this_is", "these_are") and not (self._is_about_it(label.place) and self._subjects):

@@ -158,7 +158,7 @@ def _with_compounds(text: str, sentence: Pieces) -> Iterator[Piece]:
 
 
 def _separated(sentence: Pieces) -> Iterator[Piece]:
-    """Dashes and the brackets around a remark become commas, "wug's a" becomes "wug is a", and a smiley goes."""
+    """Dashes and the brackets around a remark become commas, an 's is spelt out, and a smiley goes."""
     while sentence and not any(letter.isalnum() for letter in sentence[-1].text) and len(sentence) > 3:
         if _word(sentence[-2]) in ("a", "an", *VERBS):  # it is the name
             break
@@ -176,6 +176,8 @@ def _separated(sentence: Pieces) -> Iterator[Piece]:
             yield from (piece._replace(text=piece.text[:-1], end=piece.end - 1), _plain(",", piece.end))
         elif word.endswith("'s") and word[:-2] not in ("", "let", "he", "she") and _follows_is(following, has_verb):
             yield from (piece._replace(text=piece.text[:-2], end=piece.end - 2), _plain("is", piece.end))
+        elif word.endswith("'s") and following == "name":
+            yield from (piece._replace(text=piece.text[:-2], end=piece.end - 2), _plain("own", piece.end))
         else:
             yield piece
 
