@@ -18,11 +18,11 @@ from blicket.grammar.open_tokens import with_open_words
 from blicket.grammar.senses import with_senses
 from blicket.grammar.statements import Link, Pointing, Shows, Statement
 from blicket.grammar.tokens import (
-    PIECE,
     QUOTED_END,
     Piece,
     Token,
     check_text,
+    note_on_left_out,
     plain,
     tokenise,
 )
@@ -54,21 +54,11 @@ def read_lesson(
                 left_out += lesson.unread(clause)
                 notes += lesson.keep()
         if lesson.statements:
-            return [*dict.fromkeys(lesson.statements)], (*dict.fromkeys(notes), *_note_on(lesson.text, left_out))
+            return [*dict.fromkeys(lesson.statements)], (
+                *dict.fromkeys(notes),
+                *note_on_left_out(lesson.text, left_out),
+            )
     raise UnreadableText(f"The lesson is empty. {EXAMPLE}", text, 0)
-
-
-def _note_on(text: str, left_out: list[Piece]) -> list[str]:
-    """Neighbouring words are quoted together, as they were typed."""
-    spans: list[tuple[int, int]] = []
-    for piece in sorted(left_out, key=lambda piece: piece.start):
-        if piece.text.strip(",;"):
-            start, end = piece.start, max(piece.end, typed.end() if (typed := PIECE.match(text, piece.start)) else 0)
-            if spans and not text[spans[-1][1] : start].strip():
-                start = spans.pop()[0]
-            spans.append((start, end))
-    listed = ", ".join(dict.fromkeys(f'"{text[start:end]}"' for start, end in spans))
-    return [f"Left out: {listed}."] if spans else []
 
 
 class LessonSoFar:
