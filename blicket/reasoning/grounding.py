@@ -26,16 +26,14 @@ from blicket.learners.known import KnownWords
 from blicket.learners.learner import UpperBound, both_same
 from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
-from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
 from blicket.perception.geometry import half_logits
+from blicket.reasoning.nouns import NO_FURTHER, bare, evidence, no_further, nouns_under, number_of, own_forms
 from blicket.reasoning.relation_scores import Relations, Seen, run_function
 from blicket.reasoning.spare_regions import claimed, subject, whole_of, without_repeats
 
 NAMEABLE = -1.0  # log odds of its best noun, from which a spare region is a thing that can be asked for
 LEAST_LEAD = -0.01  # in log probability, of a noun over its likeliest kind
-# Around a hypernym, and before a noun: what that names and none of its kinds does. No word can be spelt so.
-NO_FURTHER = "\0"
 
 
 class Grounding:
@@ -80,7 +78,7 @@ class Grounding:
 
     def is_computed(self, name: str) -> bool:
         """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
-        return _bare(name) in self._functions
+        return bare(name) in self._functions
 
     def kept(self, program: Program, seen: Seen) -> np.ndarray:
         """[regions]: the objects, and the spare regions that the included program's words claim."""
@@ -141,7 +139,7 @@ class Grounding:
         """The log odds [objects, names] of words that have been seen, before the prior for a scene's size."""
         columns, distinct, cells = dict[Hashable, int](), list[Embedding](), list[tuple[int, int]]()
         for place, name in enumerate(names):
-            for key, embedding, is_against in self._known.cached(_evidence, self._knowledge, self._known, name):
+            for key, embedding, is_against in self._known.cached(evidence, self._knowledge, self._known, name):
                 if key not in columns:
                     columns[key] = len(distinct)
                     distinct.append(embedding)
@@ -183,7 +181,7 @@ class Grounding:
         for hypernym, nouns in self._kinds.items() if seen.wholes is not None else ():
             if nouns[0].startswith(NO_FURTHER):
                 columns = [words.concepts[noun] for noun in nouns]
-                forms = self._known.cached(_name_forms, self._knowledge, self._known, tuple(nouns))
+                forms = self._known.cached(own_forms, self._knowledge, self._known, tuple(nouns))
                 context = None if hypernym == NOUNS else seen.wholes  # or a cup beside a dog would be a dog
                 logits[:, columns] = self._learner.among_nouns(logits[:, columns], seen.points, context, forms)
         halves = (half_logits(self._halves[name], seen.boxes, seen.frames) for name in [*words.concepts][len(names) :])
@@ -227,7 +225,7 @@ class Grounding:
         if not any(map(self.is_computed, names)):
             return self.logits(seen.points, names) + priors[:, None]
         logits = seen.points.new_full((len(priors), len(names)), NEVER)
-        words = [_bare(name) for name in names]
+        words = [bare(name) for name in names]
         learned = [column for column, word in enumerate(words) if self._embeddings(word)]
         scored = [words[column] if self.is_computed(words[column]) else names[column] for column in learned]
         logits[:, learned] = self.logits(seen.points, scored) + priors[:, None]
@@ -247,7 +245,7 @@ class Grounding:
 
     def _spoken(self, values: Sequence[str]) -> dict[str, str]:
         """A word that goes by its IRI is answered by its main name, unless another possible answer has that too."""
-        names = [_bare(value) for value in values]
+        names = [bare(value) for value in values]
         labels = [self._knowledge.labels_of(self._number(name))[0] if ":" in name else name for name in names]
         uses = Counter(labels)
         return {v: label if uses[label] == 1 else name for v, name, label in zip(values, names, labels, strict=True)}
@@ -255,10 +253,10 @@ class Grounding:
     def _include_nouns(self, hypernym: str) -> None:
         """The hypernym's kinds, or all nouns. They compete as an attribute's values do."""
         if hypernym not in self._kinds:
-            if not (names := self._distinct(self._known.cached(_nouns, self._knowledge, self._known, hypernym))):
+            if not (names := self._distinct(self._known.cached(nouns_under, self._knowledge, self._known, hypernym))):
                 missing = f'No kind of "{hypernym}"' if hypernym else "No noun"
                 raise BlicketError(f"{missing} has been seen yet. Teach one from a picture.")
-            self._kinds[hypernym] = [f"{NO_FURTHER}{hypernym}{NO_FURTHER}{name}" for name in names]
+            self._kinds[hypernym] = [no_further(hypernym, name) for name in names]
 
     def _distinct(self, names: Sequence[str]) -> list[str]:
         """Of the names for one thing, the last: it is the user's own."""
@@ -273,59 +271,11 @@ class Grounding:
         return [embedding for embedding in embeddings if embedding.concept == concept] or embeddings
 
     def _number(self, name: str) -> int:
-        return self._known.cached(_number_of, self._knowledge, name)
-
-
-def _bare(name: str) -> str:
-    return name.rpartition(NO_FURTHER)[2]
+        return self._known.cached(number_of, self._knowledge, name)
 
 
 def _concepts(program: Program) -> list[str]:
     return [*dict.fromkeys(step.word for step in steps(program) if step.word and step.traits.word is Role.CONCEPT)]
-
-
-def _name_forms(knowledge: KnowledgeBase, known: KnownWords, nouns: Sequence[str]) -> Tensor:
-    """[nouns, width]: each one's taught embedding, else its bundled one, or zeros for a function."""
-    concepts = [_number_of(knowledge, _bare(noun)) for noun in nouns]
-    owns = [[row for row in known.embeddings_of(concept) if row.concept == concept] for concept in concepts]
-    taught = [max(own, key=lambda row: row.origin is Origin.TAUGHT, default=None) for own in owns]
-    vectors = known.vectors([row or known.embeddings[0] for row in taught])
-    return vectors * vectors.new_tensor([row is not None for row in taught])[:, None]
-
-
-def _nouns(knowledge: KnowledgeBase, known: KnownWords, hypernym: str) -> list[str]:
-    """Those that have an embedding of their own."""
-    if hypernym == NOUNS:
-        nouns = {embedding.concept for embedding in known.embeddings} - known.graph.adjectives
-        if knowledge.open_vocabulary():  # "empty" is a value of no attribute
-            nouns = {
-                one for one in nouns if one in known.taught or open_words.word_class(knowledge.name(one)) == "noun"
-            }
-    else:
-        concept = _number_of(knowledge, hypernym)
-        nouns = {embedding.concept for embedding in known.embeddings_of(concept)}
-        nouns = (nouns | knowledge.functions().keys() & knowledge.defined_kinds(concept)) - {concept}
-        if knowledge.open_vocabulary() and nouns.isdisjoint(known.taught):
-            nouns |= {_number_of(knowledge, kind) for kind in tables().kinds.get(hypernym, ())}
-    return [*map(knowledge.name, sorted(nouns))]
-
-
-def _number_of(knowledge: KnowledgeBase, name: str) -> int:
-    return knowledge.concept(knowledge.resolve(name))
-
-
-def _evidence(knowledge: KnowledgeBase, known: KnownWords, word: str) -> list[tuple[Hashable, Embedding, bool]]:
-    """A word's embeddings, each with a key, and whether it speaks against the word.
-
-    Whatever is a kind of a noun counts for it, so a genus is never less likely than its species. It counts against the
-    noun's `NO_FURTHER`.
-    """
-    name = _bare(word)
-    noun = _number_of(knowledge, name)
-    return [
-        ((*embedding[:2], hash(embedding.vector.tobytes())), embedding, name != word and embedding.concept != noun)
-        for embedding in known.embeddings_of(noun)
-    ]
 
 
 AT_ONCE = 1024  # objects

@@ -23,7 +23,7 @@ from blicket.perception.encoders.region_features import traits_of
 from blicket.perception.encoders.tiles import share
 
 MOST_CASES = 64  # of one question
-MOST_WEIGHED = 3  # candidates for one description in a photograph
+WEIGHED = 3  # candidates for one description in a photograph, unless it has more equals
 EQUAL = 0.6  # a case with this share of the best one's weight is its equal
 PROMINENCE = 0.5  # the power of an object's area in its weight
 # Whoever asks about "the" thing has seen one. That multiplies the odds that it is there.
@@ -79,8 +79,9 @@ class _Inquiry:
 
     def __init__(self, first: Answer, scene: Scene, eyesight: Eyesight) -> None:
         self.scene, self.waiting, self._eyesight = scene, [first], eyesight
-        self._unsettled = first
-        """What to say if the cases give no answer."""
+        self._first = first
+        self._ambiguous: Answer | None = None
+        """The first case with a description that fits several objects."""
         self._settled: list[Answer] = []
         self._cases = 0
         self._prominence = self._is_object = np.ones(len(scene))
@@ -97,8 +98,8 @@ class _Inquiry:
             if unsettled is None:
                 self._settled.append(self._with_option(answer))
             elif len(answer.trace) < MAX_OPERATIONS // 2:
-                if (unsettled.members > LIKELY).any() and self._unsettled.reason != answer.reason:
-                    self._unsettled = answer if not self._is_ambiguous(self._unsettled) else self._unsettled
+                if (unsettled.members > LIKELY).any():
+                    self._ambiguous = self._ambiguous or answer
                 cases += [_pinned(answer.program, unsettled.objects, one) for one in self._candidates(unsettled)]
         self.waiting, self._cases = [], self._cases + len(cases)
         if self._cases > MOST_CASES:
@@ -106,19 +107,20 @@ class _Inquiry:
         return cases
 
     def answer(self) -> Answer:
+        unanswered = self._ambiguous or self._first
         if not self._settled:
-            return self._unsettled
+            return unanswered
         if not self._eyesight.sees_photographs:
             first, *others = self._settled
             if any(other.value != first.value for other in others) or (others and first.value is None):
-                return self._unsettled
+                return unanswered
             return min(self._settled, key=lambda answer: answer.probability)
         weights = np.array([*map(self._weight, self._settled)])
         best = self._settled[int(weights.argmax())]
         agrees = np.array([answer.value == best.value for answer in self._settled])
         rivals = (self._settled[place] for place in np.flatnonzero(~agrees & (weights >= EQUAL * weights.max())))
         if any(self._are_equals(best, rival) for rival in rivals):
-            return self._unsettled
+            return unanswered
         if best.value is None or not self._eyesight.overlooks or not any(_descriptions(best)):
             return best
         chances = np.array([one.members[one.chosen] for one in _descriptions(best) if one.size in PICKED])
@@ -134,10 +136,6 @@ class _Inquiry:
                 return ours.size is Size.ONE and bool((theirs.members * self._is_object)[theirs.chosen] > LIKELY)
         return False
 
-    def _is_ambiguous(self, answer: Answer) -> bool:
-        unsettled = next((one for one in _descriptions(answer) if one.chosen is None), None)
-        return bool(unsettled and (unsettled.members > LIKELY).any())
-
     def _candidates(self, description: Description) -> list[int]:
         members = description.members
         allowed = members > LIKELY
@@ -145,8 +143,10 @@ class _Inquiry:
             allowed = _with_odds(description.support, PRESUMED) > LIKELY
         if not self._eyesight.sees_photographs:
             return [*map(int, np.flatnonzero(allowed))]
-        ranked = [int(one) for one in np.argsort(-members * self._prominence, kind="stable") if allowed[one]]
-        return ranked[: MOST_WEIGHED if description.size in PICKED else 1]
+        weights = members * self._prominence * allowed
+        ranked = [int(one) for one in np.argsort(-weights, kind="stable") if allowed[one]]
+        equals = int(((members > LIKELY) & (weights >= EQUAL * weights.max(initial=0))).sum())
+        return ranked[: {Size.ONE: max(WEIGHED, equals), Size.ANY_ONE: WEIGHED}.get(description.size, 1)]
 
     def _weight(self, answer: Answer) -> float:
         chosen = (one for one in _descriptions(answer) if one.size in PICKED)

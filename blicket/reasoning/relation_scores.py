@@ -99,10 +99,13 @@ class Relations:
         """Raises if it is computed by a function that was not given."""
         if name in self._computed:
             self._model.functions.relation(self._computed[name])
-        elif self._model.has_regions and name not in self._model.relations and name not in GEOMETRIC:
-            if relation := open_relation(name):
-                self._open[name] = relation
-                self.names.append(name)
+        elif (
+            name not in (*GEOMETRIC, *self._model.relations)
+            and self._model.has_regions
+            and (own := open_relation(name))
+        ):
+            self._open[name] = own
+            self.names.append(name)
 
     def scores(self, name: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Log probabilities [pairs], for pairs of objects of one picture each. Nearness needs all of them, in order."""
