@@ -52,7 +52,7 @@ def _each(names: str, frame: Frame) -> dict[str, Frame]:
 FRAMES = {
     **_each("given among", Frame(QUESTION, (PHRASE, QUESTION))),
     "without": Frame(QUESTION, (REFERENT, QUESTION)),
-    **_each("exist present listing commonest_kind rarest_kind", Frame(QUESTION, (PHRASE,))),
+    **_each("exist listing commonest_kind rarest_kind", Frame(QUESTION, (PHRASE,))),
     "none": Frame(QUESTION, (PHRASE,), ("no", "none")),
     **_each("exist_both difference more fewer as_many more_of fewer_of", Frame(QUESTION, (PHRASE, PHRASE))),
     **_each("exist_without no_fewer no_more", Frame(QUESTION, (PHRASE, PHRASE))),

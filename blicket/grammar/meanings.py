@@ -1,12 +1,10 @@
 """Translating a question's form, as either parser gives it, into a program."""
 
-import re
 from collections.abc import Sequence
 
 from blicket.errors import BlicketError
 from blicket.grammar import open_words
 from blicket.grammar.attachment import with_object_asked, with_relation_of
-from blicket.grammar.english import Unparsed
 from blicket.grammar.forms import FRAMES, REFERENT, Form
 from blicket.grammar.noun_phrases import (
     NounPhrases,
@@ -27,7 +25,6 @@ from blicket.grammar.tokens import Token, error_at
 from blicket.grammar.vocabulary import Role
 
 COMPARISONS = {"more": "CountGreaterThan", "fewer": "CountLessThan", "as_many": "CountEqual"}
-IN_THE_PICTURE = re.compile(r"\b(here|visible|shown|present|pictured|in (this|the|my) \w+)\W*$", re.IGNORECASE)
 SEVERAL_KINDS = 3  # with fewer, "the dog" would always be called a puppy
 ONLY_PAIRWISE = "The engine compares objects only two at a time:"
 
@@ -57,11 +54,6 @@ class Meanings(NounPhrases):
                 return self.question(form._replace(parts=(fewer,)))
             case "exist":
                 return operate("Exist", *self._sets(parts))
-            case "present" if IN_THE_PICTURE.search(self.text):  # "Is Rex in this picture?"
-                return operate("Exist", *self._sets(parts))
-            case "present":
-                last = Token("END", "", len(self.text.rstrip(" ?.!")), len(self.text))
-                raise Unparsed("What could stand there: a name or a relation.", last)
             case "exist_both":
                 phrases = [parts[0], *alternatives(parts[1])]
                 listed = self._sets([self.with_shared_ending(phrase, phrases[-1]) for phrase in phrases])

@@ -48,7 +48,7 @@ def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
     if word in _listed_in("modals"):
         is_modal = after in ("have", "be", "not") or entry_of(after).parts_of_speech[:1] in (["verb"], ["adverb"])
         return "a verb" if is_modal or (not is_first and is_plural(before)) else None
-    if re.search("n't$|^(cant|wont)$", word):
+    if re.search("(n't|'d|'ll|'re|'ve|'m)$|^(cant|wont)$", word):
         return "a verb"
     if (word in LINKS or (before, word) == ("of", "the")) and not (is_first or is_last):
         return None

@@ -93,7 +93,7 @@ class _Reader:
 
     def relates(self, before: list[Token], token: Token, after: list[Token]) -> bool:
         """Whether the word is a verb with an object, or asks for a degree. Then it is no property of one thing."""
-        if token.kind not in (*NOUNS, "ADJECTIVE") or self._is_users(token):
+        if token.kind not in (*NOUNS, "ADJECTIVE") or self._is_users(token) or is_possessive(self._text, token):
             return False
         if _kinds(before[-1:]) in (["how"], ["as"], ["more"], ["most"]) and token.kind == "ADJECTIVE":
             is_degree = before[-1].kind == "how" or not {*_kinds(after[:1])} & {*CONTENT, *HEADS}
@@ -148,9 +148,11 @@ class _Reader:
         listed = open_words.entry(self._text[run[0].start : run[-1].end])
         if not (listed and listed.word_class) or self._is_users(run[0]):
             return False
+        if is_possessive(self._text, run[0]) and fold(run[0].text).removesuffix("s") in PEOPLE:
+            return False  # "the woman's hat" is hers, whatever WordNet lists
         if _entry(run[0]).word_class == "activity" and {*_kinds(before[-1:])} & {*HEADS, *BE}:
             return False  # "men riding horses"
-        is_described = run[0].kind == "ADJECTIVE" and not self._names.noun(run[0].text)
+        is_described = run[0].kind == "ADJECTIVE" != run[-1].kind and not self._names.noun(run[0].text)
         parts = run[0].text, self._text[run[1].start : run[-1].end]
         if is_described and (all(map(self._vocabulary.matches, parts)) or parts[1].lower() in PEOPLE):
             return False  # a white horse is a horse, whatever else WordNet calls so

@@ -25,6 +25,7 @@ LONGEST_PREPOSITION = 4  # words
 KINDS = {"LINK": "RELATION", "VERB": "RELATION", "SETTING": "ATTRIBUTE", "DOING": "ATTRIBUTE"}
 KINDS |= dict.fromkeys(("SWITCHED", "SCALE", "PARTICIPLE", "INTRANSITIVE"), "ADJECTIVE")
 LEADING = ("side", "end", "corner", "place")
+IN_THE_PICTURE = re.compile(r"\b(here|visible|shown|present|pictured|in (this|the|my) \w+)\W*$", re.IGNORECASE)
 WORD = re.compile(r"\S+")
 WORD_END = r"(?:(?![\w'])|(?<!\w))"
 
@@ -44,6 +45,9 @@ def with_senses(text: str, tokens: Sequence[Token], vocabulary: Vocabulary) -> t
     is_typed = [word.start < word.end for word in words]  # a word that a paraphrase put in has one sense
     found = (sense for place in range(len(words)) if is_typed[place] for sense in reader.senses(place))
     senses += [sense for sense in found if all(is_typed[sense.start : sense.end])]
+    if IN_THE_PICTURE.search(text):  # a filler, but for "Is Rex in this picture?"
+        here = ("HERE", Token("HERE", "", len(text), len(text)))
+        senses += [sense._replace(words=(*sense.words, here)) for sense in senses if sense.end == len(words)]
     return words, [*senses, *_after_pauses(text, words, senses)]
 
 
@@ -82,7 +86,7 @@ class _Reader:
         if (place and self._tokens[place - 1].end > token.start) or self._text[token.start] in "\"“'‘":
             return  # it is not the first of a phrase's plain words, or it is a name
         yield from self._idioms(place)
-        if is_possessive(self._text, token) and self._plain[token.end - 1] == "s":  # "the door's blue"
+        if is_possessive(self._text, token) and self._plain[token.end - 2 : token.end] == "'s":  # "the door's blue"
             words = (token.kind, token._replace(end=token.end - 2)), ("is", Token("is", "is", token.end - 2, token.end))
             yield Sense(place, place + 1, words, PHRASAL)
         if self._has_names or self._learned:

@@ -33,6 +33,7 @@ UNSUPPORTED = {"not", "no", "isn't", "aren't", "never", "also", "too", "but", "w
 # American style closes a sentence inside the quotes: This is a "wug."
 QUOTED_END = re.compile(r"""([.?!])(["”])(?=\s*$|\s+[A-Z])""")
 PLURAL_ENDING = rf"([^']s|{'|'.join(IRREGULAR_PLURALS.values())})$"
+POSSESSIVE = re.compile(r"[^'].*('s|s')|((wo)?m[ae]n|child(ren)?|people)s")
 BRITISH = {"colour": "color", "grey": "gray", "aluminium": "aluminum", "metre": "meter", "fibre": "fiber"}
 
 
@@ -232,9 +233,7 @@ def _unknown(piece: Piece) -> Token:
 
 def is_possessive(text: str, token: Token) -> bool:
     written = plain(text[token.start : token.end])
-    return (
-        token.kind in ("NOUN", "PLURAL", "ATTRIBUTE") and written.endswith(("'s", "s'")) and not written.startswith("'")
-    )
+    return token.kind in ("NOUN", "PLURAL", "ATTRIBUTE") and bool(POSSESSIVE.fullmatch(written))
 
 
 def _american(phrase: str) -> str:

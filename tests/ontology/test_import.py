@@ -32,7 +32,7 @@ def test_importing_twice_adds_nothing(reasoner, turtle):
 
 
 def test_a_term_attaches_to_a_taught_word(reasoner, turtle, drawn):
-    reasoner.teach("This is a striped wug.", drawn("wug"))
+    reasoner.teach('This is a "striped wug".', drawn("wug"))
     assert (
         turtle(':w rdfs:label "Striped Wugs" ; skos:altLabel "swimmer" ; rdfs:subClassOf :beast .').matched_concepts
         == 1

@@ -111,6 +111,8 @@ def _misused(tokens: Sequence[Token], names: set[str]) -> Iterator[Token]:
                 word in RELATIONAL_WORDS and not RELATIONAL_WORDS[word] & names
             ):
                 yield token
+            case ("ADJECTIVE", "of", "NOUN" | "PLURAL") | ("picture", "ADJECTIVE", *_):
+                yield token  # "Is the picture free of people?"
             case ("not", "equal" | "outnumber" | "as" | "more" | "fewer", *_) | ("remove", "a" | "NUMBER", *_):
                 yield token  # no form can negate a comparison, or remove an arbitrary object
 
