@@ -7,6 +7,7 @@ from functools import cache
 from blicket.grammar import open_words
 from blicket.grammar.lesson_patterns import lesson_phrases
 from blicket.grammar.names import fold, singulars
+from blicket.grammar.open_phrases import tables
 from blicket.grammar.open_words import Entry
 from blicket.grammar.tokens import kind_of, phrases, plain
 from blicket.grammar.vocabulary import Role, Vocabulary
@@ -70,6 +71,8 @@ def _fault(line: list[str], n: int, vocabulary: Vocabulary) -> str | None:
         is_first and (found.word_class or "adjective" in found.parts_of_speech) and before in (*ARTICLES, "")
     ):
         return "an adverb"
+    if is_first and not is_last and before in ("is", "are") and word in tables().transitive:
+        return "a verb"  # "He is wearing glasses"
     if is_first:
         is_verb = found.parts_of_speech[:1] == ["verb"] and not found.word_class and not found.is_past
         may_lead = is_last or before in ARTICLES or ("noun" in found.parts_of_speech and not is_plural(after))

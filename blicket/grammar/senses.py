@@ -140,6 +140,8 @@ class _Reader:
         names, is_listed = self._vocabulary.open_vocabulary(), self._kind_after(place) in ("or", "and")
         if token.kind == "ADJECTIVE" and not is_listed and names and (noun := names.noun(word)):
             yield self._sense(place, place + 1, "NOUN", noun, USUAL)
+        if word == listed.gerund and self._kind_after(place) in ("a", "the", "any", "NUMBER"):
+            return  # it has an object
         is_adjective = token.kind == "ADJECTIVE" or listed.word_class in ("adjective", "activity")
         if token.kind == "UNKNOWN" and (named := named_token(self._text, token.start, token.end, self._vocabulary)):
             yield Sense.of(place, place + 1, named, UNUSUAL)

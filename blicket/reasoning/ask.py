@@ -171,12 +171,8 @@ def _narrowed(state: State, tasks: Sequence[Task]) -> list[Task]:
 def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer | BlicketError]:
     if not questions:
         return []  # without importing torch
-
-    def eyesight() -> referents.Eyesight:
-        return referents.Eyesight(not state.model().fixed_relations, state.model().has_regions)
-
     run = partial(execution.answer_all, new_grounding=state.new_grounding)
-    settled = partial(referents.answer_settled, run=run, eyesight=eyesight)
+    settled = partial(referents.answer_settled, run=run, model=state.model)
     return listing.answer_listing(questions, settled, lambda noun: state.vocabulary().kinds(noun) >= SEVERAL_KINDS)
 
 

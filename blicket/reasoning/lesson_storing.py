@@ -62,11 +62,13 @@ def teach(
     for name in (name for statement in statements for name in _concepts(statement)):
         knowledge.intern(name, Role.CONCEPT, event)
     _store_open_words(knowledge, statements, event)
+    showing = None
     for statement in statements:
         if isinstance(statement, Pointing):
             from blicket.reasoning.pointing import Showing
 
-            Showing(knowledge, model(), scenes, event, learned, facts).store(statement)
+            showing = showing or Showing(knowledge, model(), scenes, event, learned, facts)
+            showing.store(statement)
         elif synonym := _as_synonym(knowledge, statement):
             is_one = synonym.name == synonym.other  # two labels of one concept
             facts.append(f'both are names of "{synonym.name}" already' if is_one else str(statement))

@@ -63,7 +63,7 @@ def _listed(count: Answer, scene: Scene, run: Run, has_kinds: Callable[[str], bo
     items.sort(key=lambda item: -item.probability)
     value, probability = (
         tuple(dict.fromkeys(item.name for item in items)),
-        float(np.maximum(members, 1 - members).prod()),
+        float(np.prod([*(1 - members[members <= LIKELY]), *(item.probability for item in items)])),
     )
     trace = *before, Step("List", None, None, value, probability)
     return replace(count, value=value, probability=probability, program=program, trace=trace, items=tuple(items))

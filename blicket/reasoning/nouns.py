@@ -49,6 +49,8 @@ def nouns_under(knowledge: KnowledgeBase, known: KnownWords, hypernym: str) -> l
         nouns = (nouns | knowledge.functions().keys() & knowledge.defined_kinds(concept)) - {concept}
         if knowledge.open_vocabulary() and nouns.isdisjoint(known.taught):
             nouns |= {number_of(knowledge, kind) for kind in tables().kinds.get(hypernym, ())}
+            if nouns and hypernym not in tables().kinds and open_words.broader(hypernym):
+                nouns.add(concept)  # most animals are listed, but a bus need not be a school bus
     return [*map(knowledge.name, sorted(nouns))]
 
 

@@ -1,7 +1,7 @@
 """A lesson's sentences that point at objects, and learning from those objects. Callers hold a write transaction."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Absent, Relates, Shows
+from blicket.grammar.vocabulary import Role
 from blicket.learners.calibrated import logit_table
 from blicket.models.model import Model
 from blicket.ontology.conflicts import contradicted
@@ -22,10 +23,12 @@ from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.execution import answer_all
 from blicket.reasoning.functions import computed, computed_relations
 from blicket.reasoning.grounding import Grounding
+from blicket.reasoning.referents import answer_settled
 from blicket.reasoning.relation_scores import GEOMETRIC
 from blicket.reasoning.relearning import learn_examples, relearn
-from blicket.reasoning.spare_regions import Fits, subject
+from blicket.reasoning.spare_regions import subject
 
+SURE_ENOUGH = 0.45  # of the object that a description points at
 NEGLIGIBLE = 0.1  # a probability below which one more counter-example would change nothing
 
 
@@ -39,6 +42,8 @@ class Showing:
     event: int
     learned: list[Learned]
     facts: list[str]
+    _pointed: dict[tuple[int, bool], int] = field(default_factory=dict)
+    """For each picture, the region that "this" last was in an example and in a counter-example."""
 
     def store(self, statement: Shows | Relates) -> None:
         if isinstance(statement, Shows):
@@ -67,8 +72,23 @@ class Showing:
         for number in range(len(self.scenes)):
             if isinstance(shows, Absent):
                 yield from ((number, *found) for found in self._taken_for(shows.name, number))
+            elif shows.referent == SCENE and self.model.has_regions and len(scene := self.scenes[number]):
+                # "That is a baby, not a man" tells of one thing.
+                place = self._pointed.get((number, not shows.holds))
+                place = subject(scene, partial(self._fits, concept, shows.holds)) if place is None else place
+                self._pointed[number, shows.holds] = place
+                yield number, scene.with_spare(), place
             else:
-                yield number, *self._locate(shows.referent, number, role, partial(self._fits, concept, shows.holds))
+                yield number, *self._locate(self._with_noun(shows, concept), number, role)
+
+    def _with_noun(self, shows: Shows, concept: int) -> Program:
+        """What the man is wearing may be any of several things, of which "a flat cap" tells one by its name."""
+        referent, known = shows.referent, self.model.known_words(self.knowledge)
+        has_name = shows.holds and concept not in known.graph.adjectives and known.name_form(concept) is not None
+        is_related = referent.traits.word is Role.RELATION and not referent.traits.subset
+        if has_name and is_related and referent.word not in GEOMETRIC:
+            return Program("Filter", (referent,), shows.name)
+        return referent
 
     def _taken_for(self, name: str, number: int) -> Iterator[tuple[PictureScene, int]]:
         """The likeliest object, and all that the word more likely holds of than not.
@@ -94,7 +114,8 @@ class Showing:
         """The answer, and the scene that its objects are numbered in."""
         program, grounding = expand(program, meanings(self.knowledge)), Grounding(self.knowledge, self.model)
         scene = grounding.narrowed(program, self.scenes[number])
-        (answer,) = answer_all([(program, scene)], lambda: grounding)
+        run = partial(answer_all, new_grounding=lambda: grounding)
+        (answer,) = answer_settled([(program, scene)], run, lambda: self.model)
         if isinstance(answer, BlicketError):
             raise answer
         return scene, answer
@@ -135,27 +156,27 @@ class Showing:
             self.knowledge.examples.add_pair(name, pair, scene.picture_hash, self.event)
             self.learned.append(Learned(name, number, place, pair.subject, relates.holds, anchor))
 
-    def _locate(
-        self, referent: Program, number: int, role: str, fits: Fits = lambda _: None
-    ) -> tuple[PictureScene, int]:
-        """The object that a description points at, in a scene that has it. `fits` helps to choose "this"."""
-        scene, model = self.scenes[number], self.model
-        if referent == SCENE and len(scene):
-            if not model.has_regions:
-                return scene, scene.prominent
-            return scene.with_spare(), subject(scene, fits)
-        scene, answer = self._run(referent, number)
-        if not isinstance(answer.value, int):
+    def _locate(self, referent: Program, number: int, role: str) -> tuple[PictureScene, int]:
+        """The object that a description points at, in a scene that has it."""
+        if referent == SCENE and len(scene := self.scenes[number]):
+            return (scene.with_spare(), subject(scene)) if self.model.has_regions else (scene, scene.prominent)
+        scene, answer = self._run(Program("Unique", (referent,)), number)
+        if not isinstance(answer.value, int) or answer.probability < SURE_ENOUGH:
             raise BlicketError(
-                f"Cannot tell which object {role}: in picture {number + 1}, {answer.reason}. "
+                f"Cannot tell which object {role}: in picture {number + 1}, {answer.reason or 'none clearly fits'}. "
                 'Describe it another way, or give its box and say "This is". Nothing was changed.'
             )
         return scene, answer.value
 
     def _fits(self, word: int, holds: bool, scene: PictureScene) -> np.ndarray | None:
-        """A noun's log odds [objects]. An example fits its name, and a counter-example was taken for it."""
+        """A noun's log odds [objects]. An example fits its name or its parent's. A counter-example was taken for it."""
         known = self.model.known_words(self.knowledge)
-        forms = [known.name_form(word)] if holds else [embedding.vector for embedding in known.embeddings_of(word)]
+        forms: list[np.ndarray | None] = [embedding.vector for embedding in known.embeddings_of(word)]
+        if holds:
+            words = [word, *(above for below, above in self.knowledge.hierarchy.stated_above([word]) if below == word)]
+            words = words[: 1 if self.knowledge.is_bundled(word) else None]
+            bundled = (form for one in words for form in self.knowledge.embeddings(one, Origin.BUNDLED))
+            forms = [*map(known.name_form, words), *bundled]
         if word in known.graph.adjectives or not (rows := [f for f in forms if f is not None]):
             return None
         points = self.model.embed(scene.features)

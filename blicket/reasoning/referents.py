@@ -19,6 +19,7 @@ from blicket.grammar.open_phrases import tables
 from blicket.grammar.operations import Logic, Size
 from blicket.grammar.programs import MAX_OPERATIONS, Program, steps
 from blicket.grammar.vocabulary import Role
+from blicket.models.model import Model
 from blicket.perception.encoders.region_features import traits_of
 from blicket.perception.encoders.tiles import share
 
@@ -60,7 +61,10 @@ class Description(NamedTuple):
     """The object that stands in for it, if that is settled."""
 
 
-def answer_settled(questions: Sequence[Question], run: Run, eyesight: Callable[[], Eyesight]) -> list[Outcome]:
+def answer_settled(questions: Sequence[Question], run: Run, model: Callable[[], Model]) -> list[Outcome]:
+    def eyesight() -> Eyesight:
+        return Eyesight(not model().fixed_relations, model().has_regions)
+
     outcomes = run(questions)
     inquiries = {
         place: _Inquiry(outcome, scene, eyesight() if isinstance(scene, PictureScene) else Eyesight())
@@ -126,8 +130,9 @@ class _Inquiry:
         chances = np.array([one.members[one.chosen] for one in _descriptions(best) if one.size in PICKED])
         trust = _with_odds(chances, TRUSTED).prod() * weights[agrees].sum() / weights.sum()
         trust *= RELIABLE ** sum(grounds == ("name",) for grounds in best.rests_on.values())
-        doubt = 0.5 if isinstance(best.value, bool) or (best.program and _is_choice(best.program)) else 0.0
-        return replace(best, probability=float(trust * best.probability + (1 - trust) * doubt))
+        if isinstance(best.value, bool) or (best.program and _is_choice(best.program)):
+            return replace(best, probability=float(trust * best.probability + (1 - trust) / 2))
+        return replace(best, probability=float(trust**0.5 * best.probability))  # a wrong object may answer alike
 
     def _are_equals(self, best: Answer, rival: Answer) -> bool:
         """Whether the two cases first differ in a description that must mean one object, and clearly fits both."""

@@ -50,6 +50,9 @@ def short(program):
         "Is the chair empty?": "Exist(Filter(Unique(chair), empty))",
         "Is the dog still sleeping?": "Exist(Filter(Unique(dog), sleeping))",
         "Is anyone sitting?": "Exist(Filter(person, sitting))",
+        "Is there neither a cup nor a knife?": "Not(Exist(Union(cup, knife)))",
+        "Is she taking a picture?": "Exist(Filter(Unique(Filter(Union(woman, girl), person)), photographing))",
+        "Is there a horse in the man's hand?": "Exist(Filter(Relate(Filter(Relate(man, of), hand), in), horse))",
         "Is there a table and no dog?": "And(Exist(table), Not(Exist(dog)))",
         "Is there a man in a hat holding a cup?": (
             "Exist(Filter(Intersection(RelateAny(hat, in), RelateAny(cup, holding)), man))"
@@ -96,6 +99,9 @@ def test_a_choice(read, question, options):
         "Why is the dog wet?": "cannot tell causes",
         "Is the dog looking to the left?": "cannot tell which way",
         "What is the man's name?": "cannot tell people's names",
+        "Is he black?": "cannot tell anyone's race",
+        "Is the bed made?": "",
+        "Is the picture free of people?": "",
         "Does the dog love the cat?": "",
         "how many cats, sorry, dogs": "what this word belongs to",
         "Does the hat match the scarf in color?": "",

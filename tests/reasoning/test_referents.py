@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from blicket import Reasoner, Scene
+from blicket import Reasoner, Scene, UnreadableText
 from tests.strategies import placed_record
 
 ROW = [
@@ -17,6 +17,7 @@ ROW = [
 TABLE = Scene.from_clevr(placed_record(ROW))
 # Among COCO's photographs for development.
 ZEBRAS, CAT, KITCHEN, MAN_IN_A_CAP = 11760, 119828, 175364, 8532
+DOUBLE_DECKER, BABY_AND_HORSE, GIRL_WITH_UMBRELLA = 1584, 12748, 9448
 
 
 @pytest.fixture(scope="module", params=["grammar", "neural"])
@@ -126,3 +127,28 @@ def test_an_adjective_is_no_name_for_a_thing(photos, seen):
     names = {item.name for item in photos.ask("What is in this picture?", seen(KITCHEN)).items}
     assert "oven" in names or "stove" in names
     assert names.isdisjoint({"empty", "open", "closed", "round", "parked", "striped"})
+
+
+def test_an_unlisted_kind_is_not_given_the_one_listed_name(photos, seen):
+    assert photos.ask("What kind of bus is this?", seen(DOUBLE_DECKER)).value == "bus"
+
+
+@pytest.mark.parametrize(
+    ("lesson", "picture", "point"),
+    [
+        ("That's a baby, not a man.", BABY_AND_HORSE, (400, 400)),
+        ("This is my daughter Emma.", GIRL_WITH_UMBRELLA, (250, 620)),
+        ("The girl is blonde.", GIRL_WITH_UMBRELLA, (250, 620)),
+        ("The man is wearing a flat cap.", MAN_IN_A_CAP, (400, 100)),
+        ("The bus is a wug.", DOUBLE_DECKER, (300, 300)),
+    ],
+)
+def test_a_lesson_learns_from_the_object_that_it_means(reasoner, seen, lesson, picture, point):
+    for left, top, right, bottom in (learned.box for learned in reasoner.teach(lesson, seen(picture)).learned):
+        assert left < point[0] < right
+        assert top < point[1] < bottom
+
+
+def test_a_verb_and_its_object_are_no_name(reasoner, seen):
+    with pytest.raises(UnreadableText, match="is a verb"):
+        reasoner.teach("He is wearing glasses.", seen(MAN_IN_A_CAP))

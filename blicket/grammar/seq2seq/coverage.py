@@ -73,6 +73,8 @@ def left_out(form: Form, tokens: Sequence[Token]) -> Token | None:
     """The first token that the form does not account for."""
     parts = list(form.walk())
     names, held = {part.name for part in parts}, [part.held for part in parts if part.held]
+    if tokens[0].kind in ("is", "are", "does") and form.name in ("query", "material", "identify", "classify"):
+        return tokens[0]  # "Is the bed made?" asks for yes or no
     if "as_many" in names and not {"number", "many", "equal", "equals", "count"} & {token.kind for token in tokens}:
         return tokens[0]  # "Does the hat match the scarf?" counts nothing
     if "given" in names and not names & {"it", "other"}:
