@@ -150,7 +150,7 @@ def _case(answer: AnswerData, picture: Picture | None) -> Case:
     if not (root := step_tree(answer)):
         return Case(answer, question, name)
     rows = [*root.rows()]
-    sets = [(node.number, node.members) for _, node in rows]
+    sets = [(node.number, node.members) for _, node in rows if node.members]
     highlights = [
         " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
     ]

@@ -118,7 +118,7 @@ class Lowering:
     def _lower_by(self, lowering: str | Callable[..., int] | None, program: Program) -> int:
         inputs, word = program.inputs, program.word or ""
         if lowering is None:
-            raise BlicketError(f"{program} gives a list, which takes a knowledge base. Ask a Reasoner.")
+            raise BlicketError(f"{program} gives a list, so it is answered from a knowledge base. Ask a Reasoner.")
         a = self._lower(inputs[0]) if inputs else -1
         if isinstance(lowering, str):
             return self.emit(lowering, a, self._lower(inputs[1]) if len(inputs) > 1 else -1, word)

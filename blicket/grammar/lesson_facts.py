@@ -7,6 +7,7 @@ from blicket.errors import BlicketError
 from blicket.grammar import open_words
 from blicket.grammar.lesson_names import Name, Names
 from blicket.grammar.name_syntax import is_number, is_plural
+from blicket.grammar.names import singulars
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Defines, KindOf, Link, Statement, Synonym, ValueOf
 from blicket.grammar.tokens import error_at, plain
@@ -31,7 +32,8 @@ def hypernym_statements(
         raise error_at(names.text, parent.place, "These are known words:", "Define one word at a time by them.")
     is_term = open_words.entry(parent.spelling) or names.open_name(parent)
     is_noun = bool(is_term) and open_words.word_class(parent.spelling) == "noun"
-    is_thing = is_noun and (are_things or bool(open_words.broader(parent.spelling)))
+    forms = filter(open_words.entry, singulars(parent.spelling))  # "colors" are flags, too
+    is_thing = is_noun and (are_things or all(map(open_words.broader, [parent.spelling, *forms])))
     is_concept = says_kind or is_thing or (len(subjects) == 1 and names.open_name(parent))
     if not is_concept and len(subjects) == 1 and not names.known(parent):
         raise names.unknown_parent(parent)

@@ -5,12 +5,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
+from blicket.common.lazy import lazy_imports
 from blicket.grammar.open_words import word_class
 from blicket.grammar.operations import Logic
 from blicket.grammar.programs import SCENE, Program, sole_word
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+
+with lazy_imports(__name__):
+    from blicket.ontology import graphs
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -101,7 +104,9 @@ class Chains:
         def step(word: int) -> list[tuple[int, Fact]]:
             facts = [Fact(kind, KIND_OF, word) for kind in knowledge.below(word, Relation.KIND_OF)] + defined[word]
             if knowledge.below(word, Relation.VALUE_OF, most=1):
-                facts += [Fact(value, VALUE_OF, word) for value in sorted(Neighbourhoods(knowledge).values(word))]
+                facts += [
+                    Fact(value, VALUE_OF, word) for value in sorted(graphs.Neighbourhoods(knowledge).values(word))
+                ]
             facts += [Fact(other, EQUIVALENT, word) for other in self.equivalents(word)]
             return [(fact.subject, fact) for fact in facts]
 

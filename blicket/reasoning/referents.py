@@ -32,10 +32,12 @@ PRESUMED = 50.0
 TRUSTED = 4.0  # likewise, the odds that the best candidate is that thing
 RELATION_POWER = 1 / 3  # a learned relation is that much surer than it should be, so that many pairs do not add up
 VAGUE_POWER = 1 / 2  # likewise for an adjective that is known by name
+SHOWN_POWER = 3  # a word with examples is calibrated at even odds already
 RELIABLE = 0.9  # the chance that a name alone is seen as it is meant
 PICKED = (Size.ONE, Size.ANY_ONE)
 
 Question = tuple[Program, Scene]
+Grounds = Mapping[str, tuple[str, ...]]
 Outcome = Answer | BlicketError
 Run = Callable[[Sequence[Question]], list[Outcome]]
 
@@ -200,30 +202,34 @@ def _descriptions(answer: Answer) -> Iterator[Description]:
             likely = np.flatnonzero(np.array(results[objects].objects) > LIKELY)
             is_settled = len(likely) == 1 or (len(likely) > 1 and size is Size.AT_LEAST_ONE)
             members, chosen = np.array(results[described].objects), int(likely[0]) if is_settled else None
-            yield Description(objects, size, members, _support(described, results), chosen)
+            yield Description(objects, size, members, _support(described, results, answer.rests_on), chosen)
 
 
-def _support(objects: Program, results: Mapping[Program, Step]) -> np.ndarray:
+def _support(objects: Program, results: Mapping[Program, Step], rests_on: Grounds) -> np.ndarray:
     """Many words of a description are a little doubtful, which says less against it than one that plainly fails."""
     members, inputs = np.array(results[objects].objects), objects.inputs
     match objects.traits.logic:
         case Logic.AND:
-            return np.minimum(*(_support(part, results) for part in inputs))
+            return np.minimum(*(_support(part, results, rests_on) for part in inputs))
         case Logic.OR:
-            return np.maximum(*(_support(part, results) for part in inputs))
+            return np.maximum(*(_support(part, results, rests_on) for part in inputs))
         case Logic.RELATED_TO_ANY:
             anchor = max(results[inputs[0]].objects or (), default=0)
-            return np.minimum((members / (anchor or 1)) ** RELATION_POWER, _support(inputs[0], results).max(initial=0))
+            return np.minimum(
+                (members / (anchor or 1)) ** RELATION_POWER, _support(inputs[0], results, rests_on).max(initial=0)
+            )
         case _ if objects.traits.subset:
             own = members / np.maximum(results[inputs[0]].objects or 0, 1e-30)
-            return np.minimum(own**VAGUE_POWER if _is_vague(objects.concept) else own, _support(inputs[0], results))
+            return np.minimum(own ** _power(objects.concept, rests_on), _support(inputs[0], results, rests_on))
     return members**RELATION_POWER if objects.traits.word is Role.RELATION else members
 
 
-def _is_vague(word: str | None) -> bool:
-    return (
-        word is not None and open_words.word_class(word) in ("adjective", "activity") and word not in tables().colours
-    )
+def _power(word: str | None, rests_on: Grounds) -> float:
+    if word is None or word in tables().colours:
+        return 1
+    if "name" not in rests_on.get(word, ()):
+        return SHOWN_POWER
+    return VAGUE_POWER if open_words.word_class(word) in ("adjective", "activity") else 1
 
 
 def _pinned(program: Program, objects: Program, number: int) -> Program:

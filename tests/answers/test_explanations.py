@@ -51,6 +51,8 @@ FIELDS = [
     "source",
     "facts",
     "rests_on",
+    "notes",
+    "items",
 ]
 
 

@@ -145,7 +145,10 @@ def test_parse_shows_the_program_its_parser_and_its_confidence(blicket):
     reading = json.loads(blicket("parse", "how many blocks", "--parser", "neural", "--json").stdout)
     assert (reading["program"], reading["parser"]) == ("Count(Filter(Scene(), cube))", "neural")
     assert 0.9 < reading["confidence"] <= 1
-    assert "Cannot understand" in blicket("parse", "count the blocks?", "--parser", "grammar", status=2).stderr
+    assert (
+        "Cannot understand"
+        in blicket("parse", "how many blocks are are there?", "--parser", "grammar", status=2).stderr
+    )
 
 
 def test_with_json_an_error_is_one_line_of_json(blicket):

@@ -27,7 +27,7 @@ def test_the_bundled_words_and_the_detectors_classes_are_known(everyday):
     with knowledge.transaction(write=True):
         ModelFolder(everyday.settings, b"", everyday.words, everyday.facts, {}).install(knowledge, "everyday")
         assert [word for word in ModelFolder.read("photos").words if not knowledge.find(word)] == []
-        assert [knowledge.require(word) for word in ("people", "bikes", "couch")] == ["person", "bicycle", "sofa"]
+        assert [knowledge.require(word) for word in ("people", "bikes", "sofa")] == ["person", "bicycle", "couch"]
     assert len(set(everyday.classes.values()) & everyday.words.keys()) == 80
     assert everyday.classes["orange"] == "orange fruit"
 
