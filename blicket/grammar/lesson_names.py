@@ -16,6 +16,7 @@ from blicket.grammar.name_syntax import (
     is_plural,
     singular_of,
 )
+from blicket.grammar.names import singulars
 from blicket.grammar.tokens import Token, error_at, plain, unquoted
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 
@@ -198,6 +199,8 @@ class Names:
         self._check(name)
         plural = plural or bool(self.open_name(name) and self._inside(name.place)[0].kind == "PLURAL")
         word = Word(singular_of(name.spelling) if plural and not name.quoted else name.spelling, role)
+        if plural and role is Role.ATTRIBUTE and not name.quoted:  # as a thing, "colors" is a word of its own
+            word = Word(next(filter(open_words.entry, singulars(word.name)), word.name), role)
         if " " in word.name and not name.quoted and are_known(name.spelling.split(), self.words):
             self.notes.append(f'"{word.name}" was read as one name.')
         self.words.add(*word)

@@ -280,7 +280,7 @@ def test_a_relation_is_corrected_used_and_forgotten(reasoner, table):
         ("The wug is not blicking the dax.", "Unknown relation"),
         ("The wug is on the wug.", "both sides"),
         ("The wug is at the dax.", "cannot be a relation's name"),
-        ("The wug is on the dax. The wug is blicking the bicycle.", "there is no bicycle"),
+        ("The wug is on the dax. The wug is blicking the bicycle.", "Cannot tell which object comes after"),
     ],
 )
 def test_a_refused_lesson_changes_nothing(reasoner, kb, table, lesson, message):

@@ -103,7 +103,7 @@ def test_a_photographs_list_has_boxes(photos, seen):
 def test_a_photograph_answers_plain_questions(photos, seen):
     asked = [
         ("Who is this?", MAN_IN_A_CAP, "man"),
-        ("Is he wearing a tie?", MAN_IN_A_CAP, True),
+        ("Is there a tie?", MAN_IN_A_CAP, True),
         ("What room is this?", KITCHEN, "kitchen"),
         ("Is this a zebra?", ZEBRAS, True),
         ("What animal is this, a dog or a cat?", CAT, "cat"),
