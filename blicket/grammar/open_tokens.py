@@ -152,7 +152,8 @@ class _Reader:
             return False  # "the woman's hat" is hers, whatever WordNet lists
         if _entry(run[0]).word_class == "activity" and {*_kinds(before[-1:])} & {*HEADS, *BE}:
             return False  # "men riding horses"
-        is_described = run[0].kind == "ADJECTIVE" != run[-1].kind and not self._names.noun(run[0].text)
+        is_shade = run[-1].kind == "ADJECTIVE" and plain(run[0].text) in ("dark", "light")
+        is_described = run[0].kind == "ADJECTIVE" and not (is_shade or self._names.noun(run[0].text))
         parts = run[0].text, self._text[run[1].start : run[-1].end]
         if is_described and (all(map(self._vocabulary.matches, parts)) or parts[1].lower() in PEOPLE):
             return False  # a white horse is a horse, whatever else WordNet calls so
