@@ -91,7 +91,9 @@ def _run(questions: Sequence[Question], words: Words, grounding: Grounding | Non
         return answers
     rests_on = cache(grounding.rests_on)
     for program, answer in zip(programs, answers, strict=True):
-        answer.rests_on.update({step.concept: rests_on(step.concept) for step in steps(program) if step.concept})
+        named = [step.concept for step in steps(program) if step.concept]
+        named += [answer.value] if isinstance(answer.value, str) and grounding.is_value(answer.value) else []
+        answer.rests_on.update({word: rests_on(word) for word in named})
     return [_unless_none(answer, *question, grounding) for answer, question in zip(answers, questions, strict=True)]
 
 

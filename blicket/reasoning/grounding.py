@@ -76,6 +76,10 @@ class Grounding:
             return [self._knowledge.resolve(value) for value in tables().attributes[attribute]]
         return [*map(self._knowledge.name, sorted(self._known.graph.values(self._number(attribute))))]
 
+    def is_value(self, name: str) -> bool:
+        """Whether it is one of the values or nouns that an included program chooses among."""
+        return any(bare(value) == name for values in self._kinds.values() for value in values)
+
     def is_computed(self, name: str) -> bool:
         """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
         return bare(name) in self._functions

@@ -33,7 +33,7 @@ TRUSTED = 4.0  # likewise, the odds that the best candidate is that thing
 RELATION_POWER = 1 / 3  # a learned relation is that much surer than it should be, so that many pairs do not add up
 VAGUE_POWER = 1 / 2  # likewise for an adjective that is known by name
 SHOWN_POWER = 3  # a word with examples is calibrated at even odds already
-RELIABLE = 0.9  # the chance that a name alone is seen as it is meant
+RELIABLE = 0.85  # the chance that a name alone is seen as it is meant
 PICKED = (Size.ONE, Size.ANY_ONE)
 
 Question = tuple[Program, Scene]
@@ -131,10 +131,11 @@ class _Inquiry:
             return best
         chances = np.array([one.members[one.chosen] for one in _descriptions(best) if one.size in PICKED])
         trust = _with_odds(chances, TRUSTED).prod() * weights[agrees].sum() / weights.sum()
-        trust *= RELIABLE ** sum(grounds == ("name",) for grounds in best.rests_on.values())
+        reliability = RELIABLE ** sum(grounds == ("name",) for grounds in best.rests_on.values())
         if isinstance(best.value, bool) or (best.program and _is_choice(best.program)):
-            return replace(best, probability=float(trust * best.probability + (1 - trust) / 2))
-        return replace(best, probability=float(trust**0.5 * best.probability))  # a wrong object may answer alike
+            return replace(best, probability=float(0.5 + trust * reliability * (best.probability - 0.5)))
+        trust **= 0.5  # a wrong object may answer alike
+        return replace(best, probability=float(trust * reliability * best.probability))
 
     def _are_equals(self, best: Answer, rival: Answer) -> bool:
         """Whether the two cases first differ in a description that must mean one object, and clearly fits both."""
