@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -399,11 +399,18 @@ class KnowledgeBase(Vocabulary):
 
     def meant(self, concept: int) -> int:
         """The word that a synonym stands for, or else the concept itself."""
-        seen = set()  # a lesson's circular definitions are refused only at its end
-        while concept not in seen and (word := sole_word(self.definition(concept) or SCENE)):
-            seen.add(concept)
-            concept = self.concept(word)
-        return concept
+        return next(self.all_meant([concept]), concept)  # a lesson's circular definitions are refused only at its end
+
+    def all_meant(self, concepts: Iterable[int]) -> Iterator[int]:
+        """Each once. A chain of synonyms is followed once, however many of the concepts are on it."""
+        seen = set[int]()
+        for concept in concepts:
+            while concept not in seen:
+                seen.add(concept)
+                if word := sole_word(self.definition(concept) or SCENE):
+                    concept = self.concept(word)
+                else:
+                    yield concept
 
     def is_defined(self, concept: int) -> bool:
         return bool(self._of_definitions("SELECT 1 FROM definition WHERE concept = ?", concept))

@@ -86,8 +86,8 @@ def teach(
     defined = [name for said in statements if isinstance(said, Defines | Synonym) for name in _concepts(said)]
     # A word that was known before may be part of any other definition.
     check_definitions(knowledge, defined if {*defined} <= {*new_words} else map(knowledge.name, knowledge.defined()))
-    named = (knowledge.meant(knowledge.concept(name)) for said in statements for name in _concepts(said))
-    facts += place_described(knowledge, model, dict.fromkeys(named))
+    named = (knowledge.concept(name) for said in statements for name in _concepts(said))
+    facts += place_described(knowledge, model, [*knowledge.all_meant(named)])
     for statement in statements:
         if isinstance(statement, KindOf):
             refuse_kind(knowledge, statement)
