@@ -11,8 +11,6 @@ from blicket.engine.scene import PictureScene, Scene
 from blicket.grammar.programs import Program
 from blicket.reasoning.referents import Outcome, Question, Run
 
-MOST_LISTED = 100
-
 
 def answer_listing(questions: Sequence[Question], run: Run, has_kinds: Callable[[str], bool]) -> list[Outcome]:
     """`run` answers every question that does not list."""
@@ -47,7 +45,7 @@ def _listed(count: Answer, scene: Scene, run: Run, has_kinds: Callable[[str], bo
     if count.value is None:
         return replace(count, program=program, trace=(*before, replace(count.trace[-1], operation="List")))
     members = np.array(before[-1].objects)
-    numbers = np.flatnonzero(members > LIKELY).tolist()[:MOST_LISTED]
+    numbers = np.flatnonzero(members > LIKELY).tolist()
     kind = (
         objects.concept if isinstance(scene, PictureScene) and objects.concept and has_kinds(objects.concept) else None
     )

@@ -83,6 +83,11 @@ def test_a_list_names_each_member(photos):
     assert "List" in nothing.tree()
 
 
+def test_a_long_list_is_whole(photos):
+    scene = Scene.from_clevr(placed_record([("small red metal cube", (place, 0)) for place in range(120)]))
+    assert str(photos.ask("Which things are red?", scene)) == "cube (120)"
+
+
 def test_relations_are_counted_for_each_object(photos):
     questions = [
         f"How many things are left of {bound} 2 red things?" for bound in ("at least", "fewer than", "exactly")
