@@ -16,12 +16,12 @@ from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.grammar import open_words
 from blicket.grammar.captions import Checks
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.programs import Program
 from blicket.grammar.searches import as_truth, parse_search
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.vocabularies import converse
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from blicket.grammar import open_words
 from blicket.grammar.names import edits, fold, plurals
 from blicket.grammar.normalising import english
-from blicket.grammar.open_words import ARTICLES, Entry
+from blicket.grammar.open_words import ARTICLES, Entry, entry_of
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.tokens import MAX_NAME_PIECES, Token, error_at, phrases, plain
 from blicket.grammar.vocabulary import OpenVocabulary, Role, Vocabulary
@@ -31,7 +31,6 @@ FEW_NEIGHBOURS = 6  # letters, from which a typo's corrections are mostly forms 
 TWICE_MISSPELT = range(9, 16)  # letters of a word in which two slips are looked for
 MOST_COUNTED = 3  # of a class. In a larger group the detector misses some.
 ANY_THING = "thing"
-NO_ENTRY = Entry("")
 
 
 class Checks(NamedTuple):
@@ -66,7 +65,7 @@ class Captions:
 
     def corrected(self, text: str) -> str:
         """Without its typos. One word alone stays as it is, since it may be a name that is yet to be taught."""
-        if sum(not _entry(word).is_function_word for word in WORD.findall(text)) < 2:
+        if sum(not entry_of(word).is_function_word for word in WORD.findall(text)) < 2:
             return text
         for token in reversed([token for token in self._tokens(text) if token.kind == "UNKNOWN"]):
             text = text[: token.start] + (self._correction(token.text.lower()) or token.text) + text[token.end :]
@@ -86,7 +85,7 @@ class Captions:
         if not tokens or plain(tokens[-1].text) in CUT_OFF:
             raise error_at(text, Token("", "", len(text), len(text)), "This search is cut off:")
         words = [
-            self._stored(token) if token.kind == "NOUN" else _Word(token.text, _entry(token.text)) for token in tokens
+            self._stored(token) if token.kind == "NOUN" else _Word(token.text, entry_of(token.text)) for token in tokens
         ]
         options = [self._option(text, option) for option in _options(text, words)]
         return reduce(lambda first, second: Program("Or", (first, second)), options)
@@ -104,7 +103,7 @@ class Captions:
     def _things(self, words: list[_Word]) -> Iterator[Program]:
         """That the user's words and the detector's classes are there. Other names are missed too often."""
         for place, word in enumerate(words):
-            before, following = words[:place][::-1], next(iter(words[place + 1 :]), _Word("", NO_ENTRY))
+            before, following = words[:place][::-1], next(iter(words[place + 1 :]), _Word("", Entry("")))
             if not word.concept or (word.is_adjective and (following.is_adjective or following.concept)):
                 continue  # an adjective goes with its noun
             adjectives = [*takewhile(lambda other: other.is_adjective, before)][::-1]
@@ -136,14 +135,14 @@ class Captions:
 
     def _concept(self, said: str) -> str | None:
         words = [word for word in self._vocabulary.matches(said) if word.role is Role.CONCEPT]
-        if not words or _entry(said).is_function_word:
+        if not words or entry_of(said).is_function_word:
             return None
         is_own = any(self._names.is_users(word.name) for word in words) or not open_words.word_class(said)
         return self._vocabulary.require(said) if is_own else words[0].name
 
     def _stored(self, token: Token) -> _Word:
         """The text encoder reads a word of the user's as its hypernym."""
-        concept, listed = self._concept(token.text) or "", _entry(token.text)
+        concept, listed = self._concept(token.text) or "", entry_of(token.text)
         is_adjective = bool({*self._vocabulary.attributes(concept)} - {"shape", "place"})
         is_visible = open_words.word_class(concept) is not None
         is_own, said = self._names.is_users(concept) or not is_visible, token.text if listed.flags else concept
@@ -176,7 +175,7 @@ class Captions:
         if not guesses and len(word) in TWICE_MISSPELT:
             guesses = english().candidates(word) or set()
         # The spelling dictionary has first names too.
-        guesses = {guess for guess in guesses if _entry(guess).parts_of_speech or _entry(guess).is_function_word}
+        guesses = {guess for guess in guesses if entry_of(guess).parts_of_speech or entry_of(guess).is_function_word}
         guesses = {guess for guess in guesses if _letters(guess) == _letters(word)} or guesses
         first, second, *_ = *sorted(sorted(guesses), key=frequency, reverse=True), "", ""
         is_plain = frequency(first) >= LIKELIER * frequency(second) or len(word) >= FEW_NEIGHBOURS
@@ -187,7 +186,7 @@ def is_about_the_picture(text: str) -> bool:
     """Whether it describes the photograph itself, as "blurry photos" does."""
     words = [*WORD.findall(plain(text)), ""]
     return any(
-        re.fullmatch(PHOTOS, word) and before not in ARTICLES and _entry(after).word_class != "noun"
+        re.fullmatch(PHOTOS, word) and before not in ARTICLES and entry_of(after).word_class != "noun"
         for before, word, after in zip(words, words[1:], words[2:], strict=False)
     )
 
@@ -244,7 +243,3 @@ def _letters(word: str) -> list[str]:
 
 def _is_noun(word: _Word) -> bool:
     return word.listed.word_class == "noun" and not word.is_adjective
-
-
-def _entry(word: str) -> Entry:
-    return open_words.entry(word) or NO_ENTRY

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from blicket.grammar import open_words
 from blicket.grammar.lesson_patterns import fits, lesson_phrases
-from blicket.grammar.name_syntax import entry_of, is_everyday, is_made_up, is_plural
+from blicket.grammar.name_syntax import is_everyday, is_made_up, is_plural
 from blicket.grammar.names import edits
+from blicket.grammar.open_words import entry_of
 from blicket.grammar.tokens import phrases, plain
 from blicket.grammar.vocabulary import Role, Vocabulary
 

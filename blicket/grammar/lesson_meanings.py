@@ -11,9 +11,10 @@ from blicket.grammar.forms import Form
 from blicket.grammar.lesson_facts import hypernym_statements, part_statements, synonym_statements
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS, Name, Names
 from blicket.grammar.lesson_wording import cannot_understand
-from blicket.grammar.name_syntax import entry_of, is_adverb, is_everyday, is_plural
+from blicket.grammar.name_syntax import is_adverb, is_everyday, is_plural
 from blicket.grammar.names import fold
 from blicket.grammar.noun_phrases import NounPhrases
+from blicket.grammar.open_words import entry_of
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.statements import Absent, Defines, Relates, SameKind, Shows, Statement
 from blicket.grammar.tokens import (

@@ -8,7 +8,8 @@ from blicket.errors import UnreadableText
 from blicket.grammar import open_words
 from blicket.grammar.lesson_checks import CHECKS
 from blicket.grammar.lesson_patterns import compiled, fits, lesson_phrases
-from blicket.grammar.name_syntax import entry_of, is_everyday
+from blicket.grammar.name_syntax import is_everyday
+from blicket.grammar.open_words import entry_of
 from blicket.grammar.tokens import MAX_SENTENCE_TOKENS, Piece, Token, error_at, plain, sentences
 from blicket.grammar.vocabulary import Vocabulary
 

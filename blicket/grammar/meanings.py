@@ -19,7 +19,6 @@ from blicket.grammar.noun_phrases import (
     with_noun_of,
 )
 from blicket.grammar.open_phrases import ENDS, tables
-from blicket.grammar.open_tokens import NO_ENTRY
 from blicket.grammar.programs import PROMINENT, SCENE, Program, within
 from blicket.grammar.tokens import Token, error_at
 from blicket.grammar.vocabulary import Role
@@ -154,7 +153,7 @@ class Meanings(NounPhrases):
                 sides = (Form("side", Token("RELATION", side, 0, 0)) for side in ("left", "right"))
                 return self._choose_for(subject, _phrases(*sides))
             case "how":
-                antonym = form.token._replace(text=(open_words.entry(form.token.text) or NO_ENTRY).antonym)
+                antonym = form.token._replace(text=open_words.entry_of(form.token.text).antonym)
                 return self._choose_for(subject, _phrases(Form("word", form.token), Form("word", antonym)))
             case "where":
                 places = (

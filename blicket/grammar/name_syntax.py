@@ -8,7 +8,7 @@ from blicket.grammar import open_words
 from blicket.grammar.lesson_patterns import lesson_phrases
 from blicket.grammar.names import fold, singulars
 from blicket.grammar.open_phrases import tables
-from blicket.grammar.open_words import Entry
+from blicket.grammar.open_words import entry_of
 from blicket.grammar.tokens import kind_of, phrases, plain
 from blicket.grammar.vocabulary import Role, Vocabulary
 
@@ -20,7 +20,6 @@ VARIED = {"bird", "fish", "insect", "plant", "fruit", "vegetable"}
 NATURAL, TAME = {"animal", "plant", "food", "drink"}, {"animal", "bird", "cat", "cow", "dog", "horse", "sheep"}
 SIZES, AGES = {"big", "huge", "large", "small", "tiny"}, {"little", "old", "young"}
 LONGEST_DESCRIPTION = 8  # words after the second, which bounds the time that a phrase takes
-NO_ENTRY = Entry("")
 
 
 def fault_in_name(words: Sequence[str], before: str, after: str, vocabulary: Vocabulary) -> tuple[int, str] | None:
@@ -233,10 +232,6 @@ def _is_listed(phrase: str) -> bool:
 
 def _is_technical(word: str) -> bool:
     return _is_listed(word) and "c" not in entry_of(word).flags
-
-
-def entry_of(word: str) -> Entry:
-    return open_words.entry(word) or NO_ENTRY
 
 
 @cache

@@ -80,7 +80,7 @@ def open_relation(name: str) -> OpenRelation | None:
     if own in known.prepositions:
         return OpenRelation(known.prepositions[own], None, own != name)
     verb, _, preposition = own.partition(" ")
-    listed = open_words.entry(verb) or open_words.Entry("")
+    listed = open_words.entry_of(verb)
     if {verb, listed.gerund} & known.unseen:
         return None
     placed = known.verbs.get(own)

@@ -5,7 +5,7 @@ from itertools import dropwhile, pairwise
 
 from blicket.grammar import open_words
 from blicket.grammar.names import fold
-from blicket.grammar.open_words import Entry
+from blicket.grammar.open_words import entry_of
 from blicket.grammar.tokens import Token, is_possessive, phrases, plain
 from blicket.grammar.vocabulary import OpenVocabulary, Vocabulary
 
@@ -19,7 +19,6 @@ SUFFIXES = ("sleeved", "haired", "eyed", "legged", "necked", "tailed", "skinned"
 PEOPLE = ("person", "people", "man", "men", "woman", "women", "boy", "girl", "lady", "child")
 PICTURES = ("photo", "photograph", "image", "picture")
 LONGEST_COMPOUND = 4
-NO_ENTRY = Entry("")
 
 
 def with_open_words(text: str, tokens: list[Token], vocabulary: Vocabulary, common: bool = True) -> list[Token]:
@@ -69,7 +68,7 @@ class _Reader:
     def classed(self, token: Token, common: bool) -> Token:
         """A stored word gets its class here too, since no fact says that "round" is an adjective."""
         if token.kind == "UNKNOWN":
-            is_adverb = _entry(token).parts_of_speech[:1] == ["adverb"] and not open_words.is_place(token.text)
+            is_adverb = entry_of(token.text).parts_of_speech[:1] == ["adverb"] and not open_words.is_place(token.text)
             named = (
                 None
                 if is_adverb or self._is_reserved(token, common)
@@ -77,7 +76,7 @@ class _Reader:
             )
             return named or token
         if token.kind == "NOUN" and not self._attributes(token):
-            listed = _entry(token)
+            listed = entry_of(token.text)
             if listed.word_class in ("adjective", "activity") and not listed.is_also_noun:
                 return token._replace(kind="ADJECTIVE")
         return token
@@ -101,7 +100,8 @@ class _Reader:
         if token.text.lower() in PICTURES and _kinds(after[:1]) == ["of"]:
             return not self._vocabulary.matches(token.text)  # "Is this a photo of a beach?" asks for no photo
         if not before and _kinds(after) in (["NOUN"], ["PLURAL"]) and not self._attributes(token):
-            return _entry(token).word_class == "activity"  # a search for "eating pizza" is like one for "sleeping cat"
+            # A search for "eating pizza" is like one for "sleeping cat".
+            return entry_of(token.text).word_class == "activity"
         return _is_verb(before, token, after)
 
     def in_its_sense(self, before: list[Token], token: Token, after: list[Token]) -> Token:
@@ -150,7 +150,7 @@ class _Reader:
             return False
         if is_possessive(self._text, run[0]) and fold(run[0].text).removesuffix("s") in PEOPLE:
             return False  # "the woman's hat" is hers, whatever WordNet lists
-        if _entry(run[0]).word_class == "activity" and {*_kinds(before[-1:])} & {*HEADS, *BE}:
+        if entry_of(run[0].text).word_class == "activity" and {*_kinds(before[-1:])} & {*HEADS, *BE}:
             return False  # "men riding horses"
         is_shade = run[-1].kind == "ADJECTIVE" and plain(run[0].text) in ("dark", "light")
         is_described = run[0].kind == "ADJECTIVE" and not (is_shade or self._names.noun(run[0].text))
@@ -163,7 +163,9 @@ class _Reader:
 
     def _is_one_name(self, run: list[Token]) -> bool:
         first, last = run[0], run[-1]
-        is_brand = first.kind == "UNKNOWN" and first.start > 0 and first.text.istitle() and not _entry(first).flags
+        is_brand = (
+            first.kind == "UNKNOWN" and first.start > 0 and first.text.istitle() and not entry_of(first.text).flags
+        )
         may_lead = first.kind == "NOUN" or (first.kind == "PLURAL" and len(run) > 2)
         if is_possessive(self._text, first):
             return False
@@ -186,7 +188,7 @@ class _Reader:
 
 
 def _is_verb(before: list[Token], token: Token, after: list[Token]) -> bool:
-    listed, earlier, later = _entry(token), _kinds(before), _kinds(after)
+    listed, earlier, later = entry_of(token.text), _kinds(before), _kinds(after)
     if listed.word_class == "activity":
         return _has_an_object(before, later)
     previous, following = "".join(earlier[-1:]), "".join(later[:1])
@@ -227,12 +229,8 @@ def _is_head(before: list[Token], after: list[Token]) -> bool:
         after = [*dropwhile(lambda token: token.kind in ("or", "and", ",", "ADJECTIVE"), after)]
     following = next(dropwhile(lambda token: token.kind == "ADJECTIVE", after), None)
     if following and following.kind == "UNKNOWN":  # a new word, but not "an orange lying there"
-        return bool(_entry(following).flags) and _entry(following).word_class != "noun"
+        return bool(entry_of(following.text).flags) and entry_of(following.text).word_class != "noun"
     return not following or following.kind not in (*HEADS, "ATTRIBUTE", "SHAPE", "NUMBER")
-
-
-def _entry(token: Token) -> Entry:
-    return open_words.entry(token.text) or NO_ENTRY
 
 
 def _kinds(tokens: list[Token]) -> list[str]:

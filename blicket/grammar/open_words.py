@@ -67,6 +67,11 @@ class Entry(NamedTuple):
         return "v" in self.flags
 
 
+def entry_of(word: str) -> Entry:
+    """As `entry`, but an unlisted word gets an empty one."""
+    return entry(word) or Entry("")
+
+
 def word_class(name: str) -> WordClass | None:
     """None if a text-image model cannot see the name.
 
@@ -133,7 +138,7 @@ def is_caption(name: str) -> bool:
     words = _words(name)
     if not words[1:] or entry(" ".join(words)):
         return False
-    listed = [entry(word) or Entry("") for word in words if word.lower() != "of"]
+    listed = [entry_of(word) for word in words if word.lower() != "of"]
     if words[0].lower() in ARTICLES or any("f" in found.flags for found in listed[1:-1]):
         return True
     is_plural = [_lemma(fold(word)) != fold(word) for word in words if word.lower() != "of"]

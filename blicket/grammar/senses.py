@@ -160,7 +160,7 @@ class _Reader:
     def _with_next_noun(self, place: int) -> Token | None:
         """A word that cannot be seen alone may begin a name: "side table", "picnic table"."""
         token, following = self._tokens[place], self._tokens[place + 1 : place + 2]
-        listed = open_words.entry(token.text) or open_words.Entry("")
+        listed = open_words.entry_of(token.text)
         may_lead = listed.parts_of_speech[:1] in (["noun"], ["adjective"]) or fold(token.text) in LEADING
         if may_lead and following and following[0].kind in ("NOUN", "PLURAL") and not listed.word_class:
             return named_token(self._text, token.start, following[0].end, self._vocabulary)
@@ -183,7 +183,7 @@ class _Reader:
     def _relation_names(self, typed: list[str]) -> Iterator[tuple[str, str, int]]:
         """Each relation that the words could name, with its terminal and its priority."""
         first, *rest = typed
-        listed = open_words.entry(first) or open_words.Entry("")
+        listed = open_words.entry_of(first)
         priority = PHRASAL if rest else USUAL
         if rest and listed.gerund in tables().transitive and " ".join([listed.gerund, *rest]) not in tables().verbs:
             priority = UNUSUAL  # "What is he eating at the table?" asks for the food

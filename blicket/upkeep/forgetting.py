@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.programs import sole_word
 from blicket.grammar.statements import Defines, KindOf, Link, SameKind, Statement, Synonym, ValueOf
 from blicket.grammar.tokens import phrases
@@ -21,7 +22,6 @@ from blicket.ontology.editing import Selection
 from blicket.ontology.examples import Row, file_text, table_of
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
-from blicket.ontology.vocabularies import converse
 from blicket.reasoning import functions
 from blicket.reasoning.relearning import relearn, relearning
 

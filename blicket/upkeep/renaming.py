@@ -3,12 +3,12 @@
 from blicket.errors import BlicketError, Conflict
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.names import fold
+from blicket.grammar.open_phrases import converse
 from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.ontology import editing
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
-from blicket.ontology.vocabularies import converse
 from blicket.reasoning.functions import computed_relations
 from blicket.upkeep.forgetting import taught_relation
 
