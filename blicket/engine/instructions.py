@@ -12,7 +12,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 # Compiled kernels are cached under this, since neither numba nor Triton sees a constant change in another file.
-VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))).hexdigest()[:12]
+SOURCES = "cpu/*", "gpu/*", "box_fits", "instructions", "measures", "orthant", "tape", "world"
+_sources = sorted(path for pattern in SOURCES for path in Path(__file__).parent.glob(f"{pattern}.py"))
+VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 
 
 class Kernels(Flag):

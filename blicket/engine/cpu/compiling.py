@@ -30,6 +30,6 @@ def cached(function: Callable[..., Any]) -> Any:
 
 
 def entry(function: Callable[..., Any]) -> Any:
-    """A cached kernel that is compiled anew when any of the engine's files changes."""
+    """A cached kernel that is compiled anew when any of the kernels' sources changes."""
     function.__qualname__ += f"_{VERSION}"
     return cached(function)
