@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from blicket import Program, Scene
 from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
-from blicket.grammar.operations import FALCON_OPERATIONS, OPERATIONS, Type
+from blicket.grammar.operations import CIRCUIT, FALCON_OPERATIONS, OPERATIONS, Type
 from blicket.grammar.programs import SCENE
 from blicket.grammar.vocabulary import Role
 
@@ -12,7 +12,8 @@ CONCEPTS = [value for values in CLEVR_KINDS.values() for value in values]
 WORDS = {Role.CONCEPT: CONCEPTS, Role.ATTRIBUTE: list(CLEVR_KINDS), Role.RELATION: CLEVR_RELATIONS}
 CLEVR_WORDS = {role: st.sampled_from(words) for role, words in WORDS.items()}
 # Facts have no kinds to classify and no halves, lists take a reasoner, and questions about words need no scene.
-ON_SCENES = [name for name in OPERATIONS if name not in ("Classify", "Word", "MetaVerify", "Kinds", "List", "Half")]
+ON_TAPES = [name for name, operation in OPERATIONS.items() if operation.lowering != CIRCUIT]
+ON_SCENES = [name for name in ON_TAPES if name not in ("Classify", "Word", "MetaVerify", "Kinds", "List", "Half")]
 FURTHER_OPERATIONS = [name for name in ON_SCENES if name not in (*FALCON_OPERATIONS, "Option", "Times")]
 
 

@@ -117,6 +117,8 @@ class Lowering:
 
     def _lower_by(self, lowering: str | Callable[..., int] | None, program: Program) -> int:
         inputs, word = program.inputs, program.word or ""
+        if lowering == "circuit":
+            raise BlicketError(f"{program} cannot be run yet.")
         if lowering is None:
             raise BlicketError(f"{program} gives a list, so it is answered from a knowledge base. Ask a Reasoner.")
         a = self._lower(inputs[0]) if inputs else -1

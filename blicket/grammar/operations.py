@@ -1,18 +1,17 @@
-"""The table of operations. Other code reads an operation's traits here, and does not test its name.
+"""The table of operations. Other code reads an operation's traits here, and does not test its name."""
 
-To add an operation, add its record to `OPERATIONS` and its meaning to engine/reference.py. If it cannot be lowered to
-existing instructions, declare one in engine/instructions.py and write its formula in engine/dense.py.
-"""
-
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from fractions import Fraction
 from functools import reduce
-from typing import Protocol
+from typing import Any, Protocol
 
 from blicket.grammar.vocabulary import Role
 
 NEARNESS = "nearness"  # the relation whose log probability is minus the distance
+CIRCUIT = "circuit"  # the lowering of an operation that no instruction computes
 
 
 def sameness(attribute: str) -> str:
@@ -91,7 +90,9 @@ class Operation:
     result: Type
     lowering: str | Callable[..., int] | None
     """The name of one instruction, which gets the inputs and the word. Or a function of an `Emitter`, the word and the
-    inputs' results. None if only a `Reasoner` can answer."""
+    inputs' results. Or `CIRCUIT`. None if only a `Reasoner` can answer."""
+    function: Callable[..., Any] | None = None
+    """Its result in one world, from its inputs' results there, or from the list of its set's values."""
     repeats: bool = False
     """Whether further inputs like the last may follow."""
     presumes: Mapping[int, Size] = field(default_factory=dict)
@@ -149,7 +150,7 @@ def _choose(e: Emitter, _: str, *truths: int) -> int:
     return e.emit("choose", reduce(lambda joined, truth: e.emit("join", joined, truth), truths))
 
 
-ONE_SET, TWO_SETS = (OBJECTS,), (OBJECTS, OBJECTS)
+ONE_SET, TWO_SETS, TWO_NUMBERS = (OBJECTS,), (OBJECTS, OBJECTS), (NUMBER, NUMBER)
 
 # Each record starts with its signature and its lowering. The traits follow, a few to a line.
 # fmt: off
@@ -282,7 +283,24 @@ OPERATIONS = FALCON_OPERATIONS | {
     "Word": Operation((), Role.ANY, WORD, lambda e, word: e.embedding(word)),
     "MetaVerify": Operation((WORD, WORD), Role.METACONCEPT, TRUTH, lambda e, word, a, b: e.verify(a, b, word)),
     "Kinds": Operation((WORD,), None, WORDS, None),
+    "Holds": Operation((), Role.PROPOSITION, TRUTH, CIRCUIT),
+    "Number": Operation((), Role.CONSTANT, NUMBER, CIRCUIT, exact=True),
+    "Value": Operation(ONE_SET, Role.ATTRIBUTE, NUMBER, CIRCUIT, presumes={0: Size.ONE}),
+    "Sum": Operation(ONE_SET, Role.ATTRIBUTE, NUMBER, CIRCUIT),
+    "Min": Operation(ONE_SET, Role.ATTRIBUTE, NUMBER, CIRCUIT, presumes={0: Size.AT_LEAST_ONE}),
+    "Max": Operation(ONE_SET, Role.ATTRIBUTE, NUMBER, CIRCUIT, presumes={0: Size.AT_LEAST_ONE}),
+    "Digits": Operation(ONE_SET, Role.ATTRIBUTE, NUMBER, CIRCUIT),
+    "Digit": Operation((NUMBER,), Role.NUMBER, NUMBER, CIRCUIT, exact=True),
+    "Add": Operation(TWO_NUMBERS, None, NUMBER, CIRCUIT, operator.add, exact=True),
+    "Subtract": Operation(TWO_NUMBERS, None, NUMBER, CIRCUIT, operator.sub, exact=True),
+    "Multiply": Operation(TWO_NUMBERS, None, NUMBER, CIRCUIT, operator.mul, exact=True),
+    "Divide": Operation(TWO_NUMBERS, None, NUMBER, CIRCUIT, Fraction, exact=True, no_value="it divides by zero"),
+    "Modulo": Operation(TWO_NUMBERS, None, NUMBER, CIRCUIT, operator.mod, exact=True, no_value="it divides by zero"),
+    "LessThan": Operation(TWO_NUMBERS, None, TRUTH, CIRCUIT, operator.lt, exact=True),
+    "GreaterThan": Operation(TWO_NUMBERS, None, TRUTH, CIRCUIT, operator.gt, exact=True),
+    "EqualTo": Operation(TWO_NUMBERS, None, TRUTH, CIRCUIT, operator.eq, exact=True),
 }
+BUILT_IN = frozenset(OPERATIONS)  # users add their own to OPERATIONS
 # fmt: on
 
 

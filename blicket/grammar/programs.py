@@ -107,7 +107,7 @@ class Program:
     def __str__(self) -> str:
         arguments = [str(program) for program in self.inputs]
         if self.word is not None:
-            plain = re.fullmatch(r"\w+", self.word)
+            plain = re.fullmatch(r"\w+|-?[0-9]+(\.[0-9]+)?", self.word)
             arguments.append(self.word if plain else json.dumps(self.word, ensure_ascii=False))
         return f"{self.operation}({', '.join(arguments)})"
 
@@ -123,6 +123,8 @@ def _fits(word: object, role: Role | None) -> bool:
         return role is None and word is None
     if role is Role.NUMBER:
         return re.fullmatch("[0-9]{1,9}", word) is not None
+    if role is Role.CONSTANT:
+        return re.fullmatch(r"-?[0-9]{1,4000}(\.[0-9]{1,100})?", word) is not None
     return bool(word.strip())
 
 
@@ -146,7 +148,7 @@ def sole_word(objects: Program) -> str | None:
 def reworded(program: Program, reword: Callable[[str, Role], str]) -> Program:
     """The program with each vocabulary word replaced by `reword(word, role)`. Numbers and metaconcepts stay."""
     role, word = program.traits.word, program.word
-    if role and word and role not in (Role.NUMBER, Role.METACONCEPT):
+    if role and word and role not in (Role.NUMBER, Role.CONSTANT, Role.METACONCEPT, Role.PROPOSITION):
         word = reword(word, role)
     return Program(program.operation, tuple(reworded(part, reword) for part in program.inputs), word)
 

@@ -21,7 +21,9 @@ class Role(Enum):
     # No word of a vocabulary has these roles, but an operation's argument may.
     ANY = "word"
     NUMBER = "whole number"
+    CONSTANT = "any number"
     METACONCEPT = "metaconcept"
+    PROPOSITION = "proposition"  # a rule's head that has no places
 
     @property
     def with_article(self) -> str:
