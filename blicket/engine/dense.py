@@ -13,12 +13,17 @@ from torch.nn.functional import logsigmoid, pad
 
 from blicket.engine import instructions as ops
 from blicket.engine.segments import complement, log_odds, negation, some
-from blicket.engine.world import DETOUR, IMPOSSIBLE, LEAST_VARIANCE, LOGISTIC_SCALE, NEVER, TIE
+from blicket.engine.world import ALMOST_SURE, DETOUR, IMPOSSIBLE, LEAST_VARIANCE, LOGISTIC_SCALE, NEVER, TIE
 
 
 def formulas(soft: bool) -> dict[int, Callable[..., Tensor]]:
     """By instruction. A formula takes its inputs, then the relation or the values that it reads."""
     return {
+        ops.PLUS: torch.logaddexp,
+        ops.SCALED: scaled,
+        ops.COINCIDE: coincide,
+        ops.FEWER: partial(balance, holds=torch.lt),
+        ops.AS_MANY: partial(balance, holds=torch.eq),
         ops.EXCLUDE: exclude,
         ops.RELATE_ANY: relate_any,
         ops.RELATE_AT_LEAST: relate_at_least,
@@ -35,6 +40,26 @@ def formulas(soft: bool) -> dict[int, Callable[..., Tensor]]:
         ops.LEAST_COMMON: least_common,
         ops.CHOOSE: choose,
     }
+
+
+def scaled(members: Tensor, total: Tensor) -> Tensor:
+    return members - total.relu()
+
+
+def coincide(first: Tensor, second: Tensor) -> Tensor:
+    return torch.zeros_like(first).masked_fill(~(first.minimum(second) > ops.SURE).any(1, keepdim=True), NEVER)
+
+
+def balance(gains: Tensor, losses: Tensor, holds: Callable[[Tensor, int], Tensor]) -> Tensor:
+    """Whether the gains less the losses compare so with 0."""
+    larger, smaller = torch.stack([gains, losses]).sort(0, descending=True).values
+    neither = (-larger.expm1() - smaller.exp()).clamp(min=-ALMOST_SURE).log()
+    size, balances = gains.shape[1], gains.new_zeros(len(gains), 1)
+    for moves in torch.stack([losses, neither, gains]).unbind(2):
+        moved = [pad(balances + move[:, None], (k, 2 - k), value=-1e30) for k, move in enumerate(moves)]
+        balances = torch.stack(moved).logsumexp(0)
+    yes = holds(torch.arange(-size, size + 1, device=gains.device), 0)
+    return balances[:, None].masked_fill(torch.stack([yes, ~yes]), -1e30).logsumexp(2).clamp(NEVER, 0)
 
 
 def exclude(members: Tensor, others: Tensor) -> Tensor:

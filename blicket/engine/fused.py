@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.engine.cpu import backward, forward
+from blicket.engine.cpu import backward, balance, forward
 from blicket.engine.cpu.lanes import WIDTH
 from blicket.engine.cpu.memo import Arrays, Memo
 from blicket.engine.cpu.scoring import NUMBERS, UNSCORED
@@ -47,7 +47,7 @@ class _Kernels:
         code, registers = self.tape.code, np.empty(self.tape.register_count, self.arrays.objects.dtype)
 
         def task(cursor: np.ndarray, portion: int) -> bool:
-            return bool(forward.forward(code, self.arrays, self._memo(), self.soft, registers, cursor, portion))
+            return bool(forward.forward(code, self.arrays, self._memo(False), self.soft, registers, cursor, portion))
 
         if not all(as_they_come(self.tape, task)):
             self.world.check_numbers()
@@ -62,7 +62,7 @@ class _Kernels:
         def task(first: int, last: int) -> Arrays:
             to = shared._replace(concepts=np.zeros_like(concepts), relations=np.zeros_like(relations))
             backward.backward(
-                self.tape.code, self.arrays, self._memo(), self.soft, registers, adjoints, to, first, last
+                self.tape.code, self.arrays, self._memo(True), self.soft, registers, adjoints, to, first, last
             )
             return to
 
@@ -72,7 +72,7 @@ class _Kernels:
             whole.relations[...] += part.relations
         return whole
 
-    def _memo(self) -> Memo:
+    def _memo(self, back: bool) -> Memo:
         """Room for the worst case. Pages that are never touched cost nothing."""
         tape, words, dtype = self.tape, self.tape.words, self.arrays.objects.dtype
         size, concepts = tape.largest_scene, len(words.concepts)
@@ -86,6 +86,7 @@ class _Kernels:
             scores=np.empty(rows * (size + WIDTH), dtype),
             adjoints=np.empty(rows * (size + WIDTH), dtype),
             scratch=np.empty((2, size + WIDTH * (len(words.values) + 1))),
+            balances=np.empty(balance.room(size, back)),
         )
 
 

@@ -4,6 +4,7 @@ The torch back end runs them all. A tape with an instruction that some kernels l
 """
 
 import hashlib
+import math
 from collections.abc import Callable
 from enum import Flag, auto
 from pathlib import Path
@@ -25,6 +26,7 @@ class Kernels(Flag):
 
 
 GPU, EVERY_KERNEL = Kernels.GPU, ~Kernels.NONE
+SURE = math.log1p(-1e-6)  # a pick whose weight lies above this has chosen its object
 
 # The last outcome of "value or none" and of "option" is that there is no answer.
 Gives = Literal["set", "object", "truth", "count", "value", "value or none", "truths", "option"]
@@ -59,6 +61,16 @@ EXIST = _declare("exist", "truth", None, EVERY_KERNEL)  # whether set a has a me
 SAME = _declare("same", "truth", None, EVERY_KERNEL)  # whether a and b have the same outcome
 LESS = _declare("less", "truth", None, EVERY_KERNEL)  # whether the count a is below the count b
 
+# For programs that share facts.
+PLUS = _declare("plus", "set", None, EVERY_KERNEL)  # a + b as probabilities, which may exceed 1
+SCALED = _declare("scaled", "set", None, EVERY_KERNEL)  # a / max(1, b)
+COINCIDE = _declare(
+    "coincide", "set", None, EVERY_KERNEL
+)  # all if the picks a and b surely chose one object
+# Each object is in set a, in set b, or in neither. Whether fewer are in a than in b, or as many.
+FEWER = _declare("fewer", "truth", None, EVERY_KERNEL)
+AS_MANY = _declare("as_many", "truth", None, EVERY_KERNEL)
+
 EXCLUDE = _declare("exclude", "set", None, GPU)  # set a without set b
 RELATE_ANY = _declare("relate_any", "set", "pairs", GPU | Kernels.CPU_FORWARD)  # those related to some member of a
 EXTREME = _declare("extreme", "set", "pairs", GPU)  # the members of set a to which no other is related
@@ -81,9 +93,9 @@ CHOOSE = _declare("choose", "option", None, GPU)  # the one that holds of the jo
 # The answer to the tape's question about words of that number, which is worked out before the run.
 VERIFY = _declare("verify", "truth", "number", EVERY_KERNEL)
 
-NTH = _declare("nth", "set", "number")  # the object of that number
-NUMBER = _declare("number", "count", "number")
-RELATE_AT_LEAST = _declare("relate_at_least", "set", "pairs")  # those related to as many of set a as the count b
+NTH = _declare("nth", "set", "number", EVERY_KERNEL)  # the object of that number
+NUMBER = _declare("number", "count", "number", EVERY_KERNEL)
+RELATE_AT_LEAST = _declare("relate_at_least", "set", "pairs", GPU)  # those related to b, a number, of set a
 
 
 def _mask(test: Callable[[Instruction], bool]) -> np.ndarray:

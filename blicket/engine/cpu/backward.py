@@ -2,14 +2,29 @@
 
 import numpy as np
 
-from blicket.engine.cpu import counting, picks
+from blicket.engine.cpu import balance, counting, picks
 from blicket.engine.cpu.compiling import entry, inlined
 from blicket.engine.cpu.forward import fetch, fetcher, register, values_of
 from blicket.engine.cpu.lanes import WIDTH, address, load, store, zeros
 from blicket.engine.cpu.logs import one_minus, share
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, enter, pair_rows, pass_on
 from blicket.engine.cpu.rows import add
-from blicket.engine.instructions import ALL, AND, COUNT, EXIST, FILTER, OR, PICK, QUERY, RELATE, SAME, VERIFY
+from blicket.engine.instructions import (
+    AND,
+    AS_MANY,
+    COINCIDE,
+    COUNT,
+    EXIST,
+    FEWER,
+    FILTER,
+    OR,
+    PICK,
+    PLUS,
+    QUERY,
+    RELATE,
+    SAME,
+    SCALED,
+)
 from blicket.engine.tape import Code
 
 Array = np.ndarray
@@ -57,7 +72,7 @@ def _execute(
     code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
 ) -> None:
     op = code.op[step]
-    if op == ALL or op == VERIFY or (op == PICK and not soft) or place.size == 0:  # noqa: SIM109
+    if code.a[step] < 0 or op == COINCIDE or (op == PICK and not soft) or place.size == 0:
         return
     out, adjoint = register(code, registers, step), register(code, adjoints, step)
     a, to_a = register(code, registers, code.a[step]), register(code, adjoints, code.a[step])
@@ -79,9 +94,18 @@ def _execute(
         counting.exist_backward(a, adjoint, to_a)
     else:
         b, to_b = register(code, registers, code.b[step]), register(code, adjoints, code.b[step])
+        if op == FEWER or op == AS_MANY:  # noqa: SIM109
+            balance.balance_backward(a, b, op == AS_MANY, adjoint, to_a, to_b, address(memo.balances, 0))
+            return
         for own, other, to_own, mirrored in ((a, b, to_a, False), (b, a, to_b, True)):
             if op == AND or op == OR:  # noqa: SIM109
                 for i in range(len(out)):
                     to_own[i] += adjoint[i] * (1.0 if op == AND else share(own[i] - out[i]) * one_minus(other[i]))
+            elif op == PLUS:
+                for i in range(len(out)):
+                    to_own[i] += adjoint[i] * share(own[i] - out[i])
+            elif op == SCALED:
+                for i in range(len(out)):
+                    to_own[i] += -adjoint[i] * (own[i] > 0) if mirrored else adjoint[i]
             else:
                 counting.compare_backward(own, other, op == SAME, mirrored, out, adjoint, to_own, memo.scratch)

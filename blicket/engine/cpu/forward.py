@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blicket.engine.cpu import counting, picks, scoring
+from blicket.engine.cpu import balance, counting, picks, scoring
 from blicket.engine.cpu.compiling import entry, inlined, pasted
 from blicket.engine.cpu.lanes import WIDTH, address, all_below, claim, larger_magnitude, load, prefetch, store, zeros
 from blicket.engine.cpu.logs import complement, log_add
@@ -11,19 +11,27 @@ from blicket.engine.cpu.rows import Row
 from blicket.engine.instructions import (
     ALL,
     AND,
+    AS_MANY,
+    COINCIDE,
     COUNT,
     EXIST,
+    FEWER,
     FILTER,
+    NTH,
+    NUMBER,
     OR,
     PICK,
+    PLUS,
     QUERY,
     RELATE,
     RELATE_ANY,
     SAME,
+    SCALED,
+    SURE,
     VERIFY,
 )
 from blicket.engine.tape import Code
-from blicket.engine.world import LARGEST
+from blicket.engine.world import LARGEST, NEVER
 
 Array = np.ndarray
 
@@ -114,6 +122,10 @@ def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, re
         for at in range(0, len(out), WIDTH):
             store(out, at, len(out) - at, zeros(out))
         return
+    if op == NTH or op == NUMBER:  # noqa: SIM109
+        for i in range(len(out)):
+            out[i] = 0.0 if i == code.word[step] else NEVER
+        return
     a = register(code, registers, code.a[step])
     if op == FILTER:
         scores = scored(world, memo, place, code.word[step], NO_ANCHOR, 0, place.size)
@@ -140,5 +152,17 @@ def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, re
         elif op == OR:
             for i in range(len(out)):
                 out[i] = min(log_add(a[i], complement(a[i]) + b[i]), 0.0)
+        elif op == PLUS:
+            for i in range(len(out)):
+                out[i] = log_add(a[i], b[i])
+        elif op == SCALED:
+            for i in range(len(out)):
+                out[i] = a[i] - max(b[i], 0.0)
+        elif op == COINCIDE:
+            chosen = picks.argmax(a)
+            for i in range(len(out)):
+                out[i] = 0.0 if min(a[chosen], b[chosen]) > SURE else NEVER
+        elif op == FEWER or op == AS_MANY:  # noqa: SIM109
+            balance.balance(a, b, op == AS_MANY, out, address(memo.balances, 0))
         else:
             counting.compare(a, b, op == SAME, out, memo.scratch)

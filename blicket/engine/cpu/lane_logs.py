@@ -64,20 +64,20 @@ def log1p(x: Any) -> Any:
 
 
 @inlined
-def _one_minus(log_p: Any) -> Any:
+def one_minus(log_p: Any) -> Any:
     scale, rest = exp_parts(larger(smaller(log_p, ALMOST_SURE), VANISHING))
     return (1.0 - scale) - scale * rest
 
 
 @inlined
 def log_odds(log_p: Any) -> Any:
-    return log_p - log(_one_minus(log_p))
+    return log_p - log(one_minus(log_p))
 
 
 @inlined
 def odds_slope(log_p: Any) -> Any:
     """The derivative of `log_odds`."""
-    return 1.0 + where_positive(ALMOST_SURE - log_p, 1.0 / _one_minus(log_p) - 1.0)
+    return 1.0 + where_positive(ALMOST_SURE - log_p, 1.0 / one_minus(log_p) - 1.0)
 
 
 @inlined

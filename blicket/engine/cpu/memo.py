@@ -55,6 +55,8 @@ class Memo(NamedTuple):
     adjoints: Array
     scratch: Array
     """Doubles: two rows, each with room for a register, or for lanes of each value of a kind."""
+    balances: Array
+    """Doubles, for balance.py."""
 
 
 class Place(NamedTuple):

@@ -14,8 +14,10 @@ from blicket.engine.gpu.registers import (
     add_at,
     adjoint,
     adjoint_at,
+    column,
     item,
     lane_of,
+    part_of,
     read,
     shifted,
     write,
@@ -25,35 +27,67 @@ from blicket.engine.gpu.sets import copy
 
 
 @triton.jit
-def count(step: Step) -> None:
-    counts, outsides = tl.where(step.lane == 0, zeros(step), ABSENT), logs.complement(read(step.a))
+def _count(step: Step, inputs: Register, out: Register) -> None:
+    counts, outsides = tl.where(step.lane == 0, zeros(step), ABSENT), logs.complement(read(inputs))
     for member in range(step.size):
-        one_more = shifted(step, counts, ABSENT) + item(step.a, member)
+        one_more = shifted(step, counts, ABSENT) + item(inputs, member)
         counts = logs.log_add(counts + lane_of(step, outsides, member), one_more)
-    write(step.out, counts)
+    write(out, counts)
 
 
 @triton.jit
-def count_backward(step: Step) -> None:
+def _count_backward(step: Step, inputs: Register, out: Register) -> None:
     """Goes by each member's chance of being in, given the count. That has a recurrence over the counts, which is
     stable upwards from 0 while the chance is below a half, and downwards from the last count after that.
     """
-    members = read(step.a)
+    members = read(inputs)
     odds, chance, against = logs.log_odds(members), zeros(step), zeros(step)
-    inside, outside, reached = zeros(step), zeros(step) + adjoint_at(step.out, 0), step.lane * 0
+    inside, outside, reached = zeros(step), zeros(step) + adjoint_at(out, 0), step.lane * 0
     for k in range(1, step.size):
-        log_ratio = item(step.out, k) - item(step.out, k - 1)
+        log_ratio = item(out, k) - item(out, k - 1)
         chance = tl.minimum(logs.share(odds - log_ratio) * (1 - chance), 1.0)
         rising = (reached == k - 1) & (chance < 0.5) & (odds < log_ratio)
         reached = tl.where(rising, k, reached)
-        inside += tl.where(rising, adjoint_at(step.out, k) * chance, 0.0)
-        outside += tl.where(rising, adjoint_at(step.out, k) * (1 - chance), 0.0)
+        inside += tl.where(rising, adjoint_at(out, k) * chance, 0.0)
+        outside += tl.where(rising, adjoint_at(out, k) * (1 - chance), 0.0)
     for below in range(step.size):
         k = step.size - below
-        inside += tl.where(k > reached, adjoint_at(step.out, k) * (1 - against), 0.0)
-        outside += tl.where(k > reached, adjoint_at(step.out, k) * against, 0.0)
-        against = logs.share(item(step.out, k) - item(step.out, k - 1) - odds) * (1 - against)
-    add(step.a, inside + outside * logs.complement_slope(members))
+        inside += tl.where(k > reached, adjoint_at(out, k) * (1 - against), 0.0)
+        outside += tl.where(k > reached, adjoint_at(out, k) * against, 0.0)
+        against = logs.share(item(out, k) - item(out, k - 1) - odds) * (1 - against)
+    add(inputs, inside + outside * logs.complement_slope(members))
+
+
+@triton.jit
+def count(step: Step, members: Register, out: Register, back: tl.constexpr) -> None:
+    if back:
+        _count_backward(step, members, out)
+    else:
+        _count(step, members, out)
+
+
+@triton.jit
+def relate_at_least(step: Step, back: tl.constexpr) -> None:
+    """Each object's links are counted as a set's members."""
+    enough = step.b.live & (tl.cumsum(logs.share(read(step.b)), 0) > 0.5)
+    for other in range(step.size):
+        start, related = other * (2 * step.size + 1), column(step, other, step.size)
+        links = part_of(step, step.work, start, step.a.live)
+        counts = part_of(step, step.work, start + step.size, step.b.live)
+        if back:
+            shares = logs.share(read(counts) - item(step.out, other))
+            add(counts, tl.where(enough, adjoint_at(step.out, other) * shares, 0.0))
+        else:
+            write(links, read(step.a) + read(related))
+        tl.debug_barrier()
+        count(step, links, counts, back)
+        tl.debug_barrier()
+        if back:
+            add(step.a, adjoint(links))
+            add(related, adjoint(links))
+        else:
+            reached = logs.log_sum(tl.where(enough, read(counts), ABSENT))
+            tl.store(step.out.logs + other, logs.clamp(reached, world.NEVER, 0.0))
 
 
 @triton.jit
@@ -91,7 +125,7 @@ def _to_terms(step: Step, terms: tl.tensor, outcomes: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _write_truth_of(step: Step, noes: tl.tensor, ayes: tl.tensor) -> None:
+def write_truth_of(step: Step, noes: tl.tensor, ayes: tl.tensor) -> None:
     no, yes = logs.log_sum(noes), logs.log_sum(ayes)
     _write_truth(step, tl.where(no > ABSENT / 2, no, world.NEVER), tl.where(yes > ABSENT / 2, yes, world.NEVER))
 
@@ -103,7 +137,7 @@ def compare(step: Step) -> None:
         holds = _outcomes(step.op, step.lane, right) == 1
         grown = logs.log_add(tl.where(holds, ayes, noes), item(step.b, right))
         noes, ayes = tl.where(holds, noes, grown), tl.where(holds, grown, ayes)
-    _write_truth_of(step, read(step.a) + noes, read(step.a) + ayes)
+    write_truth_of(step, read(step.a) + noes, read(step.a) + ayes)
 
 
 @triton.jit
@@ -133,7 +167,7 @@ def compare_with_number(step: Step, back: tl.constexpr) -> None:
     if back:
         add(step.a, _to_terms(step, terms, outcomes))
     else:
-        _write_truth_of(step, tl.where(outcomes == 0, terms, ABSENT), tl.where(outcomes == 1, terms, ABSENT))
+        write_truth_of(step, tl.where(outcomes == 0, terms, ABSENT), tl.where(outcomes == 1, terms, ABSENT))
 
 
 @triton.jit

@@ -36,7 +36,7 @@ def run(tape: Tape, world: World, soft: bool) -> Tensor:
         if world.needs_gradients:
             answers: Tensor = _Differentiable.apply(tape, world.measure, soft, *world.tensors, world.verdicts)
             return answers
-        return _Kernels(tape, world, soft).forward().registers.to(world.concepts.dtype)
+        return _Kernels(tape, world, soft).forward().registers[: tape.register_count].to(world.concepts.dtype)
 
 
 def choose(tape: Tape, registers: Tensor) -> np.ndarray:
@@ -95,7 +95,7 @@ class _Kernels:
 
     def forward(self) -> Memory:
         tables, like, verdicts = self.plan.tables, self.like, self.world.verdicts
-        registers = like.new_empty(self.tape.register_count, dtype=torch.float64)
+        registers = like.new_empty(self.plan.register_count, dtype=torch.float64)
         scores, picks = like.new_empty(self.plan.score_count), like.new_empty(len(tables.op), dtype=torch.int32)
         memory = Memory(registers, scores, picks, registers, registers, _quadrature(like.device))  # no adjoints yet
         if verdicts is not None:

@@ -32,6 +32,8 @@ class Tables(NamedTuple):
     """The number that it compares with, or how many values its attribute has, or else its request."""
     source: Any
     """Where its scores start: a row for each value or anchor, with an entry for each object."""
+    work: Any
+    """Where the table of its partial results starts, past the tape's registers."""
     # For each program:
     start: Any
     scene: Any
@@ -58,6 +60,8 @@ class Plan(NamedTuple):
     programs: dict[int, Tensor]
     """Those that run with each number of lanes."""
     score_count: int
+    register_count: int
+    """With the instructions' tables."""
 
 
 def make_plan(tape: Tape, device: torch.device, soft: bool, tile: int, embedded: tuple[int, int]) -> Plan:
@@ -92,8 +96,11 @@ def make_plan(tape: Tape, device: torch.device, soft: bool, tile: int, embedded:
     operand, source = code.word.astype(np.int64), 2 * code.word.astype(np.int64)
     operand[scoring], source[scoring] = np.where(kind == VALUES, counts, firsts), targets[firsts]
     tile_scene, tile_number = spread(-(-sizes // tile))
+    size = sizes[tape.scenes].repeat(np.diff(code.start))
+    tabled = np.isin(code.op, (ops.FEWER, ops.AS_MANY, ops.RELATE_AT_LEAST))
+    work = tape.register_count + starts_of(tabled * (size + 1) * (2 * size + 1))
     tables = Tables(
-        *(code.op, code.a, code.b, code.offset, code.width, operand, source),
+        *(code.op, code.a, code.b, code.offset, code.width, operand, source, work),
         *(code.start, tape.scenes, code.object_starts, code.pair_starts),
         request_starts=starts_of(np.bincount(group[requests], minlength=KINDS * len(sizes))),
         word=words,
@@ -106,7 +113,8 @@ def make_plan(tape: Tape, device: torch.device, soft: bool, tile: int, embedded:
     widths = np.searchsorted(LANES, np.maximum.reduceat(code.width, code.start[:-1]))
     programs = {LANES[k]: np.flatnonzero(widths == k) for k in np.unique(widths)}
     sent = send([*tables, *programs.values()], device)
-    return Plan(Tables(*sent[: len(tables)]), dict(zip(programs, sent[len(tables) :], strict=True)), int(targets[-1]))
+    by_lanes = dict(zip(programs, sent[len(tables) :], strict=True))
+    return Plan(Tables(*sent[: len(tables)]), by_lanes, int(targets[-1]), int(work[-1]))
 
 
 def send(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:

@@ -34,6 +34,13 @@ class Step(NamedTuple):
     a_width: tl.tensor
     scores: Register
     """The first row."""
+    work: Register
+    """The start of a table, size + 1 by 2 * size + 1, for the few instructions that have one."""
+
+
+@triton.jit
+def part_of(step: Step, register: Register, start: tl.tensor, live: tl.tensor) -> Register:
+    return Register(register.logs + start, register.adjoints + start, step.lane, live)
 
 
 @triton.jit

@@ -53,6 +53,30 @@ def unite(step: Step, back: tl.constexpr) -> None:
 
 
 @triton.jit
+def plus(step: Step, back: tl.constexpr) -> None:
+    if back:
+        add(step.a, adjoint(step.out) * logs.share(read(step.a) - read(step.out)))
+        add(step.b, adjoint(step.out) * logs.share(read(step.b) - read(step.out)))
+    else:
+        write(step.out, logs.log_add(read(step.a), read(step.b)))
+
+
+@triton.jit
+def scaled(step: Step, back: tl.constexpr) -> None:
+    if back:
+        add(step.a, adjoint(step.out))
+        add(step.b, tl.where(read(step.b) > 0, -adjoint(step.out), 0.0))
+    else:
+        write(step.out, read(step.a) - tl.maximum(read(step.b), 0.0))
+
+
+@triton.jit
+def coincide(step: Step) -> None:
+    both = tl.max(tl.minimum(read(step.a), read(step.b)), 0)
+    write(step.out, tl.where(both > ops.SURE, zeros(step), world.NEVER))
+
+
+@triton.jit
 def exclude(step: Step, back: tl.constexpr) -> None:
     if back:
         add(step.a, adjoint(step.out))

@@ -6,7 +6,8 @@ import triton
 import triton.language as tl
 
 from blicket.engine import instructions as ops
-from blicket.engine.gpu import counting, sets, values
+from blicket.engine import world
+from blicket.engine.gpu import balance, counting, sets, values
 from blicket.engine.gpu.plan import Tables
 from blicket.engine.gpu.registers import Register, Step, write, zeros
 from blicket.engine.gpu.scoring import Arrays, Form, Memory, score_request, tile_at
@@ -24,6 +25,7 @@ def _register(tables: Tables, memory: Memory, instruction: tl.tensor, lane: tl.t
 @triton.jit
 def _step(tables: Tables, memory: Memory, instruction: tl.tensor, size: tl.tensor, lanes: tl.constexpr) -> Step:
     lane, source, a = tl.arange(0, lanes), tl.load(tables.source + instruction), tl.load(tables.a + instruction)
+    work = tl.load(tables.work + instruction)
     return Step(
         tl.load(tables.op + instruction).to(tl.int32),
         tl.load(tables.operand + instruction).to(tl.int32),
@@ -34,6 +36,7 @@ def _step(tables: Tables, memory: Memory, instruction: tl.tensor, size: tl.tenso
         _register(tables, memory, tl.load(tables.b + instruction), lane),
         tl.load(tables.width + tl.maximum(a, 0)).to(tl.int32),
         Register(memory.scores + source, memory.score_adjoints + source, lane, lane < size),
+        Register(memory.registers + work, memory.adjoints + work, lane, lane < size),
     )
 
 
@@ -56,10 +59,7 @@ def _execute(step: Step, soft: tl.constexpr, further: tl.constexpr, back: tl.con
     elif op == ops.QUERY:
         values.query(step, back)
     elif op == ops.COUNT:
-        if back:
-            counting.count_backward(step)
-        else:
-            counting.count(step)
+        counting.count(step, step.a, step.out, back)
     elif op == ops.EXIST:
         counting.exist(step, back)
     elif op == ops.AND:
@@ -73,6 +73,18 @@ def _execute(step: Step, soft: tl.constexpr, further: tl.constexpr, back: tl.con
             counting.compare(step)
     elif op == ops.VERIFY:
         sets.copy(Register(step.scores.logs, step.scores.adjoints, step.lane, step.out.live), step.out, back)
+    elif (op == ops.NTH) | (op == ops.NUMBER):
+        if not back:
+            write(step.out, tl.where(step.lane == step.operand, zeros(step), world.NEVER))
+    elif op == ops.PLUS:
+        sets.plus(step, back)
+    elif op == ops.SCALED:
+        sets.scaled(step, back)
+    elif op == ops.COINCIDE:
+        if not back:
+            sets.coincide(step)
+    elif (op == ops.FEWER) | (op == ops.AS_MANY):
+        balance.balance(step, back)
     elif further:
         _execute_further(step, soft, back)
 
@@ -85,6 +97,8 @@ def _execute_further(step: Step, soft: tl.constexpr, back: tl.constexpr) -> None
         sets.exclude(step, back)
     elif op == ops.RELATE_ANY:
         sets.relate_any(step, back)
+    elif op == ops.RELATE_AT_LEAST:
+        counting.relate_at_least(step, back)
     elif op == ops.EXTREME:
         sets.extreme(step, back)
     elif op == ops.SIDE:
