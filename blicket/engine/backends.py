@@ -1,7 +1,9 @@
 """Choosing a back end. The fused ones are imported on first use, since numba and Triton take a while to load."""
 
 from functools import cache
+from importlib import import_module
 from logging import getLogger
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +11,7 @@ from torch import Tensor
 
 from blicket.engine import batched, reference
 from blicket.engine.gpu.plan import LANES, LARGEST_DIM
-from blicket.engine.instructions import FUSED_FORWARD
 from blicket.engine.measures import Measure, is_built_in
-from blicket.engine.metaconcepts import with_verdicts
 from blicket.engine.tape import Tape
 from blicket.engine.world import NEVER, World
 from blicket.errors import BlicketError
@@ -28,20 +28,16 @@ def check_backend(backend: str) -> None:
 def run(tape: Tape, world: World, backend: str = "auto", soft: bool = False) -> Tensor:
     """The answers' registers. With no gradient, and not from the reference interpreter, all the others follow."""
     device, fuse = world.concepts.device, backend in ("auto", "fused") and is_built_in(world.measure)
-    on_gpu = fuse and has_triton(device)
-    if backend == "fused" and not (fuse and (on_gpu or device.type == "cpu")):
+    on_cpu, on_gpu = fuse and world.concepts.is_cpu, fuse and has_triton(device)
+    if backend == "fused" and not (on_cpu or on_gpu):
         raise BlicketError(
             'The fused back end runs the built-in measures, on a CPU or with Triton. Use backend="auto".'
         )
     # The kernels check the numbers as they read them.
-    if on_gpu and _suits_gpu_kernels(tape, world):
-        from blicket.engine.gpu import launching
-
-        return launching.run(tape, world, soft)
-    if fuse and device.type == "cpu" and (tape.falcon_only or _runs_forward(tape, world)):
-        from blicket.engine import fused
-
-        return with_verdicts(fused.run(tape, world, soft), tape, world.verdicts)
+    on_gpu = on_gpu and _suits_gpu_kernels(tape, world)
+    if on_gpu or on_cpu:
+        registers: Tensor = _module("gpu.launching" if on_gpu else "fused").run(tape, world, soft)
+        return registers
 
     world.check_numbers()
     with torch.autocast(device.type, enabled=False):
@@ -65,23 +61,23 @@ def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
 def choose(tape: Tape, registers: Tensor) -> np.ndarray:
     """The place of each program's answer among its outcomes."""
     if has_triton(registers.device):
-        from blicket.engine.gpu import launching
-
-        return launching.choose(tape, registers)
-    from blicket.engine.cpu import choosing
-
-    starts, choices = tape.answer_starts, np.empty(len(tape), np.int64)
-    choosing.choose(tape.endings[0], starts, registers[: starts[-1]].numpy(force=True), choices)
+        choices: np.ndarray = _module("gpu.launching").choose(tape, registers)
+        return choices
+    answers = registers if registers.is_cpu else registers[: tape.answer_starts[-1]]
+    choices, code = np.empty(len(tape), np.int64), tape.code
+    _module("cpu.choosing").choose(code.op, code.start, tape.answer_starts, answers.numpy(force=True), choices)
     return choices
 
 
-def _runs_forward(tape: Tape, world: World) -> bool:
-    return not world.needs_gradients and bool(FUSED_FORWARD[tape.code.op].all())
+@cache
+def _module(name: str) -> Any:
+    """An import statement would take as long as a small tape's kernel."""
+    return import_module(f"blicket.engine.{name}")
 
 
 def _suits_gpu_kernels(tape: Tape, world: World) -> bool:
     """They sum gradients in no fixed order, and hold a whole register or embedding at once."""
-    if torch.are_deterministic_algorithms_enabled() or not tape.fits_gpu_kernels:
+    if torch.are_deterministic_algorithms_enabled():
         return False
     return 0 < tape.widest_register <= LANES[-1] and world.objects.shape[1] <= LARGEST_DIM
 

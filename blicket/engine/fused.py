@@ -1,93 +1,89 @@
 """The fused back end on a CPU: the kernels of cpu/, behind autograd."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.engine.cpu import backward, balance, forward
-from blicket.engine.cpu.lanes import WIDTH
-from blicket.engine.cpu.memo import Arrays, Memo
+from blicket.engine.cpu import backward, forward, rare
 from blicket.engine.cpu.scoring import NUMBERS, UNSCORED
 from blicket.engine.cpu.threads import as_they_come, in_fixed_shares
 from blicket.engine.measures import Measure
 from blicket.engine.scorer import check_first_order
-from blicket.engine.tape import Tape
+from blicket.engine.tape import Tape, once
 from blicket.engine.world import World
+
+Array = np.ndarray
 
 
 def run(tape: Tape, world: World, soft: bool) -> Tensor:
     if world.needs_gradients:
-        answers: Tensor = _Differentiable.apply(tape, world.measure, soft, *world.tensors)
+        answers: Tensor = _Differentiable.apply(tape, world.measure, soft, *world[1:])
         return answers
-    return _Kernels(tape, world, soft).registers()
+    return torch.from_numpy(_registers(tape, world, soft))
 
 
 def score_all(measure: Measure, objects: Tensor, concepts: Tensor) -> Tensor:
-    points = _array(objects)
+    points, words = (tensor.contiguous().numpy(force=True) for tensor in (objects, concepts))
     scores = np.full((len(concepts), len(objects)), UNSCORED, points.dtype)
-    forward.score_all(NUMBERS[type(measure)], points, _array(concepts), scores)
+    forward.score_all(NUMBERS[type(measure)], points, words, scores)
     return torch.from_numpy(scores.T)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True))
+def _arrays(world: World) -> tuple[Array, ...]:
+    """The kernels' `Arrays`."""
+    arrays = [tensor.contiguous().numpy(force=True) for tensor in world.tensors]
+    arrays[1] = arrays[1].reshape(-1, arrays[0].shape[1])
+    return tuple(arrays)
 
 
-class _Kernels:
-    """Both passes over one tape and one world."""
+def _settings(tape: Tape, world: World, dtype: np.dtype, soft: bool, back: bool) -> tuple[Any, ...]:
+    """The kernels' `Settings`."""
+    rarities = (0, 0) if tape.falcon_only else (rare.kernel(dtype, back).address, once(tape, rare.room, back))
+    return NUMBERS[type(world.measure)], world.factored, soft, tape.largest_scene, len(tape.relations_used), *rarities
 
-    def __init__(self, tape: Tape, world: World, soft: bool) -> None:
-        self.tape, self.world, self.soft = tape, world, soft
-        objects, pairs, *others = map(_array, world.tensors)
-        self.arrays = Arrays(objects, pairs.reshape(-1, objects.shape[1]), *others)
 
-    def registers(self) -> Tensor:
-        code, registers = self.tape.code, np.empty(self.tape.register_count, self.arrays.objects.dtype)
+def _registers(tape: Tape, world: World, soft: bool) -> Array:
+    arrays = _arrays(world)
+    registers = np.empty(tape.register_count, arrays[0].dtype)
+    if world.verdicts is not None:
+        entries, sources = tape.verdict_places
+        registers[entries] = world.verdicts.numpy(force=True).take(sources)
+    settings = _settings(tape, world, registers.dtype, soft, False)
+    if not all(as_they_come(tape, forward.forward, tuple(tape.code), arrays, settings, registers)):
+        world.check_numbers()
+    return registers
 
-        def task(cursor: np.ndarray, portion: int) -> bool:
-            return bool(forward.forward(code, self.arrays, self._memo(False), self.soft, registers, cursor, portion))
 
-        if not all(as_they_come(self.tape, task)):
-            self.world.check_numbers()
-        return torch.from_numpy(registers)
+def _gradients(tape: Tape, world: World, soft: bool, registers: Array, adjoint: Tensor) -> list[Array]:
+    """Those of the world's tensors, and then of its verdicts if it has any."""
+    adjoints = np.zeros(len(registers), registers.dtype)
+    adjoints[: len(adjoint)] = adjoint.numpy(force=True)
+    objects, pairs, concepts, relations, *given = arrays = _arrays(world)
+    inputs = tuple(tape.code), arrays, _settings(tape, world, registers.dtype, soft, True), registers, adjoints
+    to_scenes, to_given = (np.empty_like(objects), np.empty_like(pairs)), [*map(_zeros, given)]
 
-    def gradients(self, registers: np.ndarray, adjoint: Tensor) -> Arrays:
-        adjoints = np.zeros_like(registers)
-        adjoints[: len(adjoint)] = adjoint.numpy(force=True)
-        objects, pairs, concepts, relations, *given = self.arrays
-        shared = Arrays(np.empty_like(objects), np.empty_like(pairs), concepts, relations, *map(np.zeros_like, given))
+    def task(first: int, last: int) -> tuple[Array, Array]:
+        to_words = _zeros(concepts), _zeros(relations)
+        backward.backward(*inputs, (*to_scenes, *to_words, *to_given), first, last)
+        return to_words
 
-        def task(first: int, last: int) -> Arrays:
-            to = shared._replace(concepts=np.zeros_like(concepts), relations=np.zeros_like(relations))
-            backward.backward(
-                self.tape.code, self.arrays, self._memo(True), self.soft, registers, adjoints, to, first, last
-            )
-            return to
+    (to_concepts, to_relations), *others = in_fixed_shares(tape, task)
+    for part in others:
+        to_concepts += part[0]
+        to_relations += part[1]
+    gradients = [to_scenes[0], to_scenes[1].reshape(world.pairs.shape), to_concepts, to_relations, *to_given]
+    if world.verdicts is not None:
+        entries, sources = tape.verdict_places
+        gradients.append(np.zeros(world.verdicts.shape, registers.dtype))
+        np.add.at(gradients[-1].ravel(), sources, adjoints[entries])
+    return gradients
 
-        whole, *others = in_fixed_shares(self.tape, task)
-        for part in others:
-            whole.concepts[...] += part.concepts
-            whole.relations[...] += part.relations
-        return whole
 
-    def _memo(self, back: bool) -> Memo:
-        """Room for the worst case. Pages that are never touched cost nothing."""
-        tape, words, dtype = self.tape, self.tape.words, self.arrays.objects.dtype
-        size, concepts = tape.largest_scene, len(words.concepts)
-        rows = concepts + len(tape.relations_used) * size
-        return Memo(
-            NUMBERS[type(self.world.measure)],
-            self.world.factored,
-            slots=np.empty(concepts + len(words.relations) * size, np.int64),
-            rows=np.empty((rows, 2), np.int64),
-            row_count=np.empty(2 * WIDTH, np.int64)[WIDTH:],  # padded, or two threads' counts would share a cache line
-            scores=np.empty(rows * (size + WIDTH), dtype),
-            adjoints=np.empty(rows * (size + WIDTH), dtype),
-            scratch=np.empty((2, size + WIDTH * (len(words.values) + 1))),
-            balances=np.empty(balance.room(size, back)),
-        )
+def _zeros(like: Array) -> Array:
+    return np.zeros(like.shape, like.dtype)  # unlike zeros_like, it touches no page
 
 
 class _Differentiable(torch.autograd.Function):
@@ -95,15 +91,16 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, tape: Tape, measure: Measure, soft: bool, *tensors: Tensor) -> Tensor:
-        registers = _Kernels(tape, World(measure, *tensors), soft).registers()
+        world = World(measure, *tensors)
+        registers = _registers(tape, world, soft)
         context.tape, context.measure, context.soft = tape, measure, soft
-        context.save_for_backward(registers, *tensors)
-        return registers[: tape.answer_starts[-1]].clone()
+        context.save_for_backward(torch.from_numpy(registers), *tensors)
+        return torch.from_numpy(registers[: tape.answer_starts[-1]].copy())
 
     @staticmethod
     def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
         check_first_order()
         registers, *tensors = context.saved_tensors
-        kernels = _Kernels(context.tape, World(context.measure, *tensors), context.soft)
-        gradients = zip(kernels.gradients(registers.numpy(), adjoint), tensors, strict=True)
-        return None, None, None, *(torch.from_numpy(gradient.reshape(tensor.shape)) for gradient, tensor in gradients)
+        gradients = _gradients(context.tape, World(context.measure, *tensors), context.soft, registers.numpy(), adjoint)
+        wanted = zip_longest(context.needs_input_grad[3:], gradients)
+        return None, None, None, *(torch.from_numpy(gradient) if needed else None for needed, gradient in wanted)

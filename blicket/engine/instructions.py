@@ -1,12 +1,11 @@
 """The instructions of a tape. They are plain integers, which compiled kernels take as constants.
 
-The torch back end runs them all. A tape with an instruction that some kernels lack runs there instead.
+Every back end runs them all.
 """
 
 import hashlib
 import math
 from collections.abc import Callable
-from enum import Flag, auto
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,14 +17,6 @@ _sources = sorted(path for pattern in SOURCES for path in Path(__file__).parent.
 VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 
 
-class Kernels(Flag):
-    NONE = 0
-    CPU_FORWARD = auto()
-    CPU_BACKWARD = auto()
-    GPU = auto()
-
-
-GPU, EVERY_KERNEL = Kernels.GPU, ~Kernels.NONE
 SURE = math.log1p(-1e-6)  # a pick whose weight lies above this has chosen its object
 
 # The last outcome of "value or none" and of "option" is that there is no answer.
@@ -38,64 +29,62 @@ class Instruction(NamedTuple):
     number: int
     gives: Gives
     reads: Reads | None
-    kernels: Kernels
 
 
 INSTRUCTIONS: dict[str, Instruction] = {}
 
 
-def _declare(name: str, gives: Gives, reads: Reads | None = None, kernels: Kernels = Kernels.NONE) -> int:
-    INSTRUCTIONS[name] = Instruction(len(INSTRUCTIONS), gives, reads, kernels)
+def _declare(name: str, gives: Gives, reads: Reads | None = None) -> int:
+    INSTRUCTIONS[name] = Instruction(len(INSTRUCTIONS), gives, reads)
     return INSTRUCTIONS[name].number
 
 
-ALL = _declare("all", "set", None, EVERY_KERNEL)  # every object
-FILTER = _declare("filter", "set", "concept", EVERY_KERNEL)  # set a, under the concept
-RELATE = _declare("relate", "set", "relation", EVERY_KERNEL)  # the objects in the relation to the object a
-AND = _declare("and", "set", None, EVERY_KERNEL)
-OR = _declare("or", "set", None, EVERY_KERNEL)
-PICK = _declare("pick", "object", None, EVERY_KERNEL)  # the one object of set a
-COUNT = _declare("count", "count", None, EVERY_KERNEL)  # the size of set a
-QUERY = _declare("query", "value", "attribute", EVERY_KERNEL)  # the attribute's value for the object a
-EXIST = _declare("exist", "truth", None, EVERY_KERNEL)  # whether set a has a member
-SAME = _declare("same", "truth", None, EVERY_KERNEL)  # whether a and b have the same outcome
-LESS = _declare("less", "truth", None, EVERY_KERNEL)  # whether the count a is below the count b
+ALL = _declare("all", "set")  # every object
+FILTER = _declare("filter", "set", "concept")  # set a, under the concept
+RELATE = _declare("relate", "set", "relation")  # the objects in the relation to the object a
+AND = _declare("and", "set")
+OR = _declare("or", "set")
+PICK = _declare("pick", "object")  # the one object of set a
+COUNT = _declare("count", "count")  # the size of set a
+QUERY = _declare("query", "value", "attribute")  # the attribute's value for the object a
+EXIST = _declare("exist", "truth")  # whether set a has a member
+SAME = _declare("same", "truth")  # whether a and b have the same outcome
+LESS = _declare("less", "truth")  # whether the count a is below the count b
+EXCLUDE = _declare("exclude", "set")  # set a without set b
+NTH = _declare("nth", "set", "number")  # the object of that number
+NUMBER = _declare("number", "count", "number")
+# The answer to the tape's question about words of that number, which is worked out before the run.
+VERIFY = _declare("verify", "truth", "number")
 
 # For programs that share facts.
-PLUS = _declare("plus", "set", None, EVERY_KERNEL)  # a + b as probabilities, which may exceed 1
-SCALED = _declare("scaled", "set", None, EVERY_KERNEL)  # a / max(1, b)
-COINCIDE = _declare(
-    "coincide", "set", None, EVERY_KERNEL
-)  # all if the picks a and b surely chose one object
+PLUS = _declare("plus", "set")  # a + b as probabilities, which may exceed 1
+SCALED = _declare("scaled", "set")  # a / max(1, b)
+COINCIDE = _declare("coincide", "set")  # all if the picks a and b surely chose one object
 # Each object is in set a, in set b, or in neither. Whether fewer are in a than in b, or as many.
-FEWER = _declare("fewer", "truth", None, EVERY_KERNEL)
-AS_MANY = _declare("as_many", "truth", None, EVERY_KERNEL)
+FEWER = _declare("fewer", "truth")
+AS_MANY = _declare("as_many", "truth")
 
-EXCLUDE = _declare("exclude", "set", None, GPU)  # set a without set b
-RELATE_ANY = _declare("relate_any", "set", "pairs", GPU | Kernels.CPU_FORWARD)  # those related to some member of a
-EXTREME = _declare("extreme", "set", "pairs", GPU)  # the members of set a to which no other is related
-SIDE = _declare("side", "set", "pairs", GPU)  # the members of set a that are related to more others than are to them
-HIGHEST = _declare("highest", "set", None, GPU)  # the members of set a that are likeliest in set b
-LOWEST = _declare("lowest", "set", None, GPU)
-MIDDLE = _declare("middle", "set", "pairs", GPU)  # the member of set a in its middle, by nearness
-BETWEEN = _declare("between", "set", "pairs", GPU)  # the objects between the members of set a, by nearness
-FIRSTS = _declare("firsts", "set", "values", GPU)  # the first member of set a for each value of the attribute
-DIFFERENCE = _declare("difference", "count", None, GPU)  # the count a less the count b, or 0
-AT_LEAST = _declare("at_least", "truth", "number", GPU)  # whether the outcome of a is the number or above
-EQUALS = _declare("equals", "truth", "number", GPU)
-BOTH = _declare("both", "truth", None, GPU)  # whether the truths a and b hold
-EITHER = _declare("either", "truth", None, GPU)
-JOIN = _declare("join", "truths", None, GPU)  # the registers a and b, end to end
-SHARED = _declare("shared", "value or none", "values", GPU)  # the value that all of set a have
-MOST_COMMON = _declare("most_common", "value or none", "values", GPU)
-LEAST_COMMON = _declare("least_common", "value or none", "values", GPU)
-CHOOSE = _declare("choose", "option", None, GPU)  # the one that holds of the joined truths a
-# The answer to the tape's question about words of that number, which is worked out before the run.
-VERIFY = _declare("verify", "truth", "number", EVERY_KERNEL)
-
-NTH = _declare("nth", "set", "number", EVERY_KERNEL)  # the object of that number
-NUMBER = _declare("number", "count", "number", EVERY_KERNEL)
-RELATE_AT_LEAST = _declare("relate_at_least", "set", "pairs", GPU)  # those related to b, a number, of set a
+# The kernels of the rest are compiled only when a tape needs them.
+FIRST_RARE = len(INSTRUCTIONS)
+RELATE_ANY = _declare("relate_any", "set", "pairs")  # those related to some member of a
+RELATE_AT_LEAST = _declare("relate_at_least", "set", "pairs")  # those related to b, a number, of set a
+EXTREME = _declare("extreme", "set", "pairs")  # the members of set a to which no other is related
+SIDE = _declare("side", "set", "pairs")  # the members of set a that are related to more others than are to them
+HIGHEST = _declare("highest", "set")  # the members of set a that are likeliest in set b
+LOWEST = _declare("lowest", "set")
+MIDDLE = _declare("middle", "set", "pairs")  # the member of set a in its middle, by nearness
+BETWEEN = _declare("between", "set", "pairs")  # the objects between the members of set a, by nearness
+FIRSTS = _declare("firsts", "set", "values")  # the first member of set a for each value of the attribute
+DIFFERENCE = _declare("difference", "count")  # the count a less the count b, or 0
+AT_LEAST = _declare("at_least", "truth", "number")  # whether the outcome of a is the number or above
+EQUALS = _declare("equals", "truth", "number")
+BOTH = _declare("both", "truth")  # whether the truths a and b hold
+EITHER = _declare("either", "truth")
+JOIN = _declare("join", "truths")  # the registers a and b, end to end
+SHARED = _declare("shared", "value or none", "values")  # the value that all of set a have
+MOST_COMMON = _declare("most_common", "value or none", "values")
+LEAST_COMMON = _declare("least_common", "value or none", "values")
+CHOOSE = _declare("choose", "option")  # the one that holds of the joined truths a
 
 
 def _mask(test: Callable[[Instruction], bool]) -> np.ndarray:
@@ -103,8 +92,6 @@ def _mask(test: Callable[[Instruction], bool]) -> np.ndarray:
     return np.array([*map(test, INSTRUCTIONS.values())])
 
 
-FUSED_FORWARD = _mask(lambda each: Kernels.CPU_FORWARD in each.kernels)
-FUSED_ON_GPU = _mask(lambda each: GPU in each.kernels)
 GIVES_SET = _mask(lambda each: each.gives == "set")
 GIVES_TRUTH = _mask(lambda each: each.gives == "truth")
 GIVES_COUNT = _mask(lambda each: each.gives == "count")

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable
 
-from blicket.engine.instructions import ALL, FILTER, INSTRUCTIONS, Gives, Kernels
+from blicket.engine.instructions import ALL, FILTER, FIRST_RARE, INSTRUCTIONS, Gives
 from blicket.engine.words import NOUNS, Words
 from blicket.errors import BlicketError
 from blicket.grammar.operations import NEARNESS, OBJECTS, OPERATIONS, OPTION, TIMES, WORD, half
@@ -11,11 +11,11 @@ from blicket.grammar.programs import Program, reworded, steps
 
 FIXED_WIDTHS = {"set": 0, "object": 0, "count": 1, "truth": 2}  # the scene's size is added to the first three
 
-# The instructions as plain tuples, which unpack fastest. Each has its fixed width, if it has one, and whether the CPU
-# kernels have its gradient.
+# The instructions as plain tuples, which unpack fastest. Each has its fixed width, if it has one, and whether it is
+# a common one.
 ROWS = {
-    name: (op, gives, reads, FIXED_WIDTHS.get(gives), Kernels.CPU_BACKWARD in kernels)
-    for name, (op, gives, reads, kernels) in INSTRUCTIONS.items()
+    name: (op, gives, reads, FIXED_WIDTHS.get(gives), op < FIRST_RARE)
+    for name, (op, gives, reads) in INSTRUCTIONS.items()
 }
 LOWERINGS = {name: operation.lowering for name, operation in OPERATIONS.items()}
 

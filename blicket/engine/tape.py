@@ -66,16 +66,12 @@ class Tape:
     answer_starts: np.ndarray
     relations_used: list[int]
     falcon_only: bool
-    """Whether the CPU kernels have all of its instructions, with their gradients."""
+    """Whether all of its instructions come before FIRST_RARE."""
     word_questions: dict[tuple[int, int, int], int]
     """Numbers each two concepts and metaconcept that a program asks about."""
 
     def __len__(self) -> int:
         return len(self.programs)
-
-    @cached_property
-    def fits_gpu_kernels(self) -> bool:
-        return bool(ops.FUSED_ON_GPU.take(self.code.op).all())
 
     @cached_property
     def concepts_used(self) -> set[int]:

@@ -112,7 +112,6 @@ def test_what_is_too_wide_and_a_call_for_determinism_go_to_torch(backend, monkey
     from blicket.engine.gpu import launching
 
     monkeypatch.delattr(launching, "run")
-    monkeypatch.setattr(backends, "_runs_forward", lambda *_: False)
     programs = [Program.parse("Shared(Scene(), name)")]
     for count, dim, deterministic in (1024, 30, False), (3, 8193, False), (3, 30, True):
         monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda answer=deterministic: answer)

@@ -1,4 +1,4 @@
-"""The instructions for shared facts, on tapes that are written by hand."""
+"""Each instruction on each back end, before any stage that makes an answer exact."""
 
 import itertools
 import math
@@ -9,15 +9,35 @@ import pytest
 import torch
 
 from blicket import Program
-from blicket.engine import backends
+from blicket.engine import Executor, backends
 from blicket.engine import instructions as ops
+from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import NEVER, World
+from tests.engine.batches import CUBE, RED, embedded
 
 pytestmark = pytest.mark.parametrize("backend", ["torch", "fused", "triton"], indirect=True)
 A, B = "Filter(Scene(), a)", "Filter(Scene(), b)"
 WORDS = Words(["a", "b"], {}, [])
+RARE = [  # none uses a fact twice
+    f"Count(Exclude(RelateAny({RED}, left), {CUBE}))",
+    *(f"Exist(RelateAtLeast({RED}, Times({times}), left))" for times in (1, 2, 16)),
+    f"Query(Extreme({CUBE}, left), color)",
+    f"Exist(Side({CUBE}, behind))",
+    f"Query(Nearest({CUBE}, {RED}), size)",
+    f"Farthest({CUBE}, Object(Scene(), 1))",
+    f"Middle({CUBE})",
+    f"Count(Between({RED}))",
+    f"AtLeast(CountValues({CUBE}, color), 2)",
+    f"Difference(Count({RED}), Count({CUBE}))",
+    f"Or(Not(Exist({RED})), Equals(Count({CUBE}), 1))",
+    f"And(Exist({RED}), AtLeast(Count({CUBE}), 17))",
+    f"Shared({RED}, shape)",
+    f"MostCommon({CUBE}, color)",
+    f"LeastCommon({RED}, shape)",
+    f"Choose(Option(Exist({RED}), red), Option(Exist({CUBE}), cube), Option(Exist(Filter(Scene(), metal)), metal))",
+]
 
 
 def run(op, first, second, backend):
@@ -45,6 +65,24 @@ def assert_same(found, expected, inputs):
         for each in (found, expected)
     ]
     torch.testing.assert_close((found, gradients[0]), (expected, gradients[1]))
+
+
+@pytest.mark.parametrize("soft", [False, True])
+def test_the_rare_instructions_agree_with_the_reference(backend, soft, request):
+    torch.manual_seed(0)
+    executor = Executor("hypercone", 6, kinds=CLEVR_KINDS, relations=[*CLEVR_RELATIONS, "nearness"]).double()
+    sizes = [0, 3] if "triton" in request.node.name else [0, 1, 2, 5, 15, 16, 17]
+    programs, scenes = zip(*itertools.product(map(Program.parse, RARE), range(len(sizes))), strict=True)
+    tape, objects, pairs = embedded(executor, programs, sizes, scenes)
+    assert set(range(ops.FIRST_RARE, len(ops.INSTRUCTIONS))) <= set(tape.code.op)
+    embeddings = objects, pairs, *executor.parameters()
+    world = World(
+        executor.measure, *embeddings, objects.new_empty(0, len(objects)), objects.new_empty(0, tape.pair_count)
+    )
+    found, expected = (
+        backends.run(tape, world, name, soft)[: tape.answer_starts[-1]].exp() for name in (backend, "reference")
+    )
+    assert_same(found, expected, embeddings)
 
 
 @pytest.mark.parametrize("size", [1, 4, 7, 8, 9, 16, 17, 32])

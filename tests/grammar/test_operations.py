@@ -1,16 +1,12 @@
 """What the table of operations claims, against the executor and the reasoner."""
 
 from random import Random
-from types import SimpleNamespace
 
 import pytest
-import torch
 
 import blicket
 from blicket import Program, Scene
 from blicket.collection.query import Query
-from blicket.engine import Executor, backends, instructions
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.operations import OPERATIONS, Type
 from blicket.grammar.programs import steps
 from blicket.reasoning.execution import answer_all
@@ -78,14 +74,3 @@ def test_the_nearest_cube_is_a_cube_and_no_sphere(reasoner):
 def test_a_search_presumes_two_objects_to_be_between():
     query = Query.of(Program.parse(f"Not(Exist(Between({CUBES})))"))
     assert query.truths[1:] == [Program.parse(f"AtLeast(Count({CUBES}), 2)")]
-
-
-def test_a_tape_with_an_instruction_that_the_gpu_kernels_lack_avoids_them(monkeypatch):
-    executor = Executor(dim=4, kinds=CLEVR_KINDS, relations=CLEVR_RELATIONS).eval()
-    programs = [Program.parse(f"Count(Exclude(Scene(), {CUBES}))")]
-    fused = instructions.FUSED_ON_GPU.copy()
-    fused[instructions.EXCLUDE] = False
-    monkeypatch.setattr(instructions, "FUSED_ON_GPU", fused)
-    world = SimpleNamespace(objects=torch.zeros(3, 4))
-    assert not backends._suits_gpu_kernels(executor.compile(programs, [3]), world)
-    assert backends._suits_gpu_kernels(executor.compile([Program.parse(f"Count({CUBES})")], [3]), world)

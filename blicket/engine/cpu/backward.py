@@ -1,37 +1,58 @@
 """The backward pass. It keeps nothing from the forward pass but the registers, and scores again what it needs."""
 
+from typing import Any
+
 import numpy as np
 
-from blicket.engine.cpu import balance, counting, picks
-from blicket.engine.cpu.compiling import entry, inlined
+from blicket.engine.cpu import balance, combining, counting, picks, rare
+from blicket.engine.cpu.compiling import allocating_entry, called, inlined
 from blicket.engine.cpu.forward import fetch, fetcher, register, values_of
 from blicket.engine.cpu.lanes import WIDTH, address, load, store, zeros
-from blicket.engine.cpu.logs import one_minus, share
-from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, enter, pair_rows, pass_on
+from blicket.engine.cpu.memo import (
+    NO_ANCHOR,
+    Arrays,
+    Memo,
+    Place,
+    Settings,
+    adjoints_of,
+    enter,
+    new_memo,
+    pair_rows,
+    pass_on,
+)
 from blicket.engine.cpu.rows import add
 from blicket.engine.instructions import (
-    AND,
     AS_MANY,
     COINCIDE,
     COUNT,
     EXIST,
     FEWER,
     FILTER,
-    OR,
+    FIRST_RARE,
+    LESS,
     PICK,
-    PLUS,
     QUERY,
     RELATE,
     SAME,
-    SCALED,
 )
 from blicket.engine.tape import Code
 
 Array = np.ndarray
 
 
-@entry
+@allocating_entry
 def backward(
+    code: Any, world: Any, settings: Any, registers: Array, adjoints: Array, to: Any, first: int, last: int
+) -> None:
+    """`adjoints` is laid out as the registers, and is 0 past the answers. These scenes' objects and pairs in `to` are
+    overwritten, and its other arrays are added to.
+    """
+    named = Code(*code), Arrays(*world), Settings(*settings)
+    _backward(named[0], named[1], new_memo(*named, True), named[2].soft, registers, adjoints, Arrays(*to), first, last)
+
+
+@called
+def _backward(
     code: Code,
     world: Arrays,
     memo: Memo,
@@ -42,9 +63,6 @@ def backward(
     first: int,
     last: int,
 ) -> None:
-    """`adjoints` is laid out as the registers, and is 0 past the answers. These scenes' objects and pairs in `to` are
-    overwritten, and its other arrays are added to.
-    """
     for scene in range(first, last):
         place = enter(code, memo, scene)
         for program in code.order[code.order_starts[scene] : code.order_starts[scene + 1]]:
@@ -72,6 +90,9 @@ def _execute(
     code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
 ) -> None:
     op = code.op[step]
+    if op >= FIRST_RARE:
+        rare.execute(code, world, memo, place, soft, registers, adjoints, step)
+        return
     if code.a[step] < 0 or op == COINCIDE or (op == PICK and not soft) or place.size == 0:
         return
     out, adjoint = register(code, registers, step), register(code, adjoints, step)
@@ -94,18 +115,10 @@ def _execute(
         counting.exist_backward(a, adjoint, to_a)
     else:
         b, to_b = register(code, registers, code.b[step]), register(code, adjoints, code.b[step])
-        if op == FEWER or op == AS_MANY:  # noqa: SIM109
-            balance.balance_backward(a, b, op == AS_MANY, adjoint, to_a, to_b, address(memo.balances, 0))
-            return
-        for own, other, to_own, mirrored in ((a, b, to_a, False), (b, a, to_b, True)):
-            if op == AND or op == OR:  # noqa: SIM109
-                for i in range(len(out)):
-                    to_own[i] += adjoint[i] * (1.0 if op == AND else share(own[i] - out[i]) * one_minus(other[i]))
-            elif op == PLUS:
-                for i in range(len(out)):
-                    to_own[i] += adjoint[i] * share(own[i] - out[i])
-            elif op == SCALED:
-                for i in range(len(out)):
-                    to_own[i] += -adjoint[i] * (own[i] > 0) if mirrored else adjoint[i]
-            else:
+        if op == SAME or op == LESS:  # noqa: SIM109
+            for own, other, to_own, mirrored in ((a, b, to_a, False), (b, a, to_b, True)):
                 counting.compare_backward(own, other, op == SAME, mirrored, out, adjoint, to_own, memo.scratch)
+        elif op == FEWER or op == AS_MANY:  # noqa: SIM109
+            balance.balance_backward(a, b, op == AS_MANY, adjoint, to_a, to_b, address(memo.work, 0))
+        else:
+            combining.combine_backward(op, a, b, out, adjoint, to_a, to_b)

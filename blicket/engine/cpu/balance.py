@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from blicket.engine.cpu import lanes, logs
-from blicket.engine.cpu.compiling import called
+from blicket.engine.cpu.compiling import called, inlined
 from blicket.engine.cpu.lane_logs import ABSENT, doubles, log, log_sum, one_minus, share
 from blicket.engine.cpu.lanes import WIDTH, address, larger, load, smaller, store
 from blicket.engine.cpu.rows import Pointer
@@ -19,6 +19,7 @@ MARGIN = 2  # of ABSENT, before each row
 LEAST_NEITHER = math.log(-ALMOST_SURE) + 1e-9  # below this it is held, and has no gradient
 
 
+@inlined
 def room(size: int, backward: bool) -> int:
     """The doubles that a pass needs. Going back, it keeps every row."""
     return (2 * size + 2 * WIDTH) * (size + 3 if backward else 2)

@@ -1,32 +1,30 @@
 """The forward pass."""
 
+from typing import Any
+
 import numpy as np
 
-from blicket.engine.cpu import balance, counting, picks, scoring
-from blicket.engine.cpu.compiling import entry, inlined, pasted
+from blicket.engine.cpu import balance, combining, counting, picks, rare, scoring
+from blicket.engine.cpu.compiling import allocating_entry, called, entry, inlined, pasted
 from blicket.engine.cpu.lanes import WIDTH, address, all_below, claim, larger_magnitude, load, prefetch, store, zeros
-from blicket.engine.cpu.logs import complement, log_add
-from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, enter, pair_rows, scored
+from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, Settings, enter, new_memo, pair_rows, scored
 from blicket.engine.cpu.rows import Row
 from blicket.engine.instructions import (
     ALL,
-    AND,
     AS_MANY,
     COINCIDE,
     COUNT,
     EXIST,
     FEWER,
     FILTER,
+    FIRST_RARE,
+    LESS,
     NTH,
     NUMBER,
-    OR,
     PICK,
-    PLUS,
     QUERY,
     RELATE,
-    RELATE_ANY,
     SAME,
-    SCALED,
     SURE,
     VERIFY,
 )
@@ -36,12 +34,18 @@ from blicket.engine.world import LARGEST, NEVER
 Array = np.ndarray
 
 
-@entry
-def forward(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, cursor: Array, portion: int) -> bool:
+@allocating_entry
+def forward(code: Any, world: Any, settings: Any, registers: Array, cursor: Array, portion: int) -> bool:
     """Fill the registers of a `portion` of scenes at a time, from the `cursor` that all threads share.
 
-    False at the first number that is not tame.
+    False at the first number that is not tame. The first three are plain tuples, which numba reads fastest.
     """
+    named = Code(*code), Arrays(*world), Settings(*settings)
+    return _forward(named[0], named[1], new_memo(*named, False), named[2].soft, registers, cursor, portion)
+
+
+@called
+def _forward(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, cursor: Array, portion: int) -> bool:
     if not (_tame(world.concepts, 0, len(world.concepts)) and _tame(world.relations, 0, len(world.relations))):
         return False
     scenes, first = len(code.object_starts) - 1, claim(cursor, portion)
@@ -118,7 +122,7 @@ def values_of(code: Code, query: int) -> Array:
 @inlined
 def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, step: int) -> None:
     op, out = code.op[step], register(code, registers, step)
-    if op == ALL or op == VERIFY:  # noqa: SIM109
+    if op == ALL:
         for at in range(0, len(out), WIDTH):
             store(out, at, len(out) - at, zeros(out))
         return
@@ -136,33 +140,25 @@ def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, re
     elif op == RELATE:
         if place.size:
             picks.relate(world, memo, place, soft, code.word[step], a, out)
-    elif op == RELATE_ANY:
-        picks.relate_any(world, memo, place, code.word[step], a, out)
     elif op == QUERY:
         picks.query(world, memo, place, soft, values_of(code, step), a, out)
     elif op == COUNT:
         counting.count(a, out, memo.scratch)
     elif op == EXIST:
         counting.exist(a, out)
+    elif op == VERIFY:
+        pass  # its verdict is there already
+    elif op >= FIRST_RARE:
+        rare.execute(code, world, memo, place, soft, registers, registers, step)
     else:
         b = register(code, registers, code.b[step])
-        if op == AND:
-            for i in range(len(out)):
-                out[i] = a[i] + b[i]
-        elif op == OR:
-            for i in range(len(out)):
-                out[i] = min(log_add(a[i], complement(a[i]) + b[i]), 0.0)
-        elif op == PLUS:
-            for i in range(len(out)):
-                out[i] = log_add(a[i], b[i])
-        elif op == SCALED:
-            for i in range(len(out)):
-                out[i] = a[i] - max(b[i], 0.0)
+        if op == SAME or op == LESS:  # noqa: SIM109
+            counting.compare(a, b, op == SAME, out, memo.scratch)
+        elif op == FEWER or op == AS_MANY:  # noqa: SIM109
+            balance.balance(a, b, op == AS_MANY, out, address(memo.work, 0))
         elif op == COINCIDE:
             chosen = picks.argmax(a)
             for i in range(len(out)):
                 out[i] = 0.0 if min(a[chosen], b[chosen]) > SURE else NEVER
-        elif op == FEWER or op == AS_MANY:  # noqa: SIM109
-            balance.balance(a, b, op == AS_MANY, out, address(memo.balances, 0))
         else:
-            counting.compare(a, b, op == SAME, out, memo.scratch)
+            combining.combine(op, a, b, out)

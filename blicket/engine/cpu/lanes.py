@@ -306,6 +306,18 @@ def claim(_: Any, counter: Any, count: Any) -> Any:
 
 
 @intrinsic
+def call(_: Any, function: Any, arguments: Any) -> Any:
+    """Call the function at an address, which takes just these types and gives nothing."""
+
+    def lower(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        values = cgutils.unpack_tuple(builder, given[1])
+        kind = ir.FunctionType(context.get_value_type(types.void), [value.type for value in values])
+        builder.call(builder.inttoptr(given[0], kind.as_pointer()), values)
+
+    return types.void(types.int64, arguments), lower
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start to bring a cache line in. A hint never faults, so `at` may lie past the end."""
 

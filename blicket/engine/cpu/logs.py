@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from blicket.engine.cpu.compiling import inlined
-from blicket.engine.world import ALMOST_SURE
+from blicket.engine.world import ALMOST_SURE, CERTAIN, NEVER
 
 NEGLIGIBLE = -37.0  # exp of this is lost beside 1
 SMALL = -9.0  # from here down, three terms of a series are exact
@@ -39,6 +39,12 @@ def complement(log_p: float) -> float:
         return math.log(one_minus(log_p))
     small = math.exp(np.float64(log_p)) if log_p > -700 else 0.0
     return -small * (1 + small * (1 / 2 + small / 3))
+
+
+@inlined
+def negation(log_p: float) -> float:
+    """As `complement`, but what is surely in a set is never outside it."""
+    return NEVER if log_p > CERTAIN else complement(log_p)
 
 
 @inlined

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.engine.cpu import scoring
-from blicket.engine.cpu.compiling import inlined
+from blicket.engine.cpu import balance, scoring
+from blicket.engine.cpu.compiling import allocating, inlined
 from blicket.engine.cpu.lanes import (
     WIDTH,
     address,
@@ -22,6 +22,7 @@ from blicket.engine.cpu.lanes import (
 )
 from blicket.engine.cpu.rows import Pointer, Row, add
 from blicket.engine.cpu.scoring import UNSCORED
+from blicket.engine.instructions import AS_MANY, FEWER
 from blicket.engine.tape import Code
 from blicket.engine.world import NEVER
 
@@ -41,11 +42,26 @@ class Arrays(NamedTuple):
     given_relations: Array
 
 
+class Settings(NamedTuple):
+    """Of a pass. They come to it as a plain tuple, which numba reads fastest."""
+
+    measure: int
+    factored: bool
+    soft: bool
+    largest_scene: int
+    relation_count: int
+    """Of those that the tape uses."""
+    rare_kernel: int
+    """Its address, or 0 if the tape has no rare instruction."""
+    rare_room: int
+
+
 class Memo(NamedTuple):
     """One thread's working memory. None of it needs a first value."""
 
     measure: int
     factored: bool
+    rare_kernel: int
     slots: Array
     """The place among the rows of each possible row. It is stale unless `rows` agrees, so it is never cleared."""
     rows: Array
@@ -53,10 +69,11 @@ class Memo(NamedTuple):
     row_count: Array
     scores: Array
     adjoints: Array
+    """Empty in the forward pass."""
     scratch: Array
     """Doubles: two rows, each with room for a register, or for lanes of each value of a kind."""
-    balances: Array
-    """Doubles, for balance.py."""
+    work: Array
+    """Doubles, for balances and for rare instructions."""
 
 
 class Place(NamedTuple):
@@ -67,6 +84,37 @@ class Place(NamedTuple):
     """Of its rows in the memo: whole lanes."""
     first_object: int
     first_pair: int
+
+
+@allocating
+def new_memo(code: Code, world: Arrays, settings: Settings, back: bool) -> Memo:
+    """Room for the worst case of the tape's instructions. Pages that are never touched cost nothing."""
+    size, steps, dtype = settings.largest_scene, len(code.op), world.objects.dtype
+    concepts = len(world.concepts) + len(world.given_concepts)
+    relations, anchors = len(world.relations) + len(world.given_relations), settings.relation_count * size
+    if not (settings.soft or settings.rare_kernel):
+        anchors = min(anchors, steps)  # each hard pick has one
+    rows = min(concepts, steps + len(code.values)) + anchors
+    return Memo(
+        settings.measure,
+        settings.factored,
+        settings.rare_kernel,
+        np.empty(concepts + relations * size, np.int64),
+        np.empty((rows, 2), np.int64),
+        np.empty(2 * WIDTH, np.int64)[WIDTH:],  # padded, or two threads' counts would share a cache line
+        np.empty(rows * (size + WIDTH), dtype),
+        np.empty(rows * (size + WIDTH) * back, dtype),
+        np.empty((2, size + WIDTH * (len(code.values) + 1)), np.float64),
+        np.empty(max(balance.room(size, back and _has_balance(code)), settings.rare_room), np.float64),
+    )
+
+
+@inlined
+def _has_balance(code: Code) -> bool:
+    for op in code.op:  # noqa: SIM110
+        if op == FEWER or op == AS_MANY:  # noqa: SIM109
+            return True
+    return False
 
 
 @inlined
@@ -94,7 +142,8 @@ def find_row(world: Arrays, memo: Memo, place: Place, word: int, anchor: int) ->
         memo.rows[slot, 0], memo.rows[slot, 1] = word, anchor
         for at in range(slot * place.stride, (slot + 1) * place.stride, WIDTH):
             store(memo.scores, at, WIDTH, zeros(memo.scores) + UNSCORED)
-            store(memo.adjoints, at, WIDTH, zeros(memo.scores))
+            if len(memo.adjoints):
+                store(memo.adjoints, at, WIDTH, zeros(memo.scores))
     return slot * place.stride
 
 

@@ -1,6 +1,6 @@
 """Picking one object of a set, and the relations and values of the object picked; each with its backward pass.
 
-Lanes run over the objects. Only `pick`, `query` and `relate_any` are called for an empty scene.
+Lanes run over the objects. Only `pick` and `query` are called for an empty scene.
 """
 
 import math
@@ -10,11 +10,10 @@ import numpy as np
 
 from blicket.engine.cpu import lanes
 from blicket.engine.cpu.compiling import called, inlined
-from blicket.engine.cpu.counting import none_and_some
 from blicket.engine.cpu.lane_logs import ABSENT, doubles, log, log_odds, log_sum, log_total, odds_slope, share
 from blicket.engine.cpu.lanes import WIDTH, address, larger, load, smaller, store, where_positive
 from blicket.engine.cpu.logs import log_add
-from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, find_row, scored
+from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, scored
 from blicket.engine.cpu.rows import Pointer, add
 from blicket.engine.world import NEVER, PICK_BOUNDS
 
@@ -97,18 +96,6 @@ def relate(world: Arrays, memo: Memo, place: Place, soft: bool, relation: int, a
         for i in range(size):
             totals += share(doubles(rows, i * place.stride + at, WIDTH) + anchors[i] - tops)
         store(out, at, size - at, smaller(tops + log(totals), 0.0))
-
-
-@called
-def relate_any(world: Arrays, memo: Memo, place: Place, relation: int, anchors: Array, out: Array) -> None:
-    """Nothing is picked: each member of `anchors` has its own chance to be the one."""
-    links = memo.scratch[0][: place.size]
-    for anchor in range(place.size):
-        scored(world, memo, place, relation, anchor, 0, place.size)
-    for other in range(place.size):
-        for anchor in range(place.size):
-            links[anchor] = anchors[anchor] + memo.scores[find_row(world, memo, place, relation, anchor) + other]
-        out[other] = none_and_some(links)[1]
 
 
 @inlined

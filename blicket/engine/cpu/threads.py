@@ -30,7 +30,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def _threads(tape: Tape) -> int:
-    return max(1, min(torch.get_num_threads(), tape.register_count // LEAST_SHARE, len(tape.scene_sizes)))
+    shares = tape.register_count // LEAST_SHARE
+    return min(torch.get_num_threads(), shares, len(tape.scene_sizes)) if shares > 1 else 1
 
 
 def _start(task: Callable[[], Outcome]) -> Callable[[], Outcome]:
@@ -46,11 +47,14 @@ def _together(task: Callable[..., Outcome], arguments: Iterable[tuple[Any, ...]]
     return [task(*own), *(result() for result in results)]
 
 
-def as_they_come(tape: Tape, task: Callable[[np.ndarray, int], Outcome]) -> list[Outcome]:
-    """Run `task(cursor, portion)` in each thread, so that one that wakes late or runs slowly takes fewer scenes."""
-    threads = _threads(tape)
-    portion = len(tape.scene_sizes) // (PORTIONS * threads) + 1
-    return _together(task, [(np.zeros(1, np.int64), portion)] * threads)
+def as_they_come(tape: Tape, task: Callable[..., Outcome], *arguments: Any) -> list[Outcome]:
+    """Run `task(*arguments, cursor, portion)` in each thread, so that one that wakes late or runs slowly takes fewer
+    scenes.
+    """
+    threads, scenes, cursor = _threads(tape), len(tape.scene_sizes), np.zeros(1, np.int64)
+    if threads == 1:
+        return [task(*arguments, cursor, scenes)]
+    return _together(task, [(*arguments, cursor, scenes // (PORTIONS * threads) + 1)] * threads)
 
 
 def in_fixed_shares(tape: Tape, task: Callable[[int, int], Outcome]) -> list[Outcome]:

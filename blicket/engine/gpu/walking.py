@@ -76,6 +76,8 @@ def _execute(step: Step, soft: tl.constexpr, further: tl.constexpr, back: tl.con
     elif (op == ops.NTH) | (op == ops.NUMBER):
         if not back:
             write(step.out, tl.where(step.lane == step.operand, zeros(step), world.NEVER))
+    elif op == ops.EXCLUDE:
+        sets.exclude(step, back)
     elif op == ops.PLUS:
         sets.plus(step, back)
     elif op == ops.SCALED:
@@ -91,11 +93,9 @@ def _execute(step: Step, soft: tl.constexpr, further: tl.constexpr, back: tl.con
 
 @triton.jit
 def _execute_further(step: Step, soft: tl.constexpr, back: tl.constexpr) -> None:
-    """Compiled only for the tapes that go beyond FALCON's instructions."""
+    """Compiled only for the tapes that have a rare instruction."""
     op = step.op
-    if op == ops.EXCLUDE:
-        sets.exclude(step, back)
-    elif op == ops.RELATE_ANY:
+    if op == ops.RELATE_ANY:
         sets.relate_any(step, back)
     elif op == ops.RELATE_AT_LEAST:
         counting.relate_at_least(step, back)
