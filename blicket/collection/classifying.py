@@ -12,8 +12,8 @@ from blicket.collection.classification import Classified
 from blicket.collection.query import registers_of
 from blicket.collection.shards import Shard
 from blicket.engine import backends
+from blicket.engine.compiler import repeat_tape
 from blicket.engine.segments import spread
-from blicket.engine.tape import repeat_tape
 from blicket.engine.world import World
 from blicket.errors import BlicketError, MissingPart, attempt
 from blicket.grammar.names import fold

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.engine.tape import Tape, compile_tape
+from blicket.engine.compiler import compile_tape
+from blicket.engine.tape import Tape
 from blicket.grammar.operations import OPERATIONS, Logic, Size, Type
 from blicket.grammar.programs import Program, steps
 

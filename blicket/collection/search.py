@@ -18,8 +18,8 @@ from blicket.collection.scanning import restore, scan
 from blicket.collection.shards import MAPPED, PICTURE
 from blicket.collection.store import Store
 from blicket.engine import backends
+from blicket.engine.compiler import repeat_tape
 from blicket.engine.segments import spread
-from blicket.engine.tape import repeat_tape
 from blicket.engine.world import World
 from blicket.grammar.operations import Logic
 from blicket.grammar.programs import Program, steps

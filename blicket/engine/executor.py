@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from blicket.engine import backends
+from blicket.engine.compiler import compile_tape
 from blicket.engine.given import Function, concept_scores, fact_scores, relation_scores
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.metaconcepts import Operator, verify
 from blicket.engine.result import Result
 from blicket.engine.scene import FactScene, Scene
-from blicket.engine.tape import Tape, compile_tape
+from blicket.engine.tape import Tape
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 # Compiled kernels are cached under this, since neither numba nor Triton sees a constant change in another file.
-SOURCES = "cpu/*", "gpu/*", "box_fits", "instructions", "measures", "orthant", "tape", "world"
+SOURCES = "cpu/*", "gpu/*", "box_fits", "instructions", "lowering", "measures", "orthant", "sharing", "tape", "world"
 _sources = sorted(path for pattern in SOURCES for path in Path(__file__).parent.glob(f"{pattern}.py"))
 VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 
@@ -97,5 +97,6 @@ GIVES_TRUTH = _mask(lambda each: each.gives == "truth")
 GIVES_COUNT = _mask(lambda each: each.gives == "count")
 GIVES_NAME = _mask(lambda each: each.gives in ("value", "value or none", "option"))
 GROWS_WITH_SCENE = _mask(lambda each: each.gives in ("set", "object", "count"))
+READS_RELATION = _mask(lambda each: each.reads in ("relation", "pairs"))
 READS_ALL_PAIRS = _mask(lambda each: each.reads == "pairs")
 READS_ALL_VALUES = _mask(lambda each: each.reads == "values")

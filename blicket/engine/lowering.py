@@ -1,40 +1,80 @@
-"""From a program's operations to instructions, by the lowerings in the table of operations."""
+"""From a program's operations to instructions, by the lowerings in the table of operations.
+
+A step, which is an operation with its word, is lowered once for each vocabulary, to a template. A batch's templates are
+joined in the order of execution, and cpu/lowering.py runs through them as a stack machine.
+
+A template is rows of int32. The first holds its numbers of inputs and of instructions, the slot of its result, what it
+is as a whole program, and whether it runs on a tape. Each other row is an instruction: op, a, b, word, its fixed width,
+and the variable that it reads. The inputs take the first slots, and the instructions those after them.
+"""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Sequence
+from itertools import chain
+from operator import getitem
 
-from blicket.engine.instructions import ALL, FILTER, FIRST_RARE, INSTRUCTIONS, Gives
+from blicket.engine.instructions import INSTRUCTIONS, Gives
+from blicket.engine.sharing import variable
 from blicket.engine.words import NOUNS, Words
 from blicket.errors import BlicketError
-from blicket.grammar.operations import NEARNESS, OBJECTS, OPERATIONS, OPTION, TIMES, WORD, half
+from blicket.grammar.operations import CIRCUIT, NEARNESS, OBJECTS, OPTION, TIMES, WORD, half
 from blicket.grammar.programs import Program, reworded, steps
+from blicket.grammar.vocabulary import Role
 
+ROW = 6
+A_QUESTION, A_SET, NO_QUESTION = range(3)
 FIXED_WIDTHS = {"set": 0, "object": 0, "count": 1, "truth": 2}  # the scene's size is added to the first three
-
-# The instructions as plain tuples, which unpack fastest. Each has its fixed width, if it has one, and whether it is
-# a common one.
-ROWS = {
-    name: (op, gives, reads, FIXED_WIDTHS.get(gives), op < FIRST_RARE)
-    for name, (op, gives, reads) in INSTRUCTIONS.items()
+NO_ANSWERS = {
+    OPTION: "is no question. Put it in Choose, beside another option.",
+    TIMES: "is no question. Put it in RelateAtLeast.",
+    WORD: "gives a word, which is no answer. Put it in MetaVerify.",
 }
-LOWERINGS = {name: operation.lowering for name, operation in OPERATIONS.items()}
+
+Templates = dict[str, dict[str | None, bytes]]
+"""By an entry of a program's `shape`, and then by the word."""
+
+
+def joined_templates(programs: Sequence[Program], words: Words) -> tuple[bytes, list[int]]:
+    """Those of all the steps, and each program's number of steps. No Python runs for a step that was lowered before."""
+    try:
+        return _joined(programs, words.templates)
+    except (KeyError, AttributeError, TypeError):
+        check(programs, words)
+        return _joined(programs, words.templates)
+
+
+def _joined(programs: Sequence[Program], templates: Templates) -> tuple[bytes, list[int]]:
+    shapes, words = [program.shape for program in programs], [program.words for program in programs]
+    by_word = map(templates.__getitem__, chain.from_iterable(shapes))
+    return b"".join(map(getitem, by_word, chain.from_iterable(words))), [*map(len, shapes)]
+
+
+def check(programs: Sequence[Program], words: Words) -> None:
+    """Raises at the first program that cannot be run in these words."""
+    lowering = Lowering(words, words.templates)
+    for program in programs:
+        lowering.add(program)
+
+
+def relations_needed(program: Program, words: Words) -> list[str]:
+    """Raises if the program cannot be run in these words. The relations in the bodies of rules are not listed."""
+    lowering = Lowering(words, {})
+    lowering.add(program)
+    return [name for name in words.relations if name in lowering.relations]
 
 
 class Lowering:
-    """The `Emitter`. It collects five numbers for each instruction: op, a, b, word, and its fixed width."""
+    """The `Emitter`. It adds the templates that are missing, and notes the relations in them."""
 
-    def __init__(self, words: Words) -> None:
-        self.words, self.flat, self.length = words, array("i"), 0
-        self.relations: set[int] = set()
-        self.word_questions: dict[tuple[int, int, int], int] = {}
-        self.falcon_only = True
+    def __init__(self, words: Words, templates: Templates) -> None:
+        self.words, self.templates = words, templates
+        self.relations: set[str] = set()
 
-    def add(self, program: Program) -> int:
-        """Returns the number of instructions so far."""
+    def add(self, program: Program) -> None:
         if not isinstance(program, Program):
             raise BlicketError(f"A {type(program).__name__} is no program. Use Program.parse on text.")
         try:
-            last = self._lower(program)
+            self._lower(program)
         except KeyError as error:
             reworded(program, self.words.lexicon().require)  # names the nearest words, if it is unknown however spelt
             if error.args == (NEARNESS,):
@@ -42,35 +82,25 @@ class Lowering:
             if error.args[0] in (half(step.word) for step in steps(program) if step.word):
                 raise BlicketError(f"{program} takes a picture's halves from a concept called {error}.") from None
             raise BlicketError(f"In {program}, write {error} as the executor's words were written.") from None
-        result = OPERATIONS[program.operation].result
-        if result is OBJECTS:  # a referring expression's answer is its object
-            self.emit("pick", last)
-        elif result is OPTION:
-            raise BlicketError(f"{program} is no question. Put it in Choose, beside another option.")
-        elif result is TIMES:
-            raise BlicketError(f"{program} is no question. Put it in RelateAtLeast.")
-        elif result is WORD:
-            raise BlicketError(f"{program} gives a word, which is no answer. Put it in MetaVerify.")
-        return self.length
+        if program.type in NO_ANSWERS:
+            raise BlicketError(f"{program} {NO_ANSWERS[program.type]}")
 
     def emit(self, instruction: str, a: int = -1, b: int = -1, word: str = "") -> int:
-        op, gives, reads, width, is_fused = ROWS[instruction]
-        if not is_fused:
-            self.falcon_only = False
-        if reads is None:
-            number = -1
-        elif reads in ("relation", "pairs"):
-            number = self.words.relations[word]
-            self.relations.add(number)
-        elif reads in ("attribute", "values"):
-            number = self.words.attributes[word]
+        words, row = self.words, INSTRUCTIONS[instruction]
+        if row.reads == "concept":
+            number = self._number(word, Role.CONCEPT)
+        elif row.reads in ("relation", "pairs"):
+            number = self._number(word, Role.RELATION)
+        elif row.reads in ("attribute", "values"):
+            if word in words.quantities:
+                raise BlicketError(f'"{word}" is measured, so it has no list of values. Read it with Value.')
+            number = self._number(word, Role.ATTRIBUTE)
         else:
-            number = self.words.concepts[word] if reads == "concept" else int(word)
-        if width is None:
-            width = self._width(gives, a, b, word)
-        self.flat.fromlist([op, a, b, number, width])
-        self.length += 1
-        return self.length - 1
+            number = int(word) if row.reads else -1
+        width = FIXED_WIDTHS[row.gives] if row.gives in FIXED_WIDTHS else self._width(row.gives, a, b, word)
+        self._rows += row.number, a, b, number, width, variable(row, number, words)
+        self._widths.append(width)
+        return len(self._widths) - 1
 
     def nouns(self, hypernym: str | None = None) -> str:
         kinds = self.words.kinds
@@ -93,40 +123,52 @@ class Lowering:
             raise BlicketError(f'MetaVerify compares concepts, and "{concept}" is an attribute or a relation.')
         if words.concepts[concept] >= words.embedded_count:
             raise BlicketError(f'MetaVerify compares embeddings, and "{concept}" is a function.')
-        return words.concepts[concept]
+        return self.emit("number", word=str(words.concepts[concept]))
 
     def verify(self, first: int, second: int, metaconcept: str) -> int:
+        """Once the tape is laid out, the number of the question takes the place of the inputs and the metaconcept."""
         known = self.words.metaconcepts
         if metaconcept not in known:
             raise BlicketError(f'There is no metaconcept "{metaconcept}". There are: {", ".join(known)}.')
-        number = self.word_questions.setdefault((first, second, known[metaconcept]), len(self.word_questions))
-        return self.emit("verify", word=str(number))
+        return self.emit("verify", first, second, str(known[metaconcept]))
 
-    def _lower(self, program: Program) -> int:
-        lowering = LOWERINGS[program.operation]
-        # Four in five steps are these two instructions, so they are emitted without a further call.
-        if lowering == "filter":
-            members = self._lower(program.inputs[0])
-            self.flat.fromlist([FILTER, members, -1, self.words.concepts[program.word or ""], 0])
-        elif lowering == "all":
-            self.flat.fromlist([ALL, -1, -1, -1, 0])
+    def _lower(self, step: Program) -> None:
+        if step.traits.lowering is None:
+            raise BlicketError(f"{step} gives a list, so it is answered from a knowledge base. Ask a Reasoner.")
+        for part in step.inputs:
+            self._lower(part)
+        by_word = self.templates.setdefault(step.shape[-1], {})
+        if step.word not in by_word:
+            by_word[step.word] = self._template(step)
+
+    def _template(self, step: Program) -> bytes:
+        lowering, word, inputs = step.traits.lowering, step.word or "", range(len(step.inputs))
+        self._rows: list[int] = []
+        self._widths, self._on_tape = [FIXED_WIDTHS["truth"]] * len(inputs), True  # only truths are joined
+        if callable(lowering):
+            result = lowering(self, word, *inputs)
+        elif lowering and lowering != CIRCUIT:
+            result = self.emit(lowering, *inputs, word=word)  # type: ignore[misc]
         else:
-            return self._lower_by(lowering, program)
-        self.length += 1
-        return self.length - 1
+            if step.traits.word in (Role.CONCEPT, Role.RELATION, Role.ATTRIBUTE):
+                self._number(word, step.traits.word)
+            result, self._on_tape = self.emit("all"), False
+        ending = NO_QUESTION if step.type in NO_ANSWERS else A_SET if step.type is OBJECTS else A_QUESTION
+        head = len(inputs), len(self._rows) // ROW, result, ending, self._on_tape, 0
+        return array("i", [*head, *self._rows]).tobytes()
 
-    def _lower_by(self, lowering: str | Callable[..., int] | None, program: Program) -> int:
-        inputs, word = program.inputs, program.word or ""
-        if lowering == "circuit":
-            raise BlicketError(f"{program} cannot be run yet.")
-        if lowering is None:
-            raise BlicketError(f"{program} gives a list, so it is answered from a knowledge base. Ask a Reasoner.")
-        a = self._lower(inputs[0]) if inputs else -1
-        if isinstance(lowering, str):
-            return self.emit(lowering, a, self._lower(inputs[1]) if len(inputs) > 1 else -1, word)
-        if len(inputs) == 1:  # a call without unpacking is faster
-            return lowering(self, word, a)
-        return lowering(self, word, a, *map(self._lower, inputs[1:])) if inputs else lowering(self, word)
+    def _number(self, word: str, role: Role) -> int:
+        """A word that rules derive takes its step off the tape, and may have no number. Nor has a quantity."""
+        words = self.words
+        if role is Role.ATTRIBUTE:
+            self._on_tape &= words.derived.isdisjoint(words.kinds.get(word, ()))
+            return -1 if word in words.quantities else words.attributes[word]
+        if role is Role.RELATION:
+            self.relations.add(word)
+        if words.rules and word in (words.rules.concepts if role is Role.CONCEPT else words.rules.relations):
+            self._on_tape = False
+            return -1
+        return (words.concept_numbers if role is Role.CONCEPT else words.relations)[word]
 
     def _width(self, gives: Gives, a: int, b: int, word: str) -> int:
         if gives == "value":
@@ -134,24 +176,5 @@ class Lowering:
         if gives == "value or none":
             return len(self.words.kinds[word]) + 1
         if gives == "truths":
-            return self.flat[5 * a + 4] + self.flat[5 * b + 4]
-        return self.flat[5 * a + 4] // 2 + 1  # an outcome for each of the joined truths, and one for none
-
-
-class TracedLowering(Lowering):
-    """Also notes the instruction that gives each part's result, in the order of `steps`."""
-
-    def __init__(self, words: Words) -> None:
-        super().__init__(words)
-        self.results: list[int] = []
-
-    def _lower(self, program: Program) -> int:
-        self.results.append(result := super()._lower(program))
-        return result
-
-
-def relations_needed(program: Program, words: Words) -> list[str]:
-    """Raises if the program cannot be run in these words."""
-    lowering = Lowering(words)
-    lowering.add(program)
-    return [name for name, number in words.relations.items() if number in lowering.relations]
+            return self._widths[a] + self._widths[b]
+        return self._widths[a] // 2 + 1  # an outcome for each of the joined truths, and one for none

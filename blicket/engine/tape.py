@@ -1,11 +1,10 @@
-"""The compiler: a batch of programs becomes a few flat arrays of instructions.
+"""A compiled batch of programs: a few flat arrays of instructions.
 
 Each instruction fills one register, a vector of log probabilities: of each object being in a set, or
 of each outcome of a choice (an object, a value, a count, or no and yes).
 """
 
-import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -14,11 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from blicket.engine import instructions as ops
-from blicket.engine.lowering import Lowering, TracedLowering
-from blicket.engine.scene import check_size
 from blicket.engine.segments import starts_of
 from blicket.engine.words import Words
-from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 
 
@@ -69,6 +65,9 @@ class Tape:
     """Whether all of its instructions come before FIRST_RARE."""
     word_questions: dict[tuple[int, int, int], int]
     """Numbers each two concepts and metaconcept that a program asks about."""
+    sharing: np.ndarray
+    """For each program, one of the marks in engine/sharing.py."""
+    _step_results: np.ndarray
 
     def __len__(self) -> int:
         return len(self.programs)
@@ -96,10 +95,8 @@ class Tape:
 
     def step_results(self) -> list[int]:
         """The instruction that gives the result of each of the programs' `steps`, end to end."""
-        lowering = TracedLowering(self.words)
-        for program in self.programs:
-            lowering.add(program)
-        return lowering.results
+        results: list[int] = self._step_results.tolist()
+        return results
 
     @cached_property
     def endings(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -129,83 +126,3 @@ def once(tape: Tape, derive: Callable[..., Derived], *arguments: Any) -> Derived
         kept[key] = derive(tape, *arguments)
     derived: Derived = kept[key]
     return derived
-
-
-def compile_tape(
-    programs: Sequence[Program], words: Words, sizes: Sequence[int], scenes: Sequence[int] | None = None
-) -> Tape:
-    """`sizes` counts each scene's objects. Program i is about scene `scenes[i]`, by default scene i."""
-    if not isinstance(programs, Iterable):
-        raise BlicketError(f"`programs` must be a list of programs, not {type(programs).__name__}.")
-    programs = tuple(programs)
-    scene_sizes, largest_scene = _whole_numbers(sizes, "sizes")
-    check_size(largest_scene)
-    if scenes is None:
-        order_starts = np.arange(len(scene_sizes) + 1)
-        scene = order = order_starts[:-1]
-    else:
-        scene, last_scene = _whole_numbers(scenes, "scenes")
-        if len(scene) and last_scene >= len(scene_sizes):
-            raise BlicketError(f"A program is about scene {last_scene}, but there are {len(scene_sizes)} sizes.")
-        order, order_starts = scene.argsort(kind="stable"), starts_of(np.bincount(scene, minlength=len(scene_sizes)))
-    if len(scene) != len(programs):
-        raise BlicketError(
-            f"There are {len(programs)} programs, but {len(scene)} {'sizes' if scenes is None else 'scenes'}."
-        )
-
-    lowering = Lowering(words)
-    start = np.array([0, *map(lowering.add, programs)], np.int64)
-    columns = np.frombuffer(lowering.flat, np.int32).reshape(-1, 5).T.copy()
-    return _laid_out(programs, lowering, columns, start, scene_sizes, scene, order, order_starts)
-
-
-def repeat_tape(program: Program, words: Words, sizes: np.ndarray) -> Tape:
-    """The tape of one program on each of many scenes, for the price of lowering it once."""
-    lowering, scenes = Lowering(words), np.arange(len(sizes) + 1)
-    length = lowering.add(program)
-    columns = np.tile(np.frombuffer(lowering.flat, np.int32).reshape(-1, 5).T, len(sizes))
-    inputs = columns[1:3]
-    inputs += (inputs >= 0) * (length * scenes[:-1].astype(np.int32)).repeat(length)
-    places = sizes.astype(np.int64), scenes[:-1], scenes[:-1], scenes
-    return _laid_out((program,) * len(sizes), lowering, np.ascontiguousarray(columns), length * scenes, *places)
-
-
-def _laid_out(
-    programs: tuple[Program, ...],
-    lowering: Lowering,
-    columns: np.ndarray,
-    start: np.ndarray,
-    scene_sizes: np.ndarray,
-    scene: np.ndarray,
-    order: np.ndarray,
-    order_starts: np.ndarray,
-) -> Tape:
-    """Gives each instruction its register. `columns` is [5, instructions], as `Lowering` lists them."""
-    words, (op, a, b, word, width) = lowering.words, columns
-    width += ops.GROWS_WITH_SCENE.take(op) * scene_sizes[scene].repeat(start[1:] - start[:-1])
-
-    last = start[1:] - 1
-    answer_starts = starts_of(width[last])
-    inner = width.copy()
-    inner[last] = 0
-    offset = starts_of(inner) + answer_starts[-1]
-    offset[last] = answer_starts[:-1]
-
-    objects, pairs = starts_of(scene_sizes), starts_of(scene_sizes * scene_sizes)
-    code = Code(
-        op, a, b, word, offset[:-1], width, start, order, order_starts, objects, pairs, words.value_starts, words.values
-    )
-    counts = int(scene_sizes.max(initial=0)), int(objects[-1]), int(pairs[-1]), int(offset[-1])
-    needs = sorted(lowering.relations), lowering.falcon_only, lowering.word_questions
-    return Tape(programs, words, code, scene, scene_sizes, *counts, answer_starts, *needs)
-
-
-def _whole_numbers(numbers: Sequence[int], name: str) -> tuple[np.ndarray, int]:
-    """As an array, with their maximum."""
-    try:
-        listed = [*map(operator.index, numbers.tolist() if hasattr(numbers, "tolist") else numbers)]
-        if min(listed, default=0) >= 0:
-            return np.array(listed, np.int64), max(listed, default=0)
-    except (TypeError, OverflowError):
-        pass
-    raise BlicketError(f"`{name}` must be a list of whole numbers, none of them negative.")

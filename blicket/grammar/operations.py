@@ -75,7 +75,7 @@ class Emitter(Protocol):
         """The attribute whose values are the kinds of `hypernym`, or else all nouns."""
 
     def embedding(self, concept: str) -> int:
-        """The row of a concept's embedding."""
+        """Append what stands for a concept's embedding."""
 
     def verify(self, first: int, second: int, metaconcept: str) -> int:
         """Append the test of a metaconcept on two embeddings."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,7 +31,7 @@ ANSWERS = (TRUTH, NUMBER, VALUE, WORDS)
 METACONCEPTS = ("synonym", "same_kind", "hypernym", "meronym")  # beside a user's own
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Program:
     """One operation, the programs that feed it, and its word. It is frozen, hashable and well typed.
 
@@ -49,7 +50,10 @@ class Program:
     operation: str
     inputs: tuple[Program, ...] = ()
     word: str | None = None
-    _size: int = field(init=False, compare=False)
+    shape: tuple[str, ...] = field(init=False)
+    """The operations of its `steps`. It is the same for programs that differ only in their words."""
+    words: tuple[str | None, ...] = field(init=False)
+    """The word of each of its `steps`, or None."""
 
     def __post_init__(self) -> None:
         if self.operation not in OPERATIONS:
@@ -61,14 +65,25 @@ class Program:
         has_inputs = isinstance(self.inputs, tuple) and [*map(type, self.inputs)] == [Program] * len(types)
         if not has_inputs or not _fits(self.word, role):
             raise BlicketError(f"{self.operation} is written {usage(self.operation)}.")
+        shape: tuple[str, ...] = ()
+        words: tuple[str | None, ...] = ()
         for program, wanted in zip(self.inputs, types, strict=True):
             if program.type is not wanted:
                 raise BlicketError(
                     f"{self.operation} takes {wanted.value}, but {program.operation} gives {program.type.value}."
                 )
-        object.__setattr__(self, "_size", 1 + sum(program._size for program in self.inputs))
-        if self._size > MAX_OPERATIONS:
-            raise BlicketError(f"A program may have at most {MAX_OPERATIONS} operations.")
+            shape, words = shape + program.shape, words + program.words
+            if len(shape) >= MAX_OPERATIONS:
+                raise BlicketError(f"A program may have at most {MAX_OPERATIONS} operations.")
+        name = f"{self.operation}/{len(types)}" if traits.repeats else sys.intern(str(self.operation))
+        object.__setattr__(self, "shape", (*shape, name))
+        object.__setattr__(self, "words", (*words, self.word))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self.words == other.words and self.shape == other.shape
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.words))
 
     @staticmethod
     def parse(text: str) -> Program:

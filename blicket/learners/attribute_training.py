@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid, normalize
 
 from blicket.engine import backends
+from blicket.engine.compiler import compile_tape
 from blicket.engine.result import Result, Value
 from blicket.engine.segments import pair_members
-from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.grammar.programs import Program, steps

@@ -11,10 +11,10 @@ from blicket.answers.answer import Answer
 from blicket.answers.presumptions import Describer, Presumptions
 from blicket.answers.tracing import Trace, traces
 from blicket.engine import backends
+from blicket.engine.compiler import compile_tape
 from blicket.engine.given import fact_relation, fact_scores
 from blicket.engine.lowering import relations_needed
 from blicket.engine.scene import FactScene, PictureScene, Scene
-from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError

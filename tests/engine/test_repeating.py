@@ -6,7 +6,7 @@ import torch
 
 from blicket import Program
 from blicket.engine import Executor, batched
-from blicket.engine.tape import compile_tape, repeat_tape
+from blicket.engine.compiler import compile_tape, repeat_tape
 
 SIZES = [3, 0, 1, 20, 2]
 PROGRAMS = [

@@ -12,13 +12,14 @@ import triton.language as tl
 from torch import Tensor
 
 from blicket.engine import orthant
+from blicket.engine.compiler import compile_tape
 from blicket.engine.gpu import scoring, walking
 from blicket.engine.gpu.plan import make_plan, send
 from blicket.engine.gpu.scoring import Arrays, Form, Memory
 from blicket.engine.instructions import VERSION
 from blicket.engine.measures import MEASURES, Measure
 from blicket.engine.scorer import check_first_order
-from blicket.engine.tape import Tape, compile_tape, once
+from blicket.engine.tape import Tape, once
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.grammar.programs import SCENE

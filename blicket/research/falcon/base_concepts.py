@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 from blicket.engine import backends
+from blicket.engine.compiler import compile_tape
 from blicket.engine.measures import find_measure
 from blicket.engine.result import Result
 from blicket.engine.segments import pair_members
-from blicket.engine.tape import compile_tape
 from blicket.engine.words import Words
 from blicket.engine.world import NEVER, World
 from blicket.grammar.operations import sameness
