@@ -23,6 +23,7 @@ from blicket.reasoning.state import Parts, State
 with lazy_imports(__name__):
     from blicket.collection import counting, finding, folder_classifying, folder_lessons, indexing, lookup, store
     from blicket.grammar import index_questions, tokens
+    from blicket.ontology import rule_book
     from blicket.ontology.views import (
         details,
         exporting,
@@ -34,7 +35,7 @@ with lazy_imports(__name__):
         sparql,
         workers,
     )
-    from blicket.reasoning import ask, suggesting, teach
+    from blicket.reasoning import ask, rule_lessons, suggesting, teach
     from blicket.upkeep import changes, checking, copies, upgrading
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from blicket.collection.reports import Findings, FolderLesson, IndexedFolder, IndexReport, Progress
     from blicket.engine.measures import Measure
     from blicket.engine.scene import PictureScene, Scene
+    from blicket.grammar.rules import Rule
     from blicket.learners import Learner
     from blicket.ontology.history import Event
     from blicket.ontology.importing.report import ImportReport
@@ -178,6 +180,28 @@ class Reasoner:
             reasoner.teach("This is a wug. A wug is a kind of bird.", "wug.jpg").new_words
         """
         return teach.teach_text(self._state, text, pictures)
+
+    def add_rules(self, text: str, scene: Scene | None = None, *, replace: bool = False) -> Lesson:
+        """Store Datalog rules, all or none. Their heads are words at once.
+
+        Args:
+            text: The rules, which are checked together with the stored ones.
+            scene: A scene of facts, whose words they may use too.
+            replace: Drop the earlier rules of these heads.
+
+        Example:
+            reasoner.add_rules("pet(X) :- dog(X), person(Y), near(X, Y).")
+        """
+        return rule_lessons.add_rules(self._state, text, scene, replace)
+
+    def rules(self) -> list[Rule]:
+        """List the stored rules in today's names, the oldest first.
+
+        Example:
+            print(*reasoner.rules(), sep="\\n")
+        """
+        with self._state.knowledge.transaction():
+            return rule_book.listed_rules(self._state.knowledge)
 
     def ask(self, question: str | Program, picture: Picture | Scene | None = None) -> Answer:
         """Answer a question. Raises if the question or the picture cannot be read.
@@ -557,7 +581,7 @@ class Reasoner:
         """Drop all that was taught or bundled about a word, facts too, and return its main name. Imports stay.
 
         Args:
-            name: A concept's name or IRI, or a taught relation.
+            name: A concept's name or IRI, a taught relation, or the head of rules.
             example: Drop only the example of this number.
             counter_example: Drop only the counter-example of this number.
             picture: Drop only what the word was taught from this picture.
@@ -572,7 +596,7 @@ class Reasoner:
         """Drop the facts that a lesson states, and return them in words. The words themselves stay.
 
         Args:
-            text: The sentences that would teach them.
+            text: The sentences that would teach them, or rules as `rules` lists them.
 
         Example:
             reasoner.forget_fact("A wug is a kind of bird.")

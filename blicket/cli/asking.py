@@ -32,11 +32,12 @@ from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
 from blicket.common.serializing import to_json
 from blicket.common.tables import columns, printable
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, UnreadableText
 from blicket.reasoner import Reasoner
 
 with lazy_imports(__name__):
     from blicket.answers import page
+    from blicket.common import streams
     from blicket.reasoning import question_files
 
 app = typer.Typer()
@@ -101,6 +102,30 @@ def teach(
     with open_kb(kb, parser, parser_file, detector) as reasoner:
         shown = with_boxes(reasoner, pictures or (), box or (), boxes, detector)
         lesson = reasoner.teach(text, *[raised(picture) for picture in shown])
+    show(as_json, lesson, lesson)
+
+
+@app.command()
+def rules(
+    file: Annotated[Path | None, Argument(help="A file of Datalog rules.", show_default=False)] = None,
+    replace: Annotated[bool, Option("--replace", help="Drop the earlier rules of the file's heads.")] = False,
+    kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
+) -> None:
+    """Store a file's rules, whose heads are then words. Without a file, list the stored rules."""
+    if file is None:
+        if replace:
+            raise BlicketError("--replace needs a file of rules.")
+        with open_kb(kb) as reasoner:
+            listed = [*map(str, reasoner.rules())]
+        show(as_json, listed, "\n".join(listed) or "% There are no rules. Add some with `blicket rules FILE`.")
+        return
+    text = streams.read_text(as_path(file))
+    with open_kb(kb) as reasoner:
+        try:
+            lesson = reasoner.add_rules(text, replace=replace)
+        except UnreadableText as error:
+            raise error.with_message(f"{file}: {error}") from None
     show(as_json, lesson, lesson)
 
 

@@ -150,6 +150,8 @@ def concepts_text(concepts: Iterable[Concept], relations: Mapping[str, int]) -> 
 def _evidence(concept: Concept) -> str:
     if concept.definition and not concept.examples:
         return "defined"
+    if concept.derived and not concept.grounded:
+        return "derived"
     if concept.computed:
         return "computed"
     against = f", {concept.counter_examples} against" if concept.counter_examples else ""

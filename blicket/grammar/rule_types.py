@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import Flag, auto
 
-from blicket.grammar.rule_syntax import Arithmetic, Comparison, Rule, Term, Value, Variable, leaves, written
+from blicket.grammar.rule_syntax import Arithmetic, Comparison, Rule, Term, Value, Variable, leaves, variables, written
 
 
 class Type(Flag):
@@ -21,10 +21,10 @@ ANY = Type.OBJECT | Type.NUMBER | Type.NAME
 NUMERIC = Type.OBJECT | Type.NUMBER  # an object is written, ordered and computed with as its number
 
 
-def type_of_values(values: Iterable[Value] | None) -> Type:
-    """Of an attribute's values. None stands for a measured quantity."""
+def type_of_values(values: Iterable[Value]) -> Type:
+    """Of an attribute's values. A measured quantity lists none."""
     found = Type(0)
-    for value in values or ():
+    for value in values:
         found |= Type.NAME if isinstance(value, str) else Type.NUMBER
     return found or Type.NUMBER
 
@@ -59,6 +59,7 @@ class RuleTypes:
     def __init__(self, rule: Rule) -> None:
         self._rule = rule
         self.slots: dict[Variable, Slot] = {}
+        self._results: list[tuple[Arithmetic, Slot]] = []
 
     def place(self, term: Term, slot: Slot, where: str) -> None:
         own, wanted = self._slot(term).root, slot.root
@@ -80,13 +81,21 @@ class RuleTypes:
             left, right = right, left
         self.place(right, self._slot(left), f"comparing it with {written(left)}")
 
+    def check_results(self) -> None:
+        """Once all rules are typed. `X + 1` may be an object, but what is computed from numbers alone is a number."""
+        for term, slot in self._results:
+            operands = {self.slots[variable].root.possible for variable in variables(term)}
+            if slot.must_be_object and operands == {Type.NUMBER}:
+                raise self._rule.refusal(f"{written(term)} is a number, but it is used as an object.")
+
     def _slot(self, term: Term) -> Slot:
         if isinstance(term, Variable):
             return self.slots.setdefault(term, Slot())
         if isinstance(term, Arithmetic):
             for leaf in leaves(term):
                 self.place(leaf, Slot(NUMERIC, computed=True), "arithmetic")
-            return Slot(NUMERIC, computed=True)
+            self._results.append((term, Slot(NUMERIC, computed=True)))
+            return self._results[-1][1]
         if isinstance(term, str):
             return Slot(Type.NAME)
         return Slot(NUMERIC if isinstance(term, int) and term >= 0 else Type.NUMBER)

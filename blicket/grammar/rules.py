@@ -18,6 +18,8 @@ __all__ = ["Reads", "Rule", "Rules", "parse_rules"]
 OBJECT = Predicate("object", Source.OBJECT)
 PLACES = {Source.OBJECT: 1, Source.CONCEPT: 1, Source.ATTRIBUTE: 2, Source.RELATION: 2}
 
+Attributes = Mapping[str, Iterable[Value] | Type | None]
+
 
 class Reads(NamedTuple):
     """The base words on which a head depends."""
@@ -34,7 +36,8 @@ class Rules:
         rules: Their text, or what `parse_rules` gives.
         concepts: The base words with one place. An attribute's named values are concepts too.
         relations: The base words with two places.
-        attributes: Each attribute's values, or None for a measured quantity.
+        attributes: Each attribute's values, or None for a measured quantity, or just the `Type` of its values.
+        limited: Whether MAX_RULES applies. It does not to rules that a program wrote.
 
     >>> rules = Rules("big(X) :- width(X, W), W > 100. holds(X, Y) :- big(X), on(Y, X).", [], ["on"], {"width": None})
     >>> rules.concepts, rules.relations, rules.reads("holds").attributes
@@ -46,9 +49,10 @@ class Rules:
         rules: str | Iterable[Rule],
         concepts: Iterable[str] = (),
         relations: Iterable[str] = (),
-        attributes: Mapping[str, Iterable[Value] | None] | None = None,
+        attributes: Attributes | None = None,
+        limited: bool = True,
     ) -> None:
-        self.rules = tuple(dict.fromkeys(_parsed(rules)))
+        self.rules = tuple(dict.fromkeys(_parsed(rules, limited)))
         words = _Words(concepts, relations, attributes or {})
         for rule in self.rules:
             words.add_head(rule)
@@ -62,6 +66,7 @@ class Rules:
             terms = (Variable("X"), Variable("Y"))[: self.places[head]]
             self.clauses[head].append(Clause(Goal(Predicate(head, Source.RULES), terms), (Goal(base, terms),), None))
         for clause, types in clauses:
+            types.check_results()
             self.clauses[clause.head.predicate.name].append(words.within_scene(clause, types))
 
         about_objects = [head for head, slots in words.slots.items() if all(slot.is_object for slot in slots)]
@@ -126,13 +131,13 @@ class Rules:
                         )
 
 
-def _parsed(rules: str | Iterable[Rule]) -> tuple[Rule, ...]:
+def _parsed(rules: str | Iterable[Rule], limited: bool) -> tuple[Rule, ...]:
     if isinstance(rules, str):
         return parse_rules(rules)
     given = tuple(rules) if isinstance(rules, Iterable) else (rules,)
     if not all(isinstance(rule, Rule) for rule in given):
         raise BlicketError("Rules are given as one text, such as `reached(X) :- start(X).`")
-    if len(given) > MAX_RULES:
+    if limited and len(given) > MAX_RULES:
         raise BlicketError(f"There may be at most {MAX_RULES:,} rules and facts.")
     return given
 
@@ -140,12 +145,14 @@ def _parsed(rules: str | Iterable[Rule]) -> tuple[Rule, ...]:
 class _Words:
     """Finds the word for each predicate, and the types of the heads' places."""
 
-    def __init__(
-        self, concepts: Iterable[str], relations: Iterable[str], attributes: Mapping[str, Iterable[Value] | None]
-    ) -> None:
-        self._values = {name: None if values is None else tuple(values) for name, values in attributes.items()}
+    def __init__(self, concepts: Iterable[str], relations: Iterable[str], attributes: Attributes) -> None:
+        self._values = {name: () if isinstance(own, Type | None) else tuple(own) for name, own in attributes.items()}
+        self._types = {
+            name: own if isinstance(own, Type) else type_of_values(self._values[name])
+            for name, own in attributes.items()
+        }
         self._owners = {
-            value: name for name, values in self._values.items() for value in values or () if isinstance(value, str)
+            value: name for name, values in self._values.items() for value in values if isinstance(value, str)
         }
         self.names = {fold(value): value for value in reversed(self._owners)}
         self._base: dict[str, list[Predicate]] = {OBJECT.name: [OBJECT]}
@@ -154,9 +161,7 @@ class _Words:
             for name in names:
                 self._base.setdefault(fold(name), []).append(Predicate(name, source))
         for name, values in self._values.items():  # a number's concept is named as "digit 3" is
-            self._owners |= {
-                f"{name} {written(value)}": name for value in values or () if isinstance(value, int | Fraction)
-            }
+            self._owners |= {f"{name} {written(value)}": name for value in values if isinstance(value, int | Fraction)}
         self._heads: dict[str, str] = {}
         self.slots: dict[str, list[Slot]] = {}
         self.extended: dict[str, Predicate] = {}
@@ -191,7 +196,7 @@ class _Words:
                 if term != Variable("_"):
                     types.place(term, slot, f'place {number} of "{predicate.name}"')
             if predicate.source is Source.ATTRIBUTE:
-                self._check_values(rule, atom, predicate.name)
+                check_values(rule, atom, self._values[predicate.name])
         for literal in rule.body:
             if isinstance(literal, Comparison):
                 types.compare(literal)
@@ -236,16 +241,17 @@ class _Words:
         if predicate.source is Source.RULES:
             return self.slots[predicate.name]
         if predicate.source is Source.ATTRIBUTE:
-            return [Slot(Type.OBJECT), Slot(type_of_values(self._values[predicate.name]))]
+            return [Slot(Type.OBJECT), Slot(self._types[predicate.name])]
         return [Slot(Type.OBJECT) for _ in range(PLACES[predicate.source])]
 
-    def _check_values(self, rule: Rule, atom: Atom, attribute: str) -> None:
-        """A misspelt value would silently never hold."""
-        values = [value for value in self._values[attribute] or () if isinstance(value, str)]
-        compared = (one.terms for one in rule.body if isinstance(one, Comparison) and atom.terms[1] in one.terms)
-        for term in (atom.terms[1], *(term for terms in compared for term in terms)):
-            if values and isinstance(term, str) and fold(term) not in map(fold, values):
-                raise _unknown(rule, term, values, f'"{term}" is no value of "{attribute}".')
+
+def check_values(rule: Rule, atom: Atom, values: Iterable[Value]) -> None:
+    """Refuse a name that an attribute's atom can never hold, since a misspelt one would silently fail."""
+    names = [value for value in values if isinstance(value, str)]
+    compared = (one.terms for one in rule.body if isinstance(one, Comparison) and atom.terms[1] in one.terms)
+    for term in (atom.terms[1], *(term for terms in compared for term in terms)):
+        if names and isinstance(term, str) and fold(term) not in map(fold, names):
+            raise _unknown(rule, term, names, f'"{term}" is no value of "{atom.predicate}".')
 
 
 def _unknown(rule: Rule, word: str, known: Iterable[str], problem: str) -> UnknownWord:

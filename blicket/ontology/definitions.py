@@ -27,7 +27,7 @@ class Meaning(NamedTuple):
     definition: Program | None = None
     defined_kinds: Sequence[str] = ()
     has_embeddings: bool = False
-    """Whether it, or any of its kinds, has an embedding."""
+    """Whether it, or any of its kinds, has an embedding, or it is the head of a rule."""
     is_shown: bool = False
     """Whether it has examples of a description. Then an object must both look like them and fit it."""
 
@@ -45,7 +45,8 @@ def meanings(knowledge: KnowledgeBase) -> Meanings:
         if not definition and not kinds:
             return Meaning()
         is_shown = bool(knowledge.embeddings(concept)) and not knowledge.is_phrase(concept)
-        return Meaning(definition, kinds, bool(knowledge.embeddings_under(concept)), is_shown)
+        is_scored = bool(knowledge.embeddings_under(concept)) or concept in knowledge.ruled()
+        return Meaning(definition, kinds, is_scored, is_shown)
 
     return meaning
 

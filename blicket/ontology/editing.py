@@ -10,6 +10,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.database import AMONG
 from blicket.ontology.history import BY_MODEL, BY_USER, NOT_IMPORTED, Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.rules import Sort
 
 EXTRA_LABELS = """FROM label WHERE key = ? AND event IN (SELECT id FROM event WHERE origin = 'taught')
                    AND id > (SELECT min(id) FROM label AS main WHERE main.concept = label.concept)"""
@@ -116,13 +117,16 @@ def set_main_name(knowledge: KnowledgeBase, concept: int, name: str, event: int)
 
 
 def rename_relations(knowledge: KnowledgeBase, names: Mapping[str, str]) -> None:
-    """Rename relations in the stored pairs and in all definitions. `names` maps old names to new ones."""
+    """Rename relations in the stored pairs, definitions and rules. `names` maps old names to new ones."""
     database = knowledge.database
     database.many("UPDATE pair SET relation = ?2 WHERE relation = ?1", names.items())
 
     def renamed(word: str, role: Role) -> str:
         return names.get(word, word) if role is Role.RELATION else word
 
+    knowledge.rules.reword(
+        lambda use: use._replace(key=names.get(use.key, use.key)) if use.sort is Sort.RELATION else use
+    )
     for concept, text in knowledge.stored_definitions():
         program = str(reworded(Program.parse(text), renamed))
         database.rows("UPDATE definition SET program = ?1 WHERE concept = ?2 AND program != ?1", program, concept)

@@ -23,6 +23,7 @@ from blicket.ontology.examples import Examples
 from blicket.ontology.hierarchy import Alignments, Hierarchy, Links, children_of, reachable
 from blicket.ontology.history import BY_MODEL, History, Origin
 from blicket.ontology.open_names import OpenNames
+from blicket.ontology.rules import RuleStore, Sort
 from blicket.ontology.sources import Sources
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ class Concept(Serializable):
     counter_examples: int = 0
     computed: bool = False
     """Whether a user's function decides it."""
+    derived: bool = False
+    """Whether it is the head of a rule."""
 
 
 class Embedding(NamedTuple):
@@ -92,7 +95,7 @@ class KnowledgeBase(Vocabulary):
         self.examples, self.links = Examples(self.database), Links(self.database)
         self.history, self.alignments = History(self.database), Alignments(self.database)
         self.hierarchy = Hierarchy(self.database, self.alignments)
-        self.sources = Sources(self.database)
+        self.sources, self.rules = Sources(self.database), RuleStore(self.database)
         self.open_names = OpenNames(self._nouns, self._is_users)
         self._read: dict[int, Embedding] = {}
 
@@ -130,7 +133,7 @@ class KnowledgeBase(Vocabulary):
                 return vector_size(len(rows[0][0]))
         return None
 
-    # ---- Words that functions compute
+    # ---- Words that functions compute or rules derive
 
     def functions(self) -> dict[int, str]:
         """Each such concept, with the name of its function."""
@@ -141,6 +144,13 @@ class KnowledgeBase(Vocabulary):
         concept = self.add_concept(Role.CONCEPT)
         self.add_iri(concept, FUNCTION_IRI + quote(name), event)
         self.add_label(concept, name, event)
+
+    def ruled(self) -> set[int]:
+        """The concepts that are heads of rules."""
+        return {*self.all_meant(filter(None, (self.with_iri(use.iri or "") for use in self.rules.heads(Sort.CONCEPT))))}
+
+    def derived(self) -> list[int]:
+        return [*self.functions(), *self.ruled()]
 
     # ---- Words that the model knows by their names alone
 
@@ -164,7 +174,7 @@ class KnowledgeBase(Vocabulary):
     def _is_users(self, name: str) -> bool:
         if not self.is_known(name) or self.is_bundled(concept := self.concept(name)):
             return False
-        return bool(self.embeddings(concept, Origin.TAUGHT)) or self.is_defined(concept) or concept in self.functions()
+        return bool(self.embeddings(concept, Origin.TAUGHT)) or concept in (*self.defined(), *self.derived())
 
     # ---- Names
 
@@ -458,15 +468,15 @@ class KnowledgeBase(Vocabulary):
         return {word and word.name for word in spelt} == {*words}
 
     def decided(self) -> list[int]:
-        """The concepts that a definition or a function decides in pictures."""
-        return [concept for concept in (*self.defined(), *self.functions()) if not self.goes_by_looks(concept)]
+        """The concepts that a definition, a function or a rule decides in pictures."""
+        return [concept for concept in (*self.defined(), *self.derived()) if not self.goes_by_looks(concept)]
 
     def defined_kinds(self, concept: int) -> list[int]:
-        """The concepts below this one that a definition or a function decides.
+        """The concepts below this one that a definition, a function or a rule decides.
 
         The walk goes upwards, since a root has a whole ontology below it.
         """
-        if not (defined := [*self.defined(), *self.functions()]):
+        if not (defined := [*self.defined(), *self.derived()]):
             return []
         children = children_of(self.hierarchy.stated_above(defined))
         direct = (kind for word in self.alignments.with_equivalents([concept]) for kind in children[word])

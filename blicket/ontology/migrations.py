@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 
 APPLICATION_ID = int.from_bytes(b"BLKT")
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 SCHEMA = Path(__file__).with_name("schema")
 
 WORDS_ONLY_SETTINGS = {"relations": ["front", "behind"]}

@@ -1,6 +1,7 @@
 """The knowledge base's words as a parser sees them: with its taught relations, or over a scene of facts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold
@@ -9,6 +10,8 @@ from blicket.grammar.programs import reworded
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 from blicket.ontology.definitions import Meaning
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
+from blicket.ontology.rule_book import RuleBook, named
+from blicket.ontology.rules import Sort, Use
 
 MOST_KINDS = 10  # that are counted
 
@@ -20,13 +23,14 @@ class WithTaughtRelations(Lexicon):
         super().__init__(beneath)
         self._knowledge = knowledge
         self._learned = dict(beneath.learned_relations())
-        self._taught = [name for name in knowledge.examples.relations() if name not in self._learned]
+        self._ruled = [head.key for head in knowledge.rules.heads(Sort.RELATION)]
+        self._taught = [name for name in (*knowledge.examples.relations(), *self._ruled) if name not in self._learned]
         self.add_learned((), {name: converse(name) for name in self._taught})
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
-        """A single word has no label. It is a relation where a sentence has no other reading."""
+        """A single taught word has no label. It is a relation where a sentence has no other reading."""
         found = super().labelled(key)
-        if not found and " " in key and key in self._taught:
+        if not found and key in self._taught and (" " in key or key in self._ruled):
             return [(key, Word(key, Role.RELATION))]
         return found
 
@@ -41,7 +45,7 @@ class WithTaughtRelations(Lexicon):
 
 
 class SceneVocabulary(Vocabulary):
-    """The scene's main names, then defined words, then the scene's synonyms, then the knowledge base's.
+    """The scene's main names, then defined words and heads, then the scene's synonyms, then the knowledge base's.
 
     It lives within one transaction.
     """
@@ -50,13 +54,22 @@ class SceneVocabulary(Vocabulary):
         self._scene, self._knowledge = scene, knowledge
         self._found: dict[str, list[tuple[str, Word]]] = {}
 
+    @cached_property
+    def _ruled_relations(self) -> list[str]:
+        return [head.key for head in self._knowledge.rules.heads(Sort.RELATION)]
+
+    def learned_relations(self) -> Mapping[str, str | None]:
+        pairs = {name: converse(name) for name in self._ruled_relations if not self._scene.labelled(name)}
+        return pairs | {other: one for one, other in pairs.items()}
+
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         if key not in self._found:
             self._found[key] = self._main(key) or self._beyond_main_names(key)
         return self._found[key]
 
     def begins(self, word: str) -> bool:
-        return self._scene.begins(word) or self._knowledge.begins(word)
+        is_ruled = any(name.startswith(f"{word} ") for name in self._ruled_relations)
+        return is_ruled or self._scene.begins(word) or self._knowledge.begins(word)
 
     def identified(self, iri: str) -> Word | None:
         word = self._knowledge.identified(iri)
@@ -67,8 +80,9 @@ class SceneVocabulary(Vocabulary):
         shared = [
             self._knowledge.concept(word.name) for text in own for _, word in self._knowledge.labelled(fold(text))
         ]
-        added = [text for concept in shared + self._knowledge.defined() for text in self._knowledge.labels_of(concept)]
-        return dict.fromkeys(own + added)
+        shared += [*self._knowledge.defined(), *self._knowledge.ruled()]
+        added = [text for concept in shared for text in self._knowledge.labels_of(concept)]
+        return dict.fromkeys(own + added + self._ruled_relations)
 
     def attributes(self, name: str) -> list[str]:
         return self._scene.attributes(name) if self._is_own(name) else self._knowledge.attributes(name)
@@ -76,8 +90,8 @@ class SceneVocabulary(Vocabulary):
     def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
         if self._knowledge.matches(phrase):
             return UnknownWord(
-                f'Unknown word "{phrase}" for this scene of facts. The knowledge base has it, but only defined words '
-                "and synonyms of the scene's own words apply here.",
+                f'Unknown word "{phrase}" for this scene of facts. The knowledge base has it, but only defined '
+                "words, heads of rules and synonyms of the scene's own words apply here.",
                 phrase,
             )
         return super().unknown_word(phrase, context)
@@ -86,7 +100,8 @@ class SceneVocabulary(Vocabulary):
         """Of one of these words. The scene's facts are certain, so the knowledge base's kinds add nothing to them."""
 
         def translated(used: str, role: Role) -> str:
-            word = self._counterpart(Word(used, role)) if role in WITH_IRIS else self._scene.find(used)
+            word = self._counterpart(Word(used, role)) if role in WITH_IRIS else self.find(used)
+            word = word or (Word(used, role) if used in self.learned_relations() else None)
             if word is None or word.role is not role:
                 raise BlicketError(
                     f'The definition of "{name}" uses the {role.value} "{used}", which this scene of facts lacks.'
@@ -105,7 +120,8 @@ class SceneVocabulary(Vocabulary):
     def _beyond_main_names(self, key: str) -> list[tuple[str, Word]]:
         known = [(text, here) for text, word in self._knowledge.labelled(key) if (here := self._counterpart(word))]
         defined = [(text, word) for text, word in known if not self._is_own(word.name)]
-        return defined or self._scene.labelled(key) or known
+        ruled = [(key, Word(key, Role.RELATION))] if key in self._ruled_relations else []
+        return defined or self._scene.labelled(key) or known or ruled
 
     def _counterpart(self, word: Word) -> Word | None:
         """What a word of the knowledge base stands for here."""
@@ -113,7 +129,31 @@ class SceneVocabulary(Vocabulary):
         keys = [*map(fold, self._knowledge.labels_of(concept))]
         candidates = [
             *(own for key in keys for _, own in self._main(key)),
-            *([word] if self._knowledge.is_defined(concept) else []),
+            *([word] if self._knowledge.is_defined(concept) or concept in self._knowledge.ruled() else []),
             *(own for key in keys for _, own in self._scene.labelled(key)),
         ]
         return next(iter(candidates), None)
+
+
+class SceneRuleBook(RuleBook):
+    """The rules in the words of a scene of facts. A word that the scene lacks keeps its name."""
+
+    def __init__(self, knowledge: KnowledgeBase, scene: Vocabulary) -> None:
+        super().__init__(knowledge)
+        self._scene, self._words = scene, SceneVocabulary(scene, knowledge)
+
+    def derives(self, use: Use) -> bool:
+        """No rule adds to a value of the scene's attributes."""
+        return super().derives(use) and not (use.sort is Sort.CONCEPT and self._scene.attributes(use.key))
+
+    def _word_here(self, use: Use) -> Use:
+        if use.sort is Sort.HELPER:
+            return use
+        if use.iri:
+            word = self._words.identified(use.iri)
+        else:
+            word = (self._words if use.sort is Sort.CONCEPT else self._scene).find(use.key, inflect=False)
+        return Use(use.sort, word.name) if word else named(self._knowledge, use)
+
+    def _meaning_here(self, name: str) -> Meaning:
+        return self._words.meaning(name) if self._knowledge.is_known(name) else Meaning()

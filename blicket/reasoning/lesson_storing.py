@@ -35,6 +35,7 @@ from blicket.ontology.conflicts import (
 )
 from blicket.ontology.definitions import add_described_kinds, check_definitions, define
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.rule_book import check_rules
 from blicket.ontology.synonyms import merge_synonyms, name_attribute
 from blicket.reasoning import caveats
 from blicket.reasoning.functions import refuse_other_meanings
@@ -109,6 +110,7 @@ def teach(
     if subjects and knowledge.alignments.any_disjoint():
         refuse_disjoint_examples(knowledge, knowledge.seen_under(map(knowledge.meant, subjects)))
     refuse_other_meanings(knowledge)
+    check_rules(knowledge)
     facts += caveats.of_descriptions(knowledge, statements)
     facts += dict.fromkeys(caveats.of_examples(knowledge, model, learned, scenes))
     return Lesson(tuple(learned), tuple(facts), (*new_words, *sorted(new_relations)))

@@ -11,6 +11,7 @@ from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.grammar.statements import Pointing, Statement
 from blicket.ontology.history import Origin
+from blicket.reasoning import rule_lessons
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 
 def teach_text(state: State, text: str, pictures: Sequence[Picture | Scene]) -> Lesson:
+    if rule_lessons.rules_in(text):
+        if pictures:
+            raise BlicketError("A rule holds of all pictures, so it takes none. Leave the picture out.")
+        return rule_lessons.add_rules(state, text)
     knowledge = state.knowledge
     with knowledge.transaction():
         statements, reading = state.parser.lesson(text, state.vocabulary(), bool(pictures))

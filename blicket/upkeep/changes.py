@@ -17,10 +17,11 @@ from blicket.ontology.examples import file_text
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
+    from blicket.ontology import rule_book
     from blicket.ontology.importing import copying, identifying, interpreting, storing, term_labels
     from blicket.ontology.reading import files
-    from blicket.reasoning import relearning
-    from blicket.upkeep import copies, forgetting, merging, recoding, remodelling, renaming
+    from blicket.reasoning import relearning, rule_lessons
+    from blicket.upkeep import copies, forgetting, merging, recoding, remodelling, renaming, rule_upkeep
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -63,6 +64,8 @@ def forget(
 
 def forget_fact(state: State, text: str) -> list[str]:
     with state.knowledge.transaction(write=True):
+        if rules := rule_lessons.rules_in(text):
+            return rule_upkeep.forget_rules(state.knowledge, state.model_vocabulary, rules)
         statements, _ = state.parser.lesson(text, state.vocabulary())
         forgetting.retract(state.knowledge, state.model, statements)
     return [str(statement) for statement in statements]
@@ -73,7 +76,7 @@ def forget_import(state: State, file: str | os.PathLike[str]) -> str:
         source = identifying.source_at(state.knowledge, file) or _moved_to(state.knowledge, file)
         if source is None:
             raise BlicketError(f"Nothing here was imported from {file}. `blicket history` lists the imports.")
-        forgetting.retract_import(state.knowledge, state.model, source)
+        forgetting.retract_import(state.knowledge, state.model, state.model_vocabulary, source)
         return source.uri
 
 
@@ -88,7 +91,9 @@ def _moved_to(knowledge: KnowledgeBase, file: str | os.PathLike[str]) -> Source 
 
 def rename(state: State, old: str, new: str) -> str:
     with state.knowledge.transaction(write=True):
-        return renaming.rename(state.knowledge, state.model_vocabulary, old, new)
+        name = renaming.rename(state.knowledge, state.model_vocabulary, old, new)
+        rule_book.check_rules(state.knowledge)
+        return name
 
 
 def merge(state: State, file: Path) -> Merge:

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 from PIL import Image
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, attempt
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
@@ -19,6 +19,8 @@ from blicket.ontology.cycles import find_cycle
 from blicket.ontology.database import ALTERED, is_intact, vector_size, vectors
 from blicket.ontology.definitions import check_definitions, shortened
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
+from blicket.ontology.rule_book import RuleBook
+from blicket.ontology.rules import parse_stored
 
 MOST_LISTED = 20  # of each sort
 LARGEST_CROP = 1024  # pixels on a side, far above what is stored
@@ -32,8 +34,9 @@ def problems(knowledge: KnowledgeBase) -> list[str]:
         [integrity.foreign_objects],
         [integrity.damaged_pages],
         [integrity.wrong_columns],
-        [integrity.broken_references, integrity.unknown_values, integrity.missing_names, _model],
+        [integrity.broken_references, integrity.unknown_values, integrity.missing_names, _model, _rule_texts],
         [_cycles, _definitions, _vectors, _learned, _boxes, _crops],
+        [_rules],
     ]
     altered = [ALTERED] if knowledge.database.is_altered else []
     for stage in stages:
@@ -85,6 +88,17 @@ def _definitions(knowledge: KnowledgeBase) -> Iterator[str]:
             faults.append(f'The definition of "{knowledge.name(concept)}" cannot be used: {error}')
     yield from faults
     check_definitions(knowledge, [] if faults else map(knowledge.name, knowledge.defined()))
+
+
+def _rule_texts(knowledge: KnowledgeBase) -> Iterator[str]:
+    for row in knowledge.rules.stored():
+        if isinstance(error := attempt(parse_stored, row.text), BlicketError):
+            yield f"The rule {row.text[:200]!r} cannot be read: {error}"
+
+
+def _rules(knowledge: KnowledgeBase) -> Iterator[str]:
+    if isinstance(error := attempt(RuleBook(knowledge).check), BlicketError):
+        yield f"The rules cannot be used: {error}"
 
 
 def _vectors(knowledge: KnowledgeBase) -> Iterator[str]:

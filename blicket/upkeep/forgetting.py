@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.grammar.open_phrases import converse
 from blicket.grammar.programs import sole_word
 from blicket.grammar.statements import Defines, KindOf, Link, SameKind, Statement, Synonym, ValueOf
 from blicket.grammar.tokens import phrases
@@ -19,13 +18,17 @@ from blicket.ontology.database import Rollback
 from blicket.ontology.definitions import drop_described_kinds, refuse_forgetting
 from blicket.ontology.editing import Selection
 from blicket.ontology.examples import Row, file_text, table_of
-from blicket.ontology.history import Origin
+from blicket.ontology.history import NOT_IMPORTED, Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.rule_book import check_rules
+from blicket.ontology.rule_editing import drop_rules, refuse_dangling, uses_of
+from blicket.ontology.rules import head_of
 from blicket.ontology.sources import Source
 from blicket.ontology.synonyms import share_facts
 from blicket.ontology.tombstones import bury, burying
 from blicket.reasoning import functions
 from blicket.reasoning.relearning import relearn, relearning
+from blicket.upkeep.rule_upkeep import forget_head, head_named, refuse_forgetting_relation, refuse_lost_relations
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -63,9 +66,14 @@ def forget(
 ) -> str:
     """Drop all that was taught or bundled about a word, and keep what was imported. Gives its main name."""
     database = knowledge.database
+    if head := head_named(knowledge, name):
+        forget_head(knowledge, own_words, head)
+        if not taught_relation(knowledge, name):
+            return head.key
+
     if relation := taught_relation(knowledge, name):
-        for word in (relation, converse(relation)) if relation not in own_words.learned_relations() else ():
-            refuse_forgetting(knowledge, word)
+        if relation not in own_words.learned_relations():
+            refuse_forgetting_relation(knowledge, relation)
         knowledge.history.record(Origin.FORGOTTEN, relation)
         with burying(knowledge, [relation]):
             knowledge.examples.forget_relation(relation)
@@ -75,8 +83,7 @@ def forget(
     if fold(name) in (computed := knowledge.settings().get(functions.RELATIONS, ())):
         if fold(name) in given.relations:
             raise functions.still_given(name, "relation_functions")
-        for word in (fold(name), converse(fold(name))):
-            refuse_forgetting(knowledge, word)
+        refuse_forgetting_relation(knowledge, fold(name))
         knowledge.history.record(Origin.FORGOTTEN, fold(name))
         functions.set_relations(knowledge, [other for other in computed if other != fold(name)])
         return fold(name)
@@ -92,12 +99,14 @@ def forget(
     if knowledge.functions().get(concept) in given.concepts:
         raise functions.still_given(name, "concept_functions")
     refuse_forgetting(knowledge, name)
+    refuse_dangling(knowledge, name, uses := uses_of(knowledge, concept))
     touched = {concept, knowledge.meant(concept)}
     with database.savepoint(), relearning(knowledge, model, touched), burying(knowledge, touched):
         knowledge.history.record(Origin.FORGOTTEN, name)
         revision = database.revision()
         if knowledge.meant(concept) != concept:
             _part(knowledge, model, concept)
+        drop_rules(knowledge, [row for row in knowledge.rules.stored(NOT_IMPORTED) if head_of(row.rule) in uses])
         editing.delete_word(knowledge, concept)
         if database.revision() == revision:
             raise Rollback
@@ -126,9 +135,8 @@ def forget_shown(
         if not rows:
             picture = shot.file or "this picture"
             raise BlicketError(f'"{name}" was not taught from {picture}. `blicket concepts NAME` lists its examples.')
-    if relation and len(rows) == len(examples.pairs(relation)):
-        for direction in (relation, converse(relation)):
-            refuse_forgetting(knowledge, direction)
+    if relation and len(rows) == len(examples.pairs(relation)) and not head_named(knowledge, relation):
+        refuse_forgetting_relation(knowledge, relation)
 
     knowledge.history.record(Origin.FORGOTTEN, f'{", ".join(map(str, sorted(rows)))} of "{name}"')
     touched = [word] if isinstance(word, int) and any(row.table == table_of(True) for row in rows) else []
@@ -165,6 +173,7 @@ def retract(knowledge: KnowledgeBase, model: Callable[[], Model], statements: Se
             if isinstance(statement, Defines):
                 drop_described_kinds(knowledge, knowledge.concept(knowledge.require(statement.name)))
             target.rows.delete(knowledge)
+    check_rules(knowledge)
 
 
 def _part(knowledge: KnowledgeBase, model: Callable[[], Model], synonym: int) -> None:
@@ -179,15 +188,16 @@ def _part(knowledge: KnowledgeBase, model: Callable[[], Model], synonym: int) ->
         relearn(knowledge, model, [main, synonym])
 
 
-def retract_import(knowledge: KnowledgeBase, model: Callable[[], Model], source: Source) -> None:
+def retract_import(knowledge: KnowledgeBase, model: Callable[[], Model], own_words: Vocabulary, source: Source) -> None:
     from blicket.ontology.importing.copying import import_items
     from blicket.ontology.importing.revising import withdraw
 
-    items = import_items(knowledge, source)
+    items, heads = import_items(knowledge, source), [*map(head_of, knowledge.rules.rules())]
     with relearning(knowledge, model):
         withdraw(knowledge, source)
         for item in items:
             bury(knowledge, item)
+    refuse_lost_relations(knowledge, own_words, heads)
 
 
 def _target(knowledge: KnowledgeBase, statement: Statement) -> Target:

@@ -9,20 +9,25 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from blicket.errors import BlicketError, Conflict, MissingPart, attempt
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, reworded, sole_word
+from blicket.grammar.rule_clauses import components
+from blicket.grammar.rule_syntax import Rule
 from blicket.grammar.statements import Defines, Link, Statement
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.ontology import handover
 from blicket.ontology.conflicts import contradicted, keeping_denials
 from blicket.ontology.database import Rollback
 from blicket.ontology.examples import Example, Pair, Row, table_of
-from blicket.ontology.history import Origin
+from blicket.ontology.history import BY_USER, Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
+from blicket.ontology.rule_book import check_rules, named, named_rules
+from blicket.ontology.rule_editing import rule_item
+from blicket.ontology.rules import Sort, StoredRule, Use, as_typed, head_of, with_words
 from blicket.ontology.tombstones import DEFINITION, WORD, Item, example_item, identifiers, is_buried, pair_item
 from blicket.ontology.views.provenance import Taught
 from blicket.ontology.vocabularies import WithTaughtRelations
@@ -65,6 +70,7 @@ class Merger:
                 self._take_imports()
                 self._take_words()
                 self._take_pairs()
+                self._take_rules()
                 self._take_facts()
                 self._take_examples()
                 relearn(ours, self._model, ours.examples.taught_in_order(after_event=start))
@@ -158,6 +164,43 @@ class Merger:
         self._refuse_forgotten(DEFINITION, self._theirs.concept(defines.name))
         return self._teach(Defines(ours.name(concept), objects), event)
 
+    def _take_rules(self) -> None:
+        """Heads that need each other come together, after those that they use. Definitions may use them all."""
+        rows: dict[str, list[StoredRule]] = {}
+        for row in self._theirs.rules.stored(BY_USER):
+            rows.setdefault(row.rule.head.predicate, []).append(row)
+        uses = {
+            head: {atom.predicate for row in own for atom in row.rule.atoms} & rows.keys() for head, own in rows.items()
+        }
+        for heads in components({head: sorted(used) for head, used in uses.items()}):
+            names = ", ".join(f'"{named(self._theirs, Use.of(head)).key}"' for head in heads)
+            group = [row for head in heads for row in rows[head]]
+            take = partial(self._take_group, [row.rule for row in group])
+            self._take("rules", f"the rules for {names}", max(row.event for row in group), take)
+
+    def _take_group(self, theirs: list[Rule], event: int) -> int:
+        ours, heads = self._ours, {*map(head_of, theirs)}
+        their_own = {head.key for head in self._theirs.rules.heads(Sort.RELATION)} | {*computed_relations(self._theirs)}
+
+        def ours_for(use: Use) -> Use:
+            if use.sort is Sort.RELATION and use.key in their_own and use not in heads:
+                self._relation(use.key)  # raises if it was left out
+            return Use(use.sort, f"<{ours.iri(self._adopt(use.iri, event))}>") if use.iri else use
+
+        rules = [*map(partial(with_words, change=cache(ours_for)), theirs)]
+        new = dict(zip(named_rules(ours, rules), rules, strict=True))
+        known = dict.fromkeys(named_rules(ours, ours.rules.rules()))
+        if not (news := [rule for rule in new if rule not in known]):
+            return 0
+        changed = {*map(head_of, news)}
+        for rule in (rule for rule in known if rule not in new and head_of(rule) in changed):
+            raise Conflict(f"Here there is another: {as_typed(rule)}")
+        for rule in news:
+            self._refuse_forgotten(rule_item(rule))
+        ours.rules.add(map(new.__getitem__, news), event)
+        check_rules(ours)
+        return len(news)
+
     def _relation(self, word: str) -> str:
         try:
             return WithTaughtRelations(self._own_words, self._ours).require(word, Role.RELATION)
@@ -213,15 +256,15 @@ class Merger:
         if (file := self._theirs.examples.file_of(picture_hash)) is not None:
             self._ours.examples.note_file_if_unknown(picture_hash, file, event)
 
-    def _take(self, sort: str, what: str, lesson: int, add: Callable[[int], bool]) -> None:
-        """`add` tells whether it was news. If so, it comes under a copy of their lesson, with that one's time."""
+    def _take(self, sort: str, what: str, lesson: int, add: Callable[[int], int]) -> None:
+        """`add` tells how many things were news. They come under a copy of their lesson, with that one's time."""
         with self._reporting(what), self._ours.database.savepoint():
             original = self._theirs.history.event(lesson)
             event = self._events.get(lesson) or self._ours.history.record(Origin.TAUGHT, original.text, original.time)
-            if not add(event):
+            if not (count := add(event)):
                 raise Rollback
             self._events[lesson] = event
-            self._added[sort] += 1
+            self._added[sort] += count
 
     @contextmanager
     def _reporting(self, what: str) -> Iterator[None]:
@@ -231,7 +274,7 @@ class Merger:
             self._conflicts.append(f"Left out: {error}")
         except BlicketError as error:
             self._ours.database.refuse_ended()
-            self._conflicts.append(f"Left out: {what}. {str(error).removesuffix(' Nothing was changed.')}")
+            self._conflicts.append(f"Left out: {what}. {str(error).removesuffix('Nothing was changed.').rstrip()}")
 
     def _teach(self, statement: Statement, event: int) -> bool:
         with keeping_denials(self._ours):

@@ -14,6 +14,8 @@ from blicket.ontology import editing
 from blicket.ontology.definitions import may_define, shortened
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.rule_editing import concepts_in_rules
+from blicket.ontology.rules import Sort, used_by
 from blicket.ontology.synonyms import move_pretrained
 from blicket.reasoning import functions
 from blicket.reasoning.lesson_storing import as_statement, teach
@@ -43,7 +45,9 @@ def remodel(
     knowledge.replace_model(name, folder.settings | relations, folder.heads)
     needed = {knowledge.concept(word) for word, role in _in_definitions(knowledge) if role is not Role.RELATION}
     old_words = {concept for concept, _ in knowledge.bundled_labels()}
-    deleted = editing.delete_bundled(knowledge, folder.words, needed | {*knowledge.functions()}, event)
+    deleted = editing.delete_bundled(
+        knowledge, folder.words, needed | {*knowledge.functions()} | concepts_in_rules(knowledge), event
+    )
     was_seen, kept = was_seen - deleted, sorted(old_words - deleted)
     notes = [*_install(knowledge, name, folder, recoder.model, forgotten)]
     notes += _join_successors(knowledge, kept, folder, recoder.model, event)
@@ -68,7 +72,7 @@ def _install(
 ) -> Iterator[str]:
     """Add the model's words and facts. Gives what has to be left out, in words."""
     event, concepts = knowledge.history.record(Origin.BUNDLED, name), dict[str, int]()
-    computed = knowledge.functions()
+    computed = {*knowledge.functions(), *(word for word in knowledge.ruled() if not knowledge.is_bundled(word))}
     for word in (word for word in folder.words if word not in forgotten):
         role = folder.role(word)
         known = [knowledge.concept(match.name) for match in knowledge.matches(word, inflect=False)]
@@ -148,8 +152,10 @@ def _in_definitions(knowledge: KnowledgeBase) -> Iterator[tuple[str, Role]]:
 
 
 def _lacking_relations(knowledge: KnowledgeBase, words: Vocabulary) -> Iterator[str]:
-    for relation in sorted({word for word, role in _in_definitions(knowledge) if role is Role.RELATION}):
+    users = {use.key: "rule" for rule in knowledge.rules.rules() for use in used_by(rule) if use.sort is Sort.RELATION}
+    users |= {word: "definition" for word, role in _in_definitions(knowledge) if role is Role.RELATION}
+    for relation, user in sorted(users.items()):
         try:
             words.require(relation, Role.RELATION)
         except BlicketError:
-            yield f'A definition uses the relation "{relation}", which the new model lacks. Teach it from pictures.'
+            yield f'A {user} uses the relation "{relation}", which the new model lacks. Teach it from pictures.'

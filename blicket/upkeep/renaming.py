@@ -9,8 +9,10 @@ from blicket.grammar.vocabulary import Vocabulary
 from blicket.ontology import editing
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.rules import Sort
 from blicket.reasoning.functions import computed_relations
 from blicket.upkeep.forgetting import taught_relation
+from blicket.upkeep.rule_upkeep import head_named, rename_helper
 
 
 def rename(knowledge: KnowledgeBase, own_words: Vocabulary, old: str, new: str) -> str:
@@ -18,6 +20,12 @@ def rename(knowledge: KnowledgeBase, own_words: Vocabulary, old: str, new: str) 
     new = " ".join(new.split())
     if not any(map(str.isalnum, new)) or len(new) > MAX_NAME_CHARACTERS:
         raise BlicketError(f"A name has a letter or a digit, and at most {MAX_NAME_CHARACTERS} characters.")
+    if head := head_named(knowledge, old):
+        if head.sort is Sort.HELPER:
+            return rename_helper(knowledge, head, new)
+        if own_words.matches(old, inflect=False) != knowledge.matches(old, inflect=False):
+            raise _built_in(old)
+        return _rename_relation(knowledge, own_words, head.key, fold(new))
     if relation := taught_relation(knowledge, old):
         return _rename_relation(knowledge, own_words, relation, fold(new))
     if fold(old) in computed_relations(knowledge):
@@ -30,7 +38,7 @@ def rename(knowledge: KnowledgeBase, own_words: Vocabulary, old: str, new: str) 
         return new
     key, own = fold(new), knowledge.name(concept)
     others = [word for _, word in own_words.labelled(key)] + own_words.matches(new, inflect=False)
-    if any(word.name != own for word in others) or key in knowledge.examples.relations():
+    if any(word.name != own for word in others) or key in knowledge.examples.relations() or head_named(knowledge, new):
         raise _taken(new)
     event = knowledge.history.record(Origin.RENAMED, f'"{main}" to "{new}"')
     editing.set_main_name(knowledge, concept, new, event)
@@ -43,7 +51,7 @@ def _rename_relation(knowledge: KnowledgeBase, own_words: Vocabulary, old: str, 
     if new == old:
         return new
     relations = {*own_words.learned_relations(), *knowledge.examples.relations(), *phrases().prepositions}
-    if new in relations or own_words.labelled(new):
+    if new in relations or own_words.labelled(new) or head_named(knowledge, new):
         raise _taken(new)
     knowledge.history.record(Origin.RENAMED, f'"{old}" to "{new}"')
     editing.rename_relations(knowledge, {old: new, converse(old): converse(new)})

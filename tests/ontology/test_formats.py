@@ -163,6 +163,29 @@ def test_a_knowledge_base_of_format_6(kb):
         reasoner.concepts()
 
 
+def test_a_knowledge_base_of_format_7(kb):
+    """It is format 6's with rules for a concept, a relation and a helper, and one that was forgotten."""
+    shutil.copy(FIXTURES / "format-7.kb", kb)
+    with blicket.Reasoner.open(kb) as reasoner:
+        assert reasoner.check() == []
+        assert [rule.head.predicate for rule in reasoner.rules()] == ["flanking", "span", "leader"]
+        reasoner.undo()
+        assert str(reasoner.rules()[-1]) == "lone(X) :- wug(X)."
+
+
+@pytest.mark.parametrize("version", range(1, 7))
+def test_an_older_format_has_no_rules_until_its_first(kb, version):
+    shutil.copy(FIXTURES / f"format-{version}.kb", kb)
+    with blicket.Reasoner.open(kb) as reasoner:
+        assert reasoner.rules() == []
+        assert not reasoner.sparql("SELECT * { ?s blicket:rule ?o }")
+        assert contents(kb)[0] == version
+        reasoner.add_rules("first(X) :- object(X), not left(_, X).")
+        assert (contents(kb)[0], len(reasoner.rules()), reasoner.check()) == (7, 1, [])
+        reasoner.undo()
+        assert (reasoner.rules(), reasoner.check()) == ([], [])
+
+
 def test_a_model_folder_of_format_1(kb, scene):
     with blicket.Reasoner.open(kb, FIXTURES / "model-1") as reasoner:
         reasoner.teach("This is a wug. It is a kind of plaything.", scene)

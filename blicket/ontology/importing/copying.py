@@ -12,6 +12,7 @@ from blicket.ontology.importing.revising import stored_ontology
 from blicket.ontology.importing.storing import store_if_news
 from blicket.ontology.importing.table_ids import IS_NAME, TABLE_PREFIX, TableIds, program_with, tables_in
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.rules import Use
 from blicket.ontology.sources import Source
 from blicket.ontology.tombstones import Item
 
@@ -79,3 +80,4 @@ def _replace_iris(knowledge: KnowledgeBase, iris: dict[str, str]) -> None:
             database.many(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", step)
     programs = [(program_with(text, iris), concept) for concept, text in knowledge.stored_definitions()]
     database.many("UPDATE definition SET program = ? WHERE concept = ?", programs)
+    knowledge.rules.reword(lambda use: Use(use.sort, f"<{iris.get(use.iri, use.iri)}>") if use.iri else use)

@@ -59,7 +59,8 @@ class Outline:
         # A kind of a known attribute is stored as its value.
         facts = {(term(one), "fact", term(other)) for one, _, other in ontology.facts}
         links = {(term(one), how, term(other), *rest) for one, how, other, *rest in ontology.links}
-        return {*labels, *facts, *links, *ontology.alignments, *ontology.definitions.items()}
+        rules = (("rule", text) for text in ontology.rules)
+        return {*labels, *facts, *links, *ontology.alignments, *ontology.definitions.items(), *rules}
 
     @cached_property
     def namespace(self) -> str | None:

@@ -49,11 +49,12 @@ class Ontology:
     facts: list[tuple[str, str, str]] = field(default_factory=list)
     links: list[tuple[str, str, str, bool]] = field(default_factory=list)
     alignments: set[tuple[str, str, str]] = field(default_factory=set)
-    # Only a file that Blicket exported has the next four fields.
+    # Only a file that Blicket exported has the next five fields.
     exported: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)
     aliases: dict[str, list[str]] = field(default_factory=dict)
     definitions: dict[str, str] = field(default_factory=dict)
+    rules: list[str] = field(default_factory=list)
     anonymous_links: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
@@ -133,6 +134,7 @@ class _Interpreter:
             else:
                 self._left_out["links that lack a subject, a metaconcept, an object or whether they hold"] += 1
         result.definitions = dict(triples.texts(BLICKET.definition))
+        result.rules = [text for _, text in triples.texts(BLICKET.rule)]
         self._terms.update(result.attributes, result.definitions, *(row[:3:2] for row in result.facts + result.links))
         aliases = {alias: main for main, alias in triples.links(BLICKET.alsoKnownAs) if alias not in self._terms}
         for alias, main in sorted(aliases.items()):

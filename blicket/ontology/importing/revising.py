@@ -10,11 +10,13 @@ from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 from blicket.grammar.programs import Program, steps
+from blicket.grammar.rule_syntax import Rule
 from blicket.ontology.database import Database
 from blicket.ontology.history import Origin
 from blicket.ontology.importing.interpreting import Ontology
 from blicket.ontology.importing.term_labels import Label, LabelKind
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.rules import RuleStore, head_of, used_by
 from blicket.ontology.sources import IMPORTED, OF_SOURCE, Source
 
 ROWS_AT_ONCE = 1000  # in one statement, which takes half the time of a statement for each
@@ -24,6 +26,7 @@ COLUMNS = {
     "link": ("subject", "metaconcept", "object", "holds"),
     "alignment": ("subject", "relation", "object"),
     "definition": ("concept", "program"),
+    "rule": ("text",),
 }
 
 Row = tuple[Any, ...]
@@ -84,6 +87,7 @@ def stored_ontology(knowledge: KnowledgeBase, source: Source) -> Ontology:
     ontology.facts, ontology.links = between_terms("fact"), between_terms("link")
     ontology.alignments = rows.tables["alignment"]
     ontology.definitions = {iris[concept]: text for concept, text in rows.tables["definition"] if concept in iris}
+    ontology.rules = sorted(text for (text,) in rows.tables["rule"])
     return ontology
 
 
@@ -124,6 +128,9 @@ class Revision:
 
     def definitions_elsewhere(self) -> dict[int, str]:
         return dict(self._database.rows(f"SELECT concept, program FROM definition WHERE NOT {OF_SOURCE}", self.source))
+
+    def rules_elsewhere(self) -> list[Rule]:
+        return [row.rule for row in RuleStore(self._database).stored(f"NOT {OF_SOURCE}", self.source)]
 
     @cached_property
     def own_terms(self) -> dict[str, int]:
@@ -222,16 +229,17 @@ class Revision:
         self._insert("makeshift_label", [row[:1] for row in moved], has_event=False)
 
     def _delete_spare_iris(self, iris: set[str]) -> None:
-        """Delete these IRIs, except a concept's only one and any that a definition uses."""
+        """Delete these IRIs, except a concept's only one and any that a definition or a rule uses."""
         sql = "SELECT 1 FROM term JOIN term AS other USING (concept) WHERE term.iri = ? AND other.iri != term.iri"
         for iri in sorted(iris and iris - self._terms_in_definitions().keys()):
             if self._database.rows(sql, iri):
                 self._write("DELETE FROM term WHERE iri = ?", [(iri,)])
 
     def _terms_in_definitions(self) -> dict[str, int]:
-        """The terms that are used by definitions other than this file's."""
+        """The terms that are used by definitions and rules other than this file's."""
         programs = self.definitions_elsewhere().values()
         words = [step.word for program in programs for step in steps(Program.parse(program)) if step.word]
+        words += [iri for rule in self.rules_elsewhere() for use in (head_of(rule), *used_by(rule)) if (iri := use.iri)]
         sql = "SELECT iri, concept FROM term WHERE iri IN (SELECT value FROM json_each(?))"
         return dict(self._database.rows(sql, json.dumps(words)))
 

@@ -10,6 +10,7 @@ from blicket.common.saving import digest_of, path_of_uri
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import Program, reworded
+from blicket.grammar.rule_syntax import MAX_RULES, Rule
 from blicket.grammar.vocabulary import Role
 from blicket.ontology import conflicts
 from blicket.ontology.cycles import closing_edges, cyclic_components
@@ -27,6 +28,8 @@ from blicket.ontology.importing.revising import Dropped, Revision, Row, Rows
 from blicket.ontology.importing.table_ids import TableIds, rows_of, tables_in, with_iris
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
 from blicket.ontology.reading.loading import TABLES
+from blicket.ontology.rule_book import check_rules
+from blicket.ontology.rules import Use, head_of, parse_stored, with_words
 from blicket.ontology.sources import File, Source
 
 with lazy_imports(__name__):
@@ -119,6 +122,7 @@ class _Import:
             "link": links,
             "alignment": {*ontology.alignments, *self._split_aliases()},
             "definition": {*self._definitions()},
+            "rule": {*self._rules()},
         }
         for iri, labels in ontology.labels.items():
             if (earlier := new.labels.setdefault(placement.concepts[iri], labels)) is not labels:
@@ -229,6 +233,32 @@ class _Import:
             elif concept not in known or self._with_concept_ids(known[concept]) != meaning:
                 self._left_out["definitions of words that have another meaning here"] += 1
 
+    def _rules(self) -> Iterator[Row]:
+        """Where a head has rules from elsewhere that the file lacks, those stand."""
+
+        def numbered(use: Use) -> Use:
+            if not use.iri:
+                return use
+            if not (concept := self._placement.concepts.get(use.iri) or self._knowledge.with_iri(use.iri)):
+                raise BlicketError(f"{use.iri} is unknown.")
+            return Use(use.sort, f"#{concept}")
+
+        stated: dict[Rule, str] = {}
+        for text in self._ontology.rules:
+            try:
+                stated[with_words(parse_stored(text), numbered)] = str(parse_stored(text))
+            except BlicketError:
+                self._left_out["rules that cannot be read, or that use unknown terms"] += 1
+        known = {with_words(rule, numbered) for rule in self.revision.rules_elsewhere()} if stated else set()
+        if len(known | stated.keys()) > MAX_RULES:
+            raise BlicketError(f"A knowledge base may have at most {MAX_RULES:,} rules and facts. Nothing was changed.")
+        disputed = {head_of(rule) for rule in known - stated.keys()}
+        for rule in stated.keys() - known:
+            if head_of(rule) in disputed:
+                self._left_out["rules for heads that have other rules here"] += 1
+            else:
+                yield (stated[rule],)
+
     def _with_concept_ids(self, text: str) -> Program:
         """A definition with concept numbers in place of IRIs, for comparing: one concept may have several IRIs."""
         knowledge, placement = self._knowledge, self._placement
@@ -291,6 +321,7 @@ class _Import:
             conflicts.refuse_part_cycles(knowledge, [*entries, *matched, *defined])
         conflicts.refuse_links(knowledge, knowledge.links.denied())
         check_definitions(knowledge, map(knowledge.name, knowledge.defined()) if new.tables["definition"] else ())
+        check_rules(knowledge)
         conflicts.refuse_disjoint_lessons(knowledge)
         conflicts.refuse_disjoint_examples(knowledge, knowledge.examples.taught())
 

@@ -139,6 +139,7 @@ def with_iris(ontology: Ontology, iris: Mapping[str, str]) -> Ontology:
         attributes={*map(own, ontology.attributes)},
         aliases={own(iri): [*map(own, aliases)] for iri, aliases in ontology.aliases.items()},
         definitions={own(iri): program_with(text, iris) for iri, text in ontology.definitions.items()},
+        rules=[program_with(text, iris) for text in ontology.rules],
     )
 
 

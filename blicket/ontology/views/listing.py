@@ -77,6 +77,7 @@ def summaries(knowledge: KnowledgeBase, among: Collection[int]) -> dict[int, Con
         parents[child].append(name)
     definitions = {concept: knowledge.definition(concept) for concept in {*knowledge.defined()}.intersection(among)}
     denied, computed = knowledge.examples.denied(), knowledge.functions()
+    ruled = knowledge.ruled()
     found = rows(
         f"""SELECT id, {MAIN_NAME}, {MAIN_IRI}, role, (SELECT count(*) FROM example WHERE example.concept = concept.id),
                    id IN (SELECT concept FROM embedding) FROM concept WHERE id {AMONG}""",
@@ -93,6 +94,7 @@ def summaries(knowledge: KnowledgeBase, among: Collection[int]) -> dict[int, Con
             definitions.get(c),
             denied.get(c, 0),
             c in computed,
+            c in ruled,
         )
         for c, name, iri, role, shown, grounded in sorted(found, key=lambda row: (row[1].casefold(), row[2]))
     }

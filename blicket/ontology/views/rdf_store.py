@@ -20,9 +20,11 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology.database import AMONG, Database
 from blicket.ontology.hierarchy import MERONYM
 from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, WITH_IRIS
+from blicket.ontology.rules import Use, parse_stored, with_words
 from blicket.ontology.views.terms import NOT_IN_IRIS, PREFIXES, Term, Triple, expanded, iri, literal, parts, typed
 
-OLDEST_FORMAT = 5  # that has every table which is read here
+OLDEST_FORMAT = 5  # that has every table which is read here, but for that of rules
+RULES_FORMAT = 7
 ALIGNMENTS = {"equivalent": "owl:equivalentClass", "exact_match": "skos:exactMatch", "disjoint": "owl:disjointWith"}
 
 SKOS_TERMS = "SELECT concept FROM term CROSS JOIN mention USING (iri) WHERE is_skos"
@@ -79,7 +81,7 @@ class TermMaps:
         self.concept = TermMap(self._looked_up("concept", MAIN_IRI, iri), cache(self._concepts))
         self.label = TermMap(self._looked_up("label", "text, language", literal), labels)
         self.name = TermMap(self._looked_up("label", "text", literal), labels)
-        self.definition = TermMap(each(self._definition))
+        self.definition, self.rule = TermMap(each(self._definition)), TermMap(each(self._rule))
 
     def _looked_up(self, table: str, columns: str, term: Callable[..., Term]) -> Callable[[Sequence[int]], list[Term]]:
         known: dict[int, Term] = {}
@@ -115,10 +117,18 @@ class TermMaps:
 
     def _definition(self, program: str) -> Term:
         def main_iri(word: str, role: Role) -> str:
-            concepts = self._concepts(f"<{word}>") if role in WITH_IRIS else []
-            return next((parts(term).text for term in self.concept.terms(concepts)), word)
+            return self._main_iri(word) if role in WITH_IRIS else word
 
         return literal(str(reworded(Program.parse(program), main_iri)))
+
+    def _rule(self, text: str) -> Term:
+        def main_iri(use: Use) -> Use:
+            return Use(use.sort, f"<{self._main_iri(use.iri)}>") if use.iri else use
+
+        return literal(str(with_words(parse_stored(text), main_iri)))
+
+    def _main_iri(self, text: str) -> str:
+        return next((parts(term).text for term in self.concept.terms(self._concepts(f"<{text}>"))), text)
 
 
 class TripleMap(NamedTuple):
@@ -132,7 +142,8 @@ class TripleMap(NamedTuple):
 
 def triple_maps(database: Database, facts_only: bool) -> list[TripleMap]:
     terms = TermMaps(database)
-    facts = [*_concepts(terms), *_links(terms)]
+    rules = "SELECT NULL, text FROM rule" if database.version() >= RULES_FORMAT else "SELECT NULL, NULL WHERE 0"
+    facts = [*_concepts(terms), *_links(terms), TripleMap(constant("blicket:rules"), "blicket:rule", terms.rule, rules)]
     return facts if facts_only else [*facts, *_implied(terms), *_learned(terms), *_history(terms)]
 
 
