@@ -7,7 +7,13 @@ from blicket.common.tables import columns, counted, printable
 
 MAX_COLUMNS = 12  # up to this many objects get a column each
 MAX_LISTED = 6  # with more objects, only this many of the likeliest are listed
-GROUNDS = {"examples": "examples", "detector": "the detector", "name": "its name", "function": "a function"}
+GROUNDS = {
+    "examples": "examples",
+    "detector": "the detector",
+    "name": "its name",
+    "function": "a function",
+    "rules": "rules",
+}
 SOURCE_HEADINGS = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
 
 

@@ -37,7 +37,7 @@ def most_instructive(
     if knowledge.is_defined(concept) and not (knowledge.embeddings(concept) or knowledge.goes_by_looks(concept)):
         raise BlicketError(f'"{name}" has a definition and no examples. Teach one, or name a word that it uses.')
     if grounding.is_computed(name):
-        raise BlicketError(f'"{name}" is computed by a function, so it is not learned from pictures.')
+        raise BlicketError(f'"{name}" is computed by a function or by rules, so it is not learned from pictures.')
     grounding.include(Program("Filter", (SCENE,), name))  # raises if none has been seen
     kinds, lineage = knowledge.seen_under([concept]), knowledge.hierarchy.lineage(concept)
     labelled = knowledge.examples.pictures(kinds, holds=True) | knowledge.examples.pictures(lineage, holds=False)

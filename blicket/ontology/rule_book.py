@@ -6,6 +6,7 @@ Use a book within one transaction.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
@@ -95,6 +96,16 @@ def listed_rules(knowledge: KnowledgeBase) -> list[Rule]:
 def words_of(program: Program) -> list[Use]:
     """Those that may be heads."""
     return [Use(SORTS[role], step.word) for step in steps(program) if step.word and (role := step.traits.word) in SORTS]
+
+
+@contextmanager
+def in_rules_for(heads: Iterable[Use]) -> Iterator[None]:
+    """For errors about words that the user's sentence does not have."""
+    try:
+        yield
+    except BlicketError as error:
+        names = ", ".join(f'"{head.key}"' for head in heads)
+        raise error.with_message(f"The rules for {names} cannot be used here. {error}") from None
 
 
 class RuleBook:

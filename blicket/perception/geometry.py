@@ -113,6 +113,14 @@ def half_logits(direction: str, boxes: np.ndarray, frames: np.ndarray) -> np.nda
     return np.asarray(sign * (boxes[:, axis::2].mean(1) / frames[:, axis] - 0.5) / HALF_SOFTNESS)
 
 
+def measured(quantity: str, boxes: np.ndarray) -> np.ndarray:
+    """[objects], in pixels: each box's "width", "height" or "area", or its centre's "x" or "y"."""
+    x0, y0, x1, y1 = boxes.astype(float).T
+    width, height = x1 - x0, y1 - y0
+    values = {"width": width, "height": height, "area": width * height, "x": (x0 + x1) / 2, "y": (y0 + y1) / 2}
+    return np.asarray(values[quantity].round(2))  # or float32's error would decide `W >= 10.1`
+
+
 def overlaps(boxes: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of boxes [..., 4]: the intersection over the union, and over the first one's area."""
     common = (

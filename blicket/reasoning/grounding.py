@@ -21,13 +21,16 @@ from blicket.grammar import open_words
 from blicket.grammar.open_phrases import tables
 from blicket.grammar.operations import half, sameness
 from blicket.grammar.programs import PROMINENT, Program, steps
+from blicket.grammar.rules import Rules
 from blicket.grammar.vocabulary import Role
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import UpperBound, both_same
 from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
 from blicket.ontology.knowledge import Embedding, KnowledgeBase
-from blicket.perception.geometry import half_logits
+from blicket.ontology.rule_book import QUANTITIES, Needs, RuleBook, in_rules_for
+from blicket.ontology.rules import Sort, Use
+from blicket.perception.geometry import half_logits, measured
 from blicket.reasoning.nouns import NO_FURTHER, bare, evidence, no_further, nouns_under, number_of, own_forms
 from blicket.reasoning.relation_scores import Relations, Seen, run_function
 from blicket.reasoning.spare_regions import claimed, subject, whole_of, without_repeats
@@ -47,32 +50,87 @@ class Grounding:
         self._concepts: dict[str, None] = {}
         self._halves: dict[str, str] = {}
         self._kinds: dict[str, list[str]] = {}
+        self.book = self._known.cached(RuleBook, knowledge)
+        self._needs = Needs.empty()
         self._claims = cache(self._claims_regions)
         self._embeddings = cache(lambda name: self._known.embeddings_of(self._number(name)))
 
     def include(self, program: Program) -> None:
         """Raises if a word of the program cannot be recognised."""
+        if heads := self.book.heads_in(program):
+            self._include_rules(heads)
         for step in steps(program):
             word, role = step.word or "", step.traits.word
             if step.traits.gives_noun:
                 self._include_nouns(word or NOUNS)
-            elif role is Role.CONCEPT:
-                if not self._is_recognisable(word):
-                    message = f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.'
-                    raise UnseenWord(message, word)
-                self._concepts[word] = None
+            elif role is Role.CONCEPT and Use(Sort.CONCEPT, word) not in heads:
+                self._include_concept(word)
             elif role is Role.RELATION:
                 self._relations.include(word)
                 if step.operation == "Half":
                     self._halves[half(word)] = word
-            elif role is Role.ATTRIBUTE and word not in self._kinds:
-                if not (seen := [value for value in self._values(word) if self._is_recognisable(value)]):
-                    raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
-                self._kinds[word] = self._distinct(seen)
+            elif role is Role.ATTRIBUTE:
+                self._include_attribute(word)
+
+    def _include_concept(self, word: str) -> None:
+        if not self._is_recognisable(word):
+            raise UnseenWord(f'"{word}" is a known word, but none has been seen yet. Teach it from a picture.', word)
+        self._concepts[word] = None
+
+    def _include_attribute(self, word: str) -> None:
+        if word not in self._kinds:
+            if not (seen := [value for value in self._values(word) if self._is_recognisable(value)]):
+                raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
+            self._kinds[word] = self._distinct(seen)
+
+    def _include_rules(self, heads: Sequence[Use]) -> None:
+        needs = self.book.needs(heads)
+        with in_rules_for(heads):
+            for sort, word in (*needs.words, *filter(self._has_scores, needs.extensible)):
+                if word in needs.selections:
+                    self.include(needs.selections[word])
+                elif sort is Sort.CONCEPT:
+                    self._include_concept(word)
+                elif sort is Sort.RELATION:
+                    self._relations.include(word)
+                    if word not in self._relations.names:
+                        raise BlicketError(f'The relation "{word}" is not known in pictures. Teach it from some.')
+                elif word not in QUANTITIES or self._is_stored_attribute(word):
+                    self._include_attribute(word)
+            self.rules(needs)
+        self._needs.add(needs)
+
+    def _has_scores(self, head: Use) -> bool:
+        """Whether a head adds to a word that is recognised without it. A name alone does not count."""
+        if head.sort is Sort.CONCEPT:
+            return self._is_recognisable(head.key)
+        if head not in self.book.by_head and (turned := self.book.converse(head)) and self._has_scores(turned):
+            return False  # it has those scores through its converse, and they must not count twice
+        return head.key in self._relations.own
+
+    def rules(self, needs: Needs) -> Rules:
+        """Of included heads."""
+        return needs.checked(self._has_scores, lambda name: tuple(self._kinds[name]) if name in self._kinds else None)
+
+    def quantities(self, seen: Seen) -> dict[str, np.ndarray]:
+        """[objects] for each quantity of the boxes that the included rules read."""
+        return {name: measured(name, seen.boxes) for name in self._quantities()}
+
+    def _quantities(self) -> list[str]:
+        return [name for sort, name in self._needs.words if sort is Sort.ATTRIBUTE and name not in self._kinds]
+
+    def _is_stored_attribute(self, name: str) -> bool:
+        return any(word.role is Role.ATTRIBUTE for word in self._knowledge.matches(name))
+
+    def _concepts_under(self, program: Program) -> list[str]:
+        """Its concepts, and those that its rules read."""
+        needs = self.book.needs(self.book.heads_in(program))
+        read = [word for sort, word in (*needs.words, *needs.extensible) if sort is Sort.CONCEPT]
+        read += [word for selection in needs.selections.values() for word in self._concepts_under(selection)]
+        return [word for word in dict.fromkeys([*_concepts(program), *read]) if word not in needs.selections]
 
     def _values(self, attribute: str) -> list[str]:
-        stored = self._knowledge.matches(attribute)
-        if all(word.role is not Role.ATTRIBUTE for word in stored) and attribute in tables().attributes:
+        if not self._is_stored_attribute(attribute) and attribute in tables().attributes:
             return [self._knowledge.resolve(value) for value in tables().attributes[attribute]]
         return [*map(self._knowledge.name, sorted(self._known.graph.values(self._number(attribute))))]
 
@@ -81,12 +139,15 @@ class Grounding:
         return any(bare(value) == name for values in self._kinds.values() for value in values)
 
     def is_computed(self, name: str) -> bool:
-        """Whether a function of the boxes decides the word. Then `logits` and `upper_bound` do not apply."""
+        """Whether a function or a rule has a say in the word. Then `logits` and `upper_bound` do not apply."""
+        return self._has_function(name) or self.book.derives(Use(Sort.CONCEPT, name))
+
+    def _has_function(self, name: str) -> bool:
         return bare(name) in self._functions
 
     def kept(self, program: Program, seen: Seen) -> np.ndarray:
         """[regions]: the objects, and the spare regions that the included program's words claim."""
-        names = [*filter(self._claims, _concepts(program))]
+        names = [*filter(self._claims, self._concepts_under(program))]
         logits = self._scene_logits(seen, names, seen.points.new_zeros(len(seen.points)))
         return ~is_spare(seen.points).numpy(force=True) | claimed(logits, seen) | self._nameable(program, seen)
 
@@ -129,12 +190,15 @@ class Grounding:
     def rests_on(self, name: str) -> tuple[str, ...]:
         """What the word is recognised by: any of "examples", "detector" and "name"."""
         if self.is_computed(name):
-            return ("function",)
+            return ("function",) if self._has_function(name) else ("rules",)
         return self._learner.rests_on(self._embeddings(name), self._known)
 
     def words(self) -> Words:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
-        return Words([*self._concepts, *self._halves], self._kinds, self._relations.names, spoken=spoken)
+        concepts, rules = [*self._concepts, *self._halves], self.rules(self._needs) if self._needs.rules else None
+        return Words(
+            concepts, self._kinds, self._relations.names, spoken=spoken, quantities=self._quantities(), rules=rules
+        )
 
     def attributes(self, name: str) -> list[str]:
         return self._knowledge.attributes(name)
@@ -192,17 +256,23 @@ class Grounding:
         logits = torch.cat([logits, *(logits.new_tensor(column)[:, None] for column in halves)], 1)
         relations = logits.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
         for row in tape.relations_used:
-            relations[row] = self.related([*words.relations][row], seen, *pair_members(sizes))
+            relations[row] = self.scored([*words.relations][row], seen, *pair_members(sizes))
         return logsigmoid(logits.T), relations
 
     def related(self, relation: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
+        """For a search's bounds: as `scored`, but a relation that rules derive may hold of any pair."""
+        if self.book.derives(Use(Sort.RELATION, relation)):
+            return seen.points.new_zeros(len(anchors))
+        return self.scored(relation, seen, anchors, others)
+
+    def scored(self, relation: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Log probabilities [pairs], under a relation or the sameness of an attribute that was included."""
         values = next((values for kind, values in self._kinds.items() if sameness(kind) == relation), None)
         if values is None:
             return self._relations.scores(relation, seen, anchors, others)
         pairs = torch.from_numpy(np.stack([anchors, others])).to(seen.points.device)
         logits = self._scene_logits(seen, values, seen.points.new_zeros(len(seen.points)))
-        if any(map(self.is_computed, values)):
+        if any(map(self._has_function, values)):
             same = both_same(logits.softmax(-1), pairs)
         else:
             vectors = self._known.vectors([self._embeddings(value)[0] for value in values])
@@ -221,17 +291,17 @@ class Grounding:
 
     def _claims_regions(self, name: str) -> bool:
         """Nouns do, and so does what is said of a whole picture, such as raining."""
-        if self.is_computed(name) or not self._embeddings(name) or self._number(name) in self._known.graph.adjectives:
+        if self._has_function(name) or not self._embeddings(name) or self._number(name) in self._known.graph.adjectives:
             return False
         return open_words.word_class(name) in ("noun", None) or open_words.is_place(name)
 
     def _word_logits(self, seen: Seen, names: Sequence[str], priors: Tensor) -> Tensor:
-        if not any(map(self.is_computed, names)):
+        if not any(map(self._has_function, names)):
             return self.logits(seen.points, names) + priors[:, None]
         logits = seen.points.new_full((len(priors), len(names)), NEVER)
         words = [bare(name) for name in names]
         learned = [column for column, word in enumerate(words) if self._embeddings(word)]
-        scored = [words[column] if self.is_computed(words[column]) else names[column] for column in learned]
+        scored = [words[column] if self._has_function(words[column]) else names[column] for column in learned]
         logits[:, learned] = self.logits(seen.points, scored) + priors[:, None]
         for column, (name, word) in enumerate(zip(names, words, strict=True)):
             if own := self._functions.get(word):
@@ -242,7 +312,7 @@ class Grounding:
 
     def _is_recognisable(self, name: str) -> bool:
         """Raises if the word is computed by a function that was not given."""
-        if self.is_computed(name):
+        if self._has_function(name):
             self._model.functions.concept(self._functions[name])
             return True
         return bool(self._embeddings(name))

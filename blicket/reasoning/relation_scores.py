@@ -93,7 +93,9 @@ class Relations:
             self._pairs.setdefault(name, []).extend(pairs)
             self._pairs.setdefault(model.converses.get(name) or converse(name), []).extend(turned)
         self._computed = computed_relations(knowledge)
-        self.names = [*GEOMETRIC, *model.relations, *self._pairs, *self._computed]
+        self.own = (*GEOMETRIC, *model.relations, *self._pairs, *self._computed)
+        """Those that have more behind them than their names."""
+        self.names = [*self.own]
 
     def include(self, name: str) -> None:
         """Raises if it is computed by a function that was not given."""
