@@ -50,9 +50,11 @@ class Answer(AnswerData):
         confidence: That `program` is what the question means.
         source: For an answer about words, "stated" or "predicted".
         facts: The chain of facts that it follows from, or what the prediction rests on.
-        rests_on: For each word that was looked for in a picture: any of "examples", "detector" and "name".
+        rests_on: For each word that was looked for in a picture: any of "examples", "detector" and "name", or
+            "function" or "rules".
         notes: Which words of the question were left out, such as "please".
         items: For an answer that names objects, each one's `name`, `object` number, `box` and `probability`.
+        fired: For the heads of rules, each derived `fact` with its `rule`, `bindings` and `conditions`.
 
     >>> print(Answer(True, 0.975))
     yes (97.5%)

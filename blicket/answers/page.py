@@ -158,7 +158,7 @@ def _case(answer: AnswerData, picture: Picture | None) -> Case:
         " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
     ]
     shown = figure(answer.boxes, explanation.background, picture) if explanation.background or answer.boxes else None
-    notes = [*map(str, explanation.matches), *grounds_text(answer)]
+    notes = [*map(str, (*answer.fired, *explanation.matches)), *grounds_text(answer)]
     return Case(answer, question, name, rows, weakest(answer, root), shown, explanation.objects, highlights, notes)
 
 

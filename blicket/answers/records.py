@@ -51,6 +51,22 @@ class Item(Serializable):
 
 
 @dataclass(frozen=True)
+class Fired(Serializable):
+    """A rule that derived a fact in the likeliest world. Objects go by their numbers in the trace."""
+
+    fact: str
+    rule: str
+    bindings: dict[str, int | float | str]
+    """The value of each of the rule's variables."""
+    conditions: tuple[str, ...]
+    """The rule's body, with those values put in."""
+
+    def __str__(self) -> str:
+        reason = f", since {', '.join(self.conditions)}" if self.conditions else ""
+        return f"{self.fact} holds by `{self.rule}`{reason}."
+
+
+@dataclass(frozen=True)
 class AnswerData(Serializable):
     """The fields of an `Answer`, which documents them. The renderers take this, so they need not import it."""
 
@@ -67,6 +83,7 @@ class AnswerData(Serializable):
     rests_on: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     items: tuple[Item, ...] = field(default=(), repr=False)
+    fired: tuple[Fired, ...] = field(default=(), compare=False, repr=False)
 
     def __str__(self) -> str:
         if self.value is None:

@@ -13,16 +13,22 @@ from blicket.common.tables import counted
 from blicket.grammar.open_phrases import converse
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import SCENE, Program, steps
+from blicket.grammar.rule_syntax import Rule
 from blicket.grammar.statements import Link
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
+from blicket.ontology.rule_book import SORTS, RuleBook, use_of
+from blicket.ontology.rules import OBJECT, Sort, as_typed, used_by
 from blicket.ontology.views.provenance import EventRow, Provenance
+from blicket.perception.geometry import DIRECTIONS, FURTHER
 
 MOST_SHOWN = 8  # examples of one word, and as many counter-examples
 MOST_KINDS, SHOWN_OF_A_KIND = 16, 2
+MOST_RULES = 20
+ROLES = {sort: role for role, sort in SORTS.items()} | {Sort.ATTRIBUTE: Role.ATTRIBUTE, Sort.SAMENESS: Role.ATTRIBUTE}
 COMPUTED = "is computed from the boxes by a function"
 BY_NAME = "is known by its name alone"
 REMEMBERED = 256  # words
@@ -50,7 +56,7 @@ class Sources:
         self._knowledge, self._provenance = knowledge, Provenance(knowledge)
         self._file = knowledge.examples.file_of
         self.revision = knowledge.database.revision()
-        self._found = lru_cache(REMEMBERED)(self._find)
+        self._found, self._book = lru_cache(REMEMBERED)(self._find_with_rules), RuleBook(knowledge)
 
     def of(self, words: Iterable[Use]) -> tuple[Source, ...]:
         """Those of the words, and of the words that they are written out with."""
@@ -68,11 +74,34 @@ class Sources:
                 waiting += found.needs
                 yield found
 
+    def _find_with_rules(self, word: str, role: Role | None) -> Found | None:
+        found, head = self._find(word, role), role in SORTS and use_of(word, role)
+        if not head or not (rules := self._book.by_head.get(head)):
+            return found
+        source = found.source if found else Source(word, "")
+        is_also_seen = bool(source.shown or source.kinds) or source.summary.startswith(("came with", COMPUTED))
+        summary = f"is derived by {counted(len(rules), 'rule')}"
+        if is_also_seen or (role is Role.RELATION and word in (*DIRECTIONS, *FURTHER)):
+            summary = f"{source.summary}; {summary} too"
+        stated = tuple(SourceFact(str(as_typed(rule)), self._rule_events[rule]) for rule in rules[:MOST_RULES])
+        source = source._replace(
+            summary=summary, facts=(*stated, *(one for one in source.facts if one.fact)), is_built_in=False
+        )
+        used = (use for rule in rules for use in used_by(rule) if use.sort in ROLES and use != OBJECT)
+        return Found(source, [*(found.needs if found else ()), *((use.key, ROLES[use.sort]) for use in used)], True)
+
+    @cached_property
+    def _rule_events(self) -> dict[Rule, SourceEvent]:
+        events = {
+            row.rule: self._knowledge.history.event(row.event) for row in reversed(self._knowledge.rules.stored())
+        }
+        return {self._book.here(rule): SourceEvent(one.kind, one.text, one.time) for rule, one in events.items()}
+
     def _find(self, word: str, role: Role | None) -> Found | None:
         knowledge = self._knowledge
         if role is Role.RELATION:
             return Found(self._relation(word))
-        if role in (Role.NUMBER, Role.METACONCEPT):
+        if role in (Role.NUMBER, Role.METACONCEPT, Role.PROPOSITION):
             return None
         if not knowledge.is_known(word):
             return Found(Source(word, BY_NAME)) if role is Role.CONCEPT and knowledge.open_concept(word) else None

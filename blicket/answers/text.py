@@ -35,7 +35,7 @@ def tree_text(answer: AnswerData) -> str:
         lines.append(f"  {SOURCE_HEADINGS[answer.source]}:")
     lines += [f"    {fact}" for fact in answer.facts]
     lines += weakness
-    lines += [f"  {match}" for match in explanation_of(answer).matches]
+    lines += [f"  {note}" for note in (*answer.fired, *explanation_of(answer).matches)]
     lines += [f'  "{source.word}" {source.summary}.' for source in own_words]
     lines += [f"  {line}" for line in grounds_text(answer)]
     return printable("\n".join(lines))

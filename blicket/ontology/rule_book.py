@@ -93,9 +93,14 @@ def listed_rules(knowledge: KnowledgeBase) -> list[Rule]:
     return [*dict.fromkeys(map(as_typed, named_rules(knowledge, knowledge.rules.rules())))]
 
 
+def use_of(word: str, role: Role) -> Use:
+    """A proposition is no word of a vocabulary, so a program has it as it was typed."""
+    return Use(SORTS[role], fold(word) if role is Role.PROPOSITION else word)
+
+
 def words_of(program: Program) -> list[Use]:
     """Those that may be heads."""
-    return [Use(SORTS[role], step.word) for step in steps(program) if step.word and (role := step.traits.word) in SORTS]
+    return [use_of(step.word, role) for step in steps(program) if step.word and (role := step.traits.word) in SORTS]
 
 
 @contextmanager
@@ -124,11 +129,13 @@ class RuleBook:
     def by_head(self) -> Mapping[Use, list[Rule]]:
         """The user's rules, tagged with the names that programs have."""
         rules: dict[Use, list[Rule]] = {}
-        for stored in self._stored:
-            rule = with_words(stored, self._local)
-            head = self._local(self._meant(head_of(stored)))
-            rules.setdefault(head, []).append(replace(rule, head=replace(rule.head, predicate=str(head))))
+        for rule in dict.fromkeys(map(self.here, self._stored)):
+            rules.setdefault(head_of(rule), []).append(rule)
         return rules
+
+    def here(self, stored: Rule) -> Rule:
+        rule, head = with_words(stored, self._local), self._local(self._meant(head_of(stored)))
+        return replace(rule, head=replace(rule.head, predicate=str(head)))
 
     def derives(self, use: Use) -> bool:
         """Whether rules have a say in it. A relation follows the rules of its converse."""

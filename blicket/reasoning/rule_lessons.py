@@ -132,7 +132,7 @@ class Tagger:
         if use is None or use.sort is Sort.CONCEPT:  # a scene's concept becomes a stored one
             use = self._known_head(rule) if places in (1, 2) else None
         if use is None:
-            use = Use(Sort.HELPER, " ".join(name.replace("_", " ").split()))
+            use = Use(Sort.HELPER, fold(name))
             self._unsorted[use] = rule
         if use.sort in (Sort.ATTRIBUTE, Sort.SAMENESS):
             raise rule.refusal(f'"{name}" belongs to an attribute, to which no rule can add. Choose another name.')

@@ -22,7 +22,7 @@ def rename(knowledge: KnowledgeBase, own_words: Vocabulary, old: str, new: str) 
         raise BlicketError(f"A name has a letter or a digit, and at most {MAX_NAME_CHARACTERS} characters.")
     if head := head_named(knowledge, old):
         if head.sort is Sort.HELPER:
-            return rename_helper(knowledge, head, new)
+            return rename_helper(knowledge, head, fold(new))
         if own_words.matches(old, inflect=False) != knowledge.matches(old, inflect=False):
             raise _built_in(old)
         return _rename_relation(knowledge, own_words, head.key, fold(new))

@@ -12,7 +12,7 @@ from blicket.ontology.history import NOT_IMPORTED, Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.rule_book import check_rules, named_rules
 from blicket.ontology.rule_editing import drop_rules, refuse_dangling
-from blicket.ontology.rules import Sort, StoredRule, Use, as_typed, head_of, untagged, with_text
+from blicket.ontology.rules import OBJECT, Sort, StoredRule, Use, as_typed, head_of, untagged, with_text
 
 
 def head_named(knowledge: KnowledgeBase, name: str) -> Use | None:
@@ -69,7 +69,7 @@ def refuse_forgetting_relation(knowledge: KnowledgeBase, relation: str) -> None:
 
 def rename_helper(knowledge: KnowledgeBase, helper: Use, new: str) -> str:
     if new != helper.key:
-        if fold(new) != fold(helper.key) and head_named(knowledge, new):
+        if new == OBJECT.key or head_named(knowledge, new):
             raise Conflict(f'"{new}" is the name of another head. Choose another. Nothing was changed.')
         knowledge.history.record(Origin.RENAMED, f'"{helper.key}" to "{new}"')
         knowledge.rules.reword(lambda use: Use(Sort.HELPER, new) if use == helper else use)

@@ -51,6 +51,7 @@ FIELDS = [
     "source",
     "facts",
     "rests_on",
+    "fired",
     "notes",
     "items",
 ]
