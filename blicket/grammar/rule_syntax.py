@@ -35,6 +35,7 @@ SPELLINGS = {
 }
 OPERATORS = {spelling: operator for operator, spellings in SPELLINGS.items() for spelling in spellings}
 OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 KEYWORDS = ("not", "and", "is", "mod", "div")
 EXAMPLE = "Rules look like `reached(Y) :- reached(X), edge(X, Y), not blocked(Y).`"
 # Advice for what other languages allow, by the text at which reading stops.
@@ -149,6 +150,9 @@ def parse_rules(text: str) -> tuple[Rule, ...]:
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
         raise UnreadableText(f"Rules are a text of at most {MAX_CHARACTERS:,} characters.")
     text = re.sub(r"\r(?!\n)", "\n", text)
+    if odd := UNPRINTABLE.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise UnreadableText(f"Line {line}: The text holds the unprintable {odd[0]!a}.", text, odd.start())
     try:
         return tuple(_parser().parse(text))  # type: ignore[arg-type]
     except _TokenError as error:

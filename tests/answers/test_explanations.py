@@ -51,9 +51,9 @@ FIELDS = [
     "source",
     "facts",
     "rests_on",
-    "fired",
     "notes",
     "items",
+    "fired",
 ]
 
 

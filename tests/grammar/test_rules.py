@@ -88,6 +88,7 @@ def test_rules_are_equal_by_content():
         ("object(3).", "built in"),
         ("p(X) :- color(X, C), C != rde.", '"rde" is no value of "color". The nearest known words are "red"'),
         ("p(X) :- red(X); start(X).", "write two rules"),
+        ('p("\x1b[0m").', "unprintable"),
         ("p(X) :- red(X", "Cannot read"),
         ('p(X) :- ""(X).', "needs a name"),
         (f"p({'1, ' * 20}1).", "at most 20 places"),
