@@ -177,7 +177,7 @@ class RuleBook:
         if attributes := knowledge.attributes(name):
             return (
                 f'"{name}" cannot be both a value of "{attributes[0]}" and the head of a rule, '
-                "since an object has just one value of an attribute."
+                "since an object has just one value of an attribute. Give the head another name."
             )
         return None
 

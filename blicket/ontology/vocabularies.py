@@ -1,11 +1,12 @@
 """The knowledge base's words as a parser sees them: with its taught relations, or over a scene of facts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold
 from blicket.grammar.open_phrases import converse
+from blicket.grammar.open_words import entry_of
 from blicket.grammar.programs import reworded
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 from blicket.ontology.definitions import Meaning
@@ -14,6 +15,23 @@ from blicket.ontology.rule_book import RuleBook, named
 from blicket.ontology.rules import Sort, Use
 
 MOST_KINDS = 10  # that are counted
+
+
+def other_forms(heads: Sequence[str]) -> dict[str, str]:
+    """What English makes of the names of relations that rules derive. A name alone must not answer in their place.
+
+    >>> other_forms(["guards"])["guarding"], other_forms(["connected"])["connected to"]
+    ('guards', 'connected')
+    """
+    forms = {}
+    for head in heads:
+        first, *rest = head.split()
+        if first.endswith("s") and (gerund := entry_of(first).gerund):
+            forms[" ".join([gerund, *rest])] = head
+        elif not rest and not first.endswith("ing"):
+            forms[f"{head} to"] = head
+    forms = {form: head for form, head in forms.items() if form not in heads}
+    return forms | {converse(form): converse(head) for form, head in forms.items()}
 
 
 class WithTaughtRelations(Lexicon):
@@ -25,7 +43,13 @@ class WithTaughtRelations(Lexicon):
         self._learned = dict(beneath.learned_relations())
         self._ruled = [head.key for head in knowledge.rules.heads(Sort.RELATION)]
         self._taught = [name for name in (*knowledge.examples.relations(), *self._ruled) if name not in self._learned]
-        self.add_learned((), {name: converse(name) for name in self._taught})
+        known = {name for own in (*self._learned, *self._taught) for name in (own, converse(own))}
+        new = [name for name in self._ruled if name in self._taught and not beneath.labelled(name)]
+        self._forms = {form: head for form, head in other_forms(new).items() if form not in known}
+        self.add_learned((), {name: converse(name) for name in (*self._taught, *self._forms)})
+
+    def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
+        return super().resolve(self._forms.get(fold(phrase), phrase) if role is Role.RELATION else phrase, role)
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         """A single taught word has no label. It is a relation where a sentence has no other reading."""
@@ -59,8 +83,19 @@ class SceneVocabulary(Vocabulary):
         return [head.key for head in self._knowledge.rules.heads(Sort.RELATION)]
 
     def learned_relations(self) -> Mapping[str, str | None]:
-        pairs = {name: converse(name) for name in self._ruled_relations if not self._scene.labelled(name)}
+        pairs = {
+            name: converse(name) for name in (*self._ruled_relations, *self._forms) if not self._scene.labelled(name)
+        }
         return pairs | {other: one for one, other in pairs.items()}
+
+    @cached_property
+    def _forms(self) -> dict[str, str]:
+        return {
+            form: head for form, head in other_forms(self._ruled_relations).items() if not self._scene.labelled(form)
+        }
+
+    def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
+        return super().resolve(self._forms.get(fold(phrase), phrase) if role is Role.RELATION else phrase, role)
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         if key not in self._found:

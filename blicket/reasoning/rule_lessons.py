@@ -142,7 +142,7 @@ class Tagger:
         name = rule.head.predicate
         if len(rule.head.terms) == 2:
             return self._attribute(name) or self._relation(name, is_open=False)
-        word = self._knowledge.find(name, inflect=False)
+        word = self._knowledge.find(name)
         return word and self._by_iri(Sort.CONCEPT if word.role is Role.CONCEPT else Sort.ATTRIBUTE, word.name)
 
     def _new_name(self, rule: Rule, sort: Sort) -> str:
@@ -221,9 +221,12 @@ class Tagger:
         return None
 
     def _relation(self, name: str, is_open: bool) -> Use | None:
-        key = phrases().prepositions.get(fold(name), fold(name))
-        found = attempt(self._words.resolve if is_open else self._words.require, key, Role.RELATION)
-        return Use(Sort.RELATION, found) if isinstance(found, str) else None
+        """As a question reads it: "left of" is "left", unless it was taught under that very name."""
+        key = fold(name)
+        usual = tables().spellings.get(key) or phrases().prepositions.get(key, key)
+        attempts = [(self._words.require, key), (self._words.resolve if is_open else self._words.require, usual)]
+        found = (attempt(find, spelling, Role.RELATION) for find, spelling in attempts)
+        return next((Use(Sort.RELATION, one) for one in found if isinstance(one, str)), None)
 
     def _value(self, name: str) -> Use:
         words = self._knowledge.matches(name, inflect=False)

@@ -42,6 +42,14 @@ def test_rules_are_listed_and_their_heads_are_words(ruled):
     ruled.teach("A sentry is a vast thing guarding a gem. A gem is a kind of treasure.")
 
 
+def test_relations_are_read_as_in_questions_and_a_head_goes_before_its_name_alone():
+    with blicket.Reasoner.open(":memory:", "photos") as reasoner:
+        reasoner.add_rules("chases(X, Y) :- left_of(X, Y), next_to(X, Y). connected(X, Y) :- touching(X, Y).")
+        assert listed(reasoner)[0] == "chases(X, Y) :- left(X, Y), near(X, Y)."
+        assert ", chases)" in str(reasoner.parse("Is there a dog chasing a cat?").program)
+        assert '"connected reversed"' in str(reasoner.parse("What is the cup connected to?").program)
+
+
 def test_a_lesson_tells_what_was_stored_and_is_one_change(ruled):
     lesson = ruled.teach("gem(X) :- Balls(X), cyan(X). shiny_thing(X) <- shiny(X)")
     assert lesson.new_words == ("shiny thing",)
