@@ -63,6 +63,10 @@ class Words:
         names = self.concepts, self.relations, self.kinds.items(), self.metaconcepts, self.quantities
         self._identity = (*map(tuple, names), rules)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may get other rules, and a pickle may be read with other instructions."""
+        return vars(self) | {"templates": {}}
+
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Words) and self._identity == other._identity)
 
