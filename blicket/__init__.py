@@ -17,6 +17,7 @@ from blicket.errors import (
     UnreadableText,
     UnseenWord,
 )
+from blicket.grammar.own_operations import operation
 from blicket.grammar.programs import Program
 from blicket.reasoner import Reasoner
 
@@ -42,6 +43,7 @@ __all__ = [
     "UnreadableText",
     "UnseenWord",
     "contact_sheet",
+    "operation",
 ]
 
 

@@ -11,7 +11,7 @@ from blicket.common.serializing import Serializable
 from blicket.grammar.programs import Program
 
 Box = tuple[float, ...]
-Value = bool | int | str | tuple[str, ...] | None
+Value = bool | int | float | str | tuple[str, ...] | None
 
 LIKELY, POSSIBLE = 0.5, 0.05  # thresholds on an object's probability of being in a set
 FORK, LAST, THROUGH, CLEAR = "├", "└", "│", " "  # the guides that draw a tree's lines

@@ -5,7 +5,7 @@ from functools import partial
 import networkx as nx
 import numpy as np
 import torch
-from scipy.special import expit  # type: ignore[import-untyped]
+from scipy.special import expit
 
 from blicket.collection.reports import Found
 from blicket.collection.scanning import SLACK, scan

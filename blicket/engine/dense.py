@@ -92,8 +92,13 @@ def side(members: Tensor, related: Tensor) -> Tensor:
 
 def highest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
     """The members that no other outscores."""
-    outscored = _exceeds(scores[:, None], scores[:, :, None], soft)
-    return extreme(members, outscored.masked_fill(_diagonal(outscored), NEVER))
+    return extreme(members, outscored(scores, soft))
+
+
+def outscored(scores: Tensor, soft: bool) -> Tensor:
+    """[stack, anchors, others]: that the other's score is the higher."""
+    exceeds = _exceeds(scores[:, None], scores[:, :, None], soft)
+    return exceeds.masked_fill(_diagonal(exceeds), NEVER)
 
 
 def lowest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
@@ -115,14 +120,14 @@ def between(members: Tensor, nearness: Tensor, soft: bool) -> Tensor:
 
 def firsts(members: Tensor, values: Tensor) -> Tensor:
     """The first member of each value."""
-    having = members[:, :, None] + _compete(values)
+    having = members[:, :, None] + compete(values)
     none_before = pad(negation(having), (0, 0, 1, 0)).cumsum(1)[:, :-1]
     return (having + none_before).logsumexp(2).clamp(max=0)
 
 
 def shared(members: Tensor, values: Tensor) -> Tensor:
     outside = negation(members)[:, :, None]
-    none_differs = outside.logaddexp(members[:, :, None] + _compete(values)).sum(1)
+    none_differs = outside.logaddexp(members[:, :, None] + compete(values)).sum(1)
     return _or_none(none_differs + negation(outside.sum(1) - none_differs))
 
 
@@ -161,7 +166,7 @@ def _exceeds(first: Tensor, second: Tensor, soft: bool) -> Tensor:
     return torch.zeros_like(lead).masked_fill(lead <= TIE * (first.abs() + second.abs()), NEVER)
 
 
-def _compete(values: Tensor) -> Tensor:
+def compete(values: Tensor) -> Tensor:
     """An object has one value of an attribute, or none where facts state none."""
     return log_odds(values).log_softmax(2).masked_fill(values < IMPOSSIBLE, NEVER)
 
@@ -178,7 +183,7 @@ def _lead(gains: Tensor, losses: Tensor) -> Tensor:
 
 def _contest(members: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     """The log odds [stack, values] that a value occurs, and [stack, values, rivals] that it outnumbers a rival."""
-    having = (members[:, :, None] + _compete(values)).exp()
+    having = (members[:, :, None] + compete(values)).exp()
     return _lead(having, torch.zeros_like(having)), _lead(having[..., None], having[:, :, None])
 
 

@@ -1,7 +1,10 @@
 """The executor: the module that compiles and runs programs."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from math import isfinite
+from numbers import Real
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -9,12 +12,17 @@ from torch import Tensor, nn
 
 from blicket.engine import backends
 from blicket.engine.compiler import compile_tape
-from blicket.engine.given import Function, concept_scores, fact_scores, relation_scores
+from blicket.engine.exact.inference import find_groups
+from blicket.engine.exact.scopes import Block
+from blicket.engine.exact.stated import Stated, checked
+from blicket.engine.given import Function, concept_scores, fact_scores, needs_of, relation_scores, stated_facts
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.metaconcepts import Operator, verify
 from blicket.engine.result import Result
+from blicket.engine.running import NOTHING, answer, is_all_off
 from blicket.engine.scene import FactScene, Scene
-from blicket.engine.tape import Tape
+from blicket.engine.sharing import OFF_TAPE
+from blicket.engine.tape import Tape, once
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
@@ -22,22 +30,25 @@ from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program
 
 Value = TypeVar("Value")
+MAX_WORDS = 1_000_000
 
 
 class Executor(nn.Module):
-    """Runs batches of programs on embedded objects. Its parameters are the concepts' embeddings.
+    """Runs batches of programs on embedded objects, probabilities or facts. Its parameters are the words' embeddings.
 
     It picks one object of a set softly after `train()`, and by argmax after `eval()`.
 
     Args:
         measure: How an object is scored under a concept: a `Measure`, its class, or a built-in one's name.
         dim: The length of an object's embedding.
-        kinds: Each attribute's values, such as `{"color": ["red", "blue"]}`.
+        kinds: Each attribute's values, such as `{"color": ["red", "blue"], "digit": range(10)}`.
         relations: The relations that have embeddings.
         concepts: Further concepts, which belong to no attribute.
         metaconcepts: Each gets an operator for `MetaVerify`, whose weights are parameters too.
         concept_functions: Concepts without embeddings. Each function gives bools or probabilities.
         relation_functions: Likewise for relations.
+        quantities: Attributes that are measured, such as a width. Each call gives their numbers.
+        rules: Datalog. A head with one variable is a concept, and one with two a relation.
         backend: "auto", "reference", "torch" or "fused".
 
     >>> executor = Executor("box", dim=8, concept_functions={"high": lambda objects: objects[:, 0] > 0})
@@ -51,12 +62,14 @@ class Executor(nn.Module):
         measure: str | Measure | type[Measure] = "box",
         dim: int = 100,
         *,
-        kinds: Mapping[str, Sequence[str]] | None = None,
+        kinds: Mapping[str, Sequence[str | float]] | None = None,
         relations: Sequence[str] = (),
         concepts: Sequence[str] = (),
         metaconcepts: Sequence[str] = (),
         concept_functions: Mapping[str, Function] | None = None,
         relation_functions: Mapping[str, Function] | None = None,
+        quantities: Sequence[str] = (),
+        rules: str | None = None,
         backend: str = "auto",
     ) -> None:
         super().__init__()
@@ -66,13 +79,12 @@ class Executor(nn.Module):
         kinds = _mapping("kinds", kinds)
         self._concept_functions = _mapping("concept_functions", concept_functions)
         self._relation_functions = _mapping("relation_functions", relation_functions)
-        for names in (concepts, relations, metaconcepts, *kinds.values()):
-            if (
-                isinstance(names, str | set | frozenset)  # a set's order, and so the rows', differs by process
-                or not isinstance(names, Collection)
-                or not all(isinstance(n, str) for n in names)
-            ):
-                raise BlicketError(f"Expected a list of names, not {names!r}.")
+        for names in (concepts, relations, metaconcepts, quantities):
+            _check_list(names, "names", lambda name: isinstance(name, str))
+        for values in kinds.values():
+            _check_list(values, "names or numbers", _is_value)
+        if both := [name for name in quantities if name in kinds]:
+            raise BlicketError(f'"{both[0]}" is in `kinds` and in `quantities`. It is either listed or measured.')
         functions = [*self._concept_functions.values(), *self._relation_functions.values()]
         if not all(map(callable, functions)):
             raise BlicketError("`concept_functions` and `relation_functions` map names to functions.")
@@ -80,7 +92,8 @@ class Executor(nn.Module):
 
         self._measure, self._dim, self.backend = find_measure(measure), int(dim), backend
         given = self._concept_functions, self._relation_functions
-        self._words = Words(concepts, kinds, relations, *given, metaconcepts=metaconcepts)
+        words = partial(Words, concepts, kinds, relations, *given, metaconcepts=metaconcepts, quantities=quantities)
+        self._words = words(rules=None if rules is None else words().checked_rules(rules))
         self.concept_embeddings = nn.Parameter(self._measure.prior(len(self.concepts), dim))
         self.relation_embeddings = nn.Parameter(self._measure.prior(len(self.relations), dim))
         self.metaconcept_operators = nn.ModuleList(map(Operator, self.metaconcepts))
@@ -119,10 +132,20 @@ class Executor(nn.Module):
             sizes: The number of objects in each scene.
             scenes: The scene that each program is about. By default, program i is about scene i.
         """
-        return compile_tape(programs, self._words, sizes, scenes)
+        tape = compile_tape(programs, self._words, sizes, scenes)
+        if OFF_TAPE in tape.sharing.tobytes():
+            once(tape, find_groups, OFF_TAPE, ())  # which checks the types of their words
+        return tape
 
     def forward(
-        self, tape: Tape, objects: Tensor | Sequence[Scene], pairs: Tensor | None = None, *, data: Tensor | None = None
+        self,
+        tape: Tape,
+        objects: Tensor | Sequence[Scene] | None = None,
+        pairs: Tensor | None = None,
+        *,
+        data: Tensor | None = None,
+        probabilities: Mapping[str, Any] | None = None,
+        quantities: Mapping[str, Any] | None = None,
     ) -> Result:
         """Run a tape. The result is differentiable in the embeddings and the inputs.
 
@@ -132,17 +155,33 @@ class Executor(nn.Module):
             pairs: Needed for embedded relations. As [N, 2, dim], it embeds object j, seen from the anchor i, as
                 pairs[i, 0] + pairs[j, 1]. As [P, dim], it holds each scene's [anchors, others, dim], flattened.
             data: [N, ...], for the concept and relation functions. By default they get `objects`.
+            probabilities: By word, in place of its embedding: [N] for a concept, [N, values] for an attribute, and [P]
+                for a relation, or its list of (x, y, probability), or (pairs [E, 2], probabilities [E]).
+            quantities: By name, [N]. NaN says that an object has none.
         """
         backends.check_backend(self.backend)
         if not isinstance(tape, Tape) or tape.words != self._words:
             raise BlicketError("The first argument must be a tape from `compile` of an executor with these words.")
-        if isinstance(objects, Tensor):
+        world: World | None
+        if objects is None and probabilities is None and quantities is None:
+            raise BlicketError("`objects` must be a tensor, or a list of scenes of facts. Or give `probabilities`.")
+        if objects is None:
+            stated = self._stated(tape, NOTHING, probabilities, quantities, None)
+            world = self._unembedded(tape, stated, data)
+        elif isinstance(objects, Tensor):
             world = self._embeddings(tape, objects, pairs, objects if data is None else data)
+            stated = self._stated(tape, NOTHING, probabilities, quantities, world.concepts)
+            if pairs is None and (tape.relations_used or OFF_TAPE in tape.sharing.tobytes()):
+                self._check_given(tape, stated, has_objects=True)
         else:
             world = self._facts(tape, objects, data)
-        if tape.word_questions:
+            facts = stated_facts(tape, objects, world.concepts, {**self._concept_functions, **self._relation_functions})  # type: ignore[arg-type]
+            stated = self._stated(tape, facts, probabilities, quantities, world.concepts)
+        if self._words.quantities and (missing := needs_of(tape).quantities - stated.quantities.keys()):
+            raise BlicketError(f'The programs use "{min(missing)}": give its numbers in `quantities`.')
+        if world and tape.word_questions:
             world = world._replace(verdicts=self._verdicts(tape, world.concepts))
-        return Result(tape, backends.run(tape, world, self.backend, soft=self.training))
+        return answer(tape, world, stated, self.backend, self.training)
 
     def entailment(self, specific: str, general: str) -> Tensor:
         """The probability that what falls under one concept, or one relation, falls under the other."""
@@ -153,6 +192,36 @@ class Executor(nn.Module):
                     raise BlicketError(f"The embedding of {specific!r} or {general!r} holds NaN or infinite numbers.")
                 return self._measure.entailment(*both).exp()
         raise BlicketError(f"{specific!r} and {general!r} must both be in `.concepts`, or both in `.relations`.")
+
+    def _stated(self, tape: Tape, facts: Stated, probabilities: Any, quantities: Any, like: Tensor | None) -> Stated:
+        if probabilities is None and quantities is None:
+            return facts
+        probabilities, quantities = (
+            {} if probabilities is None else probabilities,
+            {} if quantities is None else quantities,
+        )
+        stated = checked(tape, probabilities, quantities, like, self._relation_functions)
+        if facts is NOTHING:
+            return stated
+        alike = tuple(pair for pair in dict(facts.alike + stated.alike).items() if pair[0] not in probabilities)
+        merged = {**facts.chances, **stated.chances}, {**facts.quantities, **stated.quantities}
+        return Stated(*merged, alike, facts.is_certain and not stated.chances, stated.like)
+
+    def _check_given(self, tape: Tape, stated: Stated, has_objects: bool) -> None:
+        """That no program needs an embedding of the objects, or of the pairs, that was not given."""
+        embedded = 0 if has_objects else self._shapes[0][0], self._shapes[1][0]
+        if missing := once(tape, _first_missing, frozenset(stated.chances), stated.alike, embedded):
+            role, word = missing
+            embeddings = "`pairs`" if has_objects else "`objects` and `pairs`" if role == "relation" else "`objects`"
+            raise BlicketError(f'The programs use the {role} "{word}": give {embeddings}, or its `probabilities`.')
+
+    def _unembedded(self, tape: Tape, stated: Stated, data: Tensor | None) -> World | None:
+        """The embedded words keep their numbers, by rows that nothing reads."""
+        self._check_given(tape, stated, has_objects=False)
+        if is_all_off(tape) and not (self._concept_functions or self._relation_functions or tape.word_questions):
+            return None
+        concepts, relations = (stated.like.new_zeros(shape[0], 2) for shape in self._shapes)
+        return World.given(*self._functions(tape, data, stated.like))._replace(concepts=concepts, relations=relations)
 
     def _verdicts(self, tape: Tape, like: Tensor) -> Tensor:
         concepts = _checked("concept_embeddings", self.concept_embeddings, like.device, like.dtype, self._shapes[0])
@@ -169,7 +238,7 @@ class Executor(nn.Module):
             raise BlicketError("The scenes do not have the sizes that the tape was compiled for.")
         for kind, values in self._words.kinds.items():
             same = sameness(kind)
-            stated = same not in self._relation_functions and self._words.relations[same] in tape.relations_used
+            stated = same not in self._relation_functions and self._words.relations[same] in needs_of(tape).relations
             if stated and not self._concept_functions.keys().isdisjoint(values):
                 raise BlicketError(f'Facts cannot settle "{same}", whose values are functions. Give it a function too.')
         like = self.concept_embeddings.to(_precision(self.concept_embeddings))
@@ -186,16 +255,14 @@ class Executor(nn.Module):
         objects = _checked("objects", objects, *form, (tape.object_count, dim))
         if pairs is not None:
             pairs = _checked("pairs", pairs, *form, (tape.object_count, 2, dim), (tape.pair_count, dim))
-        elif tape.relations_used and tape.relations_used[0] < len(relations):
-            raise BlicketError(
-                f'The programs use the relation "{self.relations[tape.relations_used[0]]}": give `pairs`.'
-            )
         else:
             pairs = objects.new_empty(0, dim)
         embeddings = like, _checked("relation_embeddings", relations, *form, self._shapes[1])
         return World(self._measure, objects, pairs, *embeddings, *self._functions(tape, data, like))
 
     def _functions(self, tape: Tape, data: Tensor | None, like: Tensor) -> tuple[Tensor, Tensor]:
+        if not (self._concept_functions or self._relation_functions):
+            return like.new_empty(0, tape.object_count), like.new_empty(0, tape.pair_count)
         if not isinstance(data, Tensor) or data.shape[:1] != (tape.object_count,):
             raise BlicketError(
                 f"The functions need `data`: a tensor with a row for each of {tape.object_count} objects."
@@ -204,6 +271,37 @@ class Executor(nn.Module):
             concept_scores(tape, self._concept_functions, data, like),
             relation_scores(tape, self._relation_functions, data, like),
         )
+
+
+def _first_missing(
+    tape: Tape, stated: frozenset[Block], alike: tuple[tuple[str, str], ...], embedded: tuple[int, int]
+) -> tuple[str, str] | None:
+    """The role and the name of a word that is needed, is among the first `embedded`, and is not stated."""
+    words, needs = tape.words, needs_of(tape)
+    for name, number in words.concepts.items():
+        attribute, _ = words.owner(name)
+        is_stated = Block("concept", name) in stated or Block("values", attribute or "") in stated
+        if number in needs.concepts and number < embedded[0] and not is_stated:
+            return ("attribute", attribute) if attribute else ("concept", name)
+    for name, number in words.relations.items():
+        is_stated = Block("relation", name) in stated or name in dict(alike)
+        if number in needs.relations and number < embedded[1] and not is_stated:
+            return "relation", name
+    return None
+
+
+def _is_value(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, Real) and not isinstance(value, bool) and isfinite(value))
+
+
+def _check_list(given: Any, items: str, fits: Callable[[Any], bool]) -> None:
+    is_ordered = isinstance(given, Collection) and not isinstance(
+        given, str | set | frozenset
+    )  # the rows need an order
+    if is_ordered and len(given) > MAX_WORDS:
+        raise BlicketError(f"A list may have at most {MAX_WORDS:,} {items}.")
+    if not (is_ordered and all(map(fits, given))):
+        raise BlicketError(f"Expected a list of {items}, not {given!r}.")
 
 
 def _mapping(name: str, given: Mapping[str, Value] | None) -> dict[str, Value]:

@@ -1,14 +1,20 @@
 """Scores that no measure computes: those of facts, and those of a caller's own functions."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from blicket.engine.exact.inference import find_groups
+from blicket.engine.exact.scopes import Block
+from blicket.engine.exact.stated import Stated
 from blicket.engine.scene import FactScene
-from blicket.engine.segments import pair_members
-from blicket.engine.tape import Tape
+from blicket.engine.segments import logarithm, pair_members
+from blicket.engine.sharing import OFF_TAPE
+from blicket.engine.tape import Tape, once
+from blicket.engine.words import ADDS_UP
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
 from blicket.grammar.operations import NEARNESS, sameness
@@ -18,27 +24,79 @@ PAIRS_AT_ONCE = 2**15
 LONGEST = 1000  # a scene's longest distance, so that soft comparisons of known distances are sharp
 
 
+class Needs(NamedTuple):
+    """The words that a tape's programs read, on the tape or off it."""
+
+    concepts: set[int]
+    relations: set[int]
+    relations_by_scene: set[tuple[int, int]]
+    quantities: set[str]
+
+
+def needs_of(tape: Tape) -> Needs:
+    return once(tape, _needs)
+
+
+def _needs(tape: Tape) -> Needs:
+    words, needs = tape.words, Needs({*tape.concepts_used}, {*tape.relations_used}, {*tape.relations_by_scene}, set())
+    for group in once(tape, find_groups, OFF_TAPE, ()):
+        for kind, word, _ in group.reads:
+            if kind == "concept":
+                needs.concepts.add(words.concept_numbers[word])
+            elif kind == "relation":
+                needs.relations.add(words.relations[word])
+                needs.relations_by_scene.update((words.relations[word], scene) for scene in group.scenes.tolist())
+            else:
+                needs.quantities.add(word)
+    return needs
+
+
 def fact_scores(tape: Tape, scenes: Sequence[FactScene], functions: Collection[str] = ()) -> tuple[Tensor, Tensor]:
     """[concepts, objects] and [relations, pairs], for all the words. What is not stated is not so.
 
     The relations named in `functions` are left for the caller to fill in.
     """
     concepts, relations, starts = list(tape.words.concepts), list(tape.words.relations), tape.code.pair_starts
-    kinds = {sameness(kind): values for kind, values in tape.words.kinds.items()}
-    members = np.zeros((len(concepts), tape.object_count), bool)
+    kinds, needs = {sameness(kind): values for kind, values in tape.words.kinds.items()}, needs_of(tape)
+    members = np.zeros((len(concepts), tape.object_count))
     pairs = np.full((len(relations), tape.pair_count), NEVER, np.float32)
-    for concept in tape.concepts_used:
-        members[concept] = np.concatenate([scene.members(concepts[concept]) for scene in scenes])
-    for relation, scene in tape.relations_by_scene:
+    for concept in needs.concepts:
+        members[concept] = _members(scenes, concepts[concept])
+    for relation, scene in needs.relations_by_scene:
         if (name := relations[relation]) not in functions:
             scores = fact_relation(scenes[scene], name, kinds.get(name, ()))
             pairs[relation, starts[scene] : starts[scene + 1]] = scores.ravel()
-    return torch.where(torch.from_numpy(members), 0.0, NEVER), torch.from_numpy(pairs)
+    return torch.from_numpy(_log(members).astype(np.float32)), torch.from_numpy(pairs)
+
+
+def stated_facts(tape: Tape, scenes: Sequence[FactScene], like: Tensor, functions: Collection[str] = ()) -> Stated:
+    """What `fact_scores` cannot say: the quantities, and that an uncertain attribute has just one value."""
+    words, needs = tape.words, needs_of(tape)
+    quantities = {name: np.concatenate([scene.quantity(name) for scene in scenes]) for name in needs.quantities}
+    if not any(scene.has_doubts for scene in scenes):
+        return Stated({}, quantities, (), not functions, like)
+    chances, alike = {}, []
+    for kind, names in words.kinds.items():
+        table = np.stack([_members(scenes, name) for name in names], 1)
+        wholes = table.sum(1)
+        if ((wholes == 0) | (abs(wholes - 1) <= ADDS_UP)).all() and not any(name in functions for name in names):
+            chances[Block("values", kind)] = torch.from_numpy(table).to(like)
+            if not (sameness(kind) in functions or any(scene.stated(sameness(kind)) for scene in scenes)):
+                alike.append((sameness(kind), kind))
+    return Stated(chances, quantities, tuple(alike), False, like)
 
 
 def fact_relation(scene: FactScene, name: str, values: Sequence[str] = ()) -> np.ndarray:
     """[anchors, others]. Raises where the scene lacks the coordinates that would settle it."""
-    return log_nearness(scene.distances()) if name == NEARNESS else np.where(scene.related(name, values), 0, NEVER)
+    return log_nearness(scene.distances()) if name == NEARNESS else _log(scene.related(name, values))
+
+
+def _members(scenes: Sequence[FactScene], concept: str) -> np.ndarray:
+    return np.concatenate([scene.members(concept) for scene in scenes])
+
+
+def _log(chances: np.ndarray) -> np.ndarray:
+    return np.log(chances, out=np.full(chances.shape, NEVER), where=chances > 0)
 
 
 def log_nearness(distances: np.ndarray) -> np.ndarray:
@@ -49,7 +107,7 @@ def concept_scores(tape: Tape, functions: Mapping[str, Function], data: Tensor, 
     """[functions, objects]. A function that no program needs is not called."""
     scores = like.new_zeros(len(functions), tape.object_count)
     for row, (name, function) in enumerate(functions.items()):
-        if tape.object_count and tape.words.concepts[name] in tape.concepts_used:
+        if tape.object_count and tape.words.concepts[name] in needs_of(tape).concepts:
             scores[row] = log_probabilities(name, function(data), len(data), like)
     return scores
 
@@ -58,7 +116,7 @@ def relation_scores(tape: Tape, functions: Mapping[str, Function], data: Tensor,
     """[functions, pairs]"""
     scores = like.new_zeros(len(functions), tape.pair_count)
     for row, (name, function) in enumerate(functions.items()):
-        if tape.pair_count and tape.words.relations[name] in tape.relations_used:
+        if tape.pair_count and tape.words.relations[name] in needs_of(tape).relations:
             members = torch.from_numpy(np.stack(pair_members(tape.scene_sizes))).to(data.device)
             parts = members.split(PAIRS_AT_ONCE, 1)
             scores[row] = torch.cat(
@@ -80,4 +138,4 @@ def log_probabilities(name: str, result: object, count: int, like: Tensor) -> Te
         raise BlicketError(f"{problem}, not the shape {list(chances.shape)}.")
     if not ((chances >= 0) & (chances <= 1)).all():
         raise BlicketError(f"{problem}. It gave NaN, or a number outside 0 to 1.")
-    return torch.where(chances > 0, chances.clamp(min=torch.finfo(like.dtype).tiny).log(), NEVER).flatten()
+    return logarithm(chances).flatten()

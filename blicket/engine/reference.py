@@ -1,6 +1,7 @@
 """What programs mean, said plainly: one program at a time, in log probabilities and double precision.
 
-This is the oracle of the tests, so it reads the programs, not their instructions.
+This is the oracle of the tests, so it reads the programs, not their instructions. It takes each operation's inputs as
+independent. Where they share facts, exact/meanings.py gives the answer.
 """
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from blicket.common.devices import in_double
+from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape
 from blicket.engine.words import NOUNS
 from blicket.engine.world import (
@@ -43,9 +45,14 @@ def run(tape: Tape, world: World, soft: bool) -> Tensor:
         World(world.measure, objects, pairs, world.concepts, world.relations, *given)._replace(verdicts=world.verdicts)
         for objects, pairs, *given in scenes
     ]
-    for program, scene in zip(tape.programs, tape.scenes.tolist(), strict=True):
+    for number, (program, scene) in enumerate(zip(tape.programs, tape.scenes.tolist(), strict=True)):
         interpreter = _Interpreter(tape, worlds[scene], sizes[scene], soft)
-        answers.append(interpreter.pick(program) if program.type is Type.OBJECTS else interpreter.evaluate(program))
+        if tape.sharing[number] == OFF_TAPE:
+            answers.append(answers[0].new_zeros(int(tape.answer_starts[number + 1] - tape.answer_starts[number])))
+        elif program.type is Type.OBJECTS:
+            answers.append(interpreter.pick(program))
+        else:
+            answers.append(interpreter.evaluate(program))
     return torch.cat(answers).to(world.concepts)
 
 
@@ -56,7 +63,7 @@ def _split(rows: Tensor, lengths: list[int]) -> list[Tensor]:
 class _Interpreter:
     def __init__(self, tape: Tape, world: World, size: int, soft: bool) -> None:
         self.words, self.world, self.size, self.soft = tape.words, world, size, soft
-        self.word_questions = tape.word_questions
+        self.word_questions, self.code = tape.word_questions, tape.code
         self.everything = in_double(world.concepts.new_zeros(size))
         self.itself = torch.eye(size, dtype=torch.bool, device=self.everything.device)
 
@@ -183,7 +190,7 @@ class _Interpreter:
 
     def values_held(self, attribute: str) -> Tensor:
         """[objects, values]. What facts rule out stays so, though they leave an object no value at all."""
-        values = torch.stack([self.holds(value) for value in self.words.kinds[attribute]], -1)
+        values = self.value_scores(attribute)
         return torch.where(values < IMPOSSIBLE, NEVER, _exactly_one(values))
 
     def first_of_each_value(self, program: Program, attribute: str) -> Tensor:
@@ -208,9 +215,17 @@ class _Interpreter:
             odds.append(torch.stack(conditions).amin())
         return torch.stack([*odds, self.everything.sum()]).log_softmax(0)
 
+    def value_scores(self, attribute: str) -> Tensor:
+        number = self.words.attributes[attribute]
+        first, last = self.code.value_starts[number : number + 2]
+        return torch.stack([*map(self.scores, self.code.values[first:last].tolist())], -1)
+
     def holds(self, concept: str) -> Tensor:
+        return self.scores(self.words.concept_numbers[concept])
+
+    def scores(self, number: int) -> Tensor:
         """[objects]"""
-        world, number = self.world, self.words.concepts[concept]
+        world = self.world
         if number >= len(world.concepts):
             return in_double(world.given_concepts[number - len(world.concepts)])
         return in_double(world.measure.score(world.objects, world.concepts[number])).clamp(min=NEVER)
@@ -232,7 +247,7 @@ class _Interpreter:
         return (self.everything + NEVER).index_fill(0, members.argmax(), 0)
 
     def value(self, program: Program, attribute: str) -> Tensor:
-        values = torch.stack([self.holds(value) for value in self.words.kinds[attribute]], -1)
+        values = self.value_scores(attribute)
         if self.size == 0:
             return values.new_zeros(values.shape[1]).log_softmax(0)
         return _sum(self.pick(program)[:, None] + _exactly_one(values))

@@ -3,8 +3,9 @@
 A GPU answers a program in less time than one line of Python takes, so nothing here loops over the programs.
 """
 
+import math
 from collections.abc import Sequence, Sized
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, compress
 from operator import getitem, length_hint
 from typing import Any
@@ -15,16 +16,20 @@ from torch import Tensor
 
 from blicket.engine import backends
 from blicket.engine import instructions as ops
+from blicket.engine.exact.answers import Answers, Approximated
 from blicket.engine.scene import MAX_OBJECTS
+from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape, once
 from blicket.engine.world import IMPOSSIBLE
 from blicket.errors import BlicketError
+from blicket.grammar.programs import Program
 
-Value = bool | int | str | None
+Value = bool | int | float | str | None
 
-ALMOST_NEVER = (
-    -27.6
-)  # stands for an answer that no embeddings could make right, which would otherwise dominate the mean
+# It stands for an answer that no embeddings could make right, which would otherwise dominate the mean.
+ALMOST_NEVER = -27.6
+LEAST_CHANCE = 1e-300  # of a circuit's outcomes, which are doubles
+SOLVED = object()  # in the place of an answer that the tape does not give
 NO_NUMBER = MAX_OBJECTS + 1  # the place of None, past any scene's outcomes
 
 
@@ -37,8 +42,10 @@ class _NumberPlaces(dict[Any, int]):
 
 
 NUMBERS = range(MAX_OBJECTS + 1)
-NUMBER_PLACES = _NumberPlaces({None: NO_NUMBER} | {form(number): number for number in NUMBERS for form in (int, str)})
-TRUTH_PLACES = {False: 0, True: 1, "no": 0, "yes": 1}
+NUMBER_PLACES = _NumberPlaces(
+    {None: NO_NUMBER, SOLVED: -1} | {form(number): number for number in NUMBERS for form in (int, str)}
+)
+TRUTH_PLACES = {False: 0, True: 1, "no": 0, "yes": 1, SOLVED: -1}
 PLAIN_VALUES = np.array([None, False, True, *NUMBERS], object)
 NONE, FIRST_TRUTH, FIRST_NUMBER = 0, 1, 3
 
@@ -55,35 +62,61 @@ class Result:
     ([1], [0.0, 1.0, 0.0])
     """
 
-    def __init__(self, tape: Tape, registers: Tensor) -> None:
-        self._tape, self._registers = tape, registers
+    def __init__(self, tape: Tape, registers: Tensor, solved: Sequence[Answers | Approximated] = ()) -> None:
+        """`solved` goes before the registers. If it covers every program, they give only the device and precision."""
+        self._tape, self._registers, self._solved = tape, registers, solved
+        self._exact = [part for part in solved if isinstance(part, Answers)]
+        self._uses_tape = not solved or sum(len(part.programs) for part in self._exact) < len(tape)
 
     def __len__(self) -> int:
         return len(self._tape)
 
     def values(self) -> list[Value]:
-        """Each program's answer: a bool, a count, a value's name, or the number of the object referred to.
+        """Each program's answer: a bool, a number, a value's name, or the number of the object referred to.
 
         It is None where an object is asked for and the scene is empty, or where no value or option is the answer.
         """
-        table, firsts = once(self._tape, _outcomes)
-        answers: list[Value] = table.take(firsts + self._choices).tolist()
+        answers: list[Value] = [None] * len(self)
+        if self._uses_tape:
+            table, firsts = once(self._tape, _outcomes)
+            answers = table.take(firsts + self._choices).tolist()
+        for part in self._exact:
+            for program, value in zip(part.programs.tolist(), part.values(), strict=True):
+                answers[program] = value
         return answers
 
     def probabilities(self) -> Tensor:
         """[programs]: the probability of each of `values()`, and 0 where an empty scene is asked for an object."""
-        answered = ~_unanswered(self._tape)
-        places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
         probabilities = self._registers.new_zeros(len(self))
-        probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
+        if self._uses_tape:
+            answered = ~_unanswered(self._tape) & (self._tape.sharing != OFF_TAPE)
+            places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
+            probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
+        for part in (part for part in self._exact if part.chances.numel()):
+            probabilities[torch.from_numpy(part.programs)] = part.chance_of(part.values())[:, 0].to(probabilities)
         return probabilities
 
     def distribution(self, index: int) -> Tensor:
-        """The probability of each answer to one program: no and yes, counts from 0, values, or objects."""
-        if index not in range(-len(self), len(self)):
-            raise BlicketError(f"There is no program {index!r} among {len(self)}.")
-        index = int(index) % len(self)
+        """The probability of each of one program's `outcomes`. For a long number: [places, 10], from the ones up."""
+        index = self._index(index)
+        if index in self._rows:
+            part, row = self._rows[index]
+            return (part.chances[row, :-1] if part.chance_of_long else part.chances[row]).to(self._registers)
         return self._registers[self._tape.answer_starts[index] : self._tape.answer_starts[index + 1]].exp()
+
+    def outcomes(self, index: int) -> list[Value]:
+        """The answers that one program's `distribution` is over: no and yes, numbers, values, or objects."""
+        index = self._index(index)
+        if index in self._rows:
+            part, _ = self._rows[index]
+            return [*(range(part.chances.shape[-1]) if part.outcomes is None else part.outcomes.answers)]
+        table, firsts = once(self._tape, _outcomes, False)
+        return [*table[firsts[index] :][: np.diff(self._tape.answer_starts)[index]]]
+
+    def approximations(self) -> dict[int, str]:
+        """For each program whose probabilities are not exact, why. It is empty unless one was past the limits."""
+        parts = (part for part in self._solved if part.approximation)
+        return dict(sorted((index, part.approximation or "") for part in parts for index in part.programs.tolist()))
 
     def loss(self, answers: Sequence[Value]) -> Tensor:
         """The mean negative log probability of the right answers.
@@ -96,14 +129,51 @@ class Result:
             raise BlicketError(f"`answers` must be a list, not {type(answers).__name__}.")
         if len(answers) != len(self):
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
-        places = once(self._tape, _Places).of(answers if isinstance(answers, list) else [*answers])
+        answers = answers if isinstance(answers, list) else [*answers]
+        log_p = [self._tape_log_p(answers)] if self._uses_tape else []
+        if self._exact:
+            chances = [self._chance_of(part, answers) for part in self._exact]
+            joined = chances[0] if len(chances) == 1 else torch.cat(chances)
+            log_p.append(torch.threshold(joined, LEAST_CHANCE, math.exp(ALMOST_NEVER)).log().sum())
+        return (reduce(torch.add, log_p) / -max(len(self), 1)).to(self._registers)
+
+    def _tape_log_p(self, answers: list[Any]) -> Tensor:
+        if self._exact:
+            answers = [SOLVED if index in self._rows else answer for index, answer in enumerate(answers)]
+        places = once(self._tape, _Places).of(answers)
         right = torch.from_numpy((self._tape.answer_starts[:-1] + places)[places >= 0])  # None is right, and free
         log_p = self._registers.index_select(0, right.to(self._registers.device))
-        return -torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum() / max(len(self), 1)
+        return torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum()
+
+    def _chance_of(self, part: Answers, answers: list[Any]) -> Tensor:
+        programs = part.programs.tolist()
+        try:
+            return part.chance_of(answers if len(programs) == len(answers) else [answers[index] for index in programs])
+        except (KeyError, TypeError, ValueError, OverflowError):
+            pass
+        for index in programs:  # to name the first that is wrong
+            try:
+                part.chance_of([answers[index]] * len(programs))
+            except (KeyError, TypeError, ValueError, OverflowError):
+                break
+        raise _refusal(self._tape.programs, answers, index)
+
+    def _index(self, index: int) -> int:
+        if index not in range(-len(self), len(self)):
+            raise BlicketError(f"There is no program {index!r} among {len(self)}.")
+        return int(index) % len(self)
+
+    @cached_property
+    def _rows(self) -> dict[int, tuple[Answers, int]]:
+        return {index: (part, row) for part in self._exact for row, index in enumerate(part.programs.tolist())}
 
     @cached_property
     def _choices(self) -> np.ndarray:
         return backends.choose(self._tape, self._registers)
+
+
+def _refusal(programs: Sequence[Program], answers: Sequence[Value], index: int) -> BlicketError:
+    return BlicketError(f"{answers[index]!r} cannot be the answer to program {index}, {programs[index]}.")
 
 
 def _unanswered(tape: Tape) -> np.ndarray:
@@ -123,14 +193,14 @@ def _named_outcomes(tape: Tape) -> tuple[list[list[Any]], np.ndarray, np.ndarray
     return lists, programs, numbers
 
 
-def _outcomes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
+def _outcomes(tape: Tape, with_unanswered: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """A table of answers, and the row at which each program's outcomes start."""
     lists, programs, numbers = _named_outcomes(tape)
     names = [name for listed in lists for name in (*listed, None)]
     starts = [*accumulate((len(listed) + 1 for listed in lists), initial=len(PLAIN_VALUES))]
     firsts = np.where(ops.GIVES_TRUTH[tape.endings[0]], FIRST_TRUTH, FIRST_NUMBER)
     firsts[programs] = np.array(starts)[numbers]
-    firsts[_unanswered(tape)] = NONE
+    firsts[_unanswered(tape) & with_unanswered] = NONE
     return np.concatenate([PLAIN_VALUES, np.array(names, object)]), firsts
 
 
@@ -139,7 +209,9 @@ class _Places:
 
     def __init__(self, tape: Tape) -> None:
         op, (lists, programs, numbers) = tape.endings[0], _named_outcomes(tape)
-        named = [{name: place for place, name in reversed([*enumerate([*listed, None])])} for listed in lists]
+        named = [
+            {name: place for place, name in reversed([*enumerate([*listed, None])])} | {SOLVED: -1} for listed in lists
+        ]
         kinds = ops.GIVES_TRUTH[op].astype(np.int64)
         kinds[programs] = 2 + numbers
         self._tables = np.array([NUMBER_PLACES, TRUTH_PLACES, *named], object)[kinds].tolist()
@@ -156,16 +228,13 @@ class _Places:
         try:
             places = np.fromiter(map(getitem, unread, answers), np.int64, len(answers))
         except (KeyError, TypeError, ValueError, OverflowError):
-            raise self._refusal(answers, len(answers) - length_hint(unread) - 1) from None
+            raise _refusal(self._programs, answers, len(answers) - length_hint(unread) - 1) from None
         np.minimum(places, self._last, out=places, where=self._counts & (places < NO_NUMBER))
         for index in np.flatnonzero(places > self._last).tolist():
             if not (self._unanswered[index] and answers[index] is None):
-                raise self._refusal(answers, index)
+                raise _refusal(self._programs, answers, index)
             places[index] = -1
         if bool in set(map(type, compress(answers, self._numbered))):  # a dict takes True for 1
             bools = (index for index, answer in enumerate(answers) if type(answer) is bool and self._numbered[index])
-            raise self._refusal(answers, next(bools))
+            raise _refusal(self._programs, answers, next(bools))
         return places
-
-    def _refusal(self, answers: Sequence[Value], index: int) -> BlicketError:
-        return BlicketError(f"{answers[index]!r} cannot be the answer to program {index}, {self._programs[index]}.")

@@ -6,18 +6,22 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from math import isfinite
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from blicket.engine.layout import DERIVED, Layout
+from blicket.engine.words import ADDS_UP, exact_value, value_name
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.operations import NEARNESS
 from blicket.grammar.vocabulary import Lexicon, Role
 
-MAX_OBJECTS = 1000
+MAX_OBJECTS = 4096
+MAX_IN_PICTURE = 1000
 
 # A scene without a purple object must still know the word.
 CLEVR_KINDS = {
@@ -57,7 +61,7 @@ CLEVR_LOOSE_SYNONYMS = {
 
 
 class Scene(ABC):
-    """A picture's objects, from `Reasoner.see`, or certain facts about objects. `len` counts them.
+    """A picture's objects, from `Reasoner.see`, or stated facts about objects. `len` counts them.
 
     Pass one to `Reasoner.ask` in place of a picture.
 
@@ -70,38 +74,45 @@ class Scene(ABC):
 
     @staticmethod
     def from_facts(
-        objects: Sequence[Iterable[str] | Mapping[str, str]],
-        relations: Iterable[tuple[int, str, int]] = (),
-        kinds: Mapping[str, Sequence[str]] | None = None,
+        objects: Sequence[Iterable[str | tuple[str, float]] | Mapping[str, Any]],
+        relations: Iterable[tuple[int, str, int] | tuple[int, str, int, float]] = (),
+        kinds: Mapping[str, Sequence[str | float]] | None = None,
     ) -> Scene:
-        """A scene whose facts are certain.
+        """A scene of stated facts, each certain or with its probability. What is not stated is not so.
 
         Args:
-            objects: For each object, its words, or a dict from attributes to its values.
-            relations: Triples. (0, "left", 1) says that object 0 is left of object 1.
+            objects: For each object, its words, or a dict from attributes to its values. A word may come with its
+                probability, as `("ripe", 0.4)` or `{"ripe": 0.4}`. A value may be a number, or a dict from the possible
+                values to their probabilities.
+            relations: (0, "left", 1) says that object 0 is left of object 1. A probability may follow.
             kinds: Each attribute's values, including those that no object has.
 
-        >>> len(Scene.from_facts([["red", "cube"], {"color": "blue"}], [(0, "left", 1)]))
+        >>> len(Scene.from_facts([["cube", ("red", 0.9)], {"color": "blue", "width": 2.5}], [(0, "left", 1, 0.8)]))
         2
         """
         try:
-            check_size(len(objects))
-            known = {_word(kind): [*map(_word, _listed(values))] for kind, values in (kinds or {}).items()}
-            held = []
-            for thing in objects:
-                for kind, value in thing.items() if isinstance(thing, Mapping) else ():
-                    known.setdefault(_word(kind), []).append(value)
-                held.append(tuple(map(_word, thing.values() if isinstance(thing, Mapping) else _listed(thing))))
-            matrices: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(held), len(held)), bool))
-            for other, name, anchor in relations:
-                matrices[_word(name)][_object(anchor, len(held)), _object(other, len(held))] = True
+            check_size(size := len(objects))
+            known = {_word(kind): [*map(_value, _listed(values))] for kind, values in (kinds or {}).items()}
+            things = [_thing(thing, known) for thing in objects]
+            matrices: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((size, size), np.float32))
+            for other, name, anchor, *chance in relations:
+                pair = _object(anchor, size), _object(other, size)
+                matrices[_word(name)][pair] = _chance(*chance) if chance else 1
         except (TypeError, AttributeError, ValueError) as error:
             raise BlicketError(
-                "A scene's objects are lists of words, or mappings from attributes to words, and its relations are "
+                "A scene's objects are lists of words, or mappings from attributes to values, and its relations are "
                 f'triples such as (0, "left", 1). Here: {error}'
             ) from None
+        numbers: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full(size, np.nan))
+        for thing, (_, own) in enumerate(things):
+            for key, number in own.items():
+                numbers[key][thing] = number
+                known.get(key, []).append(number)
+        held = [tuple(words) for words, _ in things]
+        doubts = {(thing, word): p for thing, (words, _) in enumerate(things) for word, p in words.items() if p < 1}
         values = {kind: tuple(dict.fromkeys(words)) for kind, words in known.items() if words}
-        return FactScene(held, dict(matrices), values, {})
+        quantities = {key: own for key, own in numbers.items() if key not in values}
+        return FactScene(held, dict(matrices), values, {}, doubts=doubts, quantities=quantities)
 
     @staticmethod
     def from_clevr(record: Mapping[str, Any]) -> Scene:
@@ -136,18 +147,33 @@ class FactScene(Scene):
     objects: Sequence[tuple[str, ...]]
     """The concepts that hold of each object."""
     relations: Mapping[str, np.ndarray] = field(repr=False)
-    """`relations["left"][i, j]` says that j is left of i."""
-    kinds: Mapping[str, tuple[str, ...]] = field(repr=False)
+    """`relations["left"][i, j]` is the probability that j is left of i."""
+    kinds: Mapping[str, tuple[Any, ...]] = field(repr=False)
     synonyms: Mapping[str, tuple[str, ...]] = field(repr=False)
     loose_synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     layout: Layout | None = field(default=None, repr=False)
+    doubts: Mapping[tuple[int, str], float] = field(default_factory=dict, repr=False)
+    """The probability of each object and concept that is not certain."""
+    quantities: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """[objects], with NaN for none. One whose numbers are from 0 to 1 may stand for a concept's probabilities."""
 
     def __len__(self) -> int:
         return len(self.objects)
 
     @cached_property
     def concepts(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(word for words in (*self.kinds.values(), *self.objects) for word in words))
+        values = [value_name(kind, value) for kind, own in self.kinds.items() for value in own]
+        return tuple(dict.fromkeys([*values, *(word for words in self.objects for word in words), *self._likelihoods]))
+
+    @cached_property
+    def has_doubts(self) -> bool:
+        """Whether any fact may be uncertain."""
+        tables = [*self._likelihoods.values(), *self.relations.values()]
+        return bool(self.doubts) or any(((table > 0) & (table < 1)).any() for table in tables)
+
+    @cached_property
+    def _likelihoods(self) -> dict[str, np.ndarray]:
+        return {key: np.nan_to_num(own) for key, own in self.quantities.items() if not (abs(own - 0.5) > 0.5).any()}
 
     @cached_property
     def relation_names(self) -> tuple[str, ...]:
@@ -163,7 +189,11 @@ class FactScene(Scene):
         for name in DERIVED if self.layout else ():
             beneath.add(name, Role.RELATION)
         lexicon = Lexicon(beneath)
-        roles = {Role.CONCEPT: self.concepts, Role.ATTRIBUTE: self.kinds, Role.RELATION: self.relations}
+        roles = {
+            Role.CONCEPT: self.concepts,
+            Role.ATTRIBUTE: [*self.kinds, *self.quantities],
+            Role.RELATION: self.relations,
+        }
         for role, names in roles.items():
             for name in {fold(name): name for name in reversed([*names])}.values():
                 attributes = [kind for kind, values in self.kinds.items() if name in values]
@@ -171,35 +201,43 @@ class FactScene(Scene):
         return lexicon
 
     def members(self, concept: str) -> np.ndarray:
-        """[objects]"""
+        """[objects]: the probabilities."""
+        if fold(concept) not in self._members and not np.isnan(self.quantity(concept)).all():
+            raise BlicketError(f'"{concept}" is a concept, so its numbers must be probabilities, from 0 to 1.')
         return self._members.get(fold(concept), self._members[""])
 
+    def quantity(self, name: str) -> np.ndarray:
+        """[objects]"""
+        stated = (numbers for key, numbers in self.quantities.items() if fold(key) == fold(name))
+        return reduce(np.fmax, stated, np.full(len(self), np.nan))
+
     def related(self, relation: str, values: Sequence[str] = ()) -> np.ndarray:
-        """[anchors, others]: as stated, else as the layout has it, else whether the two share one of `values`."""
-        if stated := self._stated(relation):
-            return np.asarray(np.logical_or.reduce(stated))
+        """[anchors, others]: as stated, else as the layout has it, else that the two share one of `values`."""
+        if stated := self.stated(relation):
+            return reduce(np.maximum, stated)
         if self.layout and fold(relation) in DERIVED:
             return DERIVED[fold(relation)](self.layout)
-        members = np.array([*map(self.members, values)], bool).reshape(len(values), len(self))
-        return np.asarray(members.T @ members)
+        members = np.array([*map(self.members, values)]).reshape(len(values), len(self))
+        return np.asarray(members.T @ members).clip(max=1)
 
     def distances(self) -> np.ndarray:
         """[anchors, others]. Where nearness is stated, there are two: near and far."""
-        if self._stated(NEARNESS):
-            return 1.0 + ~self.related(NEARNESS)
+        if self.stated(NEARNESS):
+            return 2.0 - self.related(NEARNESS)
         if not self.layout:
             raise BlicketError("This question needs distances, but the scene does not say where its objects are.")
         return self.layout.distances
 
-    def _stated(self, relation: str) -> list[np.ndarray]:
+    def stated(self, relation: str) -> list[np.ndarray]:
         return [matrix for name, matrix in self.relations.items() if fold(name) == fold(relation)]
 
     @cached_property
     def _members(self) -> dict[str, np.ndarray]:
-        members = {key: np.zeros(len(self), bool) for key in ("", *map(fold, self.concepts))}
+        members = {key: np.zeros(len(self)) for key in ("", *map(fold, self.concepts))}
+        members |= {fold(key): chances.copy() for key, chances in self._likelihoods.items()}
         for number, words in enumerate(self.objects):
             for word in words:
-                members[fold(word)][number] = True
+                members[fold(word)][number] = self.doubts.get((number, word), 1)
         return members
 
 
@@ -248,9 +286,45 @@ class PictureScene(Scene):
         return replace(self.only(range(count), prominent), spare=spare)
 
 
-def check_size(objects: int) -> None:
-    if objects > MAX_OBJECTS:
-        raise BlicketError(f"A scene may have at most {MAX_OBJECTS:,} objects, not {objects:,}.")
+def check_size(objects: int, limit: int = MAX_OBJECTS) -> None:
+    if objects > limit:
+        raise BlicketError(f"A scene may have at most {limit:,} objects, not {objects:,}.")
+
+
+def _thing(thing: Any, kinds: dict[str, list[Any]]) -> tuple[dict[str, float], dict[str, float]]:
+    """An object's words with their probabilities, and its numbers. Its attributes' values are added to `kinds`."""
+    words, numbers = dict[str, float](), dict[str, float]()
+    if not isinstance(thing, Mapping):
+        pairs = [(word, 1) if isinstance(word, str) else word for word in _listed(thing)]
+        return {_word(word): _chance(chance) for word, chance in pairs}, numbers
+    for key, value in thing.items():
+        if isinstance(value, bool | np.bool_):
+            words[_word(key)] = float(value)
+        elif isinstance(value, str | Mapping):
+            chances = {value: 1} if isinstance(value, str) else value
+            kinds.setdefault(_word(key), []).extend(map(_value, chances))
+            words |= {value_name(key, _value(own)): _chance(chance) for own, chance in chances.items()}
+            if abs((whole := sum(map(float, chances.values()))) - 1) > ADDS_UP:
+                raise ValueError(f'the probabilities of an object\'s "{key}" add up to {whole:g}, not to 1')
+        else:
+            numbers[_word(key)] = _value(value)
+            words[value_name(key, _value(value))] = 1
+    return words, numbers
+
+
+def _value(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return _word(value)
+    if not isfinite(value):
+        raise ValueError(f"{value!r} is no finite number")
+    return exact_value(value)
+
+
+def _chance(chance: Any) -> float:
+    if isinstance(chance, str) or not 0 <= float(chance) <= 1:
+        raise ValueError(f"{chance!r} is no probability")
+    return float(chance)
 
 
 def _word(value: Any) -> str:
@@ -259,7 +333,7 @@ def _word(value: Any) -> str:
     return value
 
 
-def _listed(words: Iterable[str]) -> Iterable[str]:
+def _listed(words: Iterable[Any]) -> Iterable[Any]:
     if isinstance(words, str):
         raise ValueError(f"{words!r} is no list")
     return words

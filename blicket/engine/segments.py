@@ -32,6 +32,10 @@ def pair_members(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first + anchors, first + others
 
 
+def logarithm(chances: Tensor) -> Tensor:
+    return torch.where(chances > 0, chances.clamp(torch.finfo(chances.dtype).tiny, 1).log(), NEVER)
+
+
 def complement(log_p: Tensor) -> Tensor:
     """log(1 - p). Each formula is exact where the other is not."""
     near_one = (-log_p.clamp(-0.5, ALMOST_SURE).expm1()).log()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,9 +16,10 @@ from blicket.grammar.operations import sameness
 from blicket.grammar.vocabulary import Lexicon, Role
 
 if TYPE_CHECKING:
-    from blicket.grammar.rules import Rules
+    from blicket.grammar.rules import Rule, Rules
 
 NOUNS = ""  # the attribute that Identify asks for, in place of the shape. No program can name it.
+ADDS_UP = 1e-3  # what the probabilities of an attribute's values may lack of 1, or exceed it by
 
 Number = int | Fraction
 
@@ -72,6 +75,28 @@ class Words:
 
     def __hash__(self) -> int:
         return hash(self._identity)
+
+    def checked_rules(self, rules: str | Iterable[Rule]) -> Rules:
+        """Raises at the line of a rule that is wrong in these words."""
+        from blicket.grammar.rules import Rules  # Lark takes a while to import
+
+        return Rules(rules, self.concepts, self.relations, {**self.outcomes, **dict.fromkeys(self.quantities)})
+
+    def owner(self, concept: str) -> tuple[str | None, int]:
+        """The first attribute of which it is a value, and its place among the values."""
+        return self._owners.get(self.concept_numbers[concept], (None, 0))
+
+    @cached_property
+    def without_rules(self) -> Words:
+        """With the same numbers. A word to which rules add is then its own scores alone."""
+        plain = copy(self)
+        plain.rules, plain.derived, plain._identity = None, frozenset(), (*self._identity[:-1], None)
+        return plain
+
+    @cached_property
+    def _owners(self) -> dict[int, tuple[str, int]]:
+        kinds = reversed(self.kinds.items())
+        return {self.concepts[name]: (kind, place) for kind, names in kinds for place, name in enumerate(names)}
 
     def lexicon(self) -> Lexicon:
         lexicon, rules = Lexicon(), self.rules

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from blicket.engine.scene import check_size
+from blicket.engine.scene import MAX_IN_PICTURE, check_size
 from blicket.errors import BadPicture, BlicketError
 from blicket.perception import decoding, tones
 from blicket.perception.raw import decode_raw
@@ -260,7 +260,7 @@ def checked_boxes(boxes: Boxes, size: tuple[int, int]) -> list[tuple[float, ...]
         return []
     if corners.shape[1:] != (4,) or not np.isfinite(corners).all():
         raise BlicketError(f"{form}, all finite.")
-    check_size(len(corners))
+    check_size(len(corners), MAX_IN_PICTURE)
     clipped = [tuple(box) for box in corners.clip(0, size * 2).tolist()]
     for given, box in zip(corners.tolist(), clipped, strict=True):
         if min(sides(box)) < 2:

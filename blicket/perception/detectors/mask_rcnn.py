@@ -15,7 +15,7 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.ops import nms
 from torchvision.transforms.functional import pil_to_tensor
 
-from blicket.engine.scene import MAX_OBJECTS
+from blicket.engine.scene import MAX_IN_PICTURE
 from blicket.errors import BlicketError
 from blicket.perception.detectors.protocol import Detection
 from blicket.perception.pretrained import full_precision
@@ -105,7 +105,7 @@ def _network(weights: dict[str, Tensor], classes: int, shorter_side: int) -> nn.
             min_size=shorter_side,
             max_size=LONGER_SIDE,
             box_score_thresh=MIN_CONFIDENCE,
-            box_detections_per_img=MAX_OBJECTS,
+            box_detections_per_img=MAX_IN_PICTURE,
         )
     anchors = network.rpn.anchor_generator  # which are no weights, and so would stay without numbers
     network.rpn.anchor_generator = AnchorGenerator(anchors.sizes, anchors.aspect_ratios)

@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import ndimage  # type: ignore[import-untyped, unused-ignore]
 from torchvision.ops import box_area, box_iou
 
-from blicket.engine.scene import MAX_OBJECTS
+from blicket.engine.scene import MAX_IN_PICTURE
 from blicket.perception.detectors.protocol import Detection, Detector
 
 SIDE = 512  # pixels; a larger picture is reduced to this, and the lengths below are in it
@@ -90,7 +90,7 @@ def _detections(things: np.ndarray, contrast: np.ndarray, size: tuple[int, int])
     labels, count = ndimage.label(things, TOUCHING)
     areas = np.bincount(labels.ravel(), minlength=count + 1)[1:]
     spans, found = ndimage.find_objects(labels), []
-    for index in np.argsort(-areas, kind="stable")[:MAX_OBJECTS]:
+    for index in np.argsort(-areas, kind="stable")[:MAX_IN_PICTURE]:
         if areas[index] >= max(MIN_AREA, SPECK * areas.max()):
             rows, columns = spans[index]
             corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) / things.shape[::-1] * size

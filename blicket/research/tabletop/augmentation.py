@@ -4,7 +4,7 @@ from io import BytesIO
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import map_coordinates  # type: ignore[import-untyped]
+from scipy.ndimage import map_coordinates
 
 ROOM = 1.3  # the table is stretched to fill the gap, up to this many half-widths from the object's axis
 THINNEST = 0.03  # the narrowest row, as a share of the object's width

@@ -1,0 +1,174 @@
+"""Evaluating a circuit in many scenes, and finding which outcomes are possible in any of them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.common.devices import in_double
+from blicket.engine import backends
+from blicket.engine.circuits import CONSTANTS, Circuit
+from blicket.engine.exact.weights import Weight
+from blicket.engine.scorer import check_first_order
+from blicket.engine.segments import spread
+
+MOST_SLOTS = 2**25  # in all the scenes that run at once, in torch or on a GPU
+MOST_PRODUCTS = 2**22
+
+
+@cache
+def _kernels() -> ModuleType:
+    """Imported on first use, since numba takes a while to load."""
+    from blicket.engine.cpu import circuits
+
+    return circuits
+
+
+def survey(weight: Weight, scenes: int) -> tuple[np.ndarray, bool]:
+    """[variables, listed + 1]: whether some scene gives that outcome a chance. Then whether any is neither 0 nor 1."""
+    tensor, listed, slack = weight
+    variables = tensor.numel() // (scenes * listed) if listed else 0
+    if tensor.is_cpu:
+        pattern = np.empty((variables, listed + 1), bool)
+        return pattern, _kernels().survey(_array(tensor, scenes), float(slack), pattern)
+    chances = tensor.detach().reshape(scenes, variables, listed)
+    possible = torch.cat([chances.amax(0) > 0, (1 - chances.sum(2, keepdim=True)).amax(0) > slack], 1)
+    flags = torch.cat([possible.flatten(), ((chances > 0) & (chances < 1)).any()[None]]).numpy(force=True)
+    return flags[:-1].reshape(variables, listed + 1), bool(flags[-1])
+
+
+def first_unfit(chances: Tensor, listed: int, slack: float) -> int:
+    """The first row with a number outside 0 to 1, or -1. With `slack`, each must add up to 1 within that, or to 0."""
+    if chances.is_cpu:
+        place: int = _kernels().first_unfit(
+            np.ascontiguousarray(chances.numpy(force=True)).reshape(-1, listed), float(slack)
+        )
+        return place
+    rows = chances.detach().reshape(-1, listed)
+    unfit = ~((rows - 0.5).abs() < 0.5 + 1e-6).all(1)
+    if slack:
+        unfit |= (rows.sum(1) != 0) & ((rows.sum(1) - 1).abs() > slack)
+    return next(iter(unfit.nonzero().flatten()[:1].tolist()), -1)
+
+
+def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Tensor, backend: str) -> Tensor:
+    """[scenes, outputs], in double precision. Each scene's weights are its part of each tensor, end to end."""
+    weights, fuse = weights or [like.flatten()[:0]], backend in ("auto", "fused")
+    if fuse and like.is_cpu and not backends.has_triton(like.device):
+        outputs: Tensor = _OnCpu.apply(circuit, scenes, *weights)
+        return outputs
+    passes: Any = _Layers
+    if fuse and backends.has_triton(like.device):
+        from blicket.engine.gpu.circuits import Passes
+
+        passes = Passes
+    joined = torch.cat([in_double(own).reshape(scenes, own.numel() // scenes) for own in weights], 1)
+    if (key := (passes, joined.device)) not in circuit.on_devices:
+        circuit.on_devices[key] = passes(circuit, joined.device)
+    return torch.cat(
+        [_InSlots.apply(circuit.on_devices[key], part) for part in joined.split(MOST_SLOTS // circuit.slots + 1)]
+    )
+
+
+def _array(tensor: Tensor, scenes: int) -> np.ndarray:
+    return np.ascontiguousarray(tensor.numpy(force=True)).reshape(scenes, tensor.numel() // scenes)
+
+
+class _OnCpu(torch.autograd.Function):
+    """The backward pass evaluates the circuit again, which costs less than keeping its slots."""
+
+    @staticmethod
+    def forward(context: Any, circuit: Circuit, scenes: int, *weights: Tensor) -> Tensor:
+        joined = np.concatenate([_array(own, scenes) for own in weights], 1)
+        context.kept = circuit, joined, [(own.shape, own.numel() // scenes) for own in weights]
+        outputs = np.empty((scenes, len(circuit.wiring.outputs)))
+        _kernels().run(circuit, joined, outputs)
+        return torch.from_numpy(outputs)
+
+    @staticmethod
+    def backward(context: Any, adjoints: Tensor) -> tuple[Tensor | None, ...]:
+        check_first_order()
+        circuit, joined, shapes = context.kept
+        whole, start, gradients = np.zeros_like(joined), 0, []
+        _kernels().run(circuit, joined, np.ascontiguousarray(adjoints.numpy()), whole)
+        for (shape, width), is_needed in zip(shapes, context.needs_input_grad[2:], strict=True):
+            gradients.append(torch.from_numpy(whole[:, start : start + width].reshape(shape)) if is_needed else None)
+            start += width
+        return None, None, *gradients
+
+
+class _InSlots(torch.autograd.Function):
+    """With passes that fill in a tensor of slots, [scenes, slots]."""
+
+    @staticmethod
+    def forward(context: Any, passes: Any, weights: Tensor) -> Tensor:
+        context.passes = passes
+        context.save_for_backward(weights)
+        return _filled(passes, weights)[:, passes.outputs].clamp(0, 1)
+
+    @staticmethod
+    def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
+        check_first_order()
+        passes, (weights,) = context.passes, context.saved_tensors
+        slots = _filled(passes, weights)
+        adjoints = torch.zeros_like(slots).index_add_(1, passes.outputs, adjoint)
+        passes.backward(slots, adjoints)
+        to_inputs = adjoints[:, CONSTANTS : CONSTANTS + len(passes.inputs)]
+        return None, torch.zeros_like(weights).index_copy_(1, passes.inputs, to_inputs)
+
+
+def _filled(passes: Any, weights: Tensor) -> Tensor:
+    slots = weights.new_zeros(len(weights), passes.slots)
+    slots[:, 1], slots[:, 2] = 1, -1
+    slots[:, CONSTANTS : CONSTANTS + len(passes.inputs)] = weights[:, passes.inputs]
+    passes.forward(slots)
+    return slots
+
+
+class _Layers:
+    """Both passes in torch, a layer at a time."""
+
+    def __init__(self, circuit: Circuit, device: torch.device) -> None:
+        wiring, self.slots, self._first_node, self._device = circuit.wiring, circuit.slots, circuit.first_node, device
+        self.inputs, self.outputs = self._sent(wiring.inputs, wiring.outputs)
+        self._wiring, self._nodes = wiring, spread(np.diff(wiring.starts))[0]
+        self._before, self._kept = (
+            np.append(0, wiring.count.cumsum(dtype=np.int64)),
+            dict[tuple[int, int], list[Tensor]](),
+        )
+
+    def forward(self, slots: Tensor) -> None:
+        for runs in self._parts(len(slots)):
+            nodes, left, right = self._products(*runs)
+            slots.index_add_(1, nodes, slots[:, left] * slots[:, right])
+
+    def backward(self, slots: Tensor, adjoints: Tensor) -> None:
+        for runs in reversed([*self._parts(len(slots))]):
+            nodes, left, right = self._products(*runs)
+            own = adjoints[:, nodes]
+            adjoints.index_add_(1, left, own * slots[:, right]).index_add_(1, right, own * slots[:, left])
+
+    def _parts(self, scenes: int) -> Iterator[tuple[int, int]]:
+        """Ranges of runs within one layer, with few enough products to hold at once."""
+        room = MOST_PRODUCTS // scenes + 1
+        cuts = self._before.searchsorted(np.arange(room, self._before[-1], room))
+        return pairwise(np.union1d(self._wiring.starts[self._wiring.layers], cuts).tolist())
+
+    def _products(self, first: int, last: int) -> list[Tensor]:
+        if (found := self._kept.get((first, last))) is None:
+            rows, steps = spread(self._wiring.count[first:last])
+            runs, wiring = first + rows, self._wiring
+            found = self._sent(
+                self._first_node + self._nodes[runs], wiring.left[runs] + steps, wiring.right[runs] - steps
+            )
+            if self._before[-1] < MOST_PRODUCTS // 64:
+                self._kept[first, last] = found
+        return found
+
+    def _sent(self, *arrays: np.ndarray) -> list[Tensor]:
+        return [torch.from_numpy(array.astype(np.int64)).to(self._device) for array in arrays]

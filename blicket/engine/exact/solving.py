@@ -1,0 +1,192 @@
+"""One scope's probabilities in scenes of one size, by the first way that is within the limits."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.common.devices import in_double
+from blicket.engine.exact import sampling
+from blicket.engine.exact.answers import Answers, Approximated
+from blicket.engine.exact.compiling import ANSWER, Problem, compiled
+from blicket.engine.exact.diagrams import check_variables
+from blicket.engine.exact.evaluating import evaluate, survey
+from blicket.engine.exact.limits import TooLarge
+from blicket.engine.exact.ordering import OF_PAIRS
+from blicket.engine.exact.scopes import MOST_WEIGHED, Block, Scope
+from blicket.engine.exact.weights import Table, Weigher, Weight
+from blicket.engine.words import exact_value
+
+CERTAIN_AT_ONCE = 256  # scenes
+# These follow from picks and comparisons, so their zeros move from batch to batch, and are not worth a new circuit.
+RESTLESS = ("row", "value", "closer", "central")
+
+
+class Solver:
+    """`has_fallback` says that the tape has an approximation, which then stands in place of sampling."""
+
+    def __init__(self, scope: Scope, table: Table, backend: str, has_fallback: bool) -> None:
+        self.scope, self.table, self.backend, self.has_fallback = scope, table, backend, has_fallback
+        self.approximation: str | None = None
+        weigher = Weigher(scope, table, self._members)
+        self.weights = {block: weigher.weight(block) for block in scope.depths if block.kind != "quantity"}
+
+    def answers(self) -> list[Answers | Approximated]:
+        """Their `programs` count among the table's scenes. Raises `TooLarge` where there is no way."""
+        rows = np.arange(self.table.scenes)
+        if not self.table.quantities:
+            return self._together(rows, self.weights)
+        return [
+            answers
+            for own in _alike(map(self._quantities, rows.tolist()))
+            for answers in self._together(own, self._only(own))
+        ]
+
+    def _together(self, rows: np.ndarray, weights: dict[Block, Weight]) -> list[Answers | Approximated]:
+        """One circuit serves scenes that have the same quantities, unless together they leave too much open."""
+        problem, is_uncertain = self._problem(rows, weights)
+        if not is_uncertain:
+            return [*self._certain(rows, weights, problem)]
+        try:
+            return [self._by_circuit(rows, weights, _opened(problem) if len(rows) > 1 else problem)]
+        except TooLarge:
+            pass
+        patterns = [self._problem(rows[[k]], self._only(rows[[k]]))[0].patterns for k in range(len(rows))]
+        groups = _alike(tuple(map(np.ndarray.tobytes, own.values())) for own in patterns)
+        groups.sort(key=lambda own: sum(pattern.sum() for pattern in patterns[own[0]].values()))
+        return [each for own in groups for each in self._apart(rows[own], problem._replace(patterns=patterns[own[0]]))]
+
+    def _apart(self, rows: np.ndarray, problem: Problem) -> list[Answers | Approximated]:
+        try:
+            return [self._by_circuit(rows, self._only(rows), problem)]
+        except TooLarge as error:
+            if self.has_fallback:
+                return [Approximated(rows, f"It {error}, so facts that it uses twice count as independent.")]
+            check_variables(problem.patterns.values())
+            return [
+                self._by_sampling(row, problem, f"It {error}, so it was run in {sampling.WORLDS:,} random worlds.")
+                for row in rows
+            ]
+
+    def _problem(self, rows: np.ndarray, weights: dict[Block, Weight]) -> tuple[Problem, bool]:
+        patterns, is_uncertain, size = {}, False, self.table.size
+        for block, weight in weights.items():
+            patterns[block], in_doubt = survey(weight, len(rows))
+            is_uncertain |= in_doubt
+            if block.kind in OF_PAIRS:
+                patterns[block][:: size + 1] = False, True  # no object is related to itself
+            if block.kind == "central" and size > MOST_WEIGHED and in_doubt:
+                self.approximation = (
+                    f"Among more than {MOST_WEIGHED} objects, distances are weighed by their probabilities."
+                )
+        quantities = dict(self._quantities(rows[0])) if self.table.quantities else {}
+        return Problem(self.scope, size, patterns, quantities), is_uncertain
+
+    def _by_circuit(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Answers:
+        circuit, outcomes, places = compiled(problem)
+        tensors = [weight.tensor for weight in weights.values()]
+        chances = evaluate(circuit, tensors, len(rows), self.table.like, self.backend)
+        if not places:
+            return Answers(rows, chances, outcomes, self.approximation)
+        pattern = np.tile(np.arange(11) < 10, (places + 1, 1))
+        pattern[-1, 2:] = False
+        is_answer = compiled(problem._replace(patterns={**problem.patterns, ANSWER: pattern})).circuit
+
+        def chance_of(numbers: Sequence[Any]) -> Tensor:
+            digits = torch.from_numpy(_one_hot_digits(numbers, places)).to(self.table.like)
+            return evaluate(is_answer, [*tensors, digits], len(rows), self.table.like, self.backend)
+
+        return Answers(rows, chances.view(len(rows), -1, 10), None, self.approximation, chance_of)
+
+    def _certain(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Iterator[Answers]:
+        drawn = {}
+        for block, (tensor, listed, _) in weights.items():
+            pattern = problem.patterns[block]
+            own = tensor.numpy(force=True).reshape(len(rows), len(pattern), listed)[:, pattern.sum(1) > 1]
+            drawn[block] = np.concatenate([own, 1 - own.sum(2, keepdims=True)], 2).argmax(2)
+        # Joined to the weights, so that a loss has a gradient.
+        nothing = in_double(self.table.like.new_zeros(())) + sum(
+            in_double(own.tensor.flatten()[:0]).sum() for own in weights.values()
+        )
+        for start in range(0, len(rows), CERTAIN_AT_ONCE):
+            part = slice(start, start + CERTAIN_AT_ONCE)
+            worlds = {block: sampling.Drawn(problem.patterns[block], own[part]) for block, own in drawn.items()}
+            holds, outcomes = sampling.run_in(self.scope, problem.size, worlds, len(rows[part]), problem.quantities)
+            yield Answers(rows[part], torch.from_numpy(holds).to(nothing) + nothing, outcomes, self.approximation)
+
+    def _by_sampling(self, row: int, problem: Problem, reason: str) -> Answers:
+        rows = np.array([row])
+        weights = {block: own.tensor.reshape(-1, own.listed) for block, own in self._only(rows).items()}
+        seed = int(torch.randint(2**62, (), device="cpu")) if self.table.soft else 0
+        chances, outcomes = sampling.estimate(
+            self.scope, problem.size, weights, problem.patterns, problem.quantities, seed
+        )
+        return Answers(rows, chances.to(in_double(self.table.like.new_zeros(())).device), outcomes, reason)
+
+    def _members(self, scope: Scope) -> Tensor:
+        parts = []
+        for part in Solver(scope, self.table, self.backend, self.has_fallback).answers():
+            if isinstance(part, Approximated):
+                raise Unpicked(part.approximation)
+            self.approximation = self.approximation or part.approximation
+            parts.append(part)
+        if len(parts) == 1:
+            return parts[0].chances
+        order = np.concatenate([part.programs for part in parts]).argsort()
+        return torch.cat([part.chances for part in parts])[torch.from_numpy(order).to(parts[0].chances.device)]
+
+    def _quantities(self, row: int) -> tuple[tuple[str, tuple[Any, ...]], ...]:
+        names = (block.word for block in self.scope.depths if block.kind == "quantity")
+        return tuple((name, tuple(map(_measured, self.table.quantities[name][row]))) for name in names)
+
+    def _only(self, rows: np.ndarray) -> dict[Block, Weight]:
+        count = self.table.scenes
+        if len(rows) == count:
+            return self.weights
+        index = partial(torch.index_select, dim=0)
+        return {
+            block: own._replace(
+                tensor=index(
+                    own.tensor.reshape(count, own.tensor.numel() // count),
+                    index=torch.from_numpy(rows).to(own.tensor.device),
+                )
+            )
+            for block, own in self.weights.items()
+        }
+
+
+class Unpicked(Exception):
+    """A set that an object is picked from is too large for a circuit, and the tape has an approximation."""
+
+
+def _alike(keys: Any) -> list[np.ndarray]:
+    places: dict[Any, list[int]] = {}
+    for place, key in enumerate(keys):
+        places.setdefault(key, []).append(place)
+    return [*map(np.array, places.values())]
+
+
+def _opened(problem: Problem) -> Problem:
+    for block, pattern in problem.patterns.items():
+        if block.kind in RESTLESS:
+            pattern[:, : -1 if block.kind == "value" else None] = True
+        if block.kind == "closer":
+            pattern[:: problem.size + 1, 0] = False
+    return problem
+
+
+def _measured(number: Any) -> Any:
+    return None if number != number else exact_value(number)
+
+
+def _one_hot_digits(numbers: Sequence[Any], places: int) -> np.ndarray:
+    """[numbers, places + 1, 10]. It is all 0 for what the number cannot be, which makes its probability 0."""
+    digits = np.zeros((len(numbers), places + 1, 10), np.float32)
+    for own, number in zip(digits, numbers, strict=True):
+        if number is not None and abs(number) < 10**places:
+            own[np.arange(places), [number // 10**place % 10 for place in range(places)]] = 1
+            own[places, int(number < 0)] = 1
+    return digits

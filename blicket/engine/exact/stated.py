@@ -1,0 +1,172 @@
+"""Probabilities and quantities that a caller states outright, and checking them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.engine.exact.evaluating import first_unfit
+from blicket.engine.exact.scopes import Block
+from blicket.engine.tape import Tape
+from blicket.engine.words import ADDS_UP
+from blicket.errors import BlicketError
+from blicket.grammar.operations import sameness
+from blicket.grammar.vocabulary import Role
+
+HALF_ADDS_UP = 0.02  # in half precision
+NO_TENSOR = torch.empty(0, device="cpu")
+
+
+class Stated(NamedTuple):
+    chances: Mapping[Block, Tensor] = {}
+    """[objects] for a concept, [objects, values] for an attribute, [pairs] for a relation. They go before a world's."""
+    quantities: Mapping[str, np.ndarray] = {}
+    """[objects], with NaN where an object has none."""
+    alike: tuple[tuple[str, str], ...] = ()
+    """Each relation `same_KIND` that follows from its attribute's chances, with that attribute."""
+    is_certain: bool = False
+    """Whether every fact is known to be, in the world too."""
+    like: Tensor = NO_TENSOR
+    """It has the chances' device and precision."""
+
+
+def checked(
+    tape: Tape, probabilities: Any, quantities: Any, like: Tensor | None, functions: Mapping[str, Any]
+) -> Stated:
+    """From the arguments of an `Executor`. `like` is as its embeddings are, if they take part."""
+    for argument, given in ("probabilities", probabilities), ("quantities", quantities):
+        if not isinstance(given, Mapping):
+            raise BlicketError(f"`{argument}` must be a dict from words to tensors, not a {type(given).__name__}.")
+    chances = dict(_chances(tape, name, given) for name, given in probabilities.items())
+    if like is None:
+        tensors = [*chances.values()] or [NO_TENSOR]
+        like = tensors[0] if len(tensors) == 1 else max(tensors, key=lambda own: (not own.is_cpu, own.itemsize))
+    for block, tensor in chances.items():
+        if tensor.device != like.device and not tensor.is_cpu:
+            raise BlicketError(
+                f'The probabilities of "{block.word}" are on {tensor.device}, and the rest on {like.device}.'
+            )
+        if tensor.dtype != like.dtype or tensor.device != like.device:
+            chances[block] = tensor.to(like)
+    attributes = [block.word for block in chances if block.kind == "values"]
+    alike = [
+        (same, kind) for kind in attributes if (same := sameness(kind)) not in probabilities and same not in functions
+    ]
+    measured = {name: _quantity(tape, name, given) for name, given in quantities.items()}
+    return Stated(chances, measured, tuple(alike), False, like)
+
+
+def _chances(tape: Tape, name: str, given: Any) -> tuple[Block, Tensor]:
+    words = tape.words
+    if name in words.kinds:
+        return Block("values", name), _distributions(tape, name, _tensor(name, given))
+    if name in words.relations:
+        is_listed = isinstance(given, list | tuple) and (not given or hasattr(given[0], "__len__"))
+        tensor = _from_pairs(tape, name, given) if is_listed else _tensor(name, given)
+        return Block("relation", name), _within_bounds(name, _flat(name, tensor, tape.pair_count, "pair"))
+    if name in words.concepts:
+        return Block("concept", name), _within_bounds(
+            name, _flat(name, _tensor(name, given), tape.object_count, "object")
+        )
+    if name in words.derived:
+        raise BlicketError(f'"{name}" is derived by rules. To give it probabilities too, name it among the words.')
+    if name in words.quantities:
+        raise BlicketError(f'"{name}" is measured, so it goes in `quantities`.')
+    meant = words.lexicon().require(str(name), Role.ANY)
+    raise BlicketError(f'In `probabilities`, write {name!r} as the executor\'s words were written: "{meant}".')
+
+
+def _tensor(name: str, given: Any) -> Tensor:
+    try:
+        tensor = given if isinstance(given, Tensor) else torch.as_tensor(given)
+    except (TypeError, ValueError, RuntimeError):
+        raise BlicketError(f'What is given for "{name}" must be a tensor of numbers.') from None
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_complex():
+        raise BlicketError(f'What is given for "{name}" must be a dense tensor of real numbers.')
+    return tensor
+
+
+def _flat(name: str, tensor: Tensor, count: int, unit: str) -> Tensor:
+    if tensor.numel() != count:
+        raise BlicketError(
+            f'"{name}" needs a number for each of {count:,} {unit}s, not the shape {list(tensor.shape)}.'
+        )
+    return tensor if tensor.ndim == 1 else tensor.flatten()
+
+
+def _within_bounds(name: str, tensor: Tensor) -> Tensor:
+    tensor = tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()
+    if (place := first_unfit(tensor, 1, 0)) >= 0:
+        raise BlicketError(
+            f'The probabilities of "{name}" must be from 0 to 1, and number {place} is {tensor[place]:g}.'
+        )
+    return tensor
+
+
+def _distributions(tape: Tape, name: str, tensor: Tensor) -> Tensor:
+    count, listed = tape.object_count, len(tape.words.kinds[name])
+    if tensor.shape[-1:] != (listed,) or tensor.numel() != count * listed:
+        raise BlicketError(
+            f'The probabilities of "{name}" must have the shape {[count, listed]}, not {list(tensor.shape)}.'
+        )
+    is_precise = tensor.dtype in (torch.float32, torch.float64)
+    tensor = tensor if is_precise else tensor.float()
+    tensor = tensor if tensor.ndim == 2 else tensor.reshape(count, listed)
+    if (place := first_unfit(tensor, listed, ADDS_UP if is_precise else HALF_ADDS_UP)) >= 0:
+        raise BlicketError(
+            f"The probabilities of an object's \"{name}\" must be from 0 to 1 and add up to 1, as a softmax's do. "
+            f"Object {place}'s add up to {tensor[place].sum():g}, and the least is {tensor[place].min():g}."
+        )
+    return tensor if is_precise else tensor / tensor.sum(1, keepdim=True).clamp(min=0.5)
+
+
+def _from_pairs(tape: Tape, name: str, given: Sequence[Any]) -> Tensor:
+    """From (pairs, probabilities), or from a list of (x, y) and (x, y, probability). The other pairs get 0."""
+    try:
+        if len(given) == 2 and np.ndim(given[0]) == 2:
+            pairs, chances = given[0], _tensor(name, given[1])
+        else:
+            pairs, listed = [own[:2] for own in given], [own[2] if len(own) == 3 else 1.0 for own in given]
+            has_tensors = any(isinstance(chance, Tensor) for chance in listed)
+            chances = torch.stack([*map(torch.as_tensor, listed)]) if has_tensors else torch.tensor(listed)
+            assert all(len(own) in (2, 3) for own in given)
+        pairs = (
+            pairs.numpy(force=True)
+            if isinstance(pairs, Tensor)
+            else np.array(pairs if len(pairs) else np.zeros((0, 2), int))
+        )
+        assert pairs.shape == (chances.numel(), 2) and pairs.dtype.kind in "iu"
+    except (AssertionError, TypeError, ValueError, RuntimeError):
+        raise BlicketError(
+            f'"{name}" takes a tensor of all {tape.pair_count:,} pairs, or a list of (x, y, probability), '
+            "or two tensors: pairs [E, 2] of objects' numbers, and their probabilities [E]."
+        ) from None
+    places = torch.from_numpy(_pair_places(tape, name, pairs.astype(np.int64))).to(chances.device)
+    return chances.new_zeros(tape.pair_count).index_copy(0, places, chances.flatten())
+
+
+def _pair_places(tape: Tape, name: str, pairs: np.ndarray) -> np.ndarray:
+    if pairs.min(initial=0) < 0 or pairs.max(initial=-1) >= tape.object_count:
+        raise BlicketError(f'A pair of "{name}" has an object that is not among the {tape.object_count:,}.')
+    scenes = np.arange(len(tape.scene_sizes)).repeat(tape.scene_sizes)[pairs]
+    (others, anchors), own = (pairs - tape.code.object_starts[scenes]).T, scenes[:, 0]
+    if len(apart := pairs[own != scenes[:, 1]]):
+        raise BlicketError(
+            f'The pair {tuple(apart[0].tolist())} of "{name}" joins two scenes. Objects count on through the scenes.'
+        )
+    places = tape.code.pair_starts[own] + anchors * tape.scene_sizes[own] + others
+    if len(twice := np.flatnonzero(np.diff(np.sort(places)) == 0)):
+        raise BlicketError(f'The pair {tuple(pairs[places.argsort()[twice[0]]].tolist())} of "{name}" is listed twice.')
+    return np.asarray(places)
+
+
+def _quantity(tape: Tape, name: str, given: Any) -> np.ndarray:
+    if name not in tape.words.quantities:
+        raise BlicketError(f"{name!r} is not among the executor's `quantities`.")
+    tensor = _tensor(name, np.array(given) if isinstance(given, list | tuple) else given)
+    tensor = _flat(name, tensor.float() if tensor.itemsize < 4 else tensor, tape.object_count, "object")
+    if tensor.isinf().any():
+        raise BlicketError(f'"{name}" holds an infinite number.')
+    return tensor.numpy(force=True)
