@@ -1,4 +1,4 @@
-"""The torch back end's instructions that weigh all of a set's members against each other.
+"""The torch back end's instructions that are written as formulas on whole registers.
 
 Each takes a stack of like instructions, in log probabilities: a set is [stack, objects], a relation is
 [stack, anchors, others], and an attribute's `values` are [stack, objects, values].

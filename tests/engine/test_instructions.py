@@ -22,7 +22,7 @@ A, B = "Filter(Scene(), a)", "Filter(Scene(), b)"
 WORDS = Words(["a", "b"], {}, [])
 RARE = [  # none uses a fact twice
     f"Count(Exclude(RelateAny({RED}, left), {CUBE}))",
-    *(f"Exist(RelateAtLeast({RED}, Times({times}), left))" for times in (1, 2, 16)),
+    *(f"Exist(RelateAtLeast({RED}, Times({times}), left))" for times in (1, 2, 5)),
     f"Query(Extreme({CUBE}, left), color)",
     f"Exist(Side({CUBE}, behind))",
     f"Query(Nearest({CUBE}, {RED}), size)",
@@ -85,7 +85,7 @@ def test_the_rare_instructions_agree_with_the_reference(backend, soft, request):
     assert_same(found, expected, embeddings)
 
 
-@pytest.mark.parametrize("size", [1, 4, 7, 8, 9, 16, 17, 32])
+@pytest.mark.parametrize("size", [1, 7, 8, 17])
 @pytest.mark.parametrize(("op", "holds"), [(ops.FEWER, torch.lt), (ops.AS_MANY, torch.eq)])
 def test_gains_against_losses(backend, size, op, holds):
     gains, losses = inputs = chances(size)

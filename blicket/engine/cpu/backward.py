@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from blicket.engine.cpu import balance, combining, counting, picks, rare
-from blicket.engine.cpu.compiling import allocating_entry, called, inlined
+from blicket.engine.cpu.compiling import allocating_entry, called, inlined, pasted
 from blicket.engine.cpu.forward import fetch, fetcher, register, values_of
 from blicket.engine.cpu.lanes import WIDTH, address, load, store, zeros
 from blicket.engine.cpu.memo import (
@@ -85,7 +85,7 @@ def _clear(rows: Array, first: int, count: int) -> None:
         store(rows, at, end - at, zeros(rows))
 
 
-@inlined
+@pasted
 def _execute(
     code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
 ) -> None:

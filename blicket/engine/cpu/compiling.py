@@ -14,7 +14,9 @@ from blicket.engine.instructions import VERSION
 # arithmetic. Of fast math they take only fused multiply-adds: NaN must stay visible, and the order of sums stand.
 OPTIONS = {"_nrt": False, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 inlined = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
-pasted = njit(inline="always", **OPTIONS)  # without reference counts, only so can a function give an array
+# Without reference counts, only a pasted function can give an array. And each level of calls that is not pasted
+# compiles all that lies below it once more.
+pasted = njit(inline="always", **OPTIONS)
 called = njit(forceinline=False, no_cpython_wrapper=True, **OPTIONS)
 allocating = njit(no_cpython_wrapper=True, **OPTIONS | {"_nrt": True})
 

@@ -50,25 +50,25 @@ def _forward(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array
         return False
     scenes, first = len(code.object_starts) - 1, claim(cursor, portion)
     while first < scenes:
-        if not _run_scenes(code, world, memo, soft, registers, first, min(first + portion, scenes)):
-            return False
+        for scene in range(first, min(first + portion, scenes)):
+            if not _run_scene(code, world, memo, soft, registers, scene):
+                return False
         first = claim(cursor, portion)
     return True
 
 
-@inlined
-def _run_scenes(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, first: int, last: int) -> bool:
-    for scene in range(first, last):
-        place = enter(code, memo, scene)
-        first_pair, pair_count = pair_rows(memo, place)
-        if not (_tame(world.objects, place.first_object, place.size) and _tame(world.pairs, first_pair, pair_count)):
-            return False
-        for program in code.order[code.order_starts[scene] : code.order_starts[scene + 1]]:
-            start, end = code.start[program], code.start[program + 1]
-            ahead = fetcher(code, memo, scene, end - start)
-            for step in range(start, end):
-                fetch(world, ahead, step - start)
-                _execute(code, world, memo, place, soft, registers, step)
+@pasted
+def _run_scene(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Array, scene: int) -> bool:
+    place = enter(code, memo, scene)
+    first_pair, pair_count = pair_rows(memo, place)
+    if not (_tame(world.objects, place.first_object, place.size) and _tame(world.pairs, first_pair, pair_count)):
+        return False
+    for program in code.order[code.order_starts[scene] : code.order_starts[scene + 1]]:
+        start, end = code.start[program], code.start[program + 1]
+        ahead = fetcher(code, memo, scene, end - start)
+        for step in range(start, end):
+            fetch(world, ahead, step - start)
+            _execute(code, world, memo, place, soft, registers, step)
     return True
 
 
@@ -84,10 +84,10 @@ def score_all(measure: int, objects: Array, concepts: Array, scores: Array) -> N
 @inlined
 def _tame(rows: Array, first: int, count: int) -> bool:
     end = min(first + count, len(rows)) * rows.shape[1]  # a world without embeddings has no rows
-    largest = zeros(rows)
-    for at in range(first * rows.shape[1], end, WIDTH):
-        largest = larger_magnitude(largest, load(rows, at, end - at, 0.0))
-    return all_below(largest, LARGEST)
+    largest, at = zeros(rows), first * rows.shape[1]
+    while at + WIDTH < end:
+        largest, at = larger_magnitude(largest, load(rows, at, WIDTH, 0.0)), at + WIDTH
+    return all_below(larger_magnitude(largest, load(rows, at, max(end - at, 0), 0.0)), LARGEST)
 
 
 @inlined
@@ -119,7 +119,7 @@ def values_of(code: Code, query: int) -> Array:
     return code.values[code.value_starts[code.word[query]] : code.value_starts[code.word[query] + 1]]
 
 
-@inlined
+@pasted
 def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, step: int) -> None:
     op, out = code.op[step], register(code, registers, step)
     if op == ALL:

@@ -3,12 +3,12 @@
 A row holds a score for each object: under one concept, or in one relation to one anchor.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from blicket.engine.cpu import balance, scoring
-from blicket.engine.cpu.compiling import allocating, inlined
+from blicket.engine.cpu.compiling import allocating, inlined, pasted
 from blicket.engine.cpu.lanes import (
     WIDTH,
     address,
@@ -175,9 +175,14 @@ def _given(arrays: Arrays, place: Place, word: int, anchor: int) -> Pointer:
     return address(arrays.given_relations, start + place.first_pair + anchor * place.size)
 
 
-@inlined
+@pasted
 def scored(world: Arrays, memo: Memo, place: Place, word: int, anchor: int, first: int, last: int) -> Pointer:
     """A row's scores, with at least those from `first` up to `last` filled in."""
+    return _scored(world, memo, place, np.int64(word), np.int64(anchor), np.int64(first), last)  # compiled once
+
+
+@inlined
+def _scored(world: Arrays, memo: Memo, place: Place, word: Any, anchor: Any, first: Any, last: int) -> Pointer:
     scores = address(memo.scores, find_row(world, memo, place, word, anchor))
     given = _is_given(world, word, anchor)
     for at in range(first, last if given else first, WIDTH):

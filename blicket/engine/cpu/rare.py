@@ -9,7 +9,7 @@ from numba import from_dtype, types
 from blicket.engine import instructions as ops
 from blicket.engine.cpu import formulas
 from blicket.engine.cpu.compiling import callback, called, inlined
-from blicket.engine.cpu.lanes import address, call
+from blicket.engine.cpu.lanes import address, call, keep_out_of_line
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, find_row, scored
 from blicket.engine.cpu.rows import Pointer
 from blicket.engine.cpu.steps import Step, constant, first, give, keep, kept, second, send, unwind
@@ -33,11 +33,12 @@ def room(tape: Tape, back: bool) -> int:
     return int(3 * numbers + (NODE * (MOST_NODES * numbers + 3 * size * links) if back else 0))
 
 
-@inlined
+@called
 def execute(
     code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, registers: Array, adjoints: Array, step: int
 ) -> None:
     """Scores the rows that the instruction reads, and calls the kernel of this pass."""
+    keep_out_of_line()
     op, word, a, b = np.int64(code.op[step]), np.int64(code.word[step]), code.a[step], code.b[step]
     values = READS_VALUES >> op & 1
     first_value = code.value_starts[word] if values else 0
