@@ -10,14 +10,14 @@ and the variable that it reads. The inputs take the first slots, and the instruc
 
 from array import array
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
-from operator import getitem
 
 from blicket.engine.instructions import INSTRUCTIONS, Gives
 from blicket.engine.sharing import variable
 from blicket.engine.words import NOUNS, Words
 from blicket.errors import BlicketError
-from blicket.grammar.operations import CIRCUIT, NEARNESS, OBJECTS, OPTION, TIMES, WORD, half
+from blicket.grammar.operations import CIRCUIT, NEARNESS, OBJECTS, OPERATIONS, OPTION, TIMES, WORD, half
 from blicket.grammar.programs import Program, reworded, steps
 from blicket.grammar.vocabulary import Role
 
@@ -30,23 +30,21 @@ NO_ANSWERS = {
     WORD: "gives a word, which is no answer. Put it in MetaVerify.",
 }
 
-Templates = dict[str, dict[str | None, bytes]]
-"""By an entry of a program's `shape`, and then by the word."""
+Templates = dict[str, bytes]
+"""By a step, as a program's `postfix` has it."""
 
 
 def joined_templates(programs: Sequence[Program], words: Words) -> tuple[bytes, list[int]]:
     """Those of all the steps, and each program's number of steps. No Python runs for a step that was lowered before."""
-    try:
+    with suppress(KeyError, AttributeError):  # a new step, or something that is no program
         return _joined(programs, words.templates)
-    except (KeyError, AttributeError, TypeError):
-        check(programs, words)
-        return _joined(programs, words.templates)
+    check(programs, words)
+    return _joined(programs, words.templates)
 
 
 def _joined(programs: Sequence[Program], templates: Templates) -> tuple[bytes, list[int]]:
-    shapes, words = [program.shape for program in programs], [program.words for program in programs]
-    by_word = map(templates.__getitem__, chain.from_iterable(shapes))
-    return b"".join(map(getitem, by_word, chain.from_iterable(words))), [*map(len, shapes)]
+    postfixes = [program.postfix for program in programs]
+    return b"".join(map(templates.__getitem__, chain.from_iterable(postfixes))), [*map(len, postfixes)]
 
 
 def check(programs: Sequence[Program], words: Words) -> None:
@@ -74,7 +72,8 @@ class Lowering:
         if not isinstance(program, Program):
             raise BlicketError(f"A {type(program).__name__} is no program. Use Program.parse on text.")
         try:
-            self._lower(program)
+            if not all(map(self.templates.__contains__, program.postfix)):
+                self._lower(program)
         except KeyError as error:
             reworded(program, self.words.lexicon().require)  # names the nearest words, if it is unknown however spelt
             if error.args == (NEARNESS,):
@@ -133,13 +132,14 @@ class Lowering:
         return self.emit("verify", first, second, str(known[metaconcept]))
 
     def _lower(self, step: Program) -> None:
+        if step.operation not in OPERATIONS:  # it was unpickled
+            raise BlicketError(f"The operation {step.operation} is not defined in this process.")
         if step.traits.lowering is None:
             raise BlicketError(f"{step} gives a list, so it is answered from a knowledge base. Ask a Reasoner.")
         for part in step.inputs:
             self._lower(part)
-        by_word = self.templates.setdefault(step.shape[-1], {})
-        if step.word not in by_word:
-            by_word[step.word] = self._template(step)
+        if step.postfix[-1] not in self.templates:
+            self.templates[step.postfix[-1]] = self._template(step)
 
     def _template(self, step: Program) -> bytes:
         lowering, word, inputs = step.traits.lowering, step.word or "", range(len(step.inputs))

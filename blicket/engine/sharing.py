@@ -1,7 +1,5 @@
 """Which facts a program uses more than once, and so whether its tape is exact. cpu/sharing.py finds out."""
 
-import numpy as np
-
 from blicket.engine.instructions import PICK, VERIFY, Instruction
 from blicket.engine.words import Words
 
@@ -12,7 +10,6 @@ OFF_TAPE = 3  # no instructions compute it
 
 NO_VARIABLE = -1
 OWN_VARIABLE = -2  # of a pick or a verdict: no other instruction reads it
-OVERLAPPING = -3  # of all the attributes that have a value in common with another. Their values are never factored.
 
 
 def variable(instruction: Instruction, word: int, words: Words) -> int:
@@ -20,17 +17,12 @@ def variable(instruction: Instruction, word: int, words: Words) -> int:
     if instruction.number in (PICK, VERIFY):
         return OWN_VARIABLE
     if instruction.reads in ("attribute", "values"):
-        return _of_attribute(word, words)
+        return word
     if instruction.reads in ("relation", "pairs"):
         return len(words.attributes) + len(words.concepts) + word
     if instruction.reads != "concept":
         return NO_VARIABLE
     (places,) = (words.values == word).nonzero()
     if len(places):
-        return _of_attribute(int(words.value_starts.searchsorted(places[0], "right")) - 1, words)
+        return int(words.value_starts.searchsorted(places[0], "right")) - 1  # the first attribute that has it
     return len(words.attributes) + word
-
-
-def _of_attribute(number: int, words: Words) -> int:
-    own = words.values[words.value_starts[number] : words.value_starts[number + 1]]
-    return OVERLAPPING if np.bincount(words.values)[own].max() > 1 else number

@@ -61,7 +61,7 @@ class Words:
         self.values = np.array([self.concepts[value] for value in values], np.int64)
         self.value_starts = np.cumsum([0, *map(len, self.kinds.values())])
         self.spoken_values = [[(spoken or {}).get(v, plain_value(v)) for v in own] for own in self.outcomes.values()]
-        self.templates: dict[str, dict[str | None, bytes]] = {}
+        self.templates: dict[str, bytes] = {}
         """The steps that engine/lowering.py has lowered in these words."""
         names = self.concepts, self.relations, self.kinds.items(), self.metaconcepts, self.quantities
         self._identity = (*map(tuple, names), rules)

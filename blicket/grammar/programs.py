@@ -12,6 +12,7 @@ from typing import Any
 from blicket.common.serializing import to_json
 from blicket.errors import BlicketError
 from blicket.grammar.operations import (
+    BUILT_IN,
     NUMBER,
     OPERATIONS,
     TRUTH,
@@ -50,10 +51,8 @@ class Program:
     operation: str
     inputs: tuple[Program, ...] = ()
     word: str | None = None
-    shape: tuple[str, ...] = field(init=False)
-    """The operations of its `steps`. It is the same for programs that differ only in their words."""
-    words: tuple[str | None, ...] = field(init=False)
-    """The word of each of its `steps`, or None."""
+    postfix: tuple[str, ...] = field(init=False)
+    """Its `steps` as text, such as ("Scene", "Filter red", "Count"). The compiler reads this, and walks no tree."""
 
     def __post_init__(self) -> None:
         if self.operation not in OPERATIONS:
@@ -65,25 +64,25 @@ class Program:
         has_inputs = isinstance(self.inputs, tuple) and [*map(type, self.inputs)] == [Program] * len(types)
         if not has_inputs or not _fits(self.word, role):
             raise BlicketError(f"{self.operation} is written {usage(self.operation)}.")
-        shape: tuple[str, ...] = ()
-        words: tuple[str | None, ...] = ()
+        postfix: tuple[str, ...] = ()
         for program, wanted in zip(self.inputs, types, strict=True):
-            if program.type is not wanted:
+            if OPERATIONS[program.operation].result is not wanted:
                 raise BlicketError(
                     f"{self.operation} takes {wanted.value}, but {program.operation} gives {program.type.value}."
                 )
-            shape, words = shape + program.shape, words + program.words
-            if len(shape) >= MAX_OPERATIONS:
+            postfix += program.postfix
+            if len(postfix) >= MAX_OPERATIONS:
                 raise BlicketError(f"A program may have at most {MAX_OPERATIONS} operations.")
-        name = f"{self.operation}/{len(types)}" if traits.repeats else sys.intern(str(self.operation))
-        object.__setattr__(self, "shape", (*shape, name))
-        object.__setattr__(self, "words", (*words, self.word))
+        # A step's text must settle its number of inputs, though a user's operation be defined anew.
+        name = self.operation if self.operation in BUILT_IN and not traits.repeats else f"{self.operation}/{len(types)}"
+        step = sys.intern(name + " " + self.word if self.word else str(name))
+        object.__setattr__(self, "postfix", (*postfix, step))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Program) and self.words == other.words and self.shape == other.shape
+        return isinstance(other, Program) and self.postfix == other.postfix
 
     def __hash__(self) -> int:
-        return hash((self.shape, self.words))
+        return hash(self.postfix)
 
     @staticmethod
     def parse(text: str) -> Program:
@@ -109,6 +108,16 @@ class Program:
     def traits(self) -> Operation:
         """The record of its operation in `OPERATIONS`."""
         return OPERATIONS[self.operation]
+
+    @property
+    def shape(self) -> tuple[str, ...]:
+        """The operations of its `steps`. It is the same for programs that differ only in their words."""
+        return tuple(step.partition(" ")[0] for step in self.postfix)
+
+    @property
+    def words(self) -> tuple[str | None, ...]:
+        """The word of each of its `steps`, or None."""
+        return tuple(step.partition(" ")[2] or None for step in self.postfix)
 
     @property
     def concept(self) -> str | None:

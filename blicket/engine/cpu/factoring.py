@@ -19,9 +19,8 @@ from blicket.engine.cpu.graph import (
     constants,
     is_boolean,
 )
-from blicket.engine.sharing import OVERLAPPING
 
-MOST_SPLITS = 0  # the cases can be exponentially many, and past this a circuit does better
+MOST_SPLITS = 200  # the cases can be exponentially many, and past this a circuit does better
 AND, OR, EXCLUDE, PLUS, SCALED = constants(ops.AND, ops.OR, ops.EXCLUDE, ops.PLUS, ops.SCALED)
 COINCIDE, EXIST, EITHER, FEWER, AS_MANY = constants(ops.COINCIDE, ops.EXIST, ops.EITHER, ops.FEWER, ops.AS_MANY)
 (NO_FACTS,) = constants(0)
@@ -62,24 +61,34 @@ def _expand(graph: Graph, members: int, repeated: int, facts: int) -> int:
     for node in graph.nodes[FIRST : graph.counts[SIZE]]:
         if node.variable == variable:
             values |= node.fact & facts
-    reader, others = graph.nodes[_reader(graph, values)], values & (values - 1)
-    exclusive = reader.op == ops.FILTER
-    if others and (reader.reads == OVERLAPPING if exclusive else others & (others - 1) != 0):
-        graph.counts[SPLITS] = MOST_SPLITS  # the joint distribution of these facts is not one that `_case` knows
+    exclusive, others = graph.nodes[_reader(graph, values)].op == ops.FILTER, values & (values - 1)
+    if not exclusive and others & (others - 1):
+        graph.counts[SPLITS] = MOST_SPLITS  # `_case` knows a relation to two picks, but not to three
 
     total, holding = NOTHING, NO_FACTS  # each case is the facts that hold in it
+    first, all_alike = NOTHING, True
     while True:
-        rest = _restrict(graph, members, repeated, holding)
+        rest = _expand(graph, _restrict(graph, members, repeated, holding), repeated ^ variable, facts)
+        first = rest if holding == NO_FACTS else first
+        all_alike &= rest == first
         if rest != NOTHING:
-            rest = _expand(graph, rest, repeated ^ variable, facts)
-            total = _combine(graph, PLUS, total, _combine(graph, AND, _case(graph, values, holding), rest))
+            total = _plus(graph, total, _combine(graph, AND, _case(graph, values, holding), rest))
         if exclusive:
             later = values & -(holding << 1) if holding else values
             holding = later & -later
         else:
             holding = (holding - values) & values
-        if not holding or graph.counts[SPLITS] >= MOST_SPLITS:
-            return total
+        if holding == NO_FACTS or graph.counts[SPLITS] >= MOST_SPLITS:
+            return first if all_alike else total  # cases that add up to 1 would round, and so decide a tied pick
+
+
+@called
+def _plus(graph: Graph, a: int, b: int) -> int:
+    """Rival values are added before they are scaled, so that all of them together make exactly 1."""
+    first, second = graph.nodes[a], graph.nodes[b]
+    if first.op == second.op == SCALED and first.b == second.b:
+        return _combine(graph, SCALED, _combine(graph, PLUS, first.a, second.a), first.b)
+    return _combine(graph, PLUS, a, b)
 
 
 @called
