@@ -24,7 +24,7 @@ from blicket.reasoning.gathering import Answered
 from blicket.reasoning.state import State, as_facts
 
 with lazy_imports(__name__):
-    from blicket.reasoning import execution, listing, referents, tuning, word_questions
+    from blicket.reasoning import execution, firings, listing, referents, ruled_scenes, tuning, word_questions
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene, Scene
@@ -69,11 +69,13 @@ def ask_all(state: State, pairs: Sequence[Pair], indexed: Lookup | None = None) 
             readings, tasks = _prepare(state, pairs, scenes, indexed)
         tasks = _narrowed(state, tasks)
         answers = iter(_run(state, [task for task in tasks if isinstance(task, tuple)]))
-        outcomes, answered = [], []
+        outcomes, answered, has_rules = [], [], bool(knowledge.rules.stored())
         for pair, reading, task in zip(pairs, readings, tasks, strict=True):
             outcome, scene = (next(answers), task[1]) if isinstance(task, tuple) else (task, None)
             if isinstance(outcome, Answer) and isinstance(reading, Reading) and reading.program:
                 outcome = _with_confidence(outcome, reading)
+                if has_rules and scene is not None:
+                    outcome = _with_firings(state, outcome, scene)
                 answered.append(Answered(*pair, reading.program, scene, outcome))
             outcomes.append(outcome)
         state.explanations.attach(answered, state.model)
@@ -157,13 +159,14 @@ def _scene(state: State, scenes: Scenes, picture: Picture | Scene | None, indexe
 
 
 def _narrowed(state: State, tasks: Sequence[Task]) -> list[Task]:
-    """Each question's scene gains the spare regions that its words claim."""
-    shared = cache(state.new_grounding)
+    """A picture gains the spare regions that its question's words claim, and a scene of facts the rules it needs."""
+    shared, rules = cache(state.new_grounding), cache(lambda: ruled_scenes.SceneRules(state.knowledge))
 
     def narrowed(program: Program, scene: Scene) -> execution.Question:
-        return program, shared().narrowed(program, cast("PictureScene", scene)) if getattr(
-            scene, "spare", None
-        ) else scene
+        if (facts := as_facts(scene)) is not None:
+            return program, rules().scene_for(program, facts)
+        picture = cast("PictureScene", scene)
+        return program, shared().narrowed(program, picture) if picture.spare else picture
 
     return [attempt(narrowed, *task) if isinstance(task, tuple) else task for task in tasks]
 
@@ -174,6 +177,19 @@ def _run(state: State, questions: Sequence[execution.Question]) -> list[Answer |
     run = partial(execution.answer_all, new_grounding=state.new_grounding)
     settled = partial(referents.answer_settled, run=run, model=state.model)
     return listing.answer_listing(questions, settled, lambda noun: state.vocabulary().kinds(noun) >= SEVERAL_KINDS)
+
+
+def _with_firings(state: State, answer: Answer, scene: Scene) -> Answer:
+    if isinstance(scene, ruled_scenes.RuledScene):
+        return firings.with_firings(answer, scene.needs, scene.rules, scene.likeliest_world())
+    if as_facts(scene) is not None or not (answer.program and len(scene)):
+        return answer
+    grounding = state.new_grounding()
+    if not (heads := grounding.book.heads_in(answer.program)):
+        return answer
+    grounding.include(answer.program)
+    needs, world = grounding.book.needs(heads), grounding.likeliest_world(cast("PictureScene", scene))
+    return firings.with_firings(answer, needs, grounding.rules(needs), world)
 
 
 def _with_confidence(answer: Answer, reading: Reading) -> Answer:

@@ -18,10 +18,10 @@ from blicket.engine.scene import FactScene, PictureScene, Scene
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
-from blicket.grammar.operations import NEARNESS
 from blicket.grammar.programs import Program, steps
 from blicket.ontology.graphs import NOUN_ATTRIBUTES
 from blicket.reasoning.grounding import Grounding
+from blicket.reasoning.ruled_scenes import vocabulary_of, words_of
 
 BATCH = 256  # every object of a batch is scored under all of its words, so a batch must not grow without end
 NONE_OF_THEM = 0.03  # the probability of a hypernym, below which none of its kinds is the answer
@@ -33,7 +33,7 @@ def answer_all(questions: Sequence[Question], new_grounding: Callable[[], Ground
     """A program that gives a set is taken as a description: its answer is the number of the one object."""
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, (_, scene) in enumerate(questions):
-        words = (scene.concepts, *scene.kinds.items(), *scene.relation_names) if isinstance(scene, FactScene) else None
+        words = vocabulary_of(scene) if isinstance(scene, FactScene) else None
         groups[words].append(index)
 
     outcomes: dict[int, Answer | BlicketError] = {}
@@ -61,7 +61,7 @@ def _answer_batch(batch: dict[int, Question], grounding: Grounding | None) -> di
         words = grounding.words()
     else:
         scene = next(scene for _, scene in batch.values() if isinstance(scene, FactScene))
-        words = Words(scene.concepts, scene.kinds, [*scene.relation_names, NEARNESS])
+        words = words_of(scene)
     drop_failing(lambda program, scene: _check_runs(program, scene, words))
     if batch:
         outcomes.update(zip(batch, _run([*batch.values()], words, grounding), strict=True))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +12,13 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from blicket.answers.explanation import Match
+from blicket.engine.exact.stated import Stated
+from blicket.engine.given import needs_of
 from blicket.engine.scene import PictureScene
 from blicket.engine.segments import complement, log_odds, pair_members
 from blicket.engine.tape import Tape
 from blicket.engine.words import NOUNS, Words
-from blicket.engine.world import NEVER
+from blicket.engine.world import NEVER, World
 from blicket.errors import BlicketError, UnseenWord
 from blicket.grammar import open_words
 from blicket.grammar.open_phrases import tables
@@ -31,6 +34,8 @@ from blicket.ontology.knowledge import Embedding, KnowledgeBase
 from blicket.ontology.rule_book import QUANTITIES, Needs, RuleBook, in_rules_for
 from blicket.ontology.rules import Sort, Use
 from blicket.perception.geometry import half_logits, measured
+from blicket.reasoning import selections
+from blicket.reasoning.firings import LikeliestWorld
 from blicket.reasoning.nouns import NO_FURTHER, bare, evidence, no_further, nouns_under, number_of, own_forms
 from blicket.reasoning.relation_scores import Relations, Seen, run_function
 from blicket.reasoning.spare_regions import claimed, subject, whole_of, without_repeats
@@ -195,7 +200,8 @@ class Grounding:
 
     def words(self) -> Words:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
-        concepts, rules = [*self._concepts, *self._halves], self.rules(self._needs) if self._needs.rules else None
+        concepts = [*self._concepts, *self._halves, *self._needs.selections]
+        rules = self.rules(self._needs) if self._needs.rules else None
         return Words(
             concepts, self._kinds, self._relations.names, spoken=spoken, quantities=self._quantities(), rules=rules
         )
@@ -244,7 +250,34 @@ class Grounding:
         """Log probabilities [concepts, objects] and [relations, pairs]."""
         words, sizes = tape.words, tape.scene_sizes
         seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
-        names = [name for name in words.concepts if name not in self._halves]  # the halves come last
+        concepts = self._concept_scores(words, seen)
+        relations = concepts.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
+        for row in needs_of(tape).relations:
+            relations[row] = self.scored([*words.relations][row], seen, *pair_members(sizes))
+        return concepts, relations
+
+    def facts(self, tape: Tape, scenes: Sequence[PictureScene] | Seen) -> tuple[World, Stated]:
+        """All that `running.answer` needs: the `scores`, and the boxes' quantities that the rules read."""
+        seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
+        return World.given(*self.scores(tape, seen)), Stated(quantities=self.quantities(seen))
+
+    def likeliest_world(self, scene: PictureScene) -> LikeliestWorld:
+        words, seen, size = self.words(), Seen.of([scene], self._model), len(scene)
+        chances = self._concept_scores(words, seen).exp().numpy(force=True)
+
+        def pairs(relation: str) -> np.ndarray:
+            return self.scored(relation, seen, *pair_members(seen.sizes)).exp().numpy(force=True).reshape(size, size)
+
+        def values(attribute: str) -> list[Any]:
+            if not (own := words.kinds.get(attribute)):
+                return [*measured(attribute, seen.boxes).tolist()]
+            return [own[place] for place in chances[[words.concepts[value] for value in own]].argmax(0)]
+
+        return LikeliestWorld(size, lambda concept: chances[words.concepts[concept]], pairs, values)
+
+    def _concept_scores(self, words: Words, seen: Seen) -> Tensor:
+        sizes, unseen = seen.sizes, {*self._halves, *self._needs.selections}
+        names = [name for name in words.concepts if name not in unseen]  # the others come last
         logits = self._scene_logits(seen, names, seen.points.new_tensor(self.priors(sizes).repeat(sizes)))
         for hypernym, nouns in self._kinds.items() if seen.wholes is not None else ():
             if nouns[0].startswith(NO_FURTHER):
@@ -252,12 +285,17 @@ class Grounding:
                 forms = self._known.cached(own_forms, self._knowledge, self._known, tuple(nouns))
                 context = None if hypernym == NOUNS else seen.wholes  # or a cup beside a dog would be a dog
                 logits[:, columns] = self._learner.among_nouns(logits[:, columns], seen.points, context, forms)
-        halves = (half_logits(self._halves[name], seen.boxes, seen.frames) for name in [*words.concepts][len(names) :])
-        logits = torch.cat([logits, *(logits.new_tensor(column)[:, None] for column in halves)], 1)
-        relations = logits.new_empty(len(words.relations), tape.pair_count)  # no instruction reads the other rows
-        for row in tape.relations_used:
-            relations[row] = self.scored([*words.relations][row], seen, *pair_members(sizes))
-        return logsigmoid(logits.T), relations
+        others = (self._unseen_logits(name, seen) for name in [*words.concepts][len(names) :])
+        return logsigmoid(torch.cat([logits, *(logits.new_tensor(column)[:, None] for column in others)], 1).T)
+
+    def _unseen_logits(self, name: str, seen: Seen) -> np.ndarray:
+        """[objects], for a half of the picture or a definition's selection."""
+        if name in self._halves:
+            return half_logits(self._halves[name], seen.boxes, seen.frames)
+        selection, inner = self._needs.selections[name], Grounding(self._knowledge, self._model, self._known)
+        inner.include(selection)
+        chances = selections.members(selection, inner.words(), seen.sizes, lambda tape: inner.facts(tape, seen))
+        return torch.from_numpy(chances).logit().clamp(NEVER, -NEVER).numpy()
 
     def related(self, relation: str, seen: Seen, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """For a search's bounds: as `scored`, but a relation that rules derive may hold of any pair."""

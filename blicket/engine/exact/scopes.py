@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from blicket.engine.words import NOUNS, Words
 from blicket.errors import BlicketError
+from blicket.grammar.names import fold
 from blicket.grammar.operations import BUILT_IN, CIRCUIT, NEARNESS, NUMBER, Size, half, sameness
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Role
@@ -134,7 +135,8 @@ class Scope:
 
     def _check(self, step: Program) -> None:
         words, word = self.words, step.word or ""
-        if step.traits.word is Role.PROPOSITION and word not in (words.rules.propositions if words.rules else ()):
+        propositions = map(fold, words.rules.propositions if words.rules else ())
+        if step.traits.word is Role.PROPOSITION and fold(word) not in propositions:
             raise BlicketError(f'{step} needs a rule whose head is "{word}" alone, such as: {word} :- red(X).')
         if step.traits.word is not Role.ATTRIBUTE or step.operation not in BUILT_IN:
             return

@@ -1,0 +1,106 @@
+"""Which rule fired for each object of an answer. It is derived in the likeliest world, where each fact is certain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from blicket.answers.answer import Answer
+from blicket.answers.records import LIKELY, Fired, Node, step_tree
+from blicket.engine.exact.datalog import Derivation, Firing
+from blicket.engine.exact.limits import Budget, TooLarge
+from blicket.errors import BlicketError
+from blicket.grammar.names import fold
+from blicket.grammar.rule_syntax import Atom, Rule, Value
+from blicket.grammar.rules import Rules
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.rule_book import Needs
+from blicket.ontology.rules import as_typed, typed_name, untagged
+
+MOST_OBJECTS = 6  # for one step
+MOST_FIRED = 12  # for one answer
+MOST_STEPS = 500_000
+
+
+@dataclass(frozen=True)
+class LikeliestWorld:
+    """A scene's facts for a `Derivation`."""
+
+    size: int
+    members: Callable[[str], np.ndarray]
+    """A concept's probabilities [objects]."""
+    pairs: Callable[[str], np.ndarray]
+    """A relation's probabilities [anchors, others]."""
+    values: Callable[[str], Sequence[Any]]
+    """Each object's likeliest value of an attribute, or None."""
+    true: int = -1
+    false: int = 0
+
+    def concept(self, name: str) -> dict[tuple[int], int]:
+        return {(thing,): self.true for thing in np.flatnonzero(self.members(name) > LIKELY).tolist()}
+
+    def relation(self, name: str) -> dict[tuple[int, int], int]:
+        return {(other, anchor): self.true for anchor, other in np.argwhere(self.pairs(name) > LIKELY).tolist()}
+
+    def attribute(self, name: str) -> dict[tuple[int, Any], int]:
+        return {(thing, value): self.true for thing, value in enumerate(self.values(name)) if value is not None}
+
+
+def with_firings(answer: Answer, needs: Needs, rules: Rules, world: LikeliestWorld) -> Answer:
+    """First the heads that the question asks for, then the derived facts that those rest on."""
+    originals = {untagged(rule): as_typed(own) for rule, own in needs.rules.items() if own}
+    derivation, fired = Derivation(rules, world, Budget(MOST_STEPS).spend), list[Fired]()
+    with suppress(TooLarge, BlicketError):  # the answer stands without its explanation
+        waiting = [*dict.fromkeys(_asked(answer, rules, derivation))]
+        for fact in waiting:
+            if len(fired) == MOST_FIRED:
+                break
+            if firing := derivation.explain(fact.predicate, fact.terms):
+                if firing.rule in originals:
+                    fired.append(_record(fact, originals[firing.rule], firing))
+                derived = (one for one in firing.body if isinstance(one, Atom) and one.predicate in rules.places)
+                waiting += [one for one in derived if not one.negated and one not in waiting]
+    return replace(answer, fired=tuple(fired))
+
+
+def _asked(answer: Answer, rules: Rules, derivation: Derivation) -> Iterator[Atom]:
+    heads = {(fold(head), places) for head, places in rules.places.items()}
+    root = step_tree(answer)
+    rows: Iterator[tuple[int, ...]]
+    for _, node in root.rows() if root else ():
+        word, role = node.step.word or "", node.program.traits.word
+        if role is Role.CONCEPT and (fold(word), 1) in heads and node.step.objects is not None:
+            rows = product(_likely(node))
+        elif role is Role.RELATION and (fold(word), 2) in heads:
+            rows = product(_likely(node), _likely(node.inputs[0]))
+        elif role is Role.PROPOSITION and (fold(word), 0) in heads:
+            rows = product()
+        else:
+            continue
+        holding = (row for row in rows if row in derivation.table(word))
+        yield from (Atom(rules.head(word), row) for row in islice(holding, MOST_OBJECTS))
+
+
+def _likely(node: Node) -> list[int]:
+    """The likeliest first."""
+    members = node.members
+    return sorted((n for n, chance in enumerate(members) if chance > LIKELY), key=lambda n: -members[n])
+
+
+def _record(fact: Atom, rule: Rule, firing: Firing) -> Fired:
+    def plain(value: Value) -> int | float | str:
+        return float(value) if isinstance(value, Fraction) else value
+
+    # A defined word ran as a helper, so the predicates come from the user's rule.
+    conditions = (
+        replace(ground, predicate=own.predicate) if isinstance(ground, Atom) and isinstance(own, Atom) else ground
+        for own, ground in zip(rule.body, firing.body, strict=True)
+    )
+    bindings = {name: plain(value) for name, value in firing.bindings.items()}
+    return Fired(str(Atom(typed_name(fact.predicate), fact.terms)), str(rule), bindings, tuple(map(str, conditions)))
