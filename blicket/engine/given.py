@@ -96,7 +96,7 @@ def _members(scenes: Sequence[FactScene], concept: str) -> np.ndarray:
 
 
 def _log(chances: np.ndarray) -> np.ndarray:
-    return np.log(chances, out=np.full(chances.shape, NEVER), where=chances > 0)
+    return np.log(chances, dtype=float, out=np.full(chances.shape, NEVER), where=chances > 0)
 
 
 def log_nearness(distances: np.ndarray) -> np.ndarray:

@@ -12,7 +12,19 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 # Compiled kernels are cached under this, since neither numba nor Triton sees a constant change in another file.
-SOURCES = "cpu/*", "gpu/*", "box_fits", "instructions", "lowering", "measures", "orthant", "sharing", "tape", "world"
+SOURCES = (
+    "cpu/*",
+    "gpu/*",
+    "box_fits",
+    "circuits",
+    "instructions",
+    "lowering",
+    "measures",
+    "orthant",
+    "sharing",
+    "tape",
+    "world",
+)
 _sources = sorted(path for pattern in SOURCES for path in Path(__file__).parent.glob(f"{pattern}.py"))
 VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()[:12]
 

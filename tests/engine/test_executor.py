@@ -115,7 +115,7 @@ def test_bad_inputs_are_refused(backend, objects, pairs, message, device):
         ("Count(Scene())", [1, 2], None, "1 programs, but 2 sizes"),
         ("Count(Scene())", [-1], None, "negative"),
         ("Count(Scene())", [1.5], None, "whole numbers"),
-        ("Count(Scene())", [1001], None, "at most 1,000"),
+        ("Count(Scene())", [4097], None, "at most 4,096"),
         ("Count(Scene())", [1], [1], "about scene 1"),
     ],
 )

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from blicket.engine.circuits import CONSTANTS, MINUS_ONE, ONE, ZERO, Circuit
+from blicket.engine.circuits import CONSTANTS, MINUS_ONE, ONE, ZERO, Circuit, Wiring
 from blicket.engine.cpu.compiling import entry, inlined
 from blicket.engine.cpu.lanes import (
     WIDTH,
+    address,
     all_below,
     highest,
     lane,
@@ -19,92 +20,124 @@ from blicket.engine.cpu.lanes import (
     total,
     zeros,
 )
-from blicket.engine.cpu.rows import add
+from blicket.engine.cpu.rows import Pointer, add
 
 Array = np.ndarray
 LEAST = 1e-305  # an adjoint below this passes nothing on
+MOST_KEPT = 2**18  # numbers. A larger circuit is evaluated again on the way back.
 
 
-def run(circuit: Circuit, weights: Array, outputs: Array, gradients: Array | None = None) -> None:
-    """Fills `outputs` [scenes, outputs]. Or, given `gradients` like `weights`, takes `outputs` for their adjoints."""
-    memory, back = np.empty(2 * WIDTH * circuit.slots + WIDTH), gradients is not None
-    _run(*circuit.wiring, weights, outputs, back, gradients if back else weights, memory)
+def forward(circuit: Circuit, weights: Array) -> tuple[Array, Array | None]:
+    """The outputs [scenes, outputs]. Then all the scenes' slots, if they are few enough to keep for `backward`."""
+    blocks, length = -(-len(weights) // WIDTH), WIDTH * circuit.slots
+    is_kept, outputs = blocks * length <= MOST_KEPT, np.empty((len(weights), len(circuit.wiring.outputs)))
+    memory = np.empty(length * (blocks if is_kept else 1) + WIDTH)
+    _forward(*circuit.wiring, weights, outputs, memory, length * is_kept)
+    return outputs, memory if is_kept else None
+
+
+def backward(circuit: Circuit, weights: Array, adjoints: Array, kept: Array | None) -> Array:
+    """The weights' gradients, from the outputs' adjoints."""
+    gradients, length = np.zeros(weights.shape, weights.dtype), WIDTH * circuit.slots
+    memory = np.empty(length + WIDTH) if kept is None else kept
+    _backward(
+        *circuit.wiring, weights, adjoints, memory, length * (kept is not None), np.empty(length + WIDTH), gradients
+    )
+    return gradients
 
 
 @entry
-def _run(
-    inputs: Array,
-    starts: Array,
-    left: Array,
-    right: Array,
-    count: Array,
-    layers: Array,
-    slots_out: Array,
-    weights: Array,
-    outputs: Array,
-    back: bool,
-    gradients: Array,
-    memory: Array,
-) -> None:
-    first_node, largest = CONSTANTS + len(inputs), np.finfo(gradients.dtype).max  # 1 / p overflows for a denormal p
-    length, aligned = WIDTH * (first_node + len(starts) - 1), (-np.int64(memory.ctypes.data) & 63) // 8
-    slots, adjoints = memory[aligned : aligned + length], memory[aligned + length : aligned + 2 * length]
-    for constant, value in ((ZERO, 0.0), (ONE, 1.0), (MINUS_ONE, -1.0)):
-        store(slots, constant * WIDTH, WIDTH, zeros(slots) + value)
+def _forward(
+    inputs: Array, starts: Array, left: Array, right: Array, count: Array, layers: Array, ends: Array,
+    weights: Array, outputs: Array, memory: Array, stride: int,
+) -> None:  # fmt: skip
+    """Each sixteen scenes have their slots `stride` further on in `memory`."""
+    wiring = Wiring(inputs, starts, left, right, count, layers, ends)
     for first in range(0, len(weights), WIDTH):
-        scenes = min(len(weights) - first, WIDTH)
-        for k in range(len(inputs)):
-            for row in range(WIDTH):
-                slots[(CONSTANTS + k) * WIDTH + row] = weights[first + min(row, scenes - 1), inputs[k]]
-        _forward(starts, left, right, count, first_node, slots)
-        if not back:
-            for row in range(scenes):
-                for k in range(len(slots_out)):
-                    outputs[first + row, k] = min(max(slots[slots_out[k] * WIDTH + row], 0.0), 1.0)
-            continue
-        for at in range(0, length, WIDTH):
-            store(adjoints, at, WIDTH, zeros(slots))
-        for row in range(scenes):
-            for k in range(len(slots_out)):
-                adjoints[slots_out[k] * WIDTH + row] += outputs[first + row, k]
-        _backward(starts, left, right, count, first_node, slots, adjoints)
-        for row in range(scenes):
+        slots = _aligned(memory, first // WIDTH * stride)
+        _fill(wiring, weights, first, slots)
+        for row in range(min(len(weights) - first, WIDTH)):
+            for k in range(len(ends)):
+                outputs[first + row, k] = min(max(slots[ends[k] * WIDTH + row], 0.0), 1.0)
+
+
+@entry
+def _backward(
+    inputs: Array, starts: Array, left: Array, right: Array, count: Array, layers: Array, ends: Array,
+    weights: Array, to_outputs: Array, memory: Array, stride: int, room: Array, gradients: Array,
+) -> None:  # fmt: skip
+    """With no `stride`, the slots were not kept, and are filled again."""
+    wiring, adjoints = Wiring(inputs, starts, left, right, count, layers, ends), _aligned(room, 0)
+    largest = np.finfo(gradients.dtype).max  # 1 / p overflows for a denormal p
+    for first in range(0, len(weights), WIDTH):
+        slots, rows = _aligned(memory, first // WIDTH * stride), min(len(weights) - first, WIDTH)
+        if not stride:
+            _fill(wiring, weights, first, slots)
+        for at in range(0, len(room) - WIDTH, WIDTH):
+            store(adjoints, at, WIDTH, zeros(room))
+        for row in range(rows):
+            for k in range(len(ends)):
+                adjoints[ends[k] * WIDTH + row] += to_outputs[first + row, k]
+        _pass_back(wiring, slots, adjoints)
+        for row in range(rows):
             for k in range(len(inputs)):
-                gradients[first + row, inputs[k]] = max(min(adjoints[(CONSTANTS + k) * WIDTH + row], largest), -largest)
+                gradient = adjoints[(CONSTANTS + k) * WIDTH + row]
+                gradients[first + row, inputs[k]] = max(min(gradient, largest), -largest)
 
 
 @inlined
-def _at(slots: Array, slot: int) -> Any:
+def _aligned(memory: Array, at: int) -> Pointer:
+    """So that no slot straddles a cache line."""
+    return address(memory, at + (-np.int64(memory.ctypes.data) & 63) // 8)
+
+
+@inlined
+def _at(slots: Pointer, slot: int) -> Any:
     return load(slots, slot * WIDTH, WIDTH, 0.0)
 
 
 @inlined
-def _forward(starts: Array, left: Array, right: Array, count: Array, first_node: int, slots: Array) -> None:
+def _fill(wiring: Wiring, weights: Array, first: int, slots: Pointer) -> None:
+    inputs, starts, left, right, count = wiring[:5]
+    for constant, value in ((ZERO, 0.0), (ONE, 1.0), (MINUS_ONE, -1.0)):
+        store(slots, constant * WIDTH, WIDTH, zeros(slots) + value)
+    for row in range(WIDTH):
+        own = address(weights, min(first + row, len(weights) - 1) * weights.shape[1])
+        for k in range(len(inputs)):
+            slots[(CONSTANTS + k) * WIDTH + row] = own[inputs[k]]
+    run = np.uint32(0)
     for node in range(len(starts) - 1):
-        even = odd = zeros(slots)  # two sums, so that one product need not wait for the last
-        for run in range(np.uint32(starts[node]), np.uint32(starts[node + 1])):
-            a, b, length = np.int64(left[run]), np.int64(right[run]), np.int64(count[run])
-            for t in range(0, length - 1, 2):
-                even += _at(slots, a + t) * _at(slots, b - t)
-                odd += _at(slots, a + t + 1) * _at(slots, b - t - 1)
-            if length & 1:
-                even += _at(slots, a + length - 1) * _at(slots, b - length + 1)
-        store(slots, (first_node + node) * WIDTH, WIDTH, even + odd)
+        even, odd, end = zeros(slots), zeros(slots), np.uint32(starts[np.uint64(node + 1)])
+        while run < end:
+            a, b, length = np.int64(left[run]), np.int64(right[run]), count[run]
+            even += _at(slots, a) * _at(slots, b)
+            if length > 1:  # two sums, so that one product need not wait for the last
+                for t in range(1, length - 1, 2):
+                    odd += _at(slots, a + t) * _at(slots, b - t)
+                    even += _at(slots, a + t + 1) * _at(slots, b - t - 1)
+                if length % 2 == 0:
+                    odd += _at(slots, a + length - 1) * _at(slots, b - length + 1)
+            run = np.uint32(run + 1)
+        store(slots, (CONSTANTS + len(inputs) + node) * WIDTH, WIDTH, even + odd)
 
 
 @inlined
-def _backward(
-    starts: Array, left: Array, right: Array, count: Array, first_node: int, slots: Array, adjoints: Array
-) -> None:
+def _pass_back(wiring: Wiring, slots: Pointer, adjoints: Pointer) -> None:
+    inputs, starts, left, right, count = wiring[:5]
     for node in range(len(starts) - 2, -1, -1):
-        adjoint = _at(adjoints, first_node + node)
-        if all_below(signed(adjoint, 1.0), LEAST):
+        adjoint, run = _at(adjoints, CONSTANTS + len(inputs) + node), np.uint32(starts[np.uint64(node)])
+        end = np.uint32(starts[np.uint64(node + 1)])
+        if count[run] > 1 and all_below(signed(adjoint, 1.0), LEAST):  # a loss needs few of a sum's outcomes
             continue
-        for run in range(np.uint32(starts[node]), np.uint32(starts[node + 1])):
-            a, b = np.int64(left[run]), np.int64(right[run])
-            for t in range(count[run]):
-                add(adjoints, (a + t) * WIDTH, WIDTH, adjoint * _at(slots, b - t))
-                add(adjoints, (b - t) * WIDTH, WIDTH, adjoint * _at(slots, a + t))
+        while run < end:
+            a, b, last = np.int64(left[run]), np.int64(right[run]), np.int64(left[run]) + count[run] - 1
+            while True:
+                add(adjoints, a * WIDTH, WIDTH, adjoint * _at(slots, b))
+                add(adjoints, b * WIDTH, WIDTH, adjoint * _at(slots, a))
+                if a == last:
+                    break
+                a, b = a + 1, b - 1
+            run = np.uint32(run + 1)
 
 
 @entry

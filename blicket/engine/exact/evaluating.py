@@ -80,22 +80,19 @@ def _array(tensor: Tensor, scenes: int) -> np.ndarray:
 
 
 class _OnCpu(torch.autograd.Function):
-    """The backward pass evaluates the circuit again, which costs less than keeping its slots."""
-
     @staticmethod
     def forward(context: Any, circuit: Circuit, scenes: int, *weights: Tensor) -> Tensor:
         joined = np.concatenate([_array(own, scenes) for own in weights], 1)
-        context.kept = circuit, joined, [(own.shape, own.numel() // scenes) for own in weights]
-        outputs = np.empty((scenes, len(circuit.wiring.outputs)))
-        _kernels().run(circuit, joined, outputs)
+        outputs, slots = _kernels().forward(circuit, joined)
+        context.kept = circuit, joined, slots, [(own.shape, own.numel() // scenes) for own in weights]
         return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(context: Any, adjoints: Tensor) -> tuple[Tensor | None, ...]:
         check_first_order()
-        circuit, joined, shapes = context.kept
-        whole, start, gradients = np.zeros_like(joined), 0, []
-        _kernels().run(circuit, joined, np.ascontiguousarray(adjoints.numpy()), whole)
+        circuit, joined, slots, shapes = context.kept
+        whole = _kernels().backward(circuit, joined, np.ascontiguousarray(adjoints.numpy()), slots)
+        start, gradients = 0, []
         for (shape, width), is_needed in zip(shapes, context.needs_input_grad[2:], strict=True):
             gradients.append(torch.from_numpy(whole[:, start : start + width].reshape(shape)) if is_needed else None)
             start += width

@@ -23,7 +23,7 @@ from blicket.engine.tape import Tape, once
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
-from blicket.grammar.operations import OBJECTS
+from blicket.grammar.operations import BUILT_IN, OBJECTS, OPERATIONS
 from blicket.grammar.programs import SCENE, Program
 
 Alike = tuple[tuple[str, str], ...]
@@ -84,14 +84,19 @@ def find_groups(tape: Tape, least: int, alike: Alike = ()) -> list[Group]:
         places.setdefault((size, tape.programs[place]), []).append(place)
     groups = []
     for (size, program), own in sorted(places.items(), key=lambda item: item[0][0]):  # small ones fail sooner
-        (scope, reads), scenes = _scope(program, tape.words, alike), tape.scenes[own]
+        (scope, reads), scenes = _scope(program, tape.words, alike, *_own_functions()), tape.scenes[own]
         is_everything = np.array_equal(scenes, np.arange(len(tape.scene_sizes)))
         groups.append(Group(scope, size, np.array(own), scenes, tape.sharing[own[0]] == OFF_TAPE, reads, is_everything))
     return groups
 
 
+def _own_functions() -> Iterator[object]:
+    """Defining one of them again outdates the scopes."""
+    return (OPERATIONS[name].function for name in OPERATIONS.keys() - BUILT_IN)
+
+
 @lru_cache(4096)
-def _scope(program: Program, words: Words, alike: Alike) -> tuple[Scope, list[Block]]:
+def _scope(program: Program, words: Words, alike: Alike, *_: object) -> tuple[Scope, list[Block]]:
     scope = Scope(program, words, dict(alike))
     return scope, [*dict.fromkeys(scope.reads())]
 

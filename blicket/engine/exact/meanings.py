@@ -133,7 +133,7 @@ class Meanings(Arithmetic):
         is_fixed = not any(None in cases for cases in listed)
         if program.operation == "Digits" and is_fixed:
             return Total([Term(cases, place) for place, cases in enumerate(reversed(listed))])
-        function = program.traits.function or _in_base_ten
+        function = self.scope.functions[program.operation] or _in_base_ten
         return Applied(partial(_of_present, function, _undefined(program)), listed or [{None: self.true}])
 
     def calculated(self, program: Program, inputs: list[Lazy]) -> Lazy:
@@ -150,7 +150,7 @@ class Meanings(Arithmetic):
                     low, high = factor.bounds
                     if low == high != 0:
                         return Total([term.times(low) for term in total.terms])
-        function = program.traits.function or (lambda first, second: max(first - second, 0))
+        function = self.scope.functions[program.operation] or (lambda first, second: max(first - second, 0))
         return Applied(partial(_where_defined, function, _undefined(program)), inputs)
 
     def compared(self, comparison: Callable[[Any, Any], bool], *sides: Lazy) -> Lazy:

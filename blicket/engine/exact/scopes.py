@@ -58,6 +58,8 @@ class Scope:
         self._through: dict[Program, dict[Block, None]] = {}
         self._visit(root, 0)
         self._add_picks()
+        self.functions = {step.operation: step.traits.function for step in self.steps}
+        """As they are now, since a user may define an operation again."""
         self.has_numbers = any(step.traits.lowering == CIRCUIT and step.type is NUMBER for step in self.steps)
         named = (words.rules, *(block.word for block in self.depths)) if self.has_rules else ()
         self.shape: Hashable = (*self._trace, *named)
