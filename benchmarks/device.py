@@ -14,10 +14,12 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
 import torch
+from reasoning import TASKS, check_agreement, milliseconds
 from torch.profiler import ProfilerActivity, profile
 
 from blicket import BlicketError, Program
@@ -79,6 +81,22 @@ def beside_baselines(setup):
     for row in [*rows.values()][1:]:
         row |= {f"{name}, times slower": round(rows["device"][name] / row[name], 1) for name in [*row]}
     return rows
+
+
+def exact_reasoning(name, batch, device):
+    """Milliseconds for a training step of one of reasoning.py's tasks."""
+    task, on_cpu = (TASKS[name](batch, each) for each in (device, "cpu"))
+    steps = {"device": task.step(), "device, torch back end": task.step("torch")}
+    check_agreement(task, steps["device"])
+    steps |= {f"device, by hand in {baseline}": step for baseline, step in task.baseline_steps().items()}
+    times = milliseconds(steps, REPEATS)
+    for threads in sorted({1, os.cpu_count() or 1}):
+        torch.set_num_threads(threads)
+        times |= milliseconds({f"cpu, {threads} threads": on_cpu.step()}, REPEATS)
+    return {
+        row: {"milliseconds": round(each, 3), "times slower": round(each / times["device"], 2)}
+        for row, each in times.items()
+    }
 
 
 def latency(setup):
@@ -160,12 +178,16 @@ def on_cuda(setup):
     }
 
 
+def other_operations(setup):
+    """The same scenes, with programs of the operations beyond FALCON's."""
+    programs = [*map(Program.parse, OTHER_OPERATIONS)] * len(setup.sizes)
+    return replace(setup, programs=programs[: len(setup.sizes)])
+
+
 def measurements(small, count):
     """Each one's name and the function that makes it."""
     full, medium = small.resized(count), small.resized(max(count // 10, 1))
-    others = replace(small, programs=[*map(Program.parse, OTHER_OPERATIONS)] * len(small.sizes)).resized(
-        len(small.sizes)
-    )
+    others = other_operations(small)
     crowds = replace(small, sizes=[300] * len(small.sizes)).resized(max(count // 2500, 1))
     yield "against the oracle", lambda: agreement(Batch(full))
     yield f"{count} programs", partial(beside_baselines, full)
@@ -178,6 +200,9 @@ def measurements(small, count):
     yield f"{len(medium.sizes)} of the other operations", partial(beside_baselines, others.resized(len(medium.sizes)))
     for measure in [*MEASURES][1:]:
         yield f"{len(medium.sizes)} programs, {measure}", partial(beside_baselines, replace(medium, measure=measure))
+    for name, batch in product(("sum2", "sum15", "grid"), (64, max(count // 4, 1))):
+        yield f"{name}, batch of {batch}", partial(exact_reasoning, name, batch, small.device)
+    yield "sum1024, batch of 64", partial(exact_reasoning, "sum1024", 64, small.device)
 
 
 def main():

@@ -1,25 +1,29 @@
 """The executor beside a baseline, in one run: `python benchmarks/ratios.py [FOLDER]`.
 
 FOLDER holds yardstick.py, a one-question-at-a-time torch interpreter, and data/clevr. Without it, the reference
-interpreter and random programs stand in.
+interpreter and random programs stand in. The operations beyond FALCON's are always set against the reference
+interpreter. All rows take turns, and each figure is a median.
 """
 
 import json
 import runpy
+import statistics
 import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from device import OTHER_OPERATIONS, other_operations
+
 from blicket.engine.measures import MEASURES
 from blicket.engine.scene import CLEVR_KINDS
-from blicket.research.bench import Batch, Setup, best_seconds, load_workload, stream, training_megabytes
+from blicket.research.bench import Batch, Setup, load_workload, stream, timings, training_megabytes
 
-ROUNDS = 3
+ROUNDS = 9
 
 
 def speed(run, programs):
-    return programs / best_seconds(run)[0]
+    return programs / timings(run, repeats=1)[0][0]
 
 
 def yardstick(folder):
@@ -55,11 +59,17 @@ def main():
                 rows[f"tenfold batch, {kind}"] = partial(speed, getattr(large, kind), 10 * count), f"box, {kind}"
     rows["box, with compilation"] = partial(speed, box.cold, count), "baseline, forward"
     rows["box, one question at a time"] = partial(speed, box.singly, len(box.questions)), "baseline, forward"
+    others = other_operations(setup)
+    others = Batch(others), Batch(replace(others, backend="reference").resized(20 * len(OTHER_OPERATIONS)))
+    for kind in ("forward", "training"):
+        fused, oracle = (partial(speed, getattr(batch, kind), len(batch.tape)) for batch in others)
+        rows[f"others by the reference, {kind}"] = oracle, f"others by the reference, {kind}"
+        rows[f"other operations, {kind}"] = fused, f"others by the reference, {kind}"
 
     rounds = [{name: measure() for name, (measure, _) in rows.items()} for _ in range(ROUNDS)]
-    best = {name: max(speeds[name] for speeds in rounds) for name in rows}
+    median = {name: statistics.median(speeds[name] for speeds in rounds) for name in rows}
     for name, (_, other) in rows.items():
-        print(f"{name:28} {best[name]:10,.0f} programs a second {best[name] / best[other]:8.2f} times {other}")
+        print(f"{name:34} {median[name]:10,.0f} programs a second {median[name] / median[other]:8.2f} times {other}")
     print(f"memory of training: {training_megabytes(setup)} MB; of the tenfold batch: {training_megabytes(tenfold)} MB")
     print(f"streaming: {stream(setup, 1_000_000)}")
 
