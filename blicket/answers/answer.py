@@ -40,7 +40,7 @@ class Answer(AnswerData):
     """What `Reasoner.ask` returns: a value, its probability, and the steps that gave it.
 
     Args:
-        value: A bool, a count, a word or a tuple of words. None, with a `reason`, where there is no answer.
+        value: A bool, a number, a word or a tuple of words. None, with a `reason`, where there is no answer.
         probability: That `value` is right. It includes `confidence`.
         program: The program that was run.
         trace: Its steps, in the order of execution.
@@ -55,6 +55,8 @@ class Answer(AnswerData):
         notes: Which words of the question were left out, such as "please".
         items: For an answer that names objects, each one's `name`, `object` number, `box` and `probability`.
         fired: For the heads of rules, each derived `fact` with its `rule`, `bindings` and `conditions`.
+        approximation: Why a probability in the answer or its trace is not exact. None if all are.
+        failed_step: The place in `trace` of the step that `reason` is about.
 
     >>> print(Answer(True, 0.975))
     yes (97.5%)

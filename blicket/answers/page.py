@@ -154,9 +154,8 @@ def _case(answer: AnswerData, picture: Picture | None) -> Case:
         return Case(answer, question, name)
     rows = [*root.rows()]
     sets = [(node.number, node.members) for _, node in rows if node.members]
-    highlights = [
-        " ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in range(len(root.members))
-    ]
+    objects = range(len(root.members or answer.boxes or explanation.objects))  # a program may have no set
+    highlights = [" ".join(f"k{step}" for step, members in sets if members[n] > LIKELY) for n in objects]
     shown = figure(answer.boxes, explanation.background, picture) if explanation.background or answer.boxes else None
     notes = [*map(str, (*answer.fired, *explanation.matches)), *grounds_text(answer)]
     return Case(answer, question, name, rows, weakest(answer, root), shown, explanation.objects, highlights, notes)

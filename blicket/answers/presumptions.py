@@ -4,18 +4,17 @@
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
-
+from blicket.answers.records import LIKELY
 from blicket.answers.tracing import Trace, likeliest_count
 from blicket.grammar.names import IRREGULAR_PLURALS, plurals
 from blicket.grammar.open_phrases import REVERSED, converse
-from blicket.grammar.operations import Logic, Size, Type
+from blicket.grammar.operations import BUILT_IN, Logic, Size, Type
 from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.vocabulary import Role
 
 PREPOSITIONS = {
     "left": "left of",
@@ -132,22 +131,24 @@ class Failure(NamedTuple):
     probability: float
 
 
+class Unasked(Exception):
+    """A check needs the distribution of a program, which is its argument."""
+
+
 class Presumptions(NamedTuple):
     """Checks a program's presumptions against the trace of its run."""
 
     trace: Trace
     describe: Describer
+    distributions: dict[Program, Sequence[float]]
+    """Of questions about a set's size. Its members may depend on each other, so the trace does not tell it."""
 
-    def failed(self, program: Program) -> Failure | None:
-        """The first presumption that fails, in the order of execution."""
-        return next((failure for _, failure in self._checks(program) if failure), None)
-
-    def unmet(self, program: Program) -> Program | None:
-        """The part of the program that `failed` is about."""
-        return next((part for part, failure in self._checks(program) if failure), None)
+    def failed(self, program: Program) -> tuple[Program, Failure] | None:
+        """The first presumption that fails, and the part of the program that it is about. Raises `Unasked`."""
+        return next(((part, failure) for part, failure in self._checks(program) if failure), None)
 
     def _checks(self, program: Program) -> Iterator[tuple[Program, Failure | None]]:
-        """Each check in the order of execution: the part of the program that it is about, and its failure if any."""
+        """In the order of execution."""
         checks = {
             Size.ONE: self._check_one,
             Size.ANY_ONE: self._check_one,
@@ -164,62 +165,73 @@ class Presumptions(NamedTuple):
                     failure = checks[size](objects)
                 # If the operation exists only to presume, as Exactly does, it is blamed. Otherwise its input is.
                 yield part if traits.logic is Logic.IDENTITY else objects, failure
-            if self.trace.value is None and traits.no_value:
-                yield part.inputs[0], self._check_some(part.inputs[0])
-                yield part, Failure(self.describe.fill_template(traits.no_value, part), self.trace.probability)
-            if self.trace.value is None and traits.logic is Logic.CHOICE:
-                yield part, self._why_no_option(part)
         if program.type is Type.OBJECTS:
             yield program, self._check_one(program)
+        elif self.trace.value is None:
+            yield from self._why_no_value(program)
 
-    def _members(self, objects: Program) -> np.ndarray:
-        return np.array(self.trace[objects].objects, float)
+    def _distribution(self, question: Program) -> Sequence[float]:
+        if question not in self.distributions:
+            raise Unasked(question)
+        return self.distributions[question]
 
-    def _count_distribution(self, objects: Program) -> np.ndarray:
-        """The probability of each size of the set, from 0 up."""
-        return reduce(np.convolve, ([1 - member, member] for member in self._members(objects)), np.ones(1))
+    def _likely(self, objects: Program) -> int:
+        return sum(member > LIKELY for member in self.trace[objects].objects or ())
+
+    def _chance_of_several(self, objects: Program) -> float:
+        return self._distribution(Program("AtLeast", (Program("Count", (objects,)),), "2"))[1]
 
     def _check_some(self, objects: Program) -> Failure | None:
-        none = float(np.prod(1 - self._members(objects)))
-        return Failure(f"there is no {self.describe(objects)}", none) if none >= 0.5 else None
+        if self._likely(objects) or (none := self._distribution(Program("Exist", (objects,)))[0]) < 0.5:
+            return None
+        return Failure(f"there is no {self.describe(objects)}", none)
 
     def _check_one(self, objects: Program) -> Failure | None:
-        if failure := self._check_some(objects):
-            return failure
-        members = self._members(objects)
-        likely = (members > 0.5).sum()
-        if likely == 0:
-            return Failure(f"no one object is clearly the {self.describe(objects)}", 1 - float(members.max()))
-        if likely > 1:
-            return Failure(
-                f"there is more than one {self.describe(objects)}", float(self._count_distribution(objects)[2:].sum())
-            )
-        return None
+        if (likely := self._likely(objects)) == 1:
+            return None
+        if likely:
+            return Failure(f"there is more than one {self.describe(objects)}", self._chance_of_several(objects))
+        doubt = 1 - max(self.trace[objects].objects or (), default=0)
+        return self._check_some(objects) or Failure(f"no one object is clearly the {self.describe(objects)}", doubt)
 
     def _check_several(self, objects: Program) -> Failure | None:
-        if (fewer := float(self._count_distribution(objects)[:2].sum())) < 0.5:
+        if (fewer := 1 - self._chance_of_several(objects)) < 0.5:
             return None
         return self._check_some(objects) or Failure(f"there is only one {self.describe(objects)}", fewer)
 
     def _check_exactly(self, objects: Program, wanted: int) -> Failure | None:
         """Compare `wanted` with the answer that "How many?" would get."""
-        counts = self._count_distribution(objects)
-        found = likeliest_count(counts.tolist())
+        counts = self._distribution(Program("Count", (objects,)))
+        found = likeliest_count(counts)
         if found == wanted:
             return None
         there = (
             f"is one {self.describe(objects)}" if found == 1 else f"are {found} {self.describe(objects, plural=True)}"
         )
         reason = f"there {there}, not {wanted}" if found else f"there is no {self.describe(objects)}"
-        return Failure(reason, 1 - float(counts[wanted : wanted + 1].sum()))
+        return Failure(reason, 1 - sum(counts[wanted : wanted + 1]))
 
-    def _why_no_option(self, question: Program) -> Failure:
+    def _why_no_value(self, part: Program) -> Iterator[tuple[Program, Failure | None]]:
+        """A step has no value if an input has none, so the innermost such step is to blame."""
+        for inner in part.inputs:
+            if inner.type is Type.OBJECTS:
+                yield inner, self._check_some(inner)
+            elif self.trace[inner].value is None:
+                yield from self._why_no_value(inner)
+        if part.traits.logic is Logic.CHOICE:
+            yield part, Failure(self._why_no_option(part), self.trace.probability)
+            return
+        template = f"{part.operation} gives no value"
+        if part.operation in BUILT_IN and part.traits.word is Role.ATTRIBUTE:
+            is_one = part.traits.presumes.get(0) is Size.ONE
+            template = "the {a} has no {word}" if is_one else "the {a_plural} have no {word}"
+        yield part, Failure(self.describe.fill_template(part.traits.no_value or template, part), self.trace.probability)
+
+    def _why_no_option(self, question: Program) -> str:
         options = [self.trace[option] for option in question.inputs]
         holding = [f'"{option.word}"' for option in options if option.value]
         if not holding:
-            reason = "neither " + " nor ".join(f'"{option.word}"' for option in options) + " fits"
-        elif len(holding) > 1:
-            reason = f"more than one option fits: {' and '.join(holding)}"
-        else:
-            reason = "no one option clearly fits"
-        return Failure(reason, self.trace.probability)
+            return "neither " + " nor ".join(f'"{option.word}"' for option in options) + " fits"
+        if len(holding) > 1:
+            return f"more than one option fits: {' and '.join(holding)}"
+        return "no one option clearly fits"

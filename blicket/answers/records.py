@@ -23,7 +23,7 @@ def value_text(value: Value) -> str:
         return ", ".join(value) or "none is known"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return str(value)
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,8 @@ class AnswerData(Serializable):
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     items: tuple[Item, ...] = field(default=(), repr=False)
     fired: tuple[Fired, ...] = field(default=(), compare=False, repr=False)
+    approximation: str | None = field(default=None, compare=False)
+    failed_step: int | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         if self.value is None:
@@ -93,7 +95,7 @@ class AnswerData(Serializable):
             return ", ".join(name + f" ({count})" * (count > 1) for name, count in counts.items()) or "nothing"
         if isinstance(self.value, tuple):
             return value_text(self.value)
-        note = ", predicted" if self.source == "predicted" else ""
+        note = ", predicted" if self.source == "predicted" else ", approximate" if self.approximation else ""
         return f"{value_text(self.value)} ({self.probability:.1%}{note})"
 
 

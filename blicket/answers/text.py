@@ -30,6 +30,8 @@ def tree_text(answer: AnswerData) -> str:
     if answer.parser == "neural":
         lines.append(f"  read by the neural parser, with confidence {answer.confidence:.1%}")
     lines += [f"  {note}" for note in answer.notes]
+    if answer.approximation:
+        lines.append(f"  Approximate. {answer.approximation}")
     lines += steps
     if answer.source and answer.facts:
         lines.append(f"  {SOURCE_HEADINGS[answer.source]}:")

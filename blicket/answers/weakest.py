@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.answers.presumptions import Describer, Presumptions, preposition
+from blicket.answers.presumptions import preposition
 from blicket.answers.records import LIKELY, AnswerData, Node, value_text
-from blicket.answers.tracing import Trace
 from blicket.common.tables import counted
 from blicket.grammar.operations import Logic, Size, Type
 
@@ -67,6 +66,7 @@ def _risks(node: Node, sensitivity: np.ndarray) -> Iterator[Risk]:
     referents = [place for place, size in traits.presumes.items() if size in (Size.ONE, Size.ANY_ONE)]
     match traits.logic:
         case _ if not inputs:
+            yield Risk(node, doubts, probabilities)
             return
         case Logic.FILTER:
             own = _conditional(probabilities, inputs[0])
@@ -150,14 +150,10 @@ def _failure(answer: AnswerData, root: Node) -> Weakness:
     """For a question without an answer, the step whose presumption failed."""
     nodes = sorted((node for _, node in root.rows()), key=lambda node: node.number)
     reason = f"There is no answer, since {answer.reason}."
-    unmet = None
-    if nodes[0].step.objects is not None:
-        trace = Trace([node.program for node in nodes], answer.trace, None, answer.probability)
-        unmet = Presumptions(trace, Describer(bool)).unmet(root.program)
-    if unmet is None:
+    if answer.failed_step is None:
         node = next((node for node in nodes if node.step.probability is not None and node.step.value is None), root)
     else:
-        node = next(node for node in nodes if node.program is unmet)
+        node = nodes[answer.failed_step]
     # In a chain of filters, blame the first one that leaves no likely object.
     while node.program.traits.logic in (Logic.FILTER, Logic.IDENTITY) and not _likely(node.inputs[0]):
         node = node.inputs[0]

@@ -71,6 +71,11 @@ class Result:
     def __len__(self) -> int:
         return len(self._tape)
 
+    @property
+    def registers(self) -> Tensor:
+        """The log probabilities that the tape itself gave, laid out as its code says."""
+        return self._registers
+
     def values(self) -> list[Value]:
         """Each program's answer: a bool, a number, a value's name, or the number of the object referred to.
 

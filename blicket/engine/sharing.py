@@ -23,6 +23,6 @@ def variable(instruction: Instruction, word: int, words: Words) -> int:
     if instruction.reads != "concept":
         return NO_VARIABLE
     (places,) = (words.values == word).nonzero()
-    if len(places):
+    if len(places) and words.exclusive:
         return int(words.value_starts.searchsorted(places[0], "right")) - 1  # the first attribute that has it
     return len(words.attributes) + word

@@ -29,6 +29,7 @@ class Words:
 
     `spoken` gives the answer for a value whose own name is not fit to be one. A value that is a number is a concept
     too, such as "digit 3". `quantities` are attributes that are measured, so they have no list of values.
+    Unless values are `exclusive`, a filter by one is a fact of its own, so that a thing can be red and white.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class Words:
         metaconcepts: Iterable[str] = (),
         quantities: Iterable[str] = (),
         rules: Rules | None = None,
+        exclusive: bool = True,
     ) -> None:
         self.outcomes = {kind: tuple(dict.fromkeys(map(exact_value, values))) for kind, values in kinds.items()}
         """Each attribute's values, as names or exact numbers. `kinds` has their concepts."""
@@ -52,7 +54,7 @@ class Words:
         self.concepts = _numbered([*values, *concepts], given_concepts)
         self.relations = _numbered([*relations, *map(sameness, self.kinds)], given_relations)
         self.attributes, self.metaconcepts = _numbered(self.kinds), _numbered(metaconcepts)
-        self.quantities, self.rules = tuple(dict.fromkeys(quantities)), rules
+        self.quantities, self.rules, self.exclusive = tuple(dict.fromkeys(quantities)), rules, exclusive
         self.derived = frozenset([*rules.concepts, *rules.relations] if rules else ())
         """The heads of rules. One has a number only if it adds to a word that has scores."""
         self.concept_numbers = self._aliases() | self.concepts
@@ -64,7 +66,7 @@ class Words:
         self.templates: dict[str, bytes] = {}
         """The steps that engine/lowering.py has lowered in these words."""
         names = self.concepts, self.relations, self.kinds.items(), self.metaconcepts, self.quantities
-        self._identity = (*map(tuple, names), rules)
+        self._identity = (*map(tuple, names), *map(tuple, self.spoken_values), exclusive, rules)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy may get other rules, and a pickle may be read with other instructions."""
@@ -95,7 +97,7 @@ class Words:
 
     @cached_property
     def _owners(self) -> dict[int, tuple[str, int]]:
-        kinds = reversed(self.kinds.items())
+        kinds = reversed(self.kinds.items()) if self.exclusive else ()
         return {self.concepts[name]: (kind, place) for kind, names in kinds for place, name in enumerate(names)}
 
     def lexicon(self) -> Lexicon:

@@ -202,9 +202,8 @@ class Grounding:
         spoken = {value: said for values in self._kinds.values() for value, said in self._spoken(values).items()}
         concepts = [*self._concepts, *self._halves, *self._needs.selections]
         rules = self.rules(self._needs) if self._needs.rules else None
-        return Words(
-            concepts, self._kinds, self._relations.names, spoken=spoken, quantities=self._quantities(), rules=rules
-        )
+        names = concepts, self._kinds, self._relations.names
+        return Words(*names, spoken=spoken, quantities=self._quantities(), rules=rules, exclusive=False)
 
     def attributes(self, name: str) -> list[str]:
         return self._knowledge.attributes(name)

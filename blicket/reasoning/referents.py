@@ -177,7 +177,7 @@ class _Inquiry:
             return answer
         value, probability = options[first].word, float(odds[first] / (odds.sum() + 1 / PRESUMED))
         trace = *answer.trace[:-1], replace(answer.trace[-1], value=value, probability=probability)
-        return replace(answer, value=value, probability=probability, trace=trace, reason=None)
+        return replace(answer, value=value, probability=probability, trace=trace, reason=None, failed_step=None)
 
 
 def _is_choice(program: Program) -> bool:

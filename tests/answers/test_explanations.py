@@ -54,6 +54,8 @@ FIELDS = [
     "notes",
     "items",
     "fired",
+    "approximation",
+    "failed_step",
 ]
 
 
