@@ -76,7 +76,7 @@ class Sources:
 
     def _find_with_rules(self, word: str, role: Role | None) -> Found | None:
         found, head = self._find(word, role), role in SORTS and use_of(word, role)
-        if not head or not (rules := self._book.by_head.get(head)):
+        if not head or not (rules := self._book.rules_for(head)):
             return found
         source = found.source if found else Source(word, "")
         is_also_seen = bool(source.shown or source.kinds) or source.summary.startswith(("came with", COMPUTED))

@@ -23,7 +23,7 @@ from blicket.ontology.examples import Examples
 from blicket.ontology.hierarchy import Alignments, Hierarchy, Links, children_of, reachable
 from blicket.ontology.history import BY_MODEL, History, Origin
 from blicket.ontology.open_names import OpenNames
-from blicket.ontology.rules import RuleStore, Sort
+from blicket.ontology.rules import RuleStore
 from blicket.ontology.sources import Sources
 
 if TYPE_CHECKING:
@@ -147,7 +147,9 @@ class KnowledgeBase(Vocabulary):
 
     def ruled(self) -> set[int]:
         """The concepts that are heads of rules."""
-        return {*self.all_meant(filter(None, (self.with_iri(use.iri or "") for use in self.rules.heads(Sort.CONCEPT))))}
+        heads = self.rules.concepts()
+        synonyms = heads and heads.intersection(self.defined())
+        return (heads - synonyms).union(self.all_meant(synonyms))
 
     def derived(self) -> list[int]:
         return [*self.functions(), *self.ruled()]

@@ -126,20 +126,25 @@ class RuleBook:
         self._mentions = cache(self._mentioned)
 
     @cached_property
-    def by_head(self) -> Mapping[Use, list[Rule]]:
-        """The user's rules, tagged with the names that programs have."""
-        rules: dict[Use, list[Rule]] = {}
-        for rule in dict.fromkeys(map(self.here, self._stored)):
-            rules.setdefault(head_of(rule), []).append(rule)
-        return rules
+    def heads(self) -> Mapping[Use, list[Rule]]:
+        """By the names that programs have, each with its rules as they are stored."""
+        heads: dict[Use, list[Rule]] = {}
+        name = cache(lambda tag: self._local(self._meant(Use.of(tag))))
+        for rule in self._stored:
+            heads.setdefault(name(rule.head.predicate), []).append(rule)
+        return heads
+
+    def rules_for(self, head: Use) -> list[Rule]:
+        return [*dict.fromkeys(map(self.here, self.heads.get(head, ())))]
 
     def here(self, stored: Rule) -> Rule:
+        """Tagged with the names that programs have."""
         rule, head = with_words(stored, self._local), self._local(self._meant(head_of(stored)))
         return replace(rule, head=replace(rule.head, predicate=str(head)))
 
     def derives(self, use: Use) -> bool:
         """Whether rules have a say in it. A relation follows the rules of its converse."""
-        return bool(self._stored) and (use in self.by_head or self.converse(use) in self.by_head)
+        return bool(self._stored) and (use in self.heads or self.converse(use) in self.heads)
 
     def converse(self, use: Use) -> Use | None:
         if use.sort is not Sort.RELATION:
@@ -155,10 +160,10 @@ class RuleBook:
 
     def check(self) -> Rules:
         """Raises unless all the rules fit together. No picture or scene need have their words."""
-        for head, (rule, *_) in self.by_head.items():
+        for head, (rule, *_) in self.heads.items():
             if head.sort is Sort.CONCEPT and (problem := self._unfit_head(head.key)):
-                raise as_typed(rule).refusal(problem)
-        needs = self.needs(self.by_head)
+                raise as_typed(self.here(rule)).refusal(problem)
+        needs = self.needs(self.heads)
         for use in needs.words:
             if use.sort is Sort.HELPER:
                 raise BlicketError(f'A rule uses "{use.key}", for which there is no rule.')
@@ -210,7 +215,7 @@ class RuleBook:
     def _mentioned(self, use: Use) -> list[Use]:
         """The words in its rules and its definition."""
         definition = self._meaning(use.key).definition if use.sort is Sort.CONCEPT else None
-        return [*words_of(definition or SCENE), *(one for rule in self.by_head.get(use, ()) for one in used_by(rule))]
+        return [*words_of(definition or SCENE), *(one for rule in self.rules_for(use) for one in used_by(rule))]
 
     def _expand(self, name: str) -> Program:
         """A kind that is derived from the word adds nothing to it, and under "not" it would be circular."""
@@ -229,10 +234,10 @@ class RuleBook:
                 needs.words[use] = None
                 continue
             writer = _Writer(self._expansion, needs)
-            for rule in self.by_head.get(use, ()):
+            for rule in self.rules_for(use):
                 writer.add(rule)
             if use.sort is not Sort.HELPER:
-                writer.add_word(use, turned if (turned := self.converse(use)) in self.by_head else None)
+                writer.add_word(use, turned if (turned := self.converse(use)) in self.heads else None)
             for other in writer.used:
                 if other not in met and other.sort is not Sort.VALUE:
                     met.add(other)

@@ -8,6 +8,7 @@ model at hand. A stored concept or attribute goes by its IRI, since names change
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -19,7 +20,7 @@ from blicket.errors import BlicketError
 from blicket.grammar.operations import sameness
 from blicket.grammar.rule_clauses import with_terms
 from blicket.grammar.rule_syntax import MAX_RULES, Atom, Comparison, Rule, Value, Variable, leaves, parse_rules
-from blicket.ontology.database import Database
+from blicket.ontology.database import AMONG, Database
 
 
 class Sort(StrEnum):
@@ -112,6 +113,11 @@ def parse_stored(text: str) -> Rule:
     return replace(rules[0], line=0)
 
 
+@lru_cache(MAX_RULES)
+def _head(text: str) -> Use:
+    return head_of(parse_stored(text))
+
+
 class StoredRule(NamedTuple):
     text: str
     event: int
@@ -130,6 +136,9 @@ class RuleStore:
         sql = f"SELECT text, event FROM rule WHERE {condition} ORDER BY rowid"
         return [StoredRule(*row) for row in self._database.optional_rows(sql, *parameters)]
 
+    def any(self) -> bool:
+        return bool(self._database.optional_rows("SELECT 1 FROM rule LIMIT 1"))
+
     def rules(self) -> list[Rule]:
         return [row.rule for row in self.stored()]
 
@@ -137,7 +146,13 @@ class RuleStore:
         """Each once. It reads only the texts' beginnings, since every lookup of a word asks."""
         sql = """SELECT DISTINCT substr(text, 1, instr(text, '"(')) FROM rule WHERE text > ?1 AND text < ?2"""
         rows = self._database.optional_rows(sql, f'"{sort}:', f'"{sort};')
-        return [head_of(parse_stored(start)) for (start,) in rows]
+        return [_head(start) for (start,) in rows]
+
+    def concepts(self) -> set[int]:
+        """Those that are heads."""
+        if not (iris := [head.key[1:-1] for head in self.heads(Sort.CONCEPT)]):
+            return set()
+        return {*self._database.column(f"SELECT concept FROM term WHERE iri {AMONG}", json.dumps(iris))}
 
     def add(self, rules: Iterable[Rule], event: int) -> None:
         self._database.many("INSERT OR IGNORE INTO rule VALUES (?, ?)", [(str(rule), event) for rule in rules])

@@ -79,6 +79,10 @@ class SceneVocabulary(Vocabulary):
         self._found: dict[str, list[tuple[str, Word]]] = {}
 
     @cached_property
+    def _ruled(self) -> set[int]:
+        return self._knowledge.ruled()
+
+    @cached_property
     def _ruled_relations(self) -> list[str]:
         return [head.key for head in self._knowledge.rules.heads(Sort.RELATION)]
 
@@ -115,7 +119,7 @@ class SceneVocabulary(Vocabulary):
         shared = [
             self._knowledge.concept(word.name) for text in own for _, word in self._knowledge.labelled(fold(text))
         ]
-        shared += [*self._knowledge.defined(), *self._knowledge.ruled()]
+        shared += [*self._knowledge.defined(), *self._ruled]
         added = [text for concept in shared for text in self._knowledge.labels_of(concept)]
         return dict.fromkeys(own + added + self._ruled_relations)
 
@@ -164,7 +168,7 @@ class SceneVocabulary(Vocabulary):
         keys = [*map(fold, self._knowledge.labels_of(concept))]
         candidates = [
             *(own for key in keys for _, own in self._main(key)),
-            *([word] if self._knowledge.is_defined(concept) or concept in self._knowledge.ruled() else []),
+            *([word] if self._knowledge.is_defined(concept) or concept in self._ruled else []),
             *(own for key in keys for _, own in self._scene.labelled(key)),
         ]
         return next(iter(candidates), None)

@@ -69,7 +69,7 @@ def ask_all(state: State, pairs: Sequence[Pair], indexed: Lookup | None = None) 
             readings, tasks = _prepare(state, pairs, scenes, indexed)
         tasks = _narrowed(state, tasks)
         answers = iter(_run(state, [task for task in tasks if isinstance(task, tuple)]))
-        outcomes, answered, has_rules = [], [], bool(knowledge.rules.stored())
+        outcomes, answered, has_rules = [], [], knowledge.rules.any()
         for pair, reading, task in zip(pairs, readings, tasks, strict=True):
             outcome, scene = (next(answers), task[1]) if isinstance(task, tuple) else (task, None)
             if isinstance(outcome, Answer) and isinstance(reading, Reading) and reading.program:

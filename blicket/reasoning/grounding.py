@@ -109,7 +109,7 @@ class Grounding:
         """Whether a head adds to a word that is recognised without it. A name alone does not count."""
         if head.sort is Sort.CONCEPT:
             return self._is_recognisable(head.key)
-        if head not in self.book.by_head and (turned := self.book.converse(head)) and self._has_scores(turned):
+        if head not in self.book.heads and (turned := self.book.converse(head)) and self._has_scores(turned):
             return False  # it has those scores through its converse, and they must not count twice
         return head.key in self._relations.own
 

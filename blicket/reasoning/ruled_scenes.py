@@ -72,7 +72,7 @@ class SceneRules:
     """Use it within one transaction."""
 
     def __init__(self, knowledge: KnowledgeBase) -> None:
-        self._has_rules = bool(knowledge.rules.stored())
+        self._has_rules = knowledge.rules.any()
         self._book = cache(lambda scene: SceneRuleBook(knowledge, scene.vocabulary))
         self._ruled = cache(self._with_heads)
 
