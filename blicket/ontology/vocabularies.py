@@ -183,7 +183,8 @@ class SceneRuleBook(RuleBook):
 
     def derives(self, use: Use) -> bool:
         """No rule adds to a value of the scene's attributes."""
-        return super().derives(use) and not (use.sort is Sort.CONCEPT and self._scene.attributes(use.key))
+        is_own = use.sort is Sort.CONCEPT and Word(use.key, Role.CONCEPT) in self._scene.matches(use.key, inflect=False)
+        return super().derives(use) and not (is_own and self._scene.attributes(use.key))
 
     def _word_here(self, use: Use) -> Use:
         if use.sort is Sort.HELPER:
