@@ -23,8 +23,10 @@ from blicket.engine.cpu.memo import (
 from blicket.engine.cpu.rows import add
 from blicket.engine.instructions import (
     AS_MANY,
+    BOTH,
     COINCIDE,
     COUNT,
+    EITHER,
     EXIST,
     FEWER,
     FILTER,
@@ -93,7 +95,7 @@ def _execute(
     if op >= FIRST_RARE:
         rare.execute(code, world, memo, place, soft, registers, adjoints, step)
         return
-    if code.a[step] < 0 or op == COINCIDE or (op == PICK and not soft) or place.size == 0:
+    if code.a[step] < 0 or op == COINCIDE or (op == PICK and not soft) or (place.size == 0 and op in (RELATE, QUERY)):
         return
     out, adjoint = register(code, registers, step), register(code, adjoints, step)
     a, to_a = register(code, registers, code.a[step]), register(code, adjoints, code.a[step])
@@ -120,5 +122,7 @@ def _execute(
                 counting.compare_backward(own, other, op == SAME, mirrored, out, adjoint, to_own, memo.scratch)
         elif op == FEWER or op == AS_MANY:  # noqa: SIM109
             balance.balance_backward(a, b, op == AS_MANY, adjoint, to_a, to_b, address(memo.work, 0))
+        elif op == BOTH or op == EITHER:  # noqa: SIM109
+            counting.connect_backward(a, b, int(op == BOTH), out, adjoint, to_a, to_b)
         else:
             combining.combine_backward(op, a, b, out, adjoint, to_a, to_b)

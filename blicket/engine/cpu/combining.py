@@ -2,41 +2,49 @@
 
 import numpy as np
 
-from blicket.engine.cpu.compiling import inlined
-from blicket.engine.cpu.logs import complement, log_add, negation, one_minus, share
+from blicket.engine.cpu.compiling import called
+from blicket.engine.cpu.lane_logs import complement, doubles, log_add, one_minus, share
+from blicket.engine.cpu.lanes import WIDTH, larger, load, smaller, store, where_positive, widened
+from blicket.engine.cpu.rows import add
 from blicket.engine.instructions import AND, EXCLUDE, OR, PLUS
-from blicket.engine.world import CERTAIN
+from blicket.engine.world import CERTAIN, NEVER
 
 Array = np.ndarray
 
 
-@inlined
-def combine(op: int, a: Array, b: Array, out: Array) -> None:
-    for i in range(len(out)):
+@called
+def combine(op: int, first: Array, second: Array, out: Array) -> None:
+    for at in range(0, len(out), WIDTH):
+        count = len(out) - at
+        a, b = doubles(first, at, count), doubles(second, at, count)
         if op == AND:
-            out[i] = a[i] + b[i]
+            both = a + b
         elif op == OR:
-            out[i] = min(log_add(a[i], complement(a[i]) + b[i]), 0.0)
+            both = smaller(log_add(a, complement(a) + b), 0.0)
         elif op == EXCLUDE:
-            out[i] = a[i] + negation(b[i])
+            both = a + (smaller(complement(b), where_positive(b - CERTAIN, NEVER)))
         elif op == PLUS:
-            out[i] = log_add(a[i], b[i])
+            both = log_add(a, b)
         else:
-            out[i] = a[i] - max(b[i], 0.0)
+            both = a - larger(b, 0.0)
+        store(out, at, count, both)
 
 
-@inlined
-def combine_backward(op: int, a: Array, b: Array, out: Array, adjoint: Array, to_a: Array, to_b: Array) -> None:
-    for i in range(len(out)):
-        if op == AND:
-            by_a, by_b = 1.0, 1.0
-        elif op == OR:
-            by_a, by_b = share(a[i] - out[i]) * one_minus(b[i]), share(b[i] - out[i]) * one_minus(a[i])
+@called
+def combine_backward(
+    op: int, first: Array, second: Array, out: Array, adjoint: Array, to_first: Array, to_second: Array
+) -> None:
+    for at in range(0, len(out), WIDTH):
+        count = len(out) - at
+        a, b, both = doubles(first, at, count), doubles(second, at, count), doubles(out, at, count)
+        to_a = to_b = widened(load(adjoint, at, count, 0.0))
+        if op == OR or op == PLUS:  # noqa: SIM109
+            to_a, to_b = to_a * share(a - both), to_b * share(b - both)
+            if op == OR:
+                to_a, to_b = to_a * one_minus(b), to_b * one_minus(a)
         elif op == EXCLUDE:
-            by_a, by_b = 1.0, 0.0 if b[i] > CERTAIN else -share(b[i]) / one_minus(b[i])
-        elif op == PLUS:
-            by_a, by_b = share(a[i] - out[i]), share(b[i] - out[i])
-        else:
-            by_a, by_b = 1.0, -1.0 if b[i] > 0 else 0.0
-        to_a[i] += adjoint[i] * by_a
-        to_b[i] += adjoint[i] * by_b
+            to_b = where_positive(CERTAIN - b, 0.0 - to_b * share(b) / one_minus(b))
+        elif op != AND:
+            to_b = where_positive(b, 0.0 - to_b)
+        add(to_first, at, count, to_a)
+        add(to_second, at, count, to_b)

@@ -7,9 +7,11 @@ import math
 
 import numpy as np
 
+from blicket.engine.cpu import lanes, logs
 from blicket.engine.cpu.compiling import called, inlined
-from blicket.engine.cpu.lane_logs import log_sum
-from blicket.engine.cpu.logs import complement, log_add, log_odds, one_minus, share
+from blicket.engine.cpu.lane_logs import complement, doubles, exp_parts, log, log_sum
+from blicket.engine.cpu.lanes import WIDTH, larger, load, store, where_positive
+from blicket.engine.cpu.logs import log_add, log_odds, one_minus, share
 from blicket.engine.world import ALMOST_SURE, IMPOSSIBLE, NEVER
 
 Array = np.ndarray
@@ -22,13 +24,16 @@ def _ratios(members: Array, odds: Array, ratios: Array) -> tuple[int, float, flo
 
     Gives how many members are possible, log P(0), and the log of that unit.
     """
-    none, unit, possible = 0.0, 2 * NEVER, 0
-    for i in range(len(members)):
-        outside = complement(members[i])
-        none, odds[i] = none + outside, members[i] - outside
-        unit = max(unit, odds[i])
-    for i in range(len(members)):
-        odds[i] = new = math.exp(max(odds[i] - unit, -SPAN)) if members[i] > IMPOSSIBLE else 0.0
+    size, none, unit, possible = len(members), 0.0, 2 * NEVER, 0
+    for at in range(0, size, WIDTH):
+        inside = doubles(members, at, size - at)
+        outside = complement(inside)
+        store(odds, at, WIDTH, inside - outside)
+        none, unit = none + lanes.total(outside), max(unit, lanes.highest(inside - outside))
+    for at in range(0, size, WIDTH):
+        scale, rest = exp_parts(larger(load(odds, at, WIDTH, 0.0) - unit, -SPAN))
+        store(odds, at, WIDTH, where_positive(doubles(members, at, size - at) - IMPOSSIBLE, scale * rest + scale))
+    for new in odds[:size]:
         if new:
             ratios[possible] = 0.0
             for k in range(possible, 0, -1):
@@ -42,8 +47,10 @@ def _ratios(members: Array, odds: Array, ratios: Array) -> tuple[int, float, flo
 def count(members: Array, counts: Array, scratch: Array) -> None:
     possible, log_p, unit = _ratios(members, scratch[0], scratch[1])
     counts[0] = log_p
+    for at in range(0, possible, WIDTH):
+        store(scratch[1], at, WIDTH, log(load(scratch[1], at, possible - at, 1.0)))
     for k in range(len(members)):
-        log_p = log_p + unit + math.log(scratch[1, k]) if k < possible else NEVER
+        log_p = log_p + unit + scratch[1, k] if k < possible else NEVER
         counts[k + 1] = min(log_p, 0.0)
 
 
@@ -73,9 +80,11 @@ def count_backward(members: Array, adjoint: Array, to_members: Array, scratch: A
 @inlined
 def none_and_some(members: Array) -> tuple[float, float]:
     none = 0.0
-    for member in members:
-        none += complement(member)
-    return none, complement(none) if none < -1e-9 else max(log_sum(members, len(members)), NEVER)  # rare ones add up
+    for at in range(0, len(members), WIDTH):
+        none += lanes.total(complement(doubles(members, at, len(members) - at)))
+    if none < -1e-9:
+        return none, logs.complement(none)
+    return none, max(log_sum(members, len(members)), NEVER)  # rare ones add up
 
 
 @called
@@ -90,6 +99,23 @@ def exist_backward(members: Array, adjoint: Array, to_members: Array) -> None:
         if members[i] <= ALMOST_SURE:
             odds = log_odds(members[i])
             to_members[i] += adjoint[1] * share(odds + none - some) - adjoint[0] * math.exp(odds)
+
+
+@called
+def connect(a: Array, b: Array, joint: int, truth: Array) -> None:
+    """`joint` is the answer that takes both inputs to give it: yes for "and", and no for "or"."""
+    other = 1 - joint
+    truth[joint], truth[other] = a[joint] + b[joint], min(log_add(a[other], np.float64(a[joint]) + b[other]), 0.0)
+
+
+@called
+def connect_backward(a: Array, b: Array, joint: int, truth: Array, adjoint: Array, to_a: Array, to_b: Array) -> None:
+    other = 1 - joint
+    by_b_alone = adjoint[other] * share(np.float64(a[joint]) + b[other] - truth[other])
+    to_a[joint] += adjoint[joint] + by_b_alone
+    to_a[other] += adjoint[other] * share(a[other] - truth[other])
+    to_b[joint] += adjoint[joint]
+    to_b[other] += by_b_alone
 
 
 @inlined

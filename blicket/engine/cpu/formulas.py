@@ -19,7 +19,7 @@ from blicket.engine.cpu.tracing import (
     sqrt,
     value_of,
 )
-from blicket.engine.instructions import AT_LEAST, BOTH, MIDDLE, MOST_COMMON
+from blicket.engine.instructions import AT_LEAST, MIDDLE, MOST_COMMON
 from blicket.engine.world import CERTAIN, DETOUR, IMPOSSIBLE, LEAST_VARIANCE, LOGISTIC_SCALE, NEVER, TIE
 
 # ---- Sets
@@ -146,13 +146,6 @@ def compare_with_number(step: Step, j: int) -> Number:
         if j == (k >= step.word if step.op == AT_LEAST else k == step.word):
             total = log_add(total, first(step, k))
     return capped(maximum(total, NEVER))
-
-
-@called
-def both_or_either(step: Step, j: int) -> Number:
-    of_both = int(step.op == BOTH)  # the answer that takes both inputs to give it
-    joint = first(step, of_both) + second(step, j)
-    return capped(joint if j == of_both else log_add(first(step, j), joint))
 
 
 @called

@@ -12,8 +12,10 @@ from blicket.engine.cpu.rows import Row
 from blicket.engine.instructions import (
     ALL,
     AS_MANY,
+    BOTH,
     COINCIDE,
     COUNT,
+    EITHER,
     EXIST,
     FEWER,
     FILTER,
@@ -25,11 +27,10 @@ from blicket.engine.instructions import (
     QUERY,
     RELATE,
     SAME,
-    SURE,
     VERIFY,
 )
 from blicket.engine.tape import Code
-from blicket.engine.world import LARGEST, NEVER
+from blicket.engine.world import LARGEST
 
 Array = np.ndarray
 
@@ -127,8 +128,7 @@ def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, re
             store(out, at, len(out) - at, zeros(out))
         return
     if op == NTH or op == NUMBER:  # noqa: SIM109
-        for i in range(len(out)):
-            out[i] = 0.0 if i == code.word[step] else NEVER
+        picks.one_hot(np.int64(code.word[step]), out)
         return
     a = register(code, registers, code.a[step])
     if op == FILTER:
@@ -157,8 +157,8 @@ def _execute(code: Code, world: Arrays, memo: Memo, place: Place, soft: bool, re
         elif op == FEWER or op == AS_MANY:  # noqa: SIM109
             balance.balance(a, b, op == AS_MANY, out, address(memo.work, 0))
         elif op == COINCIDE:
-            chosen = picks.argmax(a)
-            for i in range(len(out)):
-                out[i] = 0.0 if min(a[chosen], b[chosen]) > SURE else NEVER
+            picks.coincide(a, b, out)
+        elif op == BOTH or op == EITHER:  # noqa: SIM109
+            counting.connect(a, b, int(op == BOTH), out)
         else:
             combining.combine(op, a, b, out)

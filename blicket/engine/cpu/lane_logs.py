@@ -3,10 +3,9 @@
 import math
 from typing import Any
 
-from blicket.engine.cpu import lanes
-from blicket.engine.cpu.compiling import inlined
-from blicket.engine.cpu.lanes import WIDTH, larger, smaller, where_positive
-from blicket.engine.cpu.logs import log_add
+from blicket.engine.cpu import lanes, logs
+from blicket.engine.cpu.compiling import called, inlined
+from blicket.engine.cpu.lanes import WIDTH, larger, signed, smaller, where_positive
 from blicket.engine.world import ALMOST_SURE
 
 ABSENT = -1e30  # fills the lanes past the end, which then add nothing to a sum
@@ -69,6 +68,18 @@ def one_minus(log_p: Any) -> Any:
     return (1.0 - scale) - scale * rest
 
 
+@called
+def complement(log_p: Any) -> Any:
+    """log(1 - p). What 1 - p rounds away of a small p is put back."""
+    rest = one_minus(log_p)
+    return log(rest) + where_positive(rest - 0.5, (1.0 - rest) - share(log_p))
+
+
+@called
+def log_add(x: Any, y: Any) -> Any:
+    return larger(x, y) + log1p(share(signed(x - y, -1.0)))
+
+
 @inlined
 def log_odds(log_p: Any) -> Any:
     return log_p - log(one_minus(log_p))
@@ -91,5 +102,5 @@ def log_sum(values: Any, length: int) -> float:
     """Of an array's or a pointer's values. It is about ABSENT for none."""
     whole = log_total(doubles(values, 0, length))
     for at in range(WIDTH, length, WIDTH):
-        whole = log_add(whole, log_total(doubles(values, at, length - at)))
+        whole = logs.log_add(whole, log_total(doubles(values, at, length - at)))
     return whole

@@ -193,6 +193,17 @@ def all_below(_: Any, lanes: Any, bound: Any) -> Any:
 
 
 @intrinsic
+def first_equal(_: Any, lanes: Any, value: Any) -> Any:
+    """The first lane that holds the value, or WIDTH."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        equal = builder.fcmp_ordered("==", arguments[0], _spread(context, builder, arguments[1], value, lanes))
+        return builder.zext(builder.cttz(builder.bitcast(equal, ir.IntType(WIDTH)), cgutils.false_bit), LONG)
+
+    return types.int64(lanes, value), lower
+
+
+@intrinsic
 def power_of_two(_: Any, exponents: Any) -> Any:
     """For doubles whose lowest bits hold whole exponents, as adding 1.5 * 2**52 leaves them."""
 

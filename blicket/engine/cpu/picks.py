@@ -15,6 +15,7 @@ from blicket.engine.cpu.lanes import WIDTH, address, larger, load, smaller, stor
 from blicket.engine.cpu.logs import log_add
 from blicket.engine.cpu.memo import NO_ANCHOR, Arrays, Memo, Place, adjoints_of, scored
 from blicket.engine.cpu.rows import Pointer, add
+from blicket.engine.instructions import SURE
 from blicket.engine.world import NEVER, PICK_BOUNDS
 
 Array = np.ndarray
@@ -24,9 +25,10 @@ SUREST = -0.5  # no two weights of a pick can both lie above this
 @inlined
 def argmax(members: Array) -> int:
     best, top = 0, PICK_BOUNDS[0]
-    for i in range(len(members)):
-        member = min(members[i], PICK_BOUNDS[1])
-        best, top = i if member > top else best, max(member, top)
+    for at in range(0, len(members), WIDTH):
+        some = smaller(PICK_BOUNDS[1], larger(load(members, at, len(members) - at, NEVER), NEVER))
+        highest = lanes.highest(some)
+        best, top = at + lanes.first_equal(some, highest) if highest > top else best, max(highest, top)
     return best
 
 
@@ -38,16 +40,27 @@ def _normalise(logits: Pointer, out: Array) -> None:
 
 
 @inlined
+def one_hot(place: int, out: Array) -> None:
+    for at in range(0, len(out), WIDTH):
+        store(out, at, len(out) - at, lanes.with_lane(lanes.zeros(out) + NEVER, place - at, 0.0))
+
+
+@inlined
+def coincide(first: Array, second: Array, out: Array) -> None:
+    chosen = argmax(first)
+    for at in range(0, len(out), WIDTH):
+        store(out, at, len(out) - at, lanes.zeros(out) + (0.0 if min(first[chosen], second[chosen]) > SURE else NEVER))
+
+
+@inlined
 def pick(members: Array, soft: bool, out: Array, scratch: Pointer) -> None:
     if soft:
         for at in range(0, len(out), WIDTH):
             bounded = smaller(larger(doubles(members, at, len(out) - at), PICK_BOUNDS[0]), PICK_BOUNDS[1])
             store(scratch, at, WIDTH, log_odds(bounded))
         _normalise(scratch, out)
-    elif len(out):
-        for at in range(0, len(out), WIDTH):
-            store(out, at, len(out) - at, lanes.zeros(out) + NEVER)
-        out[argmax(members)] = 0
+    else:
+        one_hot(argmax(members), out)
 
 
 @called

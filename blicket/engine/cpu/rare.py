@@ -149,8 +149,6 @@ def _entry(step: Step, j: int) -> Number:
         return formulas.difference(step, j)
     if op in (ops.AT_LEAST, ops.EQUALS):
         return formulas.compare_with_number(step, j)
-    if op in (ops.BOTH, ops.EITHER):
-        return formulas.both_or_either(step, j)
     if op == ops.JOIN:
         return first(step, j) if j < step.a_width else second(step, j - step.a_width)
     return formulas.cheapest(step, j)
