@@ -3,9 +3,8 @@
 A GPU answers a program in less time than one line of Python takes, so nothing here loops over the programs.
 """
 
-import math
 from collections.abc import Sequence, Sized
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import accumulate, compress
 from operator import getitem, length_hint
 from typing import Any
@@ -17,18 +16,16 @@ from torch import Tensor
 from blicket.engine import backends
 from blicket.engine import instructions as ops
 from blicket.engine.exact.answers import Answers, Approximated
+from blicket.engine.exact.evaluating import Evaluation
 from blicket.engine.scene import MAX_OBJECTS
 from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape, once
-from blicket.engine.world import IMPOSSIBLE
+from blicket.engine.world import ALMOST_NEVER, IMPOSSIBLE
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 
 Value = bool | int | float | str | None
 
-# It stands for an answer that no embeddings could make right, which would otherwise dominate the mean.
-ALMOST_NEVER = -27.6
-LEAST_CHANCE = 1e-300  # of a circuit's outcomes, which are doubles
 SOLVED = object()  # in the place of an answer that the tape does not give
 NO_NUMBER = MAX_OBJECTS + 1  # the place of None, past any scene's outcomes
 
@@ -98,7 +95,9 @@ class Result:
             places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
             probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
         for part in (part for part in self._exact if part.chances.numel()):
-            probabilities[torch.from_numpy(part.programs)] = part.chance_of(part.values())[:, 0].to(probabilities)
+            probabilities[torch.from_numpy(part.programs)] = Evaluation.at(*part.placed(part.values()))[:, 0].to(
+                probabilities
+            )
         return probabilities
 
     def distribution(self, index: int) -> Tensor:
@@ -106,7 +105,7 @@ class Result:
         index = self._index(index)
         if index in self._rows:
             part, row = self._rows[index]
-            return (part.chances[row, :-1] if part.chance_of_long else part.chances[row]).to(self._registers)
+            return (part.chances[row, :-1] if part.check_long else part.chances[row]).to(self._registers)
         return self._registers[self._tape.answer_starts[index] : self._tape.answer_starts[index + 1]].exp()
 
     def outcomes(self, index: int) -> list[Value]:
@@ -135,30 +134,27 @@ class Result:
         if len(answers) != len(self):
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
         answers = answers if isinstance(answers, list) else [*answers]
-        log_p = [self._tape_log_p(answers)] if self._uses_tape else []
-        if self._exact:
-            chances = [self._chance_of(part, answers) for part in self._exact]
-            joined = chances[0] if len(chances) == 1 else torch.cat(chances)
-            log_p.append(torch.threshold(joined, LEAST_CHANCE, math.exp(ALMOST_NEVER)).log().sum())
-        return (reduce(torch.add, log_p) / -max(len(self), 1)).to(self._registers)
+        losses = [self._tape_loss(answers)] if self._uses_tape else []
+        losses += [Evaluation.loss(*self._placed(part, answers), len(answers), self._registers) for part in self._exact]
+        return losses[0] if len(losses) == 1 else torch.stack(losses).sum()
 
-    def _tape_log_p(self, answers: list[Any]) -> Tensor:
+    def _tape_loss(self, answers: list[Any]) -> Tensor:
         if self._exact:
             answers = [SOLVED if index in self._rows else answer for index, answer in enumerate(answers)]
         places = once(self._tape, _Places).of(answers)
         right = torch.from_numpy((self._tape.answer_starts[:-1] + places)[places >= 0])  # None is right, and free
         log_p = self._registers.index_select(0, right.to(self._registers.device))
-        return torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum()
+        return torch.where(log_p > IMPOSSIBLE, log_p, ALMOST_NEVER).sum() / -max(len(self), 1)
 
-    def _chance_of(self, part: Answers, answers: list[Any]) -> Tensor:
+    def _placed(self, part: Answers, answers: list[Any]) -> tuple[Evaluation, list[int]]:
         programs = part.programs.tolist()
         try:
-            return part.chance_of(answers if len(programs) == len(answers) else [answers[index] for index in programs])
+            return part.placed(answers if len(programs) == len(answers) else [answers[index] for index in programs])
         except (KeyError, TypeError, ValueError, OverflowError):
             pass
         for index in programs:  # to name the first that is wrong
             try:
-                part.chance_of([answers[index]] * len(programs))
+                part.placed([answers[index]] * len(programs))
             except (KeyError, TypeError, ValueError, OverflowError):
                 break
         raise _refusal(self._tape.programs, answers, index)

@@ -14,6 +14,9 @@ IMPOSSIBLE = NEVER / 2  # what lies below this has NEVER among its factors
 CERTAIN = -1e-9  # what lies above this has an impossible opposite
 # When one object of a set is picked, all beyond either bound tie, so that rounding does not choose.
 PICK_BOUNDS = (IMPOSSIBLE, CERTAIN)
+# It stands for an answer that no embeddings could make right, which would otherwise dominate a mean loss.
+ALMOST_NEVER = -27.6
+LEAST_CHANCE = 1e-300  # of a circuit's outcomes, which are doubles
 LARGEST = 2.0**50  # in an embedding, so that a sum of squares fits single precision
 
 TIE = 1e-5  # distances that differ by this share of their sum are equal

@@ -83,7 +83,7 @@ def test_a_long_sums_probability_counts_every_way_to_it():
 
 
 def test_scenes_may_lay_their_numbers_out_differently():
-    first = torch.tensor([1.0, 1, 1, 1, 1, 0, 0, 0] + [0, 0, 1, 1, 1, 1, 1, 1])
+    first = torch.tensor([[1.0, 1, 1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 1, 1, 1]])
     result = run(f"Add({FIRST}, {SECOND})", sure("1234567812345678", 0.99), 2, first=first, second=1 - first)
     assert (result.values(), result.approximations()) == ([12345 + 678, 345678 + 12], {})
 

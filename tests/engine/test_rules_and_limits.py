@@ -88,7 +88,7 @@ def test_a_tapes_program_past_the_limit_says_that_it_is_approximate():
 
 def test_a_recursion_without_end_is_refused():
     executor = Executor(concepts=["red"], rules="n(0). n(M) :- n(N), M = N + 1. odd(X) :- red(X), n(N), N < 0.")
-    with pytest.raises(BlicketError, match="too large|more than"):
+    with pytest.raises(BlicketError, match="more than"):
         executor(executor.compile([Program.parse("Count(Filter(Scene(), odd))")], [1]), probabilities={"red": [1]})
 
 

@@ -21,6 +21,7 @@ from blicket.engine.cpu.lanes import (
     zeros,
 )
 from blicket.engine.cpu.rows import Pointer, add
+from blicket.engine.world import ALMOST_NEVER, LEAST_CHANCE
 
 Array = np.ndarray
 LEAST = 1e-305  # an adjoint below this passes nothing on
@@ -138,6 +139,18 @@ def _pass_back(wiring: Wiring, slots: Pointer, adjoints: Pointer) -> None:
                     break
                 a, b = a + 1, b - 1
             run = np.uint32(run + 1)
+
+
+@entry
+def loss(outputs: Array, places: Array, count: int, slopes: Array) -> float:
+    """As in exact/evaluating.py. `slopes` starts at 0, and gets the derivatives by the outputs."""
+    whole = 0.0
+    for scene in range(len(places)):
+        chance = outputs[scene, places[scene]] if places[scene] >= 0 else 0.0
+        whole += np.log(chance) if chance > LEAST_CHANCE else ALMOST_NEVER
+        if chance > LEAST_CHANCE:
+            slopes[scene, places[scene]] = -1 / (chance * count)
+    return -whole / count
 
 
 @entry

@@ -1,10 +1,11 @@
 """Evaluating a circuit in many scenes, and finding which outcomes are possible in any of them."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,9 +17,13 @@ from blicket.engine.circuits import CONSTANTS, Circuit
 from blicket.engine.exact.weights import Weight
 from blicket.engine.scorer import check_first_order
 from blicket.engine.segments import spread
+from blicket.engine.world import ALMOST_NEVER, LEAST_CHANCE
 
 MOST_SLOTS = 2**25  # in all the scenes that run at once, in torch or on a GPU
 MOST_PRODUCTS = 2**22
+DTYPES = {torch.float32: np.float32, torch.float64: np.float64}
+
+Pullback = Callable[[np.ndarray], list[Tensor]]
 
 
 @cache
@@ -45,9 +50,7 @@ def survey(weight: Weight, scenes: int) -> tuple[np.ndarray, bool]:
 def first_unfit(chances: Tensor, listed: int, slack: float) -> int:
     """The first row with a number outside 0 to 1, or -1. With `slack`, each must add up to 1 within that, or to 0."""
     if chances.is_cpu:
-        place: int = _kernels().first_unfit(
-            np.ascontiguousarray(chances.numpy(force=True)).reshape(-1, listed), float(slack)
-        )
+        place: int = _kernels().first_unfit(_array(chances, chances.numel() // listed), float(slack))
         return place
     rows = chances.detach().reshape(-1, listed)
     unfit = ~((rows - 0.5).abs() < 0.5 + 1e-6).all(1)
@@ -56,12 +59,38 @@ def first_unfit(chances: Tensor, listed: int, slack: float) -> int:
     return next(iter(unfit.nonzero().flatten()[:1].tolist()), -1)
 
 
-def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Tensor, backend: str) -> Tensor:
-    """[scenes, outputs], in double precision. Each scene's weights are its part of each tensor, end to end."""
+class Evaluation(NamedTuple):
+    """A circuit's outputs [scenes, outputs], in double precision."""
+
+    chances: Tensor
+    pullback: Pullback | None = None
+    """On a CPU: from the outputs' adjoints to the gradients of `weights`."""
+    weights: Sequence[Tensor] = ()
+
+    def at(self, places: list[int]) -> Tensor:
+        """[scenes, 1]: one output of each scene, or 0 for the place -1."""
+        index = torch.from_numpy(np.array(places)[:, None]).to(self.chances.device)
+        return self.chances.gather(1, index.clamp(min=0)) * (index >= 0)
+
+    def loss(self, places: list[int], count: int, like: Tensor) -> Tensor:
+        """Minus the sum of the logarithms of `at(places)`, over `count`."""
+        if not ((pullback := self.pullback) and self.chances.requires_grad):
+            return (torch.threshold(self.at(places), LEAST_CHANCE, math.exp(ALMOST_NEVER)).log().sum() / -count).to(
+                like
+            )
+        # In one step of autograd, since each costs as much as a small circuit does.
+        outputs = self.chances.numpy(force=True)
+        slopes = np.zeros(outputs.shape)
+        loss = np.array(_kernels().loss(outputs, np.array(places), count, slopes), DTYPES[like.dtype])
+        linked: Tensor = _Linked.apply(loss, lambda adjoint: pullback(adjoint * slopes), *self.weights)
+        return linked
+
+
+def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Tensor, backend: str) -> Evaluation:
+    """Each scene's weights are its part of each tensor, end to end."""
     weights, fuse = weights or [like.flatten()[:0]], backend in ("auto", "fused")
     if fuse and like.is_cpu and not backends.has_triton(like.device):
-        outputs: Tensor = _OnCpu.apply(circuit, scenes, *weights)
-        return outputs
+        return _on_cpu(circuit, weights, scenes)
     passes: Any = _Layers
     if fuse and backends.has_triton(like.device):
         from blicket.engine.gpu.circuits import Passes
@@ -70,33 +99,45 @@ def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Ten
     joined = torch.cat([in_double(own).reshape(scenes, own.numel() // scenes) for own in weights], 1)
     if (key := (passes, joined.device)) not in circuit.on_devices:
         circuit.on_devices[key] = passes(circuit, joined.device)
-    return torch.cat(
-        [_InSlots.apply(circuit.on_devices[key], part) for part in joined.split(MOST_SLOTS // circuit.slots + 1)]
-    )
+    parts = joined.split(MOST_SLOTS // circuit.slots + 1)
+    return Evaluation(torch.cat([_InSlots.apply(circuit.on_devices[key], part) for part in parts]))
 
 
-def _array(tensor: Tensor, scenes: int) -> np.ndarray:
-    return np.ascontiguousarray(tensor.numpy(force=True)).reshape(scenes, tensor.numel() // scenes)
+def _array(tensor: Tensor, rows: int) -> np.ndarray:
+    array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
+    return np.ascontiguousarray(array).reshape(rows, array.size // max(rows, 1))
 
 
-class _OnCpu(torch.autograd.Function):
+def _on_cpu(circuit: Circuit, weights: Sequence[Tensor], scenes: int) -> Evaluation:
+    arrays = [_array(own, scenes) for own in weights]
+    joined, widths = np.concatenate(arrays, 1), [own.shape[1] for own in arrays]
+    outputs, slots = _kernels().forward(circuit, joined)
+    wanted = [own for own in weights if own.requires_grad]
+    parts = [
+        (end - width, end, own.shape)
+        for own, width, end in zip(weights, widths, accumulate(widths), strict=True)
+        if own.requires_grad
+    ]
+
+    def pullback(adjoints: np.ndarray) -> list[Tensor]:
+        whole = _kernels().backward(circuit, joined, np.ascontiguousarray(adjoints), slots)
+        return [torch.from_numpy(whole[:, start:end].reshape(shape)) for start, end, shape in parts]
+
+    return Evaluation(_Linked.apply(outputs, pullback, *wanted), pullback, wanted)
+
+
+class _Linked(torch.autograd.Function):
+    """Gives an array that was computed from some tensors its place in their graph."""
+
     @staticmethod
-    def forward(context: Any, circuit: Circuit, scenes: int, *weights: Tensor) -> Tensor:
-        joined = np.concatenate([_array(own, scenes) for own in weights], 1)
-        outputs, slots = _kernels().forward(circuit, joined)
-        context.kept = circuit, joined, slots, [(own.shape, own.numel() // scenes) for own in weights]
-        return torch.from_numpy(outputs)
+    def forward(context: Any, array: np.ndarray, pullback: Pullback, *_: Tensor) -> Tensor:
+        context.pullback = pullback
+        return torch.from_numpy(array)
 
     @staticmethod
-    def backward(context: Any, adjoints: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, adjoint: Tensor) -> tuple[Tensor | None, ...]:
         check_first_order()
-        circuit, joined, slots, shapes = context.kept
-        whole = _kernels().backward(circuit, joined, np.ascontiguousarray(adjoints.numpy()), slots)
-        start, gradients = 0, []
-        for (shape, width), is_needed in zip(shapes, context.needs_input_grad[2:], strict=True):
-            gradients.append(torch.from_numpy(whole[:, start : start + width].reshape(shape)) if is_needed else None)
-            start += width
-        return None, None, *gradients
+        return None, None, *context.pullback(adjoint.numpy())
 
 
 class _InSlots(torch.autograd.Function):

@@ -12,6 +12,7 @@ from blicket.engine import backends
 from blicket.engine import instructions as ops
 from blicket.engine.compiler import compile_tape
 from blicket.engine.exact.answers import Answers, Approximated
+from blicket.engine.exact.evaluating import Evaluation
 from blicket.engine.exact.limits import TooLarge
 from blicket.engine.exact.scopes import Block, Scope
 from blicket.engine.exact.solving import Solver, Unpicked
@@ -66,7 +67,7 @@ def solve(
             raise BlicketError(f"{group.scope.root} is too large on {group.size:,} objects: it {error}.") from None
         for part in parts:
             if group.scope.root.type is OBJECTS and not keep_sets and isinstance(part, Answers):
-                part = part._replace(chances=picked(logarithm(part.chances), soft))
+                part = part._replace(evaluation=Evaluation(picked(logarithm(part.chances), soft)))
             solved.append(part._replace(programs=group.programs[part.programs]))
     return solved
 

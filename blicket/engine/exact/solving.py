@@ -13,7 +13,7 @@ from blicket.engine.exact import sampling
 from blicket.engine.exact.answers import Answers, Approximated
 from blicket.engine.exact.compiling import ANSWER, Problem, compiled
 from blicket.engine.exact.diagrams import check_variables
-from blicket.engine.exact.evaluating import evaluate, survey
+from blicket.engine.exact.evaluating import Evaluation, evaluate, survey
 from blicket.engine.exact.limits import TooLarge
 from blicket.engine.exact.ordering import OF_PAIRS
 from blicket.engine.exact.scopes import MOST_WEIGHED, Block, Scope
@@ -88,18 +88,18 @@ class Solver:
     def _by_circuit(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Answers:
         circuit, outcomes, places = compiled(problem)
         tensors = [weight.tensor for weight in weights.values()]
-        chances = evaluate(circuit, tensors, len(rows), self.table.like, self.backend)
+        evaluation = evaluate(circuit, tensors, len(rows), self.table.like, self.backend)
         if not places:
-            return Answers(rows, chances, outcomes, self.approximation)
+            return Answers(rows, evaluation, outcomes, self.approximation)
         pattern = np.tile(np.arange(11) < 10, (places + 1, 1))
         pattern[-1, 2:] = False
         is_answer = compiled(problem._replace(patterns={**problem.patterns, ANSWER: pattern})).circuit
 
-        def chance_of(numbers: Sequence[Any]) -> Tensor:
+        def check(numbers: Sequence[Any]) -> Evaluation:
             digits = torch.from_numpy(_one_hot_digits(numbers, places)).to(self.table.like)
             return evaluate(is_answer, [*tensors, digits], len(rows), self.table.like, self.backend)
 
-        return Answers(rows, chances.view(len(rows), -1, 10), None, self.approximation, chance_of)
+        return Answers(rows, Evaluation(evaluation.chances.view(len(rows), -1, 10)), None, self.approximation, check)
 
     def _certain(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Iterator[Answers]:
         drawn = {}
@@ -115,7 +115,9 @@ class Solver:
             part = slice(start, start + CERTAIN_AT_ONCE)
             worlds = {block: sampling.Drawn(problem.patterns[block], own[part]) for block, own in drawn.items()}
             holds, outcomes = sampling.run_in(self.scope, problem.size, worlds, len(rows[part]), problem.quantities)
-            yield Answers(rows[part], torch.from_numpy(holds).to(nothing) + nothing, outcomes, self.approximation)
+            yield Answers(
+                rows[part], Evaluation(torch.from_numpy(holds).to(nothing) + nothing), outcomes, self.approximation
+            )
 
     def _by_sampling(self, row: int, problem: Problem, reason: str) -> Answers:
         rows = np.array([row])
@@ -124,7 +126,7 @@ class Solver:
         chances, outcomes = sampling.estimate(
             self.scope, problem.size, weights, problem.patterns, problem.quantities, seed
         )
-        return Answers(rows, chances.to(in_double(self.table.like.new_zeros(())).device), outcomes, reason)
+        return Answers(rows, Evaluation(chances.to(in_double(self.table.like.new_zeros(())))), outcomes, reason)
 
     def _members(self, scope: Scope) -> Tensor:
         parts = []

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from blicket.engine.exact.evaluating import first_unfit
 from blicket.engine.exact.scopes import Block
-from blicket.engine.tape import Tape
+from blicket.engine.tape import Tape, once
 from blicket.engine.words import ADDS_UP
 from blicket.errors import BlicketError
 from blicket.grammar.operations import sameness
@@ -143,8 +143,15 @@ def _from_pairs(tape: Tape, name: str, given: Sequence[Any]) -> Tensor:
             f'"{name}" takes a tensor of all {tape.pair_count:,} pairs, or a list of (x, y, probability), '
             "or two tensors: pairs [E, 2] of objects' numbers, and their probabilities [E]."
         ) from None
-    places = torch.from_numpy(_pair_places(tape, name, pairs.astype(np.int64))).to(chances.device)
-    return chances.new_zeros(tape.pair_count).index_copy(0, places, chances.flatten())
+    lately, key = once(tape, _latest_pairs), (pairs.tobytes(), pairs.dtype, chances.device)
+    if (known := lately.get(name)) is None or known[0] != key:  # training gives the same pairs again and again
+        with torch.inference_mode(False):
+            known = lately[name] = key, torch.from_numpy(_pair_places(tape, name, pairs.astype(np.int64))).to(key[2])
+    return chances.new_zeros(tape.pair_count).index_copy_(0, known[1], chances.flatten())
+
+
+def _latest_pairs(_: Tape) -> dict[str, tuple[Any, Tensor]]:
+    return {}
 
 
 def _pair_places(tape: Tape, name: str, pairs: np.ndarray) -> np.ndarray:
