@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from blicket.engine import backends
 from blicket.engine.compiler import compile_tape
-from blicket.engine.exact.inference import find_groups
+from blicket.engine.exact.inference import off_tape
 from blicket.engine.exact.scopes import Block
 from blicket.engine.exact.stated import Stated, checked
 from blicket.engine.given import Function, concept_scores, fact_scores, needs_of, relation_scores, stated_facts
@@ -134,7 +134,7 @@ class Executor(nn.Module):
         """
         tape = compile_tape(programs, self._words, sizes, scenes)
         if OFF_TAPE in tape.sharing.tobytes():
-            once(tape, find_groups, OFF_TAPE, ())  # which checks the types of their words
+            off_tape(tape)  # which checks the types of their words
         return tape
 
     def forward(

@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from blicket.engine.exact.inference import find_groups
+from blicket.engine.exact.inference import off_tape
 from blicket.engine.exact.scopes import Block
 from blicket.engine.exact.stated import Stated
 from blicket.engine.scene import FactScene
 from blicket.engine.segments import logarithm, pair_members
-from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape, once
 from blicket.engine.words import ADDS_UP
 from blicket.engine.world import NEVER
@@ -39,8 +38,8 @@ def needs_of(tape: Tape) -> Needs:
 
 def _needs(tape: Tape) -> Needs:
     words, needs = tape.words, Needs({*tape.concepts_used}, {*tape.relations_used}, {*tape.relations_by_scene}, set())
-    for group in once(tape, find_groups, OFF_TAPE, ()):
-        for kind, word, _ in group.reads:
+    for group in off_tape(tape):
+        for kind, word, _ in group.scope.reads:
             if kind == "concept":
                 needs.concepts.add(words.concept_numbers[word])
             elif kind == "relation":

@@ -4,6 +4,9 @@ This is the oracle of the tests, so it reads the programs, not their instruction
 independent. Where they share facts, exact/meanings.py gives the answer.
 """
 
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
@@ -31,6 +34,27 @@ from blicket.grammar.programs import Program
 def run(tape: Tape, world: World, soft: bool) -> Tensor:
     """The log probabilities of each program's possible answers, end to end."""
     answers = [in_double(world.concepts[:0].flatten())]  # so that there is a gradient even where nothing is scored
+    worlds, sizes = _by_scene(tape, world), tape.scene_sizes.tolist()
+    for number, (program, scene) in enumerate(zip(tape.programs, tape.scenes.tolist(), strict=True)):
+        interpreter = _Interpreter(tape, worlds[scene], sizes[scene], soft)
+        if tape.sharing[number] == OFF_TAPE:
+            answers.append(answers[0].new_zeros(int(tape.answer_starts[number + 1] - tape.answer_starts[number])))
+        elif program.type is Type.OBJECTS:
+            answers.append(interpreter.pick(program))
+        else:
+            answers.append(interpreter.evaluate(program))
+    return torch.cat(answers).to(world.concepts)
+
+
+def word_scores(tape: Tape, world: World, wanted: Iterable[tuple[str, str, np.ndarray]]) -> Iterator[Tensor]:
+    """For each role, word and scenes: the log probabilities of those scenes' objects or pairs, end to end."""
+    worlds = _by_scene(tape, world)
+    for role, word, scenes in wanted:
+        each = (_Interpreter(tape, worlds[scene], tape.scene_sizes[scene], False) for scene in scenes)
+        yield torch.cat([own.holds(word) if role == "concept" else own.related(word).flatten() for own in each])
+
+
+def _by_scene(tape: Tape, world: World) -> list[World]:
     # Split once, since the gradient of each slice of the whole would be as large as the whole.
     sizes = tape.scene_sizes.tolist()
     squares = [size * size for size in sizes]
@@ -41,19 +65,10 @@ def run(tape: Tape, world: World, soft: bool) -> Tensor:
         world.given_relations.split(squares, 1) if sizes else [],
         strict=True,
     )
-    worlds = [
+    return [
         World(world.measure, objects, pairs, world.concepts, world.relations, *given)._replace(verdicts=world.verdicts)
         for objects, pairs, *given in scenes
     ]
-    for number, (program, scene) in enumerate(zip(tape.programs, tape.scenes.tolist(), strict=True)):
-        interpreter = _Interpreter(tape, worlds[scene], sizes[scene], soft)
-        if tape.sharing[number] == OFF_TAPE:
-            answers.append(answers[0].new_zeros(int(tape.answer_starts[number + 1] - tape.answer_starts[number])))
-        elif program.type is Type.OBJECTS:
-            answers.append(interpreter.pick(program))
-        else:
-            answers.append(interpreter.evaluate(program))
-    return torch.cat(answers).to(world.concepts)
 
 
 def _split(rows: Tensor, lengths: list[int]) -> list[Tensor]:

@@ -48,7 +48,6 @@ def test_the_kernels_relate_to_any_as_the_reference_does(text, monkeypatch):
 
 
 def test_training_through_relating_to_any_has_the_references_gradients():
-    """The kernels have no backward pass for it."""
     gradients = []
     for run in executor("auto").train(), executor("reference").train():
         objects, pairs = (part.requires_grad_() for part in scenes())

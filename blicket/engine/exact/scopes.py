@@ -83,8 +83,12 @@ class Scope:
         sets = (self._set_behind(block) for block in self.depths if block.step)
         return {objects: Scope(objects, self.words, self.alike) for objects in dict.fromkeys(sets)}
 
-    def reads(self) -> Iterator[Block]:
-        """The concepts, relations, values and quantities that this scope and its inner ones need."""
+    @cached_property
+    def reads(self) -> list[Block]:
+        """The concepts, relations and quantities that this scope and its inner ones need."""
+        return [*dict.fromkeys(self._reads())]
+
+    def _reads(self) -> Iterator[Block]:
         for block in self.depths:
             if block.kind in ("concept", "relation", "quantity"):
                 yield block
@@ -95,7 +99,7 @@ class Scope:
             elif block.kind in ("row", "closer", "central"):
                 yield Block("relation", block.word)
         for scope in self.inner.values():
-            yield from scope.reads()
+            yield from scope.reads
 
     def _visit(self, step: Program, depth: int) -> None:
         traits, word, inputs = step.traits, step.word or "", [*step.inputs]

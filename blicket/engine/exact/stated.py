@@ -18,13 +18,15 @@ from blicket.grammar.vocabulary import Role
 HALF_ADDS_UP = 0.02  # in half precision
 NO_TENSOR = torch.empty(0, device="cpu")
 
+Alike = tuple[tuple[str, str], ...]
+
 
 class Stated(NamedTuple):
     chances: Mapping[Block, Tensor] = {}
     """[objects] for a concept, [objects, values] for an attribute, [pairs] for a relation. They go before a world's."""
     quantities: Mapping[str, np.ndarray] = {}
     """[objects], with NaN where an object has none."""
-    alike: tuple[tuple[str, str], ...] = ()
+    alike: Alike = ()
     """Each relation `same_KIND` that follows from its attribute's chances, with that attribute."""
     is_certain: bool = False
     """Whether every fact is known to be, in the world too."""

@@ -1,0 +1,116 @@
+"""Reading the probabilities that groups of programs need, from wherever each word has them."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from blicket.engine import backends, reference
+from blicket.engine.compiler import compile_tape
+from blicket.engine.exact.scopes import Block, Scope
+from blicket.engine.exact.stated import Stated
+from blicket.engine.exact.weights import Table
+from blicket.engine.tape import Tape
+from blicket.engine.world import World
+from blicket.grammar.programs import SCENE, Program
+
+Source = Literal["stated", "given", "embedded", "measured"]
+
+
+class Group(NamedTuple):
+    """One program, on scenes of one size."""
+
+    scope: Scope
+    size: int
+    programs: np.ndarray
+    scenes: np.ndarray
+    is_off_tape: bool
+
+
+class Loader:
+    """`stated` are the blocks whose chances a caller gives. `embedded` counts the concepts and relations that are so."""
+
+    def __init__(
+        self, tape: Tape, groups: Sequence[Group], stated: frozenset[Block], embedded: tuple[int, int]
+    ) -> None:
+        self.groups, self._words, self._code = groups, tape.words, tape.code
+        self._embedded = dict(zip(("concept", "relation"), embedded, strict=True))
+        self._sources = [dict(self._source(block, stated) for block in group.scope.reads) for group in groups]
+        self._is_everything = [np.array_equal(group.scenes, np.arange(len(tape.scene_sizes))) for group in groups]
+        self._indexes: dict[tuple[int, str, torch.device], Tensor] = {}
+        self._scored = [
+            (block, group)
+            for group, sources in zip(groups, self._sources, strict=True)
+            for block, source in sources.items()
+            if source == "embedded"
+        ]
+        self._scoring: Tape | None = None
+
+    def tables(self, tape: Tape, world: World | None, stated: Stated, backend: str, soft: bool) -> Iterator[Table]:
+        scored = self._scores(tape, world, backend) if world and self._scored else iter(())
+        like = world.concepts if world else stated.like
+        for number, (group, sources) in enumerate(zip(self.groups, self._sources, strict=True)):
+            chances, scores, quantities = {}, {}, {}
+            for block, source in sources.items():
+                if source == "stated":
+                    chances[block] = self._part(stated.chances[block], number, block.kind)
+                elif source == "embedded":
+                    scores[block] = next(scored)
+                elif source == "given" and world:
+                    rows = world.given_concepts if block.kind == "concept" else world.given_relations
+                    scores[block] = self._part(rows[self._given_row(block)], number, block.kind)
+                else:
+                    quantities[block.word] = stated.quantities[block.word][self._index(group, block.kind)]
+            yield Table(len(group.scenes), group.size, soft, like, chances, scores, quantities)
+
+    def _source(self, block: Block, stated: frozenset[Block]) -> tuple[Block, Source]:
+        if block.kind == "quantity":
+            return block, "measured"
+        if block.kind == "concept" and (values := Block("values", self._words.owner(block.word)[0] or "")) in stated:
+            return values, "stated"
+        if block in stated:
+            return block, "stated"
+        return block, "embedded" if self._given_row(block) < 0 else "given"
+
+    def _given_row(self, block: Block) -> int:
+        numbers = self._words.concept_numbers if block.kind == "concept" else self._words.relations
+        return numbers[block.word] - self._embedded[block.kind]
+
+    def _scores(self, tape: Tape, world: World, backend: str) -> Iterator[Tensor]:
+        """One tape scores the embedded words of all groups, with a program for each row of scores."""
+        if backend == "reference":
+            return reference.word_scores(tape, world, ((*block[:2], group.scenes) for block, group in self._scored))
+        rows = [(_rows(block, group.size), group) for block, group in self._scored]
+        if self._scoring is None:
+            programs = [program for own, group in rows for program in own * len(group.scenes)]
+            scenes = np.concatenate([group.scenes.repeat(len(own)) for own, group in rows]).tolist()
+            sizes = tape.scene_sizes.tolist()
+            self._scoring = compile_tape(programs, self._words.without_rules, sizes, scenes, keep_sets=True)
+        lengths = [len(own) * len(group.scenes) * group.size for own, group in rows]
+        return iter(backends.run(self._scoring, world, backend)[: sum(lengths)].split(lengths))
+
+    def _index(self, group: Group, kind: str) -> np.ndarray:
+        """[scenes, objects or pairs]"""
+        starts, width = (
+            (self._code.pair_starts, group.size**2) if kind == "relation" else (self._code.object_starts, group.size)
+        )
+        return np.asarray(starts[group.scenes][:, None] + np.arange(width))
+
+    def _part(self, rows: Tensor, number: int, kind: str) -> Tensor:
+        if self._is_everything[number]:
+            return rows
+        if (key := (number, kind, rows.device)) not in self._indexes:
+            with torch.inference_mode(False):  # or training could not reuse it
+                self._indexes[key] = torch.from_numpy(self._index(self.groups[number], kind).ravel()).to(rows.device)
+        return rows.index_select(0, self._indexes[key])
+
+
+@lru_cache(4096)
+def _rows(block: Block, size: int) -> list[Program]:
+    """The programs whose sets are the word's scores."""
+    if block.kind == "concept":
+        return [Program("Filter", (SCENE,), block.word)]
+    return [Program("Relate", (Program("Object", (SCENE,), str(anchor)),), block.word) for anchor in range(size)]
