@@ -7,13 +7,7 @@ from blicket.common.tables import columns, counted, printable
 
 MAX_COLUMNS = 12  # up to this many objects get a column each
 MAX_LISTED = 6  # with more objects, only this many of the likeliest are listed
-GROUNDS = {
-    "examples": "examples",
-    "detector": "the detector",
-    "name": "its name",
-    "function": "a function",
-    "rules": "rules",
-}
+GROUNDS = {"examples": "examples", "detector": "the detector", "name": "its name", "function": "a function"}
 SOURCE_HEADINGS = {"stated": "from what is stated", "predicted": "predicted, and not stored"}
 
 
@@ -47,9 +41,8 @@ def grounds_text(answer: AnswerData) -> list[str]:
     """What each word rests on, as sentences, unless there is nothing but examples."""
     if not any("name" in grounds for grounds in answer.rests_on.values()):
         return []
-    return [
-        f'"{word}" rests on {" and ".join(map(GROUNDS.__getitem__, own))}.' for word, own in answer.rests_on.items()
-    ]
+    seen = {word: own for word, own in answer.rests_on.items() if own != ("rules",)}  # a head's source says so
+    return [f'"{word}" rests on {" and ".join(map(GROUNDS.__getitem__, own))}.' for word, own in seen.items()]
 
 
 def _steps(answer: AnswerData, root: Node) -> tuple[list[str], list[str]]:

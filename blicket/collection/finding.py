@@ -27,6 +27,7 @@ from blicket.grammar.searches import as_truth, parse_search
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.rules import Sort
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -100,7 +101,7 @@ def present_pictures(store: Store) -> tuple[list[str], list[str]]:
 
 
 def _checks(state: State) -> Checks:
-    taught = state.knowledge.examples.relations()
+    taught = [*state.knowledge.examples.relations(), *(head.key for head in state.knowledge.rules.heads(Sort.RELATION))]
     return Checks(
         detected=state.settings.get("classes", ()),
         kind_of=partial(_visible_kind, state.knowledge),

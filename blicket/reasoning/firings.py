@@ -26,6 +26,7 @@ from blicket.ontology.rules import as_typed, typed_name, untagged
 MOST_OBJECTS = 6  # for one step
 MOST_FIRED = 12  # for one answer
 MOST_STEPS = 500_000
+PLACES: dict[Role | None, int] = {Role.PROPOSITION: 0, Role.CONCEPT: 1, Role.RELATION: 2}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class LikeliestWorld:
         return {(thing,): self.true for thing in np.flatnonzero(self.members(name) > LIKELY).tolist()}
 
     def relation(self, name: str) -> dict[tuple[int, int], int]:
-        return {(other, anchor): self.true for anchor, other in np.argwhere(self.pairs(name) > LIKELY).tolist()}
+        likely = np.argwhere(self.pairs(name) > LIKELY).tolist()
+        return {(other, anchor): self.true for anchor, other in likely if other != anchor}
 
     def attribute(self, name: str) -> dict[tuple[int, Any], int]:
         return {(thing, value): self.true for thing, value in enumerate(self.values(name)) if value is not None}
@@ -57,7 +59,7 @@ def with_firings(answer: Answer, needs: Needs, rules: Rules, world: LikeliestWor
     originals = {untagged(rule): as_typed(own) for rule, own in needs.rules.items() if own}
     derivation, fired = Derivation(rules, world, Budget(MOST_STEPS).spend), list[Fired]()
     with suppress(TooLarge, BlicketError):  # the answer stands without its explanation
-        waiting = [*dict.fromkeys(_asked(answer, rules, derivation))]
+        waiting = [*dict.fromkeys(_asked(root, rules, derivation))] if (root := step_tree(answer)) else []
         for fact in waiting:
             if len(fired) == MOST_FIRED:
                 break
@@ -69,27 +71,22 @@ def with_firings(answer: Answer, needs: Needs, rules: Rules, world: LikeliestWor
     return replace(answer, fired=tuple(fired))
 
 
-def _asked(answer: Answer, rules: Rules, derivation: Derivation) -> Iterator[Atom]:
-    heads = {(fold(head), places) for head, places in rules.places.items()}
-    root = step_tree(answer)
-    rows: Iterator[tuple[int, ...]]
-    for _, node in root.rows() if root else ():
-        word, role = node.step.word or "", node.program.traits.word
-        if role is Role.CONCEPT and (fold(word), 1) in heads and node.step.objects is not None:
-            rows = product(_likely(node))
-        elif role is Role.RELATION and (fold(word), 2) in heads:
-            rows = product(_likely(node), _likely(node.inputs[0]))
-        elif role is Role.PROPOSITION and (fold(word), 0) in heads:
-            rows = product()
-        else:
-            continue
-        holding = (row for row in rows if row in derivation.table(word))
+def _asked(node: Node, rules: Rules, derivation: Derivation, wanted: Sequence[int] = ()) -> Iterator[Atom]:
+    """`wanted` are the objects of the step that uses this one. If there are any, the others made no difference."""
+    word, places = node.step.word or "", PLACES.get(node.program.traits.word)
+    objects = [one for one in _likely(node) if one in wanted] or _likely(node)
+    if any(fold(head) == fold(word) and own == places for head, own in rules.places.items()):
+        columns = [objects, _likely(node.inputs[0]) if node.inputs else []][:places]
+        holding = (row for row in product(*columns) if row in derivation.table(word))
         yield from (Atom(rules.head(word), row) for row in islice(holding, MOST_OBJECTS))
+    keeps_objects = node.program.traits.subset or node.program.traits.picks
+    for part in node.inputs:
+        yield from _asked(part, rules, derivation, objects if keeps_objects else ())
 
 
 def _likely(node: Node) -> list[int]:
-    """The likeliest first."""
-    members = node.members
+    """The members of its set, the likeliest first."""
+    members = node.step.objects or ()
     return sorted((n for n, chance in enumerate(members) if chance > LIKELY), key=lambda n: -members[n])
 
 

@@ -30,9 +30,11 @@ PLACES = {Sort.CONCEPT: 1, Sort.RELATION: 2, Sort.ATTRIBUTE: 2, Sort.SAMENESS: 2
 
 
 def rules_in(text: str) -> tuple[Rule, ...]:
-    """Those of a lesson that is written in Datalog. It has an arrow after an atom, or it begins with a fact."""
-    is_datalog = isinstance(text, str) and re.search(r"\)\s*(:-(?![()])|<-|←)|^\s*[a-z]\w*(\(|\s*:-\s*\w)", text)
-    return parse_rules(text) if is_datalog else ()
+    """Those of a lesson that is written in Datalog. With an arrow after a head it must be, so its errors are raised."""
+    if isinstance(text, str) and re.search(r"\)\s*(:-(?![()])|<-|←)|^\s*\w+\s*:-\s*\w", text):
+        return parse_rules(text)
+    facts = attempt(parse_rules, text) if isinstance(text, str) and re.match(r"\s*[a-z]\w*\(", text) else ()
+    return () if isinstance(facts, BlicketError) else facts
 
 
 def add_rules(state: State, text: str, scene: object = None, replace: bool = False) -> Lesson:

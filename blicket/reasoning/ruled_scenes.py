@@ -43,9 +43,7 @@ class RuledScene(FactScene):
         if kind is None or self.stated(relation):
             return self.related(relation)
         values = self._likeliest_values(kind)
-        return np.array([[one is not None and one == other for other in values] for one in values]) & ~np.eye(
-            len(self), dtype=bool
-        )
+        return np.array([[one is not None and one == other for other in values] for one in values])
 
     def _likeliest_values(self, attribute: str) -> list[Any]:
         if attribute not in self.kinds:

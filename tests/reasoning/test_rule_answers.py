@@ -76,10 +76,11 @@ def test_uncertain_facts_give_the_exact_probability_and_the_rules_that_fired(tab
     tabletop.add_rules(REACH, scene)
     answer = tabletop.ask("Is there a reached goal?", scene)
     assert answer.probability == pytest.approx(0.9 * (1 - 0.2 * (1 - 0.6 * 0.4)), abs=1e-5)
-    assert {(one.fact, one.conditions) for one in answer.fired} >= {
+    assert [(one.fact, one.conditions) for one in answer.fired] == [
         ("reached(2)", ("reached(1)", "edge(1, 2)")),
+        ("reached(1)", ("reached(0)", "edge(0, 1)")),
         ("reached(0)", ("start(0)",)),
-    }
+    ]
     fired = next(one for one in json.loads(json.dumps(answer.to_json()))["fired"] if one["fact"] == "reached(2)")
     assert (fired["rule"], fired["bindings"]) == ("reached(Y) :- reached(X), edge(X, Y).", {"Y": 2, "X": 1})
     for text in (answer.tree(), answer.to_html()):
