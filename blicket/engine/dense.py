@@ -97,8 +97,8 @@ def highest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
 
 def outscored(scores: Tensor, soft: bool) -> Tensor:
     """[stack, anchors, others]: that the other's score is the higher."""
-    exceeds = _exceeds(scores[:, None], scores[:, :, None], soft)
-    return exceeds.masked_fill(_diagonal(exceeds), NEVER)
+    higher = exceeds(scores[:, None], scores[:, :, None], soft)
+    return higher.masked_fill(_diagonal(higher), NEVER)
 
 
 def lowest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
@@ -107,15 +107,23 @@ def lowest(members: Tensor, scores: Tensor, soft: bool) -> Tensor:
 
 def middle(members: Tensor, nearness: Tensor, soft: bool) -> Tensor:
     """The least sum of squared distances marks the member nearest the centroid, with no need for coordinates."""
-    return lowest(members, (members.exp()[:, :, None] * _distances(nearness).square()).sum(1), soft)
+    return lowest(members, spreads(members.exp()[:, None], nearness)[:, 0], soft)
+
+
+def spreads(chances: Tensor, nearness: Tensor) -> Tensor:
+    """[stack, sets, objects]: the sum of the squared distances to each set's members, from their probabilities."""
+    return chances @ _distances(nearness).square()
 
 
 def between(members: Tensor, nearness: Tensor, soft: bool) -> Tensor:
-    """Inside an ellipse that has the members as its foci, however many they are."""
-    chances = members.exp()
-    totals, count = (chances[:, :, None] * _distances(nearness)).sum(1), chances.sum(1, keepdim=True).clamp(min=2)
-    direct = (chances * totals).sum(1, keepdim=True) / count
-    return exclude(_exceeds(direct * (1 + DETOUR / (count - 1)), totals, soft), members)
+    return exclude(inside(members.exp()[:, None], nearness, soft)[:, 0], members)
+
+
+def inside(chances: Tensor, nearness: Tensor, soft: bool) -> Tensor:
+    """[stack, sets, objects]: inside an ellipse that has the set's members as its foci, however many they are."""
+    totals, count = chances @ _distances(nearness), chances.sum(-1, keepdim=True).clamp(min=2)
+    direct = (chances * totals).sum(-1, keepdim=True) / count
+    return exceeds(direct * (1 + DETOUR / (count - 1)), totals, soft)
 
 
 def firsts(members: Tensor, values: Tensor) -> Tensor:
@@ -159,7 +167,7 @@ def _distances(nearness: Tensor) -> Tensor:
     return -nearness.masked_fill(_diagonal(nearness), 0)
 
 
-def _exceeds(first: Tensor, second: Tensor, soft: bool) -> Tensor:
+def exceeds(first: Tensor, second: Tensor, soft: bool) -> Tensor:
     lead = first - second
     if soft:
         return logsigmoid(lead)

@@ -83,9 +83,9 @@ def test_a_long_sums_probability_counts_every_way_to_it():
 
 
 def test_scenes_may_lay_their_numbers_out_differently():
-    first = torch.tensor([[1.0, 1, 1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 1, 1, 1]])
-    result = run(f"Add({FIRST}, {SECOND})", sure("1234567812345678", 0.99), 2, first=first, second=1 - first)
-    assert (result.values(), result.approximations()) == ([12345 + 678, 345678 + 12], {})
+    first = torch.tensor([[1.0] * 20 + [0] * 20, [1.0] * 19 + [0] * 21])
+    result = run(f"Add({FIRST}, {SECOND})", sure("1" * 80, 0.99), 2, first=first, second=1 - first)
+    assert (result.values(), result.approximations()) == ([int("2" * 20), int("11" + "2" * 19)], {})
 
 
 def test_where_there_is_no_number_there_is_no_answer():

@@ -1,5 +1,6 @@
 """Evaluating an arithmetic circuit, with a lane for each of sixteen scenes."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,14 @@ Array = np.ndarray
 LEAST = 1e-305  # an adjoint below this passes nothing on
 MOST_KEPT = 2**18  # numbers. A larger circuit is evaluated again on the way back.
 
+_rooms = threading.local()
+
 
 def forward(circuit: Circuit, weights: Array) -> tuple[Array, Array | None]:
     """The outputs [scenes, outputs]. Then all the scenes' slots, if they are few enough to keep for `backward`."""
     blocks, length = -(-len(weights) // WIDTH), WIDTH * circuit.slots
     is_kept, outputs = blocks * length <= MOST_KEPT, np.empty((len(weights), len(circuit.wiring.outputs)))
-    memory = np.empty(length * (blocks if is_kept else 1) + WIDTH)
+    memory = np.empty(length * blocks + WIDTH) if is_kept else _room("slots", length)
     _forward(*circuit.wiring, weights, outputs, memory, length * is_kept)
     return outputs, memory if is_kept else None
 
@@ -40,11 +43,16 @@ def forward(circuit: Circuit, weights: Array) -> tuple[Array, Array | None]:
 def backward(circuit: Circuit, weights: Array, adjoints: Array, kept: Array | None) -> Array:
     """The weights' gradients, from the outputs' adjoints."""
     gradients, length = np.zeros(weights.shape, weights.dtype), WIDTH * circuit.slots
-    memory = np.empty(length + WIDTH) if kept is None else kept
-    _backward(
-        *circuit.wiring, weights, adjoints, memory, length * (kept is not None), np.empty(length + WIDTH), gradients
-    )
+    memory, stride = (_room("slots", length), 0) if kept is None else (kept, length)
+    _backward(*circuit.wiring, weights, adjoints, memory, stride, _room("adjoints", length), gradients)
     return gradients
+
+
+def _room(name: str, length: int) -> Array:
+    """This thread's, from call to call, since fresh pages would cost more than the arithmetic on them."""
+    if len(room := getattr(_rooms, name, ())) < length + WIDTH:
+        setattr(_rooms, name, room := np.empty(length + WIDTH))
+    return np.asarray(room[: length + WIDTH])
 
 
 @entry

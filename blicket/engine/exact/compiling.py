@@ -49,21 +49,21 @@ class Compiled(NamedTuple):
 
 
 _circuits: LRUCache[Hashable, Compiled] = LRUCache(KEPT_RUNS, lambda each: 1000 + len(each.circuit.wiring.left))
-_failures: LRUCache[Hashable, list[tuple[int, int, str]]] = LRUCache(10_000)
+_failures: LRUCache[Hashable, list[tuple[int, np.ndarray, str]]] = LRUCache(10_000)
 _lock = Lock()
 
 
 def compiled(problem: Problem) -> Compiled:
-    """Raises `TooLarge`. It does so at once where the same shape has failed with no more objects and uncertainty."""
+    """Raises `TooLarge`: at once, if the shape has failed with no more objects and no more doubt in any word."""
     scope, size, patterns, quantities = problem
     key = scope.shape, size, *map(np.ndarray.tobytes, patterns.values()), *quantities.values()
     with _lock:
         if found := _circuits.get(key):
             return found
         failures = _failures.setdefault((scope.shape, ANSWER in patterns), [])
-    doubts = sum(int(pattern.sum()) - len(pattern) for pattern in patterns.values())
+    doubts = np.array([own.sum() / len(own) - 1 if len(own) else 0 for own in patterns.values()])
     for failed_size, failed_doubts, reason in failures:
-        if size >= failed_size and doubts * failed_size >= NEARLY_AS_MANY * failed_doubts * size:
+        if size >= failed_size and (doubts >= NEARLY_AS_MANY * failed_doubts).all():
             raise TooLarge(reason)
     try:
         found = _compile(problem)

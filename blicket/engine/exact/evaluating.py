@@ -34,17 +34,26 @@ def _kernels() -> ModuleType:
     return circuits
 
 
+def patterns_of(weight: Weight, scenes: int) -> np.ndarray:
+    """[scenes, variables, listed + 1]: whether each outcome has a chance."""
+    return _possible(weight, scenes).numpy(force=True)
+
+
 def survey(weight: Weight, scenes: int) -> tuple[np.ndarray, bool]:
     """[variables, listed + 1]: whether some scene gives that outcome a chance. Then whether any is neither 0 nor 1."""
     tensor, listed, slack = weight
-    variables = tensor.numel() // (scenes * listed) if listed else 0
     if tensor.is_cpu:
-        pattern = np.empty((variables, listed + 1), bool)
+        pattern = np.empty((tensor.numel() // (scenes * listed or 1), listed + 1), bool)
         return pattern, _kernels().survey(_array(tensor, scenes), float(slack), pattern)
-    chances = tensor.detach().reshape(scenes, variables, listed)
-    possible = torch.cat([chances.amax(0) > 0, (1 - chances.sum(2, keepdim=True)).amax(0) > slack], 1)
-    flags = torch.cat([possible.flatten(), ((chances > 0) & (chances < 1)).any()[None]]).numpy(force=True)
-    return flags[:-1].reshape(variables, listed + 1), bool(flags[-1])
+    is_uncertain = ((tensor > 0) & (tensor < 1)).any()
+    flags = torch.cat([_possible(weight, scenes).any(0).flatten(), is_uncertain[None]]).numpy(force=True)
+    return flags[:-1].reshape(-1, listed + 1), bool(flags[-1])
+
+
+def _possible(weight: Weight, scenes: int) -> Tensor:
+    tensor, listed, slack = weight
+    chances = tensor.detach().reshape(scenes, tensor.numel() // (scenes * listed or 1), listed)
+    return torch.cat([chances > 0, 1 - chances.sum(2, keepdim=True) > slack], 2)
 
 
 def first_unfit(chances: Tensor, listed: int, slack: float) -> int:

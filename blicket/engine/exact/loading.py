@@ -31,7 +31,7 @@ class Group(NamedTuple):
 
 
 class Loader:
-    """`stated` are the blocks whose chances a caller gives. `embedded` counts the concepts and relations that are so."""
+    """A caller gives the chances of the `stated` blocks. `embedded` counts the embedded concepts and relations."""
 
     def __init__(
         self, tape: Tape, groups: Sequence[Group], stated: frozenset[Block], embedded: tuple[int, int]

@@ -16,6 +16,7 @@ from blicket.grammar.operations import NEARNESS, OBJECTS, TRUTH, half
 from blicket.grammar.programs import Program
 
 Members = list[Event]
+MOST_LOOSE_DIGITS = 5  # in diagrams, which would need a case for each number. Sampled worlds have no such limit.
 COMPARISONS = {"CountLessThan": operator.lt, "CountGreaterThan": operator.gt, "CountEqual": operator.eq}
 
 
@@ -133,6 +134,8 @@ class Meanings(Arithmetic):
         is_fixed = not any(None in cases for cases in listed)
         if program.operation == "Digits" and is_fixed:
             return Total([Term(cases, place) for place, cases in enumerate(reversed(listed))])
+        if program.operation == "Digits" and len(listed) > MOST_LOOSE_DIGITS and not isinstance(self.true, int):
+            raise TooLarge(f"reads a number of more than {MOST_LOOSE_DIGITS} digits from an uncertain set")
         function = self.scope.functions[program.operation] or _in_base_ten
         return Applied(partial(_of_present, function, _undefined(program)), listed or [{None: self.true}])
 

@@ -1,7 +1,6 @@
 """One scope's probabilities in scenes of one size, by the first way that is within the limits."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from blicket.engine.exact import sampling
 from blicket.engine.exact.answers import Answers, Approximated
 from blicket.engine.exact.compiling import ANSWER, Problem, compiled
 from blicket.engine.exact.diagrams import check_variables
-from blicket.engine.exact.evaluating import Evaluation, evaluate, survey
+from blicket.engine.exact.evaluating import Evaluation, evaluate, patterns_of, survey
 from blicket.engine.exact.limits import TooLarge
 from blicket.engine.exact.ordering import OF_PAIRS
 from blicket.engine.exact.scopes import MOST_WEIGHED, Block, Scope
@@ -51,17 +50,21 @@ class Solver:
         if not is_uncertain:
             return [*self._certain(rows, weights, problem)]
         try:
-            return [self._by_circuit(rows, weights, _opened(problem) if len(rows) > 1 else problem)]
+            return [self._by_circuit(rows, _opened(problem) if len(rows) > 1 else problem)]
         except TooLarge:
-            pass
-        patterns = [self._problem(rows[[k]], self._only(rows[[k]]))[0].patterns for k in range(len(rows))]
-        groups = _alike(tuple(map(np.ndarray.tobytes, own.values())) for own in patterns)
-        groups.sort(key=lambda own: sum(pattern.sum() for pattern in patterns[own[0]].values()))
-        return [each for own in groups for each in self._apart(rows[own], problem._replace(patterns=patterns[own[0]]))]
+            if len(rows) == 1:
+                return self._apart(rows, problem)
+        each = {block: self._without_loops(block, patterns_of(own, len(rows))) for block, own in weights.items()}
+        flat = np.concatenate([own.reshape(len(rows), -1) for own in each.values()], 1)
+        groups = sorted(_alike(map(np.ndarray.tobytes, flat)), key=lambda own: flat[own[0]].sum())
+        problems = (
+            problem._replace(patterns={block: own[first] for block, own in each.items()}) for first, *_ in groups
+        )
+        return [part for own, problem in zip(groups, problems, strict=True) for part in self._apart(rows[own], problem)]
 
     def _apart(self, rows: np.ndarray, problem: Problem) -> list[Answers | Approximated]:
         try:
-            return [self._by_circuit(rows, self._only(rows), problem)]
+            return [self._by_circuit(rows, problem)]
         except TooLarge as error:
             if self.has_fallback:
                 return [Approximated(rows, f"It {error}, so facts that it uses twice count as independent.")]
@@ -74,10 +77,8 @@ class Solver:
     def _problem(self, rows: np.ndarray, weights: dict[Block, Weight]) -> tuple[Problem, bool]:
         patterns, is_uncertain, size = {}, False, self.table.size
         for block, weight in weights.items():
-            patterns[block], in_doubt = survey(weight, len(rows))
-            is_uncertain |= in_doubt
-            if block.kind in OF_PAIRS:
-                patterns[block][:: size + 1] = False, True  # no object is related to itself
+            pattern, in_doubt = survey(weight, len(rows))
+            patterns[block], is_uncertain = self._without_loops(block, pattern), is_uncertain or in_doubt
             if block.kind == "central" and size > MOST_WEIGHED and in_doubt:
                 self.approximation = (
                     f"Among more than {MOST_WEIGHED} objects, distances are weighed by their probabilities."
@@ -85,9 +86,15 @@ class Solver:
         quantities = dict(self._quantities(rows[0])) if self.table.quantities else {}
         return Problem(self.scope, size, patterns, quantities), is_uncertain
 
-    def _by_circuit(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Answers:
+    def _without_loops(self, block: Block, pattern: np.ndarray) -> np.ndarray:
+        """No object is related to itself."""
+        if block.kind in OF_PAIRS:
+            pattern[..., :: self.table.size + 1, :] = False, True
+        return pattern
+
+    def _by_circuit(self, rows: np.ndarray, problem: Problem) -> Answers:
         circuit, outcomes, places = compiled(problem)
-        tensors = [weight.tensor for weight in weights.values()]
+        tensors = [weight.tensor for weight in self._only(rows).values()]
         evaluation = evaluate(circuit, tensors, len(rows), self.table.like, self.backend)
         if not places:
             return Answers(rows, evaluation, outcomes, self.approximation)
@@ -102,11 +109,10 @@ class Solver:
         return Answers(rows, Evaluation(evaluation.chances.view(len(rows), -1, 10)), None, self.approximation, check)
 
     def _certain(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Iterator[Answers]:
-        drawn = {}
-        for block, (tensor, listed, _) in weights.items():
-            pattern = problem.patterns[block]
-            own = tensor.numpy(force=True).reshape(len(rows), len(pattern), listed)[:, pattern.sum(1) > 1]
-            drawn[block] = np.concatenate([own, 1 - own.sum(2, keepdims=True)], 2).argmax(2)
+        drawn = {
+            block: patterns_of(own, len(rows))[:, problem.patterns[block].sum(1) > 1].argmax(2)
+            for block, own in weights.items()
+        }
         # Joined to the weights, so that a loss has a gradient.
         nothing = in_double(self.table.like.new_zeros(())) + sum(
             in_double(own.tensor.flatten()[:0]).sum() for own in weights.values()
@@ -145,17 +151,11 @@ class Solver:
         return tuple((name, tuple(map(_measured, self.table.quantities[name][row]))) for name in names)
 
     def _only(self, rows: np.ndarray) -> dict[Block, Weight]:
-        count = self.table.scenes
-        if len(rows) == count:
+        scenes = self.table.scenes
+        if len(rows) == scenes:
             return self.weights
-        index = partial(torch.index_select, dim=0)
         return {
-            block: own._replace(
-                tensor=index(
-                    own.tensor.reshape(count, own.tensor.numel() // count),
-                    index=torch.from_numpy(rows).to(own.tensor.device),
-                )
-            )
+            block: own._replace(tensor=own.tensor.reshape(scenes, own.tensor.numel() // scenes)[torch.from_numpy(rows)])
             for block, own in self.weights.items()
         }
 
@@ -164,7 +164,7 @@ class Unpicked(Exception):
     """A set that an object is picked from is too large for a circuit, and the tape has an approximation."""
 
 
-def _alike(keys: Any) -> list[np.ndarray]:
+def _alike(keys: Iterable[Hashable]) -> list[np.ndarray]:
     places: dict[Any, list[int]] = {}
     for place, key in enumerate(keys):
         places.setdefault(key, []).append(place)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from blicket.common.devices import in_double
 from blicket.engine import dense
@@ -117,13 +118,24 @@ class Weigher:
 
     def central(self, step: Program, nearness: Tensor) -> Tensor:
         """[scenes, subsets, objects]. In a larger scene there is one subset, of uncertain members."""
-        count, size, soft = self.table[:3]
-        formula = dense.middle if step.operation == "Middle" else dense.between
+        size, soft = self.table.size, self.table.soft
         if size > MOST_WEIGHED:
+            formula = dense.middle if step.operation == "Middle" else dense.between
             return formula(self.set(step.inputs[0]), nearness, soft).exp()
-        is_out = (np.arange(2**size)[:, None] >> np.arange(size)) % 2 == 0
-        subsets = NEVER * torch.from_numpy(is_out).to(nearness).repeat(count, 1)
-        return formula(subsets, nearness.repeat_interleave(2**size, 0), soft).exp()
+        subsets = torch.from_numpy((np.arange(2**size)[:, None] >> np.arange(size)) % 2).to(nearness)
+        if step.operation == "Between":
+            return (1 - subsets) * _chances(dense.inside(subsets, nearness, soft), soft)
+        costs = dense.spreads(subsets, nearness)
+        if soft:
+            rivals = subsets[:, None] * (1 - torch.eye(size).to(subsets))
+            return subsets * (rivals * logsigmoid(costs[..., None, :] - costs[..., None])).sum(3).exp()
+        least = costs.where(subsets > 0, costs.detach().amax()).amin(2, keepdim=True)
+        return subsets * (1 - _chances(dense.exceeds(costs, least, soft), soft))
+
+
+def _chances(log_p: Tensor, soft: bool) -> Tensor:
+    """A sharp comparison needs no exponential, which is slow where it underflows."""
+    return log_p.exp() if soft else (log_p == 0).to(log_p)
 
 
 def picked(members: Tensor, soft: bool) -> Tensor:
