@@ -52,11 +52,11 @@ def compile_tape(
     return _compiled(programs, words, program_sizes, places, keep_sets)
 
 
-def repeat_tape(program: Program, words: Words, sizes: np.ndarray) -> Tape:
+def repeat_tape(program: Program, words: Words, sizes: np.ndarray, keep_sets: bool = False) -> Tape:
     """The tape of one program on each of many scenes, for the price of compiling it once."""
     sizes, scenes = sizes.astype(np.int64), np.arange(len(sizes) + 1)
     places = _Places(sizes, int(sizes.max(initial=0)), scenes[:-1], scenes[:-1], scenes)
-    return _compiled((program,), words, sizes, places, keep_sets=False)
+    return _compiled((program,), words, sizes, places, keep_sets)
 
 
 class _Places(NamedTuple):

@@ -18,6 +18,7 @@ from blicket.engine import instructions as ops
 from blicket.engine.exact.answers import Answers, Approximated
 from blicket.engine.exact.evaluating import Evaluation
 from blicket.engine.scene import MAX_OBJECTS
+from blicket.engine.segments import logarithm, spread, starts_of
 from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape, once
 from blicket.engine.world import ALMOST_NEVER, IMPOSSIBLE
@@ -108,6 +109,21 @@ class Result:
             return (part.chances[row, :-1] if part.check_long else part.chances[row]).to(self._registers)
         return self._registers[self._tape.answer_starts[index] : self._tape.answer_starts[index + 1]].exp()
 
+    def log_distributions(self) -> np.ndarray:
+        """The logarithms of every program's `distribution`, end to end, with no gradient. No number may be long."""
+        widths = np.diff(self._tape.answer_starts)
+        for part in self._exact:
+            widths[part.programs] = part.chances.shape[1]
+        starts, (rows, places) = starts_of(widths), spread(widths)
+        logs = np.empty(starts[-1])
+        if self._uses_tape:  # what is read for the other programs is written over
+            registers = self._registers[: self._tape.answer_starts[-1]].numpy(force=True)
+            logs[:] = registers.take(self._tape.answer_starts[rows] + places, mode="clip")
+        for part in self._exact:
+            own = logarithm(part.chances).numpy(force=True)
+            logs[starts[part.programs, None] + np.arange(own.shape[1])] = own
+        return logs
+
     def outcomes(self, index: int) -> list[Value]:
         """The answers that one program's `distribution` is over: no and yes, numbers, values, or objects."""
         index = self._index(index)
@@ -179,7 +195,7 @@ def _refusal(programs: Sequence[Program], answers: Sequence[Value], index: int) 
 
 def _unanswered(tape: Tape) -> np.ndarray:
     op, _, sizes = tape.endings
-    return np.asarray((sizes == 0) & ((op == ops.QUERY) | (op == ops.PICK)))
+    return np.asarray((sizes == 0) & ((op == ops.QUERY) | (op == ops.PICK) | ops.GIVES_SET[op]))
 
 
 def _named_outcomes(tape: Tape) -> tuple[list[list[Any]], np.ndarray, np.ndarray]:

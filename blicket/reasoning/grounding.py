@@ -42,6 +42,7 @@ from blicket.reasoning.spare_regions import claimed, subject, whole_of, without_
 
 NAMEABLE = -1.0  # log odds of its best noun, from which a spare region is a thing that can be asked for
 LEAST_LEAD = -0.01  # in log probability, of a noun over its likeliest kind
+TOLERANCE = 1e-3  # of a probability in a picture, where few facts are certain and most are nearly so
 
 
 class Grounding:
@@ -258,7 +259,7 @@ class Grounding:
     def facts(self, tape: Tape, scenes: Sequence[PictureScene] | Seen) -> tuple[World, Stated]:
         """All that `running.answer` needs: the `scores`, and the boxes' quantities that the rules read."""
         seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
-        return World.given(*self.scores(tape, seen)), Stated(quantities=self.quantities(seen))
+        return World.given(*self.scores(tape, seen)), Stated(quantities=self.quantities(seen), tolerance=TOLERANCE)
 
     def likeliest_world(self, scene: PictureScene) -> LikeliestWorld:
         words, seen, size = self.words(), Seen.of([scene], self._model), len(scene)

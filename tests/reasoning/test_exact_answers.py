@@ -101,6 +101,12 @@ def test_numbers_are_answered_and_explained(reasoner, text, said):
     assert said.removeprefix("no answer: ").removesuffix(" (100.0%)") in answer.to_html()
 
 
+def test_a_scene_may_be_empty(reasoner):
+    scene = Scene.from_facts([], kinds={"shape": ["cube"], "price": [1, 2]})
+    texts = f"Sum({CUBES}, price)", f"Min({CUBES}, price)", f"LessThan(Count({CUBES}), Number(1))"
+    assert [reasoner.ask(Program.parse(text), scene).value for text in texts] == [0, None, True]
+
+
 def test_the_step_that_has_no_value_is_blamed(reasoner):
     answer = reasoner.ask(Program.parse("Add(Divide(Number(1), Number(0)), Number(1))"), PRICED)
     assert "It fails at: Divide." in answer.tree()

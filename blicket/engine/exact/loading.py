@@ -64,7 +64,7 @@ class Loader:
                     scores[block] = self._part(rows[self._given_row(block)], number, block.kind)
                 else:
                     quantities[block.word] = stated.quantities[block.word][self._index(group, block.kind)]
-            yield Table(len(group.scenes), group.size, soft, like, chances, scores, quantities)
+            yield Table(len(group.scenes), group.size, soft, like, chances, scores, quantities, stated.tolerance)
 
     def _source(self, block: Block, stated: frozenset[Block]) -> tuple[Block, Source]:
         if block.kind == "quantity":

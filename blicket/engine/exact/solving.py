@@ -1,6 +1,7 @@
 """One scope's probabilities in scenes of one size, by the first way that is within the limits."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 
 from blicket.common.devices import in_double
-from blicket.engine.exact import sampling
+from blicket.engine.exact import conditioning, sampling
 from blicket.engine.exact.answers import Answers, Approximated
 from blicket.engine.exact.compiling import ANSWER, Problem, compiled
 from blicket.engine.exact.diagrams import check_variables
@@ -20,8 +21,10 @@ from blicket.engine.exact.weights import Table, Weigher, Weight
 from blicket.engine.words import exact_value
 
 CERTAIN_AT_ONCE = 256  # scenes
+FEW_OBJECTS = 6  # up to which the circuit of a relation is quick to compile
 # These follow from picks and comparisons, so their zeros move from batch to batch, and are not worth a new circuit.
 RESTLESS = ("row", "value", "closer", "central")
+FACTS = ("concept", "relation")
 
 
 class Solver:
@@ -30,11 +33,19 @@ class Solver:
     def __init__(self, scope: Scope, table: Table, backend: str, has_fallback: bool) -> None:
         self.scope, self.table, self.backend, self.has_fallback = scope, table, backend, has_fallback
         self.approximation: str | None = None
-        weigher = Weigher(scope, table, self._members)
-        self.weights = {block: weigher.weight(block) for block in scope.depths if block.kind != "quantity"}
+        self.weigher = Weigher(scope, table, self._members)
+
+    @cached_property
+    def weights(self) -> dict[Block, Weight]:
+        weights = {block: self.weigher.weight(block) for block in self.scope.depths if block.kind != "quantity"}
+        if self.table.tolerance and any(block.kind == "relation" for block in weights):
+            return _rounded(weights, self.table.scenes, self.table.tolerance)
+        return weights
 
     def answers(self) -> list[Answers | Approximated]:
         """Their `programs` count among the table's scenes. Raises `TooLarge` where there is no way."""
+        if self.table.tolerance and self.table.size and (plan := conditioning.plan_of(self.scope)):
+            return [*self._by_conditioning(plan)]
         rows = np.arange(self.table.scenes)
         if not self.table.quantities:
             return self._together(rows, self.weights)
@@ -43,6 +54,13 @@ class Solver:
             for own in _alike(map(self._quantities, rows.tolist()))
             for answers in self._together(own, self._only(own))
         ]
+
+    def _by_conditioning(self, plan: conditioning.Plan) -> Iterator[Answers | Approximated]:
+        for part in conditioning.answers(plan, self.weigher):
+            if part.approximation and self.table.size <= FEW_OBJECTS:
+                yield from self._together(part.programs, self._only(part.programs))
+            else:
+                yield part._replace(approximation=part.approximation or self.approximation)
 
     def _together(self, rows: np.ndarray, weights: dict[Block, Weight]) -> list[Answers | Approximated]:
         """One circuit serves scenes that have the same quantities, unless together they leave too much open."""
@@ -169,6 +187,16 @@ def _alike(keys: Iterable[Hashable]) -> list[np.ndarray]:
     for place, key in enumerate(keys):
         places.setdefault(key, []).append(place)
     return [*map(np.array, places.values())]
+
+
+def _rounded(weights: dict[Block, Weight], scenes: int, tolerance: float) -> dict[Block, Weight]:
+    """Each scene's surest facts are made certain, which costs a circuit nothing. Their doubts add up to `tolerance`."""
+    facts = {block: own.tensor.reshape(scenes, -1) for block, own in weights.items() if block.kind in FACTS}
+    chances = torch.cat([*facts.values()], 1)
+    doubts, order = torch.minimum(chances, 1 - chances).sort(stable=True)
+    is_sure = torch.zeros_like(chances, dtype=torch.bool).scatter(1, order, doubts.cumsum(1) <= tolerance)
+    parts = chances.round().where(is_sure, chances).split([own.shape[1] for own in facts.values()], 1)
+    return weights | dict(zip(facts, map(Weight, parts), strict=True))
 
 
 def _opened(problem: Problem) -> Problem:

@@ -32,6 +32,8 @@ class Stated(NamedTuple):
     """Whether every fact is known to be, in the world too."""
     like: Tensor = NO_TENSOR
     """It has the chances' device and precision."""
+    tolerance: float = 0
+    """How far off a probability may be, to spare work on relations. It is for answers that need no gradient."""
 
 
 def checked(

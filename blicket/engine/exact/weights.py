@@ -32,6 +32,7 @@ class Table(NamedTuple):
     scores: Mapping[Block, Tensor]
     """The log probabilities of the other concepts and relations."""
     quantities: Mapping[str, np.ndarray]
+    tolerance: float = 0
 
 
 class Weight(NamedTuple):
