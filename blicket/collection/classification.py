@@ -35,6 +35,8 @@ class Classified(Serializable):
     label: str | None = None
     """The true one, if it was given."""
     correct: bool | None = None
+    approximation: str | None = None
+    """Why the probability of a defined word is not exact, if so."""
 
 
 @dataclass(frozen=True)

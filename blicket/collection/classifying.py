@@ -1,7 +1,7 @@
 """Each picture's most specific confident concept. It lives within one transaction."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +9,8 @@ import numpy as np
 from torch import Tensor
 
 from blicket.collection.classification import Classified
-from blicket.collection.query import registers_of
+from blicket.collection.query import Run
 from blicket.collection.shards import Shard
-from blicket.engine import backends
-from blicket.engine.compiler import repeat_tape
-from blicket.engine.segments import spread
-from blicket.engine.world import World
 from blicket.errors import BlicketError, MissingPart, attempt
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program
@@ -175,19 +171,20 @@ class Classifier:
         shard, mains = self._subjects(shard)
         sizes, prominent = shard.pictures["objects"], np.zeros(len(shard.boxes), bool)
         prominent[mains[sizes > 0]] = True
-        table, totals = self._probabilities(shard, prominent)
+        defined, approximations = self._defined(shard)
+        table, totals = self._probabilities(shard, prominent, defined)
         choices = self._choose(table, totals)
         chances = np.where(choices >= 0, table[np.arange(len(table)), choices], 0)
 
         places = zip(shard.starts[:-1].tolist(), shard.starts[1:].tolist(), mains.tolist(), strict=True)
-        for name, (start, end, main), size in zip(shard.names, places, shard.pictures["size"].tolist(), strict=True):
-            picture = str(folder / name)
+        for row, ((start, end, main), size) in enumerate(zip(places, shard.pictures["size"].tolist(), strict=True)):
+            classified = partial(Classified, str(folder / shard.names[row]), approximation=approximations.get(row))
             if not chances[start:end].any():
-                yield Classified(picture, None, 1 - float(totals[start:end].max(initial=0)), None, tuple(size))
+                yield classified(None, 1 - float(totals[start:end].max(initial=0)), None, tuple(size))
                 continue
             chosen = main if chances[main] else start + int(chances[start:end].argmax())
             concept, box = self.names[choices[chosen]], tuple(shard.boxes[chosen].tolist())
-            yield Classified(picture, concept, float(chances[chosen]), box, tuple(size))
+            yield classified(concept, float(chances[chosen]), box, tuple(size))
 
     def _subjects(self, shard: Shard) -> tuple[Shard, np.ndarray]:
         """The regions that count, and each picture's main one. Among nouns, a photograph goes by the whole of it."""
@@ -200,7 +197,9 @@ class Classifier:
         mains[photographs] = shard.starts[1:][photographs] - 1
         return shard, mains
 
-    def _probabilities(self, shard: Shard, prominent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _probabilities(
+        self, shard: Shard, prominent: np.ndarray, defined: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """[objects, words], and [objects] that any of them holds."""
         sizes, under = shard.pictures["objects"], self.words.under
         table, totals = np.zeros((len(prominent), len(self.names))), np.zeros(len(prominent))
@@ -219,7 +218,7 @@ class Classifier:
             table[:, above] = np.maximum(table[:, above], shares @ under[np.ix_(leaves, above)])
             totals = np.maximum(totals, shares.sum(-1))
             own.update(zip(places.tolist(), chances.T, strict=True))
-        own.update(zip(self.words.definitions, self._defined(shard), strict=True))
+        own.update(zip(self.words.definitions, defined, strict=True))
         for place, chances in own.items():  # a hypernym is never less likely than a kind of it
             table[:, under[place]] = np.maximum(table[:, under[place]], chances[:, None])
         return table.clip(max=1), np.maximum(totals, table.max(-1)).clip(max=1)
@@ -240,19 +239,18 @@ class Classifier:
         chances[:, hypernyms] *= (1 - chances[:, rivals] @ ~is_kind[rivals][:, hypernyms]).clip(min=0)
         return chances[:, : len(is_leaf)]
 
-    def _defined(self, shard: Shard) -> Iterator[np.ndarray]:
-        """[objects] for each defined word. They may speak of relations, so they run on whole scenes."""
-        if not self.words.definitions:
-            return
+    def _defined(self, shard: Shard) -> tuple[list[np.ndarray], dict[int, str]]:
+        """[objects] for each defined word, and `Run.approximations`. They run on whole scenes, for their relations."""
+        members, approximations = list[np.ndarray](), dict[int, str]()
+        if not (self.words.definitions and len(shard.boxes)):
+            return members, approximations
         seen = Seen.of([shard.scene(row, self._model.fingerprint) for row in range(len(shard))], self._model)
-        pictures, places = spread(seen.sizes)
         for program in self.words.definitions.values():
             grounding = Grounding(self._knowledge, self._model)
             grounding.include(program)
-            tape = repeat_tape(program, grounding.words(), seen.sizes)
-            registers = backends.run(tape, World.given(*grounding.scores(tape, seen))).numpy(force=True)
-            (members,) = registers_of(tape, [program])
-            yield np.exp(registers[members[pictures] + places])
+            members.append((run := Run(program, grounding, seen)).members(program))
+            approximations |= run.approximations
+        return members, approximations
 
     def _choose(self, table: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """[objects]: the likeliest confident word that has no confident kind, or -1."""

@@ -68,6 +68,7 @@ def answer(state: State, store: Store, question: IndexQuestion) -> Answer:
         parser=reading.parser,
         confidence=confidence,
         notes=found.notes,
+        approximation=next((f"In {one.picture}: {one.approximation}" for one in found if one.approximation), None),
     )
 
 

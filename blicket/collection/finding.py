@@ -59,7 +59,7 @@ def find(
             return ranking.best(limit and asked, confidence, threshold)
 
         findings = available.best(rank, limit, threshold, listed)
-        return Findings(findings, findings.best_probability, question, findings.notes)
+        return Findings(findings, findings.best_probability, question, [*findings.notes, *_approximate(findings)])
 
 
 def find_like(state: State, store: Store, picture: Picture | Scene, limit: int | None, threshold: float) -> Findings:
@@ -181,6 +181,11 @@ def _missing_note(index: Index) -> str:
 
 def _outdated_note(index: Index) -> str:
     return f"Another release of Blicket indexed {index.folder}. To bring that up to date, run: {_command(index)}"
+
+
+def _approximate(found: Sequence[Found]) -> list[str]:
+    reasons = [one.approximation for one in found if one.approximation]
+    return [f"The search is approximate in {counted(len(reasons), 'picture')}. {reasons[0]}"] if reasons else []
 
 
 def _stale_note(stale: Sequence[Index]) -> str:

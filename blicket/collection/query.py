@@ -1,15 +1,17 @@
 """A search's program: what ranks a picture, and which of its objects are shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from blicket.engine.compiler import compile_tape
-from blicket.engine.tape import Tape
+from blicket.engine.compiler import repeat_tape
+from blicket.engine.running import answer
 from blicket.grammar.operations import OPERATIONS, Logic, Size, Type
 from blicket.grammar.programs import Program, steps
+from blicket.reasoning.grounding import Grounding
+from blicket.reasoning.relation_scores import Seen
 
 OF_ANY = {name: operation.in_search for name, operation in OPERATIONS.items() if operation.in_search}
 
@@ -31,11 +33,28 @@ class Query(NamedTuple):
         return reduce(lambda first, second: Program("And", (first, second)), self.truths)
 
 
-def registers_of(tape: Tape, parts: Sequence[Program]) -> list[np.ndarray]:
-    """On a tape from `repeat_tape`: where each part of its program has its result, in each scene."""
-    program, code = tape.programs[0], tape.code
-    results = dict(zip(steps(program), compile_tape([program], tape.words, [1]).step_results(), strict=True))
-    return [code.offset[code.start[:-1] + results[part]] for part in parts]
+class Run:
+    """Some pictures, scored once for a program. Each of its parts runs on them as `ask` would run it."""
+
+    def __init__(self, program: Program, grounding: Grounding, seen: Seen) -> None:
+        self._words, self._sizes = grounding.words(), seen.sizes
+        self._facts = grounding.facts(repeat_tape(program, self._words, seen.sizes), seen)
+        self.approximations: dict[int, str] = {}
+        """For each picture that has a figure which is not exact, why."""
+
+    def log_odds(self, truth: Program) -> np.ndarray:
+        """[pictures]"""
+        no, yes = self._logs(truth).reshape(-1, 2).T
+        return np.asarray(yes - no)
+
+    def members(self, objects: Program) -> np.ndarray:
+        """[objects]: the probabilities."""
+        return np.exp(self._logs(objects).clip(max=0))
+
+    def _logs(self, part: Program) -> np.ndarray:
+        result = answer(repeat_tape(part, self._words, self._sizes, keep_sets=True), *self._facts, keep_sets=True)
+        self.approximations = result.approximations() | self.approximations
+        return result.log_distributions()
 
 
 def _of_any(program: Program) -> Program:

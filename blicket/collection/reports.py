@@ -101,6 +101,8 @@ class Found(Serializable):
     boxes: tuple[Box, ...]
     """The objects that fit the description, the likeliest first."""
     box_probabilities: tuple[float, ...]
+    approximation: str | None = None
+    """Why these probabilities are not exact, if so."""
 
 
 class Findings(list[Found]):

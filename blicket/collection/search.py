@@ -12,15 +12,12 @@ from torch.nn.functional import logsigmoid
 
 from blicket.collection.bounds import Bounds, Relate
 from blicket.collection.index import Index
-from blicket.collection.query import Query, registers_of
+from blicket.collection.query import Query, Run
 from blicket.collection.reports import Found
 from blicket.collection.scanning import restore, scan
 from blicket.collection.shards import MAPPED, PICTURE
 from blicket.collection.store import Store
-from blicket.engine import backends
-from blicket.engine.compiler import repeat_tape
 from blicket.engine.segments import spread
-from blicket.engine.world import World
 from blicket.grammar.operations import Logic
 from blicket.grammar.programs import Program, steps
 from blicket.models.model import Model
@@ -106,6 +103,7 @@ class Search:
         self._query, self._revision = Query.of(question), (-1, -1)
         self._odds, self._floor = np.full(len(searched.sizes), -np.inf), -np.inf
         self._fits = np.zeros(searched.starts[-1], np.float32)
+        self._approximations: dict[int, str] = {}
         names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
         with self._grounded() as grounding:
             self._words = {name: grounding.upper_bound(name) for name in names if not grounding.is_computed(name)}
@@ -129,7 +127,7 @@ class Search:
         ranked = sorted(zip((-self._odds[pictures]).tolist(), paths, pictures.tolist(), strict=True))[:limit]
         chances = confidence * torch.tensor([-odds for odds, _, _ in ranked], dtype=torch.float64).sigmoid()
         return [
-            Found(path, chance, *self._boxes(picture))
+            Found(path, chance, *self._boxes(picture), self._approximations.get(picture))
             for (_, path, picture), chance in zip(ranked, chances.tolist(), strict=True)
         ]
 
@@ -189,17 +187,10 @@ class Search:
         with self._grounded() as grounding:
             if self._model.has_regions and not (kept := grounding.kept(program, seen)).all():
                 seen, objects = self._searched.seen(pictures, self._model.device, kept), objects[kept]
-            tape = repeat_tape(program, grounding.words(), seen.sizes)
-            scores = grounding.scores(tape, seen)
-        registers = backends.run(tape, World.given(*scores)).cpu().numpy()
-        truths, shown = self._query
-        offsets = registers_of(tape, [*truths, *shown])
-        odds = [registers[at + 1].astype(float) - registers[at] for at in offsets[: len(truths)]]
-        self._odds[pictures] = np.min(odds, 0).round(DECIMALS)
-        _, places = spread(seen.sizes)
-        for at in offsets[len(truths) :]:
-            members = np.exp(registers[at.repeat(seen.sizes) + places].clip(max=0))
-            self._fits[objects] = np.maximum(self._fits[objects], members)
+            run = Run(program, grounding, seen)
+        self._odds[pictures] = np.min([*map(run.log_odds, self._query.truths)], 0).round(DECIMALS)
+        self._fits[objects] = np.max([np.zeros(len(objects)), *map(run.members, self._query.shown)], 0)
+        self._approximations.update((int(pictures[row]), reason) for row, reason in run.approximations.items())
 
     def _boxes(self, picture: int) -> tuple[tuple[tuple[float, ...], ...], tuple[float, ...]]:
         """Those that more likely fit than not, or else the likeliest."""

@@ -1,5 +1,7 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -17,6 +19,7 @@ from blicket.collection.query import Query
 from blicket.collection.reports import Found
 from blicket.collection.scanning import Linear, highest
 from blicket.collection.shards import quantised
+from blicket.engine.exact import conditioning, solving
 from blicket.engine.scene import PictureScene
 from tests.collection import made_up
 
@@ -101,6 +104,9 @@ SEARCHES = [
     ("table", "more cubes than spheres"),
     ("table", "a leftmost thing that is red"),
     ("table", "a thing"),
+    ("table", "a red cube and a red thing"),
+    ("table", "a small cube left of a small sphere"),
+    ("table", "a cube near a thing near a cube"),
     ("photos", "a man wearing a hat"),
     ("photos", "a dog behind a person"),
     ("photos", "a white-eyed wug larger than a dax"),
@@ -128,7 +134,10 @@ def test_find_gives_the_probabilities_of_ask_and_its_limit_loses_nothing(request
 
 @pytest.mark.parametrize(("model", "text"), SEARCHES)
 def test_no_picture_is_above_its_bounds(request, model, text):
-    reasoner, _ = request.getfixturevalue(model)
+    check_bounds(request.getfixturevalue(model)[0], text)
+
+
+def check_bounds(reasoner, text):
     searched = search.Searched(reasoner._store, reasoner._store.searchable(), reasoner._state.model().has_regions)
     run = search.Search(
         reasoner._state.knowledge, reasoner._state.model(), searched, search_program(reasoner._state, text)[0]
@@ -172,6 +181,68 @@ def test_with_spare_regions_a_limit_or_a_threshold_loses_nothing(blank, tmp_path
         found = blank.find(text, limit=most, threshold=least)
         assert [(one.picture, one.boxes) for one in found] == [(one.picture, one.boxes) for one in wanted]
         assert [one.probability for one in found] == pytest.approx([one.probability for one in wanted], rel=1e-3)
+
+
+def random_search(draw):
+    """With few words, so that most facts are used twice."""
+
+    def objects(depth):
+        word, relation = draw.choice(["red", "cube", "small"]), draw.choice(["left", "near"])
+        if not depth:
+            return f"Filter(Scene(), {word})"
+        a, b = objects(depth - 1), objects(draw.randrange(depth))
+        related = f"RelateAny({a}, {relation})"
+        forms = [f"Filter({a}, {word})", f"Filter({related}, {word})", f"Intersection({b}, {related})"]
+        return draw.choice([*forms, f"Union({a}, {b})", f"Exclude({a}, {b})", f"Extreme({a}, left)"])
+
+    a, b = objects(draw.randint(1, 2)), objects(draw.randint(0, 1))
+    forms = [f"Exist({a})", f"AtLeast(Count({a}), 2)", f"CountGreaterThan({a}, {b})", f"And(Exist({a}), Exist({a}))"]
+    return Program.parse(draw.choice([*forms, f"And(Exist({a}), Exist({b}))", f"Or(Exist({a}), Exist({b}))"]))
+
+
+@pytest.fixture(scope="module")
+def doubtful(tmp_path_factory):
+    file, random = tmp_path_factory.mktemp("doubtful") / "a.kb", np.random.default_rng(1)
+    things = [[[str(random.choice(words)) for words in TABLE] for _ in range(2 + n % 3)] for n in range(30)]
+    with blicket.Reasoner.open(file, "tabletop") as reasoner:
+        named = {f"{n:02}.png": scene for n, scene in enumerate(made_up.scenes(reasoner, things, noise=2))}
+        made_up.index(reasoner, file.parent / "pictures", named)
+        yield reasoner, named
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_where_facts_are_shared_the_bounds_hold_and_find_agrees_with_ask(doubtful, seed):
+    (reasoner, named), question = doubtful, random_search(Random(seed))
+    everything = reasoner.find(question, limit=None)
+    probabilities = [one.probability for one in everything]
+    expected = asked(reasoner, question, [named[Path(one.picture).name] for one in everything])
+    assert probabilities == pytest.approx(expected, abs=3e-3)
+    assert [one.picture for one in reasoner.find(question, limit=4)] == [one.picture for one in everything[:4]]
+    check_bounds(reasoner, question)
+
+
+def test_a_doubtful_anchor_counts_once(doubtful, tmp_path):
+    reasoner, named = doubtful
+    boxes = (*((0.0, 50.0 * row, 40.0, 50.0 * row + 40) for row in range(3)), (300.0, 0.0, 340.0, 40.0))
+    anchors = [scene.only([0]) for scene in named.values()]
+    chances = asked(reasoner, "Is there a sphere?", anchors)
+    chance, sphere = min(zip(chances, anchors, strict=True), key=lambda pair: abs(pair[0] - 0.5))
+    (cubes,) = made_up.scenes(reasoner, [[["red", "cube", "small", "metal"]] * 4], noise=0)
+    scene = replace(cubes, boxes=boxes, features=np.concatenate([cubes.features[:3], sphere.features]))
+    with blicket.Reasoner.open(tmp_path / "a.kb", "tabletop") as other:
+        made_up.index(other, tmp_path / "pictures", {"a.png": scene})
+        (found,) = other.find("a cube left of a sphere")
+    assert 0.1 < chance < 0.9
+    assert (found.probability, found.approximation) == (pytest.approx(chance, abs=3e-3), None)
+
+
+def test_an_approximate_search_says_so(doubtful, monkeypatch):
+    monkeypatch.setattr(conditioning, "MOST_CASES", 1)
+    monkeypatch.setattr(solving, "FEW_OBJECTS", 0)
+    found = doubtful[0].find("a cube left of a sphere", limit=None)
+    count = sum(bool(one.approximation) for one in found)
+    assert 1 < count < len(found) and f"approximate in {count} pictures" in found.notes[0]
+    assert "doubtful facts" in doubtful[0].ask("How many pictures have a cube left of a sphere?").approximation
 
 
 def test_a_spare_region_is_found_by_its_name_and_is_otherwise_no_thing(blank, tmp_path):
