@@ -1,7 +1,7 @@
 """The executor: the module that compiles and runs programs."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from math import isfinite
 from numbers import Real
 from typing import Any, TypeVar
@@ -160,7 +160,7 @@ class Executor(nn.Module):
             quantities: By name, [N]. NaN says that an object has none.
         """
         backends.check_backend(self.backend)
-        if not isinstance(tape, Tape) or tape.words != self._words:
+        if not (isinstance(tape, Tape) and (tape.words is self._words or tape.words == self._words)):
             raise BlicketError("The first argument must be a tape from `compile` of an executor with these words.")
         world: World | None
         if objects is None and probabilities is None and quantities is None:
@@ -241,7 +241,7 @@ class Executor(nn.Module):
             stated = same not in self._relation_functions and self._words.relations[same] in needs_of(tape).relations
             if stated and not self._concept_functions.keys().isdisjoint(values):
                 raise BlicketError(f'Facts cannot settle "{same}", whose values are functions. Give it a function too.')
-        like = self.concept_embeddings.to(_precision(self.concept_embeddings))
+        like = self.concept_embeddings.to(_precision(self.concept_embeddings, self.relation_embeddings))
         concepts, relations = (scores.to(like) for scores in fact_scores(tape, scenes, self._relation_functions))
         if self._concept_functions or self._relation_functions:
             given_concepts, given_relations = self._functions(tape, data, like)
@@ -262,7 +262,8 @@ class Executor(nn.Module):
 
     def _functions(self, tape: Tape, data: Tensor | None, like: Tensor) -> tuple[Tensor, Tensor]:
         if not (self._concept_functions or self._relation_functions):
-            return like.new_empty(0, tape.object_count), like.new_empty(0, tape.pair_count)
+            form = like.dtype, like.device
+            return _no_rows(tape.object_count, *form), _no_rows(tape.pair_count, *form)
         if not isinstance(data, Tensor) or data.shape[:1] != (tape.object_count,):
             raise BlicketError(
                 f"The functions need `data`: a tensor with a row for each of {tape.object_count} objects."
@@ -310,9 +311,16 @@ def _mapping(name: str, given: Mapping[str, Value] | None) -> dict[str, Value]:
     return dict(given or {})
 
 
-def _precision(*tensors: Tensor) -> torch.dtype:
+def _precision(first: Tensor, second: Tensor) -> torch.dtype:
     """Log probabilities need more than half precision."""
-    return torch.float64 if torch.float64 in [tensor.dtype for tensor in tensors] else torch.float32
+    return torch.float64 if first.dtype is torch.float64 or second.dtype is torch.float64 else torch.float32
+
+
+@lru_cache(256)
+def _no_rows(columns: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Kept, since making one takes as long as a program does."""
+    with torch.inference_mode(False):
+        return torch.empty(0, columns, dtype=dtype, device=device)
 
 
 def _checked(name: str, tensor: Tensor, device: torch.device, dtype: torch.dtype, *shapes: tuple[int, ...]) -> Tensor:

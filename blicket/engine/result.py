@@ -1,6 +1,6 @@
 """Reading a tape's registers: answers, their probabilities, and the loss.
 
-A GPU answers a program in less time than one line of Python takes, so nothing here loops over the programs.
+A GPU answers a program in less time than one line of Python takes, so nothing here loops over many programs.
 """
 
 from collections.abc import Sequence, Sized
@@ -27,6 +27,7 @@ from blicket.grammar.programs import Program
 
 Value = bool | int | float | str | None
 
+FEW = 16  # programs, for which a table of all the answers does not pay
 SOLVED = object()  # in the place of an answer that the tape does not give
 NO_NUMBER = MAX_OBJECTS + 1  # the place of None, past any scene's outcomes
 
@@ -63,7 +64,7 @@ class Result:
     def __init__(self, tape: Tape, registers: Tensor, solved: Sequence[Answers | Approximated] = ()) -> None:
         """`solved` goes before the registers. If it covers every program, they give only the device and precision."""
         self._tape, self._registers, self._solved = tape, registers, solved
-        self._exact = [part for part in solved if isinstance(part, Answers)]
+        self._exact = [part for part in solved if isinstance(part, Answers)] if solved else []
         self._uses_tape = not solved or sum(len(part.programs) for part in self._exact) < len(tape)
 
     def __len__(self) -> int:
@@ -79,10 +80,16 @@ class Result:
 
         It is None where an object is asked for and the scene is empty, or where no value or option is the answer.
         """
-        answers: list[Value] = [None] * len(self)
-        if self._uses_tape:
-            table, firsts = once(self._tape, _outcomes)
-            answers = table.take(firsts + self._choices).tolist()
+        tape, answers = self._tape, list[Value]()
+        if not self._uses_tape:
+            answers = [None] * len(tape)
+        elif len(tape.programs) > FEW:
+            table, firsts = once(tape, _outcomes)
+            answers = table.take(firsts + backends.choose(tape, self._registers)).tolist()
+        else:
+            for index, choice in enumerate(backends.choose(tape, self._registers).tolist()):
+                outcomes, is_answered = _outcomes_of(tape, index)
+                answers.append(outcomes[choice] if is_answered else None)
         for part in self._exact:
             for program, value in zip(part.programs.tolist(), part.values(), strict=True):
                 answers[program] = value
@@ -93,7 +100,9 @@ class Result:
         probabilities = self._registers.new_zeros(len(self))
         if self._uses_tape:
             answered = ~_unanswered(self._tape) & (self._tape.sharing != OFF_TAPE)
-            places = torch.from_numpy((self._tape.answer_starts[:-1] + self._choices)[answered])
+            places = torch.from_numpy(
+                (self._tape.answer_starts[:-1] + backends.choose(self._tape, self._registers))[answered]
+            )
             probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
         for part in (part for part in self._exact if part.chances.numel()):
             probabilities[torch.from_numpy(part.programs)] = Evaluation.at(*part.placed(part.values()))[:, 0].to(
@@ -130,8 +139,8 @@ class Result:
         if index in self._rows:
             part, _ = self._rows[index]
             return [*(range(part.chances.shape[-1]) if part.outcomes is None else part.outcomes.answers)]
-        table, firsts = once(self._tape, _outcomes, False)
-        return [*table[firsts[index] :][: np.diff(self._tape.answer_starts)[index]]]
+        width = self._tape.answer_starts[index + 1] - self._tape.answer_starts[index]
+        return [*_outcomes_of(self._tape, index)[0][:width]]
 
     def approximations(self) -> dict[int, str]:
         """For each program whose probabilities are not exact, why. It is empty unless one was past the limits."""
@@ -184,10 +193,6 @@ class Result:
     def _rows(self) -> dict[int, tuple[Answers, int]]:
         return {index: (part, row) for part in self._exact for row, index in enumerate(part.programs.tolist())}
 
-    @cached_property
-    def _choices(self) -> np.ndarray:
-        return backends.choose(self._tape, self._registers)
-
 
 def _refusal(programs: Sequence[Program], answers: Sequence[Value], index: int) -> BlicketError:
     return BlicketError(f"{answers[index]!r} cannot be the answer to program {index}, {programs[index]}.")
@@ -210,14 +215,27 @@ def _named_outcomes(tape: Tape) -> tuple[list[list[Any]], np.ndarray, np.ndarray
     return lists, programs, numbers
 
 
-def _outcomes(tape: Tape, with_unanswered: bool = True) -> tuple[np.ndarray, np.ndarray]:
+def _outcomes_of(tape: Tape, index: int) -> tuple[Sequence[Value], bool]:
+    """One program's possible answers, and perhaps more. Then False if it asks an empty scene for an object."""
+    code = tape.code
+    last = code.start.item(index + 1) - 1
+    op = code.op.item(last)
+    is_answered = op not in (ops.QUERY, ops.PICK) or tape.scene_sizes.item(tape.scenes.item(index)) > 0
+    if op == ops.CHOOSE:
+        return [*(option.word for option in tape.programs[index].inputs), None], True
+    if ops.GIVES_NAME.item(op):
+        return [*tape.words.spoken_values[code.word.item(last)], None], is_answered
+    return (False, True) if ops.GIVES_TRUTH.item(op) else NUMBERS, is_answered
+
+
+def _outcomes(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
     """A table of answers, and the row at which each program's outcomes start."""
     lists, programs, numbers = _named_outcomes(tape)
     names = [name for listed in lists for name in (*listed, None)]
     starts = [*accumulate((len(listed) + 1 for listed in lists), initial=len(PLAIN_VALUES))]
     firsts = np.where(ops.GIVES_TRUTH[tape.endings[0]], FIRST_TRUTH, FIRST_NUMBER)
     firsts[programs] = np.array(starts)[numbers]
-    firsts[_unanswered(tape) & with_unanswered] = NONE
+    firsts[_unanswered(tape)] = NONE
     return np.concatenate([PLAIN_VALUES, np.array(names, object)]), firsts
 
 
