@@ -9,6 +9,8 @@ import blicket
 from blicket import BlicketError, Program, Scene
 from blicket.cli.commands import app
 from blicket.grammar.statements import Defines
+from blicket.perception import Detection
+from tests.drawings import draw_things
 from tests.lessons import teach
 from tests.table import TABLE
 
@@ -147,6 +149,28 @@ def test_a_head_adds_to_a_taught_word_and_points_in_a_lesson(taught, drawn):
     taught.add_rules("dax(X) :- wug(X). tufa(X) :- left(_, X).")
     assert holding(taught, "dax", scene) == [0, 1]
     assert taught.teach("The thing left of the tufa is a blick.", scene).learned[0].object == 0
+
+
+def test_searching_and_classifying_agree_with_asking(kb, tmp_path):
+    class Cells:
+        def __call__(self, image):
+            return [Detection((left + 10, 10, left + 214, 214)) for left in range(0, image.width, 224)]
+
+    (folder := tmp_path / "pictures").mkdir()
+    rows = {"a": ("wug", "dax"), "b": ("dax", "wug"), "c": ("dax",), "d": ("wug", "wug", "dax")}
+    for seed, (name, things) in enumerate(rows.items(), 1):
+        draw_things(things, seed)[0].save(folder / f"{name}.png")
+    with blicket.Reasoner.open(kb, detector=Cells()) as reasoner:
+        for word in ("wug", "dax"):
+            reasoner.teach(f"This is a {word}.", draw_things([word], 0)[0])
+        reasoner.add_rules("heralding(X, Y) :- wug(X), left(X, Y), x(Y, C), C > 0. tufa(X) :- heralding(X, Y), dax(Y).")
+        reasoner.index(folder)
+        for text in ("Is there a tufa?", "Is there a thing heralding a dax?"):
+            found = reasoner.find(text, limit=2)
+            assert sorted(one.picture[-5] for one in found) == ["a", "d"]
+            for one in found:
+                assert one.probability == pytest.approx(reasoner.ask(text, one.picture).probability, abs=0.02)
+        assert [row.concept for row in reasoner.classify(folder, "tufa")] == ["tufa", None, None, "tufa"]
 
 
 def test_the_command_stores_a_file_and_lists_the_rules(kb, tmp_path):
