@@ -177,6 +177,8 @@ class Executor(nn.Module):
             world = self._facts(tape, objects, data)
             facts = stated_facts(tape, objects, world.concepts, {**self._concept_functions, **self._relation_functions})  # type: ignore[arg-type]
             stated = self._stated(tape, facts, probabilities, quantities, world.concepts)
+            if stated.is_certain and tape.sharing.any():
+                tape = once(tape, _as_stated)
         if self._words.quantities and (missing := needs_of(tape).quantities - stated.quantities.keys()):
             raise BlicketError(f'The programs use "{min(missing)}": give its numbers in `quantities`.')
         if world and tape.word_questions:
@@ -289,6 +291,11 @@ def _first_missing(
         if number in needs.relations and number < embedded[1] and not is_stated:
             return "relation", name
     return None
+
+
+def _as_stated(tape: Tape) -> Tape:
+    """Certain facts need no exclusion, and may give an object two values of an attribute."""
+    return compile_tape(tape.programs, tape.words.inclusive, tape.scene_sizes.tolist(), tape.scenes.tolist())
 
 
 def _is_value(value: Any) -> bool:

@@ -70,7 +70,8 @@ class Words:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy may get other rules, and a pickle may be read with other instructions."""
-        return vars(self) | {"templates": {}}
+        own = {name: value for name, value in vars(self).items() if not hasattr(Words, name)}  # not the cached ones
+        return own | {"templates": {}}
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Words) and self._identity == other._identity)
@@ -91,9 +92,18 @@ class Words:
     @cached_property
     def without_rules(self) -> Words:
         """With the same numbers. A word to which rules add is then its own scores alone."""
-        plain = copy(self)
-        plain.rules, plain.derived, plain._identity = None, frozenset(), (*self._identity[:-1], None)
-        return plain
+        return self._with(self.exclusive, None)
+
+    @cached_property
+    def inclusive(self) -> Words:
+        """With the same numbers, and values that are not `exclusive`."""
+        return self._with(False, self.rules)
+
+    def _with(self, exclusive: bool, rules: Rules | None) -> Words:
+        words = copy(self)
+        words.exclusive, words.rules, words._identity = exclusive, rules, (*self._identity[:-2], exclusive, rules)
+        words.derived = self.derived if rules else frozenset()
+        return words
 
     @cached_property
     def _owners(self) -> dict[int, tuple[str, int]]:

@@ -6,12 +6,13 @@ It prints each kernel's name. Triton's interpreter must be off, so this is a pro
 import sys
 from types import SimpleNamespace
 
+import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime import JITFunction
 
 from blicket import Program, Scene
-from blicket.engine import backends
+from blicket.engine import Executor, backends
 from tests.engine.batches import EVERY_OPERATION, RED, clevr_executor, embedded
 
 FURTHER = [Program.parse(f"Not(Exist({RED}))")]
@@ -42,6 +43,9 @@ def main():
         outcomes.sum().backward()
     backends.choose(tape, outcomes)
     executor(executor.compile(EVERY_OPERATION[:1], [1]), [Scene.from_facts([["red"]])])
+    executor, chances = Executor(kinds={"digit": range(10)}), torch.rand(2, 10).softmax(1).requires_grad_()
+    tape = executor.compile([Program.parse("Sum(Scene(), digit)")], [2])
+    executor(tape, probabilities={"digit": chances}).loss([3]).backward()
 
 
 if __name__ == "__main__":

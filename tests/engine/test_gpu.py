@@ -57,7 +57,7 @@ def test_every_kernel_compiles(architecture, tmp_path):
     pytest.importorskip("triton")
     environment = {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     compiled = python("-m", "tests.engine.compile_for_gpus", architecture, **environment).stdout.split()
-    assert set(compiled) == {"score", "walk", "score_backward", "choose"}
+    assert set(compiled) == {"score", "walk", "score_backward", "choose", "evaluate"}
 
 
 @TRITON

@@ -132,6 +132,12 @@ def test_facts_may_have_probabilities_and_numbers(backend):
     assert yeses(run(executor, texts, 2, [scene])) == pytest.approx([1, 0.6, 0.8, 0.25, 0.6], abs=1e-6)
 
 
+def test_certain_facts_may_give_an_object_two_values():
+    texts = [f"Exist(Filter({RED}, blue))", f"CountEqual({RED}, {BLUE})", "Holds(motley)"]
+    executor = Executor(kinds=COLORS, rules="motley :- red(X), blue(X).")
+    assert run(executor, texts, 1, [Scene.from_facts([["red", "blue"]])]).values() == [True] * 3
+
+
 @pytest.mark.parametrize(
     ("thing", "message"),
     [([("red", 2)], "no probability"), ({"color": {"red": 0.6}}, "add up to 0.6"), ({"width": np.inf}, "finite")],

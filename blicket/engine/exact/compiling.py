@@ -181,7 +181,7 @@ class _Compiler:
 
     def _table(self, function: Callable[..., Any], inputs: list[Distribution]) -> Distribution:
         """The function's distribution, from every combination of its independent inputs."""
-        self.spend(2 * prod(map(len, inputs)))  # beforehand, for a quick refusal
+        self.spend(3 * prod(map(len, inputs)))  # beforehand, for a quick refusal
         *firsts, last = inputs
         combinations: dict[tuple[Any, ...], int] = {(): ONE}
         for own in firsts:
@@ -189,7 +189,6 @@ class _Compiler:
             combinations = {(*before, v): self.builder.sum_of_products([(a, b)]) for (before, a), (v, b) in pairs}
         products = defaultdict(list)
         for before, a in combinations.items():
-            self.spend(0)
             for value, b in last.items():
                 products[function(*before, value)].append((a, b))
         return {result: self.builder.sum_of_products(own) for result, own in products.items()}

@@ -12,7 +12,7 @@ from blicket.engine.exact.limits import MAX_STEPS, Budget, TooLarge
 from blicket.engine.exact.scopes import MOST_WEIGHED, Block
 from blicket.engine.exact.values import Applied, Arithmetic, Cases, Lazy, Term, Total
 from blicket.engine.words import exact_value
-from blicket.grammar.operations import NEARNESS, OBJECTS, TRUTH, half
+from blicket.grammar.operations import BUILT_IN, NEARNESS, OBJECTS, TRUTH, half
 from blicket.grammar.programs import Program
 
 Members = list[Event]
@@ -136,7 +136,7 @@ class Meanings(Arithmetic):
             return Total([Term(cases, place) for place, cases in enumerate(reversed(listed))])
         if program.operation == "Digits" and len(listed) > MOST_LOOSE_DIGITS and not isinstance(self.true, int):
             raise TooLarge(f"reads a number of more than {MOST_LOOSE_DIGITS} digits from an uncertain set")
-        function = self.scope.functions[program.operation] or _in_base_ten
+        function = self.function(program) or _in_base_ten
         return Applied(partial(_of_present, function, _undefined(program)), listed or [{None: self.true}])
 
     def calculated(self, program: Program, inputs: list[Lazy]) -> Lazy:
@@ -153,8 +153,19 @@ class Meanings(Arithmetic):
                     low, high = factor.bounds
                     if low == high != 0:
                         return Total([term.times(low) for term in total.terms])
-        function = self.scope.functions[program.operation] or (lambda first, second: max(first - second, 0))
+        function = self.function(program) or (lambda first, second: max(first - second, 0))
         return Applied(partial(_where_defined, function, _undefined(program)), inputs)
+
+    def function(self, program: Program) -> Callable[..., Any] | None:
+        function = self.scope.functions[program.operation]
+        if function is None or program.operation in BUILT_IN:
+            return function
+
+        def charged(*arguments: Any) -> Any:
+            self._spend(0)  # a user's function may be slow
+            return function(*arguments)
+
+        return charged
 
     def compared(self, comparison: Callable[[Any, Any], bool], *sides: Lazy) -> Lazy:
         first, second = map(self.total, sides)
