@@ -10,7 +10,7 @@ from typing import NamedTuple
 from blicket.errors import BlicketError, UnknownWord
 from blicket.grammar.names import fold
 from blicket.grammar.rule_clauses import Clause, Goal, Predicate, Source, clause_of, components, postorder, wildcards
-from blicket.grammar.rule_syntax import MAX_RULES, Atom, Comparison, Rule, Value, Variable, parse_rules, written
+from blicket.grammar.rule_syntax import MAX_RULES, Atom, Comparison, Rule, Value, Variable, written
 from blicket.grammar.rule_types import RuleTypes, Slot, Type, type_of_values
 
 __all__ = ["Reads", "Rule", "Rules", "parse_rules"]
@@ -129,6 +129,17 @@ class Rules:
                         raise clause.rule.refusal(
                             f'These rules are not stratified: "{head}" depends on the negation of {circle}.'
                         )
+
+
+def parse_rules(text: str) -> tuple[Rule, ...]:
+    """Read the syntax only. `Rules` checks the meaning.
+
+    >>> print(*parse_rules("lone(X) <- object(X) and !edge(X,_)"))
+    lone(X) :- object(X), not edge(X, _).
+    """
+    from blicket.grammar.rule_parsing import parse  # only now, since Lark takes a while to import
+
+    return parse(text)
 
 
 def _parsed(rules: str | Iterable[Rule], limited: bool) -> tuple[Rule, ...]:

@@ -89,6 +89,10 @@ class Vocabulary(ABC):
             return self.learned_relations()[relation]
         return open_phrases.converse(relation) if self._is_open(relation, Role.RELATION) else None
 
+    def relation_forms(self) -> Mapping[str, str]:
+        """Other forms of relations' names, each with the relation: "guarding" for "guards"."""
+        return {}
+
     def kinds(self, name: str) -> int:
         """How many of a noun's kinds can be recognised, as far as that is known."""
         return 0
@@ -149,6 +153,8 @@ class Vocabulary(ABC):
 
     def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
         """As `require`, but it may also be a name that the model can see. No such name goes before a word."""
+        if role is Role.RELATION:
+            phrase = self.relation_forms().get(fold(phrase), phrase)
         if self._is_open(fold(phrase), role) and all(word.role is not role for word in self.matches(phrase)):
             return fold(phrase)
         names = self.open_vocabulary() if role in (Role.CONCEPT, Role.ANY) else None
@@ -227,6 +233,9 @@ class Lexicon(Vocabulary):
 
     def learned_relations(self) -> Mapping[str, str | None]:
         return self._learned or (self._base.learned_relations() if self._base else {})
+
+    def relation_forms(self) -> Mapping[str, str]:
+        return self._base.relation_forms() if self._base else {}
 
     def kinds(self, name: str) -> int:
         return self._base.kinds(name) if self._base else 0

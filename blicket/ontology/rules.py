@@ -19,7 +19,8 @@ from typing import NamedTuple
 from blicket.errors import BlicketError
 from blicket.grammar.operations import sameness
 from blicket.grammar.rule_clauses import with_terms
-from blicket.grammar.rule_syntax import MAX_RULES, Atom, Comparison, Rule, Value, Variable, leaves, parse_rules
+from blicket.grammar.rule_syntax import MAX_RULES, Atom, Comparison, Rule, Value, Variable, leaves
+from blicket.grammar.rules import parse_rules
 from blicket.ontology.database import AMONG, Database
 
 

@@ -48,8 +48,8 @@ class WithTaughtRelations(Lexicon):
         self._forms = {form: head for form, head in other_forms(new).items() if form not in known}
         self.add_learned((), {name: converse(name) for name in (*self._taught, *self._forms)})
 
-    def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
-        return super().resolve(self._forms.get(fold(phrase), phrase) if role is Role.RELATION else phrase, role)
+    def relation_forms(self) -> Mapping[str, str]:
+        return self._forms
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         """A single taught word has no label. It is a relation where a sentence has no other reading."""
@@ -98,8 +98,8 @@ class SceneVocabulary(Vocabulary):
             form: head for form, head in other_forms(self._ruled_relations).items() if not self._scene.labelled(form)
         }
 
-    def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
-        return super().resolve(self._forms.get(fold(phrase), phrase) if role is Role.RELATION else phrase, role)
+    def relation_forms(self) -> Mapping[str, str]:
+        return self._forms
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         if key not in self._found:

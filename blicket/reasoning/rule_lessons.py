@@ -13,8 +13,8 @@ from blicket.errors import BlicketError, UnknownWord, attempt
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.names import fold
 from blicket.grammar.open_phrases import tables
-from blicket.grammar.rule_syntax import MAX_RULES, Atom, Rule, parse_rules
-from blicket.grammar.rules import check_values
+from blicket.grammar.rule_syntax import MAX_RULES, Atom, Rule
+from blicket.grammar.rules import check_values, parse_rules
 from blicket.grammar.tokens import phrases
 from blicket.grammar.vocabulary import Role, Vocabulary
 from blicket.ontology.database import Rollback

@@ -163,10 +163,10 @@ def test_searching_and_classifying_agree_with_asking(kb, tmp_path):
     with blicket.Reasoner.open(kb, detector=Cells()) as reasoner:
         for word in ("wug", "dax"):
             reasoner.teach(f"This is a {word}.", draw_things([word], 0)[0])
-        reasoner.add_rules("heralding(X, Y) :- wug(X), left(X, Y), x(Y, C), C > 0. tufa(X) :- heralding(X, Y), dax(Y).")
+        reasoner.add_rules("heralds(X, Y) :- wug(X), left(X, Y), x(Y, C), C > 0. tufa(X) :- heralds(X, Y), dax(Y).")
         reasoner.index(folder)
         for text in ("Is there a tufa?", "Is there a thing heralding a dax?"):
-            found = reasoner.find(text, limit=2)
+            found = reasoner.find(text.removeprefix("Is there ").removesuffix("?"), limit=2)
             assert sorted(one.picture[-5] for one in found) == ["a", "d"]
             for one in found:
                 assert one.probability == pytest.approx(reasoner.ask(text, one.picture).probability, abs=0.02)
