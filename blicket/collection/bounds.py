@@ -15,11 +15,12 @@ from torch import Tensor
 from blicket.engine.segments import complement, row_logsumexp, row_sum, some, spread
 from blicket.engine.world import NEVER
 from blicket.grammar.operations import Logic, Type
-from blicket.grammar.programs import SCENE, Program
+from blicket.grammar.programs import SCENE, Program, steps
 from blicket.grammar.vocabulary import Role
 
 ROUNDING_MARGIN = 0.01  # log odds, for the executor's rounding
 NEGLIGIBLE = math.log(0.001)  # the relation is not scored for a pair that is less likely than this
+POSITIVE = {Logic.EVERYTHING, Logic.FILTER, Logic.AND, Logic.OR, Logic.RELATED_TO_ANY, Logic.EXISTS}
 
 Relate = Callable[[str, np.ndarray, np.ndarray], Tensor]
 """A relation, anchors and others to log probabilities [pairs]."""
@@ -102,6 +103,12 @@ class Bounds(NamedTuple):
     @property
     def _owners(self) -> Tensor:
         return torch.from_numpy(np.arange(len(self.sizes)).repeat(self.sizes))
+
+
+def tape_overstates(question: Program) -> bool:
+    """Whether its tape's figure is a bound too: with no negation and no word twice, only disjunctions share facts."""
+    words = [word for word in question.words if word]
+    return len({*words}) == len(words) and all(step.traits.logic in POSITIVE for step in steps(question))
 
 
 def _conditions(objects: Program) -> Iterator[Program]:

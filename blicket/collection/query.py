@@ -6,8 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.engine.compiler import repeat_tape
+from blicket.collection.bounds import ROUNDING_MARGIN, tape_overstates
+from blicket.engine import backends
+from blicket.engine.compiler import compile_tape, repeat_tape
+from blicket.engine.result import Result
 from blicket.engine.running import answer
+from blicket.engine.sharing import ENTANGLED
+from blicket.engine.tape import Tape
 from blicket.grammar.operations import OPERATIONS, Logic, Size, Type
 from blicket.grammar.programs import Program, steps
 from blicket.reasoning.grounding import Grounding
@@ -42,19 +47,32 @@ class Run:
         self.approximations: dict[int, str] = {}
         """For each picture that has a figure which is not exact, why."""
 
-    def log_odds(self, truth: Program) -> np.ndarray:
-        """[pictures]"""
-        no, yes = self._logs(truth).reshape(-1, 2).T
-        return np.asarray(yes - no)
+    def log_odds(self, truth: Program, least: float = -np.inf) -> np.ndarray:
+        """[pictures]. One that is below `least` may be overstated."""
+        tape, world = repeat_tape(truth, self._words, self._sizes, keep_sets=True), self._facts[0]
+        if least == -np.inf or tape.sharing[0] != ENTANGLED or not tape_overstates(truth):
+            return _log_odds(self._result(tape))
+        odds = _log_odds(Result(tape, backends.run(tape, world)))
+        if contenders := np.flatnonzero(odds >= least - ROUNDING_MARGIN).tolist():
+            tape = compile_tape([truth] * len(contenders), self._words, self._sizes.tolist(), contenders, True)
+            odds[contenders] = _log_odds(self._result(tape))
+        return odds
 
     def members(self, objects: Program) -> np.ndarray:
         """[objects]: the probabilities."""
-        return np.exp(self._logs(objects).clip(max=0))
+        result = self._result(repeat_tape(objects, self._words, self._sizes, keep_sets=True))
+        return np.exp(result.log_distributions().clip(max=0))
 
-    def _logs(self, part: Program) -> np.ndarray:
-        result = answer(repeat_tape(part, self._words, self._sizes, keep_sets=True), *self._facts, keep_sets=True)
-        self.approximations = result.approximations() | self.approximations
-        return result.log_distributions()
+    def _result(self, tape: Tape) -> Result:
+        result = answer(tape, *self._facts, keep_sets=True)
+        for place, reason in result.approximations().items():
+            self.approximations.setdefault(int(tape.scenes[place]), reason)
+        return result
+
+
+def _log_odds(result: Result) -> np.ndarray:
+    no, yes = result.log_distributions().reshape(-1, 2).T
+    return np.asarray(yes - no)
 
 
 def _of_any(program: Program) -> Program:

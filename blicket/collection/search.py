@@ -142,7 +142,7 @@ class Search:
             if has_relation:
                 bounds[group] = self._bounds(group, word_bounds, partial(self._relate, group))
             for batch in self._contenders(group, bounds, limit, FIRST_BATCH):
-                self._run(batch)
+                self._run(batch, self._threshold(limit))
 
     def _contenders(self, pictures: np.ndarray, bounds: np.ndarray, limit: int, first: int) -> Iterator[np.ndarray]:
         """Batches of those that can still be among the best when their turn comes, the highest bounds first."""
@@ -181,14 +181,15 @@ class Search:
         with self._grounded() as grounding:
             return grounding.related(relation, seen, numbers[anchors], numbers[others]).cpu()
 
-    def _run(self, pictures: np.ndarray) -> None:
+    def _run(self, pictures: np.ndarray, least: float = -np.inf) -> None:
+        """A picture whose log odds are below `least` is no contender, so its figure need not be exact."""
         seen, program = self._searched.seen(pictures, self._model.device), self._query.program
         objects = self._searched.objects(pictures)
         with self._grounded() as grounding:
             if self._model.has_regions and not (kept := grounding.kept(program, seen)).all():
                 seen, objects = self._searched.seen(pictures, self._model.device, kept), objects[kept]
             run = Run(program, grounding, seen)
-        self._odds[pictures] = np.min([*map(run.log_odds, self._query.truths)], 0).round(DECIMALS)
+        self._odds[pictures] = np.min([run.log_odds(truth, least) for truth in self._query.truths], 0).round(DECIMALS)
         self._fits[objects] = np.max([np.zeros(len(objects)), *map(run.members, self._query.shown)], 0)
         self._approximations.update((int(pictures[row]), reason) for row, reason in run.approximations.items())
 

@@ -268,7 +268,7 @@ def test_a_threshold_that_many_pictures_reach_takes_one_search(table, monkeypatc
 
 def test_most_pictures_are_never_run(table, monkeypatch):
     counts, run = [], search.Search._run
-    monkeypatch.setattr(search.Search, "_run", lambda self, batch: (counts.append(len(batch)), run(self, batch)))
+    monkeypatch.setattr(search.Search, "_run", lambda *given: (counts.append(len(given[1])), run(*given)))
     table[0].find("a red cube left of a sphere", limit=2)
     assert sum(counts) < len(table[1]) / 2
 

@@ -67,6 +67,12 @@ def test_a_crowded_picture_needs_no_circuit(monkeypatch):
     assert found[0, 1] == pytest.approx(1 - 0.5 * 0.999**26, abs=TOLERANCE) and not reasons
 
 
+def test_a_large_circuit_is_given_up_early():
+    world = World.given(torch.full((3, 14), 0.5).log(), torch.full((2, 196), 0.5).log())
+    _, reasons = run(Program.parse(f"Exist(Side({DOGS}, left))"), world, 14, TOLERANCE)
+    assert "more than 32,768 nodes" in reasons[0]
+
+
 def test_too_many_doubts_are_owned_up_to():
     world = World.given(torch.full((3, 30), 0.1).log(), torch.full((2, 900), 0.2).log())
     _, reasons = run(Program.parse(f"Exist({LEFT_DOGS})"), world, 30, TOLERANCE)

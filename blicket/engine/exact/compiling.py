@@ -39,6 +39,7 @@ class Problem(NamedTuple):
     patterns: Mapping[Block, np.ndarray]
     """Which outcomes are possible: [variables, listed + 1] for each block. With `ANSWER`, the goal is that answer."""
     quantities: Mapping[str, tuple[Number | None, ...]]
+    most_nodes: int = MAX_NODES
 
 
 class Compiled(NamedTuple):
@@ -55,12 +56,12 @@ _lock = Lock()
 
 def compiled(problem: Problem) -> Compiled:
     """Raises `TooLarge`: at once, if the shape has failed with no more objects and no more doubt in any word."""
-    scope, size, patterns, quantities = problem
-    key = scope.shape, size, *map(np.ndarray.tobytes, patterns.values()), *quantities.values()
+    scope, size, patterns, quantities, most_nodes = problem
+    key = scope.shape, size, most_nodes, *map(np.ndarray.tobytes, patterns.values()), *quantities.values()
     with _lock:
         if found := _circuits.get(key):
             return found
-        failures = _failures.setdefault((scope.shape, ANSWER in patterns), [])
+        failures = _failures.setdefault((scope.shape, ANSWER in patterns, most_nodes), [])
     doubts = np.array([own.sum() / len(own) - 1 if len(own) else 0 for own in patterns.values()])
     for failed_size, failed_doubts, reason in failures:
         if size >= failed_size and (doubts >= NEARLY_AS_MANY * failed_doubts).all():
@@ -76,22 +77,22 @@ def compiled(problem: Problem) -> Compiled:
 
 
 def _compile(problem: Problem) -> Compiled:
-    scope, size, patterns, quantities = problem
+    scope, size, patterns, quantities, most_nodes = problem
     check_variables(patterns.values())
     order, budget = variable_order(scope, patterns, size, _places(problem)), Budget()
-    for nodes in FEW_NODES, MAX_NODES:
+    for nodes in sorted({FEW_NODES, most_nodes}):
         try:
             diagrams = Diagrams(patterns, order, nodes, budget)
             meanings = Meanings(Facts(scope, size, diagrams.true, diagrams.outcomes, quantities), budget)
             return _Compiler(diagrams, meanings, budget).compile(problem)
         except DDMemoryError:
             pass
-    raise TooLarge(f"needs decision diagrams of more than {MAX_NODES:,} nodes")
+    raise TooLarge(f"needs decision diagrams of more than {most_nodes:,} nodes")
 
 
 def _places(problem: Problem) -> dict[int, int]:
     """The place of each object that is a digit of some number, in one possible world."""
-    scope, size, patterns, quantities = problem
+    scope, size, patterns, quantities, _ = problem
     numbers = [step for step in scope.steps if step.operation == "Digits"]
     if not numbers:
         return {}

@@ -11,10 +11,10 @@ from torch import Tensor
 from blicket.common.devices import in_double
 from blicket.engine.exact import conditioning, sampling
 from blicket.engine.exact.answers import Answers, Approximated
-from blicket.engine.exact.compiling import ANSWER, Problem, compiled
+from blicket.engine.exact.compiling import ANSWER, FEW_NODES, Problem, compiled
 from blicket.engine.exact.diagrams import check_variables
 from blicket.engine.exact.evaluating import Evaluation, evaluate, patterns_of, survey
-from blicket.engine.exact.limits import TooLarge
+from blicket.engine.exact.limits import MAX_NODES, TooLarge
 from blicket.engine.exact.ordering import OF_PAIRS
 from blicket.engine.exact.scopes import MOST_WEIGHED, Block, Scope
 from blicket.engine.exact.weights import Table, Weigher, Weight
@@ -38,7 +38,7 @@ class Solver:
     @cached_property
     def weights(self) -> dict[Block, Weight]:
         weights = {block: self.weigher.weight(block) for block in self.scope.depths if block.kind != "quantity"}
-        if self.table.tolerance and any(block.kind == "relation" for block in weights):
+        if self.table.tolerance and self.table.size and any(block.kind == "relation" for block in weights):
             return _rounded(weights, self.table.scenes, self.table.tolerance)
         return weights
 
@@ -102,7 +102,9 @@ class Solver:
                     f"Among more than {MOST_WEIGHED} objects, distances are weighed by their probabilities."
                 )
         quantities = dict(self._quantities(rows[0])) if self.table.quantities else {}
-        return Problem(self.scope, size, patterns, quantities), is_uncertain
+        # Whoever allows a tolerance is waiting, and would rather have the tape's figure than a slow failure.
+        is_hurried = self.table.tolerance and self.has_fallback and size > FEW_OBJECTS
+        return Problem(self.scope, size, patterns, quantities, FEW_NODES if is_hurried else MAX_NODES), is_uncertain
 
     def _without_loops(self, block: Block, pattern: np.ndarray) -> np.ndarray:
         """No object is related to itself."""
@@ -190,10 +192,14 @@ def _alike(keys: Iterable[Hashable]) -> list[np.ndarray]:
 
 
 def _rounded(weights: dict[Block, Weight], scenes: int, tolerance: float) -> dict[Block, Weight]:
-    """Each scene's surest facts are made certain, which costs a circuit nothing. Their doubts add up to `tolerance`."""
+    """Each scene's surest facts are made certain, which costs a circuit nothing. Their doubts add up to `tolerance`.
+
+    Each concept's likeliest object is spared, so that unlikely scenes can still be told apart.
+    """
     facts = {block: own.tensor.reshape(scenes, -1) for block, own in weights.items() if block.kind in FACTS}
     chances = torch.cat([*facts.values()], 1)
-    doubts, order = torch.minimum(chances, 1 - chances).sort(stable=True)
+    is_spared = torch.cat([(own == own.amax(1, True)) & (block.kind == "concept") for block, own in facts.items()], 1)
+    doubts, order = torch.minimum(chances, 1 - chances).masked_fill(is_spared, 1).sort(stable=True)
     is_sure = torch.zeros_like(chances, dtype=torch.bool).scatter(1, order, doubts.cumsum(1) <= tolerance)
     parts = chances.round().where(is_sure, chances).split([own.shape[1] for own in facts.values()], 1)
     return weights | dict(zip(facts, map(Weight, parts), strict=True))
