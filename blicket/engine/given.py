@@ -45,7 +45,7 @@ def _needs(tape: Tape) -> Needs:
             elif kind == "relation":
                 needs.relations.add(words.relations[word])
                 needs.relations_by_scene.update((words.relations[word], scene) for scene in group.scenes.tolist())
-            else:
+            elif kind == "quantity":
                 needs.quantities.add(word)
     return needs
 

@@ -52,14 +52,16 @@ def cases(seed, each):
             sizes = [size for size in (4, 3, 2, 1) if size >= least and count_worlds(program, size) <= MOST_WORLDS]
         size = sizes[0] if draw.random() < 0.9 else sizes[-1]
         program = Program("Count", (program,)) if program.type is Type.OBJECTS else program
-        with torch.device("cpu"):
-            logits = random_logits(size, draw.randrange(10**6))
-            expected = {
-                plain(key): own for key, own in enumeration.distribution(program, size, chances(logits)).items()
-            }
-            slopes = gradient(score(expected), [*logits.values()])
-        found.append((program, size, logits, {key: own.item() for key, own in expected.items()}, slopes))
+        found.append(case(program, size, draw.randrange(10**6)))
     return found
+
+
+def case(program, size, seed):
+    with torch.device("cpu"):
+        logits = random_logits(size, seed)
+        expected = {plain(key): own for key, own in enumeration.distribution(program, size, chances(logits)).items()}
+        slopes = gradient(score(expected), [*logits.values()])
+    return program, size, logits, {key: own.item() for key, own in expected.items()}, slopes
 
 
 def check(batch, backend, device, dtype=torch.float64):
@@ -87,3 +89,10 @@ def test_random_programs_agree_with_enumeration(backend, device, request):
 
 def test_they_do_in_single_precision(device):
     check(cases(0, 4), "auto", device, torch.float32)
+
+
+@pytest.mark.parametrize("concept", ["big", "red"])
+def test_a_pick_among_what_is_alike(concept, device):
+    alike = f"Filter(AERelate(Filter(Scene(), big), color), {concept})"
+    programs = [Program.parse(f"Count(Relate({alike}, on))"), Program.parse(f"Query({alike}, color)")]
+    check([case(program, 2 + k, seed) for k, program in enumerate(programs) for seed in range(8)], "auto", device)

@@ -71,6 +71,17 @@ def test_probabilities_and_embeddings_work_side_by_side(backend):
     torch.testing.assert_close(found, expected)
 
 
+@EACH_BACKEND
+def test_a_question_about_words_is_one_fact_too(backend):
+    executor = Executor("halfspace", 4, concepts=["red", "cube"], metaconcepts=["synonym"], backend=backend)
+    verify, objects = "MetaVerify(Word(red), Word(cube), synonym)", torch.randn(2, 4)
+    texts = [verify, f"Exist({RED})", f"Or(And({verify}, Exist({RED})), And({verify}, Not(Exist({RED}))))"]
+    alone, _, twice = yeses(run(executor, texts, 2, objects))
+    assert twice == pytest.approx(alone, abs=1e-6)
+    with pytest.raises(BlicketError, match="cannot go with numbers"):
+        run(executor, [f"And({verify}, EqualTo(Count({RED}), Number(1)))"], 2, objects)
+
+
 def test_a_relation_is_dense_or_a_list_of_pairs():
     executor = Executor(relations=["left"]).eval()
     tape = executor.compile([Program.parse("Count(Relate(Object(Scene(), 0), left))")] * 2, [2, 3])

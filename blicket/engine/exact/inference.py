@@ -65,16 +65,12 @@ def _groups(tape: Tape, least: int, alike: Alike) -> list[Group]:
     for place, size in zip(np.flatnonzero(wanted).tolist(), sizes[wanted].tolist(), strict=True):
         places.setdefault((size, tape.programs[place]), []).append(place)
     functions = tuple(OPERATIONS[name].function for name in OPERATIONS.keys() - BUILT_IN)
-    return [
-        Group(
-            _scope(program, tape.words, alike, functions),
-            size,
-            np.array(own),
-            tape.scenes[own],
-            tape.sharing[own[0]] == OFF_TAPE,
-        )
-        for (size, program), own in sorted(places.items(), key=lambda item: item[0][0])  # small ones fail sooner
-    ]
+    groups = []
+    for (size, program), own in sorted(places.items(), key=lambda item: item[0][0]):  # small ones fail sooner
+        scope, mark = _scope(program, tape.words, alike, functions), tape.sharing[own[0]]
+        if mark >= least or scope.is_tied_by_likeness:
+            groups.append(Group(scope, size, np.array(own), tape.scenes[own], mark == OFF_TAPE))
+    return groups
 
 
 @lru_cache(4096)

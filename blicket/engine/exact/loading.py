@@ -15,9 +15,10 @@ from blicket.engine.exact.stated import Stated
 from blicket.engine.exact.weights import Table
 from blicket.engine.tape import Tape
 from blicket.engine.world import World
+from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
 
-Source = Literal["stated", "given", "embedded", "measured"]
+Source = Literal["stated", "given", "embedded", "measured", "verified"]
 
 
 class Group(NamedTuple):
@@ -62,13 +63,15 @@ class Loader:
                 elif source == "given" and world:
                     rows = world.given_concepts if block.kind == "concept" else world.given_relations
                     scores[block] = self._part(rows[self._given_row(block)], number, block.kind)
+                elif source == "verified":
+                    scores[block] = _verdict(tape, world, block, group).expand(len(group.scenes))
                 else:
                     quantities[block.word] = stated.quantities[block.word][self._index(group, block.kind)]
             yield Table(len(group.scenes), group.size, soft, like, chances, scores, quantities, stated.tolerance)
 
     def _source(self, block: Block, stated: frozenset[Block]) -> tuple[Block, Source]:
-        if block.kind == "quantity":
-            return block, "measured"
+        if block.kind in ("quantity", "verdict"):
+            return block, "measured" if block.kind == "quantity" else "verified"
         if block.kind == "concept" and (values := Block("values", self._words.owner(block.word)[0] or "")) in stated:
             return values, "stated"
         if block in stated:
@@ -106,6 +109,13 @@ class Loader:
             with torch.inference_mode(False):  # or training could not reuse it
                 self._indexes[key] = torch.from_numpy(self._index(self.groups[number], kind).ravel()).to(rows.device)
         return rows.index_select(0, self._indexes[key])
+
+
+def _verdict(tape: Tape, world: World | None, block: Block, group: Group) -> Tensor:
+    if group.is_off_tape or not (block.step and world) or world.verdicts is None:
+        raise BlicketError(f"A question about words cannot go with numbers or rules, as in {group.scope.root}.")
+    first, second = (tape.words.concepts[word.word or ""] for word in block.step.inputs)
+    return world.verdicts[tape.word_questions[first, second, tape.words.metaconcepts[block.step.word or ""]], 1]
 
 
 @lru_cache(4096)

@@ -90,6 +90,8 @@ class Meanings(Arithmetic):
             case "AEQuery":
                 both = [self.value_of_pick(Block("value", word, objects)) for objects in inputs]
                 return Applied(partial(_where_defined, operator.eq, False), [*both])
+            case "MetaVerify":
+                return self.truth(self.facts.outcomes(Block("verdict", "", program)).get((0, 0), self.false))
             case "Holds":
                 return self.truth(self._derived(word).get((), self.false))
             case "Number":

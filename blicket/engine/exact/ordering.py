@@ -26,7 +26,7 @@ def variable_order(
     def height(variable: tuple[Block, int]) -> tuple[float, ...]:
         block, number = variable
         depth = scope.depths.get(block, 0) if anchors_first else 0
-        if block.kind in ("pick", "value"):
+        if block.kind in ("pick", "value", "verdict"):
             return (np.inf,)
         if block.kind == "answer":
             return 0, number * size, -1

@@ -28,15 +28,17 @@ class Block(NamedTuple):
     picked: for each object, that it is the one picked.
     closer: for each anchor and other, that the other wins in Nearest or Farthest.
     central: for each subset and object, that Middle or Between of the subset has the object.
+    verdict: the answer to a question about words.
     answer: each digit of a long number, and then its sign.
     """
 
     kind: Literal[
-        "concept", "relation", "values", "quantity", "pick", "row", "value", "picked", "closer", "central", "answer"
-    ]
+        "concept", "relation", "values", "quantity", "pick", "row", "value", "picked", "closer", "central", "verdict",
+        "answer",
+    ]  # fmt: skip
     word: str = ""
     step: Program | None = None
-    """The set that is picked from, or for "closer" and "central" the operation itself."""
+    """The set that is picked from, or for "closer", "central" and "verdict" the operation itself."""
 
 
 class Scope:
@@ -80,8 +82,19 @@ class Scope:
     @cached_property
     def inner(self) -> dict[Program, Scope]:
         """The scopes of the sets whose members' probabilities decide some of this one's."""
-        sets = (self._set_behind(block) for block in self.depths if block.step)
+        sets = (self._set_behind(block) for block in self.depths if block.step and block.kind != "verdict")
         return {objects: Scope(objects, self.words, self.alike) for objects in dict.fromkeys(sets)}
+
+    @cached_property
+    def is_tied_by_likeness(self) -> bool:
+        """Whether it matters that the relations in `alike` share facts. It does not where one set is only filtered by
+        other attributes and then picked from, since a pick needs each object's own probability alone.
+        """
+        likened = [step.word for step in self.steps if self.relation_of(step) in self.alike]
+        owners = {self.words.owner(step.concept)[0] for step in self.steps if step.concept}
+        is_chain = all(step.concept or step.operation == "AERelate" for step in self.steps)
+        is_tied = bool(likened) and not (is_chain and owners.isdisjoint(likened))
+        return is_tied or any(scope.is_tied_by_likeness for scope in self.inner.values())
 
     @cached_property
     def reads(self) -> list[Block]:
@@ -90,7 +103,7 @@ class Scope:
 
     def _reads(self) -> Iterator[Block]:
         for block in self.depths:
-            if block.kind in ("concept", "relation", "quantity"):
+            if block.kind in ("concept", "relation", "quantity", "verdict"):
                 yield block
             elif block.kind in ("values", "value"):
                 names = self.words.kinds[block.word]
@@ -108,6 +121,9 @@ class Scope:
         is_name = traits.word in (Role.CONCEPT, Role.RELATION, Role.ATTRIBUTE) and word not in self.words.derived
         self._trace.append((step.operation, traits.function, len(inputs), None if is_name else word))
         if step.operation == "Object":
+            return
+        if traits.is_about_words:
+            self._use(Block("verdict", "", step), depth)
             return
         if step.operation == "Extreme":
             self.outgoing.add(word)

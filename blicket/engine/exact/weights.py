@@ -52,7 +52,7 @@ class Weigher:
     def weight(self, block: Block) -> Weight:
         count, size, soft = self.table[:3]
         match block.kind:
-            case "concept" | "relation":
+            case "concept" | "relation" | "verdict":
                 return Weight(self.chances(block))
             case "values":
                 return self.values(block.word, [*self.scope.values[block.word]], block.word in self.scope.whole)
