@@ -71,15 +71,16 @@ def _answer_batch(batch: dict[int, Question], grounding: Grounding | None) -> di
     else:
         scene = next(scene for _, scene in batch.values() if isinstance(scene, FactScene))
         words = words_of(scene)
-    drop_failing(lambda program, scene: _check_runs(program, scene, words))
+    relations = cache(lambda program: relations_needed(program, words))
+    drop_failing(lambda program, scene: _check_has(scene, relations(program)))
     if batch:
         outcomes.update(zip(batch, _run_or_split([*batch.values()], words, grounding), strict=True))
     return outcomes
 
 
-def _check_runs(program: Program, scene: Scene, words: Words) -> None:
+def _check_has(scene: Scene, relations: Sequence[str]) -> None:
     """Raises beforehand what would otherwise stop the whole batch."""
-    for relation in relations_needed(program, words):
+    for relation in relations:
         if isinstance(scene, FactScene):
             fact_relation(scene, relation)
 
