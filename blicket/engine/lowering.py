@@ -75,6 +75,8 @@ class Lowering:
             if not all(map(self.templates.__contains__, program.postfix)):
                 self._lower(program)
         except KeyError as error:
+            if self.words.rules and error.args[0] in self.words.rules.propositions:
+                raise BlicketError(f"The head {error} has no places, so ask Holds({error.args[0]}).") from None
             reworded(program, self.words.lexicon().require)  # names the nearest words, if it is unknown however spelt
             if error.args == (NEARNESS,):
                 raise BlicketError(f'{program} takes distances from a relation called "{NEARNESS}". Add one.') from None

@@ -16,7 +16,7 @@ CERTAIN = -1e-9  # what lies above this has an impossible opposite
 PICK_BOUNDS = (IMPOSSIBLE, CERTAIN)
 # It stands for an answer that no embeddings could make right, which would otherwise dominate a mean loss.
 ALMOST_NEVER = -27.6
-LEAST_CHANCE = 1e-300  # of a circuit's outcomes, which are doubles
+LEAST_CHANCE = 1e-280  # below it, a circuit's doubles may have lost terms, so a loss is worked out in logarithms
 LARGEST = 2.0**50  # in an embedding, so that a sum of squares fits single precision
 
 TIE = 1e-5  # distances that differ by this share of their sum are equal

@@ -1,14 +1,15 @@
 """Parsing programs that are written in the papers' notation, with the grammar in notation.lark."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar, cast
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from blicket.errors import BlicketError, UnreadableText, point_at
-from blicket.grammar.operations import OPERATIONS, usage
+from blicket.grammar.operations import NUMBER, OPERATIONS, Operation, usage
 
 MAX_CHARACTERS = 50_000
 ALIASES = {"Exists": "Exist"}  # FALCON writes both
@@ -28,6 +29,8 @@ class _Builder(Transformer[Token, Any]):
 
     def call(self, name: Token, *arguments: Any) -> Any:
         operation = ALIASES.get(name, str(name))
+        if operation in OPERATIONS and NUMBER in OPERATIONS[operation].inputs:
+            arguments = (*self._with_constants(OPERATIONS[operation], arguments),)
         word = arguments[-1] if arguments and isinstance(arguments[-1], Token) else None
         inputs = tuple(argument for argument in arguments if not isinstance(argument, Token))
         if operation in OPERATIONS and len(inputs) + (word is not None) != len(arguments):
@@ -38,6 +41,17 @@ class _Builder(Transformer[Token, Any]):
             raise _TokenError(name, str(error)) from None
         except json.JSONDecodeError:
             raise _TokenError(word, "This quoted name has an escape that JSON does not allow.") from None
+
+    def _with_constants(self, traits: Operation, arguments: tuple[Any, ...]) -> Iterator[Any]:
+        """A bare number, where a program that gives one is due, is short for Number(...)."""
+        for place, argument in enumerate(arguments):
+            due = (
+                traits.inputs[min(place, len(traits.inputs) - 1)]
+                if traits.repeats or place < len(traits.inputs)
+                else None
+            )
+            is_bare = due is NUMBER and isinstance(argument, Token) and re.fullmatch(r"-?[0-9.]+", argument)
+            yield self.call(argument.update(value="Number"), argument) if is_bare else argument
 
 
 @cache

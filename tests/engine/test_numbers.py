@@ -53,6 +53,30 @@ def test_a_batch_that_is_no_whole_number_of_lanes(backend):
     torch.testing.assert_close(*((loss, torch.autograd.grad(loss, logits, retain_graph=True)) for loss in losses))
 
 
+@pytest.mark.parametrize("backend", ["auto", "torch"])
+def test_a_loss_is_right_below_the_range_of_doubles(backend):
+    executor = Executor(kinds={"digit": range(3)}, concepts=["first"], backend=backend)
+    tape = executor.compile([Program.parse("Sum(Filter(Scene(), first), digit)")] * 3, [200] * 3)
+    logits, first = (
+        torch.randn(3, 200, 3).double().requires_grad_(),
+        torch.full((3, 200), 0.999).double().requires_grad_(),
+    )
+    chances = (logits - torch.tensor([8.0, 0, 0])).softmax(2)
+    zero, one = (1 - first + first * chances[..., 0]).log(), (first * chances[..., 1]).log()
+    expected = -(zero[0].sum() + zero[1].sum() + (one - zero)[1].logsumexp(0) - 27.6) / 3
+    loss = executor(tape, probabilities={"digit": chances, "first": first}).loss([0, 1, 999])
+    assert expected > 600
+    torch.testing.assert_close(
+        *((own, torch.autograd.grad(own, [logits, first], retain_graph=True)) for own in (loss, expected))
+    )
+
+
+def test_a_bare_number_is_a_constant():
+    assert Program.parse("AtLeast(Add(-1.5, Count(Scene())), 2)") == Program.parse(
+        "AtLeast(Add(Number(-1.5), Count(Scene())), 2)"
+    )
+
+
 def two_numbers(length, batch=1):
     first = torch.tensor([1.0] * length + [0.0] * length).repeat(batch)
     return {"batch": batch, "first": first, "second": 1 - first}

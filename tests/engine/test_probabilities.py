@@ -91,6 +91,14 @@ def test_a_relation_is_dense_or_a_list_of_pairs():
         assert yeses(executor(tape, probabilities={"left": left})) == pytest.approx([0.25, 1])
 
 
+def test_nested_lists_are_a_matrix_unless_they_could_be_pairs():
+    texts, executor = ["Exist(Relate(Object(Scene(), 0), left))"], Executor(relations=["left"])
+    for left in [[0, 0.25], [0, 0]], [[[0, 0.25], [0, 0]]], [[1, 0, 0.25]], ([[1, 0]], [0.25]):
+        assert yeses(run(executor, texts, 2, probabilities={"left": left})) == pytest.approx([0.25])
+    with pytest.raises(BlicketError, match="could be a matrix or a list of pairs"):
+        run(executor, texts, 3, probabilities={"left": [[0, 1, 0], [0, 0, 1], [0, 0, 0]]})
+
+
 @pytest.mark.parametrize(
     ("probabilities", "message"),
     [

@@ -22,7 +22,7 @@ from blicket.engine.cpu.lanes import (
     zeros,
 )
 from blicket.engine.cpu.rows import Pointer, add
-from blicket.engine.world import ALMOST_NEVER, LEAST_CHANCE
+from blicket.engine.world import LEAST_CHANCE
 
 Array = np.ndarray
 LEAST = 1e-305  # an adjoint below this passes nothing on
@@ -64,7 +64,7 @@ def _forward(
     wiring = Wiring(inputs, starts, left, right, count, layers, ends)
     for first in range(0, len(weights), WIDTH):
         slots = _aligned(memory, first // WIDTH * stride)
-        _fill(wiring, weights, first, slots)
+        fill(wiring, weights, first, slots)
         for row in range(min(len(weights) - first, WIDTH)):
             for k in range(len(ends)):
                 outputs[first + row, k] = min(max(slots[ends[k] * WIDTH + row], 0.0), 1.0)
@@ -81,9 +81,9 @@ def _backward(
     for first in range(0, len(weights), WIDTH):
         slots, rows = _aligned(memory, first // WIDTH * stride), min(len(weights) - first, WIDTH)
         if not stride:
-            _fill(wiring, weights, first, slots)
-        for at in range(0, len(room) - WIDTH, WIDTH):
-            store(adjoints, at, WIDTH, zeros(room))
+            fill(wiring, weights, first, slots)
+        for place in range(0, len(room) - WIDTH, WIDTH):
+            store(adjoints, place, WIDTH, zeros(room))
         for row in range(rows):
             for k in range(len(ends)):
                 adjoints[ends[k] * WIDTH + row] += to_outputs[first + row, k]
@@ -95,18 +95,18 @@ def _backward(
 
 
 @inlined
-def _aligned(memory: Array, at: int) -> Pointer:
+def _aligned(memory: Array, start: int) -> Pointer:
     """So that no slot straddles a cache line."""
-    return address(memory, at + (-np.int64(memory.ctypes.data) & 63) // 8)
+    return address(memory, start + (-np.int64(memory.ctypes.data) & 63) // 8)
 
 
 @inlined
-def _at(slots: Pointer, slot: int) -> Any:
+def at(slots: Pointer, slot: int) -> Any:
     return load(slots, slot * WIDTH, WIDTH, 0.0)
 
 
 @inlined
-def _fill(wiring: Wiring, weights: Array, first: int, slots: Pointer) -> None:
+def fill(wiring: Wiring, weights: Array, first: int, slots: Pointer) -> None:
     inputs, starts, left, right, count = wiring[:5]
     for constant, value in ((ZERO, 0.0), (ONE, 1.0), (MINUS_ONE, -1.0)):
         store(slots, constant * WIDTH, WIDTH, zeros(slots) + value)
@@ -119,13 +119,13 @@ def _fill(wiring: Wiring, weights: Array, first: int, slots: Pointer) -> None:
         even, odd, end = zeros(slots), zeros(slots), np.uint32(starts[np.uint64(node + 1)])
         while run < end:
             a, b, length = np.int64(left[run]), np.int64(right[run]), count[run]
-            even += _at(slots, a) * _at(slots, b)
+            even += at(slots, a) * at(slots, b)
             if length > 1:  # two sums, so that one product need not wait for the last
                 for t in range(1, length - 1, 2):
-                    odd += _at(slots, a + t) * _at(slots, b - t)
-                    even += _at(slots, a + t + 1) * _at(slots, b - t - 1)
+                    odd += at(slots, a + t) * at(slots, b - t)
+                    even += at(slots, a + t + 1) * at(slots, b - t - 1)
                 if length % 2 == 0:
-                    odd += _at(slots, a + length - 1) * _at(slots, b - length + 1)
+                    odd += at(slots, a + length - 1) * at(slots, b - length + 1)
             run = np.uint32(run + 1)
         store(slots, (CONSTANTS + len(inputs) + node) * WIDTH, WIDTH, even + odd)
 
@@ -134,15 +134,15 @@ def _fill(wiring: Wiring, weights: Array, first: int, slots: Pointer) -> None:
 def _pass_back(wiring: Wiring, slots: Pointer, adjoints: Pointer) -> None:
     inputs, starts, left, right, count = wiring[:5]
     for node in range(len(starts) - 2, -1, -1):
-        adjoint, run = _at(adjoints, CONSTANTS + len(inputs) + node), np.uint32(starts[np.uint64(node)])
+        adjoint, run = at(adjoints, CONSTANTS + len(inputs) + node), np.uint32(starts[np.uint64(node)])
         end = np.uint32(starts[np.uint64(node + 1)])
         if count[run] > 1 and all_below(signed(adjoint, 1.0), LEAST):  # a loss needs few of a sum's outcomes
             continue
         while run < end:
             a, b, last = np.int64(left[run]), np.int64(right[run]), np.int64(left[run]) + count[run] - 1
             while True:
-                add(adjoints, a * WIDTH, WIDTH, adjoint * _at(slots, b))
-                add(adjoints, b * WIDTH, WIDTH, adjoint * _at(slots, a))
+                add(adjoints, a * WIDTH, WIDTH, adjoint * at(slots, b))
+                add(adjoints, b * WIDTH, WIDTH, adjoint * at(slots, a))
                 if a == last:
                     break
                 a, b = a + 1, b - 1
@@ -151,13 +151,16 @@ def _pass_back(wiring: Wiring, slots: Pointer, adjoints: Pointer) -> None:
 
 @entry
 def loss(outputs: Array, places: Array, count: int, slopes: Array) -> float:
-    """As in exact/evaluating.py. `slopes` starts at 0, and gets the derivatives by the outputs."""
+    """Minus the logarithms at the places, summed, over `count`. NaN if one is missing or too small.
+
+    `slopes` starts at 0, and gets the derivatives by the outputs.
+    """
     whole = 0.0
     for scene in range(len(places)):
-        chance = outputs[scene, places[scene]] if places[scene] >= 0 else 0.0
-        whole += np.log(chance) if chance > LEAST_CHANCE else ALMOST_NEVER
-        if chance > LEAST_CHANCE:
-            slopes[scene, places[scene]] = -1 / (chance * count)
+        if places[scene] < 0 or outputs[scene, places[scene]] < LEAST_CHANCE:
+            return np.nan
+        whole += np.log(outputs[scene, places[scene]])
+        slopes[scene, places[scene]] = -1 / (outputs[scene, places[scene]] * count)
     return -whole / count
 
 
@@ -188,8 +191,8 @@ def survey(weights: Array, slack: float, pattern: Array) -> bool:
 def first_unfit(weights: Array, slack: float) -> int:
     """The first row of [rows, listed] that is no distribution, or -1. With one listed, it need only be from 0 to 1."""
     listed, extreme = weights.shape[1], zeros(weights)
-    for at in range(0, weights.size, WIDTH):
-        extreme = larger_magnitude(extreme, load(weights, at, weights.size - at, 0.5) - 0.5)
+    for place in range(0, weights.size, WIDTH):
+        extreme = larger_magnitude(extreme, load(weights, place, weights.size - place, 0.5) - 0.5)
     is_within = all_below(extreme, 0.5 + 1e-6)
     for row in range(len(weights) if slack or not is_within else 0):
         for k in range(0 if is_within else listed):
@@ -204,6 +207,6 @@ def first_unfit(weights: Array, slack: float) -> int:
 @inlined
 def _row_sum(weights: Array, start: int, length: int) -> float:
     sums = zeros(weights)
-    for at in range(0, length, WIDTH):
-        sums += load(weights, start + at, length - at, 0.0)
+    for place in range(0, length, WIDTH):
+        sums += load(weights, start + place, length - place, 0.0)
     return np.float64(total(sums))

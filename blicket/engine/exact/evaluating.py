@@ -17,7 +17,7 @@ from blicket.engine.circuits import CONSTANTS, Circuit
 from blicket.engine.exact.weights import Weight
 from blicket.engine.scorer import check_first_order
 from blicket.engine.segments import spread
-from blicket.engine.world import ALMOST_NEVER, LEAST_CHANCE
+from blicket.engine.world import ALMOST_NEVER, IMPOSSIBLE, LEAST_CHANCE
 
 MOST_SLOTS = 2**25  # in all the scenes that run at once, in torch or on a GPU
 MOST_PRODUCTS = 2**22
@@ -72,9 +72,10 @@ class Evaluation(NamedTuple):
     """A circuit's outputs [scenes, outputs], in double precision."""
 
     chances: Tensor
-    pullback: Pullback | None = None
-    """On a CPU: from the outputs' adjoints to the gradients of `weights`."""
+    circuit: Circuit | None = None
     weights: Sequence[Tensor] = ()
+    pullback: Pullback | None = None
+    """On a CPU: from the outputs' adjoints to the gradients of those weights that need them."""
 
     def at(self, places: list[int]) -> Tensor:
         """[scenes, 1]: one output of each scene, or 0 for the place -1."""
@@ -83,16 +84,33 @@ class Evaluation(NamedTuple):
 
     def loss(self, places: list[int], count: int, like: Tensor) -> Tensor:
         """Minus the sum of the logarithms of `at(places)`, over `count`."""
-        if not ((pullback := self.pullback) and self.chances.requires_grad):
-            return (torch.threshold(self.at(places), LEAST_CHANCE, math.exp(ALMOST_NEVER)).log().sum() / -count).to(
-                like
+        if (pullback := self.pullback) and self.chances.requires_grad:
+            # In one step of autograd, since each costs as much as a small circuit does.
+            slopes = np.zeros(self.chances.shape)
+            loss = _kernels().loss(self.chances.numpy(force=True), np.array(places), count, slopes)
+            if not math.isnan(loss):
+                wanted = (own for own in self.weights if own.requires_grad)
+                value = np.array(loss, DTYPES[like.dtype])
+                return _Linked.apply(value, lambda adjoint: pullback(adjoint * slopes), *wanted)
+        chances = self.at(places)[:, 0]
+        log_p = torch.threshold(chances, LEAST_CHANCE, math.exp(ALMOST_NEVER)).log()
+        if self.circuit and len(
+            rows := np.flatnonzero((chances <= LEAST_CHANCE).numpy(force=True) & (np.array(places) >= 0))
+        ):
+            rare = self._logarithms(self.circuit, rows, np.array(places)[rows]).to(log_p)
+            log_p = log_p.index_copy(
+                0, torch.from_numpy(rows).to(log_p.device), rare.where(rare > IMPOSSIBLE, ALMOST_NEVER)
             )
-        # In one step of autograd, since each costs as much as a small circuit does.
-        outputs = self.chances.numpy(force=True)
-        slopes = np.zeros(outputs.shape)
-        loss = np.array(_kernels().loss(outputs, np.array(places), count, slopes), DTYPES[like.dtype])
-        linked: Tensor = _Linked.apply(loss, lambda adjoint: pullback(adjoint * slopes), *self.weights)
-        return linked
+        return (log_p.sum() / -count).to(like)
+
+    def _logarithms(self, circuit: Circuit, rows: np.ndarray, places: np.ndarray) -> Tensor:
+        from blicket.engine.cpu.log_circuits import logarithms  # which few runs need
+
+        scenes, index = len(self.chances), torch.from_numpy(rows)
+        weights = torch.cat([own.reshape(scenes, own.numel() // scenes)[index].cpu() for own in self.weights], 1)
+        logs, slopes = logarithms(circuit, weights.double().numpy(force=True), places)
+        slopes = slopes.clip(-(largest := torch.finfo(weights.dtype).max), largest)
+        return _Linked.apply(logs, lambda adjoints: [torch.from_numpy(adjoints[:, None] * slopes)], weights)
 
 
 def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Tensor, backend: str) -> Evaluation:
@@ -109,7 +127,7 @@ def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Ten
     if (key := (passes, joined.device)) not in circuit.on_devices:
         circuit.on_devices[key] = passes(circuit, joined.device)
     parts = joined.split(MOST_SLOTS // circuit.slots + 1)
-    return Evaluation(torch.cat([_InSlots.apply(circuit.on_devices[key], part) for part in parts]))
+    return Evaluation(torch.cat([_InSlots.apply(circuit.on_devices[key], part) for part in parts]), circuit, weights)
 
 
 def _array(tensor: Tensor, rows: int) -> np.ndarray:
@@ -132,7 +150,7 @@ def _on_cpu(circuit: Circuit, weights: Sequence[Tensor], scenes: int) -> Evaluat
         whole = _kernels().backward(circuit, joined, np.ascontiguousarray(adjoints), slots)
         return [torch.from_numpy(whole[:, start:end].reshape(shape)) for start, end, shape in parts]
 
-    return Evaluation(_Linked.apply(outputs, pullback, *wanted), pullback, wanted)
+    return Evaluation(_Linked.apply(outputs, pullback, *wanted), circuit, weights, pullback)
 
 
 class _Linked(torch.autograd.Function):

@@ -1,6 +1,7 @@
 """Probabilities and quantities that a caller states outright, and checking them."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,8 +68,7 @@ def _chances(tape: Tape, name: str, given: Any) -> tuple[Block, Tensor]:
     if name in words.kinds:
         return Block("values", name), _distributions(tape, name, _tensor(name, given))
     if name in words.relations:
-        is_listed = isinstance(given, list | tuple) and (not given or hasattr(given[0], "__len__"))
-        tensor = _from_pairs(tape, name, given) if is_listed else _tensor(name, given)
+        tensor = _from_pairs(tape, name, given) if _is_listed(tape, name, given) else _tensor(name, given)
         return Block("relation", name), _within_bounds(name, _flat(name, tensor, tape.pair_count, "pair"))
     if name in words.concepts:
         return Block("concept", name), _within_bounds(
@@ -124,6 +124,19 @@ def _distributions(tape: Tape, name: str, tensor: Tensor) -> Tensor:
             f"Object {place}'s add up to {tensor[place].sum():g}, and the least is {tensor[place].min():g}."
         )
     return tensor if is_precise else tensor / tensor.sum(1, keepdim=True).clamp(min=0.5)
+
+
+def _is_listed(tape: Tape, name: str, given: Any) -> bool:
+    """Whether it lists some pairs. Square nested lists are a matrix of them all."""
+    if not isinstance(given, list | tuple) or (given and isinstance(given[0], Real)):
+        return False
+    if not given or not all(isinstance(row, list) for row in given):
+        return True
+    if {*map(len, given)} != {len(given)} or len(given) ** 2 != tape.pair_count:
+        return not all(row and isinstance(row[0], list) for row in given)
+    if len(given) in (2, 3) and all(isinstance(number, int) for row in given for number in row[:2]):
+        raise BlicketError(f'"{name}" could be a matrix or a list of pairs. Give a tensor, or a tuple for each pair.')
+    return False
 
 
 def _from_pairs(tape: Tape, name: str, given: Sequence[Any]) -> Tensor:
