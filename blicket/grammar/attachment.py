@@ -18,8 +18,10 @@ NEEDS_OBJECT = re.compile(
 
 
 def with_owner(phrase: Form, text: str, determiner: str) -> Form:
-    """ "The old man's shirt" is the shirt of the old man."""
-    words = [part.token.start for part in phrase.parts if part.name == "word" and part.token.kind in NOUNS] or [0]
+    """ "The old man's shirt" is the shirt of the old man, and "his parent" is whatever is parent of him."""
+    relatives = _relational_nouns(phrase)
+    words = [part.token.start for part in phrase.parts if part.name == "word" and part.token.kind in NOUNS]
+    words = [*words, *(part.token.start for part in relatives)] or [0]
     owners = [
         place
         for place, part in enumerate(phrase.parts)
@@ -34,9 +36,16 @@ def with_owner(phrase: Form, text: str, determiner: str) -> Form:
     else:
         noun = last.token._replace(kind="NOUN") if last.name == "owner_noun" else last.token
         owner = Form(determiner, None, (Form("phrase", None, (*before, Form("word", noun))),))
-    place = last.held or Token("", "", 0, 0)
-    owned = Form("placed", place._replace(kind="RELATION", text="of"), (owner,))
-    return phrase._replace(parts=(*phrase.parts[owners[-1] + 1 :], owned))
+    rest = phrase.parts[owners[-1] + 1 :]
+    of = (last.held or Token("", "", 0, 0))._replace(kind="RELATION", text="of")
+    owned = Form("placed", next((part.token for part in rest if part in relatives), of), (owner,))
+    return phrase._replace(parts=(*(part for part in rest if part not in relatives), owned))
+
+
+def _relational_nouns(phrase: Form) -> list[Form]:
+    """Each is a relation, and a "thing" that has the same place in the text."""
+    heads = {part.token[2:] for part in phrase.parts if part.name == "word" and part.token.kind in ("thing", "things")}
+    return [part for part in phrase.parts if part.name == "side" and part.token[2:] in heads]
 
 
 def with_doer(phrase: Form) -> Form:

@@ -15,8 +15,9 @@ from blicket.grammar.lesson_names import NotAName
 from blicket.grammar.lesson_wording import PLAIN, cannot_understand, plain_wording, rewritten, whole_sentences
 from blicket.grammar.normalising import without_commas
 from blicket.grammar.open_tokens import with_open_words
+from blicket.grammar.relational_nouns import RelationalNouns
 from blicket.grammar.senses import with_senses
-from blicket.grammar.statements import Link, Pointing, Shows, Statement
+from blicket.grammar.statements import Defines, Link, Pointing, Shows, Statement
 from blicket.grammar.tokens import (
     QUOTED_END,
     Piece,
@@ -123,6 +124,11 @@ class LessonSoFar:
 
     def _as_word_lesson(self, sentence: list[Piece], pictured: bool) -> "LessonSoFar":
         lesson = attempt(self._without_learned_relations, sentence, pictured)
+        if self._has_relational_noun(sentence) and (isinstance(lesson, BlicketError) or self._adds_description(lesson)):
+            if with_nouns := self._with_learned_relations(sentence):
+                return with_nouns
+            advice = "It has the name of a relation. If that is meant as part of a new name, quote the name."
+            raise cannot_understand(self.text, sentence[0]._replace(end=sentence[-1].end), advice)
         if isinstance(lesson, BlicketError) or (pictured and not lesson._has_example()):
             with_links = attempt(self._with_learned_relations, sentence)
             if isinstance(with_links, LessonSoFar) and (isinstance(lesson, BlicketError) or with_links._has_example()):
@@ -133,19 +139,25 @@ class LessonSoFar:
             raise lesson
         return lesson
 
+    def _has_relational_noun(self, sentence: list[Piece]) -> bool:
+        return RelationalNouns(self.text, self.tokens(sentence), self.lexicon).need_grammar()
+
+    def _adds_description(self, longer: "LessonSoFar") -> bool:
+        return any(isinstance(said, Defines | Pointing) for said in longer.statements[len(self.statements) :])
+
     def _has_example(self) -> bool:
         return any(isinstance(statement, Pointing) for statement in self.statements)
 
     def _with_learned_relations(self, sentence: list[Piece]) -> "LessonSoFar | None":
         """A reading in which some verb or preposition relates two objects, or another sense of a word points at one."""
-        tokens = self.tokens(sentence)
+        tokens, has_noun = self.tokens(sentence), self._has_relational_noun(sentence)
         for start, listed in (("lesson", tokens), ("definition", without_commas(tokens, self.lexicon))):
             words, senses = with_senses(self.text, listed, self.lexicon)
             with suppress(Unparsed):
                 form = parse(words, start, senses)
                 held = (part.held for part in form.walk() if part.held and part.name != "name")
                 points = form.parts[0].name in ("described", "described_not")
-                if any((points or token.kind == "RELATION") and token not in tokens for token in held):
+                if any((points or one.kind == "RELATION") and (has_noun or one not in tokens) for one in held):
                     return self.with_reading(form, listed)
         return None
 

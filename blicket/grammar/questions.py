@@ -9,6 +9,7 @@ from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar.english import Derivation, Unparsed, derive, form_of
 from blicket.grammar.forms import ATTRIBUTE, CONCEPT, Form
 from blicket.grammar.meanings import Meanings
+from blicket.grammar.names import fold
 from blicket.grammar.normalising import (
     tokenise_corrected,
     with_learned_relations,
@@ -18,6 +19,7 @@ from blicket.grammar.normalising import (
 from blicket.grammar.open_tokens import with_open_words
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import ANSWERS, Program, reworded
+from blicket.grammar.relational_nouns import RelationalNouns
 from blicket.grammar.senses import with_senses
 from blicket.grammar.tokens import (
     QUOTED_END,
@@ -39,6 +41,9 @@ ASKING = {"is", "are", "does", "do", "what", "what's", "whats", "which", "how"}
 ASKING |= {"who", "who's", "whos", "where", "where's", "wheres", "why", "when"}
 ASIDES = ("OPENER", "ASKING", "CLOSER", "IDLE", "ADVERB")  # terminals that add nothing to a program
 REQUESTS = {"any", "count", "find", "tell", "list"}
+OF_THE_SCENE = re.compile(
+    r"(?:is (?:it true that|it|(?:this|the) (?:scene|picture|image|photo)) |does (?=.* hold$))(.+)"
+)
 
 
 def sounds_asked(text: str) -> bool:
@@ -85,6 +90,10 @@ class Question(NamedTuple):
         """For the network, which takes one sense of each word: as it stands, then with "on" and the like relating."""
         ways = [self.tokens, with_learned_relations(self.tokens, self.vocabulary)]
         return [self._replace(tokens=[*tokens]) for tokens in dict.fromkeys(map(tuple, ways))]
+
+    def needs_grammar(self) -> bool:
+        """Whether the network would misread it."""
+        return RelationalNouns(self.text, self.tokens, self.vocabulary).need_grammar()
 
     def by_grammar(self, pictured: bool | None = True) -> tuple[Program, tuple[str, ...]]:
         """With its notes. Without a picture, "Does a man have a hat?" is about words. With None, one may yet come."""
@@ -170,6 +179,15 @@ class Question(NamedTuple):
         if token.kind in ATTRIBUTE:
             return f'"{token.text}" is an attribute.'
         return f'"{token.text}" is a concept.' if token.kind in CONCEPT else EXAMPLE
+
+
+def of_proposition(text: str, vocabulary: Vocabulary) -> Program | None:
+    """For "Is it crowded?" and "Does crowded hold?", if that is a head without places."""
+    if not (asked := OF_THE_SCENE.fullmatch(fold(re.sub('[?.!"“”]', "", text)))):
+        return None
+    heads = vocabulary.other_heads()
+    names = (name for name in (asked[1], asked[1].removesuffix(" hold")) if heads.get(name) == 0)
+    return next((Program("Holds", (), name) for name in names), None)
 
 
 def _one_question(text: str, vocabulary: Vocabulary) -> list[Piece]:

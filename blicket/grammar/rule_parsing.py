@@ -46,10 +46,24 @@ EXAMPLE = "Rules look like `reached(Y) :- reached(X), edge(X, Y), not blocked(Y)
 # Advice for what other languages allow, by the text at which reading stops.
 ADVICE = {
     r";|\||or\b": 'For "or", write two rules with the same head.',
-    r"::": "A rule is certain, and takes no probability.",
     r"\?": "A file of rules holds no queries. Ask about a head in a question or a program.",
     r"-\w": 'Write a name of several words as light_blue or "light blue".',
 }
+PROBABILITY = re.compile(r"[\w./()]*\s*::")
+PROBABILITY_ADVICE = (
+    "A rule is certain, and takes no probability. Give that to a fact that the rule uses: in the scene, as "
+    '`Scene.from_facts([[("ripe", 0.3)]])`, or in an executor\'s `probabilities=`.'
+)
+AGGREGATE = re.compile(r"\b(count|sum|min|max|avg|mean|aggregate(_all)?|findall|bagof|setof)\s*[({:]", re.IGNORECASE)
+AGGREGATE_ADVICE = (
+    "A rule cannot count or add up over objects. Give the objects a head, and ask a program about it, "
+    "such as Count(Filter(Scene(), head)) or Sum(Filter(Scene(), head), width)."
+)
+FUNCTIONS = ("abs", "sqrt", "pow", "exp", "log", "round", "floor", "ceil")
+FUNCTION_ADVICE = (
+    "A rule has no functions, only + - * / div and mod. For abs, min or max of numbers, write a rule for each case. "
+    "A Python function can be an operation of programs, with `blicket.operation`."
+)
 
 
 def parse(text: str) -> tuple[Rule, ...]:
@@ -76,7 +90,23 @@ def _advice(text: str, position: int) -> str:
     before, after = text[:position], text[position:]
     if re.search(r"\)\s*\n\s*$", before[-200:]) and after[:1].isalpha():
         return "Is a full stop or a comma missing before it?"
+    if PROBABILITY.match(after[:200]):
+        return PROBABILITY_ADVICE
+    this_rule = re.split(r"\.\s|\n", before[-200:])[-1] + after[:1]
+    is_of_numbers = re.search(r"\b(min|max)\s*\($", this_rule) and re.match(r"\([^()]*,[^()]*\)", after[:200])
+    if AGGREGATE.search(this_rule) and not is_of_numbers:
+        return AGGREGATE_ADVICE
+    # Reading stops at a function's bracket, or at the operator after what it took for a condition.
+    if re.search(r"\w\($|\w\(.*\)\s*[=<>+*/≤≥≠]$", this_rule):
+        return FUNCTION_ADVICE
     return next((advice for pattern, advice in ADVICE.items() if re.match(pattern, after)), EXAMPLE)
+
+
+def advice_on_predicate(name: str) -> str | None:
+    """For an unknown one that other languages have built in."""
+    if AGGREGATE.fullmatch(f"{name}("):
+        return AGGREGATE_ADVICE
+    return FUNCTION_ADVICE if name in FUNCTIONS else None
 
 
 def _nesting(term: Term) -> int:

@@ -15,6 +15,7 @@ from blicket.grammar.forms import CONCEPT
 from blicket.grammar.names import fold
 from blicket.grammar.open_phrases import open_relation, tables
 from blicket.grammar.open_tokens import named_token
+from blicket.grammar.relational_nouns import RelationalNouns
 from blicket.grammar.tokens import Token, is_possessive, kind_of, phrases, plain
 from blicket.grammar.vocabulary import Vocabulary
 
@@ -45,6 +46,7 @@ def with_senses(text: str, tokens: Sequence[Token], vocabulary: Vocabulary) -> t
     is_typed = [word.start < word.end for word in words]  # a word that a paraphrase put in has one sense
     found = (sense for place in range(len(words)) if is_typed[place] for sense in reader.senses(place))
     senses += [sense for sense in found if all(is_typed[sense.start : sense.end])]
+    senses = RelationalNouns(text, words, vocabulary).among(senses)
     if IN_THE_PICTURE.search(text):  # a filler, but for "Is Rex in this picture?"
         here = ("HERE", Token("HERE", "", len(text), len(text)))
         senses += [sense._replace(words=(*sense.words, here)) for sense in senses if sense.end == len(words)]
@@ -190,7 +192,9 @@ class _Reader:
         yield "LINK", self._spelling(typed), priority
         gerund = "has" if first in ("has", "have") and not rest else listed.gerund
         if listed.is_past and rest == ["by"] and self._is_relation(active := self._spelling([gerund])):
-            yield "LINK", self._vocabulary.converse(active) or "", PHRASAL + 1
+            # "A cat chased by a dog" is no "cat chased" near one, but a "wild rose by a wall" is a rose.
+            is_no_noun = active in self._learned or (listed.word_class == "noun" and first.endswith("ed"))
+            yield "LINK", self._vocabulary.converse(active) or "", PHRASAL + 1 - (APART if is_no_noun else 0)
         is_usual = listed.parts_of_speech[:1] in ([], ["verb"])
         is_finite = gerund == "has" or gerund not in ("", first)
         if is_finite and (is_usual or open_words.is_common(gerund)):

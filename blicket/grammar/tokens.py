@@ -233,7 +233,7 @@ def _unknown(piece: Piece) -> Token:
 
 def is_possessive(text: str, token: Token) -> bool:
     written = plain(text[token.start : token.end])
-    return token.kind in ("NOUN", "PLURAL", "ATTRIBUTE") and bool(POSSESSIVE.fullmatch(written))
+    return token.kind in ("NOUN", "PLURAL", "ATTRIBUTE", "thing", "things") and bool(POSSESSIVE.fullmatch(written))
 
 
 def _american(phrase: str) -> str:

@@ -93,6 +93,14 @@ class Vocabulary(ABC):
         """Other forms of relations' names, each with the relation: "guarding" for "guards"."""
         return {}
 
+    def named_relations(self) -> Iterable[str]:
+        """The relations that have labels."""
+        return ()
+
+    def other_heads(self) -> Mapping[str, int]:
+        """The heads of rules that are no concepts and no relations, each with its number of places."""
+        return {}
+
     def kinds(self, name: str) -> int:
         """How many of a noun's kinds can be recognised, as far as that is known."""
         return 0
@@ -120,8 +128,11 @@ class Vocabulary(ABC):
             found = next(filter(None, map(self.labelled, respellings(key))), [])
         return list(dict.fromkeys(word for _, word in found))
 
-    def find(self, phrase: str, inflect: bool = True) -> Word | None:
+    def find(self, phrase: str, inflect: bool = True, role: Role = Role.ANY) -> Word | None:
+        """The `role` chooses for a name that has several, as a scene's quantity that is a concept too."""
         words = self.matches(phrase, inflect)
+        if len({word.name for word in words}) == 1:
+            return next((word for word in words if word.role is role), words[0])
         if len(words) > 1:
             choices = " or ".join(f'"{word.name}"' for word in words[:2])
             if len(words) > 2:
@@ -142,7 +153,7 @@ class Vocabulary(ABC):
         """The name of the word that `phrase` stands for."""
         if role is Role.RELATION and self.is_fallback_relation(fold(phrase)):
             return fold(phrase)
-        word = self.find(phrase)
+        word = self.find(phrase, role=role)
         if (role is Role.RELATION or (role is Role.ANY and word is None)) and fold(phrase) in self.learned_relations():
             return fold(phrase)
         if word is None:
@@ -193,6 +204,9 @@ class Vocabulary(ABC):
         return [*dict.fromkeys([*(word for word in nearest if word in slips), *slips[:2], *nearest])][:3]
 
     def unknown_word(self, phrase: str, context: str | None = None) -> UnknownWord:
+        for head, places in self.other_heads().items():
+            if head in (fold(phrase), *singulars(fold(phrase))) or (context and fold(phrase) in head.split()):
+                return UnknownWord(_no_word(head, places), phrase)
         if context and self.open_vocabulary() and open_words.word_class(phrase):  # a verb or a degree, in a sentence
             return UnknownWord(
                 f'Unknown word "{phrase}" for this use. Its name alone tells what a thing is, is like or does.',
@@ -210,6 +224,19 @@ class Vocabulary(ABC):
         return UnknownWord(f'Unknown word "{phrase}". {advice}', phrase, nearest)
 
 
+def _no_word(head: str, places: int) -> str:
+    if not places:
+        return (
+            f'"{head}" is a proposition: its head has no places, so it describes no object. '
+            f'Ask "Is it {head}?", or Holds({head.replace(" ", "_")}).'
+        )
+    why = f"it has {places} places" if places > 2 else "a place of it holds numbers or names"
+    return (
+        f'"{head}" is a helper, which only other rules can use: {why}. '
+        "A question can use a head that has one or two places, all for objects."
+    )
+
+
 class Lexicon(Vocabulary):
     """Words held in memory, on top of another vocabulary if one is given."""
 
@@ -218,10 +245,13 @@ class Lexicon(Vocabulary):
         self._entries: defaultdict[str, list[tuple[str, Word]]] = defaultdict(list)
         self._attributes: dict[str, list[str]] = {}
         self._first_words: set[str] = set()
+        self._relations: list[str] = []
         self._learned: dict[str, str | None] = {}
 
     def add(self, name: str, role: Role, synonyms: Iterable[str] = (), attributes: Iterable[str] = ()) -> None:
         self._attributes[name] = list(attributes)
+        if role is Role.RELATION:
+            self._relations.append(name)
         for label in (name, *synonyms):
             self._entries[fold(label)].append((label, Word(name, role)))
             first, _, rest = fold(label).partition(" ")
@@ -236,6 +266,12 @@ class Lexicon(Vocabulary):
 
     def relation_forms(self) -> Mapping[str, str]:
         return self._base.relation_forms() if self._base else {}
+
+    def named_relations(self) -> Iterable[str]:
+        return [*self._relations, *(self._base.named_relations() if self._base else ())]
+
+    def other_heads(self) -> Mapping[str, int]:
+        return self._base.other_heads() if self._base else {}
 
     def kinds(self, name: str) -> int:
         return self._base.kinds(name) if self._base else 0

@@ -30,7 +30,7 @@ class Sort(StrEnum):
     ATTRIBUTE = "attribute"
     SAMENESS = "same"  # the relation of sharing a value of that attribute
     VALUE = "value"  # a name in a place
-    HELPER = "helper"  # a head that is no concept and no relation, or the built-in `object`
+    HELPER = "helper"  # a head that is no concept and no relation, as a proposition is, or the built-in `object`
 
 
 class Use(NamedTuple):
@@ -148,6 +148,11 @@ class RuleStore:
         sql = """SELECT DISTINCT substr(text, 1, instr(text, '"(')) FROM rule WHERE text > ?1 AND text < ?2"""
         rows = self._database.optional_rows(sql, f'"{sort}:', f'"{sort};')
         return [_head(start) for (start,) in rows]
+
+    def other_heads(self) -> dict[str, int]:
+        """The propositions and the helpers, each with its number of places."""
+        rows = self.stored("text > ?1 AND text < ?2", f'"{Sort.HELPER}:', f'"{Sort.HELPER};')
+        return {head_of(row.rule).key: len(row.rule.head.terms) for row in rows}
 
     def concepts(self) -> set[int]:
         """Those that are heads."""

@@ -11,7 +11,7 @@ from blicket.grammar.programs import reworded
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary, Word
 from blicket.ontology.definitions import Meaning
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
-from blicket.ontology.rule_book import RuleBook, named
+from blicket.ontology.rule_book import QUANTITIES, RuleBook, named
 from blicket.ontology.rules import Sort, Use
 
 MOST_KINDS = 10  # that are counted
@@ -26,9 +26,10 @@ def other_forms(heads: Sequence[str]) -> dict[str, str]:
     forms = {}
     for head in heads:
         first, *rest = head.split()
-        if first.endswith("s") and (gerund := entry_of(first).gerund):
-            forms[" ".join([gerund, *rest])] = head
-        elif not rest and not first.endswith("ing"):
+        listed = entry_of(first)
+        if listed.gerund and not listed.is_past and rest != ["of"]:
+            forms[" ".join([listed.gerund, *rest])] = head
+        if not (rest or first.endswith("ing") or (first.endswith("s") and listed.gerund)):
             forms[f"{head} to"] = head
     forms = {form: head for form, head in forms.items() if form not in heads}
     return forms | {converse(form): converse(head) for form, head in forms.items()}
@@ -50,6 +51,19 @@ class WithTaughtRelations(Lexicon):
 
     def relation_forms(self) -> Mapping[str, str]:
         return self._forms
+
+    def named_relations(self) -> Iterable[str]:
+        return [*super().named_relations(), *(name for name in self._taught if " " in name or name in self._ruled)]
+
+    def other_heads(self) -> Mapping[str, int]:
+        return self._knowledge.rules.other_heads()
+
+    def resolve(self, phrase: str, role: Role = Role.ANY) -> str:
+        """A box's quantities have no labels, so they take no name from a concept."""
+        is_quantity = role is Role.ATTRIBUTE and fold(phrase) in QUANTITIES
+        if is_quantity and all(word.role is not role for word in self.matches(phrase)):
+            return fold(phrase)
+        return super().resolve(phrase, role)
 
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         """A single taught word has no label. It is a relation where a sentence has no other reading."""
@@ -101,6 +115,12 @@ class SceneVocabulary(Vocabulary):
     def relation_forms(self) -> Mapping[str, str]:
         return self._forms
 
+    def named_relations(self) -> Iterable[str]:
+        return [*self._scene.named_relations(), *self._ruled_relations]
+
+    def other_heads(self) -> Mapping[str, int]:
+        return self._knowledge.rules.other_heads()
+
     def labelled(self, key: str) -> list[tuple[str, Word]]:
         if key not in self._found:
             self._found[key] = self._main(key) or self._beyond_main_names(key)
@@ -139,7 +159,7 @@ class SceneVocabulary(Vocabulary):
         """Of one of these words. The scene's facts are certain, so the knowledge base's kinds add nothing to them."""
 
         def translated(used: str, role: Role) -> str:
-            word = self._counterpart(Word(used, role)) if role in WITH_IRIS else self.find(used)
+            word = self._counterpart(Word(used, role)) if role in WITH_IRIS else self.find(used, role=role)
             word = word or (Word(used, role) if used in self.learned_relations() else None)
             if word is None or word.role is not role:
                 raise BlicketError(

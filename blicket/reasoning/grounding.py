@@ -55,6 +55,7 @@ class Grounding:
         self._functions = {knowledge.name(concept): name for concept, name in knowledge.functions().items()}
         self._concepts: dict[str, None] = {}
         self._halves: dict[str, str] = {}
+        self._quantities: dict[str, None] = {}
         self._kinds: dict[str, list[str]] = {}
         self.book = self._known.cached(RuleBook, knowledge)
         self._needs = Needs.empty()
@@ -77,6 +78,8 @@ class Grounding:
                     self._halves[half(word)] = word
             elif role is Role.ATTRIBUTE:
                 self._include_attribute(word)
+                if word in self._quantities and step.traits.relation is sameness:
+                    raise BlicketError(f'"{word}" is measured, so it has no list of values. Read it with Value.')
 
     def _include_concept(self, word: str) -> None:
         if not self._is_recognisable(word):
@@ -84,7 +87,9 @@ class Grounding:
         self._concepts[word] = None
 
     def _include_attribute(self, word: str) -> None:
-        if word not in self._kinds:
+        if word in QUANTITIES and not self._is_stored_attribute(word):
+            self._quantities[word] = None
+        elif word not in self._kinds:
             if not (seen := [value for value in self._values(word) if self._is_recognisable(value)]):
                 raise BlicketError(f'No value of "{word}" has been seen yet. Teach one from a picture.')
             self._kinds[word] = self._distinct(seen)
@@ -101,7 +106,7 @@ class Grounding:
                     self._relations.include(word)
                     if word not in self._relations.names:
                         raise BlicketError(f'The relation "{word}" is not known in pictures. Teach it from some.')
-                elif word not in QUANTITIES or self._is_stored_attribute(word):
+                else:
                     self._include_attribute(word)
             self.rules(needs)
         self._needs.add(needs)
@@ -119,11 +124,8 @@ class Grounding:
         return needs.checked(self._has_scores, lambda name: tuple(self._kinds[name]) if name in self._kinds else None)
 
     def quantities(self, seen: Seen) -> dict[str, np.ndarray]:
-        """[objects] for each quantity of the boxes that the included rules read."""
-        return {name: measured(name, seen.boxes) for name in self._quantities()}
-
-    def _quantities(self) -> list[str]:
-        return [name for sort, name in self._needs.words if sort is Sort.ATTRIBUTE and name not in self._kinds]
+        """[objects] for each quantity of the boxes that the included programs and their rules read."""
+        return {name: measured(name, seen.boxes) for name in self._quantities}
 
     def _is_stored_attribute(self, name: str) -> bool:
         return any(word.role is Role.ATTRIBUTE for word in self._knowledge.matches(name))
@@ -204,7 +206,7 @@ class Grounding:
         concepts = [*self._concepts, *self._halves, *self._needs.selections]
         rules = self.rules(self._needs) if self._needs.rules else None
         names = concepts, self._kinds, self._relations.names
-        return Words(*names, spoken=spoken, quantities=self._quantities(), rules=rules, exclusive=False)
+        return Words(*names, spoken=spoken, quantities=self._quantities, rules=rules, exclusive=False)
 
     def attributes(self, name: str) -> list[str]:
         return self._knowledge.attributes(name)
@@ -257,7 +259,7 @@ class Grounding:
         return concepts, relations
 
     def facts(self, tape: Tape, scenes: Sequence[PictureScene] | Seen) -> tuple[World, Stated]:
-        """All that `running.answer` needs: the `scores`, and the boxes' quantities that the rules read."""
+        """All that `running.answer` needs: the `scores`, and the boxes' quantities."""
         seen = scenes if isinstance(scenes, Seen) else Seen.of(scenes, self._model)
         return World.given(*self.scores(tape, seen)), Stated(quantities=self.quantities(seen), tolerance=TOLERANCE)
 

@@ -16,7 +16,7 @@ from blicket.grammar.forms import Form
 from blicket.grammar.lessons import LessonSoFar, read_lesson
 from blicket.grammar.notation_lessons import examples_in_notation
 from blicket.grammar.programs import Program
-from blicket.grammar.questions import Question, as_program
+from blicket.grammar.questions import Question, as_program, of_proposition
 from blicket.grammar.seq2seq.coverage import is_loose, left_out
 from blicket.grammar.seq2seq.sentences import REFUSED, Sentence, lesson_sentence, question_sentence
 from blicket.grammar.statements import Statement
@@ -87,14 +87,16 @@ class Parser:
     ) -> Reading | tuple[Question, Unparsed | None]:
         if program := as_program(text, vocabulary):
             return Reading(program, "notation", 1.0)
+        if program := of_proposition(str(text), vocabulary):
+            return Reading(program, "grammar", 1.0)
         question = Question.read(str(text), vocabulary)
-        if self._choice == "neural":
+        if self._choice == "neural" and not question.needs_grammar():
             return question, None
         try:
             program, notes = question.by_grammar(pictured)
             return Reading(program, "grammar", 1.0, notes=notes)
         except Unparsed as refusal:
-            if self._choice == "grammar":
+            if self._choice == "grammar" or question.needs_grammar():
                 raise
             return question, refusal
 

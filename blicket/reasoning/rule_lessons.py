@@ -13,6 +13,7 @@ from blicket.errors import BlicketError, UnknownWord, attempt
 from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
 from blicket.grammar.names import fold
 from blicket.grammar.open_phrases import tables
+from blicket.grammar.rule_parsing import advice_on_predicate
 from blicket.grammar.rule_syntax import MAX_RULES, Atom, Rule
 from blicket.grammar.rules import check_values, parse_rules
 from blicket.grammar.tokens import phrases
@@ -77,8 +78,10 @@ def _notes(
     knowledge: KnowledgeBase, own_words: Vocabulary, heads: Sequence[Use], before: Sequence[Rule], after: Sequence[Rule]
 ) -> Iterator[str]:
     kept, counts = Counter(map(head_of, {*before} & {*after})), Counter(map(head_of, {*after}))
+    places = knowledge.rules.other_heads()
     for head in heads:
-        note = f'the {head.sort} "{head.key}" has {counted(counts[head], "rule")}'
+        sort = "proposition" if head.sort is Sort.HELPER and places[head.key] == 0 else head.sort
+        note = f'the {sort} "{head.key}" has {counted(counts[head], "rule")}'
         if kept[head]:
             note += f", {kept[head]:,} of them from before"
         if _is_recognised(knowledge, own_words, head):
@@ -184,6 +187,7 @@ class Tagger:
         advice = "Teach it, write a rule for it, or give a scene of facts that has it."
         if nearest:
             advice = "The nearest known words are " + ", ".join(f'"{word}"' for word in nearest) + "."
+        advice = advice_on_predicate(name) or advice
         raise UnknownWord(rule.located(f'Unknown word "{name}". {advice}'), name, nearest)
 
     def _lent_word(self, name: str, places: int) -> Use | None:

@@ -201,3 +201,16 @@ def test_the_lexicon_answers_about_an_open_words_kinds(reasoner):
     asked = ["a kind of dog", "an animal", "a cat", "a hound"]
     assert [reasoner.ask(f"Is a beagle {kind}?").value for kind in asked] == [True, True, False, None]
     assert reasoner.ask("Does a beagle have a tail?").value is None
+
+
+def test_a_passive_is_no_part_of_a_name_and_follows_a_rule(reasoner):
+    def relation(text):
+        program = reasoner.parse(text).program
+        assert concepts(program) == "dog, cat"
+        return next(step.word for step in steps(program) if step.operation == "RelateAny")
+
+    assert relation("Is a cat chased by a dog?") == "chasing reversed"
+    reasoner.add_rules("chases(X, Y) :- left(X, Y). follow(X, Y) :- left(X, Y). owner_of(X, Y) :- left(X, Y).")
+    assert relation("Is a cat chased by a dog?") == "chases reversed"
+    assert relation("Is a cat followed by a dog?") == "follow reversed"
+    assert relation("Is a cat a dog's owner?") == "owner of"

@@ -107,6 +107,49 @@ def test_a_scene_that_lacks_a_word_fails_alone(tabletop):
     assert '"width"' in answers[1].reason
 
 
+def test_a_proposition_is_asked_in_english_and_a_helper_says_what_it_is(tabletop):
+    lesson = tabletop.add_rules("""
+        crowded :- cube(X), cube(Y), X != Y.  all_clear :- not crowded.
+        span(X, W) :- width(X, W).  trio(X, Y, Z) :- left(X, Y), left(Y, Z).
+    """)
+    assert 'the proposition "crowded"' in str(lesson)
+    assert 'the helper "span"' in str(lesson)
+    scene = Scene.from_facts([[("cube", 0.9)], [("cube", 0.8)]])
+    for text, value in (("Is it crowded?", True), ("Is the scene all clear?", False), ("Does all_clear hold?", False)):
+        answer = tabletop.ask(text, scene)
+        assert (answer.value, answer.probability) == (value, pytest.approx(0.72))
+    refusals = {"crowded cubes": r"Holds\(crowded\)", "spans": "helper.*numbers", "trios": "helper.*3 places"}
+    for things, message in refusals.items():
+        with pytest.raises(BlicketError, match=message):
+            tabletop.ask(f"How many {things} are there?", scene)
+
+
+def test_a_quantity_that_is_also_a_concept_takes_the_role_that_is_due(tabletop):
+    scene = Scene.from_facts([{"shape": "cube", "ripe": 0.7}, {"shape": "cube", "ripe": 0.2}])
+    tabletop.add_rules("good(X) :- ripe(X). best(X) :- ripe(X, R), R > 0.5.", scene)
+    for text in ("Is there a ripe cube?", "Exist(Filter(Scene(), ripe))", "Is there a good cube?"):
+        answer = tabletop.ask(text, scene)
+        assert (answer.value, answer.probability) == (True, pytest.approx(1 - 0.3 * 0.8))
+    assert tabletop.ask("Sum(Scene(), ripe)", scene).value == pytest.approx(0.9)
+    assert holding(tabletop, "best", scene) == [0]
+
+
+@pytest.mark.parametrize(
+    ("rule", "advice"),
+    [
+        ("0.3::q.", "probabilities="),
+        ("q(X) :- x(X, A), abs(A - (2)) < 3.", "blicket.operation"),
+        ("q(B) :- x(_, A), B = max(A, 2).", "blicket.operation"),
+        ("q(B) :- x(_, A), abs(A, B).", "blicket.operation"),
+        ("q(N) :- N = count(red(X)).", r"Count\("),
+        ("q(N) :- red(X), count(X, N).", r"Count\("),
+    ],
+)
+def test_what_rules_lack_is_refused_with_what_to_do_instead(tabletop, rule, advice):
+    with pytest.raises(BlicketError, match=advice):
+        tabletop.add_rules(rule)
+
+
 def test_a_recursion_without_end_is_refused(tabletop):
     tabletop.add_rules("n(2). n(N * N) :- n(N). odd(X) :- red(X), n(N), N < 0.")
     with pytest.raises(BlicketError, match="100 digits"):
@@ -142,6 +185,20 @@ def test_rules_in_pictures_use_any_word_and_count_a_fact_once(taught, drawn):
     assert answer.rests_on == {"mix": ("rules",)}
     assert '"mix" is derived by 1 rule.' in answer.tree()
     assert "was taught from 1 example" in answer.to_html()
+
+
+def test_programs_read_the_quantities_of_boxes(taught, drawn):
+    scene = drawn("wug", "dax", "wug", seed=1)
+    widths = [right - left for left, _, right, _ in scene.boxes]
+    expected = {
+        "Sum(Filter(Scene(), wug), width)": widths[0] + widths[2],
+        "Min(Scene(), width)": min(widths),
+        "Max(Scene(), x)": scene.boxes[2][0] + widths[2] / 2,
+        "Value(Filter(Scene(), dax), width)": widths[1],
+    }
+    assert {program: taught.ask(program, scene).value for program in expected} == pytest.approx(expected)
+    with pytest.raises(BlicketError, match="is measured"):
+        taught.ask("Exist(AERelateAny(Scene(), width))", scene)
 
 
 def test_a_head_adds_to_a_taught_word_and_points_in_a_lesson(taught, drawn):
