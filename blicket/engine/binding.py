@@ -41,7 +41,8 @@ def _scores(tape: Tape, stated: Stated) -> tuple[dict[str, Tensor], dict[str, Te
     for block, chances in reversed([*stated.chances.items()]):
         if block.kind == "values":
             names = words.kinds[block.word]
-            concepts |= zip(names, logarithm(chances.T), strict=True)
+            if not stated.is_certain:  # else the world has them, also where two attributes share one
+                concepts |= zip(names, logarithm(chances.T), strict=True)
             # Instructions let an attribute's values compete in proportion to their odds, so these odds are the chances.
             odds = logarithm(chances.T / (1 + chances.T))
             concepts |= zip((f"{ODDS}{block.word}{ODDS}{name}" for name in names), odds, strict=True)

@@ -14,12 +14,12 @@ from blicket.engine import backends
 from blicket.engine.compiler import compile_tape
 from blicket.engine.exact.inference import off_tape
 from blicket.engine.exact.scopes import Block
-from blicket.engine.exact.stated import Stated, checked
+from blicket.engine.exact.stated import Stated, checked, concepts_among
 from blicket.engine.given import Function, concept_scores, fact_scores, needs_of, relation_scores, stated_facts
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.metaconcepts import Operator, verify
 from blicket.engine.result import Result
-from blicket.engine.running import NOTHING, answer, is_all_off
+from blicket.engine.running import NOTHING, answer
 from blicket.engine.scene import FactScene, Scene
 from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape, once
@@ -207,7 +207,9 @@ class Executor(nn.Module):
             return stated
         alike = tuple(pair for pair in dict(facts.alike + stated.alike).items() if pair[0] not in probabilities)
         merged = {**facts.chances, **stated.chances}, {**facts.quantities, **stated.quantities}
-        return Stated(*merged, alike, facts.is_certain and not stated.chances, stated.like)
+        return Stated(
+            *merged, alike, facts.is_certain and not stated.chances, stated.like, facts.partial + stated.partial
+        )
 
     def _check_given(self, tape: Tape, stated: Stated, has_objects: bool) -> None:
         """That no program needs an embedding of the objects, or of the pairs, that was not given."""
@@ -220,7 +222,7 @@ class Executor(nn.Module):
     def _unembedded(self, tape: Tape, stated: Stated, data: Tensor | None) -> World | None:
         """The embedded words keep their numbers, by rows that nothing reads."""
         self._check_given(tape, stated, has_objects=False)
-        if is_all_off(tape) and not (self._concept_functions or self._relation_functions or tape.word_questions):
+        if tape.is_all_off and not (self._concept_functions or self._relation_functions or tape.word_questions):
             return None
         concepts, relations = (stated.like.new_zeros(shape[0], 2) for shape in self._shapes)
         return World.given(*self._functions(tape, data, stated.like))._replace(concepts=concepts, relations=relations)
@@ -280,11 +282,10 @@ def _first_missing(
     tape: Tape, stated: frozenset[Block], alike: tuple[tuple[str, str], ...], embedded: tuple[int, int]
 ) -> tuple[str, str] | None:
     """The role and the name of a word that is needed, is among the first `embedded`, and is not stated."""
-    words, needs = tape.words, needs_of(tape)
+    words, needs, covered = tape.words, needs_of(tape), concepts_among(stated, tape.words)
     for name, number in words.concepts.items():
-        attribute, _ = words.owner(name)
-        is_stated = Block("concept", name) in stated or Block("values", attribute or "") in stated
-        if number in needs.concepts and number < embedded[0] and not is_stated:
+        if number in needs.concepts and number < embedded[0] and name not in covered:
+            attribute, _ = words.owner(name)
             return ("attribute", attribute) if attribute else ("concept", name)
     for name, number in words.relations.items():
         is_stated = Block("relation", name) in stated or name in dict(alike)

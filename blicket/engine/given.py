@@ -16,6 +16,7 @@ from blicket.engine.tape import Tape, once
 from blicket.engine.words import ADDS_UP
 from blicket.engine.world import NEVER
 from blicket.errors import BlicketError
+from blicket.grammar.names import fold
 from blicket.grammar.operations import NEARNESS, sameness
 
 Function = Callable[..., object]
@@ -69,20 +70,36 @@ def fact_scores(tape: Tape, scenes: Sequence[FactScene], functions: Collection[s
 
 
 def stated_facts(tape: Tape, scenes: Sequence[FactScene], like: Tensor, functions: Collection[str] = ()) -> Stated:
-    """What `fact_scores` cannot say: the quantities, and that an uncertain attribute has just one value."""
+    """What `fact_scores` cannot say: the quantities, and which one value of each attribute an object has, if any."""
     words, needs = tape.words, needs_of(tape)
     quantities = {name: np.concatenate([scene.quantity(name) for scene in scenes]) for name in needs.quantities}
-    if not any(scene.has_doubts for scene in scenes):
-        return Stated({}, quantities, (), not functions, like)
-    chances, alike = {}, []
+    has_doubts, chances, alike, partial = any(scene.has_doubts for scene in scenes), {}, [], []
     for kind, names in words.kinds.items():
-        table = np.stack([_members(scenes, name) for name in names], 1)
-        wholes = table.sum(1)
-        if ((wholes == 0) | (abs(wholes - 1) <= ADDS_UP)).all() and not any(name in functions for name in names):
+        same = sameness(kind)
+        is_needed = words.relations[same] in needs.relations or any(words.concepts[n] in needs.concepts for n in names)
+        if not (scenes and is_needed) or any(name in functions for name in names):
+            continue
+        if not any(isinstance(value, str) for value in words.outcomes[kind]):
+            _check_numbers(scenes, kind, names)
+        if not has_doubts and words.shared.isdisjoint(names):
+            partial += [kind] if any(scene.lacks(names) for scene in scenes) else []
+        elif (table := np.concatenate([scene.values(kind, words.kinds) for scene in scenes])).sum(1).max(
+            initial=0
+        ) <= 1 + ADDS_UP:
             chances[Block("values", kind)] = torch.from_numpy(table).to(like)
-            if not (sameness(kind) in functions or any(scene.stated(sameness(kind)) for scene in scenes)):
-                alike.append((sameness(kind), kind))
-    return Stated(chances, quantities, tuple(alike), False, like)
+            partial += [kind] if table.sum(1).min(initial=1) < 1 - ADDS_UP else []
+            if not (same in functions or any(scene.stated(same) for scene in scenes)):
+                alike.append((same, kind))
+    return Stated(chances, quantities, tuple(alike), not (has_doubts or functions), like, partial=tuple(partial))
+
+
+def _check_numbers(scenes: Sequence[FactScene], attribute: str, names: Sequence[str]) -> None:
+    """A number that is not listed would drop out of a sum unnoticed."""
+    key, known = fold(attribute), {*map(fold, names)}
+    for scene in scenes:
+        for (thing, own), chances in scene.keyed.items():
+            if own == key and not known.issuperset(chances):
+                raise BlicketError(f'Object {thing} has a "{attribute}" that is none of its numbers in `kinds`.')
 
 
 def fact_relation(scene: FactScene, name: str, values: Sequence[str] = ()) -> np.ndarray:

@@ -32,6 +32,11 @@ NO_ANSWERS = {
 
 Templates = dict[str, bytes]
 """By a step, as a program's `postfix` has it."""
+PROPOSITION = '"{0}" has no places, so ask Holds({0}).'
+HELPER = (
+    '"{0}" is a helper, which only rules can use: a program takes heads of one or two objects. Where a place is meant '
+    "for an object, say so with object(X). For a number, use an operation such as Sum or Add."
+)
 
 
 def joined_templates(programs: Sequence[Program], words: Words) -> tuple[bytes, list[int]]:
@@ -75,8 +80,8 @@ class Lowering:
             if not all(map(self.templates.__contains__, program.postfix)):
                 self._lower(program)
         except KeyError as error:
-            if self.words.rules and error.args[0] in self.words.rules.propositions:
-                raise BlicketError(f"The head {error} has no places, so ask Holds({error.args[0]}).") from None
+            if (rules := self.words.rules) and (head := error.args[0]) in rules.places.keys() - self.words.derived:
+                raise BlicketError((PROPOSITION if head in rules.propositions else HELPER).format(head)) from None
             reworded(program, self.words.lexicon().require)  # names the nearest words, if it is unknown however spelt
             if error.args == (NEARNESS,):
                 raise BlicketError(f'{program} takes distances from a relation called "{NEARNESS}". Add one.') from None

@@ -23,6 +23,8 @@ from blicket.grammar.vocabulary import Lexicon, Role
 MAX_OBJECTS = 4096
 MAX_IN_PICTURE = 1000
 
+Chances = dict[str, float]
+
 # A scene without a purple object must still know the word.
 CLEVR_KINDS = {
     "color": ("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow"),
@@ -104,15 +106,16 @@ class Scene(ABC):
                 f'triples such as (0, "left", 1). Here: {error}'
             ) from None
         numbers: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full(size, np.nan))
-        for thing, (_, own) in enumerate(things):
+        for thing, (_, own, _) in enumerate(things):
             for key, number in own.items():
                 numbers[key][thing] = number
                 known.get(key, []).append(number)
-        held = [tuple(words) for words, _ in things]
-        doubts = {(thing, word): p for thing, (words, _) in enumerate(things) for word, p in words.items() if p < 1}
+        held = [tuple(words) for words, *_ in things]
+        doubts = {(thing, word): p for thing, (words, *_) in enumerate(things) for word, p in words.items() if p < 1}
         values = {kind: tuple(dict.fromkeys(words)) for kind, words in known.items() if words}
         quantities = {key: own for key, own in numbers.items() if key not in values}
-        return FactScene(held, dict(matrices), values, {}, doubts=doubts, quantities=quantities)
+        keyed = {(thing, key): own for thing, (*_, keys) in enumerate(things) for key, own in keys.items()}
+        return FactScene(held, dict(matrices), values, {}, doubts=doubts, quantities=quantities, keyed=keyed)
 
     @staticmethod
     def from_clevr(record: Mapping[str, Any]) -> Scene:
@@ -156,6 +159,8 @@ class FactScene(Scene):
     """The probability of each object and concept that is not certain."""
     quantities: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
     """[objects], with NaN for none. One whose numbers are from 0 to 1 may stand for a concept's probabilities."""
+    keyed: Mapping[tuple[int, str], Mapping[str, float]] = field(default_factory=dict, repr=False)
+    """For each object and attribute that it names, its values' concepts with their probabilities. All are folded."""
 
     def __len__(self) -> int:
         return len(self.objects)
@@ -205,6 +210,27 @@ class FactScene(Scene):
         if fold(concept) not in self._members and not np.isnan(self.quantity(concept)).all():
             raise BlicketError(f'"{concept}" is a concept, so its numbers must be probabilities, from 0 to 1.')
         return self._members.get(fold(concept), self._members[""])
+
+    def values(self, attribute: str, kinds: Mapping[str, Sequence[str]]) -> np.ndarray:
+        """[objects, values]: the probabilities. What an object states of another of the `kinds` is not of this one."""
+        table = np.stack([*map(self.members, kinds[attribute])], 1)
+        names, others = [*map(fold, kinds[attribute])], {*map(fold, kinds)} - {fold(attribute)}
+        for (thing, key), chances in self.keyed.items():
+            if key in others:
+                own = self.keyed.get((thing, fold(attribute)), {})
+                for place in (place for place, name in enumerate(names) if name in chances):
+                    table[thing, place] = own.get(names[place], 0)
+        return table
+
+    def lacks(self, values: tuple[str, ...]) -> bool:
+        """Whether some object has none of them."""
+        if values not in self._lacks:
+            self._lacks[values] = not np.any([*map(self.members, values)], 0).all()
+        return self._lacks[values]
+
+    @cached_property
+    def _lacks(self) -> dict[tuple[str, ...], bool]:
+        return {}
 
     def quantity(self, name: str) -> np.ndarray:
         """[objects]"""
@@ -291,29 +317,37 @@ def check_size(objects: int, limit: int = MAX_OBJECTS) -> None:
         raise BlicketError(f"A scene may have at most {limit:,} objects, not {objects:,}.")
 
 
-def _thing(thing: Any, kinds: dict[str, list[Any]]) -> tuple[dict[str, float], dict[str, float]]:
-    """An object's words with their probabilities, and its numbers. Its attributes' values are added to `kinds`."""
-    words, numbers = dict[str, float](), dict[str, float]()
+def _thing(thing: Any, kinds: dict[str, list[Any]]) -> tuple[Chances, dict[str, float], dict[str, Chances]]:
+    """An object's words, its plain numbers, and its words by attribute. The attributes' values are added to `kinds`."""
+    words, numbers, keyed = Chances(), dict[str, float](), dict[str, Chances]()
     if not isinstance(thing, Mapping):
         pairs = [(word, 1) if isinstance(word, str) else word for word in _listed(thing)]
-        return {_word(word): _chance(chance) for word, chance in pairs}, numbers
+        return {_word(word): _chance(chance) for word, chance in pairs}, numbers, keyed
     for key, value in thing.items():
         if isinstance(value, bool | np.bool_):
             words[_word(key)] = float(value)
-        elif isinstance(value, str | Mapping):
-            chances = {value: 1} if isinstance(value, str) else value
-            kinds.setdefault(_word(key), []).extend(map(_value, chances))
-            words |= {value_name(key, _value(own)): _chance(chance) for own, chance in chances.items()}
-            if abs((whole := sum(map(float, chances.values()))) - 1) > ADDS_UP:
-                raise ValueError(f'the probabilities of an object\'s "{key}" add up to {whole:g}, not to 1')
+            continue
+        chances = value if isinstance(value, Mapping) else {_value(value): 1}
+        named = {value_name(_word(key), _value(own)): _chance(chance) for own, chance in chances.items()}
+        if abs((whole := sum(named.values())) - 1) > ADDS_UP:
+            raise ValueError(f'the probabilities of an object\'s "{key}" add up to {whole:g}, not to 1')
+        if isinstance(value, str | Mapping):
+            kinds.setdefault(key, []).extend(map(_value, chances))
         else:
-            numbers[_word(key)] = _value(value)
-            words[value_name(key, _value(value))] = 1
-    return words, numbers
+            numbers[key] = _value(value)
+        words |= named
+        keyed[fold(key)] = {fold(name): chance for name, chance in named.items()}
+    return words, numbers, keyed
+
+
+def _plain(number: Any) -> Any:
+    if getattr(number, "requires_grad", False):
+        raise BlicketError("A scene of facts keeps no gradients. Give that tensor in the executor's `probabilities`.")
+    return number.item() if hasattr(number, "item") else number
 
 
 def _value(value: Any) -> Any:
-    value = value.item() if hasattr(value, "item") else value
+    value = _plain(value)
     if isinstance(value, bool) or not isinstance(value, Real):
         return _word(value)
     if not isfinite(value):
@@ -322,7 +356,7 @@ def _value(value: Any) -> Any:
 
 
 def _chance(chance: Any) -> float:
-    if isinstance(chance, str) or not 0 <= float(chance) <= 1:
+    if isinstance(chance, str) or not 0 <= float(_plain(chance)) <= 1:
         raise ValueError(f"{chance!r} is no probability")
     return float(chance)
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from blicket.engine import instructions as ops
 from blicket.engine.segments import starts_of
+from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.words import Words
 from blicket.grammar.programs import Program
 
@@ -71,6 +72,11 @@ class Tape:
 
     def __len__(self) -> int:
         return len(self.programs)
+
+    @property
+    def is_all_off(self) -> bool:
+        """Whether it has programs, and no instructions compute any of them."""
+        return 0 < len(self.programs) == self.sharing.tobytes().count(OFF_TAPE)
 
     @cached_property
     def concepts_used(self) -> set[int]:

@@ -90,6 +90,12 @@ class Words:
         return self._owners.get(self.concept_numbers[concept], (None, 0))
 
     @cached_property
+    def shared(self) -> frozenset[str]:
+        """The names that are values of several attributes, as brown is of hair and of eyes."""
+        uses = Counter(name for names in self.kinds.values() for name in names)
+        return frozenset(name for name, count in uses.items() if count > 1)
+
+    @cached_property
     def without_rules(self) -> Words:
         """With the same numbers. A word to which rules add is then its own scores alone."""
         return self._with(self.exclusive, None)

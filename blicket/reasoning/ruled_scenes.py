@@ -13,7 +13,7 @@ from blicket.engine.exact.stated import NO_TENSOR, Stated
 from blicket.engine.given import fact_relation, fact_scores, stated_facts
 from blicket.engine.scene import FactScene
 from blicket.engine.tape import Tape
-from blicket.engine.words import Words, value_name
+from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.operations import NEARNESS, sameness
@@ -49,7 +49,7 @@ class RuledScene(FactScene):
         if attribute not in self.kinds:
             return [None if np.isnan(number) else number for number in self.quantity(attribute).tolist()]
         values = self.kinds[attribute]
-        table = np.stack([self.members(value_name(attribute, value)) for value in values], 1)
+        table = self.values(attribute, words_of(self).kinds)
         return [values[row.argmax()] if row.any() else None for row in table]
 
 

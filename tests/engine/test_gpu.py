@@ -69,7 +69,7 @@ def test_any_tape_is_two_kernels_each_way(backend, soft, monkeypatch):
     run = kernels.run
     monkeypatch.setattr(kernels, "run", lambda k, *a, **options: launched.append(k.__name__) or run(k, *a, **options))
     executor = clevr_executor(backend=backend).train(soft)
-    programs = [*EVERY_OPERATION[:2], Program.parse(f"Shared(Extreme({RED}, left), shape)")]
+    programs = [*EVERY_OPERATION[:2], Program.parse(f"Query(Extreme({RED}, left), shape)")]
     executor(*embedded(executor, programs, [2, 3, 4])).loss([1, True, "cube"]).backward()
     assert launched == ["score", "walk", "walk", "score_backward"]
 

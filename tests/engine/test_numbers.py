@@ -106,6 +106,12 @@ def test_a_long_sums_probability_counts_every_way_to_it():
     assert result.loss([12345, 1_499_999]).item() == pytest.approx(-np.log(expected).mean())
 
 
+def test_the_remainder_of_a_long_number_is_exact():
+    result = run("Modulo(Digits(Scene(), digit), 7)", sure("123456789012", 0.999))
+    assert (result.values(), result.approximations()) == ([123456789012 % 7], {})
+    assert 0.999**12 < result.probabilities().item() < 0.99
+
+
 def test_scenes_may_lay_their_numbers_out_differently():
     first = torch.tensor([[1.0] * 20 + [0] * 20, [1.0] * 19 + [0] * 21])
     result = run(f"Add({FIRST}, {SECOND})", sure("1" * 80, 0.99), 2, first=first, second=1 - first)

@@ -12,6 +12,7 @@ from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
 from blicket.engine.exact import compiling
+from blicket.reasoning.execution import answer_all
 from tests.engine import brute_force
 from tests.engine.batches import CUBE, RED, distributions
 from tests.strategies import placed_record
@@ -112,6 +113,8 @@ def test_nested_lists_are_a_matrix_unless_they_could_be_pairs():
         ({"Cube": [0, 0, 0]}, 'written: "cube"'),
         ({"left": [(0, 2)]}, "joins two scenes"),
         ({"left": [(0, 1, 0.5), (0, 1, 0.2)]}, r"\(0, 1\).*twice"),
+        ({"left": [(1, 1)]}, "related to itself"),
+        ({"color": [[1, 0, 0]] * 3, "red": [1, 1, 1]}, "Give it one"),
         ({"left": [(0, 7)]}, "not among the 3"),
         ({"left": [(0.5, 1)]}, "list of"),
         ({"color": [[1, 0, 0]] * 3}, 'concept "cube": give `objects`'),
@@ -125,7 +128,7 @@ def test_bad_probabilities_are_refused(probabilities, message):
 
 
 def test_half_precision_is_taken():
-    chances = torch.randn(40, 3).bfloat16().softmax(1)
+    chances = torch.randn(40, 3).softmax(1).bfloat16().float()
     result = run(Executor(kinds=COLORS), ["CountValues(Scene(), color)"], 40, probabilities={"color": chances})
     assert result.distribution(0).sum().item() == pytest.approx(1, abs=1e-4)
 
@@ -149,6 +152,48 @@ def test_facts_may_have_probabilities_and_numbers(backend):
         f"EqualTo(Sum({RED}, width), Number(0.3))",
     ]
     assert yeses(run(executor, texts, 2, [scene])) == pytest.approx([1, 0.6, 0.8, 0.25, 0.6], abs=1e-6)
+
+
+def test_two_attributes_may_share_a_values_name():
+    executor = Executor(
+        kinds={"hair": ["red", "brown"], "eyes": ["blue", "brown"]}, rules="p :- hair(X, brown)."
+    ).eval()
+    texts = ["Query(Scene(), hair)", "Query(Scene(), eyes)", "Holds(p)", "Exist(AERelate(Scene(), hair))"]
+    sure = Scene.from_facts([{"hair": "red", "eyes": "brown"}, {"hair": "red", "eyes": "blue"}])
+    assert yeses(run(executor, [*texts, "Exist(Filter(Scene(), brown))"], 2, [sure])) == pytest.approx([0, 1, 0, 1, 1])
+    unsure = Scene.from_facts([{"hair": {"red": 0.9, "brown": 0.1}, "eyes": {"blue": 0.3, "brown": 0.7}}])
+    assert yeses(run(executor, texts, 1, [unsure])) == pytest.approx([0.1, 0.7, 0.1, 0], abs=1e-6)
+    assert yeses(run(executor, texts[1:2], 1, probabilities={"eyes": [[0.3, 0.7]]})) == pytest.approx([0.7])
+    with pytest.raises(BlicketError, match='both "hair" and "eyes"'):
+        run(executor, ["Exist(Filter(Scene(), brown))"], 1, [unsure])
+
+
+def test_no_value_is_invented():
+    executor, texts = Executor(kinds=COLORS).eval(), ["Query(Scene(), color)"]
+    assert run(executor, texts, 1, [Scene.from_facts([["cube"]])]).values() == [None]
+    assert run(executor, texts, 1, probabilities={"color": [[0, 0, 0]]}).values() == [None]
+    result = run(executor, texts, 1, [Scene.from_facts([[("red", 0.5), ("blue", 0.2)]])])
+    assert (result.outcomes(0)[-1], result.distribution(0).tolist()) == (None, pytest.approx([0.5, 0.2, 0, 0.3]))
+    (answer,) = answer_all(
+        [(Program.parse(f"Query({CUBE}, color)"), Scene.from_facts([["cube"], {"color": "blue"}]))], None
+    )
+    assert (answer.value, answer.reason) == (None, "the cube has no color")
+
+
+@pytest.mark.parametrize("digit", [12, "2"])
+def test_a_number_that_is_not_listed_is_refused(digit):
+    with pytest.raises(BlicketError, match='Object 0 has a "digit"'):
+        run(Executor(kinds={"digit": range(10)}), ["Sum(Scene(), digit)"], 1, [Scene.from_facts([{"digit": digit}])])
+
+
+def test_lists_of_tensors_keep_their_gradients():
+    x = torch.tensor([0.5, 0.2, 0.4, 0.9], requires_grad=True)
+    given = {"cube": [x[0], 0], "color": [[0, 1, 0], [x[1], 1 - x[1], 0]], "left": [(1, 0, x[2]), (0, 1, x[3])]}
+    executor = Executor(kinds=COLORS, concepts=["cube"], relations=["left"])
+    run(executor, [f"Exist(Filter(RelateAny({CUBE}, left), red))"], 2, probabilities=given).loss([True]).backward()
+    assert x.grad.tolist() == pytest.approx([-2, -5, -2.5, 0])
+    with pytest.raises(BlicketError, match="keeps no gradients"):
+        Scene.from_facts([{"cube": x[0]}])
 
 
 def test_certain_facts_may_give_an_object_two_values():

@@ -86,6 +86,13 @@ def test_a_tapes_program_past_the_limit_says_that_it_is_approximate():
     assert result.loss([False, True, True]).item() == pytest.approx(-torch.tensor(0.625).log().item(), abs=1e-4)
 
 
+@pytest.mark.parametrize(("head", "message"), [("some", r"ask Holds\(some\)"), ("twice", "is a helper")])
+def test_a_head_that_is_no_concept_says_so(head, message):
+    executor = Executor(kinds={"digit": range(3)}, rules="some :- digit(X, 1). twice(S) :- digit(X, A), S = 2 * A.")
+    with pytest.raises(BlicketError, match=message):
+        executor.compile([Program.parse(f"Exist(Filter(Scene(), {head}))")], [1])
+
+
 def test_a_recursion_without_end_is_refused():
     executor = Executor(concepts=["red"], rules="n(0). n(M) :- n(N), M = N + 1. odd(X) :- red(X), n(N), N < 0.")
     with pytest.raises(BlicketError, match="more than"):

@@ -54,7 +54,11 @@ _failures: LRUCache[Hashable, list[tuple[int, np.ndarray, str]]] = LRUCache(10_0
 _lock = Lock()
 
 
-def compiled(problem: Problem) -> Compiled:
+class Loose(TooLarge):
+    """The batch's scenes leave far more open together than each does, so a large circuit was not tried."""
+
+
+def compiled(problem: Problem, is_loose: Callable[[], bool] = bool) -> Compiled:
     """Raises `TooLarge`: at once, if the shape has failed with no more objects and no more doubt in any word."""
     scope, size, patterns, quantities, most_nodes = problem
     key = scope.shape, size, most_nodes, *map(np.ndarray.tobytes, patterns.values()), *quantities.values()
@@ -67,16 +71,17 @@ def compiled(problem: Problem) -> Compiled:
         if size >= failed_size and (doubts >= NEARLY_AS_MANY * failed_doubts).all():
             raise TooLarge(reason)
     try:
-        found = _compile(problem)
+        found = _compile(problem, is_loose)
     except TooLarge as error:
-        failures.append((size, doubts, str(error)))
+        if not isinstance(error, Loose):
+            failures.append((size, doubts, str(error)))
         raise TooLarge(str(error)) from None  # without the frames that hold the diagrams
     with _lock:
         _circuits[key] = found
     return found
 
 
-def _compile(problem: Problem) -> Compiled:
+def _compile(problem: Problem, is_loose: Callable[[], bool]) -> Compiled:
     scope, size, patterns, quantities, most_nodes = problem
     check_variables(patterns.values())
     order, budget = variable_order(scope, patterns, size, _places(problem)), Budget()
@@ -86,7 +91,8 @@ def _compile(problem: Problem) -> Compiled:
             meanings = Meanings(Facts(scope, size, diagrams.true, diagrams.outcomes, quantities), budget)
             return _Compiler(diagrams, meanings, budget).compile(problem)
         except DDMemoryError:
-            pass
+            if is_loose():
+                raise Loose from None
     raise TooLarge(f"needs decision diagrams of more than {most_nodes:,} nodes")
 
 

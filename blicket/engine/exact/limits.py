@@ -23,6 +23,6 @@ class Budget:
     def spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > self._limit:
-            raise TooLarge(f"takes more than {self._limit:,} steps to work out")
+            raise TooLarge("takes more than the limit of steps to work out")
         if monotonic() > self._end:
             raise TooLarge(f"takes more than {MAX_SECONDS} seconds to work out")

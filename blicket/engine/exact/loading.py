@@ -11,7 +11,7 @@ from torch import Tensor
 from blicket.engine import backends, reference
 from blicket.engine.compiler import compile_tape
 from blicket.engine.exact.scopes import Block, Scope
-from blicket.engine.exact.stated import Stated
+from blicket.engine.exact.stated import Stated, concepts_among
 from blicket.engine.exact.weights import Table
 from blicket.engine.tape import Tape
 from blicket.engine.world import World
@@ -39,7 +39,7 @@ class Loader:
     ) -> None:
         self.groups, self._words, self._code = groups, tape.words, tape.code
         self._embedded = dict(zip(("concept", "relation"), embedded, strict=True))
-        self._sources = [dict(self._source(block, stated) for block in group.scope.reads) for group in groups]
+        self._sources = [dict(self._sources_of(group.scope, stated)) for group in groups]
         self._is_everything = [np.array_equal(group.scenes, np.arange(len(tape.scene_sizes))) for group in groups]
         self._indexes: dict[tuple[int, str, torch.device], Tensor] = {}
         self._scored = [
@@ -69,14 +69,15 @@ class Loader:
                     quantities[block.word] = stated.quantities[block.word][self._index(group, block.kind)]
             yield Table(len(group.scenes), group.size, soft, like, chances, scores, quantities, stated.tolerance)
 
-    def _source(self, block: Block, stated: frozenset[Block]) -> tuple[Block, Source]:
-        if block.kind in ("quantity", "verdict"):
-            return block, "measured" if block.kind == "quantity" else "verified"
-        if block.kind == "concept" and (values := Block("values", self._words.owner(block.word)[0] or "")) in stated:
-            return values, "stated"
-        if block in stated:
-            return block, "stated"
-        return block, "embedded" if self._given_row(block) < 0 else "given"
+    def _sources_of(self, scope: Scope, stated: frozenset[Block]) -> Iterator[tuple[Block, Source]]:
+        covered = concepts_among(stated, self._words) if self._words.exclusive else ()
+        for block in scope.reads:
+            if block in stated:
+                yield block, "stated"
+            elif block.kind in ("quantity", "verdict"):
+                yield block, "measured" if block.kind == "quantity" else "verified"
+            elif block.kind == "relation" or (block.kind == "concept" and block.word not in covered):
+                yield block, "embedded" if self._given_row(block) < 0 else "given"
 
     def _given_row(self, block: Block) -> int:
         numbers = self._words.concept_numbers if block.kind == "concept" else self._words.relations

@@ -150,6 +150,14 @@ class Meanings(Arithmetic):
                 return self.difference(first, second)
             case "Difference", [first, second]:
                 return Applied(partial(max, 0), [self.difference(first, second)])
+            case "Modulo", [first, second] if first.has_digits and second.bounds[0] == second.bounds[1] != 0:
+                modulus = second.bounds[0]  # each digit's remainder first, which keeps a long number's cases few
+                rests = (
+                    [(value % modulus, event) for value, event in term.written_out().items()] for term in first.terms
+                )
+                return Applied(
+                    lambda total: exact_value(total % modulus), [Total([*map(Term, map(self.gathered, rests))])]
+                )
             case "Multiply", [first, second]:
                 for total, factor in (first, second), (second, first):
                     low, high = factor.bounds

@@ -98,7 +98,7 @@ class Scope:
 
     @cached_property
     def reads(self) -> list[Block]:
-        """The concepts, relations and quantities that this scope and its inner ones need."""
+        """The words that this scope and its inner ones need."""
         return [*dict.fromkeys(self._reads())]
 
     def _reads(self) -> Iterator[Block]:
@@ -106,6 +106,7 @@ class Scope:
             if block.kind in ("concept", "relation", "quantity", "verdict"):
                 yield block
             elif block.kind in ("values", "value"):
+                yield Block("values", block.word)
                 names = self.words.kinds[block.word]
                 places = self.values[block.word] if block.kind == "values" else range(len(names))
                 yield from (Block("concept", names[place]) for place in places)

@@ -113,7 +113,7 @@ class Solver:
         return pattern
 
     def _by_circuit(self, rows: np.ndarray, problem: Problem) -> Answers:
-        circuit, outcomes, places = compiled(problem)
+        circuit, outcomes, places = compiled(problem, lambda: len(rows) > 1 and self._is_loose(rows, problem))
         tensors = [weight.tensor for weight in self._only(rows).values()]
         evaluation = evaluate(circuit, tensors, len(rows), self.table.like, self.backend)
         if not places:
@@ -127,6 +127,13 @@ class Solver:
             return evaluate(is_answer, [*tensors, digits], len(rows), self.table.like, self.backend)
 
         return Answers(rows, Evaluation(evaluation.chances.view(len(rows), -1, 10)), None, self.approximation, check)
+
+    def _is_loose(self, rows: np.ndarray, problem: Problem) -> bool:
+        """As when each scene is a graph of its own."""
+        facts = {block: own for block, own in self._only(rows).items() if block.kind in (*FACTS, "values")}
+        together = sum(problem.patterns[block].sum() - len(problem.patterns[block]) for block in facts)
+        each = sum((patterns_of(own, len(rows)).sum(2) - 1).sum(1) for own in facts.values())
+        return bool(together > 2 * np.median(each))
 
     def _certain(self, rows: np.ndarray, weights: dict[Block, Weight], problem: Problem) -> Iterator[Answers]:
         drawn = {

@@ -1,6 +1,6 @@
 """Probabilities and quantities that a caller states outright, and checking them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,12 +11,12 @@ from torch import Tensor
 from blicket.engine.exact.evaluating import first_unfit
 from blicket.engine.exact.scopes import Block
 from blicket.engine.tape import Tape, once
-from blicket.engine.words import ADDS_UP
+from blicket.engine.words import Words
 from blicket.errors import BlicketError
 from blicket.grammar.operations import sameness
 from blicket.grammar.vocabulary import Role
 
-HALF_ADDS_UP = 0.02  # in half precision
+ROUNDED, HALF_ADDS_UP = 1e-5, 0.02  # how far from 1 a softmax may add up to, in single and in half precision
 NO_TENSOR = torch.empty(0, device="cpu")
 
 Alike = tuple[tuple[str, str], ...]
@@ -33,6 +33,8 @@ class Stated(NamedTuple):
     """Whether every fact is known to be, in the world too."""
     like: Tensor = NO_TENSOR
     """It has the chances' device and precision."""
+    partial: tuple[str, ...] = ()
+    """The attributes of which some object may have no value. A tape takes it that each has one."""
     tolerance: float = 0
     """How far off a probability may be, to spare work on relations. It is for answers that need no gradient."""
 
@@ -60,7 +62,18 @@ def checked(
         (same, kind) for kind in attributes if (same := sameness(kind)) not in probabilities and same not in functions
     ]
     measured = {name: _quantity(tape, name, given) for name, given in quantities.items()}
-    return Stated(chances, measured, tuple(alike), False, like)
+    if len(chances) > 1 and (
+        twice := [b.word for b in chances if b.kind == "concept" and tape.words.owner(b.word)[0] in attributes]
+    ):
+        raise BlicketError(f'"{twice[0]}" has probabilities of its own, and among those of its attribute. Give it one.')
+    partial = [] if tape.is_all_off else [k for k in attributes if (chances[Block("values", k)].sum(1) == 0).any()]
+    return Stated(chances, measured, tuple(alike), False, like, tuple(partial))
+
+
+def concepts_among(stated: Collection[Block], words: Words) -> set[str]:
+    """Those that are stated, by themselves or as an attribute's values."""
+    values = (name for block in stated if block.kind == "values" for name in words.kinds[block.word])
+    return {*values, *(block.word for block in stated if block.kind == "concept")}
 
 
 def _chances(tape: Tape, name: str, given: Any) -> tuple[Block, Tensor]:
@@ -84,12 +97,23 @@ def _chances(tape: Tape, name: str, given: Any) -> tuple[Block, Tensor]:
 
 def _tensor(name: str, given: Any) -> Tensor:
     try:
-        tensor = given if isinstance(given, Tensor) else torch.as_tensor(given)
+        tensor = given if isinstance(given, Tensor) else _stacked(given)
     except (TypeError, ValueError, RuntimeError):
         raise BlicketError(f'What is given for "{name}" must be a tensor of numbers.') from None
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_complex():
         raise BlicketError(f'What is given for "{name}" must be a dense tensor of real numbers.')
     return tensor
+
+
+def _stacked(given: Any) -> Tensor:
+    """Lists of tensors keep their gradients."""
+    if _holds_tensors(given) and not isinstance(given, Tensor):
+        return torch.stack([*map(_stacked, given)])
+    return torch.as_tensor(np.ascontiguousarray(given) if isinstance(given, np.ndarray) else given)
+
+
+def _holds_tensors(given: Any) -> bool:
+    return isinstance(given, Tensor) or (isinstance(given, list | tuple) and any(map(_holds_tensors, given)))
 
 
 def _flat(name: str, tensor: Tensor, count: int, unit: str) -> Tensor:
@@ -115,20 +139,23 @@ def _distributions(tape: Tape, name: str, tensor: Tensor) -> Tensor:
         raise BlicketError(
             f'The probabilities of "{name}" must have the shape {[count, listed]}, not {list(tensor.shape)}.'
         )
-    is_precise = tensor.dtype in (torch.float32, torch.float64)
-    tensor = tensor if is_precise else tensor.float()
+    tensor = tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()
     tensor = tensor if tensor.ndim == 2 else tensor.reshape(count, listed)
-    if (place := first_unfit(tensor, listed, ADDS_UP if is_precise else HALF_ADDS_UP)) >= 0:
+    if first_unfit(tensor, listed, ROUNDED) < 0:
+        return tensor
+    if (place := first_unfit(tensor, listed, HALF_ADDS_UP)) >= 0:
         raise BlicketError(
             f"The probabilities of an object's \"{name}\" must be from 0 to 1 and add up to 1, as a softmax's do. "
             f"Object {place}'s add up to {tensor[place].sum():g}, and the least is {tensor[place].min():g}."
         )
-    return tensor if is_precise else tensor / tensor.sum(1, keepdim=True).clamp(min=0.5)
+    return tensor / tensor.sum(1, keepdim=True).clamp(min=0.5)
 
 
 def _is_listed(tape: Tape, name: str, given: Any) -> bool:
     """Whether it lists some pairs. Square nested lists are a matrix of them all."""
-    if not isinstance(given, list | tuple) or (given and isinstance(given[0], Real)):
+    if not isinstance(given, list | tuple) or (
+        given and (isinstance(given[0], Real) or getattr(given[0], "ndim", 1) == 0)
+    ):
         return False
     if not given or not all(isinstance(row, list) for row in given):
         return True
@@ -142,12 +169,10 @@ def _is_listed(tape: Tape, name: str, given: Any) -> bool:
 def _from_pairs(tape: Tape, name: str, given: Sequence[Any]) -> Tensor:
     """From (pairs, probabilities), or from a list of (x, y) and (x, y, probability). The other pairs get 0."""
     try:
-        if len(given) == 2 and np.ndim(given[0]) == 2:
+        if len(given) == 2 and (getattr(given[0], "ndim", 0) == 2 or np.ndim(given[0][0]) == 1):
             pairs, chances = given[0], _tensor(name, given[1])
         else:
-            pairs, listed = [own[:2] for own in given], [own[2] if len(own) == 3 else 1.0 for own in given]
-            has_tensors = any(isinstance(chance, Tensor) for chance in listed)
-            chances = torch.stack([*map(torch.as_tensor, listed)]) if has_tensors else torch.tensor(listed)
+            pairs, chances = [own[:2] for own in given], _stacked([own[2] if len(own) == 3 else 1.0 for own in given])
             assert all(len(own) in (2, 3) for own in given)
         pairs = (
             pairs.numpy(force=True)
@@ -155,7 +180,7 @@ def _from_pairs(tape: Tape, name: str, given: Sequence[Any]) -> Tensor:
             else np.array(pairs if len(pairs) else np.zeros((0, 2), int))
         )
         assert pairs.shape == (chances.numel(), 2) and pairs.dtype.kind in "iu"
-    except (AssertionError, TypeError, ValueError, RuntimeError):
+    except (AssertionError, IndexError, TypeError, ValueError, RuntimeError):
         raise BlicketError(
             f'"{name}" takes a tensor of all {tape.pair_count:,} pairs, or a list of (x, y, probability), '
             "or two tensors: pairs [E, 2] of objects' numbers, and their probabilities [E]."
@@ -174,6 +199,8 @@ def _latest_pairs(_: Tape) -> dict[str, tuple[Any, Tensor]]:
 def _pair_places(tape: Tape, name: str, pairs: np.ndarray) -> np.ndarray:
     if pairs.min(initial=0) < 0 or pairs.max(initial=-1) >= tape.object_count:
         raise BlicketError(f'A pair of "{name}" has an object that is not among the {tape.object_count:,}.')
+    if len(loops := pairs[pairs[:, 0] == pairs[:, 1]]):
+        raise BlicketError(f'"{name}" has the pair {tuple(loops[0].tolist())}, but no object is related to itself.')
     scenes = np.arange(len(tape.scene_sizes)).repeat(tape.scene_sizes)[pairs]
     (others, anchors), own = (pairs - tape.code.object_starts[scenes]).T, scenes[:, 0]
     if len(apart := pairs[own != scenes[:, 1]]):
@@ -186,10 +213,17 @@ def _pair_places(tape: Tape, name: str, pairs: np.ndarray) -> np.ndarray:
     return np.asarray(places)
 
 
+def _floats(name: str, given: Sequence[Any]) -> np.ndarray:
+    try:
+        return np.array(given, float)
+    except (TypeError, ValueError, RuntimeError):
+        raise BlicketError(f'What is given for "{name}" must be plain numbers.') from None
+
+
 def _quantity(tape: Tape, name: str, given: Any) -> np.ndarray:
     if name not in tape.words.quantities:
         raise BlicketError(f"{name!r} is not among the executor's `quantities`.")
-    tensor = _tensor(name, np.array(given) if isinstance(given, list | tuple) else given)
+    tensor = _tensor(name, _floats(name, given) if isinstance(given, list | tuple) else given)
     tensor = _flat(name, tensor.float() if tensor.itemsize < 4 else tensor, tape.object_count, "object")
     if tensor.isinf().any():
         raise BlicketError(f'"{name}" holds an infinite number.')
