@@ -13,13 +13,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from device import OTHER_OPERATIONS, other_operations
+from device import other_operations
 
 from blicket.engine.measures import MEASURES
 from blicket.engine.scene import CLEVR_KINDS
 from blicket.research.bench import Batch, Setup, load_workload, stream, timings, training_megabytes
 
-ROUNDS = 9
+ROUNDS = 5
 
 
 def speed(run, programs):
@@ -60,7 +60,7 @@ def main():
     rows["box, with compilation"] = partial(speed, box.cold, count), "baseline, forward"
     rows["box, one question at a time"] = partial(speed, box.singly, len(box.questions)), "baseline, forward"
     others = other_operations(setup)
-    others = Batch(others), Batch(replace(others, backend="reference").resized(20 * len(OTHER_OPERATIONS)))
+    others = Batch(others), Batch(replace(others, backend="reference"))
     for kind in ("forward", "training"):
         fused, oracle = (partial(speed, getattr(batch, kind), len(batch.tape)) for batch in others)
         rows[f"others by the reference, {kind}"] = oracle, f"others by the reference, {kind}"

@@ -148,8 +148,8 @@ def grid(batch=64, device="cpu"):
     """Whether the open edges of a 4 x 4 grid join two opposite corners. The logits are [batch, 24], for `EDGES`."""
     logits, joined = random_logits(batch, len(EDGES), device=device), torch.randint(2, (batch,)).to(device)
     start, goal = torch.eye(16, device=device)[[0, GOAL]].repeat(1, batch)
-    places, tables = torch.tensor([16 * j + i for i, j in EDGES], device=device), frontier_tables()
-    tables = [table.to(device) for table in tables]
+    pairs = (torch.tensor(EDGES) + 16 * torch.arange(batch)[:, None, None]).flatten(0, 1)
+    tables = [table.to(device) for table in frontier_tables()]
 
     def by_hand(logits):
         states = logits.new_ones(batch, 1)
@@ -158,8 +158,7 @@ def grid(batch=64, device="cpu"):
         return states.gather(1, joined[:, None])
 
     def probabilities(logits):
-        edges = logits.new_zeros(batch, 16 * 16).index_copy_(1, places, logits.sigmoid())
-        return {"start": start, "goal": goal, "edge": edges}
+        return {"start": start, "goal": goal, "edge": (pairs, logits.sigmoid())}
 
     executor = Executor(concepts=["start", "goal"], relations=["edge"], rules=PATHS)
     program = "Exist(Filter(Filter(Scene(), reached), goal))"

@@ -33,12 +33,13 @@ def bound(tape: Tape, world: World, stated: Stated, keep_sets: bool) -> tuple[Ta
 def _scores(tape: Tape, stated: Stated) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """By name, the log probabilities of the concepts and the relations."""
     words, concepts, relations = tape.words, {}, {}
-    for block, chances in stated.chances.items():
+    rows = {block: stated.rows(block) for block in stated.chances}
+    for block, chances in rows.items():
         if block.kind == "concept":
             concepts[block.word] = logarithm(chances)
         elif block.kind == "relation" and words.relations[block.word] in tape.relations_used:
             relations[block.word] = logarithm(chances)
-    for block, chances in reversed([*stated.chances.items()]):
+    for block, chances in reversed(rows.items()):
         if block.kind == "values":
             names = words.kinds[block.word]
             if not stated.is_certain:  # else the world has them, also where two attributes share one
@@ -48,7 +49,7 @@ def _scores(tape: Tape, stated: Stated) -> tuple[dict[str, Tensor], dict[str, Te
             concepts |= zip((f"{ODDS}{block.word}{ODDS}{name}" for name in names), odds, strict=True)
     for relation, attribute in stated.alike:
         if words.relations[relation] in tape.relations_used:
-            chances = stated.chances[Block("values", attribute)]
+            chances = rows[Block("values", attribute)]
             anchors, others = (torch.from_numpy(own).to(chances.device) for own in pair_members(tape.scene_sizes))
             relations[relation] = logarithm((chances[anchors] * chances[others]).sum(1))
     return concepts, relations

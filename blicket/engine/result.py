@@ -105,9 +105,8 @@ class Result:
             )
             probabilities[torch.from_numpy(answered)] = self._registers[places].exp().clamp(max=1)
         for part in (part for part in self._exact if part.chances.numel()):
-            probabilities[torch.from_numpy(part.programs)] = Evaluation.at(*part.placed(part.values()))[:, 0].to(
-                probabilities
-            )
+            evaluation, own = part.placed(part.values())
+            probabilities[torch.from_numpy(part.programs)] = evaluation.at(own)[:, 0].to(probabilities)
         return probabilities
 
     def distribution(self, index: int) -> Tensor:
@@ -160,7 +159,9 @@ class Result:
             raise BlicketError(f"There are {len(self)} programs, but {len(answers)} answers.")
         answers = answers if isinstance(answers, list) else [*answers]
         losses = [self._tape_loss(answers)] if self._uses_tape else []
-        losses += [Evaluation.loss(*self._placed(part, answers), len(answers), self._registers) for part in self._exact]
+        for part in self._exact:
+            evaluation, places = self._placed(part, answers)
+            losses.append(evaluation.loss(places, len(answers), self._registers))
         return losses[0] if len(losses) == 1 else torch.stack(losses).sum()
 
     def _tape_loss(self, answers: list[Any]) -> Tensor:

@@ -1,5 +1,6 @@
 """Numbers, and users' own operations."""
 
+import weakref
 from fractions import Fraction
 from functools import reduce
 from itertools import product
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 from blicket import BlicketError, Program, operation
+from blicket.common.garbage import collector_paused
 from blicket.engine import Executor
 
 DIGITS = {"digit": range(10)}
@@ -69,6 +71,15 @@ def test_a_loss_is_right_below_the_range_of_doubles(backend):
     torch.testing.assert_close(
         *((own, torch.autograd.grad(own, [logits, first], retain_graph=True)) for own in (loss, expected))
     )
+
+
+def test_a_run_leaves_no_garbage_that_holds_its_tensors():
+    chances = sure("12", 0.9).requires_grad_()
+    kept = weakref.ref(chances)
+    with collector_paused():
+        run(f"Add({digit(0)}, Value(Scene(), digit))", chances).loss([3]).backward()
+        del chances
+        assert kept() is None
 
 
 def test_a_bare_number_is_a_constant():

@@ -69,6 +69,8 @@ def _backward(
         place = enter(code, memo, scene)
         for program in code.order[code.order_starts[scene] : code.order_starts[scene + 1]]:
             start, end = code.start[program], code.start[program + 1]
+            if _is_idle(register(code, adjoints, end - 1)):  # as where a circuit gave the answer
+                continue
             ahead = fetcher(code, memo, scene, end - start)
             for step in range(end - 1, start - 1, -1):
                 fetch(world, ahead, step - start)
@@ -77,6 +79,14 @@ def _backward(
         _clear(to.objects, place.first_object, place.size)
         _clear(to.pairs, *pair_rows(memo, place))
         pass_on(world, memo, place, to)
+
+
+@inlined
+def _is_idle(adjoint: Array) -> bool:
+    for k in range(len(adjoint)):  # noqa: SIM110 (numba has no generators)
+        if adjoint[k] != 0:
+            return False
+    return True
 
 
 @inlined

@@ -136,7 +136,7 @@ def _pass_back(wiring: Wiring, slots: Pointer, adjoints: Pointer) -> None:
     for node in range(len(starts) - 2, -1, -1):
         adjoint, run = at(adjoints, CONSTANTS + len(inputs) + node), np.uint32(starts[np.uint64(node)])
         end = np.uint32(starts[np.uint64(node + 1)])
-        if count[run] > 1 and all_below(signed(adjoint, 1.0), LEAST):  # a loss needs few of a sum's outcomes
+        if all_below(signed(adjoint, 1.0), LEAST):  # a loss needs few of the outcomes
             continue
         while run < end:
             a, b, last = np.int64(left[run]), np.int64(right[run]), np.int64(left[run]) + count[run] - 1

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -68,14 +68,15 @@ def first_unfit(chances: Tensor, listed: int, slack: float) -> int:
     return next(iter(unfit.nonzero().flatten()[:1].tolist()), -1)
 
 
-class Evaluation(NamedTuple):
-    """A circuit's outputs [scenes, outputs], in double precision."""
+class Evaluation:
+    """Probabilities [scenes, outputs], in double precision, with the circuit that gave them if there is one."""
 
-    chances: Tensor
-    circuit: Circuit | None = None
-    weights: Sequence[Tensor] = ()
-    pullback: Pullback | None = None
-    """On a CPU: from the outputs' adjoints to the gradients of those weights that need them."""
+    def __init__(self, chances: Tensor, circuit: Circuit | None = None, weights: Sequence[Tensor] = ()) -> None:
+        self._chances, self.circuit, self.weights = chances, circuit, weights
+
+    @property
+    def chances(self) -> Tensor:
+        return self._chances
 
     def at(self, places: list[int]) -> Tensor:
         """[scenes, 1]: one output of each scene, or 0 for the place -1."""
@@ -84,14 +85,6 @@ class Evaluation(NamedTuple):
 
     def loss(self, places: list[int], count: int, like: Tensor) -> Tensor:
         """Minus the sum of the logarithms of `at(places)`, over `count`."""
-        if (pullback := self.pullback) and self.chances.requires_grad:
-            # In one step of autograd, since each costs as much as a small circuit does.
-            slopes = np.zeros(self.chances.shape)
-            loss = _kernels().loss(self.chances.numpy(force=True), np.array(places), count, slopes)
-            if not math.isnan(loss):
-                wanted = (own for own in self.weights if own.requires_grad)
-                value = np.array(loss, DTYPES[like.dtype])
-                return _Linked.apply(value, lambda adjoint: pullback(adjoint * slopes), *wanted)
         chances = self.at(places)[:, 0]
         log_p = torch.threshold(chances, LEAST_CHANCE, math.exp(ALMOST_NEVER)).log()
         if self.circuit and len(
@@ -117,7 +110,7 @@ def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Ten
     """Each scene's weights are its part of each tensor, end to end."""
     weights, fuse = weights or [like.flatten()[:0]], backend in ("auto", "fused")
     if fuse and like.is_cpu and not backends.has_triton(like.device):
-        return _on_cpu(circuit, weights, scenes)
+        return _OnCpu(circuit, weights, scenes)
     passes: Any = _Layers
     if fuse and backends.has_triton(like.device):
         from blicket.engine.gpu.circuits import Passes
@@ -132,25 +125,41 @@ def evaluate(circuit: Circuit, weights: Sequence[Tensor], scenes: int, like: Ten
 
 def _array(tensor: Tensor, rows: int) -> np.ndarray:
     array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
-    return np.ascontiguousarray(array).reshape(rows, array.size // max(rows, 1))
+    return array.ravel().reshape(rows, array.size // (rows or 1))
 
 
-def _on_cpu(circuit: Circuit, weights: Sequence[Tensor], scenes: int) -> Evaluation:
-    arrays = [_array(own, scenes) for own in weights]
-    joined, widths = np.concatenate(arrays, 1), [own.shape[1] for own in arrays]
-    outputs, slots = _kernels().forward(circuit, joined)
-    wanted = [own for own in weights if own.requires_grad]
-    parts = [
-        (end - width, end, own.shape)
-        for own, width, end in zip(weights, widths, accumulate(widths), strict=True)
-        if own.requires_grad
-    ]
+class _OnCpu(Evaluation):
+    """A step of autograd costs as much as a small circuit, so the loss is one step, and `chances` is made if read."""
 
-    def pullback(adjoints: np.ndarray) -> list[Tensor]:
-        whole = _kernels().backward(circuit, joined, np.ascontiguousarray(adjoints), slots)
-        return [torch.from_numpy(whole[:, start:end].reshape(shape)) for start, end, shape in parts]
+    circuit: Circuit
 
-    return Evaluation(_Linked.apply(outputs, pullback, *wanted), circuit, weights, pullback)
+    def __init__(self, circuit: Circuit, weights: Sequence[Tensor], scenes: int) -> None:
+        arrays, self.circuit, self.weights = [_array(own, scenes) for own in weights], circuit, weights
+        self._joined, self._ends = np.concatenate(arrays, 1), [0, *accumulate(own.shape[1] for own in arrays)]
+        self._outputs, self._slots = _kernels().forward(circuit, self._joined)
+        self._wanted = [k for k, own in enumerate(weights) if own.requires_grad] if torch.is_grad_enabled() else []
+
+    @cached_property
+    def chances(self) -> Tensor:
+        with torch.inference_mode(False), torch.enable_grad():
+            return self._linked(self._outputs, 1)
+
+    def loss(self, places: list[int], count: int, like: Tensor) -> Tensor:
+        slopes = np.zeros(self._outputs.shape)
+        if math.isnan(loss := _kernels().loss(self._outputs, np.array(places), count, slopes)):
+            return super().loss(places, count, like)
+        return self._linked(np.array(loss, DTYPES[like.dtype]), slopes)
+
+    def _linked(self, array: np.ndarray, slopes: Any) -> Tensor:
+        """The outputs' adjoints are the array's, times `slopes`."""
+        circuit, joined, slots, ends = self.circuit, self._joined, self._slots, self._ends  # no circle through `self`
+        parts = [(ends[k], ends[k + 1], self.weights[k].shape) for k in self._wanted]
+
+        def pullback(adjoint: np.ndarray) -> list[Tensor]:
+            whole = _kernels().backward(circuit, joined, np.ascontiguousarray(adjoint * slopes), slots)
+            return [torch.from_numpy(whole[:, start:end].reshape(shape)) for start, end, shape in parts]
+
+        return _Linked.apply(array, pullback, *(self.weights[k] for k in self._wanted))
 
 
 class _Linked(torch.autograd.Function):

@@ -57,7 +57,10 @@ class Loader:
             chances, scores, quantities = {}, {}, {}
             for block, source in sources.items():
                 if source == "stated":
-                    chances[block] = self._part(stated.chances[block], number, block.kind)
+                    is_whole = self._is_everything[number]
+                    chances[block] = (
+                        stated.chances[block] if is_whole else self._part(stated.rows(block), number, block.kind)
+                    )
                 elif source == "embedded":
                     scores[block] = next(scored)
                 elif source == "given" and world:

@@ -160,7 +160,7 @@ class Scope:
         words, word = self.words, step.word or ""
         propositions = map(fold, words.rules.propositions if words.rules else ())
         if step.traits.word is Role.PROPOSITION and fold(word) not in propositions:
-            raise BlicketError(f'{step} needs a rule whose head is "{word}" alone, such as: {word} :- red(X).')
+            raise BlicketError(f'{step} needs a rule whose head is "{word}" with no places, such as: {word} :- red(X).')
         if step.traits.word is not Role.ATTRIBUTE or step.operation not in BUILT_IN:
             return
         values = words.outcomes.get(word, ())

@@ -33,11 +33,15 @@ class Solver:
     def __init__(self, scope: Scope, table: Table, backend: str, has_fallback: bool) -> None:
         self.scope, self.table, self.backend, self.has_fallback = scope, table, backend, has_fallback
         self.approximation: str | None = None
-        self.weigher = Weigher(scope, table, self._members)
+
+    def _weigher(self) -> Weigher:
+        """It is not kept, since that circle would hold a run's tensors until the next garbage collection."""
+        return Weigher(self.scope, self.table, self._members)
 
     @cached_property
     def weights(self) -> dict[Block, Weight]:
-        weights = {block: self.weigher.weight(block) for block in self.scope.depths if block.kind != "quantity"}
+        weigher = self._weigher()
+        weights = {block: weigher.weight(block) for block in self.scope.depths if block.kind != "quantity"}
         if self.table.tolerance and self.table.size and any(block.kind == "relation" for block in weights):
             return _rounded(weights, self.table.scenes, self.table.tolerance)
         return weights
@@ -56,7 +60,7 @@ class Solver:
         ]
 
     def _by_conditioning(self, plan: conditioning.Plan) -> Iterator[Answers | Approximated]:
-        for part in conditioning.answers(plan, self.weigher):
+        for part in conditioning.answers(plan, self._weigher()):
             if part.approximation and self.table.size <= FEW_OBJECTS:
                 yield from self._together(part.programs, self._only(part.programs))
             else:

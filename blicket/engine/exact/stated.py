@@ -24,7 +24,8 @@ Alike = tuple[tuple[str, str], ...]
 
 class Stated(NamedTuple):
     chances: Mapping[Block, Tensor] = {}
-    """[objects] for a concept, [objects, values] for an attribute, [pairs] for a relation. They go before a world's."""
+    """A number for each object of a concept, each object and value of an attribute, and each pair of a relation. They
+    keep the shapes that they came in, since a view costs a step of autograd. They go before a world's scores."""
     quantities: Mapping[str, np.ndarray] = {}
     """[objects], with NaN where an object has none."""
     alike: Alike = ()
@@ -38,6 +39,11 @@ class Stated(NamedTuple):
     tolerance: float = 0
     """How far off a probability may be, to spare work on relations. It is for answers that need no gradient."""
 
+    def rows(self, block: Block) -> Tensor:
+        """[objects, values] for an attribute, and else flat."""
+        chances = self.chances[block]
+        return chances.reshape(-1, chances.shape[-1]) if block.kind == "values" else chances.flatten()
+
 
 def checked(
     tape: Tape, probabilities: Any, quantities: Any, like: Tensor | None, functions: Mapping[str, Any]
@@ -47,27 +53,32 @@ def checked(
         if not isinstance(given, Mapping):
             raise BlicketError(f"`{argument}` must be a dict from words to tensors, not a {type(given).__name__}.")
     chances = dict(_chances(tape, name, given) for name, given in probabilities.items())
+    tensors = [*chances.values(), *(() if like is None else [like])]
+    if len({(own.dtype, own.device) for own in tensors}) > 1:
+        chances = _made_alike(chances, like)
     if like is None:
-        tensors = [*chances.values()] or [NO_TENSOR]
-        like = tensors[0] if len(tensors) == 1 else max(tensors, key=lambda own: (not own.is_cpu, own.itemsize))
-    for block, tensor in chances.items():
-        if tensor.device != like.device and not tensor.is_cpu:
-            raise BlicketError(
-                f'The probabilities of "{block.word}" are on {tensor.device}, and the rest on {like.device}.'
-            )
-        if tensor.dtype != like.dtype or tensor.device != like.device:
-            chances[block] = tensor.to(like)
-    attributes = [block.word for block in chances if block.kind == "values"]
-    alike = [
-        (same, kind) for kind in attributes if (same := sameness(kind)) not in probabilities and same not in functions
-    ]
+        like = next(iter(chances.values()), NO_TENSOR)
     measured = {name: _quantity(tape, name, given) for name, given in quantities.items()}
-    if len(chances) > 1 and (
-        twice := [b.word for b in chances if b.kind == "concept" and tape.words.owner(b.word)[0] in attributes]
-    ):
-        raise BlicketError(f'"{twice[0]}" has probabilities of its own, and among those of its attribute. Give it one.')
-    partial = [] if tape.is_all_off else [k for k in attributes if (chances[Block("values", k)].sum(1) == 0).any()]
+    if not (attributes := [block.word for block in chances if block.kind == "values"]):
+        return Stated(chances, measured, like=like)
+    for block in chances:
+        if block.kind == "concept" and tape.words.owner(block.word)[0] in attributes:
+            raise BlicketError(f'"{block.word}" has probabilities of its own, and in its attribute\'s. Give it one.')
+    alike = [(same, k) for k in attributes if (same := sameness(k)) not in probabilities and same not in functions]
+    partial = [] if tape.is_all_off else [k for k in attributes if (chances[Block("values", k)].sum(-1) == 0).any()]
     return Stated(chances, measured, tuple(alike), False, like, tuple(partial))
+
+
+def _made_alike(chances: dict[Block, Tensor], like: Tensor | None) -> dict[Block, Tensor]:
+    """On one device and in one precision. What is on the CPU may have been a list, so it is moved."""
+    if like is None:
+        like = max(chances.values(), key=lambda own: (not own.is_cpu, own.itemsize))
+    for block, own in chances.items():
+        if own.device != like.device and not own.is_cpu:
+            raise BlicketError(
+                f'The probabilities of "{block.word}" are on {own.device}, and the rest on {like.device}.'
+            )
+    return {block: own.to(like) for block, own in chances.items()}
 
 
 def concepts_among(stated: Collection[Block], words: Words) -> set[str]:
@@ -81,11 +92,14 @@ def _chances(tape: Tape, name: str, given: Any) -> tuple[Block, Tensor]:
     if name in words.kinds:
         return Block("values", name), _distributions(tape, name, _tensor(name, given))
     if name in words.relations:
-        tensor = _from_pairs(tape, name, given) if _is_listed(tape, name, given) else _tensor(name, given)
-        return Block("relation", name), _within_bounds(name, _flat(name, tensor, tape.pair_count, "pair"))
+        if _is_listed(tape, name, given):
+            return Block("relation", name), _from_pairs(tape, name, given)
+        return Block("relation", name), _within_bounds(
+            name, _counted(name, _tensor(name, given), tape.pair_count, "pair")
+        )
     if name in words.concepts:
         return Block("concept", name), _within_bounds(
-            name, _flat(name, _tensor(name, given), tape.object_count, "object")
+            name, _counted(name, _tensor(name, given), tape.object_count, "object")
         )
     if name in words.derived:
         raise BlicketError(f'"{name}" is derived by rules. To give it probabilities too, name it among the words.')
@@ -116,19 +130,19 @@ def _holds_tensors(given: Any) -> bool:
     return isinstance(given, Tensor) or (isinstance(given, list | tuple) and any(map(_holds_tensors, given)))
 
 
-def _flat(name: str, tensor: Tensor, count: int, unit: str) -> Tensor:
+def _counted(name: str, tensor: Tensor, count: int, unit: str) -> Tensor:
     if tensor.numel() != count:
         raise BlicketError(
             f'"{name}" needs a number for each of {count:,} {unit}s, not the shape {list(tensor.shape)}.'
         )
-    return tensor if tensor.ndim == 1 else tensor.flatten()
+    return tensor
 
 
 def _within_bounds(name: str, tensor: Tensor) -> Tensor:
     tensor = tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()
     if (place := first_unfit(tensor, 1, 0)) >= 0:
         raise BlicketError(
-            f'The probabilities of "{name}" must be from 0 to 1, and number {place} is {tensor[place]:g}.'
+            f'The probabilities of "{name}" must be from 0 to 1, and number {place} is {tensor.flatten()[place]:g}.'
         )
     return tensor
 
@@ -140,9 +154,9 @@ def _distributions(tape: Tape, name: str, tensor: Tensor) -> Tensor:
             f'The probabilities of "{name}" must have the shape {[count, listed]}, not {list(tensor.shape)}.'
         )
     tensor = tensor if tensor.dtype in (torch.float32, torch.float64) else tensor.float()
-    tensor = tensor if tensor.ndim == 2 else tensor.reshape(count, listed)
     if first_unfit(tensor, listed, ROUNDED) < 0:
         return tensor
+    tensor = tensor.reshape(count, listed)
     if (place := first_unfit(tensor, listed, HALF_ADDS_UP)) >= 0:
         raise BlicketError(
             f"The probabilities of an object's \"{name}\" must be from 0 to 1 and add up to 1, as a softmax's do. "
@@ -189,7 +203,8 @@ def _from_pairs(tape: Tape, name: str, given: Sequence[Any]) -> Tensor:
     if (known := lately.get(name)) is None or known[0] != key:  # training gives the same pairs again and again
         with torch.inference_mode(False):
             known = lately[name] = key, torch.from_numpy(_pair_places(tape, name, pairs.astype(np.int64))).to(key[2])
-    return chances.new_zeros(tape.pair_count).index_copy_(0, known[1], chances.flatten())
+    chances = _within_bounds(name, chances)
+    return chances.new_zeros(tape.pair_count).index_add_(0, known[1], chances.flatten())
 
 
 def _latest_pairs(_: Tape) -> dict[str, tuple[Any, Tensor]]:
@@ -224,7 +239,7 @@ def _quantity(tape: Tape, name: str, given: Any) -> np.ndarray:
     if name not in tape.words.quantities:
         raise BlicketError(f"{name!r} is not among the executor's `quantities`.")
     tensor = _tensor(name, _floats(name, given) if isinstance(given, list | tuple) else given)
-    tensor = _flat(name, tensor.float() if tensor.itemsize < 4 else tensor, tape.object_count, "object")
+    tensor = _counted(name, tensor.float() if tensor.itemsize < 4 else tensor, tape.object_count, "object")
     if tensor.isinf().any():
         raise BlicketError(f'"{name}" holds an infinite number.')
-    return tensor.numpy(force=True)
+    return tensor.numpy(force=True).ravel()

@@ -75,7 +75,7 @@ class Weigher:
             case "value":
                 listed = len(self.scope.words.kinds[block.word])
                 values = in_double(self.values(block.word, [*range(listed)], whole=True).tensor)
-                return Weight((pick[:, None] @ values.view(count, size, listed)).clamp(max=1), listed, ADDS_UP)
+                return Weight((pick[:, None] @ values.reshape(count, size, listed)).clamp(max=1), listed, ADDS_UP)
         return Weight(pick)
 
     def chances(self, block: Block) -> Tensor:
