@@ -239,6 +239,41 @@ def test_every_measure_runs_on_the_device(elsewhere, measure, backend):
     assert elsewhere(executed, DEVICE, measure, backend) == approximately(executed("cpu", measure, backend))
 
 
+def reasoned(device):
+    """Each way through exact inference: circuits, picks, long numbers, certain facts, a rare answer, and sampling."""
+    rules = "reached(X) :- first(X). reached(Y) :- reached(X), left(X, Y)."
+    executor = Executor(kinds={"digit": range(10)}, concepts=["first"], relations=["left", "nearness"], rules=rules)
+    first, digits = "Filter(Scene(), first)", "Digits(Scene(), digit)"
+    cases = [
+        (f"Add(Value({first}, digit), Sum(Scene(), digit))", 3, 9),
+        (f"Count(AERelate(Middle({first}), digit))", 3, 1),
+        (f"Nearest(Filter(Scene(), reached), {first})", 3, 0),
+        (f"Query({first}, digit)", 3, 2),
+        (f"Add({digits}, {digits})", 7, 2468),
+        ("Sum(Scene(), digit)", 250, 0),
+        ("Count(Filter(Scene(), reached))", 16, 16),
+        (f"Count(RelateAny({first}, left))", 16, 16),
+    ]
+    found = []
+    for text, size, answer in cases:
+        for sharpness in 1, 1e9:
+            torch.manual_seed(0)
+            logits = [torch.randn(2 * size, 10), torch.randn(2 * size), *torch.randn(2, 2 * size**2)]
+            digit, *facts = (sharpness * own.to(device).requires_grad_() for own in logits)
+            given = dict(zip(["first", "left", "nearness"], map(torch.sigmoid, facts), strict=True))
+            tape = executor.compile([Program.parse(text)] * 2, [size] * 2)
+            result = executor(tape, probabilities=given | {"digit": digit.softmax(1)})
+            loss = result.loss([answer] * 2)
+            slopes = torch.autograd.grad(loss, [digit, *facts], allow_unused=True)
+            assert loss.device.type == result.distribution(0).device.type == device
+            found += [loss.item(), *result.probabilities().tolist(), sum(s.norm().item() for s in slopes if s is not None)]
+    return found
+
+
+def test_exact_inference_runs_on_the_device(elsewhere):
+    assert elsewhere(reasoned, DEVICE) == approximately(reasoned("cpu"))
+
+
 def seen_under_autocast(device, kb):
     with Reasoner.open(kb, "tabletop", device) as reasoner:
         plain = reasoner.see(PICTURES / "color.png")
