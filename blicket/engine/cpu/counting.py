@@ -15,6 +15,7 @@ from blicket.engine.cpu.logs import log_add, log_odds, one_minus, share
 from blicket.engine.world import ALMOST_SURE, IMPOSSIBLE, NEVER
 
 Array = np.ndarray
+PLAINLY_UNSURE = -0.5  # the opposite of what lies below this loses nothing when it is taken from 1
 SPAN = 650.0  # of log odds, within which doubles hold any two members' ratio
 
 
@@ -136,6 +137,13 @@ def _masses(right: Array, same: bool, mirrored: bool, scratch: Array) -> None:
 @called
 def compare(left: Array, right: Array, same: bool, truth: Array, scratch: Array) -> None:
     """Whether two choices fall alike or, if not `same`, whether the left one is less."""
+    if same:
+        for at in range(0, len(left), WIDTH):
+            store(scratch[0], at, WIDTH, doubles(left, at, len(left) - at) + doubles(right, at, len(left) - at))
+        yes = log_sum(scratch[0], len(left))
+        if yes < PLAINLY_UNSURE:
+            truth[0], truth[1] = logs.complement(yes), yes
+            return
     _masses(right, same, False, scratch)
     for answer in range(2):
         for k in range(len(left)):
