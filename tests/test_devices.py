@@ -266,7 +266,11 @@ def reasoned(device):
             loss = result.loss([answer] * 2)
             slopes = torch.autograd.grad(loss, [digit, *facts], allow_unused=True)
             assert loss.device.type == result.distribution(0).device.type == device
-            found += [loss.item(), *result.probabilities().tolist(), sum(s.norm().item() for s in slopes if s is not None)]
+            found += [
+                loss.item(),
+                *result.probabilities().tolist(),
+                sum(s.norm().item() for s in slopes if s is not None),
+            ]
     return found
 
 

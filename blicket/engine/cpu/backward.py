@@ -71,7 +71,7 @@ def _backward(
             start, end = code.start[program], code.start[program + 1]
             if _is_idle(register(code, adjoints, end - 1)):  # as where a circuit gave the answer
                 continue
-            ahead = fetcher(code, memo, scene, end - start)
+            ahead = fetcher(code, memo, scene, end - start, world.objects.shape[1])
             for step in range(end - 1, start - 1, -1):
                 fetch(world, ahead, step - start)
                 fetch(to, ahead, step - start)

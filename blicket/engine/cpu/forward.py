@@ -66,7 +66,7 @@ def _run_scene(code: Code, world: Arrays, memo: Memo, soft: bool, registers: Arr
         return False
     for program in code.order[code.order_starts[scene] : code.order_starts[scene + 1]]:
         start, end = code.start[program], code.start[program + 1]
-        ahead = fetcher(code, memo, scene, end - start)
+        ahead = fetcher(code, memo, scene, end - start, world.objects.shape[1])
         for step in range(start, end):
             fetch(world, ahead, step - start)
             _execute(code, world, memo, place, soft, registers, step)
@@ -92,20 +92,20 @@ def _tame(rows: Array, first: int, count: int) -> bool:
 
 
 @inlined
-def fetcher(code: Code, memo: Memo, scene: int, steps: int) -> tuple[int, int, int, int]:
-    """The next scene's first object and first row of pairs, and how many of each a step should fetch."""
+def fetcher(code: Code, memo: Memo, scene: int, steps: int, dim: int) -> tuple[int, int, int, int]:
+    """Where the next scene's objects and pairs start, and how many numbers of each a step should fetch."""
     first, first_pair = code.object_starts[scene + 1], code.pair_starts[scene + 1]
     size = min(code.object_starts[min(scene + 2, len(code.object_starts) - 1)] - first, WIDTH)
     pair_row, pair_count = pair_rows(memo, Place(size, WIDTH, first, first_pair))
-    return first, pair_row, -(-size // steps), -(-pair_count // steps)
+    per_row = dim / (steps * WIDTH)
+    return first * dim, pair_row * dim, int(size * per_row + 1) * WIDTH, int(pair_count * per_row + 1) * WIDTH
 
 
 @inlined
 def fetch(world: Arrays, ahead: tuple[int, int, int, int], step: int) -> None:
     """Bring in a slice of the next scene, so that memory works while the arithmetic does."""
     for rows, first, count in ((world.objects, ahead[0], ahead[2]), (world.pairs, ahead[1], ahead[3])):
-        start = (first + step * count) * rows.shape[1]
-        for at in range(start, start + count * rows.shape[1], WIDTH):
+        for at in range(first + step * count, first + (step + 1) * count, WIDTH):
             prefetch(rows, at)
 
 

@@ -334,6 +334,6 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         start = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT(0), INT(2), INT(1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT(0), INT(3), INT(1))
 
     return types.void(array, types.int64), lower
