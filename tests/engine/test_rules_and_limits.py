@@ -1,6 +1,9 @@
 """Rules in the executor, and what happens past the size of a circuit."""
 
+import os
+import sys
 from itertools import permutations
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -8,6 +11,9 @@ import torch
 
 from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor
+from blicket.engine.exact.compiling import FEW_NODES
+from blicket.engine.exact.diagrams import Diagrams
+from blicket.engine.exact.limits import Budget
 
 PATHS = "reached(X) :- start(X). reached(Y) :- reached(X), edge(X, Y). edge(X, Y) :- edge(Y, X)."
 REACHED = Program.parse("Exist(Filter(Filter(Scene(), reached), goal))")
@@ -102,3 +108,13 @@ def test_a_recursion_without_end_is_refused():
 def test_too_many_uncertain_facts_are_refused():
     with pytest.raises(BlicketError, match="more than 20,000 uncertain facts"):
         reach(200, torch.full((200, 200), 0.5))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_diagrams_reserve_little_memory():
+    def reserved():
+        return int(Path("/proc/self/statm").read_text().split()[5]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = reserved()
+    kept = [Diagrams({}, [], FEW_NODES, Budget()) for _ in range(4)]
+    assert reserved() - before < len(kept) * 2**27

@@ -1,5 +1,6 @@
 """Variables as binary decision diagrams, and the circuit nodes that give a diagram's probability."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from blicket.engine.circuits import ONE, ZERO, Builder
 from blicket.engine.exact.facts import Outcomes
 from blicket.engine.exact.limits import MAX_DECISIONS, MAX_VARIABLES, Budget, TooLarge
 from blicket.engine.exact.scopes import Block
+
+# Each manager starts a thread, for whose stack OxiDD would reserve 1 GB. Under a cap on memory that fails.
+os.environ.setdefault("OXIDD_STACK_SIZE", str(2**23))
 
 
 class Variable(NamedTuple):
