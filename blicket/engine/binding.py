@@ -72,7 +72,12 @@ def _renumbered(old: Words, concepts: tuple[str, ...], relations: tuple[str, ...
         dict.fromkeys([*(name for name in [*names][count:] if name not in stated), *stated])
         for names, stated, count in zip((old.concepts, old.relations), (concepts, relations), embedded, strict=True)
     )
-    others = {"metaconcepts": old.metaconcepts, "quantities": old.quantities, "rules": old.rules}
+    others = {
+        "metaconcepts": old.metaconcepts,
+        "quantities": old.quantities,
+        "rules": old.rules,
+        "exclusive": old.exclusive,
+    }
     return Words(old.concepts, old.outcomes, old.relations, *given, **others)  # type: ignore[arg-type]
 
 

@@ -174,11 +174,12 @@ class Executor(nn.Module):
             if pairs is None and (tape.relations_used or OFF_TAPE in tape.sharing.tobytes()):
                 self._check_given(tape, stated, has_objects=True)
         else:
+            has_functions = self._concept_functions or self._relation_functions
+            if not (has_functions or probabilities) and tape.sharing.any() and _are_certain(objects):
+                tape = once(tape, _as_stated)  # before scoring, since it may read words that factoring dropped
             world = self._facts(tape, objects, data)
             facts = stated_facts(tape, objects, world.concepts, {**self._concept_functions, **self._relation_functions})  # type: ignore[arg-type]
             stated = self._stated(tape, facts, probabilities, quantities, world.concepts)
-            if stated.is_certain and tape.sharing.any():
-                tape = once(tape, _as_stated)
         if self._words.quantities and (missing := needs_of(tape).quantities - stated.quantities.keys()):
             raise BlicketError(f'The programs use "{min(missing)}": give its numbers in `quantities`.')
         if world and tape.word_questions:
@@ -292,6 +293,10 @@ def _first_missing(
         if number in needs.relations and number < embedded[1] and not is_stated:
             return "relation", name
     return None
+
+
+def _are_certain(scenes: Any) -> bool:
+    return isinstance(scenes, list | tuple) and all(isinstance(s, FactScene) and not s.has_doubts for s in scenes)
 
 
 def _as_stated(tape: Tape) -> Tape:

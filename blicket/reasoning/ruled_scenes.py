@@ -55,9 +55,9 @@ class RuledScene(FactScene):
 
 def words_of(scene: FactScene) -> Words:
     rules = scene.rules if isinstance(scene, RuledScene) else None
-    return Words(
-        scene.concepts, scene.kinds, [*scene.relation_names, NEARNESS], quantities=scene.quantities, rules=rules
-    )
+    names = scene.concepts, scene.kinds, [*scene.relation_names, NEARNESS]
+    # Certain facts need no exclusion, and may give an object two values of an attribute.
+    return Words(*names, quantities=scene.quantities, rules=rules, exclusive=scene.has_doubts)
 
 
 def vocabulary_of(scene: FactScene) -> Hashable:

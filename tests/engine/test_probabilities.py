@@ -254,3 +254,11 @@ def test_a_large_scene_needs_only_each_objects_joint():
     assert result.approximations() == {}
     mean = result.distribution(0) @ torch.arange(1001.0)
     assert mean.item() == pytest.approx((red * cube + (1 - red) * (1 - cube)).sum().item(), rel=1e-5)
+
+
+def test_certain_values_of_two_attributes_hold_together_though_one_has_both_names():
+    scene = Scene.from_facts([{"hair": "red", "eyes": "brown"}, {"hair": "brown", "eyes": "blue"}])
+    text = f"Count(Filter({RED}, brown))"
+    executor = Executor(kinds={"hair": ["red", "brown"], "eyes": ["blue", "brown"]})
+    (answer,) = answer_all([(Program.parse(text), scene)], None)
+    assert [*run(executor, [text], 2, [scene]).values(), answer.value] == [1, 1]
