@@ -152,6 +152,12 @@ class BusyKnowledgeBase(KnowledgeBaseError):
     kind = "busy_knowledge_base"
 
 
+class ReadOnly(KnowledgeBaseError):
+    """The knowledge base was opened read-only, and the call would change it."""
+
+    kind = "read_only"
+
+
 class HubError(BlicketError):
     """A pretrained network cannot be downloaded, so no picture can be read."""
 

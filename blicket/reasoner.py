@@ -89,6 +89,7 @@ class Reasoner:
         model: AnyPath | None = None,
         device: str | torch.device | None = None,
         *,
+        read_only: bool = False,
         parser: str = "auto",
         parser_file: AnyPath | None = None,
         detector: AnyPath | Detector | None = None,
@@ -106,6 +107,7 @@ class Reasoner:
             path: Its file, or ":memory:" for one that has no file and lasts until `close`.
             model: For a new one: "photos" (the default), "birds", "tabletop", or a folder from `blicket train`.
             device: A torch device. The default is BLICKET_DEVICE, else a GPU if one works, else the CPU.
+            read_only: Refuse every change to the file and its indexes, with `ReadOnly`. The file must exist.
             parser: "grammar", "neural", or "auto" to try the grammar first.
             parser_file: A neural parser that `tune_parser` wrote.
             detector: Replaces the model's own: "detr", "proposals", "detr+proposals",
@@ -130,7 +132,7 @@ class Reasoner:
             own=OwnParts.checked(encoder, measure, learner),
             functions=checked_functions(concept_functions, relation_functions),
         )
-        state = State.open(path, model, parts)
+        state = State.open(path, model, parts, read_only)
         state.knowledge.database.problems = lambda: checking.problems(state.knowledge)
         upgrading.advise_once(state.knowledge)
         with suppress(BlicketError):  # a damaged file must still open, for `check`
@@ -471,6 +473,22 @@ class Reasoner:
         knowledge = self._state.knowledge
         with knowledge.transaction():
             return details.details(knowledge, listing.look_up(knowledge, name))
+
+    def crop(self, number: int, *, holds: bool = True) -> bytes:
+        """Give the small JPEG that is stored with an example.
+
+        Args:
+            number: The example's, as `concept` lists it.
+            holds: False for a counter-example.
+
+        Example:
+            [reasoner.crop(shown.number, holds=shown.holds) for shown in reasoner.concept("wug").shown]
+        """
+        with self._state.knowledge.transaction():
+            crop = self._state.knowledge.examples.crop(number, holds) if isinstance(number, Integral) else None
+        if crop is None:
+            raise BlicketError(f"There is no {'example' if holds else 'counter-example'} with the number {number!r}.")
+        return crop
 
     def concept_tree(
         self, name: str | None = None, *, depth: int | None = None, search: str | None = None, taught: bool = False

@@ -21,6 +21,7 @@ ERRORS = [
     (blicket.KnowledgeBaseError("No."), "knowledge_base", {"path": None}),
     (blicket.DamagedKnowledgeBase("No.", Path("a.kb")), "damaged_knowledge_base", {"path": "a.kb"}),
     (blicket.BusyKnowledgeBase("No.", "a.kb"), "busy_knowledge_base", {"path": "a.kb"}),
+    (blicket.ReadOnly("No.", "a.kb"), "read_only", {"path": "a.kb"}),
     (blicket.HubError("No."), "download_failed", {}),
     (blicket.ModelChanged(), "model_changed", {}),
 ]

@@ -81,6 +81,10 @@ class Examples:
         denials = self._optional_rows("SELECT crop FROM counter_example")
         return self._column("SELECT crop FROM example") + [crop for (crop,) in denials]
 
+    def crop(self, number: int, holds: bool) -> bytes | None:
+        rows = self._optional_rows(f"SELECT crop FROM {table_of(holds)} WHERE id = CAST(? AS INTEGER)", str(number))
+        return rows[0][0] if rows else None
+
     def encode_anew(self, encode: Callable[[bytes], np.ndarray]) -> int:
         """Replace the features of all examples and counter-examples with those of their crops. Gives their number."""
         count = 0

@@ -87,9 +87,9 @@ class KnowledgeBase(Vocabulary):
     With the path ":memory:", or None, it lives in memory until it is closed, and `path` is None.
     """
 
-    def __init__(self, path: Path | str | None) -> None:
+    def __init__(self, path: Path | str | None, read_only: bool = False) -> None:
         self.path = None if path is None or str(path) == MEMORY else Path(path)
-        self.database = Database(self.path)
+        self.database = Database(self.path, read_only)
         self.transaction = self.database.transaction
         self._rows, self._column = self.database.rows, self.database.column
         self.examples, self.links = Examples(self.database), Links(self.database)

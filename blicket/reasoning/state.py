@@ -121,7 +121,9 @@ class State:
         self._known: tuple[object, KnownWords] | None = None
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], model: str | os.PathLike[str] | None, parts: Parts) -> State:
+    def open(
+        cls, path: str | os.PathLike[str], model: str | os.PathLike[str] | None, parts: Parts, read_only: bool = False
+    ) -> State:
         """Open the knowledge base, and install the model in it if it is new."""
         file = None if path == MEMORY else as_path(path)
         if file is not None and str(file) == MEMORY:  # "./:memory:" and a `Path` name a file
@@ -131,7 +133,7 @@ class State:
         folder = None if exists else parts.model_folder(name)  # first, so that a wrong model leaves no file
         if folder and file and parts.functions != Functions():  # nor does a function whose name the model has
             cls.open(MEMORY, model, parts).knowledge.database.close()
-        knowledge = KnowledgeBase(file)
+        knowledge = KnowledgeBase(file, read_only)
         state = cls(knowledge, parts)
         try:
             if knowledge.database.is_blank():
