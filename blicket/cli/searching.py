@@ -23,12 +23,13 @@ from blicket.cli.options import (
     with_boxes,
 )
 from blicket.cli.output import json_text, show
-from blicket.collection.classification import CORNERS, FORMATS, corners, format_of, table_text
+from blicket.collection.classification import FORMATS, format_of
 from blicket.collection.reports import Findings, Found, IndexedFolder
+from blicket.collection.result_text import findings_text
 from blicket.common.display import meter, status
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, check_target, save
-from blicket.common.tables import columns, counted, csv_text, printable
+from blicket.common.tables import columns, counted, printable
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.open_words import is_caption
@@ -91,7 +92,6 @@ def _folders_text(folders: Sequence[IndexedFolder]) -> str:
     return "\n".join(columns(rows))
 
 
-MOST_BOXES = 3  # in a row of the table
 PLAIN_FORMATS = FORMATS | {".json": "json"}  # for what cannot be COCO
 
 Out = Annotated[
@@ -147,7 +147,7 @@ def find(
             example = like and raised(with_boxes(reasoner, [like], [] if box is None else [box], None, None)[0])
             found = reasoner.find(text, like=example, limit=limit, threshold=threshold)
             title, verdict = text or f"Like {like}", _shortfall(found, threshold)
-    _deliver(_found_text(found, format), out, json_text(found) if as_json else None)
+    _deliver(findings_text(found, format), out, json_text(found) if as_json else None)
     if sheet:
         sheets.contact_sheet(found, sheet, title)
         _note(f"Drew {counted(min(len(found), sheets.MOST_PICTURES), 'picture')} in {sheet}.")
@@ -261,30 +261,6 @@ def _deliver(text: str, out: Path | None, as_json: str | None) -> None:
 def _note(text: str) -> None:
     sys.stdout.flush()
     print(printable(text), file=sys.stderr)
-
-
-def _found_text(found: Sequence[Found], format: str) -> str:
-    if format == "json":
-        return f"{json_text(found)}\n"
-    if format == "csv":
-        rows = (
-            (rank, one.picture, round(one.probability, 6), *corners(next(iter(one.boxes), None)), _boxes(one, None))
-            for rank, one in enumerate(found, 1)
-        )
-        return csv_text([("rank", "picture", "probability", *CORNERS, "boxes"), *rows])
-    here = f"{Path.cwd()}{os.sep}"
-    return table_text(
-        [
-            (f"{rank:>{len(str(len(found)))}}", f"{one.probability:6.1%}", one.picture.removeprefix(here), _boxes(one))
-            for rank, one in enumerate(found, 1)
-        ]
-    )
-
-
-def _boxes(found: Found, most: int | None = MOST_BOXES) -> str:
-    """As --box takes them."""
-    boxes = [",".join(f"{side:.0f}" for side in box) for box in found.boxes]
-    return " ".join(boxes[:most]) + (f" and {len(boxes) - most} more" if most and len(boxes) > most else "")
 
 
 def _lessons(text: str, found: Sequence[Found]) -> str:
