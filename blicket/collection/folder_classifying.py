@@ -34,11 +34,11 @@ def classify(
         words = candidates(knowledge, state.model(), Grounding(knowledge, state.model()), names)
         glance = state.model().has_regions and words.are_nouns
     updated = current_index(state, store, folder, progress, glance)
-    with state.same_model(), updated as (index, report), knowledge.transaction():
+    with state.same_model(), updated as (index, broken), knowledge.transaction():
         classifier = Classifier(knowledge, state.model(), names, threshold)
         shards = only_fresh(index).chunks(AT_ONCE)  # an index keeps what is out of reach
         rows = [row for shard in shards for row in classifier.classify(folder, shard)]
         rows.sort(key=attrgetter("picture"))
         concepts = sorted(map(knowledge.name, classifier.words.chosen), key=str.casefold)
-        result = Classification(str(folder), tuple(rows), tuple(concepts), report.broken)
+        result = Classification(str(folder), tuple(rows), tuple(concepts), broken)
         return result if truths is None else scored(result, truths, knowledge, classifier.words)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from blicket.collection import seeing
 from blicket.collection.index import Broken, Index
@@ -18,13 +19,13 @@ from blicket.collection.picture_files import SUFFIXES
 from blicket.collection.reports import IndexedFolder, IndexReport, Progress, Skipped
 from blicket.collection.reusing import already_indexed
 from blicket.collection.seeing import EncodeFiles, Listing, Outcomes, list_pictures
-from blicket.collection.shards import Entry
+from blicket.collection.shards import MAPPED, REVISION, Entry
 from blicket.collection.stamps import Stamp
-from blicket.collection.store import Store
+from blicket.collection.store import BeingIndexed, Store
 from blicket.collection.writer import Writer
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, attempt
 from blicket.models.parts import has_own_encoder
 from blicket.perception.detectors.choice import (
     CUSTOM_PREFIX,
@@ -42,25 +43,52 @@ with lazy_imports(__name__):
 SAVE_SECONDS = 4
 
 
+class Plan(NamedTuple):
+    """What a folder holds now, the index that it has, and the detector that its index is to have."""
+
+    folder: Path
+    listing: Listing
+    old: Index | None
+    detector: str
+
+
 def index_folder(
     state: State, store: Store, folder: Path, scheduler: str | None, progress: Progress | None
 ) -> IndexReport:
     """Update the folder's index, and make it searchable."""
+    state.check_writable()
     with state.same_model():
-        _, report = _update(state, store, folder, progress, searchable=True, scheduler=scheduler)
+        if scheduler is not None and has_own_encoder(state.settings):
+            raise BlicketError("An encoder of your own runs only in this process. Index without a scheduler.")
+        plan = _plan(state, store, folder, glance=False)
+        _, report = _update(state, store, plan, progress, searchable=True, scheduler=scheduler)
     return report
 
 
 @contextmanager
 def current_index(
     state: State, store: Store, folder: Path, progress: Progress | None, glance: bool
-) -> Iterator[tuple[Index, IndexReport]]:
-    """The folder's updated index, for `classify`. If the store is read-only, it is a temporary copy.
+) -> Iterator[tuple[Index, tuple[Skipped, ...]]]:
+    """The folder's updated index and its unreadable files, for `classify`.
 
+    If the index needs updating but cannot be written just now, a temporary one stands in.
     With `glance`, whole pictures will do, and a new index is made without a detector.
     """
-    with store.writable(folder) as writable:
-        yield _update(state, writable, folder, progress, searchable=False, glance=glance)
+    plan = _plan(state, store, folder, glance)
+    if plan.old is not None and _is_current(plan.old, plan, store.encoder()):
+        if progress:
+            progress(0, 0)
+        yield plan.old, _skipped(plan.old, plan.listing.unreadable)
+        return
+    with ExitStack() as stack:
+        updated = None
+        if store.is_writable():
+            with suppress(BeingIndexed):
+                updated = _update(state, store, plan, progress, searchable=False)
+        if updated is None:
+            updated = _update(state, stack.enter_context(store.scratch(folder)), plan, progress, searchable=False)
+        index, report = updated
+        yield index, report.broken
 
 
 def indexed_folders(store: Store) -> list[IndexedFolder]:
@@ -80,28 +108,32 @@ def indexed_folders(store: Store) -> list[IndexedFolder]:
     ]
 
 
-def _update(
-    state: State,
-    store: Store,
-    folder: Path,
-    progress: Progress | None,
-    *,
-    searchable: bool,
-    glance: bool = False,
-    scheduler: str | None = None,
-) -> tuple[Index, IndexReport]:
-    """An index that is searchable stays so."""
+def _plan(state: State, store: Store, folder: Path, glance: bool) -> Plan:
     check_device(state.parts.device)  # before an index is made or emptied
     state.check_parts()
-    if scheduler is not None and has_own_encoder(state.settings):
-        raise BlicketError("An encoder of your own runs only in this process. Index without a scheduler.")
     listing, old = list_pictures(folder), store.index(folder)
     _check_listing(folder, listing, old)
     kept = old if old is not None and old.encoder == store.encoder() and old.detector != WHOLE_PICTURES else None
     glances = glance and kept is None and state.parts.detector is None
-    detector = WHOLE_PICTURES if glances else _detector_name(state, kept)
-    with store.writing(folder, detector, searchable) as writer:
-        update = Update(writer, listing, lambda: _compatible_indexes(store, writer.index), progress)
+    return Plan(folder, listing, old, WHOLE_PICTURES if glances else _detector_name(state, kept))
+
+
+def _is_current(index: Index, plan: Plan, encoder: str) -> bool:
+    """Whether an update would add, remove and repair nothing."""
+    return (
+        (index.encoder, index.detector, index.revision) == (encoder, plan.detector, REVISION)
+        and not _gone(index, plan.listing)
+        and all(_is_done(index, name, stamp) for name, stamp in plan.listing.pictures.items())
+        and attempt(index.verify, *MAPPED) is None
+    )
+
+
+def _update(
+    state: State, store: Store, plan: Plan, progress: Progress | None, *, searchable: bool, scheduler: str | None = None
+) -> tuple[Index, IndexReport]:
+    """An index that is searchable stays so."""
+    with store.writing(plan.folder, plan.detector, searchable) as writer:
+        update = Update(writer, plan.listing, lambda: _compatible_indexes(store, writer.index), progress)
         report = update.run(partial(_encode_files, state, scheduler, writer.index))
     return writer.index, report
 
@@ -175,8 +207,7 @@ class Update:
 
     def run(self, encode: EncodeFiles) -> IndexReport:
         index, listing = self._writer.index, self._listing
-        known = [*index.places, *index.broken]
-        gone = [name for name in known if name not in listing.pictures and not listing.hides(name)]
+        gone = _gone(index, listing)
         removed = sum(name not in index.broken for name in gone)
         for name, stamp in listing.pictures.items():
             if not _is_done(index, name, stamp):
@@ -191,8 +222,6 @@ class Update:
         unchanged = untouched - self._waiting.keys()
         encoded = self._store(encode([*self._waiting.values()])) if self._waiting else set()
 
-        reasons = {name: file.reason for name, file in index.broken.items()} | self._unreadable
-        broken = tuple(Skipped(str(index.folder / name), reason) for name, reason in sorted(reasons.items()))
         counts = (
             len(index),
             index.objects,
@@ -202,7 +231,7 @@ class Update:
             removed,
             len(listing.others),
         )
-        return IndexReport(str(index.folder), *counts, broken)
+        return IndexReport(str(index.folder), *counts, _skipped(index, self._unreadable))
 
     def _enqueue(self, file: File) -> None:
         if os.access(file.path, os.R_OK):
@@ -245,6 +274,15 @@ class Update:
     def _report_progress(self) -> None:
         if self._progress:
             self._progress(self._total - len(self._waiting), self._total)
+
+
+def _gone(index: Index, listing: Listing) -> list[str]:
+    return [name for name in (*index.places, *index.broken) if name not in listing.pictures and not listing.hides(name)]
+
+
+def _skipped(index: Index, unreadable: dict[str, str]) -> tuple[Skipped, ...]:
+    reasons = {name: file.reason for name, file in index.broken.items()} | unreadable
+    return tuple(Skipped(str(index.folder / name), reason) for name, reason in sorted(reasons.items()))
 
 
 def _is_done(index: Index, name: str, stamp: Stamp) -> bool:

@@ -16,6 +16,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -35,6 +36,10 @@ from blicket.ontology.knowledge import KnowledgeBase
 
 if TYPE_CHECKING:
     from blicket.models.model import Model
+
+
+class BeingIndexed(BlicketError):
+    """Another thread or process is writing the folder's index."""
 
 
 class Store:
@@ -149,6 +154,7 @@ class Store:
 
     def drop(self, folder: Path) -> bool:
         """Delete the folder's index, and say whether it had one. The folder itself need not exist any more."""
+        self._knowledge.database.check_writable()
         found = self._survey()
         if self._directory(folder, found) not in found:
             return False
@@ -159,20 +165,21 @@ class Store:
             shutil.rmtree(directory, ignore_errors=True)
         return True
 
+    def is_writable(self) -> bool:
+        own = self.root if self._ownership is None else self._ownership.own
+        return not self._knowledge.database.read_only and os.access(own if own.exists() else own.parent, os.W_OK)
+
     @contextmanager
-    def writable(self, folder: Path) -> Iterator[Store]:
-        """This store or, if it cannot be written, a temporary one with a copy of the folder's index."""
-        own = self.root if self._temporary or not self._ownership else self._ownership.own
-        if os.access(own if own.exists() else own.parent, os.W_OK):
-            yield self
-            return
+    def scratch(self, folder: Path) -> Iterator[Store]:
+        """A temporary store that starts with the folder's index. Shards never change, so it links to them."""
         store = copy(self)
         store._opened, store._temporary = {}, _temporary_folder()
         try:
             if (index := self.index(folder)) is not None:
                 (directory := store.root / index.directory.name).mkdir()
-                for file in index.directory.iterdir():
-                    shutil.copyfile(file, directory / file.name)  # without its permissions
+                for name in (part.id + suffix for part in index.parts for suffix in FILES.values()):
+                    _link(index.directory / name, directory / name)
+                replace(index, directory=directory).save()
             yield store
         finally:
             store.close()
@@ -216,13 +223,14 @@ class Store:
         """The directory of the folder's index."""
         try:
             if self._ownership and not self._temporary:
+                self._knowledge.database.check_writable()
                 self._ownership.claim()
             directory = self._directory(folder, self._survey())
             self._opened.pop(directory, None)  # Windows cannot delete a mapped file
             lock = FileLock(directory.with_suffix(".lock"), blocking=False)
             lock.acquire()
         except Timeout:
-            raise BlicketError(f"{folder} is being indexed by another run. Try again when that has finished.") from None
+            raise BeingIndexed(f"{folder} is being indexed by another run. Try again when that has finished.") from None
         except OSError as error:
             raise BlicketError(f"Cannot keep an index in {self.root}: {error.strerror or error}.") from None
         try:
@@ -234,6 +242,13 @@ class Store:
 
 def _temporary_folder() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="blicket-", ignore_cleanup_errors=True)
+
+
+def _link(file: Path, link: Path) -> None:
+    try:
+        link.symlink_to(file)
+    except OSError:  # Windows allows few users that
+        shutil.copyfile(file, link)
 
 
 def _mapped_stamps(index: Index) -> list[Stamp | None]:

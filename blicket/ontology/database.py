@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blicket.common.saving import sqlite_uri
-from blicket.errors import BlicketError, BusyKnowledgeBase, DamagedKnowledgeBase, KnowledgeBaseError
+from blicket.errors import BlicketError, BusyKnowledgeBase, DamagedKnowledgeBase, KnowledgeBaseError, ReadOnly
 from blicket.ontology import migrations
 from blicket.ontology.migrations import APPLICATION_ID, FORMAT_VERSION
 from blicket.ontology.seal import Seal
@@ -101,7 +101,7 @@ class Database:
     """One connection, which threads take turns with. With no path, it lives in memory."""
 
     def __init__(self, path: Path | None, read_only: bool = False) -> None:
-        self.path = path
+        self.path, self.read_only = path, read_only
         self.serial = 0
         """It differs from one outermost transaction to the next."""
         self.is_altered = False
@@ -131,6 +131,11 @@ class Database:
         """It also happens when the object is collected, or the program ends."""
         with self._lock:
             self._close()
+
+    def check_writable(self) -> None:
+        """Every write transaction does this. Call it sooner, before slow work towards a change."""
+        if self.read_only:
+            raise ReadOnly(f"{self.path} is open read-only, so nothing can be changed.", self.path)
 
     def is_blank(self) -> bool:
         """Whether the file is new. If it is not, it is a knowledge base that this release can read."""
@@ -226,6 +231,7 @@ class Database:
 
     def compact(self) -> None:
         """Write the file anew, so that nothing deleted remains in it."""
+        self.check_writable()
         with self._lock, self._reported():
             self._retrying("VACUUM")
             if self._seal:
@@ -275,6 +281,8 @@ class Database:
 
     @contextmanager
     def _outermost(self, write: bool) -> Iterator[None]:
+        if write:
+            self.check_writable()
         if self._is_inside:
             self.refuse_ended()
             yield

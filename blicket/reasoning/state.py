@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from blicket.common.devices import check_device, named_device
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
-from blicket.errors import BlicketError, ModelChanged
+from blicket.errors import BlicketError, KnowledgeBaseError, ModelChanged
 from blicket.grammar.open_phrases import converse
 from blicket.grammar.vocabulary import Lexicon, Role, Vocabulary
 from blicket.models.folder import DEFAULT, ModelFolder, model_name
@@ -130,6 +130,8 @@ class State:
             file = file.absolute()
         name = model_name(model or DEFAULT)
         exists = file is not None and os.path.exists(file)  # noqa: PTH110 (Path.exists raises without permission)
+        if read_only and not exists:
+            raise KnowledgeBaseError(f"There is no knowledge base at {path}, and none is made when read-only.", file)
         folder = None if exists else parts.model_folder(name)  # first, so that a wrong model leaves no file
         if folder and file and parts.functions != Functions():  # nor does a function whose name the model has
             cls.open(MEMORY, model, parts).knowledge.database.close()
@@ -137,6 +139,8 @@ class State:
         state = cls(knowledge, parts)
         try:
             if knowledge.database.is_blank():
+                if read_only:
+                    raise KnowledgeBaseError(f"{file} is empty, and no knowledge base.", file)
                 with knowledge.transaction(write=True):
                     if knowledge.database.is_blank():  # another process may have filled it before the lock was taken
                         (folder or parts.model_folder(name)).install(knowledge, name)
@@ -161,6 +165,10 @@ class State:
                 functions.restore_words, knowledge, parts.functions, state.vocabulary
             )
         return state
+
+    def check_writable(self) -> None:
+        """Raises `ReadOnly`. A change calls it first, so that no slow work is done in vain."""
+        self.knowledge.database.check_writable()
 
     # ---- The model
 
