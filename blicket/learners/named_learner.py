@@ -8,10 +8,10 @@ from typing import Any, Self
 import networkx as nx
 import numpy as np
 import torch
-from scipy.cluster import hierarchy  # type: ignore[import-untyped, unused-ignore]
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, normalize, one_hot, pad, softplus
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.world import NEVER
 from blicket.learners.cones import agreement, log_shots
 from blicket.learners.known import KnownWords
@@ -23,6 +23,9 @@ from blicket.learners.views import ViewSpace, cosines, unit
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding
 from blicket.perception.encoders.region_features import CLASSES, NAMED, Traits
+
+with lazy_imports(__name__):
+    from scipy.cluster import hierarchy  # type: ignore[import-untyped, unused-ignore]
 
 MOST_FORMS, MOST_CLUSTERED = 16, 2000
 APART = 2.2  # groups stay apart if they are so many times farther from each other than any two that were joined

@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from blicket.common.blank import blank_weights
 from blicket.common.devices import find_device
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
@@ -143,7 +144,7 @@ class TrainedModel(Model):
             raise BlicketError(LACKING)
         weights = unpack_heads(heads)
         try:
-            with torch.device("meta"):  # no initialisation, which would draw on the host's random numbers
+            with blank_weights():
                 self._heads = nn.ModuleDict(self._perception_heads(weights))
                 self._heads["projection"], self._heads["learner"] = learner.for_weights(settings, weights)
                 if self._learned:
@@ -304,8 +305,7 @@ class TabletopModel(TrainedModel):
     def _perception_heads(self, weights: Mapping[str, Tensor]) -> dict[str, nn.Module]:
         heads: dict[str, nn.Module] = {"detector": TabletopDetector()}
         if any(name.startswith("backbone.") for name in weights):  # it was fine-tuned
-            with torch.device("cpu"):
-                heads["backbone"] = load_backbone(self._settings["encoder"])
+            heads["backbone"] = load_backbone(self._settings["encoder"])
         return heads
 
     def _detector(self) -> TabletopDetector:

@@ -14,6 +14,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from blicket.common.blank import blank_weights
 from blicket.errors import BlicketError
 from blicket.grammar.forms import Form
 from blicket.grammar.seq2seq.sentences import Sentence
@@ -103,7 +104,7 @@ class Network(nn.Module):
                 about = json.loads(file.metadata()["parser"])
             if about["format"] != FORMAT:
                 raise BlicketError(f"{path} is a parser of format {about['format']}. Upgrade Blicket to read it.")
-            with torch.device("meta"):  # so that initialising it draws none of the caller's random numbers
+            with blank_weights():
                 network = cls(Symbols(about["inputs"], about["names"]), about["width"])
             network.load_state_dict(safetensors.torch.load_file(path), assign=True)
         except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
