@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,7 @@ from blicket.cli.options import (
     with_boxes,
 )
 from blicket.cli.output import json_text, show
-from blicket.collection.classification import FORMATS, format_of
+from blicket.collection.classification import FORMATS, Classification, format_of
 from blicket.collection.reports import Findings, Found, IndexedFolder
 from blicket.collection.result_text import findings_text
 from blicket.common.display import meter, status
@@ -38,6 +39,7 @@ from blicket.reasoner import DEFAULT_LIMIT
 
 with lazy_imports(__name__):
     from blicket.collection import sheet as sheets
+    from blicket.collection import sheet_contents, sorting
 
 app = typer.Typer()
 
@@ -97,6 +99,7 @@ PLAIN_FORMATS = FORMATS | {".json": "json"}  # for what cannot be COCO
 Out = Annotated[
     Path | None, Option(metavar="FILE", help="Write the rows to this file. Its extension tells the format.")
 ]
+Sheet = Annotated[Path | None, Option(metavar="FILE", help="Draw a contact sheet in this .png or .jpg.")]
 
 
 @app.command()
@@ -119,7 +122,7 @@ def find(
     ] = False,
     layout: Annotated[str | None, Option("--format", help="table (the default), csv or json.")] = None,
     out: Out = None,
-    sheet: Annotated[Path | None, Option(metavar="FILE", help="Draw a contact sheet in this .png or .jpg.")] = None,
+    sheet: Sheet = None,
     kb: Kb = DEFAULT_KB,
     as_json: Json = False,
     parser: ParserChoice = "auto",
@@ -149,8 +152,7 @@ def find(
             title, verdict = text or f"Like {like}", _shortfall(found, threshold)
     _deliver(findings_text(found, format), out, json_text(found) if as_json else None)
     if sheet:
-        sheets.contact_sheet(found, sheet, title)
-        _note(f"Drew {counted(min(len(found), sheets.MOST_PICTURES), 'picture')} in {sheet}.")
+        _draw(found, sheet, title)
     for note in found.notes if isinstance(found, Findings) else ():
         _note(note)
     if isinstance(found, Findings) and found.program and _is_reworded(text or "", found.program):
@@ -200,13 +202,18 @@ def classify(
     ] = None,
     layout: Annotated[str | None, Option("--format", help="table (the default), csv, json or coco.")] = None,
     out: Out = None,
+    sheet: Sheet = None,
+    into: Annotated[
+        Path | None, Option(metavar="DIR", help="Copy each picture into a subfolder of this one, by its concept.")
+    ] = None,
+    link: Annotated[bool, Option("--link", help="With --into: make symbolic links in place of copies.")] = False,
     kb: Kb = DEFAULT_KB,
     as_json: Json = False,
     detector: DetectorChoice = None,
 ) -> None:
     """Give each picture its most specific confident concept, or "none of these"."""
     format, report_format = _format(layout, out, FORMATS, as_json), _format(None, report, PLAIN_FORMATS, False)
-    _refuse_one_file(out, report)
+    _refuse_one_file(out, report, sheet, into)
     if report and labels is None:
         raise BlicketError("--report holds the accuracy and the confusion matrix, so it needs --labels.")
     if (
@@ -215,6 +222,12 @@ def classify(
         and any(file and file.exists() and file.samefile(labels) for file in (out, report))
     ):
         raise BlicketError(f"{labels} holds the labels, so it was left as it is. Name another file to write.")
+    if link and into is None:
+        raise BlicketError("--link tells how to sort into folders, so it needs --into DIR.")
+    if sheet:
+        sheets.check_sheet(as_path(sheet))
+    if into:
+        sorting.check_destination(as_path(folder), as_path(into), link)
     with open_kb(kb, detector=detector) as reasoner, meter("Seeing") as progress:
         result = reasoner.classify(folder, among or "taught", threshold=threshold, labels=labels, progress=progress)
     _deliver(result.text(format), out, result.text("json").rstrip() if as_json else None)
@@ -227,6 +240,21 @@ def classify(
         if report:
             texts = {"csv": score.csv(), "json": f"{json_text(score)}\n", "table": f"{score}\n"}
             _deliver(texts[report_format], report, None)
+    if sheet:
+        _draw(result, sheet, str(folder))
+        if as_path(sheet).resolve().is_relative_to(result.folder):
+            _note(f"{sheet} lies among the pictures. Move it away, or the next run will take it for one of them.")
+    if into:
+        with meter("Sorting") as progress:
+            sorted_pictures = result.sort_into(into, link, progress=progress)
+        _note(str(sorted_pictures))
+
+
+def _draw(found: Findings | Classification, file: Path, title: str) -> None:
+    with status("Drawing"):
+        sheets.contact_sheet(found, file, title)
+    shown = sheet_contents.contents(found)
+    _note(f"Drew {counted(len(shown), 'picture')} in {file}. {shown.left_out}".rstrip())
 
 
 def _format(layout: str | None, out: Path | None, formats: dict[str, str], as_json: bool) -> str:
@@ -242,9 +270,10 @@ def _format(layout: str | None, out: Path | None, formats: dict[str, str], as_js
     return layout or ("json" if as_json else "table")
 
 
-def _refuse_one_file(one: Path | None, other: Path | None) -> None:
-    if one and other and as_path(one).resolve() == as_path(other).resolve():
-        raise BlicketError(f"Both results would go to {one}. Name a file for each.")
+def _refuse_one_file(*files: Path | None) -> None:
+    for one, other in combinations(filter(None, files), 2):
+        if as_path(one).resolve() == as_path(other).resolve():
+            raise BlicketError(f"Both results would go to {one}. Name a file for each.")
 
 
 def _deliver(text: str, out: Path | None, as_json: str | None) -> None:

@@ -10,11 +10,16 @@ from typing import Any
 
 from blicket.answers.records import Box
 from blicket.collection.confusion import NONE, Score
-from blicket.collection.reports import Skipped
+from blicket.collection.reports import Progress, Skipped
+from blicket.collection.sorting_report import Sorting
+from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path, save
 from blicket.common.serializing import Serializable
 from blicket.common.tables import columns, counted, csv_text, one_line
 from blicket.errors import BlicketError
+
+with lazy_imports(__name__):
+    from blicket.collection import sorting
 
 FORMATS = {".csv": "csv", ".json": "coco", ".txt": "table"}
 CORNERS = ("x0", "y0", "x1", "y1")
@@ -72,6 +77,22 @@ class Classification(Serializable):
         """`format` is "csv", "coco", "json" or "table". By default the extension tells it, and .json is COCO."""
         save(as_path(file), self.text(format or format_of(as_path(file), FORMATS)))
 
+    def sort_into(
+        self, folder: str | os.PathLike[str], link: bool = False, *, progress: Progress | None = None
+    ) -> Sorting:
+        """Copy each picture into a subfolder for its concept. Nothing is moved, replaced or added twice.
+
+        Args:
+            folder: It is made if need be. It must lie apart from the pictures' own folder.
+            link: Whether to make symbolic links in place of copies.
+            progress: Called with the number of pictures done and the number in all, while looking and while adding.
+
+        Example:
+            print(reasoner.classify("pictures").sort_into("sorted", link=True))
+        """
+        concepts = {Path(row.picture): row.concept for row in self}
+        return sorting.sort_into(Path(self.folder), concepts, as_path(folder).absolute(), link, progress)
+
     def to_json(self) -> list[Any]:
         """The rows."""
         return [row.to_json() for row in self]
@@ -88,7 +109,8 @@ class Classification(Serializable):
                 return json.dumps(self._coco()) + "\n"
         raise BlicketError(f'There is no format "{format}". Choose table, csv, json or coco.')
 
-    def _name(self, row: Classified) -> str:
+    def name_of(self, row: Classified) -> str:
+        """The picture's path from the folder."""
         return row.picture[len(self.folder) :].lstrip(os.sep).replace(os.sep, "/")
 
     def _table(self) -> str:
@@ -96,7 +118,7 @@ class Classification(Serializable):
             return f"wrong: {row.label}" if row.correct is False else ""
 
         return table_text(
-            [(row.concept or NONE, f"{row.probability:6.1%}", self._name(row), verdict(row)) for row in self]
+            [(row.concept or NONE, f"{row.probability:6.1%}", self.name_of(row), verdict(row)) for row in self]
         )
 
     def _csv(self) -> str:
@@ -119,7 +141,7 @@ class Classification(Serializable):
         categories = {name: number for number, name in enumerate(names, 1)}
         images, annotations = [], list[dict[str, Any]]()
         for number, row in enumerate(self, 1):
-            images.append({"id": number, "file_name": self._name(row), "width": row.size[0], "height": row.size[1]})
+            images.append({"id": number, "file_name": self.name_of(row), "width": row.size[0], "height": row.size[1]})
             if row.concept and row.box:
                 x0, y0, x1, y1 = (round(side, 2) for side in row.box)
                 width, height = round(x1 - x0, 2), round(y1 - y0, 2)

@@ -65,7 +65,7 @@ def protect(sources: Iterable[Path], digests: Iterable[str] = ()) -> None:
 
 def check_target(file: Path) -> None:
     """Call it before long work, whose result would be lost."""
-    with _reported(file):
+    with reported(file):
         if file.is_dir() or not file.parent.is_dir():
             raise BlicketError(f"Cannot write to {file}. Name a file in a folder that exists.")
         if file.name.endswith("-journal"):
@@ -74,12 +74,17 @@ def check_target(file: Path) -> None:
             raise BlicketError(f"{file} is {what}, so it was left as it is. Name another file.")
 
 
+def draft_in(folder: Path) -> Path:
+    """A new name, which is hidden so that a draft left by a kill passes for nothing else."""
+    return folder / f".{uuid.uuid4().hex}.draft"
+
+
 @contextmanager
 def replacing(file: Path) -> Iterator[Path]:
     """A draft to write, which takes the file's place once it is whole and on disk."""
     target = file.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.draft")
-    with _reported(file):
+    draft = draft_in(target.parent)
+    with reported(file):
         try:
             yield draft
             with draft.open("rb+") as written:
@@ -92,6 +97,39 @@ def replacing(file: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def copy_new(source: Path, file: Path) -> None:
+    """The copy has the source's times, and gets its name once it is whole. FileExistsError if that name is taken."""
+    draft = draft_in(file.parent)
+    with source.open("rb") as original:
+        status = os.fstat(original.fileno())
+        try:
+            draft.touch(status.st_mode & 0o666 | 0o600)  # a private file stays so
+            with draft.open("wb") as copy:
+                shutil.copyfileobj(original, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
+            with suppress(OSError):  # some network drives keep their own
+                os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
+            _name_new(draft, file)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _name_new(draft: Path, file: Path) -> None:
+    """Renaming would replace a file that has appeared meanwhile, and a hard link never does."""
+    try:
+        file.hardlink_to(draft)
+    except FileExistsError:
+        raise
+    except OSError:  # FAT has no hard links, so an empty file reserves the name
+        file.touch(exist_ok=False)
+        try:
+            draft.replace(file)
+        except OSError:
+            file.unlink()
+            raise
+
+
 def as_bytes(content: str | bytes) -> bytes:
     return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
@@ -100,7 +138,7 @@ def save(file: Path, content: str | bytes) -> None:
     check_target(file)
     data = as_bytes(content)
     if file.exists() and not file.is_file():  # a pipe or a device, such as /dev/stdout
-        with _reported(file):
+        with reported(file):
             file.write_bytes(data)
         return
     with replacing(file) as draft:
@@ -155,7 +193,7 @@ def _is_database(file: Path) -> bool:
 
 
 @contextmanager
-def _reported(file: Path) -> Iterator[None]:
+def reported(file: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:

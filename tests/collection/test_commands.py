@@ -89,6 +89,34 @@ def test_json_stays_a_list_beside_labels_and_broken_files(run, tmp_path):
     assert json.loads((tmp_path / "report.json").read_text())["confusion"]["wug"] == {"wug": 1}
 
 
+def test_classify_draws_and_sorts_beside_valid_json(run, tmp_path):
+    result = run("classify", "pictures", "--json", "--sheet", "sheet.png", "--into", "sorted")
+    assert len(json.loads(result.stdout)) == 3
+    assert "Drew 3 pictures in sheet.png." in result.stderr
+    assert result.stderr.endswith(f"Copied 3 pictures into 3 subfolders of {tmp_path / 'sorted'}.\n")
+    assert "(3 already there)" in run("classify", "pictures", "--into", "sorted").stderr
+    assert "Linked 3" in run("classify", "pictures", "--into", "links", "--link").stderr
+    assert "lies among the pictures" in run("classify", "pictures", "--sheet", "pictures/sheet.png").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--link"], "needs --into"),
+        (["--into", "pictures/sorted"], "classified and indexed again"),
+        (["--into", "rows.csv", "--out", "rows.csv"], "Both results"),
+        (["--sheet", "pictures/wug/a.png"], "left as it is"),
+        (["--into", "sorted", "--among", "blorp"], "blorp"),
+    ],
+)
+def test_a_bad_target_is_refused_before_the_wait(run, album, tmp_path, options, message):
+    album["new.png"] = scene("wug")
+    before = sorted(tmp_path.iterdir())
+    with pytest.raises(BlicketError, match=message):
+        run("classify", "pictures", *options)
+    assert ("new.png" in album.seen, sorted(tmp_path.iterdir())) == (False, before)
+
+
 def test_names_stay_text(run, kb, tmp_path):
     table = run("classify", "pictures", "--among", "dax", "--among", "wug").stdout
     assert (len(table.splitlines()), "\x1b" in table) == (3, False)
