@@ -2,7 +2,7 @@
 
 import typer
 
-from blicket.cli import asking, querying, research, searching, upkeep
+from blicket.cli import asking, querying, research, searching, serving, upkeep
 from blicket.cli.options import with_device
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
 PANELS = {
     "Teach and ask": (asking,),
     "Search and sort pictures": (searching,),
+    "Serve a page and other programs": (serving,),
     "Import, browse and export": (querying,),
     "Look after the knowledge base": (upkeep,),
     "Train and measure": (research,),

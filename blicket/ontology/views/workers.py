@@ -40,7 +40,7 @@ class Deadline:
         if left <= 0:
             raise BlicketError(
                 f"The query was stopped at its time limit of {self._seconds:g} s. {NARROWING_ADVICE}. "
-                "Or allow it more time with --timeout."
+                "Or give it a longer timeout."
             )
         return left
 
