@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 DEMO = ROOT / "blicket/cli/demo_pictures"
 COMMANDS = typer.main.get_command(app).commands
-SLOW = {"train", "render"}  # other tests run them, with a few steps
+SLOW = {"train", "render", "serve", "mcp"}  # other tests run them, with a few steps or until they are stopped
 
 
 def blocks(page):

@@ -104,7 +104,7 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Sorting:
+class Classes:
     folder: str
     rows: tuple[Classified, ...]
     concepts: tuple[str, ...]
@@ -209,13 +209,13 @@ class Service:
         among: Annotated[Names, about("Words, each with its kinds. By default, the taught ones.")] | None = None,
         threshold: Threshold | None = None,
         format: Literal["csv", "coco"] | None = None,
-    ) -> Sorting | File:
+    ) -> Classes | File:
         """Give each picture of a folder its most specific confident concept, or null for "none of these"."""
         path = self._folders.within(folder)
         result = self.reasoner.classify(path, among or "taught", threshold=threshold, progress=self._unless_closing)
         if format:
             return _download("sorted.csv" if format == "csv" else "sorted.json", result.text(format))
-        return Sorting(result.folder, result.rows, result.concepts, result.broken)
+        return Classes(result.folder, result.rows, result.concepts, result.broken)
 
     # ---- Teaching
 

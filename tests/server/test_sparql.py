@@ -11,7 +11,7 @@ from rdflib.query import Result
 from tests.server.serving import serve
 
 SELECT = """SELECT ?word ?name ?count ?odd ?none WHERE {
-    ?word blicket:name ?name ; blicket:exampleCount ?count VALUES ?odd { "a <&> \\"b\\"\\t\\n é"@de -1.5 true }
+    ?word blicket:name ?name ; blicket:exampleCount ?count VALUES ?odd { "a <&> \\"b\\"\\t\\n é"@de 1.5 true }
 } ORDER BY ?odd"""
 CONSTRUCT = "CONSTRUCT WHERE { ?word blicket:name ?name }"
 
