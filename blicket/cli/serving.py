@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import secrets
@@ -17,7 +18,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from blicket.cli.options import DEFAULT_KB, DetectorChoice, Kb, ParserChoice, ParserFile, kb_exists, open_kb
+from blicket.cli.options import DEFAULT_KB, DetectorChoice, Json, Kb, ParserChoice, ParserFile, kb_exists, open_kb
 from blicket.common.lazy import lazy_imports
 from blicket.common.tables import printable
 from blicket.errors import BlicketError
@@ -48,6 +49,7 @@ def serve(
     ] = None,
     model: Annotated[str | None, Option(help="Make the knowledge base with this model, if it does not exist.")] = None,
     kb: Kb = DEFAULT_KB,
+    as_json: Json = False,
     parser: ParserChoice = "auto",
     parser_file: ParserFile = None,
     detector: DetectorChoice = None,
@@ -68,18 +70,21 @@ def serve(
                 print(printable(f"Made {kb}."), file=sys.stderr)
         with _service(kb, folders or (), read_only, parser, parser_file, detector) as service:
             server = http.Server(service, token, [host, *(allow_host or ())])
-            print(_welcome(host, listener.getsockname()[1], None if own_token else token), flush=True)
+            print(_welcome(host, listener.getsockname()[1], None if own_token else token, as_json), flush=True)
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the knowledge base is closed
             with suppress(KeyboardInterrupt):
                 server.run([listener])
 
 
-def _welcome(host: str, port: int, token: str | None) -> str:
+def _welcome(host: str, port: int, token: str | None, as_json: bool) -> str:
     """A token of the user's own is not printed, since the output may go to a log."""
     name = "127.0.0.1" if host in ("", "0.0.0.0") else "[::1]" if host == "::" else f"[{host}]" if ":" in host else host
+    url = f"http://{name}:{port}/"
+    if as_json:
+        return json.dumps({"url": url, "token": token})
     if token is None:
-        return f"Serving at http://{name}:{port}/ with the token in {TOKEN_VARIABLE}. Ctrl-C stops it."
-    return f"Open this address, and keep it to yourself. Ctrl-C stops the server.\nhttp://{name}:{port}/#token={token}"
+        return f"Serving at {url} with the token in {TOKEN_VARIABLE}. Ctrl-C stops it."
+    return f"Open this address, and keep it to yourself. Ctrl-C stops the server.\n{url}#token={token}"
 
 
 @app.command()
