@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from numba import cfunc, config, njit
+from numba import config, njit
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 
 from blicket.engine.instructions import VERSION
 
@@ -21,7 +23,16 @@ called = njit(forceinline=False, no_cpython_wrapper=True, **OPTIONS)
 allocating = njit(no_cpython_wrapper=True, **OPTIONS | {"_nrt": True})
 
 
-def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
+class _Cache(FunctionCache):
+    """numba's own prepares its compiler before it loads a kernel, which takes ten times as long as the loading."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # the allocator, which is all that a compiled kernel needs
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def _cached(kernel: Any, function: Callable[..., Any]) -> Any:
     """On disk, if the package or the user's home can be written.
 
     Otherwise each process compiles it. The cache holds code, so it must not go where another user could write.
@@ -29,8 +40,8 @@ def _cached(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):
         if not config.CACHE_DIR:
             Path.home()  # raises for a user who has none, where numba would take "~" for a folder's name
-        return compiler(cache=True)(function)
-    return compiler()(function)
+        kernel._cache = _Cache(function)
+    return kernel
 
 
 def _versioned(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,7 +52,7 @@ def _versioned(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def cached(function: Callable[..., Any]) -> Any:
     """A kernel that Python calls."""
-    return _cached(partial(njit, nogil=True, **OPTIONS), function)
+    return _cached(njit(function, nogil=True, **OPTIONS), function)
 
 
 def entry(function: Callable[..., Any]) -> Any:
@@ -50,9 +61,12 @@ def entry(function: Callable[..., Any]) -> Any:
 
 def allocating_entry(function: Callable[..., Any]) -> Any:
     """One that makes arrays, for the kernels that it calls."""
-    return _cached(partial(njit, nogil=True, **OPTIONS | {"_nrt": True}), _versioned(function))
+    return _cached(njit(_versioned(function), nogil=True, **OPTIONS | {"_nrt": True}), function)
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """A kernel that others call by its `address`. It is compiled at once."""
-    return _cached(partial(cfunc, signature, **OPTIONS | {"no_cfunc_wrapper": False}), _versioned(function))
+    options = OPTIONS | {"no_cfunc_wrapper": False}
+    kernel = _cached(CFunc(_versioned(function), (signature.args, signature.return_type), {}, options), function)
+    kernel.compile()
+    return kernel
