@@ -14,12 +14,10 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from lark import Lark
-from lark.grammar import Rule
-
 from blicket.errors import UnreadableText
 from blicket.grammar.forms import FRAMES, Form, build
-from blicket.grammar.tokens import Token, error_at, grammar_text
+from blicket.grammar.productions import Production, read_grammar
+from blicket.grammar.tokens import Token, error_at
 
 CLASS_NAMES = {"NOUN": "a name", "RELATION": "a relation", "ATTRIBUTE": "an attribute", "NUMBER": "a number"}
 
@@ -39,7 +37,7 @@ class Sense(NamedTuple):
 
 
 class Derivation(NamedTuple):
-    rule: Rule
+    rule: Production
     children: tuple[Derivation | Token, ...]
 
     def tokens(self) -> Iterator[Token]:
@@ -58,18 +56,18 @@ Lattice = Mapping[tuple[Place, str], list[tuple[Place, int, Token]]]
 class _TrieNode:
     """A node in the trie of one rule's alternatives, so that a common prefix is parsed once."""
 
-    complete: Rule | None = None
+    complete: Production | None = None
     following: dict[str, _TrieNode] = field(default_factory=dict)
 
 
 class Rules:
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Production]) -> None:
         self.roots: defaultdict[str, _TrieNode] = defaultdict(_TrieNode)
         for rule in rules:
-            symbols = [str(symbol.name) for symbol in rule.expansion]
-            if symbols[:1] == [rule.origin.name]:  # Lark expands x+ to left recursion; make it right recursion
+            symbols = rule.symbols
+            if symbols[:1] == [rule.origin]:  # Lark expands x+ to left recursion; make it right recursion
                 symbols = symbols[1:] + symbols[:1]
-            prefix = self.roots[str(rule.origin.name)]
+            prefix = self.roots[rule.origin]
             for symbol in symbols:
                 prefix = prefix.following.setdefault(symbol, _TrieNode())
             prefix.complete = rule
@@ -101,7 +99,7 @@ class Chart:
         for prefix, reached in pending:
             if rule := prefix.complete:
                 for end, (score, children) in reached.items():
-                    score += rule.options.priority or 0
+                    score += rule.priority
                     if end not in best or (score, -rule.order) > (best[end][0], -best[end][1].rule.order):
                         best[end] = score, Derivation(rule, children)
             for wanted, longer in prefix.following.items():
@@ -141,9 +139,8 @@ class Unparsed(UnreadableText):
 @cache
 def _grammar() -> tuple[Rules, dict[str, str]]:
     """The rules, and the name of the terminal for each function word."""
-    starts = ["question", "generic", "lesson", "definition", "relating"]
-    lark = Lark(grammar_text(), start=starts, parser=None, lexer="basic")
-    return Rules(lark.rules), {terminal.pattern.value: terminal.name for terminal in lark.terminals}
+    productions, terminals = read_grammar()
+    return Rules(productions), terminals
 
 
 def parse(sentence: list[Token], start: str, senses: Sequence[Sense] = ()) -> Form:
@@ -189,7 +186,7 @@ def _forms(derivation: Derivation | Token) -> Iterator[Form | Token]:
         return
     inside = [found for child in derivation.children for found in _forms(child)]
     tokens = [token for token in inside if isinstance(token, Token)]
-    name = str(derivation.rule.alias or derivation.rule.origin.name)
+    name = derivation.rule.alias or derivation.rule.origin
     if name == "name":
         yield Form(name, Token("NAME", "", tokens[0].start, tokens[-1].end))
     elif name in FRAMES:

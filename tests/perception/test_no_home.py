@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from blicket.common import user_cache
 from blicket.errors import HubError
 from blicket.perception import pretrained
 from blicket.perception.encoders import texts, towers
@@ -21,7 +22,7 @@ def raising(error):
 
 
 def test_a_name_is_embedded_without_a_cache(monkeypatch):
-    monkeypatch.setattr(texts, "user_cache_path", raising(RuntimeError("could not determine the home directory")))
+    monkeypatch.setattr(user_cache, "user_cache_path", raising(RuntimeError("could not find the home directory")))
     monkeypatch.setattr(towers, "text_tower", lambda checkpoint: lambda prompts: torch.ones(1, NAMED))
     np.testing.assert_allclose(texts.text_embedding.__wrapped__("any", ("a wug",)), NAMED**-0.5, rtol=1e-6)
 
