@@ -8,6 +8,7 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/installed
 	$(BIN)/blicket demo
+	@echo "To search and teach on your own pictures, in a browser: $(BIN)/blicket serve FOLDER"
 
 test: $(VENV)/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -25,4 +26,5 @@ lint: $(VENV)/installed
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/python -m compileall -q blicket
 	touch $@
