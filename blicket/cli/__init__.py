@@ -12,7 +12,9 @@ from blicket.common.tables import printable
 from blicket.errors import BlicketError
 
 USER_ERROR = 2
-COLLECTED_AFTER = 50_000  # new objects. With Python's 700, garbage collection takes much of torch's import time.
+# New objects between garbage collections. With Python's 700, they take much of the time of imports. The first waits
+# for longer still, since a question's imports make half a million objects and almost no garbage.
+FIRST_COLLECTED_AFTER, COLLECTED_AFTER = 700_000, 50_000
 
 
 class _Printable(logging.Formatter):
@@ -22,7 +24,8 @@ class _Printable(logging.Formatter):
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(COLLECTED_AFTER)
+    gc.set_threshold(FIRST_COLLECTED_AFTER)
+    gc.callbacks.append(lambda *_: gc.set_threshold(COLLECTED_AFTER))
     atexit.register(gc.freeze)  # skips the collection at exit
     logging.lastResort.setFormatter(_Printable())  # type: ignore[union-attr]
     try:

@@ -7,9 +7,9 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from blicket.common.lazy import lazy_imports
 from blicket.common.tables import counted
@@ -17,9 +17,6 @@ from blicket.common.tables import counted
 with lazy_imports(__name__):
     from rich import console
     from rich import progress as bars
-
-if TYPE_CHECKING:
-    from rich.status import Status
 
 Item = TypeVar("Item")
 
@@ -31,8 +28,9 @@ def progress(items: Sequence[Item], description: str) -> Iterable[Item]:
     return bars.track(items, description, console=console.Console(stderr=True), disable=not items)
 
 
-def status(description: str) -> Status:
-    return console.Console(stderr=True).status(description)
+def status(description: str) -> AbstractContextManager[object]:
+    """A spinner, on a terminal."""
+    return console.Console(stderr=True).status(description) if sys.stderr.isatty() else nullcontext()
 
 
 @contextmanager

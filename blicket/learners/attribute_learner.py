@@ -1,14 +1,16 @@
 """The learner for an attribute space: it decides which attributes a word is about, and puts it at its examples."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-import networkx as nx
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from blicket.common.lazy import lazy_imports
 from blicket.learners.attributes import (
     WIDTH,
     AttributeSpace,
@@ -22,6 +24,9 @@ from blicket.learners.calibrated import CalibratedBox, centres, logit_table
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner, UpperBound, both_same, distance_cap
 from blicket.ontology.knowledge import Embedding
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 # In the units of `distances`. Of a known value's objects, 98% are within 0.3 of it; of a practice value that the space
 # was not fitted to, a tenth are that near a known one.

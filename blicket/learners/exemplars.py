@@ -1,13 +1,18 @@
 """The default measure and learner for a user's own encoder, of whose features nothing is known."""
 
-import networkx as nx
+from __future__ import annotations
+
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.measures import Measure
 from blicket.learners.calibrated import LogitMeasure
 from blicket.learners.nearest import SHARPNESS, NearestLearner
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 LEAST_DISTANCE = 1e-3  # smaller ones are rounding
 # A word's radius is a prior, and was not fitted. A few designed features vary little within a class, and a network's

@@ -1,18 +1,23 @@
 """A learner for any measure: gradient descent on the measure's own `score`."""
 
+from __future__ import annotations
+
 import math
 
-import networkx as nx
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.segments import complement
 from blicket.errors import BlicketError
 from blicket.learners.calibrated import Calibrated, logit_table, uncalibrated
 from blicket.learners.exemplars import prior_radius
 from blicket.learners.nearest import NearestLearner
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 STEPS, LEARNING_RATE = 150, 0.3  # the rate is in units of a point's typical coordinate
 NOISE_POINTS, CALIBRATION_POINTS = 32, 256

@@ -1,16 +1,18 @@
 """The learner of stored models whose `learner` setting is "forms". A word is some cones, and yields to its rivals."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, normalize, softplus
 
+from blicket.common.lazy import lazy_imports
 from blicket.learners.cones import GAIN, THRESHOLD, Cones, Forms, agreement, log_shots
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
@@ -18,6 +20,9 @@ from blicket.learners.rivals import COHORT, COUNTER_EXAMPLE, WORD, FormTable, Ri
 from blicket.learners.views import ViewSpace, cosines, unit
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 HIDDEN = 32
 MOST_FORMS = 16
@@ -44,7 +49,7 @@ class Relatives(NamedTuple):
     """[episodes, views]: of a sibling's objects. It tells that colours are about colour."""
 
     @staticmethod
-    def of(means: Tensor, counts: Tensor, edges: Tensor, views: Tensor) -> "Relatives":
+    def of(means: Tensor, counts: Tensor, edges: Tensor, views: Tensor) -> Relatives:
         """`edges` [episodes, 2, relatives] marks the hypernyms and the siblings among `means` [relatives, dim]."""
         hypernym, siblings = (_shares(edges.float()) @ unit(means, views)).unbind(1)
         return Relatives(hypernym, siblings, _shares(edges[:, 1] * log_shots(counts)) @ agreement(means, counts, views))

@@ -1,22 +1,27 @@
 """What a learner is, and how it scores words unless it says otherwise."""
 
+from __future__ import annotations
+
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
-import networkx as nx
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.metaconcepts import entailment_features
 from blicket.learners.calibrated import logit_table
 from blicket.learners.known import KnownWords
 from blicket.learners.relation_head import PAIRS_AT_ONCE
 from blicket.ontology.knowledge import Embedding
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 CROWD = 10  # objects; beyond this, a scene's size no longer lowers each one's prior
 CAP_SHARPNESS = 20  # log odds, for each unit of the log of a ratio of distances

@@ -1,9 +1,11 @@
 """Finding a learner by its name, its class or an instance. This is the only list of the built-in ones."""
 
-import networkx as nx
+from __future__ import annotations
+
 import torch
 from torch import Tensor
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.measures import Measure, find_measure
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
@@ -16,6 +18,9 @@ from blicket.learners.form_learner import FormLearner
 from blicket.learners.learner import BaseLearner, Learner
 from blicket.learners.named_learner import NamedLearner
 from blicket.learners.retired import GraphLearner
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 _UNTRAINED = FittingLearner, ExemplarLearner  # these have no weights
 _PAPERS = NsclLstm, NsclGnn, FalconG, FalconR

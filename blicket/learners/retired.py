@@ -3,21 +3,26 @@
 No recipe makes one, but users' knowledge bases and folders hold them. They must keep their answers, so this is frozen.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from blicket.common.lazy import lazy_imports
 from blicket.learners.calibrated import BOX_SLOPE, CalibratedBox, centres
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner, distance_cap
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import Embedding
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 # Hyponyms need no place here: their own embeddings already count for the concept.
 EDGE_TYPES = ("hypernym", "same_kind")

@@ -1,14 +1,16 @@
 """A model that is put together from a user's own encoder, measure or learner."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.measures import MEASURES, Box, Hyperplane, Measure
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
@@ -20,6 +22,9 @@ from blicket.models.parts import OwnParts, Settings
 from blicket.ontology.evidence import FOR, OTHER, OWN
 from blicket.perception.encoders.checked import CheckedEncoder
 from blicket.perception.scenes import Perception
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 LEAST_LOGIT, MOST_LOGIT = -6.0, 2.0  # of `judge`, which is not calibrated
 

@@ -1,5 +1,7 @@
 """A model at work: the frozen networks, and the small heads of which a knowledge base keeps a copy."""
 
+from __future__ import annotations
+
 import io
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -7,7 +9,6 @@ from dataclasses import replace
 from functools import cache
 from typing import ClassVar, cast
 
-import networkx as nx
 import numpy as np
 import safetensors.torch
 import torch
@@ -16,6 +17,7 @@ from torch import Tensor, nn
 
 from blicket.common.blank import blank_weights
 from blicket.common.devices import find_device
+from blicket.common.lazy import lazy_imports
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.learners.known import KnownWords
@@ -37,6 +39,9 @@ from blicket.perception.encoders.texts import text_embedding
 from blicket.perception.encoders.tiles import SIGLIP, TileEncoder, is_of_tiles, tile_fingerprint
 from blicket.perception.regions import RegionPerception
 from blicket.perception.scenes import Perception
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 LACKING = "This knowledge base's model has parts that this Blicket lacks. Upgrade Blicket."
 NETWORKS = ("names", "encoder", "close")  # the settings of a `TileEncoder`

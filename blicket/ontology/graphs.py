@@ -1,16 +1,21 @@
 """A concept's neighbourhood: FALCON's Type-I graph, the words that compete with it, and an attribute's values."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache, cached_property
 from itertools import islice
 
-import networkx as nx
 import numpy as np
 
+from blicket.common.lazy import lazy_imports
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.hierarchy import children_of, reachable
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 NOUN_ATTRIBUTES = {"shape", "place"}  # the values of other attributes are adjectives
 # These limits keep the time of a lesson independent of the size of the knowledge base.
@@ -26,7 +31,7 @@ class Neighbourhoods:
         self._classes = dict[int, list[int]]()
         self._class_kinds, self._class_parents = cache(self._find_kinds), cache(self._find_parents)
 
-    def with_taught(self, concept: int, forms: np.ndarray) -> "Neighbourhoods":
+    def with_taught(self, concept: int, forms: np.ndarray) -> Neighbourhoods:
         """Store a word's taught embeddings, and give neighbourhoods that are valid after that."""
         had_any = bool(self._embeddings(concept))
         self._knowledge.set_embedding(concept, Origin.TAUGHT, forms)

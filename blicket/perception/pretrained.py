@@ -10,9 +10,12 @@ from typing import Any
 
 import torch
 from PIL import Image
-from torchvision.transforms.functional import normalize, pil_to_tensor
 
+from blicket.common.lazy import lazy_imports
 from blicket.errors import HubError
+
+with lazy_imports(__name__):
+    from torchvision.transforms import functional
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
@@ -99,7 +102,8 @@ _exact_convolutions = _ExactConvolutions()
 def as_batch(images: Sequence[Image.Image], size: tuple[int, int]) -> torch.Tensor:
     """[images, 3, height, width], resized and normalised."""
     resized = [image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3) for image in images]
-    return normalize(torch.stack([pil_to_tensor(image) for image in resized]) / 255, IMAGENET_MEAN, IMAGENET_STD)
+    pixels = torch.stack([functional.pil_to_tensor(image) for image in resized])
+    return functional.normalize(pixels / 255, IMAGENET_MEAN, IMAGENET_STD)
 
 
 @contextmanager

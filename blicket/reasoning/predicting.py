@@ -10,13 +10,16 @@ from functools import cache, cached_property
 from random import Random
 from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 
+from blicket.common.lazy import lazy_imports
 from blicket.grammar.programs import METACONCEPTS
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OWN, Evidence
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase, Relation
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 if TYPE_CHECKING:
     from torch import Tensor

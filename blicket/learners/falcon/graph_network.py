@@ -1,14 +1,19 @@
 """FALCON's graph network (A.4) and its input: a star whose centre is the new concept. Known concepts do not move."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import networkx as nx
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 RELATIVES = ("hypernym", "hyponym", "same_kind", "attribute")
 VALUE, EXAMPLE = "value", "example"
@@ -21,7 +26,7 @@ class Nodes(NamedTuple):
     """[episodes, nodes]"""
 
     @staticmethod
-    def padded(groups: Sequence[Tensor]) -> "Nodes":
+    def padded(groups: Sequence[Tensor]) -> Nodes:
         rows = pad_sequence([*groups], batch_first=True)
         return Nodes(rows, (torch.arange(rows.shape[1]) < torch.tensor([*map(len, groups)])[:, None]).to(rows.device))
 

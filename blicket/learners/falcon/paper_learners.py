@@ -4,11 +4,12 @@ FALCON samples candidates from a prior, updates each by two graphs, and selects 
 that the host's generator is left alone.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from torch.distributions import Dirichlet, Normal
 from torch.nn.functional import normalize
 from torch.nn.utils.rnn import pack_padded_sequence
 
+from blicket.common.lazy import lazy_imports
 from blicket.engine.measures import MEASURES, Box, Measure, VectorMeasure
 from blicket.errors import BlicketError
 from blicket.learners.falcon.graph_network import EXAMPLE, RELATIVES, VALUE, GraphNetwork, Nodes, Support, read_graph
@@ -23,6 +25,9 @@ from blicket.learners.falcon.space import ObjectSpace
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner, distance_cap
 from blicket.ontology.knowledge import Embedding
+
+with lazy_imports(__name__):
+    import networkx as nx
 
 
 class PaperLearner(BaseLearner):
