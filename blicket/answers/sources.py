@@ -55,7 +55,6 @@ class Sources:
     def __init__(self, knowledge: KnowledgeBase) -> None:
         self._knowledge, self._provenance = knowledge, Provenance(knowledge)
         self._file = knowledge.examples.file_of
-        self.revision = knowledge.database.revision()
         self._found, self._book = lru_cache(REMEMBERED)(self._find_with_rules), RuleBook(knowledge)
 
     def of(self, words: Iterable[Use]) -> tuple[Source, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from blicket.collection.classification import Classification
+from blicket.collection.classification import Classification, Classified
 from blicket.collection.classifying import Classifier, candidates
 from blicket.collection.freshness import only_fresh
 from blicket.collection.indexing import current_index
@@ -36,8 +36,10 @@ def classify(
     updated = current_index(state, store, folder, progress, glance)
     with state.same_model(), updated as (index, broken), knowledge.transaction():
         classifier = Classifier(knowledge, state.model(), names, threshold)
-        shards = only_fresh(index).chunks(AT_ONCE)  # an index keeps what is out of reach
-        rows = [row for shard in shards for row in classifier.classify(folder, shard)]
+        rows: list[Classified] = []
+        for shard in only_fresh(index).chunks(AT_ONCE):  # an index keeps what is out of reach
+            knowledge.database.give_way()
+            rows += classifier.classify(folder, shard)
         rows.sort(key=attrgetter("picture"))
         concepts = sorted(map(knowledge.name, classifier.words.chosen), key=str.casefold)
         result = Classification(str(folder), tuple(rows), tuple(concepts), broken)

@@ -5,7 +5,6 @@ from functools import partial
 import networkx as nx
 import numpy as np
 import torch
-from scipy.special import expit
 
 from blicket.collection.reports import Found
 from blicket.collection.scanning import SLACK, scan
@@ -60,7 +59,9 @@ class Likeness:
         if not len(logits):
             return Found(path, 0.0, (), ())
         box = tuple(self._searched.boxes(picture)[logits.argmax()].tolist())
-        return Found(path, float(-np.expm1(-self._evidence[picture])), (box,), (float(expit(logits.max())),))
+        return Found(
+            path, float(-np.expm1(-self._evidence[picture])), (box,), (float(np.exp(-np.logaddexp(0, -logits.max()))),)
+        )
 
 
 def _word(model: Model, example: np.ndarray) -> UpperBound:

@@ -1,7 +1,6 @@
 """Ranking indexed pictures. They are run in the order of their bounds, until no other can be among the best."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 
@@ -94,21 +93,16 @@ DECIMALS = 4  # of log odds. Pictures that agree so far go by their paths.
 
 
 class Search:
-    """One query. It holds the knowledge base's transaction for one batch at a time."""
+    """One query. All of its pictures are ranked by the words as they are at one moment."""
 
     def __init__(self, knowledge: KnowledgeBase, model: Model, searched: Searched, question: Program) -> None:
         self._knowledge, self._model, self._searched = knowledge, model, searched
         for shard in searched.shards:
             model.check_dim(shard.features.shape[1])
-        self._query, self._revision = Query.of(question), (-1, -1)
+        self._query = Query.of(question)
         self._odds, self._floor = np.full(len(searched.sizes), -np.inf), -np.inf
         self._fits = np.zeros(searched.starts[-1], np.float32)
         self._approximations: dict[int, str] = {}
-        names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
-        with self._grounded() as grounding:
-            self._words = {name: grounding.upper_bound(name) for name in names if not grounding.is_computed(name)}
-            self._computed = [*filter(grounding.is_computed, names)]
-            self._priors = grounding.priors(searched.sizes)
 
     @torch.no_grad()
     def best(self, limit: int | None, confidence: float = 1.0, threshold: float = 0) -> list[Found]:
@@ -116,7 +110,8 @@ class Search:
         pictures = np.flatnonzero(self._searched.live)
         self._floor = float(torch.tensor(min(threshold / confidence, 1), dtype=torch.float64).logit()) - 10**-DECIMALS
         limit = limit or len(pictures)
-        with torch.autocast(self._model.device.type, enabled=False):
+        with torch.autocast(self._model.device.type, enabled=False), self._knowledge.transaction():
+            self._ground()
             if limit >= len(pictures) and not threshold:
                 for batch in self._batches(pictures, LARGEST_BATCH, LARGEST_BATCH):
                     self._run(batch)
@@ -130,6 +125,16 @@ class Search:
             Found(path, chance, *self._boxes(picture), self._approximations.get(picture))
             for (_, path, picture), chance in zip(ranked, chances.tolist(), strict=True)
         ]
+
+    def _ground(self) -> None:
+        self._grounding = grounding = Grounding(
+            self._knowledge, self._model, self._knowledge.shared(self._model.known_words)
+        )
+        grounding.include(self._query.program)
+        names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
+        self._words = {name: grounding.upper_bound(name) for name in names if not grounding.is_computed(name)}
+        self._computed = [*filter(grounding.is_computed, names)]
+        self._priors = grounding.priors(self._searched.sizes)
 
     def _run_best(self, pictures: np.ndarray, limit: int) -> None:
         """Run every picture that can be among the best `limit`."""
@@ -163,6 +168,7 @@ class Search:
         work, start, room = np.append(0, (1 + sizes + sizes**2 // 16).cumsum()), 0, first
         while start < len(pictures):
             end = max(start + 1, int(work.searchsorted(work[start] + room, "right")) - 1)
+            self._knowledge.database.give_way()
             yield np.sort(pictures[start:end])
             start, room = end, min(2 * room, largest)
 
@@ -178,17 +184,15 @@ class Search:
         kept = np.zeros(self._searched.sizes[pictures].sum(), bool)
         kept[anchors] = kept[others] = True
         seen, numbers = self._searched.seen(pictures, self._model.device, kept), kept.cumsum() - 1
-        with self._grounded() as grounding:
-            return grounding.related(relation, seen, numbers[anchors], numbers[others]).cpu()
+        return self._grounding.related(relation, seen, numbers[anchors], numbers[others]).cpu()
 
     def _run(self, pictures: np.ndarray, least: float = -np.inf) -> None:
         """A picture whose log odds are below `least` is no contender, so its figure need not be exact."""
         seen, program = self._searched.seen(pictures, self._model.device), self._query.program
         objects = self._searched.objects(pictures)
-        with self._grounded() as grounding:
-            if self._model.has_regions and not (kept := grounding.kept(program, seen)).all():
-                seen, objects = self._searched.seen(pictures, self._model.device, kept), objects[kept]
-            run = Run(program, grounding, seen)
+        if self._model.has_regions and not (kept := self._grounding.kept(program, seen)).all():
+            seen, objects = self._searched.seen(pictures, self._model.device, kept), objects[kept]
+        run = Run(program, self._grounding, seen)
         self._odds[pictures] = np.min([run.log_odds(truth, least) for truth in self._query.truths], 0).round(DECIMALS)
         self._fits[objects] = np.max([np.zeros(len(objects)), *map(run.members, self._query.shown)], 0)
         self._approximations.update((int(pictures[row]), reason) for row, reason in run.approximations.items())
@@ -199,11 +203,3 @@ class Search:
         order = sorted(range(len(fits)), key=lambda place: -fits[place])
         order = [place for place in order if fits[place] >= 0.5] or order[:1]
         return tuple(map(tuple, self._searched.boxes(picture)[order].tolist())), tuple(fits[place] for place in order)
-
-    @contextmanager
-    def _grounded(self) -> Iterator[Grounding]:
-        with self._knowledge.transaction():
-            if (revision := self._knowledge.database.revision()) != self._revision:
-                self._grounding, self._revision = Grounding(self._knowledge, self._model), revision
-                self._grounding.include(self._query.program)
-            yield self._grounding

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
 from blicket.common.serializing import Serializable
@@ -40,6 +41,10 @@ OBO_PURL = "http://purl.obolibrary.org/obo/"  # here, so that a lookup does not 
 FUNCTION_IRI = "urn:blicket:function:"  # then the name of the user's function that computes the word
 MOST_NAMESAKES = 100  # that are searched for a word of the user's or the model's, which comes before most imports
 DESCRIBING = 3  # labels or parents, which tell a concept from another of its name
+
+MOST_USES = 2000  # of what is `shared`, which grows with every new name that is asked about
+
+Value = TypeVar("Value")
 
 _parsed = lru_cache(4096)(Program.parse)
 
@@ -98,6 +103,19 @@ class KnowledgeBase(Vocabulary):
         self.sources, self.rules = Sources(self.database), RuleStore(self.database)
         self.open_names = OpenNames(self._nouns, self._is_users)
         self._read: dict[int, Embedding] = {}
+        self._shared: tuple[object, dict[Hashable, Any], Iterator[int]] = None, {}, count()
+
+    def shared(self, make: Callable[..., Value], *arguments: Hashable) -> Value:
+        """`make(self, *arguments)`, kept for all threads until the knowledge base changes."""
+        if self.database.is_changing():
+            return make(self, *arguments)
+        revision, (known, values, uses) = self.database.revision(), self._shared
+        if known != revision or next(uses) > MOST_USES:
+            self._shared = revision, (values := {}), count()
+        if (make, arguments) not in values:
+            values[make, arguments] = make(self, *arguments)
+        value: Value = values[make, arguments]
+        return value
 
     # ---- The model
 
@@ -116,9 +134,9 @@ class KnowledgeBase(Vocabulary):
     def model_name(self) -> str:
         return str(self._column("SELECT name FROM model")[0])
 
-    def model_stamp(self) -> object:
+    def model_stamp(self) -> Hashable:
         """A value that changes whenever the model is replaced, by this process or another."""
-        return self._rows("SELECT rowid, settings FROM model")
+        return tuple(self._rows("SELECT rowid, settings FROM model"))
 
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self._column("SELECT settings FROM model")[0]))
@@ -525,11 +543,11 @@ class KnowledgeBase(Vocabulary):
         # One row in all, since making ten thousand costs more than the query.
         numbers = sorted(json.loads(self._column("SELECT json_group_array(id) FROM embedding")[0]))
         sql = "SELECT concept, origin, vector FROM embedding WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
-        new = [number for number in numbers if number not in self._read]
-        self._read.update(zip(new, _embeddings(self._rows(sql, json.dumps(new))), strict=True))
-        if len(self._read) > len(numbers):
-            self._read = {number: self._read[number] for number in numbers}
-        return [self._read[number] for number in numbers]
+        read = self._read  # other threads replace it, and never change it
+        new = [number for number in numbers if number not in read]
+        read = read | dict(zip(new, _embeddings(self._rows(sql, json.dumps(new))), strict=True))
+        self._read = read = {number: read[number] for number in numbers}
+        return [*read.values()]
 
     def pretrained(self, labels: Iterable[str]) -> set[int]:
         """The concepts with any of these labels that still have their bundled embedding."""

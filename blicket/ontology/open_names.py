@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping
 
 from blicket.grammar import open_words
@@ -15,6 +16,7 @@ class OpenNames(OpenVocabulary):
         self._nouns, self._is_users = nouns, is_users
         self._names: list[str] = []
         self._numbers: dict[str, int] = {}
+        self._adding = threading.Lock()
 
     def name(self, phrase: str) -> str | None:
         if phrase in self._numbers:  # it may have been recognised by capitals that it has lost
@@ -22,9 +24,10 @@ class OpenNames(OpenVocabulary):
         if open_words.word_class(phrase) is None:
             return None
         name = open_words.singular(phrase)
-        if name not in self._numbers:
-            self._names.append(name)
-            self._numbers[name] = -len(self._names)
+        with self._adding:
+            if name not in self._numbers:
+                self._names.append(name)
+                self._numbers[name] = -len(self._names)
         return name
 
     def noun(self, adjective: str) -> str | None:

@@ -27,13 +27,13 @@ _lock = threading.RLock()
 
 
 class Seal:
-    """Every connection to a file has one. Callers of all but `release` hold a transaction."""
+    """Each opening of a file has one. Callers of all but `release` hold a transaction."""
 
-    def __init__(self, connection: sqlite3.Connection, file: Path) -> None:
+    def __init__(self, file: Path) -> None:
         status = file.stat()
-        self._connection, self._key = connection, (status.st_dev, status.st_ino)
+        self._key = status.st_dev, status.st_ino
         self.is_due = False
-        """Whether this connection has written to the file."""
+        """Whether the file was written to through this opening."""
         with _lock:
             if self._key not in _handles:
                 _handles[self._key] = FileIO(file)
@@ -47,40 +47,46 @@ class Seal:
                 del _users[self._key]
                 _handles.pop(self._key).close()
 
-    def is_broken(self) -> bool:
-        if self._page() is None:
-            return bool(self._connection.execute("PRAGMA user_version").fetchone()[0] >= SEALED_SINCE)
-        match self._connection.execute("SELECT * FROM seal LIMIT 2").fetchall():
+    def is_broken(self, connection: sqlite3.Connection) -> bool:
+        if self._page(connection) is None:
+            return bool(connection.execute("PRAGMA user_version").fetchone()[0] >= SEALED_SINCE)
+        match connection.execute("SELECT * FROM seal LIMIT 2").fetchall():
             case [(int(counter), int(cookie), int(checksum))]:
-                return (counter, cookie) == self._stamp() and checksum != self._checksum()
+                return (counter, cookie) == self._stamp() and checksum != self._checksum(connection)
         return True
 
-    def renew(self) -> None:
+    def renew(self, connection: sqlite3.Connection) -> None:
         """It must be the transaction's only change."""
-        if self._size() > MAX_BYTES or self._read(WRITE_VERSION, 1) != ROLLBACK_JOURNAL:
+        if self._size() > MAX_BYTES or self.counters() is None:
             return
-        if self._connection.execute("SELECT counter, cookie FROM seal").fetchone() != self._stamp():
+        if connection.execute("SELECT counter, cookie FROM seal").fetchone() != self._stamp():
             counter, cookie = self._stamp()
-            row = counter + 1, cookie, self._checksum()  # the commit will count
-            self._connection.execute("UPDATE seal SET counter = ?, cookie = ?, checksum = ?", row)
+            row = counter + 1, cookie, self._checksum(connection)  # the commit will count
+            connection.execute("UPDATE seal SET counter = ?, cookie = ?, checksum = ?", row)
 
-    def lift(self) -> None:
-        self._connection.execute("DELETE FROM seal")
-        self._connection.execute("INSERT INTO seal VALUES (0, 0, 0)")
+    def lift(self, connection: sqlite3.Connection) -> None:
+        connection.execute("DELETE FROM seal")
+        connection.execute("INSERT INTO seal VALUES (0, 0, 0)")
+
+    def counters(self) -> bytes | None:
+        """They differ after every commit, by any process. None if another program gave the file a write-ahead log."""
+        header = self._read(0, HEADER_BYTES)
+        has_journal = header[WRITE_VERSION : WRITE_VERSION + 1] == ROLLBACK_JOURNAL
+        return header[CHANGE_COUNTER.start : SCHEMA_COOKIE.stop] if has_journal else None
 
     def _stamp(self) -> tuple[int, int]:
         """A copy that SQLite makes starts counting again, but has another cookie."""
         header = self._read(0, HEADER_BYTES)
         return int.from_bytes(header[CHANGE_COUNTER]), int.from_bytes(header[SCHEMA_COOKIE])
 
-    def _page(self) -> int | None:
-        row = self._connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'seal'").fetchone()
+    def _page(self, connection: sqlite3.Connection) -> int | None:
+        row = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'seal'").fetchone()
         return int(row[0]) if row else None
 
-    def _checksum(self) -> int:
+    def _checksum(self, connection: sqlite3.Connection) -> int:
         """Of all but what writing the seal changes: its own page, and the header's counters."""
-        page_size = self._connection.execute("PRAGMA page_size").fetchone()[0]
-        own = ((self._page() or 0) - 1) * page_size
+        page_size = connection.execute("PRAGMA page_size").fetchone()[0]
+        own = ((self._page(connection) or 0) - 1) * page_size
         parts = [(0, CHANGE_COUNTER.start), (CHANGE_COUNTER.stop, LAST_WRITER.start), (LAST_WRITER.stop, own)]
         checksum = 0
         for start, stop in [*parts, (own + page_size, self._size())]:

@@ -20,7 +20,7 @@ from blicket.grammar.questions import sounds_asked
 from blicket.grammar.vocabulary import Vocabulary
 from blicket.ontology.definitions import expand, meanings
 from blicket.ontology.vocabularies import SceneVocabulary
-from blicket.reasoning.gathering import Answered
+from blicket.reasoning.gathering import Answered, attach_explanations
 from blicket.reasoning.state import State, as_facts
 
 with lazy_imports(__name__):
@@ -78,7 +78,7 @@ def ask_all(state: State, pairs: Sequence[Pair], indexed: Lookup | None = None) 
                     outcome = _with_firings(state, outcome, scene)
                 answered.append(Answered(*pair, reading.program, scene, outcome))
             outcomes.append(outcome)
-        state.explanations.attach(answered, state.model)
+        attach_explanations(knowledge, answered, state.model)
     return outcomes
 
 

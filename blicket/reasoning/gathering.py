@@ -39,36 +39,30 @@ class Answered(NamedTuple):
     answer: Answer
 
 
-class ExplanationCollector:
-    def __init__(self, knowledge: KnowledgeBase) -> None:
-        self._knowledge = knowledge
-        self._sources: Sources | None = None
-        self._matcher: grounding.Matcher | None = None
+def attach_explanations(knowledge: KnowledgeBase, batch: Sequence[Answered], model: Callable[[], Model]) -> None:
+    """Call it within the transaction that answered them."""
+    sources = knowledge.shared(Sources)
+    explanations = [_explanation(*pair, sources) for pair in zip(batch, _backgrounds(batch), strict=True)]
+    matches = _matches(knowledge, batch, explanations, model)
+    for place, (asked, own) in enumerate(zip(batch, explanations, strict=True)):
+        attach(replace(own, matches=tuple(matches[place])) if place in matches else own, asked.answer)
 
-    def attach(self, batch: Sequence[Answered], model: Callable[[], Model]) -> None:
-        """Call it within the transaction that answered them."""
-        if self._sources is None or self._sources.revision != self._knowledge.database.revision():
-            self._sources, self._matcher = Sources(self._knowledge), None
-        explanations = [_explanation(*pair, self._sources) for pair in zip(batch, _backgrounds(batch), strict=True)]
-        matches = self._matches(batch, explanations, model)
-        for place, (asked, own) in enumerate(zip(batch, explanations, strict=True)):
-            attach(replace(own, matches=tuple(matches[place])) if place in matches else own, asked.answer)
 
-    def _matches(
-        self, batch: Sequence[Answered], explanations: Sequence[Explanation], model: Callable[[], Model]
-    ) -> dict[int, list[Match]]:
-        """By the answers' places. Each hypernym is scored once for the whole batch."""
-        wanted, matches = defaultdict(list), defaultdict[int, list[Match]](list)
-        for place, (asked, own) in enumerate(zip(batch, explanations, strict=True)):
-            for word, number in dict.fromkeys(_under_hypernyms(asked.answer, own)):
-                wanted[word].append((place, number, cast("PictureScene", asked.scene).features[number]))
-        for word, rows in wanted.items():
-            self._matcher = self._matcher or grounding.Matcher(self._knowledge, model())
-            places, objects, features = zip(*rows, strict=True)
-            for place, match in zip(places, self._matcher.matches(word, objects, features), strict=True):
-                if match:
-                    matches[place].append(match)
-        return matches
+def _matches(
+    knowledge: KnowledgeBase, batch: Sequence[Answered], explanations: Sequence[Explanation], model: Callable[[], Model]
+) -> dict[int, list[Match]]:
+    """By the answers' places. Each hypernym is scored once for the whole batch."""
+    wanted, matches = defaultdict(list), defaultdict[int, list[Match]](list)
+    for place, (asked, own) in enumerate(zip(batch, explanations, strict=True)):
+        for word, number in dict.fromkeys(_under_hypernyms(asked.answer, own)):
+            wanted[word].append((place, number, cast("PictureScene", asked.scene).features[number]))
+    for word, rows in wanted.items():
+        places, objects, features = zip(*rows, strict=True)
+        found = knowledge.shared(grounding.Matcher, model()).matches(word, objects, features)
+        for place, match in zip(places, found, strict=True):
+            if match:
+                matches[place].append(match)
+    return matches
 
 
 def _under_hypernyms(answer: Answer, explanation: Explanation) -> Iterator[tuple[str, int]]:

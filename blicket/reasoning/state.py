@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -30,13 +31,12 @@ with lazy_imports(__name__):
     from blicket.models import model as models
     from blicket.perception import geometry, pictures
     from blicket.perception.detectors import choice
-    from blicket.reasoning import gathering, grounding, parsing, predicting
+    from blicket.reasoning import grounding, parsing, predicting
 
 if TYPE_CHECKING:
     import torch
 
     from blicket.engine.scene import FactScene, PictureScene, Scene
-    from blicket.learners.known import KnownWords
     from blicket.models.model import Model
     from blicket.perception import Detector
     from blicket.perception.pictures import Boxes, Picture
@@ -86,11 +86,7 @@ class Parts:
 
 
 class per_model(Generic[Value]):
-    """A cached property that is computed again when any process replaces the knowledge base's model.
-
-    It holds only the transaction's lock. `cached_property` takes a second lock, and two threads that took the two in
-    opposite orders would deadlock.
-    """
+    """A cached property that is computed again when any process replaces the knowledge base's model."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute = compute
@@ -99,12 +95,11 @@ class per_model(Generic[Value]):
         if state is None:
             return cast(Value, self)
         with state.knowledge.transaction():
-            stamp = state.knowledge.model_stamp()
-            if stamp != state._model_stamp:
-                state._model_stamp, state._cache = stamp, {}
-            cache = state._cache
+            cache = state._of_model(state.knowledge.shared(KnowledgeBase.model_stamp))
             if self not in cache:
-                cache[self] = self._compute(state)
+                with state._loading:  # only ever within a transaction, or two threads could wait for each other
+                    if self not in cache:
+                        cache[self] = self._compute(state)
             return cast(Value, cache[self])
 
 
@@ -116,9 +111,8 @@ class State:
         self.parts = parts
         self.files: WeakKeyDictionary[PictureScene, Path] = WeakKeyDictionary()
         """The file that each scene was seen in, which a lesson records."""
-        self._model_stamp: object = None
-        self._cache: dict[object, object] = {}
-        self._known: tuple[object, KnownWords] | None = None
+        self._models: dict[Hashable, dict[object, object]] = {}
+        self._loading = threading.RLock()
 
     @classmethod
     def open(
@@ -203,10 +197,8 @@ class State:
 
     def new_grounding(self) -> grounding.Grounding:
         """For a transaction that changes nothing. What it reads of the words is kept until they change."""
-        model, revision = self.model(), self.knowledge.database.revision()
-        if self._known is None or self._known[0] != (model, revision):
-            self._known = (model, revision), model.known_words(self.knowledge)
-        return grounding.Grounding(self.knowledge, model, self._known[1])
+        model = self.model()
+        return grounding.Grounding(self.knowledge, model, self.knowledge.shared(model.known_words))
 
     def predictor(self) -> predicting.Predictor:
         """Use it within one transaction."""
@@ -227,6 +219,14 @@ class State:
         if self.settings is not settings:
             raise ModelChanged
 
+    def _of_model(self, stamp: Hashable) -> dict[object, object]:
+        """The model before it is kept too, since readers still have that while a change replaces it."""
+        if (cache := self._models.get(stamp)) is None:
+            with self._loading:
+                if (cache := self._models.get(stamp)) is None:
+                    self._models = dict([*self._models.items()][-1:]) | {stamp: (cache := {})}
+        return cache
+
     @per_model
     def _model(self) -> Model:
         return self.load_model(self.settings, self.knowledge.heads(), self.knowledge.feature_count())
@@ -241,10 +241,6 @@ class State:
     @cached_property
     def parser(self) -> parsing.Parser:
         return parsing.Parser(self.parts.parser, self.parts.parser_file)
-
-    @cached_property
-    def explanations(self) -> gathering.ExplanationCollector:
-        return gathering.ExplanationCollector(self.knowledge)
 
     @per_model
     def model_vocabulary(self) -> Vocabulary:

@@ -146,7 +146,8 @@ def check_bounds(reasoner, text):
     bounds = search.scan(searched.shards, [*run._words.values()], reasoner._state.model().device)
     pictures = np.flatnonzero(run._odds > -1000)  # below that, all is impossible alike
     for relate in (None, search.partial(run._relate, pictures)):
-        assert (run._bounds(pictures, bounds, relate) >= run._odds[pictures]).all()
+        with reasoner._state.knowledge.transaction():
+            assert (run._bounds(pictures, bounds, relate) >= run._odds[pictures]).all()
 
 
 NOUNS = st.sampled_from(["man", "hat", "dog", "table", "beach"])

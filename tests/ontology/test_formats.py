@@ -76,7 +76,9 @@ def test_reading_and_refused_changes_leave_format_1_as_it_is(kb, scene):
     with blicket.Reasoner.open(kb) as reasoner:
         with pytest.raises(blicket.BlicketError, match="circular"):
             teach(reasoner, defines("blicket", "blicket"))
-        reasoner._state.knowledge.database._connection.execute("PRAGMA query_only = ON")  # root ignores a file's mode
+        reasoner._state.knowledge.database._pool.idle[-1].own.execute(
+            "PRAGMA query_only = ON"
+        )  # root ignores a file's mode
         with pytest.raises(blicket.BlicketError, match="readonly"):
             teach(reasoner, defines("blicket", "wug"))
         assert len(reasoner.concepts()) == 4

@@ -125,7 +125,7 @@ def test_a_file_that_becomes_newer_while_it_is_open_is_left_alone(kb):
 def test_a_full_disk_loses_nothing_and_the_reasoner_goes_on(kb):
     with tiny(kb) as reasoner:
         reasoner.teach("This is a dax.", look("dax"))
-        before, connection = state(kb), reasoner._state.knowledge.database._connection
+        before, connection = state(kb), reasoner._state.knowledge.database._pool.idle[-1].own
         assert connection.execute("PRAGMA synchronous").fetchone() == (3,)  # EXTRA
         connection.execute("PRAGMA max_page_count = 1")
         scenes = [look("wug", seed=seed) for seed in range(20)]

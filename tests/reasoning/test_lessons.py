@@ -93,9 +93,9 @@ def test_unlike_forms_do_not_swallow_what_lies_between(reasoner):
     reasoner.teach("This is a wug.", *(reasoner.see(look, seed=n) for look in ("a+b+c", "d+e+f") for n in range(2)))
     assert (
         len(
-            reasoner._state.knowledge.database._connection.execute(
-                "SELECT 1 FROM embedding WHERE origin = 'taught'"
-            ).fetchall()
+            reasoner._state.knowledge.database._pool.idle[-1]
+            .own.execute("SELECT 1 FROM embedding WHERE origin = 'taught'")
+            .fetchall()
         )
         == 2
     )
@@ -204,7 +204,7 @@ def test_a_lesson_reads_no_more_of_a_large_knowledge_base(reasoner):
     knowledge, statements = reasoner._state.knowledge, []
     reasoner.teach("This is a wug. It is a kind of toma.", reasoner.see("wug"))
     reasoner.teach("This is a toma.", reasoner.see("toma"))
-    knowledge.database._connection.set_trace_callback(statements.append)
+    knowledge.database._pool.idle[-1].own.set_trace_callback(statements.append)
 
     def cost(words):
         with knowledge.transaction(write=True):
@@ -294,7 +294,9 @@ def test_a_refused_lesson_changes_nothing(reasoner, kb, table, lesson, message):
 def test_a_scene_of_another_encoder_of_photographs_is_encoded_again(kb, drawn):
     with blicket.Reasoner.open(kb, BOXES) as reasoner:
         reasoner.teach("This is a wug.", drawn("wug"))
-        stored = reasoner._state.knowledge.database._connection.execute("SELECT features FROM example").fetchone()[0]
+        stored = (
+            reasoner._state.knowledge.database._pool.idle[-1].own.execute("SELECT features FROM example").fetchone()[0]
+        )
         own = reasoner.see(*draw_things(["wug"], 0))
         assert np.corrcoef(vectors([stored])[0], own.features[0])[0, 1] > 0.9
         with pytest.raises(BlicketError, match="another encoder"):
