@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from blicket.answers.answer import Answer
+from blicket.collection.corrections import Label
 from blicket.errors import (
     BadPicture,
     BlicketError,
@@ -35,6 +36,7 @@ __all__ = [
     "DamagedKnowledgeBase",
     "HubError",
     "KnowledgeBaseError",
+    "Label",
     "MissingPart",
     "ModelChanged",
     "Program",

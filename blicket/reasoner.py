@@ -21,7 +21,17 @@ from blicket.reasoning.functions import checked_functions
 from blicket.reasoning.state import Parts, State
 
 with lazy_imports(__name__):
-    from blicket.collection import counting, finding, folder_classifying, folder_lessons, indexing, lookup, store
+    from blicket.collection import (
+        counting,
+        finding,
+        folder_classifying,
+        folder_lessons,
+        indexing,
+        label_lessons,
+        lookup,
+        mark_lessons,
+        store,
+    )
     from blicket.grammar import index_questions, tokens
     from blicket.ontology import rule_book
     from blicket.ontology.views import (
@@ -45,6 +55,7 @@ if TYPE_CHECKING:
 
     from blicket.answers.answer import Answer, Lesson, Reading, Suggestions, Tuning
     from blicket.collection.classification import Classification
+    from blicket.collection.corrections import Label, LabelLesson
     from blicket.collection.labels import Labels
     from blicket.collection.reports import Findings, FolderLesson, IndexedFolder, IndexReport, Progress
     from blicket.engine.measures import Measure
@@ -163,13 +174,14 @@ class Reasoner:
         """Find and encode a picture's objects, once for any number of lessons and questions.
 
         Args:
-            image: The picture.
+            image: The picture. An indexed file is not seen again.
             boxes: The objects, each (x0, y0, x1, y1) in the upright picture's pixels, in place of the detector's.
 
         Example:
             scene = reasoner.see("tray.jpg", boxes=[(10, 20, 110, 220)])
         """
-        return self._state.see(image, boxes)
+        indexed = self._indexed.seen(image) if boxes is None else None
+        return self._state.see(image, boxes) if indexed is None else indexed
 
     def teach(self, text: str, *pictures: Picture | Scene) -> Lesson:
         """Learn from a lesson, all of it or nothing.
@@ -181,7 +193,7 @@ class Reasoner:
         Example:
             reasoner.teach("This is a wug. A wug is a kind of bird.", "wug.jpg").new_words
         """
-        return teach.teach_text(self._state, text, pictures)
+        return teach.teach_text(self._state, text, pictures, lambda picture: self._indexed.seen(picture))
 
     def add_rules(self, text: str, scene: Scene | None = None, *, replace: bool = False) -> Lesson:
         """Store Datalog rules, all or none. Their heads are words at once.
@@ -293,6 +305,49 @@ class Reasoner:
         """
         return folder_lessons.teach_folder(self._state, as_path(folder), progress)
 
+    def teach_labels(
+        self, labels: Iterable[Label] | AnyPath, *, folder: AnyPath | None = None, progress: Progress | None = None
+    ) -> LabelLesson:
+        """Learn from labels, all or nothing. Each replaces the earlier ones that it contradicts.
+
+        Args:
+            labels: `Label`s, or a file of them: CSV or a workbook, such as a corrected result, or COCO.
+            folder: Where the file's pictures are, if they are not where it says or beside it.
+            progress: Called with the number of pictures done and the number in all.
+
+        Example:
+            reasoner.teach_labels([blicket.Label("a.jpg", "lime", is_not="lemon")]).examples
+        """
+        if isinstance(labels, str | os.PathLike):
+            file, folder = as_path(labels), None if folder is None else as_path(folder)
+            return label_lessons.teach_file(self._state, self._indexed, file, folder, progress)
+        if not isinstance(labels, Iterable) or folder is not None:
+            raise BlicketError(
+                "`teach_labels` takes a list of `Label`s, or a file and the folder of its pictures."
+            )
+        return label_lessons.teach_labels(self._state, self._indexed, labels, progress)
+
+    def mark(
+        self, search: str | Program, picture: Picture | PictureScene, right: bool, *, word: str | None = None
+    ) -> LabelLesson:
+        """Learn that a search's result is right or wrong. It replaces an earlier mark that it contradicts.
+
+        Args:
+            search: As it was given to `find`.
+            picture: The result.
+            right: If so, its best box is an example of the search's `words`. If not, all that made it match is a
+                counter-example.
+            word: The one of those words that the mark is about. A wrong result needs it if the search `needs_word`.
+
+        Example:
+            reasoner.mark("a wug", reasoner.find("a wug")[0].picture, right=False)
+        """
+        if right not in (True, False):
+            raise BlicketError(f"A mark is right (True) or wrong (False), and not {right!r:.80}.")
+        if word is not None:
+            tokens.check_text(word)
+        return mark_lessons.mark(self._state, self._indexed, search, picture, bool(right), word)
+
     def index(self, folder: AnyPath, *, scheduler: str | None = None, progress: Progress | None = None) -> IndexReport:
         """Encode a folder's new and changed pictures, for `find`. If it is stopped, what was done is kept.
 
@@ -353,7 +408,7 @@ class Reasoner:
         if text is not None and like is None:
             return finding.find(self._state, self._store, text, limit, threshold or 0)
         if like is not None and text is None:
-            return finding.find_like(self._state, self._store, like, limit, threshold or 0)
+            return finding.find_like(self._state, self._store, self._indexed.seen(like) or like, limit, threshold or 0)
         raise BlicketError("Expected a sentence to search for, or an example picture (`like`). Give one of the two.")
 
     def uncertain(self, name: str, *, limit: int = 20) -> Findings:
@@ -400,9 +455,12 @@ class Reasoner:
         return folder_classifying.classify(self._state, self._store, folder, names, threshold, labels, progress)
 
     def _indexed_scene(self, file: AnyPath) -> PictureScene | None:
-        if self._opened_store is None and self._state.knowledge.database.file is None:
-            return None  # a store would make a temporary folder
-        return lookup.indexed_scene(self._state, self._store, file)
+        return self._indexed.current(file)
+
+    @property
+    def _indexed(self) -> lookup.IndexedScenes:
+        has_none = self._opened_store is None and self._state.knowledge.database.file is None
+        return lookup.IndexedScenes(self._state, lambda: None if has_none else self._store)  # which makes a folder
 
     @property
     def _store(self) -> store.Store:

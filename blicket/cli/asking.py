@@ -84,10 +84,25 @@ def teach(
     box: TypedBoxes = None,
     boxes: BoxesFile = None,
     folder: Annotated[
-        Path | None, Option(help="In place of a text: a folder with a subfolder of pictures for each word.")
+        Path | None,
+        Option(
+            help="In place of a text: a folder with a subfolder of pictures for each word. "
+            "With --labels: the folder of that file's pictures."
+        ),
+    ] = None,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="In place of a text: a table of labels, such as a corrected CSV, or a COCO file."),
     ] = None,
 ) -> None:
-    """Teach a word by a sentence and a picture ("This is a wug."), or many words from a folder."""
+    """Teach a word by a sentence and a picture ("This is a wug."), or many words from a folder or a file of labels."""
+    if labels is not None:
+        if text is not None or box or boxes:
+            raise BlicketError("--labels takes no text, pictures or boxes. Name the pictures' folder with --folder.")
+        with open_kb(kb, detector=detector) as reasoner, meter("Seeing") as progress:
+            labelled = reasoner.teach_labels(labels, folder=folder, progress=progress)
+        show(as_json, labelled, labelled)
+        return
     if folder is not None:
         if text is not None or box or boxes:
             raise BlicketError("--folder takes no text, pictures or boxes: its subfolders name the words.")
@@ -97,7 +112,8 @@ def teach(
         return
     if text is None:
         raise BlicketError(
-            'Say what to teach: `blicket teach "This is a wug." PICTURE` or `blicket teach --folder DIR`.'
+            'Say what to teach: `blicket teach "This is a wug." PICTURE`, `blicket teach --folder DIR` '
+            "or `blicket teach --labels FILE`."
         )
     with open_kb(kb, parser, parser_file, detector) as reasoner:
         shown = with_boxes(reasoner, pictures or (), box or (), boxes, detector)

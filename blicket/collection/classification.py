@@ -22,6 +22,7 @@ with lazy_imports(__name__):
     from blicket.collection import sorting
 
 FORMATS = {".csv": "csv", ".json": "coco", ".txt": "table"}
+COCO_DESCRIPTION = "Classified by Blicket"
 CORNERS = ("x0", "y0", "x1", "y1")
 
 
@@ -149,7 +150,7 @@ class Classification(Serializable):
                 shape = {"bbox": [x0, y0, width, height], "area": round(width * height, 2), "segmentation": []}
                 annotations.append(ids | shape | {"iscrowd": 0, "score": row.probability})
         return {
-            "info": {"description": "Classified by Blicket"},
+            "info": {"description": COCO_DESCRIPTION},
             "licenses": [],
             "images": images,
             "annotations": annotations,

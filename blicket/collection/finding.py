@@ -13,6 +13,7 @@ from blicket.answers.answer import Reading
 from blicket.collection.freshness import are_fresh, named, without_twins
 from blicket.collection.index import Index
 from blicket.collection.locating import is_missing
+from blicket.collection.marks import Marking
 from blicket.collection.reports import Findings, Found
 from blicket.collection.stamps import Stamp
 from blicket.collection.store import Store
@@ -49,7 +50,11 @@ def find(
 ) -> Findings:
     """Files that are less likely than `listed` are only counted by the caller, and are never read."""
     store.searchable()  # a missing index is reported before the slow imports
-    question, confidence = search_program(state, text)
+    with state.knowledge.transaction():
+        reading = written_search(state, text)
+        assert reading.program
+        question, confidence = expand(reading.program, meanings(state.knowledge)), reading.confidence
+        marking = Marking.of(state.knowledge, reading.program)
     with state.same_model():
         available = Available(store)
         pictures = search.Searched(store, available.indexes, state.model().has_regions)
@@ -59,7 +64,8 @@ def find(
             return ranking.best(limit and asked, confidence, threshold)
 
         findings = available.best(rank, limit, threshold, listed)
-        return Findings(findings, findings.best_probability, question, [*findings.notes, *_approximate(findings)])
+        notes = [*findings.notes, *_approximate(findings)]
+        return Findings(findings, findings.best_probability, question, notes, marking.words, not marking.is_plain)
 
 
 def find_like(state: State, store: Store, picture: Picture | Scene, limit: int | None, threshold: float) -> Findings:
@@ -80,6 +86,14 @@ def search_program(state: State, text: str | Program) -> tuple[Program, float]:
 
 
 def search_reading(state: State, text: str | Program) -> Reading:
+    """With its defined words written out."""
+    with state.knowledge.transaction():
+        reading = written_search(state, text)
+        assert reading.program
+        return replace(reading, program=expand(reading.program, meanings(state.knowledge)))
+
+
+def written_search(state: State, text: str | Program) -> Reading:
     with state.knowledge.transaction():
         vocabulary = state.vocabulary()
         reading: Reading | BlicketError
@@ -90,7 +104,7 @@ def search_reading(state: State, text: str | Program) -> Reading:
         if isinstance(reading, BlicketError):
             raise reading
         assert reading.program
-        return replace(reading, program=expand(as_truth(reading.program), meanings(state.knowledge)))
+        return replace(reading, program=as_truth(reading.program))
 
 
 def present_pictures(store: Store) -> tuple[list[str], list[str]]:
@@ -124,7 +138,10 @@ def uncertain(state: State, store: Store, name: str, limit: int) -> Findings:
 
     with state.same_model():
         available, model = Available(store), state.model()
-        return available.best(rank, limit)
+        findings = available.best(rank, limit)
+    with state.knowledge.transaction():
+        findings.words = (state.knowledge.name(classifying.concept_named(state.knowledge, name, Role.CONCEPT)),)
+    return findings
 
 
 class Available:

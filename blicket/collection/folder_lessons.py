@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,18 +10,10 @@ from blicket.collection import seeing
 from blicket.collection.classes import LAYOUT, list_classes
 from blicket.collection.reports import FolderLesson, Progress, Skipped
 from blicket.collection.seeing import File
-from blicket.common.tables import printable
-from blicket.errors import BlicketError, attempt
-from blicket.grammar.lesson_names import MAX_NAME_CHARACTERS
-from blicket.grammar.programs import SCENE
-from blicket.grammar.statements import Shows
-from blicket.grammar.tokens import check_text
-from blicket.grammar.vocabulary import Role, Vocabulary
-from blicket.ontology.examples import Example
-from blicket.ontology.knowledge import KnowledgeBase
-from blicket.perception.detectors.choice import WHOLE_PICTURES
+from blicket.collection.teaching import Teaching, glancing, words_for
+from blicket.common.tables import one_line, printable
+from blicket.errors import BlicketError
 from blicket.reasoning.state import State
-from blicket.reasoning.teach import teach_statements
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -34,36 +25,20 @@ def teach_folder(state: State, folder: Path, progress: Progress | None) -> Folde
     if not classes:
         raise BlicketError(f"{folder} has no subfolder with pictures. {LAYOUT}")
     with state.knowledge.transaction():  # a wrong name is reported before the pictures are encoded
-        _words_for(classes, state.vocabulary(), state.knowledge)
+        words_for(state, classes, _refused)
     shown: dict[str, list[PictureScene]] = {}
     with state.same_model():
-        perception = state.perception()
-        if state.model().has_regions and state.parts.detector is None:
-            perception = replace(perception, detector=WHOLE_PICTURES)
-        for name, file, scene in _see_classes(perception, classes, skipped, progress):
+        for name, file, scene in _see_classes(glancing(state), classes, skipped, progress):
             shown.setdefault(name, []).append(state.remember_file(scene, file))
     if not shown:
         raise BlicketError(f"No picture in {folder} can be learned from. {skipped[-1].reason}")
     with state.knowledge.transaction(write=True):
-        return _teach_classes(state, shown, skipped)
-
-
-def _words_for(names: Collection[str], vocabulary: Vocabulary, knowledge: KnowledgeBase) -> dict[str, str]:
-    """The known word that each name is, or else the name. `cats` is the word "cat", unless `cat` is there too."""
-    for name in names:
-        if len(name) > MAX_NAME_CHARACTERS or isinstance(attempt(check_text, name), BlicketError):
-            raise _refused(name, f"needs a name in UTF-8, of at most {MAX_NAME_CHARACTERS} printable characters")
-    spelt = {word for name in names for word in vocabulary.matches(name, inflect=False)}
-    words = {}
-    for name in names:
-        noun = knowledge.noun_named(name, beside=[*names])
-        found = vocabulary.matches(noun, inflect=False) or [w for w in vocabulary.matches(noun) if w not in spelt]
-        if len(found) > 1:
-            raise _refused(name, f"names {len(found)} concepts: {' and '.join(word.name for word in found)}")
-        if found and found[0].role is not Role.CONCEPT:
-            raise _refused(name, f"names {found[0].role.with_article}, which is not learned from one object")
-        words[name] = found[0].name if found else name
-    return words
+        words = words_for(state, shown, _refused)
+        teaching = Teaching(state, f"Labelled the pictures in {one_line(folder)} by their subfolders")
+        teaching.show_all((words[name], scene) for name, scenes in shown.items() for scene in scenes)
+        lesson = teaching.lesson(skipped)
+    examples = dict.fromkeys(words.values(), 0) | lesson.examples
+    return FolderLesson(examples, lesson.new_words, lesson.repeated, lesson.facts, lesson.skipped)
 
 
 def _see_classes(
@@ -82,29 +57,6 @@ def _see_classes(
             else:
                 yield names[file], file.path, seen.only([seen.prominent])  # so that a large folder takes little room
         report(done := done + len(outcomes), len(names))
-
-
-def _teach_classes(state: State, shown: dict[str, list[PictureScene]], skipped: list[Skipped]) -> FolderLesson:
-    lessons, examples, repeated = [], dict[str, int](), 0
-    for name, word in _words_for(shown, state.vocabulary(), state.knowledge).items():
-        if untaught := _untaught(state.knowledge, word, shown[name]):
-            lessons.append(teach_statements(state, f'This is a "{word}".', [Shows(word, SCENE)], untaught))
-        examples[word] = examples.get(word, 0) + len(untaught)
-        repeated += len(shown[name]) - len(untaught)
-    new_words = tuple(word for lesson in lessons for word in lesson.new_words)
-    facts = tuple(dict.fromkeys(fact for lesson in lessons for fact in lesson.facts))
-    return FolderLesson(examples, new_words, repeated, facts, tuple(skipped))
-
-
-def _untaught(knowledge: KnowledgeBase, word: str, scenes: Iterable[PictureScene]) -> list[PictureScene]:
-    """The scenes that are not yet examples of the word, without duplicates."""
-    concept = knowledge.meant(knowledge.concept(word)) if knowledge.is_known(word) else None
-    untaught: dict[str, PictureScene] = {}
-    for scene in scenes:
-        example = Example(scene.features[0], scene.crops[0], scene.boxes[0], scene.picture_hash)
-        if concept not in knowledge.examples.shown_as(example, True):
-            untaught.setdefault(scene.picture_hash, scene)
-    return [*untaught.values()]
 
 
 def _refused(name: str, problem: str) -> BlicketError:

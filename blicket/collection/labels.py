@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -57,7 +57,7 @@ def read_labels(labels: Labels, folder: Path) -> list[LabelRow] | Path:
         return Path(os.path.realpath(path))
     if not path.exists():
         raise BlicketError(f'There is no {path}. Name a CSV file of labels, or "{FOLDERS}" for the subfolders\' names.')
-    if not (sheets := read_sheets(path, lambda header: bool(_columns(header)))):
+    if not (sheets := read_sheets(path, has_labels)):
         raise BlicketError(f'{path} has no header with the columns "picture" and "label". Add them.')
     if not (truths := [row for sheet in sheets for row in _label_rows(sheet, path) if row.picture and row.label]):
         raise BlicketError(f"No row of {path} has both a picture and a label.")
@@ -65,30 +65,43 @@ def read_labels(labels: Labels, folder: Path) -> list[LabelRow] | Path:
 
 
 def _label_rows(sheet: Sheet, path: Path) -> list[LabelRow]:
+    picture, label, rows = labelled_rows(sheet, path)
+    return [LabelRow(cells[picture], cells[label], f"{path}, {place}") for place, cells in rows]
+
+
+def labelled_rows(sheet: Sheet, path: Path) -> tuple[int, int, list[Row]]:
+    """The column of the pictures, that of the labels, and the rows."""
     pictures, names = _columns(sheet.header)
     if len(pictures) > 1 or len(names) > 1:
         headings = " and ".join(f'"{sheet.header[place]}"' for place in max(pictures, names, key=len))
         raise BlicketError(f"{path} has the columns {headings}, and it is not clear which counts. Keep one.")
     rows = sheet.rows
-    if _is_picture(sheet.header[pictures[0]]):  # two columns need no header, so the first row may be data
+    if is_picture(sheet.header[pictures[0]]):  # two columns need no header, so the first row may be data
         rows = [Row("the first row", sheet.header), *rows]
-    return [LabelRow(cells[pictures[0]], cells[names[0]], f"{path}, {place}") for place, cells in rows]
+    return pictures[0], names[0], rows
+
+
+def has_labels(header: Sequence[str]) -> bool:
+    return bool(_columns(header))
+
+
+def columns_headed(header: Sequence[str], *patterns: str) -> list[int]:
+    """The columns that fit the first of the patterns which any fits."""
+    headings = [*map(heading, header)]
+    places = ([place for place, text in enumerate(headings) if re.fullmatch(pattern, text)] for pattern in patterns)
+    return next(filter(None, places), [])
 
 
 def _columns(header: Sequence[str]) -> list[list[int]]:
     """Those of the pictures and those of the labels, if there are both."""
-    headings = [*map(heading, header)]
-    found = []
-    for patterns in PICTURE, LABEL:
-        places = ([place for place, text in enumerate(headings) if re.fullmatch(pattern, text)] for pattern in patterns)
-        found.append(next(filter(None, places), []))
+    found = [columns_headed(header, *patterns) for patterns in (PICTURE, LABEL)]
     if len(filled := [place for place, cell in enumerate(header) if cell]) == 2:  # the other can only be the label
-        found[0] = found[0] or [place for place in filled if _is_picture(header[place])][:1]
+        found[0] = found[0] or [place for place in filled if is_picture(header[place])][:1]
         found[1] = [place for place in filled if place not in found[0]]
     return found if all(found) else []
 
 
-def _is_picture(name: str) -> bool:
+def is_picture(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
@@ -189,30 +202,39 @@ def _by_folders(result: Classification, root: Path, matcher: _LabelMatcher) -> I
             yield row.picture, LabelRow(row.picture, next(filter(matcher.knows, folders[::-1]), folders[0]), str(root))
 
 
-def _matched(result: Classification, truths: list[LabelRow], unmatched: list[str]) -> Iterator[tuple[str, LabelRow]]:
+class PictureNames:
     """A name is the end of a picture's path or, as from another machine, it ends in its path from the folder."""
-    depth, endings = len(_parts(result.folder)), defaultdict[Parts, list[str]](list)
-    for picture in (*(row.picture for row in result), *(file.path for file in result.broken)):
-        *folders, file = _parts(picture)
-        for name in {file, file.rpartition(".")[0] if _is_picture(file) else file}:
-            for start in range(len(folders) + 1):
-                endings[*folders[start:], name].append(picture)
 
-    best: dict[str, list[tuple[int, LabelRow]]] = defaultdict(list)
-    for truth in truths:
-        parts = _parts(truth.picture)
-        ending = next((parts[start:] for start in range(len(parts)) if parts[start:] in endings), ())
-        found = endings.get(ending, [])
+    def __init__(self, folder: str, pictures: Iterable[str]) -> None:
+        self._depth, self._endings = len(_parts(folder)), defaultdict[Parts, list[str]](list)
+        for picture in pictures:
+            *folders, file = _parts(picture)
+            for name in {file, file.rpartition(".")[0] if is_picture(file) else file}:
+                for start in range(len(folders) + 1):
+                    self._endings[*folders[start:], name].append(picture)
+
+    def match(self, name: str, place: str) -> tuple[str, int] | None:
+        """The picture, and how many parts of its path agree. `place` is for the message if there are several."""
+        parts = _parts(name)
+        ending = next((parts[start:] for start in range(len(parts)) if parts[start:] in self._endings), ())
+        found = self._endings.get(ending, [])
         if len(found) > 1 or ending != parts:
-            whole = [picture for picture in found if len(_parts(picture)) - depth <= len(ending)]
+            whole = [picture for picture in found if len(_parts(picture)) - self._depth <= len(ending)]
             if whole or ending != parts:
                 found = whole
         if len(found) > 1:  # they may differ by their case alone
-            found = [picture for picture in found if picture.endswith(truth.picture)] or found
+            found = [picture for picture in found if picture.endswith(name)] or found
         if len(found) > 1:
-            raise BlicketError(f'{truth.place}: "{truth.picture}" may be {found[0]} or {found[1]}. Add its folder.')
-        if found:
-            best[found[0]].append((len(ending) if ending != parts else len(_parts(found[0])), truth))
+            raise BlicketError(f'{place}: "{name}" may be {found[0]} or {found[1]}. Add its folder.')
+        return (found[0], len(ending) if ending != parts else len(_parts(found[0]))) if found else None
+
+
+def _matched(result: Classification, truths: list[LabelRow], unmatched: list[str]) -> Iterator[tuple[str, LabelRow]]:
+    names = PictureNames(result.folder, [*(row.picture for row in result), *(file.path for file in result.broken)])
+    best: dict[str, list[tuple[int, LabelRow]]] = defaultdict(list)
+    for truth in truths:
+        if match := names.match(truth.picture, truth.place):
+            best[match[0]].append((match[1], truth))
         else:
             unmatched.append(truth.picture)
     for row in result:

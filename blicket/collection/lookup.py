@@ -1,12 +1,13 @@
-"""Looking a picture's file up in the indexes, which spares a question the networks."""
+"""Looking a picture's file up in the indexes, which spares a question or a lesson the networks."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from blicket.collection.freshness import are_fresh
 from blicket.collection.index import Index
@@ -15,7 +16,7 @@ from blicket.collection.stamps import Stamp
 from blicket.collection.store import Store
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
-from blicket.perception.detectors.choice import CUSTOM_PREFIX, detector_name
+from blicket.perception.detectors.choice import CUSTOM_PREFIX, WHOLE_PICTURES, detector_name
 from blicket.reasoning.state import State
 
 with lazy_imports(__name__):
@@ -25,17 +26,42 @@ if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
 
 
-def indexed_scene(state: State, store: Store, file: str | os.PathLike[str]) -> PictureScene | None:
-    """What the reasoner would see in the file, without crops. None unless an index has it sound and current."""
-    if Stamp.at(file) is None:
-        return None
-    with suppress(BlicketError, OSError):  # the picture itself can still be seen
-        indexes = {index.folder: index for index in store.readable() if _is_current(state, index)}
-        for folder, name in _names(Path(file)):
-            if folder in indexes and (scene := _scene(indexes[folder], name)) is not None:
-                state.model().check_dim(scene.features.shape[1])
-                return scene
-    return None
+class IndexedScenes(NamedTuple):
+    """`store` gives None where there can be no index."""
+
+    state: State
+    store: Callable[[], Store | None]
+
+    def current(self, picture: object) -> PictureScene | None:
+        """What the reasoner would see in a file, without crops. None unless an index has it sound and current."""
+        return next(self._scenes(picture, partial(_is_current, self.state)), None)
+
+    def seen(self, picture: object) -> PictureScene | None:
+        """As `current`, with the crops. The file is read, but no network runs."""
+        if not isinstance(picture, str | os.PathLike) or (scene := self.current(picture)) is None:
+            return None
+        if (image := pictures.read_picture(picture)).size != scene.size:  # it has changed just now
+            return None
+        return self.state.remember_file(scenes.with_crops(scene, image), picture)
+
+    def of(self, picture: object, glances: bool = False) -> Iterator[PictureScene]:
+        """As `find` has the file, whichever detector made its index. With `glances`, as `classify` has it too."""
+        encoder = self.state.settings.get("features")
+        return self._scenes(
+            picture, lambda index: index.encoder == encoder and (glances or index.detector != WHOLE_PICTURES)
+        )
+
+    def _scenes(self, picture: object, is_wanted: Callable[[Index], bool]) -> Iterator[PictureScene]:
+        """Those of the searchable indexes first."""
+        if not isinstance(picture, str | os.PathLike) or Stamp.at(picture) is None or (store := self.store()) is None:
+            return
+        with suppress(BlicketError, OSError):  # the picture itself can still be seen
+            indexes = {index.folder: index for index in store.readable() if is_wanted(index)}
+            places = [(indexes[folder], name) for folder, name in _names(Path(picture)) if folder in indexes]
+            for index, name in sorted(places, key=lambda place: not place[0].searchable):
+                if (scene := _scene(index, name)) is not None:
+                    self.state.model().check_dim(scene.features.shape[1])
+                    yield scene
 
 
 def _names(file: Path) -> Iterator[tuple[Path, str]]:

@@ -113,6 +113,8 @@ class Findings(list[Found]):
         best_probability: The best picture's, even if a threshold left it out, or None if there is no picture.
         program: What was run on each picture. None for a search by an example.
         notes: Sentences on what the index no longer shows rightly, such as pictures that were left out as changed.
+        words: Those that `Reasoner.mark` can teach from these results: what the boxed object must be.
+        needs_word: Whether a wrong result may be wrong for several reasons, so that its mark must name the word.
     """
 
     def __init__(
@@ -121,6 +123,9 @@ class Findings(list[Found]):
         best_probability: float | None = None,
         program: Program | None = None,
         notes: Iterable[str] = (),
+        words: Iterable[str] = (),
+        needs_word: bool = False,
     ) -> None:
         super().__init__(found)
         self.best_probability, self.program, self.notes = best_probability, program, tuple(notes)
+        self.words, self.needs_word = tuple(words), needs_word

@@ -1,11 +1,12 @@
 """The learner of `photos` and `birds`. It weighs a word's name, examples, counter-examples and relatives."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-import networkx as nx
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -25,6 +26,7 @@ from blicket.ontology.knowledge import Embedding
 from blicket.perception.encoders.region_features import CLASSES, NAMED, Traits
 
 with lazy_imports(__name__):
+    import networkx as nx
     from scipy.cluster import hierarchy  # type: ignore[import-untyped, unused-ignore]
 
 MOST_FORMS, MOST_CLUSTERED = 16, 2000

@@ -46,6 +46,17 @@ class Row(NamedTuple):
         return f"{self.table.replace('_', '-')} {self.number}"
 
 
+class Stored(NamedTuple):
+    """An example or, if not `holds`, a counter-example."""
+
+    concept: int
+    holds: bool
+    box: Box
+    row: Row
+    lesson: str
+    """The text of the event that stored it."""
+
+
 class Examples:
     def __init__(self, database: Database) -> None:
         self._database, self._rows, self._column = database, database.rows, database.column
@@ -115,6 +126,14 @@ class Examples:
             for table in tables
             for number in self._column(f"SELECT id FROM {table} WHERE {where}", *parameters)
         }
+
+    def in_picture(self, picture_hash: str) -> list[Stored]:
+        sql = "SELECT concept, box, {0}.id, text FROM {0} JOIN event ON event.id = event WHERE picture_hash = ?"
+        return [
+            Stored(concept, holds, box_of(box), Row(table_of(holds), number), lesson)
+            for holds in (True, False)
+            for concept, box, number, lesson in self._optional_rows(sql.format(table_of(holds)), picture_hash)
+        ]
 
     def delete(self, row: Row) -> None:
         self._rows(f"DELETE FROM {row.table} WHERE id = ?", row.number)

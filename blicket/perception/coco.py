@@ -2,7 +2,8 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
@@ -79,7 +80,7 @@ def read_boxes(file: Path, pictures: Sequence[Path]) -> list[Entry | BlicketErro
     return [entries[match] if isinstance(match, str) else match for match in matches]
 
 
-def read_coco(file: Path) -> Coco:
+def read_coco(file: Path, outlines: bool = True) -> Coco:
     entries, crowds = _entries(file), 0
     categories = {
         _id(place, record, "id"): str(record.get("name", record["id"]))
@@ -91,9 +92,22 @@ def read_coco(file: Path) -> Coco:
         if record.get("iscrowd") in (1, "1"):
             crowds += 1
         else:
-            outline = _outline(place, record.get("segmentation"), entries[key].size)
+            outline = _outline(place, record.get("segmentation"), entries[key].size) if outlines else ([], None)
             entries[key].things.append(Thing(_box(place, record), category, *outline))
     return Coco(list(entries.values()), categories, crowds)
+
+
+def locate(file: Path, entries: Sequence[Entry], pictures: Iterable[Path]) -> dict[int, Path]:
+    """Which of the pictures each entry names, by the entry's place. One that may be several is left out."""
+    names = _Names(file, {str(place): entry for place, entry in enumerate(entries)})
+    candidates: dict[int, list[tuple[int, Path]]] = defaultdict(list)
+    for picture in pictures:
+        if names.has(picture) and isinstance(key := names.match(picture), str):
+            parts = _parts(picture.absolute().as_posix())
+            agreement = max(_agreement(parts, _parts(path)) for path in entries[int(key)].paths)
+            candidates[int(key)].append((agreement, picture))
+    ranked = {place: sorted(found, reverse=True) for place, found in candidates.items()}
+    return {place: found[0][1] for place, found in ranked.items() if not found[1:] or found[0][0] > found[1][0]}
 
 
 def _records(file: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -200,12 +214,17 @@ class _Names:
                 if original := name_before_upload(path):
                     self._uploads.setdefault(as_uploaded(_parts(original)[0]), []).append((key, path))
 
+    def has(self, picture: Path) -> bool:
+        return bool(self._listed(_parts(picture.name)[0]))
+
+    def _listed(self, name: str) -> list[tuple[str, str]] | None:
+        return self._first.get(name) or self._others.get(name) or self._uploads.get(as_uploaded(name))
+
     def match(self, picture: Path) -> str | BlicketError:
         """The entry's id. Among several with the picture's file name, the folders decide."""
         parts = _parts(picture.absolute().as_posix())
         name = parts[0]
-        found = self._first.get(name) or self._others.get(name) or self._uploads.get(as_uploaded(name))
-        if not found:
+        if not (found := self._listed(name)):
             alike = [other for other in self._first if Path(other).stem.casefold() == Path(name).stem.casefold()]
             hint = f' It lists "{alike[0]}".' if alike else ""
             return BlicketError(f'{self._file} has no picture whose "file_name" is "{name}".{hint}')

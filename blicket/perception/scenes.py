@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -67,7 +67,7 @@ class Perception:
             prominent=ranks.index(max(ranks)) if ranks else 0,
             features=np.empty(0),
             encoder=self.encoder().fingerprint,
-            crops=tuple(_thumbnail(crop(image, box)) for box in corners) if thumbnails else (),
+            crops=tuple(thumbnail(image, box) for box in corners) if thumbnails else (),
             picture_hash=picture_hash(image),
             size=image.size,
         )
@@ -90,5 +90,12 @@ def prominence(thing: Detection, image: Image.Image) -> float:
     return thing.confidence * math.prod(sides(thing.box)) * math.exp(-(off_centre**2))
 
 
-def _thumbnail(image: Image.Image) -> bytes:
-    return small_jpeg(image, THUMBNAIL_SIDE, quality=90)
+def with_crops(scene: PictureScene, image: Image.Image) -> PictureScene:
+    """For a scene from an index, which has none."""
+    crops = tuple(thumbnail(image, box) for box in scene.boxes)
+    return replace(scene, crops=crops, spare=scene.spare and with_crops(scene.spare, image))
+
+
+def thumbnail(image: Image.Image, box: Sequence[float]) -> bytes:
+    """The crop that is stored with an example."""
+    return small_jpeg(crop(image, box), THUMBNAIL_SIDE, quality=90)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,13 @@ if TYPE_CHECKING:
     from blicket.perception.pictures import Picture
 
 
-def teach_text(state: State, text: str, pictures: Sequence[Picture | Scene]) -> Lesson:
+def teach_text(
+    state: State,
+    text: str,
+    pictures: Sequence[Picture | Scene],
+    indexed: Callable[[object], PictureScene | None] = lambda _: None,
+) -> Lesson:
+    """`indexed` gives a file's scene with its crops, if it need not be seen."""
     if rule_lessons.rules_in(text):
         if pictures:
             raise BlicketError("A rule holds of all pictures, so it takes none. Leave the picture out.")
@@ -37,7 +43,7 @@ def teach_text(state: State, text: str, pictures: Sequence[Picture | Scene]) -> 
     if pictures and not points:
         raise BlicketError('No sentence of this lesson points at the picture. Begin with "This is a ...".')
 
-    scenes = [state.scene_of(picture) for picture in pictures]
+    scenes = [state.scene_of(indexed(picture) or picture) for picture in pictures]
     # Seeing is slow and holds no lock, so the words may have changed meanwhile.
     with knowledge.transaction(write=True):
         if knowledge.database.revision() != revision:

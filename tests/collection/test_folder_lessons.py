@@ -11,7 +11,7 @@ import blicket
 from blicket import BlicketError
 from blicket.cli.commands import app
 from blicket.cli.demo import PICTURES
-from blicket.collection import folder_lessons
+from blicket.reasoning import lesson_storing
 from tests.drawings import draw_things
 
 
@@ -74,8 +74,8 @@ def test_it_is_all_or_nothing(eyes, laid_out, monkeypatch):
             raise KeyboardInterrupt
         return teach(*arguments)
 
-    teach = folder_lessons.teach_statements
-    monkeypatch.setattr(folder_lessons, "teach_statements", second_fails)
+    teach = lesson_storing.teach
+    monkeypatch.setattr(lesson_storing, "teach", second_fails)
     with pytest.raises(KeyboardInterrupt):
         eyes.teach_folder(laid_out("a/a.png", "b/a.png"))
     assert examples(eyes) == {}

@@ -59,13 +59,21 @@ def test_the_command_loads_no_network_and_explains(table, kb, picture, tmp_path)
     assert "data:image/jpeg" in (tmp_path / "why.html").read_text("utf-8")
 
 
-def test_a_changed_file_and_a_lesson_are_seen(table, picture, seen):
+def test_a_lesson_stores_what_seeing_would_have(table, picture, seen):
     table.teach("This is a wug.", picture)
-    assert len(seen) == 1
+    indexed, fresh = table.see(picture), table.see(picture.read_bytes())
+    assert not seen
+    assert (indexed.boxes, indexed.crops, indexed.picture_hash) == (fresh.boxes, fresh.crops, fresh.picture_hash)
+    assert indexed.features == pytest.approx(fresh.features, rel=1e-3, abs=1e-4)
+    table.teach("This is a wug.", fresh)
+    assert [table.crop(shown.number) for shown in table.concept("wug").shown] == [fresh.crops[fresh.prominent]]
+
+
+def test_a_changed_file_is_seen(table, picture, seen):
     os.utime(picture, ns=(0, 0))
-    assert (table.ask(COUNT, picture).value, len(seen)) == (4, 1)
+    assert (table.ask(COUNT, picture).value, len(seen)) == (4, 0)
     shutil.copyfile(PICTURES / "crowd.png", picture)
-    assert (table.ask(COUNT, picture).value != 4, len(seen)) == (True, 2)
+    assert (table.ask(COUNT, picture).value != 4, len(seen)) == (True, 1)
 
 
 def test_another_detector_runs(table, kb, picture, seen):
