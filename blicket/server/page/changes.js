@@ -1,0 +1,60 @@
+// Changing the knowledge base, and taking changes back.
+
+import { get, post } from "./api.js";
+import { $, fill } from "./dom.js";
+import { confirm, toast, withToast } from "./feedback.js";
+import { refreshScreens, server } from "./screens.js";
+
+const LOOK_BACK = 200; // events, among which the last change is sought
+
+let queue = Promise.resolve();
+const reverts = new Map(); // by event number: what takes a change of ours off the screen again
+
+/**
+ * Send a change once those before it are done, so that they are stored in the order of the clicks.
+ * `revert` is called if it fails or is undone.
+ */
+export function change(path, body, revert) {
+  const reply = queue.then(() => post(path, body));
+  const remember = (event) => event && revert && reverts.set(event.number, [revert, ...(reverts.get(event.number) ?? [])]);
+  queue = reply.then(() => lastChange().then(remember), revert).catch(() => {});
+  reply.then(() => setTimeout(refreshScreens), () => {}); // after the caller has seen the reply
+  return reply;
+}
+
+export const isUndoable = (event) => !["undone", "bundled"].includes(event.kind);
+
+/** The newest event that undo would take back, which is also shown beside the button. */
+export async function lastChange() {
+  const event = (await get("history", { limit: LOOK_BACK })).findLast(isUndoable);
+  fill($("last-change"), event ? `${event.kind}: ${event.text}` : "Nothing to undo");
+  return event;
+}
+
+export async function undo() {
+  if (server.read_only) return;
+  await queue;
+  let event;
+  try {
+    event = await lastChange(); // another client may have changed something since
+  } catch (error) {
+    return toast(error.message, { failed: true });
+  }
+  if (!event) return toast("There is nothing to undo.");
+  if (!(await confirm("Take back the last change?", `${event.kind}: ${event.text}`, "Undo"))) return;
+  await withToast("Undoing…", async () => {
+    const events = await post("undo");
+    for (const undone of events) for (const revert of reverts.get(undone.number) ?? []) revert();
+    refreshScreens();
+    await lastChange();
+    return `Took back: ${events[0].text}${events.length > 1 ? ` (and ${events.length - 1} more with it)` : ""}`;
+  });
+}
+
+/** Remember something that the user said of a picture. Gives the function that restores what was there before. */
+export function remembered(map, key, value) {
+  const before = map.get(key);
+  map.delete(key);
+  map.set(key, value);
+  return () => (before === undefined ? map.delete(key) : map.set(key, before));
+}

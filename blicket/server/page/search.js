@@ -1,0 +1,151 @@
+// Searching, and marking the results right or wrong.
+
+import { download, get, post } from "./api.js";
+import { change, remembered } from "./changes.js";
+import { $, counted, fileName, fill, h, icon, note, onSubmit, percent, pictureName } from "./dom.js";
+import { choose, offerFiles, Status, withToast } from "./feedback.js";
+import { Grid } from "./grid.js";
+import { choosePicture, LIKELY, Picture, SMALL } from "./pictures.js";
+import { go, server } from "./screens.js";
+
+const PAGE = 24;
+const SHOWN_MARKS = 40;
+
+const status = new Status($("search-status"));
+const marksBySearch = new Map();
+let wanted; // the last search that was sent: {text, uncertain} or {like, box}, with its limit
+let search; // the one whose findings are on the screen
+let findings;
+
+const canMark = () => findings.words.length > 0;
+const grid = new Grid($("found"), {
+  actions: [
+    { name: "right", label: "Right", key: "r", icon: "right", advances: true, enabled: canMark, run: (item) => mark(item, true) },
+    { name: "wrong", label: "Wrong", key: "w", icon: "wrong", advances: true, enabled: canMark, run: (item) => mark(item, false) },
+  ],
+});
+
+export async function show(example) {
+  if (example) return start(example);
+  if (findings) return;
+  $("search-text").focus();
+  const indexes = await get("indexes").catch(() => null);
+  if (!indexes || findings) return;
+  const hasIndex = indexes.some((index) => index.searchable);
+  $("search-empty").hidden = !hasIndex;
+  $("search-unindexed").hidden = hasIndex;
+}
+
+export const refresh = () => (wanted ? find(wanted) : show());
+export const takePicture = (like) => start({ like });
+
+function start(query) {
+  $("search-text").value = query.text ?? "";
+  return find({ ...query, limit: PAGE });
+}
+
+async function find(query) {
+  wanted = query;
+  const reply = await status.run("Searching…", (signal) => post("find", query, signal));
+  if (wanted !== query) return;
+  if (reply) [search, findings] = [query, reply];
+  else if (query.text !== search?.text || query.like !== search?.like) search = findings = undefined;
+  $("search-empty").hidden = $("search-unindexed").hidden = true;
+  $("findings").hidden = !findings;
+  if (findings) draw();
+}
+
+/** What was said of each picture in this search: its {right, word}. */
+function marks() {
+  if (!marksBySearch.has(search.text)) marksBySearch.set(search.text, new Map());
+  return marksBySearch.get(search.text);
+}
+
+const badge = (said) => said && (said.right ? { text: "right", tone: "right" } : { text: `not ${said.word}`, tone: "wrong" });
+
+function draw() {
+  const { pictures, program } = findings;
+  const what = search.like ? `like ${pictureName(search.like)}` : search.uncertain ? `worth marking for “${search.text}”` : `for “${search.text}”`;
+  fill($("found-count"), `${counted(pictures.length, "picture")} ${what}`);
+  fill($("found-program"), program);
+  fill($("found-notes"), notes());
+  $("mark-keys").hidden = !canMark();
+  $("more-found").hidden = pictures.length < search.limit;
+  grid.show(pictures.map((found) => ({ ...found, badge: badge(marks().get(found.picture)) })));
+  drawMarks();
+}
+
+function notes() {
+  const best = findings.best_probability;
+  const isPoor = !search.uncertain && best != null && best < LIKELY;
+  return [
+    ...findings.notes.map((text) => note(text)),
+    isPoor && note(`No picture is likely to match. The best has ${percent(best)}.`),
+    !canMark() && !server.read_only && whyUnmarkable(),
+  ];
+}
+
+function whyUnmarkable() {
+  if (search.like) {
+    const onclick = () => go("teach", { picture: search.like, box: search.box });
+    return h("p.aside", null, "A mark corrects a word, and this search has none. ", h("button.link", { onclick }, "Name the example"), ", and search for that name.");
+  }
+  return h("p.aside", null, "These results cannot be marked, since the search names no word that the boxed object must be. Search for one of its words alone, or enlarge a picture and choose “Teach from it”.");
+}
+
+const chips = new WeakMap(); // by mark, so that their pictures are loaded once
+
+function drawMarks() {
+  const newest = [...marks()].slice(-SHOWN_MARKS).reverse();
+  for (const [picture, said] of newest.filter(([, one]) => !chips.has(one))) {
+    const { text, tone } = badge(said);
+    const label = `${fileName(picture)}: ${text}`;
+    const view = Picture.ofFile(picture, SMALL, label);
+    chips.set(said, h("li", { title: label, "data-tone": tone }, view.element, h("span.badge", null, icon(tone))));
+  }
+  fill($("marked"), newest.map(([, said]) => chips.get(said)));
+  $("marks").hidden = !canMark();
+}
+
+/** Gives false if the user thinks better of it. */
+async function mark({ picture, boxes }, right) {
+  const [{ text, uncertain }, { words }, said] = [search, findings, marks()];
+  let word = words[0];
+  if (!right && words.length > 1) {
+    word = (await choose("Which word is wrong?", words.map((one) => ({ label: `It is not “${one}”`, word: one }))))?.word;
+    if (!word) return false;
+  }
+  const forget = remembered(said, picture, { right, word });
+  const revert = () => {
+    forget();
+    if (findings) draw();
+  };
+  // An uncertain picture is listed for one doubtful box, which need not be the one that a search would give.
+  const [path, body] = uncertain
+    ? ["label", { picture, box: boxes[0], [right ? "concept" : "is_not"]: word }]
+    : ["mark", { search: text, picture, right, word: right ? undefined : word }];
+  const reply = change(path, body, revert);
+  draw();
+  withToast("Learning…", () => reply.then(() => `Marked ${fileName(picture)}: ${badge({ right, word }).text}.`));
+}
+
+onSubmit($("search-form"), (button) => {
+  const text = $("search-text").value.trim();
+  if (text) start({ text, uncertain: button === $("uncertain") });
+  else status.fail({ kind: "empty", message: "Type what to look for first." });
+});
+$("like").onclick = () => choosePicture(takePicture);
+$("more-found").onclick = async () => {
+  const last = findings.pictures.at(-1).picture;
+  await find({ ...search, limit: search.limit + 2 * PAGE });
+  grid.step(last, 1);
+};
+$("download-found").onclick = () => {
+  const files = [
+    { label: `The ${counted(findings.pictures.length, "picture")} shown`, hint: "CSV", name: "found.csv" },
+    { label: "All from 50% up", hint: "CSV", name: "found.csv", query: { limit: undefined, threshold: LIKELY } },
+  ];
+  offerFiles("Download the results", search.uncertain ? files.slice(0, 1) : files, ({ name, query }) =>
+    download(name, "POST", "find", { body: { ...search, ...query, format: "csv" } }),
+  );
+};

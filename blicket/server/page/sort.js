@@ -1,0 +1,237 @@
+// Reviewing a sorting class by class. A move or a confirmation is a lesson, after which the folder is sorted again.
+
+import { download, get, post } from "./api.js";
+import { change, remembered } from "./changes.js";
+import { $, counted, fileName, fill, h, number, onSubmit, skippedFiles } from "./dom.js";
+import { cancelButton, dialog, menuItem, offerFiles, Status, withToast } from "./feedback.js";
+import { Grid } from "./grid.js";
+import { server } from "./screens.js";
+
+const PAGE = 48;
+const NONE = "none of these"; // its class is null
+const LISTED_TARGETS = 50;
+
+const status = new Status($("sort-status"));
+const selected = new Set();
+const decided = new Map(); // by picture: the {concept} that the user gave it, which is `pending` until the next sorting
+let folders = [];
+let wanted, query, sorting; // the last request, and the request and reply that are on the screen
+let classes; // the rows of each, in the order of review
+let current, limit, anchor;
+let isSorting = false;
+let isOutdated = false;
+
+const nameOf = (concept) => concept ?? NONE;
+const hasName = () => current !== null;
+/** An action on a selected picture is for the whole selection. */
+const targets = (item, { alone } = {}) => (!alone && selected.has(item.picture) ? selection() : [item]);
+const selection = () => grid.items.filter((item) => selected.has(item.picture));
+
+const grid = new Grid($("members"), {
+  actions: [
+    { name: "right", label: "Confirm", key: "c", icon: "right", advances: true, enabled: hasName, run: (...given) => move(targets(...given), current) },
+    { name: "move", label: "Move", key: "m", icon: "move", run: (...given) => askWhere(targets(...given)) },
+    { name: "wrong", label: "None of these", key: "n", enabled: hasName, run: (...given) => move(targets(...given), null) },
+    { name: "select", label: "Select", key: " ", run: (item) => select([item.picture], !selected.has(item.picture)) },
+  ],
+  decorate(tile, picture) {
+    if (server.read_only) return;
+    const onclick = (event) => select(event.shiftKey ? range(picture) : [picture], event.target.checked);
+    tile.prepend(h("input", { type: "checkbox", tabindex: -1, "aria-label": `Select ${fileName(picture)}`, onclick }));
+    tile.draggable = true;
+    tile.ondragstart = (event) => {
+      if (!selected.has(picture)) selected.clear();
+      select([picture], true);
+      event.dataTransfer.setData("application/x-blicket-selection", "1");
+    };
+  },
+});
+
+export async function show(subject) {
+  const indexes = await get("indexes").catch(() => []);
+  const chosen = subject?.folder ?? folders[$("sort-folder").selectedIndex];
+  folders = [...new Set([...indexes.map((index) => index.folder), ...server.folders])];
+  const names = folders.map(fileName);
+  const label = (folder) => (names.filter((name) => name === fileName(folder)).length > 1 ? folder : fileName(folder));
+  fill($("sort-folder"), folders.map((folder) => h("option", { selected: folder === chosen }, label(folder))));
+  if (!folders.length) status.fail({ kind: "empty", message: "There is no folder to sort. Add one under Folders first." });
+  if (subject) refresh();
+}
+
+/** Sorting thousands takes seconds, so quick changes share one. */
+export async function refresh() {
+  isOutdated = true;
+  if (!wanted || isSorting) return;
+  isSorting = true;
+  while (isOutdated) {
+    isOutdated = false;
+    await sort(wanted);
+  }
+  isSorting = false;
+}
+
+async function sort(request) {
+  wanted = request;
+  const stored = [...decided.values()].filter((decision) => decision.isStored);
+  const reply = await status.run("Sorting…", (signal) => post("classify", request, signal));
+  if (wanted !== request) return;
+  if (!reply) return void ($("sorting").hidden = query !== request);
+  for (const decision of stored) decision.pending = false;
+  const isNew = query !== request;
+  [query, sorting] = [request, reply];
+  $("sort-empty").hidden = true;
+  $("sorting").hidden = false;
+  fill($("sort-notes"), skippedFiles(reply.broken, "could not be read"));
+  group();
+  if (isNew || !classes.has(current)) open([...classes.keys()].find((concept) => classes.get(concept).length) ?? null);
+  else draw();
+}
+
+function group() {
+  const rows = sorting.rows.map((row) => {
+    const decision = decided.get(row.picture);
+    const concept = decision?.pending ? decision.concept : row.concept;
+    const probability = concept === row.concept ? row.probability : undefined;
+    return { ...row, concept, probability, boxes: row.box ? [row.box] : [], badge: decision && badge(decision, concept) };
+  });
+  const isSettled = (row) => row.badge?.tone === "right";
+  rows.sort((a, b) => isSettled(a) - isSettled(b) || (a.probability ?? 1) - (b.probability ?? 1));
+  const names = new Set([...sorting.concepts, ...rows.map((row) => row.concept).filter(Boolean)]);
+  classes = new Map([...[...names].sort((a, b) => a.localeCompare(b)), null].map((concept) => [concept, []]));
+  for (const row of rows) classes.get(row.concept).push(row);
+}
+
+function badge(decision, concept) {
+  const agrees = nameOf(decision.concept).toLowerCase() === nameOf(concept).toLowerCase();
+  return agrees ? { text: decision.verb, tone: "right" } : { text: `you said ${nameOf(decision.concept)}`, tone: "doubt" };
+}
+
+function open(concept) {
+  [current, limit] = [concept, PAGE];
+  selected.clear();
+  draw();
+}
+
+function draw() {
+  const hadFocus = $("sorting").contains(document.activeElement);
+  const focused = [...$("classes").querySelectorAll("button")].indexOf(document.activeElement);
+  const rows = classes.get(current) ?? [];
+  const inUse = [...classes].filter(([concept, members]) => members.length || concept === current || classes.size <= LISTED_TARGETS);
+  fill($("classes"), inUse.map(classItem));
+  $("classes").querySelectorAll("button")[focused]?.focus();
+  fill($("class-name"), nameOf(current));
+  $("more-members").hidden = rows.length <= limit;
+  grid.show(rows.slice(0, limit));
+  for (const picture of selected) if (!grid.item(picture)) selected.delete(picture);
+  drawSelection();
+  if (hadFocus && !$("sorting").contains(document.activeElement)) $("classes").querySelector("[aria-current]")?.focus();
+}
+
+function classItem([concept, rows]) {
+  const item = menuItem(() => open(concept), nameOf(concept), number(rows.length));
+  item.firstChild.ariaCurrent = concept === current ? "true" : null;
+  item.ondragover = (event) => event.dataTransfer.types.includes("application/x-blicket-selection") && event.preventDefault();
+  item.ondrop = (event) => event.dataTransfer.types.includes("application/x-blicket-selection") && move(selection(), concept);
+  return item;
+}
+
+function select(pictures, isSelected) {
+  for (const picture of pictures) selected[isSelected ? "add" : "delete"](picture);
+  anchor = pictures.at(-1);
+  drawSelection();
+}
+
+/** From the picture that was last selected to this one. */
+function range(picture) {
+  const pictures = grid.items.map((item) => item.picture);
+  const ends = [pictures.includes(anchor) ? anchor : picture, picture].map((end) => pictures.indexOf(end));
+  return pictures.slice(Math.min(...ends), Math.max(...ends) + 1);
+}
+
+function drawSelection() {
+  const size = classes.get(current)?.length ?? 0;
+  for (const { picture } of grid.items) {
+    const box = grid.element(picture).querySelector("input");
+    if (box) box.checked = selected.has(picture);
+  }
+  const all = size ? `${counted(size, "picture")}, the doubtful first` : "No pictures";
+  fill($("class-size"), selected.size ? `${number(selected.size)} of ${number(size)} selected` : all);
+  fill($("select-all"), selected.size ? "Select none" : "Select all shown").disabled = !size;
+  $("confirm").hidden = !hasName();
+  $("confirm").ariaDisabled = $("move").ariaDisabled = !selected.size;
+}
+
+/** Gives false if the user thinks better of it. */
+async function askWhere(rows) {
+  const others = [...classes.keys()].filter((concept) => concept !== current);
+  const concept = await dialog(`Move ${counted(rows.length, "picture")} to`, (close) => {
+    const list = h("ul.menu");
+    const input = h("input", { "aria-label": "Class", placeholder: "A class, or the name of a new one", autocomplete: "off", oninput: filter });
+    function filter() {
+      const typed = input.value.trim();
+      const isNamed = (one) => nameOf(one).toLowerCase() === typed.toLowerCase();
+      const fitting = others.filter((one) => nameOf(one).toLowerCase().includes(typed.toLowerCase()));
+      fitting.sort((a, b) => isNamed(b) - isNamed(a));
+      const isNew = typed && ![...classes.keys()].some(isNamed);
+      fill(list, fitting.slice(0, LISTED_TARGETS).map((one) => menuItem(() => close(one), nameOf(one))), isNew && menuItem(() => close(typed), typed, "a new class"));
+    }
+    filter();
+    const form = h("form.stack", null, input, list);
+    onSubmit(form, () => input.value.trim() && list.querySelector("button")?.click());
+    return [form, h("div.row.end", null, cancelButton(close))];
+  });
+  if (concept === undefined) return false;
+  move(rows, concept);
+}
+
+/** Moving pictures to their own class confirms them. */
+function move(rows, concept) {
+  rows = rows.filter((row) => concept !== null || row.concept !== null);
+  if (!rows.length) return;
+  const verb = concept === current ? "confirmed" : "moved";
+  const labels = rows.map((row) => ({ picture: row.picture, box: row.box, concept, is_not: row.concept === concept ? null : row.concept }));
+  const decision = { concept, verb, pending: true };
+  const forgets = rows.map((row) => remembered(decided, row.picture, decision));
+  const { among } = query;
+  const isAdded = among && !classes.has(concept);
+  if (isAdded) $("among").value = (query.among = [...among, concept]).join(", ");
+  const redraw = () => {
+    group();
+    draw();
+  };
+  const reply = change("labels", { labels }, () => {
+    for (const forget of forgets) forget();
+    if (isAdded) $("among").value = (query.among = among).join(", ");
+    redraw();
+  });
+  reply.then(() => (decision.isStored = true), () => {});
+  for (const row of rows) selected.delete(row.picture);
+  redraw();
+  const what = counted(rows.length, "picture");
+  withToast("Learning…", async () => {
+    const { skipped } = await reply;
+    const done = verb === "moved" ? `Moved ${what} to ${nameOf(concept)}.` : `Confirmed ${what} as ${concept}.`;
+    return skipped.length ? skipped.map((file) => file.reason).join("\n") : done;
+  });
+}
+
+onSubmit($("sort-form"), () => {
+  const among = $("among").value.split(",").map((name) => name.trim()).filter(Boolean);
+  sort({ folder: folders[$("sort-folder").selectedIndex], among: among.length ? among : undefined });
+});
+$("select-all").onclick = () => select(grid.items.map((item) => item.picture), !selected.size);
+$("confirm").onclick = () => move(selection(), current);
+$("move").onclick = () => selected.size && askWhere(selection());
+$("more-members").onclick = () => {
+  const last = grid.items.at(-1).picture;
+  limit += PAGE;
+  draw();
+  grid.step(last, 1);
+};
+$("download-sorting").onclick = () => {
+  const files = [
+    { label: "A table", hint: "CSV", name: "sorted.csv", format: "csv" },
+    { label: "Annotations", hint: "COCO", name: "sorted.json", format: "coco" },
+  ];
+  offerFiles("Download the sorting", files, ({ name, format }) => download(name, "POST", "classify", { body: { ...query, format } }));
+};
