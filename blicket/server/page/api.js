@@ -2,6 +2,9 @@
 
 const KEY = "blicket-token";
 
+/** What GET /status gave. */
+export const server = {};
+
 /** Tells of "refused" (the token is missing or wrong), "gone" (no reply) and "reached". */
 export const connection = new EventTarget();
 
@@ -62,9 +65,15 @@ function formData(body) {
   const form = new FormData();
   for (const [name, value] of given(body)) {
     const isList = Array.isArray(value) && name !== "box"; // a box is one value, "x0,y0,x1,y1"
-    for (const item of isList ? value : [value]) form.append(name, item);
+    for (const item of isList ? value : [value]) form.append(name, withinLimit(item));
   }
   return form;
+}
+
+/** The server hangs up on a body that is too large, which a browser reports as if the server were gone. */
+function withinLimit(item) {
+  if (!(item.size > server.upload_bytes)) return item;
+  throw new ApiError({ kind: "too_large", message: `${item.name} is larger than the limit of ${server.upload_bytes >> 20} MB.` });
 }
 
 function queryString(query) {

@@ -1,9 +1,8 @@
 // Walking through the folders that the server may read.
 
-import { get } from "./api.js";
+import { get, server } from "./api.js";
 import { $, counted, fileName, fill, h, icon, onSubmit } from "./dom.js";
 import { menuItem, Status } from "./feedback.js";
-import { server } from "./screens.js";
 
 const MOST = 500; // subfolders in the list. Any other can be typed
 

@@ -1,9 +1,9 @@
 // Changing the knowledge base, and taking changes back.
 
-import { get, post } from "./api.js";
+import { get, post, server } from "./api.js";
 import { $, fill } from "./dom.js";
 import { confirm, toast, withToast } from "./feedback.js";
-import { refreshScreens, server } from "./screens.js";
+import { refreshScreens } from "./screens.js";
 
 const LOOK_BACK = 200; // events, among which the last change is sought
 

@@ -100,9 +100,10 @@ export function confirm(title, detail, action) {
 }
 
 /** Ask for one of several options, each {label, hint}. */
-export function choose(title, options) {
+export function choose(title, options, advice) {
   return dialog(title, (close) => [
-    h("ul.menu", null, options.map((option) => menuItem(() => close(option), option.label, option.hint))),
+    h("ul.menu.options", null, options.map((option) => menuItem(() => close(option), option.label, option.hint))),
+    advice && h("p.aside", null, advice),
     h("div.row.end", null, cancelButton(close)),
   ]);
 }

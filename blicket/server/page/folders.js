@@ -1,10 +1,10 @@
 // The indexed folders, and the jobs that index them.
 
-import { get, post, remove } from "./api.js";
+import { get, post, remove, server } from "./api.js";
 import { browse } from "./browser.js";
 import { $, counted, fileName, fill, h, icon, number, skippedFiles } from "./dom.js";
 import { confirm, Status, toast, withToast } from "./feedback.js";
-import { go, refreshScreens, server } from "./screens.js";
+import { go, refreshScreens } from "./screens.js";
 import { uploadFolder } from "./uploading.js";
 
 const POLL_MS = 700;

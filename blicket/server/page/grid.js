@@ -1,8 +1,8 @@
 // A grid of pictures. It keeps each picture's tile from ranking to ranking, and is one stop for the Tab key.
 
+import { server } from "./api.js";
 import { fileName, fill, h, icon, percent, shortcut } from "./dom.js";
 import { LIKELY, Picture, SMALL } from "./pictures.js";
-import { server } from "./screens.js";
 import { openViewer } from "./viewer.js";
 
 const MOVE_MS = 250;

@@ -1,10 +1,9 @@
 // The list of changes, and the backup.
 
-import { download, get } from "./api.js";
+import { download, get, server } from "./api.js";
 import { isUndoable, undo } from "./changes.js";
 import { $, fileName, fill, h, icon } from "./dom.js";
 import { Status, withToast } from "./feedback.js";
-import { server } from "./screens.js";
 
 const PAGE = 100;
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -1,17 +1,16 @@
 // Starting the page: the token, the connection, and what works on every screen.
 
-import { connection, get, hasToken, setToken } from "./api.js";
+import { connection, get, hasToken, server, setToken } from "./api.js";
 import * as ask from "./ask.js";
 import { lastChange, undo } from "./changes.js";
 import { $, fileName, fill, onSubmit, shortcut } from "./dom.js";
 import { toast } from "./feedback.js";
 import * as folders from "./folders.js";
 import * as events from "./history.js";
-import { currentScreen, go, refreshScreens, screens, server } from "./screens.js";
+import { currentScreen, go, refreshScreens, screens } from "./screens.js";
 import * as search from "./search.js";
 import * as sort from "./sort.js";
 import * as teach from "./teach.js";
-import { checkSize } from "./uploading.js";
 import * as words from "./words.js";
 
 const RETRY_MS = 2000;
@@ -61,11 +60,6 @@ function askForToken() {
 /** A dropped or pasted picture goes to the screen in view, if that takes one. */
 function takePicture(file) {
   if ($("app").hidden || document.querySelector("dialog[open]")) return;
-  try {
-    checkSize(file);
-  } catch (error) {
-    return toast(error.message, { failed: true });
-  }
   if (currentScreen().takePicture) currentScreen().takePicture(file);
   else go(server.read_only ? "ask" : "teach", { picture: file });
 }

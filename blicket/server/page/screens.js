@@ -2,8 +2,6 @@
 
 import { $ } from "./dom.js";
 
-/** What GET /status gave. */
-export const server = {};
 export const screens = {};
 
 const stale = new Set();

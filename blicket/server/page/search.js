@@ -1,12 +1,12 @@
 // Searching, and marking the results right or wrong.
 
-import { download, get, post } from "./api.js";
+import { download, get, post, server } from "./api.js";
 import { change, remembered } from "./changes.js";
 import { $, counted, fileName, fill, h, icon, note, onSubmit, percent, pictureName } from "./dom.js";
 import { choose, offerFiles, Status, withToast } from "./feedback.js";
 import { Grid } from "./grid.js";
 import { choosePicture, LIKELY, Picture, SMALL } from "./pictures.js";
-import { go, server } from "./screens.js";
+import { go } from "./screens.js";
 
 const PAGE = 24;
 const SHOWN_MARKS = 40;
@@ -55,13 +55,11 @@ async function find(query) {
   if (findings) draw();
 }
 
-/** What was said of each picture in this search: its {right, word}. */
+/** The badge of each picture that was marked in this search. */
 function marks() {
   if (!marksBySearch.has(search.text)) marksBySearch.set(search.text, new Map());
   return marksBySearch.get(search.text);
 }
-
-const badge = (said) => said && (said.right ? { text: "right", tone: "right" } : { text: `not ${said.word}`, tone: "wrong" });
 
 function draw() {
   const { pictures, program } = findings;
@@ -71,7 +69,7 @@ function draw() {
   fill($("found-notes"), notes());
   $("mark-keys").hidden = !canMark();
   $("more-found").hidden = pictures.length < search.limit;
-  grid.show(pictures.map((found) => ({ ...found, badge: badge(marks().get(found.picture)) })));
+  grid.show(pictures.map((found) => ({ ...found, badge: marks().get(found.picture) })));
   drawMarks();
 }
 
@@ -98,7 +96,7 @@ const chips = new WeakMap(); // by mark, so that their pictures are loaded once
 function drawMarks() {
   const newest = [...marks()].slice(-SHOWN_MARKS).reverse();
   for (const [picture, said] of newest.filter(([, one]) => !chips.has(one))) {
-    const { text, tone } = badge(said);
+    const { text, tone } = said;
     const label = `${fileName(picture)}: ${text}`;
     const view = Picture.ofFile(picture, SMALL, label);
     chips.set(said, h("li", { title: label, "data-tone": tone }, view.element, h("span.badge", null, icon(tone))));
@@ -107,26 +105,33 @@ function drawMarks() {
   $("marks").hidden = !canMark();
 }
 
+/** The words that a mark is about. The user is asked where the server cannot tell, and may give none. */
+async function wordsMeant(right) {
+  const { words, needs_word: isComposed } = findings;
+  const mustAsk = right ? !isComposed && words.length > 1 : isComposed;
+  if (!mustAsk) return { words };
+  const options = words.map((word) => ({ label: `It is ${right ? "" : "not "}“${word}”`, word, words: [word] }));
+  if (right) return choose("What is in the box?", options);
+  return choose("Which word is wrong?", options, "If the boxed object is all that and something else is wrong, search for that part alone.");
+}
+
 /** Gives false if the user thinks better of it. */
 async function mark({ picture, boxes }, right) {
-  const [{ text, uncertain }, { words }, said] = [search, findings, marks()];
-  let word = words[0];
-  if (!right && words.length > 1) {
-    word = (await choose("Which word is wrong?", words.map((one) => ({ label: `It is not “${one}”`, word: one }))))?.word;
-    if (!word) return false;
-  }
-  const forget = remembered(said, picture, { right, word });
+  const [{ text, uncertain }, said] = [search, marks()];
+  const { word, words } = (await wordsMeant(right)) ?? {};
+  if (!words) return false;
+  const badge = right ? { text: "right", tone: "right" } : { text: `not ${words.join(" or ")}`, tone: "wrong" };
+  const forget = remembered(said, picture, badge);
   const revert = () => {
     forget();
     if (findings) draw();
   };
   // An uncertain picture is listed for one doubtful box, which need not be the one that a search would give.
-  const [path, body] = uncertain
-    ? ["label", { picture, box: boxes[0], [right ? "concept" : "is_not"]: word }]
-    : ["mark", { search: text, picture, right, word: right ? undefined : word }];
-  const reply = change(path, body, revert);
+  const reply = uncertain
+    ? change("label", { picture, box: boxes[0], [right ? "concept" : "is_not"]: words[0] }, revert)
+    : change("mark", { search: text, picture, right, word }, revert);
   draw();
-  withToast("Learning…", () => reply.then(() => `Marked ${fileName(picture)}: ${badge({ right, word }).text}.`));
+  withToast("Learning…", async () => `${fileName(picture)}: ${(await reply).summary}`);
 }
 
 onSubmit($("search-form"), (button) => {

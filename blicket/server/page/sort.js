@@ -1,11 +1,10 @@
 // Reviewing a sorting class by class. A move or a confirmation is a lesson, after which the folder is sorted again.
 
-import { download, get, post } from "./api.js";
+import { download, get, post, server } from "./api.js";
 import { change, remembered } from "./changes.js";
 import { $, counted, fileName, fill, h, number, onSubmit, skippedFiles } from "./dom.js";
 import { cancelButton, dialog, menuItem, offerFiles, Status, withToast } from "./feedback.js";
 import { Grid } from "./grid.js";
-import { server } from "./screens.js";
 
 const PAGE = 48;
 const NONE = "none of these"; // its class is null
@@ -29,7 +28,7 @@ const selection = () => grid.items.filter((item) => selected.has(item.picture));
 
 const grid = new Grid($("members"), {
   actions: [
-    { name: "right", label: "Confirm", key: "c", icon: "right", advances: true, enabled: hasName, run: (...given) => move(targets(...given), current) },
+    { name: "right", label: "Confirm", key: "c", icon: "right", advances: true, run: (...given) => move(targets(...given), current) },
     { name: "move", label: "Move", key: "m", icon: "move", run: (...given) => askWhere(targets(...given)) },
     { name: "wrong", label: "None of these", key: "n", enabled: hasName, run: (...given) => move(targets(...given), null) },
     { name: "select", label: "Select", key: " ", run: (item) => select([item.picture], !selected.has(item.picture)) },
@@ -52,8 +51,8 @@ export async function show(subject) {
   const chosen = subject?.folder ?? folders[$("sort-folder").selectedIndex];
   folders = [...new Set([...indexes.map((index) => index.folder), ...server.folders])];
   const names = folders.map(fileName);
-  const label = (folder) => (names.filter((name) => name === fileName(folder)).length > 1 ? folder : fileName(folder));
-  fill($("sort-folder"), folders.map((folder) => h("option", { selected: folder === chosen }, label(folder))));
+  const title = (folder) => (names.filter((name) => name === fileName(folder)).length > 1 ? folder : fileName(folder));
+  fill($("sort-folder"), folders.map((folder) => h("option", { selected: folder === chosen }, title(folder))));
   if (!folders.length) status.fail({ kind: "empty", message: "There is no folder to sort. Add one under Folders first." });
   if (subject) refresh();
 }
@@ -157,7 +156,6 @@ function drawSelection() {
   const all = size ? `${counted(size, "picture")}, the doubtful first` : "No pictures";
   fill($("class-size"), selected.size ? `${number(selected.size)} of ${number(size)} selected` : all);
   fill($("select-all"), selected.size ? "Select none" : "Select all shown").disabled = !size;
-  $("confirm").hidden = !hasName();
   $("confirm").ariaDisabled = $("move").ariaDisabled = !selected.size;
 }
 
@@ -184,12 +182,16 @@ async function askWhere(rows) {
   move(rows, concept);
 }
 
+function label({ picture, box, concept: before }, concept) {
+  if (concept === null) return { picture, is_not: sorting.concepts };
+  return { picture, box, concept, is_not: before === concept ? null : before };
+}
+
 /** Moving pictures to their own class confirms them. */
 function move(rows, concept) {
-  rows = rows.filter((row) => concept !== null || row.concept !== null);
   if (!rows.length) return;
   const verb = concept === current ? "confirmed" : "moved";
-  const labels = rows.map((row) => ({ picture: row.picture, box: row.box, concept, is_not: row.concept === concept ? null : row.concept }));
+  const labels = rows.map((row) => label(row, concept));
   const decision = { concept, verb, pending: true };
   const forgets = rows.map((row) => remembered(decided, row.picture, decision));
   const { among } = query;
@@ -210,7 +212,7 @@ function move(rows, concept) {
   const what = counted(rows.length, "picture");
   withToast("Learning…", async () => {
     const { skipped } = await reply;
-    const done = verb === "moved" ? `Moved ${what} to ${nameOf(concept)}.` : `Confirmed ${what} as ${concept}.`;
+    const done = verb === "moved" ? `Moved ${what} to ${nameOf(concept)}.` : `Confirmed ${what} as ${nameOf(concept)}.`;
     return skipped.length ? skipped.map((file) => file.reason).join("\n") : done;
   });
 }

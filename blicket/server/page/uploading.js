@@ -1,7 +1,6 @@
 // Copying a folder from the browser's machine to the server.
 
 import { post } from "./api.js";
-import { server } from "./screens.js";
 
 const AT_ONCE = 2;
 // Browsers give some cameras' formats no type.
@@ -22,7 +21,6 @@ export async function uploadFolder(files, progress, signal) {
       if (signal.aborted) return;
       const name = picture.webkitRelativePath;
       try {
-        checkSize(picture);
         await post("uploads", { name, picture }, signal);
         copied++;
       } catch (error) {
@@ -33,11 +31,4 @@ export async function uploadFolder(files, progress, signal) {
   };
   await Promise.all(Array.from({ length: AT_ONCE }, work));
   return { copied, skipped };
-}
-
-/** The server hangs up on a body that is too large, which a browser reports as if the server were gone. */
-export function checkSize(file) {
-  if (file.size <= server.upload_bytes) return;
-  const message = `${file.name} is larger than the limit of ${Math.round(server.upload_bytes / 2 ** 20)} MB.`;
-  throw Object.assign(new Error(message), { kind: "too_large" });
 }
