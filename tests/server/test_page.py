@@ -180,7 +180,7 @@ def test_a_new_user_indexes_searches_corrects_and_exports(page, empty, folder):
         page.get_by_role("link", name="Go to Folders").click()
         button(page, "mirrored").click()
         button(page, "Back").click()
-        expect(page.get_by_text("3 pictures here")).to_be_visible()
+        expect(page.get_by_text("3 pictures and 1 subfolder")).to_be_visible()
         button(page, "Index this folder").click()
         button(page, "Search: scenes").click()
 

@@ -36,7 +36,8 @@ async function open(wanted) {
 }
 
 function size({ pictures, folders }) {
-  return counted(pictures, "picture") + (folders.length ? ` here, and all in ${counted(folders.length, "subfolder")}` : "");
+  const parts = [pictures > 0 && counted(pictures, "picture"), folders.length > 0 && counted(folders.length, "subfolder")];
+  return parts.filter(Boolean).join(" and ") || "No pictures";
 }
 
 onSubmit($("path-form"), () => open($("path").value ? [...(trail ?? []), $("path").value] : []));

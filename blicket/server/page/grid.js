@@ -6,6 +6,7 @@ import { LIKELY, Picture, SMALL } from "./pictures.js";
 import { openViewer } from "./viewer.js";
 
 const MOVE_MS = 250;
+const MOST_LABELS = 3; // more would hide a small picture. The large view has them all
 
 /**
  * An item is {picture, probability?, boxes, box_probabilities?, badge?: {text, tone}}.
@@ -84,7 +85,8 @@ export class Grid {
   #update(item) {
     const tile = this.#tiles.get(item.picture);
     const chance = item.probability === undefined ? "" : percent(item.probability);
-    tile.view.setBoxes(item.boxes, item.boxes.length > 1 ? item.box_probabilities : []);
+    const isLabelled = item.boxes.length > 1 && item.boxes.length <= MOST_LABELS;
+    tile.view.setBoxes(item.boxes, isLabelled ? item.box_probabilities : []);
     tile.opener.ariaLabel = [fileName(item.picture), chance, item.badge?.text].filter(Boolean).join(", ");
     tile.element.classList.toggle("doubtful", item.probability < LIKELY);
     tile.element.dataset.tone = item.badge?.tone ?? "";

@@ -104,7 +104,8 @@ export class Picture {
   }
 
   #draw() {
-    const outlines = this.#boxes.map(([box, probability]) => {
+    const isWhole = ([x0, y0, x1, y1]) => x1 - x0 >= this.size[0] && y1 - y0 >= this.size[1];
+    const outlines = this.#boxes.filter(([box]) => !isWhole(box)).map(([box, probability]) => {
       const label = probability !== undefined && h("span", null, percent(probability));
       return this.place(h(`span.outline${probability < LIKELY ? ".doubtful" : ""}`, null, label), box);
     });

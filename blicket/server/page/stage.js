@@ -15,27 +15,28 @@ export class Stage {
   box;
   #own;
 
-  /** `scene` is a reply of POST /see. `onChoose` is called when the user has settled on a box. */
-  constructor(scene, name, onChoose) {
+  /** `scene` is a reply of POST /see, and `box` is chosen at first. `onChoose` is called when the user has settled on a box. */
+  constructor(scene, name, box, onChoose) {
     this.picture = Picture.ofScene(scene, name);
     this.element = this.picture.element;
     this.onChoose = onChoose;
     const bySize = scene.boxes.toSorted((a, b) => area(b) - area(a));
-    const buttons = scene.boxes.map((box, place) => {
-      const button = this.#button(`Object ${place + 1}`, () => box);
-      button.style.zIndex = bySize.indexOf(box) + 1; // a small box can be clicked inside a large one
-      return this.picture.place(button, box);
+    const buttons = scene.boxes.map((found, place) => {
+      const button = this.#button(`Object ${place + 1}`, () => found);
+      button.style.zIndex = bySize.indexOf(found) + 1; // a small box can be clicked inside a large one
+      return this.picture.place(button, found);
     });
     this.picture.frame.append(...buttons);
     this.picture.frame.addEventListener("pointerdown", (event) => this.#drag(event));
-    if (buttons[scene.prominent]) this.#choose(buttons[scene.prominent], scene.boxes[scene.prominent]);
+    const first = box ? scene.boxes.findIndex((found) => found.every((side, axis) => Math.abs(side - box[axis]) < 1)) : scene.prominent;
+    if (buttons[first]) this.#choose(buttons[first], scene.boxes[first]);
+    else if (box) this.#setOwn(box);
   }
 
   /** Choose a box that need not be one of the detector's. */
-  setOwn(box) {
+  #setOwn(box) {
     if (!this.#own) {
       const button = this.#button("Your box. Arrow keys move it, and with Shift they resize it", () => this.#own.box);
-      button.classList.add("own");
       button.addEventListener("keydown", (event) => this.#nudge(event));
       this.picture.frame.append(button);
       this.#own = { button };
@@ -44,10 +45,10 @@ export class Stage {
     this.#choose(this.picture.place(this.#own.button, box), box);
   }
 
-  /** Start a box for the keys to move. */
+  /** Start a box for the keys to move, from the chosen one. */
   draw() {
     const [width, height] = this.picture.size;
-    this.setOwn(this.#own?.box ?? [0.3 * width, 0.3 * height, 0.7 * width, 0.7 * height]);
+    this.#setOwn(this.box ?? [0.3 * width, 0.3 * height, 0.7 * width, 0.7 * height]);
     this.#own.button.focus();
   }
 
@@ -77,7 +78,7 @@ export class Stage {
       if (!isLarge || !area(box)) return;
       isDrawn = true;
       frame.setPointerCapture(event.pointerId); // also keeps the click from the box underneath
-      this.setOwn(box);
+      this.#setOwn(box);
     };
     const end = () => {
       listening.abort();
@@ -107,6 +108,6 @@ export class Stage {
         box[axis + 2] += shift;
       }
     });
-    this.setOwn(box);
+    this.#setOwn(box);
   }
 }

@@ -28,8 +28,7 @@ export async function takePicture(given, box) {
   setPicture(); // so that nothing is taught from the old one while the new one loads
   const scene = await status.run("Looking for objects…", (signal) => post("see", { picture: given, side: LARGE }, signal));
   if (!scene) return;
-  setPicture(given, new Stage(scene, pictureName(given), chosen));
-  if (box) stage.setOwn(box);
+  setPicture(given, new Stage(scene, pictureName(given), box, chosen));
   fill($("stage-help"), `${pictureName(given)}, with ${counted(scene.boxes.length, "object")}. Click a box, or drag to draw one.`);
   $("name").focus({ preventScroll: true });
 }
