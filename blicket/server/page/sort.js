@@ -74,12 +74,12 @@ async function sort(request) {
   const stored = [...decided.values()].filter((decision) => decision.isStored);
   const reply = await status.run("Sorting…", (signal) => post("classify", request, signal));
   if (wanted !== request) return;
-  if (!reply) return void ($("sorting").hidden = query !== request);
+  $("sorting").hidden = $("download-sorting").hidden = !reply && query !== request;
+  if (!reply) return;
   for (const decision of stored) decision.pending = false;
   const isNew = query !== request;
   [query, sorting] = [request, reply];
   $("sort-empty").hidden = true;
-  $("sorting").hidden = false;
   fill($("sort-notes"), skippedFiles(reply.broken, "could not be read"));
   group();
   if (isNew || !classes.has(current)) open([...classes.keys()].find((concept) => classes.get(concept).length) ?? null);
