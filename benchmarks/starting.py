@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -19,7 +19,6 @@ import blicket
 from blicket.collection.seeing import list_pictures
 
 TORCH = ["-c", "import torch"]
-LESSON = "This is a wug."
 QUESTIONS = {
     "photos": [
         "Is there a person?",
@@ -80,33 +79,27 @@ def indexed_sample(source: Path, home: Path, model: str, count: int) -> Path:
     return home / "sample.kb"
 
 
-def commands(
-    questions: Sequence[str], searches: Sequence[str], pictures: Sequence[Path]
-) -> Iterator[tuple[list[str], Sequence[Path]]]:
-    yield from ((["ask", question], pictures[:1]) for question in questions)
-    yield from ((["find", search], ()) for search in searches)
-
-
 def measure(kb: Path, questions: Sequence[str], searches: Sequence[str], runs: int, may_teach: bool) -> None:
     with blicket.Reasoner.open(kb) as reasoner:
-        model, indexes = reasoner._state.knowledge.model_name(), reasoner.indexes()
+        indexes, knowledge = reasoner.indexes(), reasoner._state.knowledge
+        with knowledge.transaction():
+            model = knowledge.model_name()
     if not indexes:
         sys.exit(f"{kb} has no index. Make one with `blicket index FOLDER`.")
     folder = Path(indexes[0].folder)
     pictures = [folder / name for name in list_pictures(folder).pictures]
     print(f"{model}, {len(pictures)} pictures. Medians of {runs} runs, as times `import torch` and in seconds:")
     print(" wall   CPU blicket   torch")
-    is_chosen = bool(questions or searches)
-    if not is_chosen:
+    if not (questions or searches):
         questions, searches = (texts.get(model, texts["photos"]) for texts in (QUESTIONS, SEARCHES))
-    for command, shown in commands(questions, searches, pictures):
-        compare(kb, command, shown, runs)
-    if not is_chosen:
         compare(kb, ["ask", f"How many pictures have {searches[0]}?"], (), runs)
-    if may_teach and not is_chosen:
-        compare(kb, ["teach", LESSON], pictures, runs)
-        for command, shown in commands(["Is there a wug?"], ["a wug"], pictures):
-            compare(kb, command, shown, runs)
+    if may_teach:
+        compare(kb, ["teach", "This is a wug."], pictures, runs)
+        questions, searches = [*questions, "Is there a wug?"], [*searches, "a wug"]
+    for question in questions:
+        compare(kb, ["ask", question], pictures, runs)
+    for search in searches:
+        compare(kb, ["find", search], (), runs)
 
 
 if __name__ == "__main__":
