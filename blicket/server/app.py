@@ -56,7 +56,7 @@ def application(service: Service, token: str, hosts: Collection[str] = ()) -> AS
     app.include_router(sparql.routes(service))
     app.add_route("/", lambda request: FileResponse(PAGE / "index.html"))
     app.add_route("/static/explanation.css", lambda request: FileResponse(EXPLANATION_STYLE))
-    app.mount("/static", StaticFiles(directory=PAGE, check_dir=False))
+    app.mount("/static", StaticFiles(directory=PAGE))
     app.openapi = cache(partial(_described, app.openapi))  # type: ignore[method-assign]
     return Guard(app, token, hosts)
 

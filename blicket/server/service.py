@@ -18,6 +18,7 @@ from pydantic import Field
 import blicket
 from blicket.answers.answer import Answer, Lesson, Reading
 from blicket.collection.classification import Classified
+from blicket.collection.corrections import LabelLesson
 from blicket.collection.reports import Found, IndexedFolder, Skipped
 from blicket.collection.result_text import findings_text
 from blicket.collection.stamps import Stamp
@@ -113,6 +114,11 @@ class Classes:
 
 @dataclass(frozen=True, kw_only=True)
 class Taught(Lesson):
+    summary: str
+
+
+@dataclass(frozen=True)
+class Labelled(LabelLesson):
     summary: str
 
 
@@ -234,15 +240,15 @@ class Service:
 
     def label(
         self, picture: Picture, concept: str | None = None, box: Box | None = None, is_not: Names | None = None
-    ) -> dict[str, Any]:
+    ) -> Labelled:
         """Name one object: the one at `box`, or else the prominent one, is a `concept` and is not an `is_not`."""
         return self.labels([Label(picture=picture, concept=concept, box=box, is_not=is_not)])
 
-    def labels(self, labels: Annotated[list[Label], *MANY]) -> dict[str, Any]:
+    def labels(self, labels: Annotated[list[Label], *MANY]) -> Labelled:
         """Name many objects in one change. A label replaces any earlier one that it contradicts."""
         checked = [blicket.Label(**dict(label) | {"picture": self._shown(label.picture)}) for label in labels]
         lesson = self.reasoner.teach_labels(checked, progress=self._unless_closing)
-        return lesson.to_json() | {"summary": str(lesson)}
+        return Labelled(**vars(lesson), summary=str(lesson))
 
     def mark(
         self,
@@ -250,10 +256,10 @@ class Service:
         picture: Annotated[str, about("Its path, as `find` gave it.")],
         right: bool,
         word: Annotated[str | None, about("Which of the search's `words` is wrong, if there are several.")] = None,
-    ) -> dict[str, Any]:
+    ) -> Labelled:
         """Say that a search's result is right or wrong, which teaches its words."""
         lesson = self.reasoner.mark(search, self._folders.picture(picture), right, word=word)
-        return lesson.to_json() | {"summary": str(lesson)}
+        return Labelled(**vars(lesson), summary=str(lesson))
 
     def forget(
         self,
