@@ -56,13 +56,20 @@ def kb_exists(kb: Path) -> bool:
         raise KnowledgeBaseError(f"Cannot use the knowledge base {kb}: {error.strerror}.", kb) from None
 
 
-def open_kb(kb: Path, parser: str = "auto", parser_file: Path | None = None, detector: str | None = None) -> Reasoner:
+def open_kb(
+    kb: Path,
+    parser: str = "auto",
+    parser_file: Path | None = None,
+    detector: str | None = None,
+    *,
+    read_only: bool = False,
+) -> Reasoner:
     """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
     if not kb_exists(kb):
         raise KnowledgeBaseError(
             f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.", kb
         )
-    return Reasoner.open(kb, parser=parser, parser_file=parser_file, detector=detector)
+    return Reasoner.open(kb, read_only=read_only, parser=parser, parser_file=parser_file, detector=detector)
 
 
 def raised(outcome: Item | BlicketError) -> Item:

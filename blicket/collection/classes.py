@@ -4,6 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+from blicket.collection.confusion import NONE
 from blicket.collection.reports import Skipped
 from blicket.collection.seeing import SUFFIXES, File, list_pictures, visible_entries
 from blicket.errors import BlicketError
@@ -11,6 +12,7 @@ from blicket.grammar.names import fold
 
 LAYOUT = "Name a folder that has one subfolder of pictures for each word."
 NUMBERING = re.compile(r"^\d+\.(?=\s*[^\W\d])")  # as in 001.Black_footed_Albatross
+FULL_WIDTH = {code + 0xFEE0: code for code in b'<>:"/\\|?*.@'}  # as `sort_into` spells what a folder's name cannot have
 
 
 def class_name(folder_name: str) -> str:
@@ -18,7 +20,8 @@ def class_name(folder_name: str) -> str:
     >>> class_name("156.White_eyed_Vireo"), class_name("3.5 mm jack")
     ('White eyed Vireo', '3.5 mm jack')
     """
-    return " ".join(NUMBERING.sub("", unicodedata.normalize("NFC", folder_name)).replace("_", " ").split())
+    name = NUMBERING.sub("", unicodedata.normalize("NFC", folder_name))
+    return " ".join(name.replace("_", " ").split()).translate(FULL_WIDTH)
 
 
 def list_classes(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> tuple[dict[str, list[File]], list[Skipped]]:
@@ -30,6 +33,9 @@ def list_classes(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> tuple[di
         part, name = folder / entry.name, class_name(entry.name)
         if not part.is_dir():
             skipped.append(_left_out(part, "it is in no word's subfolder"))
+            continue
+        if fold(name) == NONE:
+            skipped.append(_left_out(part, "its pictures are none of the words"))
             continue
         listing = list_pictures(part, suffixes)
         places = {picture.partition("/")[0] for picture in listing.pictures}

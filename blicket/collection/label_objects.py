@@ -58,11 +58,9 @@ class LabelledPicture:
         return self._qualities.isdisjoint([label.concept] if label.concept else label.denied)
 
     def _known(self) -> Iterator[Regions]:
-        is_scene = isinstance(self._picture, Scene)
-        for scene in (
-            [self._state.scene_of(self._picture)] if is_scene else self._indexed.of(self._picture, glances=True)
-        ):
-            yield Regions(self._state, self._picture, scene)
+        state, picture = self._state, self._picture
+        scenes = [state.scene_of(picture)] if isinstance(picture, Scene) else self._indexed.of(picture, glances=True)
+        return (Regions(state, picture, scene) for scene in scenes)
 
     def _drawn(self, boxes: Sequence[Box]) -> dict[Box, PictureScene | BlicketError]:
         state = self._state
