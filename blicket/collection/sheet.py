@@ -15,7 +15,7 @@ from blicket.collection.sheet_contents import Contents, Section, contents
 from blicket.common.saving import SHEET_MARK, as_path, check_target, save
 from blicket.common.tables import printable
 from blicket.errors import BlicketError, attempt
-from blicket.perception.pictures import read_picture
+from blicket.perception.previews import read_reduced
 
 FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 SIDE, GAP, LINE = 256, 12, 19  # pixels
@@ -106,12 +106,13 @@ def _font(size: int) -> Font:
 def _thumbnail(found: Found, font: Font) -> Image.Image:
     cell = Image.new("RGB", (SIDE, SIDE), BLANK)
     pen = ImageDraw.Draw(cell)
-    image = attempt(read_picture, found.picture) if Path(found.picture).is_file() else None
-    if image is None or isinstance(image, BlicketError):
-        pen.text((SIDE / 2, SIDE / 2), "cannot be read" if image else "the file is gone", FAINT, font, "mm")
+    read = attempt(read_reduced, found.picture, SIDE) if Path(found.picture).is_file() else None
+    if read is None or isinstance(read, BlicketError):
+        pen.text((SIDE / 2, SIDE / 2), "cannot be read" if read else "the file is gone", FAINT, font, "mm")
         return cell
-    scale = SIDE / max(image.size)
-    width, height = (max(1, round(side * scale)) for side in image.size)
+    image, size = read
+    scale = SIDE / max(size)
+    width, height = (max(1, round(side * scale)) for side in size)
     left, top = (SIDE - width) // 2, (SIDE - height) // 2
     cell.paste(image.resize((width, height), reducing_gap=2), (left, top))
     for box, probability in reversed([*zip(found.boxes, found.box_probabilities, strict=True)]):

@@ -23,6 +23,12 @@ def test_a_box_is_drawn_on_the_upright_picture(tmp_path):
         assert (saved.format, saved.tobytes()) == ("PNG", sheet.tobytes())
 
 
+def test_a_box_keeps_its_place_on_a_large_jpeg(tmp_path):
+    Image.new("RGB", (8 * SIDE, 8 * SIDE)).save(tmp_path / "a.jpg")
+    sheet = contact_sheet([Found(str(tmp_path / "a.jpg"), 0.9, ((800, 800, 1600, 1600),), (0.9,))])
+    assert sheet.getpixel((GAP + 100, GAP + 150)) == ImageColor.getrgb(LIKELY)
+
+
 def test_gone_and_broken_files_keep_their_places_in_a_bounded_sheet(tmp_path):
     (tmp_path / "broken.jpg").write_text("no picture")
     names = ["broken.jpg", "gone\n\udcff" + "w" * 200 + ".jpg", *map(str, range(1000))]

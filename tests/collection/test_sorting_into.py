@@ -230,4 +230,4 @@ def test_sorted_folders_are_read_back_as_the_same_words(kb, tmp_path, into, monk
         score = reasoner.classify(into, labels="folders").score
         assert (score.accuracy, score.outside, {*score.correct}) == (1, (), {*words, "none of these"})
         lesson = reasoner.teach_folder(into)
-        assert [lesson.examples[word] for word in words] == [1] * len(words)
+        assert (lesson.examples, lesson.new_words) == (dict.fromkeys(words, 1), ())
