@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from blicket.collection.classes import NUMBERING, class_name
+from blicket.collection.classes import FULL_WIDTH, NUMBERING, class_name
 from blicket.collection.confusion import NONE
 from blicket.collection.picture_files import PHOTOS_LIBRARIES, is_passed_over
 from blicket.common.saving import as_bytes
@@ -16,7 +16,7 @@ from blicket.grammar.names import fold
 MAX_NAME_BYTES = 255
 UNSAFE = re.compile(r'[<>:"/\\|?*]|^[.@]|\.$')  # what starts with a dot or an @ may count as hidden
 DEVICES = re.compile(r"(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³])(?= *(\.|$))")  # of Windows
-FULL_WIDTH = ord("／") - ord("/")
+WIDENED = {plain: wide for wide, plain in FULL_WIDTH.items()}
 
 
 def word_of(folder_name: str) -> str:
@@ -54,11 +54,11 @@ def _spelling(concept: str) -> str:
     """Full-width characters and an underscore at the end are safe, and `word_of` sees through both."""
 
     def widened(match: re.Match[str]) -> str:
-        return match[0][:-1] + chr(ord(match[0][-1]) + FULL_WIDTH)
+        return match[0].translate(WIDENED)
 
     name = " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", " ", concept).split())
     name = NUMBERING.sub(widened, UNSAFE.sub(widened, name))
-    name = DEVICES.sub(r"\1_", name.replace(".", "．") if DEVICES.match(name) else name)
+    name = DEVICES.sub(r"\1_", name.translate(WIDENED) if DEVICES.match(name) else name)
     return f"{name}_" if is_passed_over(name, "") or name.lower().endswith(PHOTOS_LIBRARIES) else name
 
 
