@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import BinaryIO
 from urllib.parse import unquote_to_bytes
 
 from blicket.errors import BlicketError
@@ -97,22 +98,30 @@ def replacing(file: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
-def copy_new(source: Path, file: Path) -> None:
-    """The copy has the source's times, and gets its name once it is whole. FileExistsError if that name is taken."""
+@contextmanager
+def creating(file: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A file to write, which gets its name once it is whole and on disk. FileExistsError if that name is taken."""
     draft = draft_in(file.parent)
+    try:
+        draft.touch(mode)
+        with draft.open("wb") as new:
+            yield new
+            new.flush()
+            os.fsync(new.fileno())
+        _name_new(draft, file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def copy_new(source: Path, file: Path) -> None:
+    """As `creating` writes a file, with the source's times."""
     with source.open("rb") as original:
         status = os.fstat(original.fileno())
-        try:
-            draft.touch(status.st_mode & 0o666 | 0o600)  # a private file stays so
-            with draft.open("wb") as copy:
-                shutil.copyfileobj(original, copy)
-                copy.flush()
-                os.fsync(copy.fileno())
+        with creating(file, status.st_mode & 0o666 | 0o600) as copy:  # a private file stays so
+            shutil.copyfileobj(original, copy)
+            copy.flush()
             with suppress(OSError):  # some network drives keep their own
-                os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
-            _name_new(draft, file)
-        finally:
-            draft.unlink(missing_ok=True)
+                os.utime(copy.name, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _name_new(draft: Path, file: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from blicket.collection.picture_files import SUFFIXES, is_passed_over
 from blicket.collection.seeing import visible_entries
-from blicket.common.saving import as_path
+from blicket.common.saving import as_path, creating
 from blicket.errors import BadPicture, BlicketError, Conflict
 from blicket.reasoner import Reasoner
 from blicket.server.errors import Forbidden, NotFound
@@ -78,7 +78,7 @@ class Folders:
         try:
             self.uploads.mkdir(mode=0o700, exist_ok=True)
             file.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError), file.open("xb") as new:
+            with suppress(FileExistsError), creating(file) as new:
                 new.write(content)
             if file.read_bytes() != content:
                 raise Conflict(f"Another picture was uploaded as {name}, and was left as it is. Choose another name.")
