@@ -12,9 +12,10 @@ import blicket
 from blicket.cli.demo import PICTURES
 
 NETWORKS = {"transformers", "timm", "torchvision", "onnxruntime", "huggingface_hub", "tokenizers"}
-COMPILERS = {"torch._dynamo", "sympy", "numba.np.arraymath", "lark"}
+COMPILERS = {"torch._dynamo", "sympy", "numba.np.arraymath"}
 OTHERS = {"scipy.linalg", "scipy.special", "scipy.cluster", "rich", "jinja2", "rdflib", "fastapi", "blicket.research"}
 UNNEEDED = NETWORKS | COMPILERS | OTHERS
+FOR_LESSONS = {"networkx", "lark"}
 TEXTS = {
     "photos": ("How many shiny teapots are left of a wug?", "a red teapot on a table"),
     "tabletop": ("What color is the largest thing that is behind a cube?", "a sphere left of a cube"),
@@ -56,7 +57,7 @@ def test_a_question_about_an_indexed_picture(model, picture, warm):
     expected = warm.ask(question, picture)
     answer, imported = command(picture, "ask", question, picture)
     assert (answer["value"], answer["probability"]) == (expected.value, pytest.approx(expected.probability))
-    assert not imported & UNNEEDED
+    assert not imported & (UNNEEDED | FOR_LESSONS)
 
 
 def test_a_search(model, picture, warm):
@@ -64,4 +65,10 @@ def test_a_search(model, picture, warm):
     (expected,) = warm.find(search)
     (found,), imported = command(picture, "find", search)
     assert found["probability"] == pytest.approx(expected.probability)
+    assert not imported & (UNNEEDED | FOR_LESSONS)
+
+
+def test_a_lesson_about_an_indexed_picture(picture, warm):
+    _, imported = command(picture, "teach", "This is a dax.", picture)
+    assert [concept.name for concept in warm.concepts("dax")] == ["dax"]
     assert not imported & UNNEEDED
