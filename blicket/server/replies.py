@@ -60,6 +60,10 @@ async def on_error(request: Request, error: Exception) -> Response:
             return refusal(BlicketError(" ".join(map(_problem, error.errors()[:MOST_PROBLEMS]))), 422)
         case HTTPException(status_code=404):
             return refusal(NotFound(f"There is nothing at {request.scope['path']}. /openapi.json lists the calls."))
+        case HTTPException(status_code=405):  # Starlette would list only the methods of the path's first route
+            path = getattr(request.scope.get("route"), "path", None)
+            allowed = ", ".join(map(str.upper, request.app.openapi()["paths"].get(path, ["get"])))
+            return refusal(BlicketError(f"{request.scope['path']} takes {allowed}."), 405, {"Allow": allowed})
         case HTTPException():
             kind = TooLarge if error.status_code == 413 else BlicketError
             return refusal(kind(f"{error.detail.rstrip('.')}."), error.status_code, error.headers)

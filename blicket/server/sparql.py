@@ -40,8 +40,8 @@ GRAPHS: Writers = {
     "application/json": syntaxes.json_ld,
     "application/xml": syntaxes.rdf_xml,
 }
-TEXT = {"schema": {"type": "string"}}
-FIELDS = {"schema": {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}}
+TEXT = {"schema": {"type": "string", "examples": ["SELECT * { ?s ?p ?o } LIMIT 3"]}}
+FIELDS = {"schema": {"type": "object", "properties": {"query": TEXT["schema"]}, "required": ["query"]}}
 
 
 def routes(service: Service) -> APIRouter:
@@ -53,14 +53,18 @@ def routes(service: Service) -> APIRouter:
         return await to_thread.run_sync(lambda: _negotiated(service.query(query, timeout), accepted), limiter=threads)
 
     @router.get(
-        "/sparql", operation_id="sparql", openapi_extra={"parameters": [{"name": "query", "in": "query", **TEXT}]}
+        "/sparql",
+        operation_id="sparql",
+        openapi_extra={"parameters": [{"name": "query", "in": "query", "required": True, **TEXT}]},
     )
     async def get(request: Request, timeout: Annotated[Timeout, Query()] = QUERY_SECONDS) -> Response:
         """Answer a SELECT, ASK, CONSTRUCT or DESCRIBE query, in the format that `Accept` prefers."""
         return await answer(request, timeout)
 
     @router.post(
-        "/sparql", operation_id="post_sparql", openapi_extra={"requestBody": {"content": {QUERY: TEXT, FORM: FIELDS}}}
+        "/sparql",
+        operation_id="post_sparql",
+        openapi_extra={"requestBody": {"required": True, "content": {QUERY: TEXT, FORM: FIELDS}}},
     )
     async def post(request: Request, timeout: Annotated[Timeout, Query()] = QUERY_SECONDS) -> Response:
         """Answer a query that is sent as the body, or as the field `query` of a form."""
