@@ -13,8 +13,9 @@ from blicket.cli.demo import PICTURES
 
 NETWORKS = {"transformers", "timm", "torchvision", "onnxruntime", "huggingface_hub", "tokenizers"}
 COMPILERS = {"torch._dynamo", "sympy", "numba.np.arraymath"}
-OTHERS = {"scipy.linalg", "scipy.special", "scipy.cluster", "rich", "jinja2", "rdflib", "fastapi", "blicket.research"}
-UNNEEDED = NETWORKS | COMPILERS | OTHERS
+OTHERS = {"scipy.linalg", "scipy.special", "scipy.cluster", "rich", "jinja2", "rdflib"}
+COMMANDS = {"fastapi", "uvicorn", "mcp", "blicket.research"}
+UNNEEDED = NETWORKS | COMPILERS | OTHERS | COMMANDS
 FOR_LESSONS = {"networkx", "lark"}
 TEXTS = {
     "photos": ("How many shiny teapots are left of a wug?", "a red teapot on a table"),
@@ -42,33 +43,33 @@ def warm(model, picture):
         yield reasoner
 
 
-def command(picture, *arguments):
-    """Its result, and the modules that it imported."""
+def without(modules, picture, *arguments):
+    """The result of a command that imports none of the modules. It may take a first run to fill the caches on disk."""
     options = ["--json", "--kb", picture.parent.with_suffix(".kb")]
     line = [sys.executable, "-X", "importtime", "-m", "blicket", *arguments, *options]
-    done = subprocess.run(line, capture_output=True, text=True, check=True)
-    imported = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
-    assert "torch" in imported
-    return json.loads(done.stdout), imported
+    for _ in range(2):
+        done = subprocess.run(line, capture_output=True, text=True, check=True)
+        imported = {row.split("|")[-1].strip() for row in done.stderr.splitlines()}
+        assert "torch" in imported
+        if not imported & modules:
+            return json.loads(done.stdout)
+    pytest.fail(f"It imported {sorted(imported & modules)}.")
 
 
 def test_a_question_about_an_indexed_picture(model, picture, warm):
     question, _ = TEXTS[model]
     expected = warm.ask(question, picture)
-    answer, imported = command(picture, "ask", question, picture)
+    answer = without(UNNEEDED | FOR_LESSONS, picture, "ask", question, picture)
     assert (answer["value"], answer["probability"]) == (expected.value, pytest.approx(expected.probability))
-    assert not imported & (UNNEEDED | FOR_LESSONS)
 
 
 def test_a_search(model, picture, warm):
     _, search = TEXTS[model]
     (expected,) = warm.find(search)
-    (found,), imported = command(picture, "find", search)
+    (found,) = without(UNNEEDED | FOR_LESSONS, picture, "find", search)
     assert found["probability"] == pytest.approx(expected.probability)
-    assert not imported & (UNNEEDED | FOR_LESSONS)
 
 
 def test_a_lesson_about_an_indexed_picture(picture, warm):
-    _, imported = command(picture, "teach", "This is a dax.", picture)
+    without(UNNEEDED, picture, "teach", "This is a dax.", picture)
     assert [concept.name for concept in warm.concepts("dax")] == ["dax"]
-    assert not imported & UNNEEDED
