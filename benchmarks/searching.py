@@ -129,14 +129,17 @@ class NamedObjects(Objects):
         clarity = torch.ones(count, 1) if name else torch.rand(count, 1)
         return self.with_evidence(self.words(count, name), clarity, [Traits()] * count)
 
-    def with_evidence(self, words, clarity, traits):
+    def evidence(self, words, traits):
         """Where the detector has a confidence, it is in the main word's class."""
-        looks, traits = self.looks(words, clarity), torch.tensor(traits)
+        traits = torch.tensor(traits)
         numbers = torch.tensor([self.model.name(name).detected_as for name in self.names])[words[:, :1]]
         odds = (traits[:, -1:].logit() + SUREST).clamp(0, 2 * SUREST) * (numbers > 0)
-        classes = torch.zeros(len(looks), CLASSES).scatter(1, numbers, odds)
+        return torch.cat([torch.zeros(len(words), CLASSES).scatter(1, numbers, odds), traits], 1)
+
+    def with_evidence(self, words, clarity, traits):
+        looks = self.looks(words, clarity)
         named = normalize(self.space.mean[:NAMED] + self.space.spread * looks[:, :NAMED])
-        points = self.space(torch.cat([pad(named, (0, len(self.space.looks.mean))), classes, traits], 1))
+        points = self.space(torch.cat([pad(named, (0, len(self.space.looks.mean))), self.evidence(words, traits)], 1))
         points[:, NAMED : self.dim] = looks[:, NAMED:]
         return points.numpy()
 

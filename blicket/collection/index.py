@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -63,18 +63,18 @@ class Part:
     """The mapped files, which are large, until their checksums have been compared."""
 
     @classmethod
-    def open(cls, directory: Path, listed: dict[str, Any]) -> Part:
-        """Raises one of DAMAGE."""
+    def open(cls, directory: Path, listed: dict[str, Any], known: Part | None = None) -> Part:
+        """`known` is the same shard under an earlier manifest, which spares reading it. Raises one of DAMAGE."""
+        if known is not None and known.checksums == listed.get("checksums"):
+            return replace(known, heads=listed["heads"], live=_live(known.shard, listed))
         contents = {column: content_of(directory / listed["id"], column) for column in FILES}
         checksums = listed.get("checksums", {})
         for column in checksums.keys() - MAPPED:
             if checksum_of(contents[column]) != checksums[column]:
                 raise ValueError(_wrong_checksum(listed["id"], column))
         shard = Shard.parse(contents)
-        live = np.ones(len(shard), bool)
-        live[listed["removed"]] = False
         unverified = {column: contents[column] for column in MAPPED if checksums}
-        return cls(listed["id"], listed["heads"], shard, live, checksums, unverified)
+        return cls(listed["id"], listed["heads"], shard, _live(shard, listed), checksums, unverified)
 
     def listed(self) -> dict[str, Any]:
         removed = np.flatnonzero(~self.live).tolist()
@@ -91,6 +91,12 @@ class Part:
     def scene(self, row: int, encoder: str) -> PictureScene | None:
         """None if it is damaged. Only this picture's features are read."""
         return self.shard.scene(row, encoder) if not self.checksums or self.shard.is_sound(row) else None
+
+
+def _live(shard: Shard, listed: dict[str, Any]) -> np.ndarray:
+    live = np.ones(len(shard), bool)
+    live[listed["removed"]] = False
+    return live
 
 
 def _wrong_checksum(shard: str, column: str) -> str:
@@ -196,11 +202,14 @@ class Index:
         write_manifest(self.directory, manifest)
 
     @classmethod
-    def open(cls, directory: Path) -> Index | None:
-        """None if there is none. What is damaged is left out, and `verify` tells of it. Raises if nothing is left."""
+    def open(cls, directory: Path, known: Mapping[str, Part] | None = None) -> Index | None:
+        """None if there is none. What is damaged is left out, and `verify` tells of it. Raises if nothing is left.
+
+        `known` has shards that are open already, by their ids.
+        """
         while (text := manifest_of(directory)) is not None or manifest_of(directory, SPARE) is not None:
             try:
-                index = cls._from_either(directory, text)
+                index = cls._from_either(directory, text, known or {})
             except OSError as error:
                 raise unreadable(directory, error) from None
             if not index.damage or manifest_of(directory) == text:  # or else a writer merged its shards meanwhile
@@ -208,13 +217,13 @@ class Index:
         return None
 
     @classmethod
-    def _from_either(cls, directory: Path, text: bytes | None) -> Index:
+    def _from_either(cls, directory: Path, text: bytes | None, known: Mapping[str, Part]) -> Index:
         try:
-            return cls._listed(directory, parse_manifest(directory, text))
+            return cls._listed(directory, parse_manifest(directory, text), known)
         except DAMAGE:
             damage = f"{MANIFEST} is {'missing' if text is None else 'not as it was written'}"
         try:
-            index = cls._listed(directory, parse_manifest(directory, manifest_of(directory, SPARE)))
+            index = cls._listed(directory, parse_manifest(directory, manifest_of(directory, SPARE)), known)
         except DAMAGE:
             raise DamagedIndex(
                 f"The index in {directory} is damaged ({damage}). "
@@ -224,7 +233,7 @@ class Index:
         return index
 
     @classmethod
-    def _listed(cls, directory: Path, manifest: dict[str, Any]) -> Index:
+    def _listed(cls, directory: Path, manifest: dict[str, Any], known: Mapping[str, Part]) -> Index:
         index = cls(directory, Path(manifest["folder"]), *(manifest[k] for k in ("encoder", "detector", "searchable")))
         index.relative, index.revision = manifest.get("relative"), manifest.get("revision", 0)
         index.owner = Owner(*manifest["owner"]) if manifest.get("owner") else None
@@ -233,7 +242,7 @@ class Index:
             if not SHARD_ID.fullmatch(listed["id"]):
                 raise ValueError("a shard has a wrong name")
             try:
-                index.parts.append(Part.open(directory, listed))
+                index.parts.append(Part.open(directory, listed, known.get(listed["id"])))
             except DAMAGE:
                 index.damage = f"a file of the shard {listed['id']} is missing or not as it was written"
                 index.unopened.append(listed)

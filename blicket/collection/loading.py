@@ -9,6 +9,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -111,9 +112,11 @@ def _receive(pipe: IO[bytes]) -> Decoded | None:
 
 def _started(files: Sequence[File], stack: ExitStack) -> Child:
     """One that has started well, so that its death can be laid to a file."""
+    # In a server's thread, a fork would inherit whatever locks the other threads hold, such as that of an import.
+    forks = FORKS and threading.current_thread() is threading.main_thread()
     for _ in range(TRIES):
         with suppress(OSError):
-            pipe, kill = stack.enter_context(_forked(files) if FORKS else _spawned(files))
+            pipe, kill = stack.enter_context(_forked(files) if forks else _spawned(files))
             if pipe.read(1) == READY:
                 return pipe, kill
     raise BlicketError("Cannot start the process that decodes pictures. Is the machine short of memory?")

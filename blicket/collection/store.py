@@ -13,13 +13,14 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -42,12 +43,23 @@ class BeingIndexed(BlicketError):
     """Another thread or process is writing the folder's index."""
 
 
+class Opened(NamedTuple):
+    """An index, with what tells whether its files have changed since."""
+
+    index: Index
+    manifest: bytes | None
+    stamps: dict[str, list[Stamp | None]]
+    """Of each shard's mapped files."""
+
+
 class Store:
-    """Call it outside transactions. A knowledge base in memory keeps its indexes in a temporary folder."""
+    """Threads may share it. A knowledge base in memory keeps its indexes in a temporary folder."""
 
     def __init__(self, knowledge: KnowledgeBase, model: Callable[[], Model]) -> None:
         self._knowledge, self._model = knowledge, model
-        self._opened: dict[Path, tuple[object, Index]] = {}
+        self._opened: dict[Path, Opened] = {}
+        self._surveying = threading.RLock()
+        self._heads: tuple[object, str] = None, ""
         file = knowledge.database.file
         self._ownership = None if file is None else Ownership(knowledge, file.resolve())
         self._temporary = _temporary_folder() if file is None else None
@@ -73,8 +85,12 @@ class Store:
     def heads(self) -> str:
         """Changes whenever the model's projection of features does."""
         with self._knowledge.transaction():
-            assembly = self._knowledge.settings().get("assembly", "")  # a user's measure projects them too
-            return hashlib.sha256(self._knowledge.heads() + assembly.encode()).hexdigest()[:16]
+            stamp, (known, digest) = self._knowledge.model_stamp(), self._heads
+            if known != stamp:
+                assembly = self._knowledge.settings().get("assembly", "")  # a user's measure projects them too
+                digest = hashlib.sha256(self._knowledge.heads() + assembly.encode()).hexdigest()[:16]
+                self._heads = stamp, digest
+        return digest
 
     def embed(self, features: np.ndarray) -> np.ndarray:
         return self._model().embed(features).cpu().numpy()
@@ -104,7 +120,8 @@ class Store:
 
     def problems(self) -> list[str]:
         """A sentence for each index that is damaged or cannot be read. It reads every file of them anew."""
-        self._opened.clear()
+        with self._surveying:
+            self._opened.clear()
         found = self._survey().values()
         outcomes = (attempt(_verify_all, index) if isinstance(index, Index) else index for index in found)
         return [str(error) for error in outcomes if error is not None]
@@ -162,6 +179,7 @@ class Store:
             _salvaged(directory)  # refuses a newer format
             for name in (SPARE, MANIFEST):
                 (directory / name).unlink(missing_ok=True)
+            self._opened.pop(directory, None)  # a mapped file keeps its room on the disk
             shutil.rmtree(directory, ignore_errors=True)
         return True
 
@@ -196,26 +214,24 @@ class Store:
 
     def _survey(self) -> dict[Path, Index | BlicketError]:
         """What each directory holds. An index stays open, and verified, for as long as its files do not change."""
+        root = self.root  # it may take a transaction, for which no thread should wait with the lock
         found: dict[Path, Index | BlicketError] = {}
-        opened: dict[Path, tuple[object, Index]] = {}
+        opened: dict[Path, Opened] = {}
         new = []
-        for directory in sorted(self.root.glob("*/")):
-            try:
-                manifest = manifest_of(directory)
-                state, index = self._opened.get(directory, (None, None))
-                if index is None or index.damage or state != (manifest, _mapped_stamps(index)):
-                    if (index := Index.open(directory)) is None:
-                        continue
-                    state = manifest, _mapped_stamps(index)
-                    new.append(index)
-                found[directory], opened[directory] = index, (state, index)
-            except BlicketError as error:
-                found[directory] = error
-        for index in new:
-            folder = located(index, self._ownership.file.parent) if self._ownership else index.folder
-            if all(other.folder != folder for _, other in opened.values()):
-                index.move_to(folder)
-        self._opened = opened
+        with self._surveying:
+            for directory in sorted(root.glob("*/")):
+                now = attempt(_reopened, directory, before := self._opened.get(directory))
+                if isinstance(now, BlicketError):
+                    found[directory] = now
+                elif now is not None:
+                    found[directory], opened[directory] = now.index, now
+                    if now is not before:
+                        new.append(now.index)
+            for index in new:
+                folder = located(index, self._ownership.file.parent) if self._ownership else index.folder
+                if all(other.index.folder != folder for other in opened.values()):
+                    index.move_to(folder)
+            self._opened = opened
         return found
 
     @contextmanager
@@ -226,7 +242,8 @@ class Store:
                 self._knowledge.database.check_writable()
                 self._ownership.claim()
             directory = self._directory(folder, self._survey())
-            self._opened.pop(directory, None)  # Windows cannot delete a mapped file
+            if os.name == "nt":  # it cannot delete a mapped file
+                self._opened.pop(directory, None)
             lock = FileLock(directory.with_suffix(".lock"), blocking=False)
             lock.acquire()
         except Timeout:
@@ -251,8 +268,21 @@ def _link(file: Path, link: Path) -> None:
         shutil.copyfile(file, link)
 
 
-def _mapped_stamps(index: Index) -> list[Stamp | None]:
-    return [Stamp.at(f"{index.directory}/{part.id}{FILES[column]}") for part in index.parts for column in MAPPED]
+def _reopened(directory: Path, before: Opened | None) -> Opened | None:
+    """While a folder is being indexed, only its new shards are read and verified."""
+    manifest, unchanged = manifest_of(directory), {}
+    if before is not None:
+        stamps = _mapped_stamps(before.index)
+        if (manifest, stamps) == (before.manifest, before.stamps) and not before.index.damage:
+            return before
+        unchanged = {part.id: part for part in before.index.parts if stamps[part.id] == before.stamps[part.id]}
+    index = Index.open(directory, unchanged)
+    return None if index is None else Opened(index, manifest, _mapped_stamps(index))
+
+
+def _mapped_stamps(index: Index) -> dict[str, list[Stamp | None]]:
+    stems = {part.id: f"{index.directory}/{part.id}" for part in index.parts}
+    return {id: [Stamp.at(stem + FILES[column]) for column in MAPPED] for id, stem in stems.items()}
 
 
 def _salvaged(directory: Path) -> Index | None:

@@ -4,6 +4,7 @@ Pillow's switches for such files belong to the whole process, and so to the host
 """
 
 import io
+import os
 import re
 import struct
 import sys
@@ -38,6 +39,12 @@ PADDING = bytes(256)
 
 register_heif_opener()
 _replacing_check = threading.Lock()
+if hasattr(os, "register_at_fork"):  # or a decoding process could start with the lock held, and wait for ever
+    os.register_at_fork(
+        before=_replacing_check.acquire,
+        after_in_parent=_replacing_check.release,
+        after_in_child=_replacing_check.release,
+    )
 
 
 class TooLarge(Exception):

@@ -3,11 +3,12 @@
 import io
 import math
 import os
+import re
 import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, TypeAlias
+from typing import IO, TypeAlias, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -165,11 +166,24 @@ def check_length(length: int, name: str) -> None:
 
 
 @contextmanager
+def _without_pillows_warnings() -> Iterator[None]:
+    """Pillow warns of damaged metadata without naming the file, and of a size from half its limit on.
+
+    `catch_warnings` replaces the host's whole list of filters, and threads that overlap put back the wrong one.
+    """
+    filters, ignored = cast(list[object], warnings.filters), ("ignore", None, Warning, re.compile(r"PIL\."), 0)
+    filters.insert(0, ignored)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # the host has reset them meanwhile
+            filters.remove(ignored)
+
+
+@contextmanager
 def _decoding(name: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            # Pillow warns of damaged metadata without naming the file, and of a size from half its limit on.
-            warnings.filterwarnings("ignore", module=r"PIL\.")
+        with _without_pillows_warnings():
             yield
     except UnidentifiedImageError:
         raise _error(f"{name} is not a picture that can be read: it is damaged, or not {FORMATS}.", name) from None

@@ -6,11 +6,11 @@ import os
 import sys
 import uuid
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from blicket.common.lazy import lazy_imports
+from blicket.common.once import once
 from blicket.errors import BlicketError, MissingPart
 from blicket.perception.detectors.protocol import Detection, Detector, is_exhaustive
 
@@ -71,7 +71,7 @@ def load_detector(source: Source, device: torch.device) -> Detector:
     return _shared(source, device) if isinstance(source, str) else source
 
 
-@cache
+@once
 def _shared(setting: str, device: torch.device) -> Detector:
     if setting.startswith(CUSTOM_PREFIX):
         raise MissingPart.not_given("detector", setting.removeprefix(CUSTOM_PREFIX).rpartition(".")[2])

@@ -1,6 +1,5 @@
 """Pretrained networks, each as a summary of a crop and feature maps from several depths."""
 
-from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -8,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
 from blicket.common.lazy import lazy_imports
+from blicket.common.once import once
 from blicket.errors import BlicketError
 
 with lazy_imports(__name__):
@@ -78,7 +78,7 @@ def load_backbone(checkpoint: str) -> nn.Module:
         return (ResNet if is_resnet(checkpoint) else Dinov2)(checkpoint).eval()
 
 
-@cache
+@once
 def shared_backbone(checkpoint: str, device: torch.device, dtype: torch.dtype) -> nn.Module:
     """One for the process, which nobody may train."""
     return load_backbone(checkpoint).to(device, dtype)

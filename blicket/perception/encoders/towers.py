@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.functional import gelu, interpolate, linear, normalize
 
+from blicket.common.once import once
 from blicket.perception import pretrained
 from blicket.perception.encoders.transformer import HEAD_WIDTH, Affine, Layer, exact, fastest, joined, normed
 
@@ -142,4 +142,4 @@ class Dinov2Tower:
 
 
 # One of each for the process.
-picture_tower, text_tower, dinov2_tower = cache(PictureTower), cache(TextTower), cache(Dinov2Tower)
+picture_tower, text_tower, dinov2_tower = once(PictureTower), once(TextTower), once(Dinov2Tower)
