@@ -408,7 +408,7 @@ def test_reviewing_a_sorting(page, server, folder):
     classes = page.get_by_role("list", name="Classes")
     rows = server.service.reasoner.classify(folder, ["cube", "sphere", "wug"]).rows
     source = page.locator("#class-name").inner_text()
-    first, second, *_ = names = [
+    first, *_ = names = [
         Path(row.picture).name for row in sorted(rows, key=lambda row: row.probability) if row.concept == source
     ]
     expect(tiles.locator(".file")).to_have_text(names)
@@ -418,6 +418,8 @@ def test_reviewing_a_sorting(page, server, folder):
     expect(tiles.last).to_contain_text("confirmed")
     assert stored(source)[first]
 
+    expect(page.locator(".busy")).to_have_count(0)
+    second = tiles.first.locator(".file").inner_text()
     tiles.first.locator(".opener").focus()
     page.keyboard.type(" m")
     page.keyboard.type("toma\n")

@@ -23,6 +23,7 @@ export function fill(element, ...children) {
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.classList.add("icon");
+  svg.ariaHidden = true;
   use.setAttribute("href", `#i-${name}`);
   svg.append(use);
   return svg;

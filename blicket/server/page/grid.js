@@ -72,7 +72,7 @@ export class Grid {
     const opener = h("button.opener", { tabindex: -1, onclick: () => openViewer(this, picture) }, view.element);
     const [score, badge] = [h("b.score"), h("span.badge")];
     const buttons = this.allActions.filter((action) => action.icon).map((action) => {
-      const onclick = () => action.run(this.item(picture));
+      const onclick = ({ detail }) => detail < 2 && action.run(this.item(picture)); // a double click would hit the next picture too
       const labels = { "aria-label": `${action.label}: ${name}`, title: `${action.label} (${action.key.toUpperCase()})` };
       return [action, h(`button.quiet.${action.name}`, { tabindex: -1, onclick, ...labels }, icon(action.icon))];
     });
