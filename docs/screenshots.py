@@ -24,6 +24,7 @@ from benchmarks.page import chromium
 OUT = Path(__file__).with_name("screenshots")
 BLICKET = [sys.executable, "-m", "blicket"]
 WIDTH, SCALE = 1240, 1.25
+MARKS = 4
 PATIENCE_MS = 300_000
 HIDE_PATH = """([folder, short]) => {
     for (const text of document.querySelectorAll(".path")) text.textContent = text.textContent.replace(folder, short);
@@ -52,10 +53,21 @@ def served(home: Path) -> Iterator[str]:
             server.terminate()
 
 
+def verdict(found: dict, scenes: list[dict]) -> str | None:
+    """By the renderer's own record. None if the picture has something orange, but not in the box."""
+    x0, y0, x1, y1 = found["boxes"][0]
+    things = scenes[int(Path(found["picture"]).stem)]["objects"]
+    centres = [thing["pixel_coords"] for thing in things if thing["color"] == "orange"]
+    if any(x0 < x < x1 and y0 < y < y1 for x, y, _ in centres):
+        return "Right"
+    return None if centres else "Wrong"
+
+
 def walk(page: Page, home: Path, scenes: list[dict]) -> None:
     def shoot(name: str, height: int) -> None:
         page.set_viewport_size({"width": WIDTH, "height": height})
         page.mouse.move(0, 0)
+        page.evaluate("scrollTo(0, 0)")
         page.locator("#toast").wait_for(state="hidden")
         page.wait_for_timeout(2000)  # for the pictures
         page.evaluate(HIDE_PATH, [str(home), "~"])
@@ -81,24 +93,29 @@ def walk(page: Page, home: Path, scenes: list[dict]) -> None:
     go("Teach")
     with page.expect_file_chooser() as chooser:
         click("Choose a picture")
-    chooser.value.set_files(home / "pictures/scenes/00.png")
+    chooser.value.set_files(home / "pictures/scenes/15.png")
     frame = page.locator("#stage .frame").bounding_box()
-    page.mouse.click(frame["x"] + 0.41 * frame["width"], frame["y"] + 0.8 * frame["height"])  # on the green ring
-    enter("#name", "ring")
-    shoot("teach", 560)
+    page.mouse.click(frame["x"] + 0.35 * frame["width"], frame["y"] + 0.72 * frame["height"])  # the orange cone
+    enter("#name", "orange")
+    shoot("teach", 570)
+    enter("#lesson", "Orange is a color.")
+    go("Search")
 
-    click("Search for “ring”")
-    unmarked = page.locator("#found .tile[data-tone='']")
-    for _ in range(4):
-        expect(page.locator(".busy")).to_have_count(0)
-        scene = scenes[int(Path(unmarked.first.locator(".file").inner_text()).stem)]
-        has_ring = any(thing["shape"] == "torus" for thing in scene["objects"])
-        with page.expect_response("**/find"):
-            unmarked.first.locator(".right" if has_ring else ".wrong").click()
+    with page.expect_response("**/find") as search:
+        enter("#search-text", "something orange")
+    marked = set()
+    for _ in range(MARKS):
+        results = [one for one in search.value.json()["pictures"] if one["picture"] not in marked]
+        results.sort(key=lambda one: abs(one["probability"] - 0.5))  # the doubtful ones teach the most
+        picture, mark = next((one["picture"], mark) for one in results if (mark := verdict(one, scenes)))
+        marked.add(picture)
+        with page.expect_response("**/find") as search:
+            click(f"{mark}: {Path(picture).name}")
     shoot("search", 650)
 
     go("Sort")
-    enter("#among", "ring, cube, sphere, cylinder")
+    enter("#among", "orange, red, yellow, green, blue")
+    page.get_by_role("button", name="yellow").click()
     page.locator("#members input").first.check()
     shoot("sort", 560)
 

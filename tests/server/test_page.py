@@ -177,6 +177,7 @@ def test_a_new_user_indexes_searches_corrects_and_exports(page, empty, folder):
         assert "token" not in page.url
         expect(page.get_by_text("No folder is indexed yet")).to_be_visible()
         go(page, "Search")
+        enter(page, "What to look for", "a sphere")
         page.get_by_role("link", name="Go to Folders").click()
         button(page, "mirrored").click()
         button(page, "Back").click()
@@ -328,6 +329,20 @@ def test_an_overtaken_reply_is_ignored(page, server):
     expect_ranking(tiles, server, "a wug")
 
 
+def test_more_results_follow(page, empty, tmp_path):
+    (folder := tmp_path / "many").mkdir()
+    for number in range(30):
+        shutil.copy(DEMO / "shape.png", folder / f"{number}.png")
+    with opened(page, empty, folder):
+        button(page, "Index this folder").click()
+        button(page, "Search: many").click()
+        tiles = search(page, "a cube", count=24)
+        button(page, "More results").click()
+        expect(tiles).to_have_count(30)
+        expect(tiles.nth(24).locator(".opener")).to_be_focused()
+        expect(button(page, "More results")).to_be_hidden()
+
+
 def test_the_benchmark_times_clicks(browser, server):
     assert len(time_clicks(browser, f"{server.url}/#token={server.token}", "a wug", 2)) == 2
     assert sum(not one.holds for one in shown(server, "wug")) >= 2
@@ -393,6 +408,8 @@ def test_asking_about_a_picture_words_and_the_index(page, server, tmp_path):
     enter(page, "Question", "Which pictures have a cube?")
     count = len(server.service.reasoner.find("a cube", threshold=0.5))
     expect(explanation.locator(".answer b")).to_have_text(f"{count} pictures")
+    expect(explanation.get_by_role("heading")).to_have_text("Which pictures have a cube?")
+    expect(explanation.locator(".weakness")).to_have_count(0)
     expect(page.locator("#answer-pictures .loaded")).to_have_count(count)
 
     (junk := tmp_path / "junk.png").write_text("no picture")

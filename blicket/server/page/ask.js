@@ -1,7 +1,7 @@
 // Asking, and showing the explanation page that the server renders.
 
 import { post, request } from "./api.js";
-import { $, counted, fill, note, onSubmit, pictureName } from "./dom.js";
+import { $, counted, fill, h, note, onSubmit, pictureName } from "./dom.js";
 import { Status } from "./feedback.js";
 import { Grid } from "./grid.js";
 import { choosePicture, LARGE, Picture } from "./pictures.js";
@@ -52,10 +52,12 @@ async function ask(question) {
   $("ask-empty").hidden = true;
   fill($("ask-preview"));
   adopt(reply.html);
+  fill(shadow.querySelector(".question"), question); // an answer about the index does not keep it
   const { value, notes = [] } = reply.answer ?? {};
   listed = Array.isArray(value) && value.every(isPath) ? value : [];
   if (listed.length) fill(shadow.querySelector(".answer b"), counted(listed.length, "picture"));
-  fill($("answer-notes"), notes.map((text) => note(text)));
+  const meaning = listed.length > 0 && h("p.aside", null, "The probability is that just these match, and no others.");
+  fill($("answer-notes"), notes.map((text) => note(text)), meaning);
   fill($("answer-text"), shadow.querySelector(".answer").textContent);
   showPictures(PAGE);
 }

@@ -12,13 +12,17 @@ const reverts = new Map(); // by event number: what takes a change of ours off t
 
 /**
  * Send a change once those before it are done, so that they are stored in the order of the clicks.
- * `revert` is called if it fails or is undone.
+ * `stored` is given the reply before the screens are refreshed. `revert` is called if it fails or is undone.
  */
-export function change(path, body, revert) {
+export function change(path, body, { stored, revert } = {}) {
   const reply = queue.then(() => post(path, body));
   const remember = (event) => event && revert && reverts.set(event.number, [revert, ...(reverts.get(event.number) ?? [])]);
-  queue = reply.then(() => lastChange().then(remember), revert).catch(() => {});
-  reply.then(() => setTimeout(refreshScreens), () => {}); // after the caller has seen the reply
+  const follow = async (result) => {
+    stored?.(result);
+    refreshScreens();
+    remember(await lastChange());
+  };
+  queue = reply.then(follow, revert).catch(() => {}); // the caller reports a refusal
   return reply;
 }
 

@@ -1,6 +1,6 @@
 // Telling what goes on: progress, errors, short messages, and questions to the user.
 
-import { $, fill, h } from "./dom.js";
+import { $, fill, h, note } from "./dom.js";
 
 const SLOW_MS = 4000;
 const TOAST_MS = 6000;
@@ -20,7 +20,7 @@ export class Status {
     this.clear();
     const { signal } = (this.#controller = new AbortController());
     const text = h("span", null, label);
-    const timer = setTimeout(() => text.append(" The first time takes a while, since networks are loaded."), SLOW_MS);
+    const timer = setTimeout(() => text.append(" The first time takes longest, while the model loads."), SLOW_MS);
     fill(this.element, h("div.busy", null, h("span.spinner"), text));
     try {
       const result = await work(signal);
@@ -28,14 +28,18 @@ export class Status {
       fill(this.element);
       return result;
     } catch (error) {
-      if (!signal.aborted) this.fail(error);
+      if (!signal.aborted) this.#fail(error);
       return undefined;
     } finally {
       clearTimeout(timer);
     }
   }
 
-  fail(error) {
+  advise(text) {
+    fill(this.element, note(text));
+  }
+
+  #fail(error) {
     const pointsAtText = error.message.includes("^"); // the caret needs letters of one width
     fill(this.element, h(`div.weakness.failure${pointsAtText ? ".verbatim" : ""}`, { role: "alert" }, error.message));
     if (!error.kind) reportError(error);

@@ -82,8 +82,9 @@ function announce(job) {
   else toast(job.state === "done" ? `Indexed ${name}: ${counted(job.report.pictures, "picture")}.` : `Stopped indexing ${name}.`);
 }
 
-function title(folder) {
-  return h("div.folder.grow", null, icon("folder"), h("div", null, h("b", null, fileName(folder)), h("div.aside.path", null, folder)));
+function title(folder, size) {
+  const name = h("div.row.spread", null, h("b", null, fileName(folder)), size && h("span.aside", null, size));
+  return h("div.folder.grow", null, icon("folder"), h("div.grow", null, name, h("div.aside.path", null, folder)));
 }
 
 /** A card with a bar and a button that stops the work. */
@@ -122,13 +123,12 @@ function indexCard({ folder, pictures, objects, broken, searchable, ...flags }, 
   return h(
     "li.card.stack",
     null,
-    title(folder),
+    title(folder, `${counted(pictures, "picture")}, ${counted(objects, "object")}`),
     problems.map((text) => h("div.weakness", null, text)),
     brokenFiles ?? (broken > 0 && h("span.aside", null, `${counted(broken, "file")} could not be read. Update the index to list them.`)),
     h(
       "div.row",
       null,
-      h("span.grow", null, `${counted(pictures, "picture")}, ${counted(objects, "object")}`),
       searchable && button("button.primary", "Search", () => go("search")),
       button("button", "Sort", () => go("sort", { folder })),
       button("button.changes", "Update", () => index(folder)),

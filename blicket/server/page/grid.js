@@ -6,7 +6,9 @@ import { LIKELY, Picture, SMALL } from "./pictures.js";
 import { openViewer } from "./viewer.js";
 
 const MOVE_MS = 250;
-const MOST_LABELS = 3; // more would hide a small picture. The large view has them all
+// Labels hide much of a small picture, so only a few unsure boxes have them. The large view has them all.
+const MOST_LABELS = 3;
+const SURE = 0.9;
 
 /**
  * An item is {picture, probability?, boxes, box_probabilities?, badge?: {text, tone}}.
@@ -86,7 +88,8 @@ export class Grid {
     const tile = this.#tiles.get(item.picture);
     const chance = item.probability === undefined ? "" : percent(item.probability);
     const isLabelled = item.boxes.length > 1 && item.boxes.length <= MOST_LABELS;
-    tile.view.setBoxes(item.boxes, isLabelled ? item.box_probabilities : []);
+    const labels = item.box_probabilities?.map((probability) => (isLabelled && probability < SURE ? probability : undefined));
+    tile.view.setBoxes(item.boxes, labels);
     tile.opener.ariaLabel = [fileName(item.picture), chance, item.badge?.text].filter(Boolean).join(", ");
     tile.element.classList.toggle("doubtful", item.probability < LIKELY);
     tile.element.dataset.tone = item.badge?.tone ?? "";
@@ -125,7 +128,8 @@ export class Grid {
     const columns = getComputedStyle(this.list).gridTemplateColumns.split(" ").length;
     const place = this.#placeOf(picture);
     const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -place, End: this.items.length - 1 - place };
-    const action = this.actions.find((one) => one.key === key);
+    const isButtonPress = key === " " && event.target.matches(".caption button");
+    const action = !isButtonPress && this.actions.find((one) => one.key === key);
     this.list.classList.add("by-keys");
     if (!(key in steps) && !action) return;
     event.preventDefault();

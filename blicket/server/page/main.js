@@ -39,8 +39,8 @@ async function connect() {
   $("app").hidden = false;
   if (!screenInAddress()) history.replaceState(null, "", indexes.some((index) => index.searchable) ? "#search" : "#folders");
   await folders.watchJobs();
-  if (wasShown) refreshScreens();
-  else go(screenInAddress());
+  if (currentScreen()) refreshScreens();
+  if (!wasShown || currentScreen() !== screens[screenInAddress()]) go(screenInAddress());
   lastChange().catch(() => {});
 }
 
@@ -86,7 +86,10 @@ addEventListener("keydown", (event) => {
   go("search");
   $("search-text").select();
 });
-addEventListener("paste", ({ clipboardData }) => clipboardData.files.length && takePicture(clipboardData.files[0]));
+addEventListener("paste", ({ clipboardData: { files, types } }) => {
+  const isText = types.includes("text/html") && types.includes("text/plain"); // office programs add a picture of the text
+  if (files.length && !isText) takePicture(files[0]);
+});
 addEventListener("dragover", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();

@@ -1,6 +1,6 @@
 // Pictures with their boxes. An <img> cannot send the token, so each is fetched, once it is nearly in view.
 
-import { request } from "./api.js";
+import { connection, request } from "./api.js";
 import { $, h, percent } from "./dom.js";
 
 export const LIKELY = 0.5;
@@ -48,6 +48,7 @@ export function loadLazily(element, image, path, query, loaded) {
       await image.decode().finally(() => URL.revokeObjectURL(image.src));
       loaded?.(response);
     } catch (error) {
+      if (error.kind === "gone") return connection.addEventListener("reached", () => observer.observe(element), { once: true });
       element.classList.add("unreadable");
       element.title = error.message;
     }

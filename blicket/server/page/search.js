@@ -29,14 +29,19 @@ export async function show(example) {
   if (example) return start(example);
   if (findings) return;
   $("search-text").focus();
+  await showEmptyState();
+}
+
+async function showEmptyState() {
   const indexes = await get("indexes").catch(() => null);
   if (!indexes || findings) return;
   const hasIndex = indexes.some((index) => index.searchable);
   $("search-empty").hidden = !hasIndex;
   $("search-unindexed").hidden = hasIndex;
+  if (!hasIndex) fill($("search-status")); // the server's refusal would name a command
 }
 
-export const refresh = () => (wanted ? find(wanted) : show());
+export const refresh = () => (wanted ? find(wanted) : showEmptyState());
 export const takePicture = (like) => start({ like });
 
 function start(query) {
@@ -53,6 +58,7 @@ async function find(query) {
   $("search-empty").hidden = $("search-unindexed").hidden = true;
   $("findings").hidden = !findings;
   if (findings) draw();
+  else await showEmptyState();
 }
 
 /** The badge of each picture that was marked in this search. */
@@ -112,7 +118,7 @@ async function wordsMeant(right) {
   if (!mustAsk) return { words };
   const options = words.map((word) => ({ label: `It is ${right ? "" : "not "}“${word}”`, word, words: [word] }));
   if (right) return choose("What is in the box?", options);
-  return choose("Which word is wrong?", options, "If the boxed object is all that and something else is wrong, search for that part alone.");
+  return choose("What is wrong with the boxed object?", options, "If something else is wrong, search for that part alone, and mark it there.");
 }
 
 /** Gives false if the user thinks better of it. */
@@ -128,8 +134,8 @@ async function mark({ picture, boxes }, right) {
   };
   // An uncertain picture is listed for one doubtful box, which need not be the one that a search would give.
   const reply = uncertain
-    ? change("label", { picture, box: boxes[0], [right ? "concept" : "is_not"]: words[0] }, revert)
-    : change("mark", { search: text, picture, right, word }, revert);
+    ? change("label", { picture, box: boxes[0], [right ? "concept" : "is_not"]: words[0] }, { revert })
+    : change("mark", { search: text, picture, right, word }, { revert });
   draw();
   withToast("Learning…", async () => `${fileName(picture)}: ${(await reply).summary}`);
 }
@@ -137,7 +143,7 @@ async function mark({ picture, boxes }, right) {
 onSubmit($("search-form"), (button) => {
   const text = $("search-text").value.trim();
   if (text) start({ text, uncertain: button === $("uncertain") });
-  else status.fail({ kind: "empty", message: "Type what to look for first." });
+  else status.advise("Type what to look for first.");
 });
 $("like").onclick = () => choosePicture(takePicture);
 $("more-found").onclick = async () => {

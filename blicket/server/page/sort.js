@@ -14,6 +14,7 @@ const status = new Status($("sort-status"));
 const selected = new Set();
 const decided = new Map(); // by picture: the {concept} that the user gave it, which is `pending` until the next sorting
 let folders = [];
+let indexed = new Set();
 let wanted, query, sorting; // the last request, and the request and reply that are on the screen
 let classes; // the rows of each, in the order of review
 let current, limit, anchor;
@@ -49,12 +50,19 @@ const grid = new Grid($("members"), {
 export async function show(subject) {
   const indexes = await get("indexes").catch(() => []);
   const chosen = subject?.folder ?? folders[$("sort-folder").selectedIndex];
-  folders = [...new Set([...indexes.map((index) => index.folder), ...server.folders])];
+  indexed = new Set(indexes.map((index) => index.folder));
+  folders = [...new Set([...indexed, ...server.folders])];
   const names = folders.map(fileName);
   const title = (folder) => (names.filter((name) => name === fileName(folder)).length > 1 ? folder : fileName(folder));
   fill($("sort-folder"), folders.map((folder) => h("option", { selected: folder === chosen }, title(folder))));
-  if (!folders.length) status.fail({ kind: "empty", message: "There is no folder to sort. Add one under Folders first." });
-  if (subject) refresh();
+  if (!folders.length) status.advise("There is no folder to sort. Add one under Folders first.");
+  else if (!wanted) status.clear();
+  if (!subject) return;
+  status.clear();
+  wanted = undefined;
+  $("sorting").hidden = $("download-sorting").hidden = true;
+  $("sort-empty").hidden = false;
+  $("among").focus();
 }
 
 /** Sorting thousands takes seconds, so quick changes share one. */
@@ -62,7 +70,7 @@ export async function refresh() {
   isOutdated = true;
   if (!wanted || isSorting) return;
   isSorting = true;
-  while (isOutdated) {
+  while (isOutdated && wanted) {
     isOutdated = false;
     await sort(wanted);
   }
@@ -72,7 +80,8 @@ export async function refresh() {
 async function sort(request) {
   wanted = request;
   const stored = [...decided.values()].filter((decision) => decision.isStored);
-  const reply = await status.run("Sorting…", (signal) => post("classify", request, signal));
+  const label = indexed.has(request.folder) ? "Sorting…" : "Sorting… This folder has no index, so each picture is read first.";
+  const reply = await status.run(label, (signal) => post("classify", request, signal));
   if (wanted !== request) return;
   $("sorting").hidden = $("download-sorting").hidden = !reply && query !== request;
   if (!reply) return;
@@ -182,7 +191,7 @@ async function askWhere(rows) {
   move(rows, concept);
 }
 
-function label({ picture, box, concept: before }, concept) {
+function labelOf({ picture, box, concept: before }, concept) {
   if (concept === null) return { picture, is_not: sorting.concepts };
   return { picture, box, concept, is_not: before === concept ? null : before };
 }
@@ -191,22 +200,27 @@ function label({ picture, box, concept: before }, concept) {
 function move(rows, concept) {
   if (!rows.length) return;
   const verb = concept === current ? "confirmed" : "moved";
-  const labels = rows.map((row) => label(row, concept));
+  const labels = rows.map((row) => labelOf(row, concept));
   const decision = { concept, verb, pending: true };
   const forgets = rows.map((row) => remembered(decided, row.picture, decision));
-  const { among } = query;
+  const [request, { among }] = [query, query];
+  const setAmong = (names) => {
+    request.among = names;
+    if (request === query) $("among").value = names.join(", ");
+  };
   const isAdded = among && !classes.has(concept);
-  if (isAdded) $("among").value = (query.among = [...among, concept]).join(", ");
+  if (isAdded) setAmong([...among, concept]);
   const redraw = () => {
     group();
     draw();
   };
-  const reply = change("labels", { labels }, () => {
+  const stored = ({ examples }) => Object.assign(decision, { isStored: true, concept: Object.keys(examples)[0] ?? concept });
+  const revert = () => {
     for (const forget of forgets) forget();
-    if (isAdded) $("among").value = (query.among = among).join(", ");
+    if (isAdded) setAmong(among);
     redraw();
-  });
-  reply.then(() => (decision.isStored = true), () => {});
+  };
+  const reply = change("labels", { labels }, { stored, revert });
   for (const row of rows) selected.delete(row.picture);
   redraw();
   const what = counted(rows.length, "picture");
@@ -217,9 +231,13 @@ function move(rows, concept) {
   });
 }
 
-onSubmit($("sort-form"), () => {
+onSubmit($("sort-form"), async () => {
   const among = $("among").value.split(",").map((name) => name.trim()).filter(Boolean);
-  sort({ folder: folders[$("sort-folder").selectedIndex], among: among.length ? among : undefined });
+  const ownWords = among.length ? null : await get("concepts", { taught: true }).catch(() => null);
+  if (ownWords?.length === 0) return status.advise("No word has been taught yet, so name the classes, with commas between them.");
+  const request = { folder: folders[$("sort-folder").selectedIndex], among: among.length ? among : undefined };
+  if (String(request.among) !== String(query?.among)) decided.clear(); // they were about other classes
+  sort(request);
 });
 $("select-all").onclick = () => select(grid.items.map((item) => item.picture), !selected.size);
 $("confirm").onclick = () => move(selection(), current);

@@ -53,7 +53,7 @@ async function teach(path, body, word) {
   if (isTeaching) return false;
   isTeaching = true;
   fill($("learned"));
-  const reply = await status.run("Learning…", () => change(path, body, () => fill($("learned"))));
+  const reply = await status.run("Learning…", () => change(path, body, { revert: () => fill($("learned")) }));
   isTeaching = false;
   if (!reply) return false;
   word ??= reply.learned.find((example) => example.anchor == null)?.name;

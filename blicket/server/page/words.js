@@ -104,8 +104,8 @@ async function forgetWord({ name, iri }) {
   if (await confirm(`Forget “${name}”?`, detail, "Forget it")) await forget({ name: iri }, `Forgot “${name}”.`, () => (tree.chosen = undefined));
 }
 
-function forget(body, message, done) {
-  return withToast("Forgetting…", () => change("forget", body).then(done).then(() => message));
+function forget(body, message, stored) {
+  return withToast("Forgetting…", () => change("forget", body, { stored }).then(() => message));
 }
 
 onSubmit($("words-form"), refresh);
