@@ -31,7 +31,8 @@ TIMER = """() => {
         performance.clearResourceTimings();
         addEventListener("click", () => (start = performance.now()), { capture: true });
         const observer = new MutationObserver(() => {
-            if (!performance.getEntriesByName(new URL("find", location).href).some((call) => call.startTime > start)) return;
+            const searches = performance.getEntriesByName(new URL("find", location).href);
+            if (!searches.some((search) => search.startTime > start)) return;
             observer.disconnect();
             requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
         });

@@ -261,7 +261,7 @@ def test_marking_by_keys_alone(page, server):
     page.keyboard.type("a wug\n")
     tiles = page.locator("#found .tile")
     expect(tiles).to_have_count(PICTURES)
-    first, second, third, *_ = tiles.locator(".file").all_inner_texts()
+    _, second, third, *_ = tiles.locator(".file").all_inner_texts()
     focused = page.locator(".tile:focus-within .file")
     while not focused.count():
         page.keyboard.press("Tab")
@@ -331,10 +331,14 @@ def test_an_overtaken_reply_is_ignored(page, server):
 
 def test_more_results_follow(page, empty, tmp_path):
     (folder := tmp_path / "many").mkdir()
-    for number in range(30):
+    shutil.copy(DEMO / "shape.png", folder)
+    with blicket.Reasoner.open(empty) as reasoner:
+        reasoner.index(folder)
+    for number in range(29):  # copies of an indexed picture need no network
         shutil.copy(DEMO / "shape.png", folder / f"{number}.png")
-    with opened(page, empty, folder):
-        button(page, "Index this folder").click()
+    with opened(page, empty, screen="Folders"):
+        button(page, "Update: many").click()
+        toast(page, "30 pictures")
         button(page, "Search: many").click()
         tiles = search(page, "a cube", count=24)
         button(page, "More results").click()

@@ -8,7 +8,7 @@ export const server = {};
 /** Tells of "refused" (the token is missing or wrong), "gone" (no reply) and "reached". */
 export const connection = new EventTarget();
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor({ kind, message }) {
     super(message);
     this.kind = kind;
@@ -47,7 +47,9 @@ export async function request(method, path, { query, body, signal } = {}) {
   connection.dispatchEvent(new Event(response.status === 401 ? "refused" : "reached"));
   if (response.ok) return response;
   const reply = await response.json().catch(() => null);
-  throw new ApiError(reply?.error ?? { kind: "server", message: `The server failed (${response.status}). Its terminal says why.` });
+  throw new ApiError(
+    reply?.error ?? { kind: "server", message: `The server failed (${response.status}). Its terminal says why.` },
+  );
 }
 
 /** Hand a reply to the browser as a file. */
@@ -58,7 +60,10 @@ export async function download(name, method, path, options) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000); // nothing tells when the browser has read it
 }
 
-const hasFiles = (body) => Object.values(body).flat().some((value) => value instanceof File);
+const hasFiles = (body) =>
+  Object.values(body)
+    .flat()
+    .some((value) => value instanceof File);
 const given = (fields) => Object.entries(fields ?? {}).filter(([, value]) => value != null);
 
 function formData(body) {
@@ -73,7 +78,10 @@ function formData(body) {
 /** The server hangs up on a body that is too large, which a browser reports as if the server were gone. */
 function withinLimit(item) {
   if (!(item.size > server.upload_bytes)) return item;
-  throw new ApiError({ kind: "too_large", message: `${item.name} is larger than the limit of ${server.upload_bytes >> 20} MB.` });
+  throw new ApiError({
+    kind: "too_large",
+    message: `${item.name} is larger than the limit of ${server.upload_bytes >> 20} MB.`,
+  });
 }
 
 function queryString(query) {

@@ -32,7 +32,9 @@ export async function takePicture(given) {
   $("ask-empty").hidden = Boolean(given);
   $("question").focus();
   if (!given) return;
-  const scene = await status.run("Looking for objects…", (signal) => post("see", { picture: given, side: LARGE }, signal));
+  const scene = await status.run("Looking for objects…", (signal) =>
+    post("see", { picture: given, side: LARGE }, signal),
+  );
   if (scene) fill($("ask-preview"), Picture.ofScene(scene, pictureName(given)).setBoxes(scene.boxes).element);
 }
 
@@ -57,7 +59,11 @@ async function ask(question) {
   listed = Array.isArray(value) && value.every(isPath) ? value : [];
   if (listed.length) fill(shadow.querySelector(".answer b"), counted(listed.length, "picture"));
   const meaning = listed.length > 0 && h("p.aside", null, "The probability is that just these match, and no others.");
-  fill($("answer-notes"), notes.map((text) => note(text)), meaning);
+  fill(
+    $("answer-notes"),
+    notes.map((text) => note(text)),
+    meaning,
+  );
   fill($("answer-text"), shadow.querySelector(".answer").textContent);
   showPictures(PAGE);
 }

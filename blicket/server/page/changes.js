@@ -8,6 +8,7 @@ import { refreshScreens } from "./screens.js";
 const LOOK_BACK = 200; // events, among which the last change is sought
 
 let queue = Promise.resolve();
+let newest = 0; // the highest number of an event that was seen
 const reverts = new Map(); // by event number: what takes a change of ours off the screen again
 
 /**
@@ -16,11 +17,12 @@ const reverts = new Map(); // by event number: what takes a change of ours off t
  */
 export function change(path, body, { stored, revert } = {}) {
   const reply = queue.then(() => post(path, body));
-  const remember = (event) => event && revert && reverts.set(event.number, [revert, ...(reverts.get(event.number) ?? [])]);
   const follow = async (result) => {
     stored?.(result);
     refreshScreens();
-    remember(await lastChange());
+    const before = newest;
+    await lastChange();
+    if (newest > before) reverts.set(newest, revert); // a repeated lesson makes no event
   };
   queue = reply.then(follow, revert).catch(() => {}); // the caller reports a refusal
   return reply;
@@ -31,6 +33,7 @@ export const isUndoable = (event) => !["undone", "bundled"].includes(event.kind)
 /** The newest event that undo would take back, which is also shown beside the button. */
 export async function lastChange() {
   const event = (await get("history", { limit: LOOK_BACK })).findLast(isUndoable);
+  newest = Math.max(newest, event?.number ?? 0);
   fill($("last-change"), event ? `${event.kind}: ${event.text}` : "Nothing to undo");
   return event;
 }
@@ -48,7 +51,7 @@ export async function undo() {
   if (!(await confirm("Take back the last change?", `${event.kind}: ${event.text}`, "Undo"))) return;
   await withToast("Undoing…", async () => {
     const events = await post("undo");
-    for (const undone of events) for (const revert of reverts.get(undone.number) ?? []) revert();
+    for (const undone of events) reverts.get(undone.number)?.();
     refreshScreens();
     await lastChange();
     return `Took back: ${events[0].text}${events.length > 1 ? ` (and ${events.length - 1} more with it)` : ""}`;

@@ -58,5 +58,14 @@ export const note = (...children) => h("div.weakness", null, ...children);
 export function skippedFiles(files, what) {
   if (!files?.length) return null;
   const summary = h("summary", null, `${counted(files.length, "file")} ${what}`);
-  return h("details", null, summary, h("ul.aside", null, files.slice(0, 1000).map((file) => h("li", null, file.reason))));
+  return h(
+    "details",
+    null,
+    summary,
+    h(
+      "ul.aside",
+      null,
+      files.slice(0, 1000).map((file) => h("li", null, file.reason)),
+    ),
+  );
 }

@@ -11,7 +11,6 @@ export class Status {
 
   constructor(element) {
     this.element = element;
-    element.classList.add("status");
     element.setAttribute("aria-live", "polite");
   }
 
@@ -42,6 +41,7 @@ export class Status {
   #fail(error) {
     const pointsAtText = error.message.includes("^"); // the caret needs letters of one width
     fill(this.element, h(`div.weakness.failure${pointsAtText ? ".verbatim" : ""}`, { role: "alert" }, error.message));
+    this.element.scrollIntoView({ block: "nearest" });
     if (!error.kind) reportError(error);
   }
 
@@ -88,7 +88,12 @@ export function dialog(title, content) {
       element.remove();
       resolve(value);
     };
-    const element = h("dialog.stack", { "aria-label": title, onclose: () => close() }, h("h2", null, title), content(close));
+    const element = h(
+      "dialog.stack",
+      { "aria-label": title, onclose: () => close() },
+      h("h2", null, title),
+      content(close),
+    );
     document.body.append(element);
     element.showModal();
   });
@@ -99,21 +104,34 @@ export const cancelButton = (close) => h("button.quiet", { type: "button", oncli
 export function confirm(title, detail, action) {
   return dialog(title, (close) => [
     h("p.detail", null, detail),
-    h("div.row.end", null, cancelButton(close), h("button.primary", { autofocus: true, onclick: () => close(true) }, action)),
+    h(
+      "div.row.end",
+      null,
+      cancelButton(close),
+      h("button.primary", { autofocus: true, onclick: () => close(true) }, action),
+    ),
   ]);
 }
 
 /** Ask for one of several options, each {label, hint}. */
 export function choose(title, options, advice) {
   return dialog(title, (close) => [
-    h("ul.menu.options", null, options.map((option) => menuItem(() => close(option), option.label, option.hint))),
+    h(
+      "ul.menu.options",
+      null,
+      options.map((option) => menuItem(() => close(option), option.label, option.hint)),
+    ),
     advice && h("p.aside", null, advice),
     h("div.row.end", null, cancelButton(close)),
   ]);
 }
 
 export function menuItem(onclick, label, hint) {
-  return h("li", null, h("button", { type: "button", onclick }, h("span.grow", null, label), hint && h("span.aside", null, hint)));
+  return h(
+    "li",
+    null,
+    h("button", { type: "button", onclick }, h("span.grow", null, label), hint && h("span.aside", null, hint)),
+  );
 }
 
 /** Ask which file is wanted, and fetch it with `fetchFile(option)`. Each option also has the file's `name`. */

@@ -36,7 +36,11 @@ export async function refresh() {
   const withoutIndex = [...latest.values()].filter((job) => job.state === "failed" && !known.has(job.folder));
   const idle = indexes.filter((index) => !jobs.some((job) => job.folder === index.folder && isActive(job)));
   const hadFocus = $("indexes").contains(document.activeElement);
-  fill($("indexes"), idle.map((index) => indexCard(index, latest.get(index.folder))), withoutIndex.map(failedCard));
+  fill(
+    $("indexes"),
+    idle.map((index) => indexCard(index, latest.get(index.folder))),
+    withoutIndex.map(failedCard),
+  );
   if (hadFocus) $("folders-title").focus();
   $("no-indexes").hidden = indexes.length + cards.size + withoutIndex.length > 0;
 }
@@ -79,7 +83,12 @@ function announce(job) {
   if (!job) return;
   const name = fileName(job.folder);
   if (job.state === "failed") toast(job.error.message, { failed: true });
-  else toast(job.state === "done" ? `Indexed ${name}: ${counted(job.report.pictures, "picture")}.` : `Stopped indexing ${name}.`);
+  else
+    toast(
+      job.state === "done"
+        ? `Indexed ${name}: ${counted(job.report.pictures, "picture")}.`
+        : `Stopped indexing ${name}.`,
+    );
 }
 
 function title(folder, size) {
@@ -115,7 +124,9 @@ function jobCard({ id, folder }) {
 
 function indexCard({ folder, pictures, objects, broken, searchable, ...flags }, job) {
   const button = (kind, label, onclick) => h(kind, { onclick, "aria-label": `${label}: ${fileName(folder)}` }, label);
-  const problems = Object.keys(PROBLEMS).filter((flag) => flags[flag]).map((flag) => PROBLEMS[flag]);
+  const problems = Object.keys(PROBLEMS)
+    .filter((flag) => flags[flag])
+    .map((flag) => PROBLEMS[flag]);
   if (!searchable) problems.push("It was only sorted. Update the index to search it.");
   if (job?.state === "stopped") problems.push("Indexing was stopped. Update the index to go on.");
   if (job?.state === "failed") problems.push(job.error.message);
@@ -125,7 +136,9 @@ function indexCard({ folder, pictures, objects, broken, searchable, ...flags }, 
     null,
     title(folder, `${counted(pictures, "picture")}, ${counted(objects, "object")}`),
     problems.map((text) => h("div.weakness", null, text)),
-    brokenFiles ?? (broken > 0 && h("span.aside", null, `${counted(broken, "file")} could not be read. Update the index to list them.`)),
+    brokenFiles ??
+      (broken > 0 &&
+        h("span.aside", null, `${counted(broken, "file")} could not be read. Update the index to list them.`)),
     h(
       "div.row",
       null,
@@ -137,12 +150,16 @@ function indexCard({ folder, pictures, objects, broken, searchable, ...flags }, 
   );
 }
 
-const failedCard = (job) => h("li.card.stack", null, title(job.folder), h("div.weakness.failure", null, job.error.message));
+const failedCard = (job) =>
+  h("li.card.stack", null, title(job.folder), h("div.weakness.failure", null, job.error.message));
 
 async function drop(folder) {
-  const detail = "Its pictures stay where they are, and so does all that you taught. To search it again, it must be indexed again.";
+  const detail =
+    "Its pictures stay where they are, and so does all that you taught. To search it again, it must be indexed again.";
   if (!(await confirm(`Drop the index of ${fileName(folder)}?`, detail, "Drop the index"))) return;
-  await withToast("Dropping…", () => remove("indexes", { folder }).then(() => `Dropped the index of ${fileName(folder)}.`));
+  await withToast("Dropping…", () =>
+    remove("indexes", { folder }).then(() => `Dropped the index of ${fileName(folder)}.`),
+  );
   refreshScreens();
 }
 
@@ -153,7 +170,8 @@ async function upload(files) {
   const progress = (done, total) => report(done, total, `Uploaded ${number(done)} of ${counted(total, "picture")}.`);
   const { copied, skipped } = await uploadFolder(files, progress, controller.signal);
   element.remove();
-  if (skipped.length) $("jobs").append(h("li.card.stack", null, title(name), skippedFiles(skipped, "could not be uploaded")));
+  if (skipped.length)
+    $("jobs").append(h("li.card.stack", null, title(name), skippedFiles(skipped, "could not be uploaded")));
   if (controller.signal.aborted) toast(`Stopped uploading ${name}.`);
   else if (copied) return index(`${server.uploads}/${name}`);
   else toast(`No picture of ${name} was uploaded.`, { failed: true });

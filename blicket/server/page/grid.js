@@ -42,7 +42,9 @@ export class Grid {
   show(items) {
     const focused = this.list.contains(document.activeElement) && document.activeElement;
     const place = Math.max(0, this.#placeOf(this.#current));
-    const before = new Map([...this.list.children].map((element) => [element, [element.offsetLeft, element.offsetTop]]));
+    const before = new Map(
+      [...this.list.children].map((element) => [element, [element.offsetLeft, element.offsetTop]]),
+    );
     const tiles = new Map(items.map(({ picture }) => [picture, this.#tiles.get(picture) ?? this.#tile(picture)]));
     for (const [picture, tile] of this.#tiles) if (!tiles.has(picture)) tile.element.remove();
     [this.items, this.#tiles] = [items, tiles];
@@ -73,13 +75,30 @@ export class Grid {
     const view = Picture.ofFile(picture, SMALL);
     const opener = h("button.opener", { tabindex: -1, onclick: () => openViewer(this, picture) }, view.element);
     const [score, badge] = [h("b.score"), h("span.badge")];
-    const buttons = this.allActions.filter((action) => action.icon).map((action) => {
-      const onclick = ({ detail }) => detail < 2 && action.run(this.item(picture)); // a double click would hit the next picture too
-      const labels = { "aria-label": `${action.label}: ${name}`, title: `${action.label} (${action.key.toUpperCase()})` };
-      return [action, h(`button.quiet.${action.name}`, { tabindex: -1, onclick, ...labels }, icon(action.icon))];
-    });
-    const caption = h("div.caption", null, score, h("span.file", { title: picture }, name), buttons.map(([, button]) => button));
-    const element = h("li.tile", { onpointerdown: () => this.list.classList.remove("by-keys") }, opener, badge, caption);
+    const buttons = this.allActions
+      .filter((action) => action.icon)
+      .map((action) => {
+        const onclick = ({ detail }) => detail < 2 && action.run(this.item(picture)); // a double click would hit the next picture too
+        const labels = {
+          "aria-label": `${action.label}: ${name}`,
+          title: `${action.label} (${action.key.toUpperCase()})`,
+        };
+        return [action, h(`button.quiet.${action.name}`, { tabindex: -1, onclick, ...labels }, icon(action.icon))];
+      });
+    const caption = h(
+      "div.caption",
+      null,
+      score,
+      h("span.file", { title: picture }, name),
+      buttons.map(([, button]) => button),
+    );
+    const element = h(
+      "li.tile",
+      { onpointerdown: () => this.list.classList.remove("by-keys") },
+      opener,
+      badge,
+      caption,
+    );
     this.decorate?.(element, picture);
     return { element, view, opener, score, badge, buttons };
   }
@@ -88,7 +107,9 @@ export class Grid {
     const tile = this.#tiles.get(item.picture);
     const chance = item.probability === undefined ? "" : percent(item.probability);
     const isLabelled = item.boxes.length > 1 && item.boxes.length <= MOST_LABELS;
-    const labels = item.box_probabilities?.map((probability) => (isLabelled && probability < SURE ? probability : undefined));
+    const labels = item.box_probabilities?.map((probability) =>
+      isLabelled && probability < SURE ? probability : undefined,
+    );
     tile.view.setBoxes(item.boxes, labels);
     tile.opener.ariaLabel = [fileName(item.picture), chance, item.badge?.text].filter(Boolean).join(", ");
     tile.element.classList.toggle("doubtful", item.probability < LIKELY);
@@ -104,12 +125,16 @@ export class Grid {
     if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
     const moves = [...before].map(([element, [x, y]]) => [element, x - element.offsetLeft, y - element.offsetTop]);
     for (const [element, x, y] of moves) {
-      if (element.isConnected && (x || y)) element.animate({ translate: [`${x}px ${y}px`, "0 0"] }, { duration: MOVE_MS, easing: "ease-out" });
+      if (element.isConnected && (x || y))
+        element.animate({ translate: [`${x}px ${y}px`, "0 0"] }, { duration: MOVE_MS, easing: "ease-out" });
     }
   }
 
   #setCurrent(picture) {
-    for (const [which, tabIndex] of [[this.#current, -1], [picture, 0]]) {
+    for (const [which, tabIndex] of [
+      [this.#current, -1],
+      [picture, 0],
+    ]) {
       for (const control of this.element(which)?.querySelectorAll("button, input") ?? []) control.tabIndex = tabIndex;
     }
     this.#current = picture;
@@ -127,7 +152,14 @@ export class Grid {
     const [key, picture] = [shortcut(event), this.#current];
     const columns = getComputedStyle(this.list).gridTemplateColumns.split(" ").length;
     const place = this.#placeOf(picture);
-    const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns, Home: -place, End: this.items.length - 1 - place };
+    const steps = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      ArrowUp: -columns,
+      ArrowDown: columns,
+      Home: -place,
+      End: this.items.length - 1 - place,
+    };
     const isButtonPress = key === " " && event.target.matches(".caption button");
     const action = !isButtonPress && this.actions.find((one) => one.key === key);
     this.list.classList.add("by-keys");

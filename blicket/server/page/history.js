@@ -18,7 +18,10 @@ export async function refresh() {
   if (!events) return;
   const last = events.findLast(isUndoable);
   const hadFocus = $("events").contains(document.activeElement);
-  fill($("events"), events.reverse().map((event) => row(event, event === last)));
+  fill(
+    $("events"),
+    events.reverse().map((event) => row(event, event === last)),
+  );
   $("more-events").hidden = events.length < limit;
   if (hadFocus) ($("events").querySelector("button") ?? $("history-title")).focus();
 }

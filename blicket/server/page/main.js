@@ -37,7 +37,8 @@ async function connect() {
   $("read-only").hidden = !server.read_only;
   $("gate").hidden = true;
   $("app").hidden = false;
-  if (!screenInAddress()) history.replaceState(null, "", indexes.some((index) => index.searchable) ? "#search" : "#folders");
+  if (!screenInAddress())
+    history.replaceState(null, "", indexes.some((index) => index.searchable) ? "#search" : "#folders");
   await folders.watchJobs();
   if (currentScreen()) refreshScreens();
   if (!wasShown || currentScreen() !== screens[screenInAddress()]) go(screenInAddress());
@@ -51,7 +52,10 @@ function screenInAddress() {
 
 function askForToken() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  fill($("gate-title"), hasToken() ? "The token is wrong, or the server has a new one" : "This page needs the server’s token");
+  fill(
+    $("gate-title"),
+    hasToken() ? "The token is wrong, or the server has a new one" : "This page needs the server’s token",
+  );
   $("app").hidden = $("gone").hidden = true;
   $("gate").hidden = false;
   $("token").select();
@@ -100,7 +104,8 @@ addEventListener("drop", (event) => {
   document.body.classList.remove("dropping");
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  if (event.dataTransfer.items[0].webkitGetAsEntry()?.isDirectory) toast("To add a folder, choose “Upload a folder” under Folders.");
+  if (event.dataTransfer.items[0].webkitGetAsEntry()?.isDirectory)
+    toast("To add a folder, choose “Upload a folder” under Folders.");
   else takePicture(event.dataTransfer.files[0]);
 });
 $("undo").onclick = undo;

@@ -32,10 +32,12 @@ function loadNext() {
       continue;
     }
     running++;
-    loaders.get(element)().finally(() => {
-      running--;
-      loadNext();
-    });
+    loaders
+      .get(element)()
+      .finally(() => {
+        running--;
+        loadNext();
+      });
   }
 }
 
@@ -48,7 +50,8 @@ export function loadLazily(element, image, path, query, loaded) {
       await image.decode().finally(() => URL.revokeObjectURL(image.src));
       loaded?.(response);
     } catch (error) {
-      if (error.kind === "gone") return connection.addEventListener("reached", () => observer.observe(element), { once: true });
+      if (error.kind === "gone")
+        return connection.addEventListener("reached", () => observer.observe(element), { once: true });
       element.classList.add("unreadable");
       element.title = error.message;
     }
@@ -91,7 +94,9 @@ export class Picture {
 
   place(element, [x0, y0, x1, y1]) {
     const [width, height] = this.size;
-    element.style.inset = [y0 / height, 1 - x1 / width, 1 - y1 / height, x0 / width].map((part) => `${100 * part}%`).join(" ");
+    element.style.inset = [y0 / height, 1 - x1 / width, 1 - y1 / height, x0 / width]
+      .map((part) => `${100 * part}%`)
+      .join(" ");
     element.classList.toggle("at-top", y0 < 0.12 * height);
     element.classList.toggle("at-right", x0 > 0.8 * width);
     return element;
@@ -106,10 +111,12 @@ export class Picture {
 
   #draw() {
     const isWhole = ([x0, y0, x1, y1]) => x1 - x0 >= this.size[0] && y1 - y0 >= this.size[1];
-    const outlines = this.#boxes.filter(([box]) => !isWhole(box)).map(([box, probability]) => {
-      const label = probability !== undefined && h("span", null, percent(probability));
-      return this.place(h(`span.outline${probability < LIKELY ? ".doubtful" : ""}`, null, label), box);
-    });
+    const outlines = this.#boxes
+      .filter(([box]) => !isWhole(box))
+      .map(([box, probability]) => {
+        const label = probability !== undefined && h("span", null, percent(probability));
+        return this.place(h(`span.outline${probability < LIKELY ? ".doubtful" : ""}`, null, label), box);
+      });
     for (const old of this.frame.querySelectorAll(".outline")) old.remove();
     this.frame.append(...outlines.reverse()); // the likeliest lies on top
   }

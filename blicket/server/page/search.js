@@ -20,8 +20,24 @@ let findings;
 const canMark = () => findings.words.length > 0;
 const grid = new Grid($("found"), {
   actions: [
-    { name: "right", label: "Right", key: "r", icon: "right", advances: true, enabled: canMark, run: (item) => mark(item, true) },
-    { name: "wrong", label: "Wrong", key: "w", icon: "wrong", advances: true, enabled: canMark, run: (item) => mark(item, false) },
+    {
+      name: "right",
+      label: "Right",
+      key: "r",
+      icon: "right",
+      advances: true,
+      enabled: canMark,
+      run: (item) => mark(item, true),
+    },
+    {
+      name: "wrong",
+      label: "Wrong",
+      key: "w",
+      icon: "wrong",
+      advances: true,
+      enabled: canMark,
+      run: (item) => mark(item, false),
+    },
   ],
 });
 
@@ -41,7 +57,7 @@ async function showEmptyState() {
   if (!hasIndex) fill($("search-status")); // the server's refusal would name a command
 }
 
-export const refresh = () => (wanted ? find(wanted) : showEmptyState());
+export const refresh = () => (wanted ? find({ ...wanted }) : showEmptyState());
 export const takePicture = (like) => start({ like });
 
 function start(query) {
@@ -69,8 +85,8 @@ function marks() {
 
 function draw() {
   const { pictures, program } = findings;
-  const what = search.like ? `like ${pictureName(search.like)}` : search.uncertain ? `worth marking for “${search.text}”` : `for “${search.text}”`;
-  fill($("found-count"), `${counted(pictures.length, "picture")} ${what}`);
+  const what = search.like ? `like ${pictureName(search.like)}` : `for “${search.text}”`;
+  fill($("found-count"), `${counted(pictures.length, "picture")}${search.uncertain ? " worth marking" : ""} ${what}`);
   fill($("found-program"), program);
   fill($("found-notes"), notes());
   $("mark-keys").hidden = !canMark();
@@ -92,9 +108,20 @@ function notes() {
 function whyUnmarkable() {
   if (search.like) {
     const onclick = () => go("teach", { picture: search.like, box: search.box });
-    return h("p.aside", null, "A mark corrects a word, and this search has none. ", h("button.link", { onclick }, "Name the example"), ", and search for that name.");
+    return h(
+      "p.aside",
+      null,
+      "A mark corrects a word, and this search has none. ",
+      h("button.link", { onclick }, "Name the example"),
+      ", and search for that name.",
+    );
   }
-  return h("p.aside", null, "These results cannot be marked, since the search names no word that the boxed object must be. Search for one of its words alone, or enlarge a picture and choose “Teach from it”.");
+  return h(
+    "p.aside",
+    null,
+    "These results cannot be marked, since the search names no word that the boxed object must be. ",
+    "Search for one of its words alone, or enlarge a picture and choose “Teach from it”.",
+  );
 }
 
 const chips = new WeakMap(); // by mark, so that their pictures are loaded once
@@ -107,7 +134,10 @@ function drawMarks() {
     const view = Picture.ofFile(picture, SMALL, label);
     chips.set(said, h("li", { title: label, "data-tone": tone }, view.element, h("span.badge", null, icon(tone))));
   }
-  fill($("marked"), newest.map(([, said]) => chips.get(said)));
+  fill(
+    $("marked"),
+    newest.map(([, said]) => chips.get(said)),
+  );
   $("marks").hidden = !canMark();
 }
 
@@ -118,7 +148,11 @@ async function wordsMeant(right) {
   if (!mustAsk) return { words };
   const options = words.map((word) => ({ label: `It is ${right ? "" : "not "}“${word}”`, word, words: [word] }));
   if (right) return choose("What is in the box?", options);
-  return choose("What is wrong with the boxed object?", options, "If something else is wrong, search for that part alone, and mark it there.");
+  return choose(
+    "What is wrong with the boxed object?",
+    options,
+    "If something else is wrong, search for that part alone, and mark it there.",
+  );
 }
 
 /** Gives false if the user thinks better of it. */

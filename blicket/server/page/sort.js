@@ -2,13 +2,13 @@
 
 import { download, get, post, server } from "./api.js";
 import { change, remembered } from "./changes.js";
+import { chooseClass, MOST_CLASSES, nameOf } from "./classes.js";
 import { $, counted, fileName, fill, h, number, onSubmit, skippedFiles } from "./dom.js";
-import { cancelButton, dialog, menuItem, offerFiles, Status, withToast } from "./feedback.js";
+import { menuItem, offerFiles, Status, withToast } from "./feedback.js";
 import { Grid } from "./grid.js";
 
 const PAGE = 48;
-const NONE = "none of these"; // its class is null
-const LISTED_TARGETS = 50;
+const DRAGGED = "application/x-blicket-selection";
 
 const status = new Status($("sort-status"));
 const selected = new Set();
@@ -21,17 +21,28 @@ let current, limit, anchor;
 let isSorting = false;
 let isOutdated = false;
 
-const nameOf = (concept) => concept ?? NONE;
-const hasName = () => current !== null;
 /** An action on a selected picture is for the whole selection. */
 const targets = (item, { alone } = {}) => (!alone && selected.has(item.picture) ? selection() : [item]);
 const selection = () => grid.items.filter((item) => selected.has(item.picture));
 
 const grid = new Grid($("members"), {
   actions: [
-    { name: "right", label: "Confirm", key: "c", icon: "right", advances: true, run: (...given) => move(targets(...given), current) },
+    {
+      name: "right",
+      label: "Confirm",
+      key: "c",
+      icon: "right",
+      advances: true,
+      run: (...given) => move(targets(...given), current),
+    },
     { name: "move", label: "Move", key: "m", icon: "move", run: (...given) => askWhere(targets(...given)) },
-    { name: "wrong", label: "None of these", key: "n", enabled: hasName, run: (...given) => move(targets(...given), null) },
+    {
+      name: "wrong",
+      label: "None of these",
+      key: "n",
+      enabled: () => current !== null,
+      run: (...given) => move(targets(...given), null),
+    },
     { name: "select", label: "Select", key: " ", run: (item) => select([item.picture], !selected.has(item.picture)) },
   ],
   decorate(tile, picture) {
@@ -42,7 +53,7 @@ const grid = new Grid($("members"), {
     tile.ondragstart = (event) => {
       if (!selected.has(picture)) selected.clear();
       select([picture], true);
-      event.dataTransfer.setData("application/x-blicket-selection", "1");
+      event.dataTransfer.setData(DRAGGED, "1");
     };
   },
 });
@@ -54,7 +65,10 @@ export async function show(subject) {
   folders = [...new Set([...indexed, ...server.folders])];
   const names = folders.map(fileName);
   const title = (folder) => (names.filter((name) => name === fileName(folder)).length > 1 ? folder : fileName(folder));
-  fill($("sort-folder"), folders.map((folder) => h("option", { selected: folder === chosen }, title(folder))));
+  fill(
+    $("sort-folder"),
+    folders.map((folder) => h("option", { selected: folder === chosen }, title(folder))),
+  );
   if (!folders.length) status.advise("There is no folder to sort. Add one under Folders first.");
   else if (!wanted) status.clear();
   if (!subject) return;
@@ -80,7 +94,9 @@ export async function refresh() {
 async function sort(request) {
   wanted = request;
   const stored = [...decided.values()].filter((decision) => decision.isStored);
-  const label = indexed.has(request.folder) ? "Sorting…" : "Sorting… This folder has no index, so each picture is read first.";
+  const label = indexed.has(request.folder)
+    ? "Sorting…"
+    : "Sorting… This folder has no index, so each picture is read first.";
   const reply = await status.run(label, (signal) => post("classify", request, signal));
   if (wanted !== request) return;
   $("sorting").hidden = $("download-sorting").hidden = !reply && query !== request;
@@ -100,7 +116,13 @@ function group() {
     const decision = decided.get(row.picture);
     const concept = decision?.pending ? decision.concept : row.concept;
     const probability = concept === row.concept ? row.probability : undefined;
-    return { ...row, concept, probability, boxes: row.box ? [row.box] : [], badge: decision && badge(decision, concept) };
+    return {
+      ...row,
+      concept,
+      probability,
+      boxes: row.box ? [row.box] : [],
+      badge: decision && badge(decision, concept),
+    };
   });
   const isSettled = (row) => row.badge?.tone === "right";
   rows.sort((a, b) => isSettled(a) - isSettled(b) || (a.probability ?? 1) - (b.probability ?? 1));
@@ -111,7 +133,9 @@ function group() {
 
 function badge(decision, concept) {
   const agrees = nameOf(decision.concept).toLowerCase() === nameOf(concept).toLowerCase();
-  return agrees ? { text: decision.verb, tone: "right" } : { text: `you said ${nameOf(decision.concept)}`, tone: "doubt" };
+  return agrees
+    ? { text: decision.verb, tone: "right" }
+    : { text: `you said ${nameOf(decision.concept)}`, tone: "doubt" };
 }
 
 function open(concept) {
@@ -124,7 +148,9 @@ function draw() {
   const hadFocus = $("sorting").contains(document.activeElement);
   const focused = [...$("classes").querySelectorAll("button")].indexOf(document.activeElement);
   const rows = classes.get(current) ?? [];
-  const inUse = [...classes].filter(([concept, members]) => members.length || concept === current || classes.size <= LISTED_TARGETS);
+  const inUse = [...classes].filter(
+    ([concept, members]) => members.length || concept === current || classes.size <= MOST_CLASSES,
+  );
   fill($("classes"), inUse.map(classItem));
   $("classes").querySelectorAll("button")[focused]?.focus();
   fill($("class-name"), nameOf(current));
@@ -138,8 +164,8 @@ function draw() {
 function classItem([concept, rows]) {
   const item = menuItem(() => open(concept), nameOf(concept), number(rows.length));
   item.firstChild.ariaCurrent = concept === current ? "true" : null;
-  item.ondragover = (event) => event.dataTransfer.types.includes("application/x-blicket-selection") && event.preventDefault();
-  item.ondrop = (event) => event.dataTransfer.types.includes("application/x-blicket-selection") && move(selection(), concept);
+  item.ondragover = (event) => event.dataTransfer.types.includes(DRAGGED) && event.preventDefault();
+  item.ondrop = (event) => event.dataTransfer.types.includes(DRAGGED) && move(selection(), concept);
   return item;
 }
 
@@ -170,23 +196,7 @@ function drawSelection() {
 
 /** Gives false if the user thinks better of it. */
 async function askWhere(rows) {
-  const others = [...classes.keys()].filter((concept) => concept !== current);
-  const concept = await dialog(`Move ${counted(rows.length, "picture")} to`, (close) => {
-    const list = h("ul.menu");
-    const input = h("input", { "aria-label": "Class", placeholder: "A class, or the name of a new one", autocomplete: "off", oninput: filter });
-    function filter() {
-      const typed = input.value.trim();
-      const isNamed = (one) => nameOf(one).toLowerCase() === typed.toLowerCase();
-      const fitting = others.filter((one) => nameOf(one).toLowerCase().includes(typed.toLowerCase()));
-      fitting.sort((a, b) => isNamed(b) - isNamed(a));
-      const isNew = typed && ![...classes.keys()].some(isNamed);
-      fill(list, fitting.slice(0, LISTED_TARGETS).map((one) => menuItem(() => close(one), nameOf(one))), isNew && menuItem(() => close(typed), typed, "a new class"));
-    }
-    filter();
-    const form = h("form.stack", null, input, list);
-    onSubmit(form, () => input.value.trim() && list.querySelector("button")?.click());
-    return [form, h("div.row.end", null, cancelButton(close))];
-  });
+  const concept = await chooseClass(`Move ${counted(rows.length, "picture")} to`, [...classes.keys()], current);
   if (concept === undefined) return false;
   move(rows, concept);
 }
@@ -214,7 +224,8 @@ function move(rows, concept) {
     group();
     draw();
   };
-  const stored = ({ examples }) => Object.assign(decision, { isStored: true, concept: Object.keys(examples)[0] ?? concept });
+  const stored = ({ examples }) =>
+    Object.assign(decision, { isStored: true, concept: Object.keys(examples)[0] ?? concept });
   const revert = () => {
     for (const forget of forgets) forget();
     if (isAdded) setAmong(among);
@@ -232,14 +243,22 @@ function move(rows, concept) {
 }
 
 onSubmit($("sort-form"), async () => {
-  const among = $("among").value.split(",").map((name) => name.trim()).filter(Boolean);
+  const among = $("among")
+    .value.split(",")
+    .map((name) => name.trim())
+    .filter(Boolean);
   const ownWords = among.length ? null : await get("concepts", { taught: true }).catch(() => null);
-  if (ownWords?.length === 0) return status.advise("No word has been taught yet, so name the classes, with commas between them.");
+  if (ownWords?.length === 0)
+    return status.advise("No word has been taught yet, so name the classes, with commas between them.");
   const request = { folder: folders[$("sort-folder").selectedIndex], among: among.length ? among : undefined };
   if (String(request.among) !== String(query?.among)) decided.clear(); // they were about other classes
   sort(request);
 });
-$("select-all").onclick = () => select(grid.items.map((item) => item.picture), !selected.size);
+$("select-all").onclick = () =>
+  select(
+    grid.items.map((item) => item.picture),
+    !selected.size,
+  );
 $("confirm").onclick = () => move(selection(), current);
 $("move").onclick = () => selected.size && askWhere(selection());
 $("more-members").onclick = () => {
@@ -253,5 +272,7 @@ $("download-sorting").onclick = () => {
     { label: "A table", hint: "CSV", name: "sorted.csv", format: "csv" },
     { label: "Annotations", hint: "COCO", name: "sorted.json", format: "coco" },
   ];
-  offerFiles("Download the sorting", files, ({ name, format }) => download(name, "POST", "classify", { body: { ...query, format } }));
+  offerFiles("Download the sorting", files, ({ name, format }) =>
+    download(name, "POST", "classify", { body: { ...query, format } }),
+  );
 };

@@ -28,7 +28,9 @@ export class Stage {
     });
     this.picture.frame.append(...buttons);
     this.picture.frame.addEventListener("pointerdown", (event) => this.#drag(event));
-    const first = box ? scene.boxes.findIndex((found) => found.every((side, axis) => Math.abs(side - box[axis]) < 1)) : scene.prominent;
+    const first = box
+      ? scene.boxes.findIndex((found) => found.every((side, axis) => Math.abs(side - box[axis]) < 1))
+      : scene.prominent;
     if (buttons[first]) this.#choose(buttons[first], scene.boxes[first]);
     else if (box) this.#setOwn(box);
   }
@@ -73,7 +75,8 @@ export class Stage {
     let isDrawn = false;
     const move = (event) => {
       const end = this.#point(event);
-      const isLarge = Math.min(Math.abs(event.clientX - down.clientX), Math.abs(event.clientY - down.clientY)) >= DRAG_PIXELS;
+      const isLarge =
+        Math.min(Math.abs(event.clientX - down.clientX), Math.abs(event.clientY - down.clientY)) >= DRAG_PIXELS;
       const box = [Math.min, Math.max].flatMap((pick) => [pick(start[0], end[0]), pick(start[1], end[1])]);
       if (!isLarge || !area(box)) return;
       isDrawn = true;
@@ -84,14 +87,20 @@ export class Stage {
       listening.abort();
       if (isDrawn) this.onChoose();
     };
-    for (const [type, listener] of [["pointermove", move], ["pointerup", end], ["pointercancel", end]]) {
+    for (const [type, listener] of [
+      ["pointermove", move],
+      ["pointerup", end],
+      ["pointercancel", end],
+    ]) {
       addEventListener(type, listener, { signal: listening.signal });
     }
   }
 
   #point({ clientX, clientY }) {
     const { left, top, width, height } = this.picture.frame.getBoundingClientRect();
-    return [(clientX - left) / width, (clientY - top) / height].map((part, axis) => clamp(part, 0, 1) * this.picture.size[axis]);
+    return [(clientX - left) / width, (clientY - top) / height].map(
+      (part, axis) => clamp(part, 0, 1) * this.picture.size[axis],
+    );
   }
 
   #nudge(event) {

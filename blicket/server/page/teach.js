@@ -21,15 +21,23 @@ export function show(subject) {
 
 export async function refresh() {
   const words = await get("concepts", { taught: true }).catch(() => []);
-  fill($("own-words"), words.slice(0, SUGGESTIONS).map(({ name }) => h("option", { value: name })));
+  fill(
+    $("own-words"),
+    words.slice(0, SUGGESTIONS).map(({ name }) => h("option", { value: name })),
+  );
 }
 
 export async function takePicture(given, box) {
   setPicture(); // so that nothing is taught from the old one while the new one loads
-  const scene = await status.run("Looking for objects…", (signal) => post("see", { picture: given, side: LARGE }, signal));
+  const scene = await status.run("Looking for objects…", (signal) =>
+    post("see", { picture: given, side: LARGE }, signal),
+  );
   if (!scene) return;
   setPicture(given, new Stage(scene, pictureName(given), box, chosen));
-  fill($("stage-help"), `${pictureName(given)}, with ${counted(scene.boxes.length, "object")}. Click a box, or drag to draw one.`);
+  fill(
+    $("stage-help"),
+    `${pictureName(given)}, with ${counted(scene.boxes.length, "object")}. Click a box, or drag to draw one.`,
+  );
   $("name").focus({ preventScroll: true });
 }
 
@@ -82,6 +90,9 @@ $("teach-clear").onclick = () => {
 };
 $("draw").onclick = () => {
   stage.draw();
-  fill($("stage-help"), "Arrow keys move the box, and with Shift they resize it. Then press Enter. Or drag over the picture.");
+  fill(
+    $("stage-help"),
+    "Arrow keys move the box, and with Shift they resize it. Then press Enter. Or drag over the picture.",
+  );
 };
 $("like-box").onclick = () => go("search", { like: picture, box: stage.box });

@@ -44,7 +44,10 @@ export class Tree {
   #draw() {
     const focused = [...this.list.children].indexOf(document.activeElement);
     this.#rows = [...visible(this.#root, 0)];
-    fill(this.list, this.#rows.map((row) => this.#element(row)));
+    fill(
+      this.list,
+      this.#rows.map((row) => this.#element(row)),
+    );
     const place = focused >= 0 ? focused : this.#rows.findIndex(({ node }) => node?.concept.iri === this.chosen);
     const current = this.list.children[Math.min(Math.max(place, 0), this.#rows.length - 1)];
     if (current) current.tabIndex = 0;
@@ -56,7 +59,8 @@ export class Tree {
     const attributes = { role: "treeitem", tabindex: -1, "aria-level": depth + 1, onclick: () => this.#activate(row) };
     const element = h("li", attributes);
     element.style.setProperty("--depth", depth);
-    if (!node) return fill(element, h("span.twisty"), h("span.link", null, `Show more of ${number(parent.children.length)}`));
+    if (!node)
+      return fill(element, h("span.twisty"), h("span.link", null, `Show more of ${number(parent.children.length)}`));
     const { name, iri, examples } = node.concept;
     const onclick = (event) => {
       event.stopPropagation();
@@ -65,7 +69,12 @@ export class Tree {
     element.ariaSelected = iri === this.chosen;
     if (hasChildren(node)) element.ariaExpanded = node.isOpen;
     const twisty = hasChildren(node) ? h("span.twisty", { onclick }, icon("next")) : h("span.twisty");
-    return fill(element, twisty, h("span.grow", null, name), examples > 0 && h("span.aside", null, counted(examples, "example")));
+    return fill(
+      element,
+      twisty,
+      h("span.grow", null, name),
+      examples > 0 && h("span.aside", null, counted(examples, "example")),
+    );
   }
 
   #activate({ node, parent }) {
@@ -90,7 +99,8 @@ export class Tree {
       Home: () => focus(0),
       End: () => focus(this.#rows.length - 1),
       ArrowRight: () => node && hasChildren(node) && (node.isOpen ? focus(place + 1) : this.#toggle(node, true)),
-      ArrowLeft: () => (node?.isOpen ? this.#toggle(node, false) : focus(this.#rows.findIndex((other) => other.node === parent))),
+      ArrowLeft: () =>
+        node?.isOpen ? this.#toggle(node, false) : focus(this.#rows.findIndex((other) => other.node === parent)),
       Enter: () => this.#activate(row),
       " ": () => this.#activate(row),
     }[event.key];

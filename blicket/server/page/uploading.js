@@ -7,7 +7,10 @@ const AT_ONCE = 2;
 const UNTYPED_PICTURE = /\.(hei[cf]|avif|jxl|dng|cr[23]|nef|arw|orf|raf|rw2|pef|srw)$/i;
 
 function isPicture(file) {
-  const isHidden = file.webkitRelativePath.split("/").slice(1).some((part) => part.startsWith("."));
+  const isHidden = file.webkitRelativePath
+    .split("/")
+    .slice(1)
+    .some((part) => part.startsWith("."));
   return !isHidden && (file.type.startsWith("image/") || UNTYPED_PICTURE.test(file.name));
 }
 

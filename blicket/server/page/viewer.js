@@ -21,10 +21,17 @@ function show(wanted) {
   place = wanted;
   item = grid.item(pictures[place].picture) ?? pictures[place];
   const name = fileName(item.picture);
-  const facts = [`${place + 1} of ${pictures.length}`, item.probability !== undefined && percent(item.probability), item.badge?.text];
+  const facts = [
+    `${place + 1} of ${pictures.length}`,
+    item.probability !== undefined && percent(item.probability),
+    item.badge?.text,
+  ];
   fill($("viewer-name"), name).title = item.picture;
   fill($("viewer-caption"), facts.filter(Boolean).join(" · "));
-  fill($("viewer-picture"), Picture.ofFile(item.picture, LARGE, name).setBoxes(item.boxes, item.box_probabilities).element);
+  fill(
+    $("viewer-picture"),
+    Picture.ofFile(item.picture, LARGE, name).setBoxes(item.boxes, item.box_probabilities).element,
+  );
   $("viewer-previous").ariaDisabled = place === 0;
   $("viewer-next").ariaDisabled = place === pictures.length - 1;
 }

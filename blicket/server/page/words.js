@@ -10,12 +10,29 @@ import { Tree } from "./tree.js";
 
 const TYPING_MS = 250;
 const PAGE = 120; // examples
-const RELATIONS = { parents: "A kind of", children: "Kinds", same_kind: "Same property as", parts: "Parts", wholes: "A part of" };
-const FORMATS = { ttl: "Turtle", jsonld: "JSON-LD", nt: "N-Triples", rdf: "RDF/XML", graphml: "GraphML", safetensors: "Embeddings" };
+const RELATIONS = {
+  parents: "A kind of",
+  children: "Kinds",
+  same_kind: "Same property as",
+  parts: "Parts",
+  wholes: "A part of",
+};
+const FORMATS = {
+  ttl: "Turtle",
+  jsonld: "JSON-LD",
+  nt: "N-Triples",
+  rdf: "RDF/XML",
+  graphml: "GraphML",
+  safetensors: "Embeddings",
+};
 
 const status = new Status($("words-status"));
 const wordStatus = new Status($("word-status"));
-const tree = new Tree($("tree"), (name) => status.run("Opening…", (signal) => get("concepts/tree", { name, depth: 1 }, signal)), describe);
+const tree = new Tree(
+  $("tree"),
+  (name) => status.run("Opening…", (signal) => get("concepts/tree", { name, depth: 1 }, signal)),
+  describe,
+);
 let hasChosenFilter = false;
 let typing;
 
@@ -32,7 +49,8 @@ export async function refresh() {
   $("no-words").hidden = branches.length > 0;
   $("vocabulary").hidden = !branches.length;
   const isKept = branches.some(({ concept, hidden }) => concept.iri === tree.chosen || hidden);
-  if (!isKept || !tree.chosen) tree.chosen = (branches.find(({ concept }) => concept.examples) ?? branches[0])?.concept.iri;
+  if (!isKept || !tree.chosen)
+    tree.chosen = (branches.find(({ concept }) => concept.examples) ?? branches[0])?.concept.iri;
   if (tree.chosen) describe(tree.chosen);
   await tree.show(branches);
 }
@@ -55,14 +73,24 @@ function draw(word, limit) {
       "div.row",
       null,
       heading,
-      word.role === "concept" && h("button", { onclick: () => go("search", { text: name }) }, icon("search"), "Search for it"),
+      word.role === "concept" &&
+        h("button", { onclick: () => go("search", { text: name }) }, icon("search"), "Search for it"),
       h("button.changes", { onclick: () => forgetWord(word) }, icon("remove"), "Forget it"),
     ),
     h("p.aside", null, origin(word), synonyms.length > 0 && ` Also called ${synonyms.join(", ")}.`),
     word.definition && h("p.verbatim", null, word.definition),
-    shown.length > 0 && [h("h3.heading", null, "Examples"), h("ul.examples", null, shown.slice(0, limit).map((one) => example(iri, name, one)))],
+    shown.length > 0 && [
+      h("h3.heading", null, "Examples"),
+      h(
+        "ul.examples",
+        null,
+        shown.slice(0, limit).map((one) => example(iri, name, one)),
+      ),
+    ],
     shown.length > limit && h("button.more", { onclick: () => draw(word, limit + PAGE) }, "More examples"),
-    Object.keys(RELATIONS).flatMap((relation) => relatives(RELATIONS[relation], word.relatives[relation], word.relative_counts[relation])),
+    Object.keys(RELATIONS).flatMap((relation) =>
+      relatives(RELATIONS[relation], word.relatives[relation], word.relative_counts[relation]),
+    ),
     relatives("Looks like", word.neighbours),
   );
   if (hadFocus) heading.focus();
@@ -71,7 +99,8 @@ function draw(word, limit) {
 function origin({ examples, counter_examples, definition, derived, computed, grounded, sources, role }) {
   const facts = [
     role === "attribute" && "A property, whose values are words.",
-    examples + counter_examples > 0 && `Taught from ${counted(examples, "example")}${counter_examples ? ` and ${counted(counter_examples, "counter-example")}` : ""}.`,
+    examples + counter_examples > 0 &&
+      `Taught from ${counted(examples, "example")}${counter_examples ? ` and ${counted(counter_examples, "counter-example")}` : ""}.`,
     definition && "Defined by other words.",
     derived && "Derived by rules.",
     computed && "Decided by a function.",
@@ -85,9 +114,21 @@ function example(iri, name, { number: id, holds, picture, time, lesson }) {
   const kind = holds ? "example" : "counter-example";
   const source = picture ? fileName(picture) : time.slice(0, 10);
   const image = h("img", { alt: `${holds ? "An" : "A"} ${kind} of ${name}` });
-  const onclick = () => forget({ name: iri, [holds ? "example" : "counter_example"]: id }, `Removed the ${kind} from ${source}.`);
-  const remove = h("button.changes", { onclick, "aria-label": `Remove the ${kind} from ${source}`, title: "Remove" }, icon("remove"));
-  const element = h(`li.example${holds ? "" : ".denied"}`, { title: lesson }, image, !holds && h("b", null, "is not"), h("small", null, source), remove);
+  const onclick = () =>
+    forget({ name: iri, [holds ? "example" : "counter_example"]: id }, `Removed the ${kind} from ${source}.`);
+  const remove = h(
+    "button.changes",
+    { onclick, "aria-label": `Remove the ${kind} from ${source}`, title: "Remove" },
+    icon("remove"),
+  );
+  const element = h(
+    `li.example${holds ? "" : ".denied"}`,
+    { title: lesson },
+    image,
+    !holds && h("b", null, "is not"),
+    h("small", null, source),
+    remove,
+  );
   loadLazily(element, image, "crop", { number: id, holds });
   return element;
 }
@@ -101,7 +142,8 @@ function relatives(title, words, count = words.length) {
 
 async function forgetWord({ name, iri }) {
   const detail = "Its examples and the facts about it are removed. What was imported stays. Undo brings it back.";
-  if (await confirm(`Forget “${name}”?`, detail, "Forget it")) await forget({ name: iri }, `Forgot “${name}”.`, () => (tree.chosen = undefined));
+  if (await confirm(`Forget “${name}”?`, detail, "Forget it"))
+    await forget({ name: iri }, `Forgot “${name}”.`, () => (tree.chosen = undefined));
 }
 
 function forget(body, message, stored) {
@@ -118,6 +160,11 @@ $("only-taught").onchange = () => {
   refresh();
 };
 $("download-words").onclick = () => {
-  const files = Object.entries(FORMATS).map(([format, label]) => ({ label, format, hint: `.${format}`, name: `words.${format}` }));
+  const files = Object.entries(FORMATS).map(([format, label]) => ({
+    label,
+    format,
+    hint: `.${format}`,
+    name: `words.${format}`,
+  }));
   offerFiles("Download the words", files, ({ name, format }) => download(name, "GET", "export", { query: { format } }));
 };
