@@ -81,7 +81,7 @@ def routes(service: Service) -> APIRouter:
     add("POST", "/index", service.index, quick, status=202)
     add("GET", "/jobs", service.jobs, quick)
     add("GET", "/jobs/{id}", service.job, quick)
-    add("DELETE", "/jobs/{id}", service.stop_job, quick)
+    add("POST", "/jobs/{id}/stop", service.stop_job, quick)
     return router
 
 

@@ -201,7 +201,7 @@ def test_a_stopped_job_keeps_its_work_and_holds_up_no_question(table, monkeypatc
         under_way.wait()
         second, again = (client.post("/index", json={"folder": str(many)}).json() for _ in range(2))
         answer = client.post("/ask", json={"question": COUNT, "picture": str(table / "pictures/crowd.png")}).json()
-        client.delete(f"/jobs/{first['id']}")
+        client.post(f"/jobs/{first['id']}/stop")
         go_on.set()
         assert (answer["value"], second["id"]) == (3, again["id"])
         assert [ended(client, first)[key] for key in ("state", "done", "total")] == ["stopped", 8, 10]

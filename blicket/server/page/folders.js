@@ -112,7 +112,7 @@ function progressCard(folder, stop) {
 }
 
 function jobCard({ id, folder }) {
-  const stop = () => withToast("Stopping…", () => remove(`jobs/${id}`).then(() => "Stopping. What is done is kept."));
+  const stop = () => withToast("Stopping…", () => post(`jobs/${id}/stop`).then(() => "Stopping. What is done is kept."));
   const { element, report } = progressCard(folder, stop);
   const update = ({ state, done, total }) => {
     if (state === "waiting") report(0, 0, "Waiting for the folder before it.");
