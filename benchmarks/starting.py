@@ -28,7 +28,7 @@ QUESTIONS = {
         "Is a man wearing a hat?",
         "What is this?",
     ],
-    "birds": ["Is there a gull?", "What is this?", "What color is the bird?"],
+    "birds": ["Is there a gull?", "What is this?", "How many warblers are there?"],
     "tabletop": ["Is there a red cube?", "How many things are behind the largest sphere?", "What color is the cube?"],
 }
 SEARCHES = {
