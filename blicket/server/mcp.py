@@ -48,6 +48,7 @@ def server(service: Service) -> MCPServer:
         annotations = ToolAnnotations.model_validate({"open_world_hint": False, "read_only_hint": False} | hints)
         tools.add_tool(_tool(call), description=f"{inspect.getdoc(call)}\n{more}".strip(), annotations=annotations)
 
+    call: Callable[..., Any]
     add(service.ask, PROGRAMS + _signatures(), read_only_hint=True)
     for call in service.find, service.parse, service.classify, service.picture, sparql:
         add(call, read_only_hint=True)

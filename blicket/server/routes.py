@@ -126,7 +126,7 @@ class _Route(APIRoute):
 
 class _Request(Request):
     @cached_property
-    def query_params(self) -> QueryParams:  # type: ignore[override]
+    def query_params(self) -> QueryParams:
         """Bytes that are not UTF-8 are kept, since a file's name may have them."""
         query = self.scope["query_string"].decode("latin-1")
         return QueryParams(parse_qsl(query, keep_blank_values=True, errors="surrogateescape"))

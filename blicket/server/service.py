@@ -200,7 +200,7 @@ class Service:
         """
         if uncertain and (text is None or like is not None or threshold is not None):
             raise BlicketError("`uncertain` takes a word as `text`, and neither `like` nor `threshold`.")
-        example, limit = self._shown(like, box and [box]), limit or DEFAULT_LIMIT
+        example, limit = self._shown(like, [box] if box else None), limit or DEFAULT_LIMIT
         if uncertain and text is not None:
             found = self.reasoner.uncertain(text, limit=limit)
         else:
