@@ -302,7 +302,7 @@ def soak(server, http, kb, pictures, clients, seconds):
 
     with blicket.Reasoner.open(kb) as reasoner:
         problems, told = reasoner.check(), {event.text for event in reasoner.history()}
-        stored = {(word, str(shown.file)) for word in dict(labelled) for shown in reasoner.concept(word).shown}
+        stored = {(word, shown.picture) for word in dict(labelled) for shown in reasoner.concept(word).shown}
         lost = len({*labelled} - stored) + len({*facts} - told)
     rows = [[name, f"{len(times[name]):,}", *spread(times[name] or [0])] for name in actions]
     show([[f"{clients} clients for {seconds:g} s", "requests", "median (ms)", "95%"], *rows])

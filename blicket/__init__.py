@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from blicket.answers.answer import Answer
 from blicket.collection.corrections import Label
+from blicket.common.lazy import importing
 from blicket.errors import (
     BadPicture,
     BlicketError,
@@ -53,11 +54,13 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "Scene":  # the engine imports torch, which reading a knowledge base does not need
-        from blicket.engine import Scene
+        with importing:
+            from blicket.engine import Scene
 
         return Scene
     if name == "contact_sheet":
-        from blicket.collection.sheet import contact_sheet
+        with importing:
+            from blicket.collection.sheet import contact_sheet
 
         return contact_sheet
     raise AttributeError(f"module 'blicket' has no attribute {name!r}")

@@ -9,7 +9,7 @@ import pytest
 
 from blicket import BlicketError, Reasoner
 from blicket.collection import classifying, search
-from blicket.ontology import knowledge as knowledge_module
+from blicket.ontology import memo
 from blicket.reasoning import lesson_storing
 from tests.collection.albums import Album, answers, scene, taught
 
@@ -148,5 +148,5 @@ def test_what_is_shared_lasts_for_one_revision_and_a_bounded_number_of_uses(reas
         assert thread.submit(shared).result() is first
     reasoner.teach("A wug is a kind of toy.")
     assert (second := shared()) is not first
-    monkeypatch.setattr(knowledge_module, "MOST_USES", 1)
+    monkeypatch.setattr(memo, "MOST_USES", 1)
     assert [shared() for _ in range(3)][-1] is not second

@@ -32,6 +32,7 @@ from blicket.answers.records import (
 )
 from blicket.answers.text import SOURCE_HEADINGS, grounds_text
 from blicket.answers.weakest import Weakness, weakest
+from blicket.common.lazy import importing
 from blicket.common.tables import printable
 from blicket.ontology.examples import Pair
 from blicket.ontology.history import Origin
@@ -72,7 +73,8 @@ class Figure(NamedTuple):
 
 def figure(boxes: Sequence[Box], background: Background | None, picture: Picture | None) -> Figure:
     """The picture with its boxes. An answer that was copied field by field has boxes, but no picture."""
-    from blicket.answers.backgrounds import from_picture, render  # an answer about words needs no torch
+    with importing:
+        from blicket.answers.backgrounds import from_picture, render  # an answer about words needs no torch
 
     was_pipe = background and background.file and background.stamp is None  # which cannot be read again
     if picture is not None and not was_pipe:

@@ -20,6 +20,7 @@ from typer import Argument, Option
 
 from blicket.cli.options import DEFAULT_KB, DetectorChoice, Json, Kb, ParserChoice, ParserFile, kb_exists, open_kb
 from blicket.common.lazy import lazy_imports
+from blicket.common.process import freeze_loaded, prepare_for_threads
 from blicket.common.tables import printable
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
@@ -108,16 +109,22 @@ def mcp(
 def _service(
     kb: Path, folders: Sequence[Path], read_only: bool, parser: str, parser_file: Path | None, detector: str | None
 ) -> Iterator[services.Service]:
+    prepare_for_threads()
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch's idle threads would spin, and starve other requests
     with open_kb(kb, parser, parser_file, detector, read_only=read_only) as reasoner:
         service = services.Service(reasoner, kb.expanduser(), folders, read_only)
-        warming = threading.Thread(target=service.warm_up)
+        warming = threading.Thread(target=_warm_up, args=(service,))
         warming.start()
         try:
             yield service
         finally:
             service.stop()
             warming.join()
+
+
+def _warm_up(service: services.Service) -> None:
+    service.warm_up()
+    freeze_loaded()
 
 
 def _require(extra: str, *modules: str) -> None:

@@ -87,8 +87,8 @@ class Searched:
         return shard, picture - int(self._first_pictures[shard])
 
 
-FIRST_BATCH, LARGEST_BATCH = 2**10, 2**14  # objects, where 16 pairs count as one more
-SIFTED = 8  # times as many pictures are first bounded closely as are first run
+FIRST_BATCH, LARGEST_BATCH = 2**12, 2**14  # objects, where 16 pairs count as one more
+SIFTED = 4  # times as many pictures are first bounded closely as are first run
 DECIMALS = 4  # of log odds. Pictures that agree so far go by their paths.
 
 

@@ -10,6 +10,7 @@ import. Only modules can be imported in this way, and not the names in them.
 """
 
 import builtins
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -18,6 +19,14 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 _lock = threading.RLock()  # two threads must not replace `__import__` at once
+
+importing = threading.RLock()
+"""Held for an import, within a function, that may be the first of torch or of the engine.
+
+If one thread imports a package while another imports a module of it, Python hands one of them a half-made module.
+"""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=importing.acquire, after_in_parent=importing.release, after_in_child=importing.release)
 
 
 class LazyModule:
@@ -29,7 +38,8 @@ class LazyModule:
         if attribute.startswith("__"):  # doctest, copy and debuggers probe for these, which must not cause an import
             raise AttributeError(attribute)
         if self.__module is None:
-            __import__(self.__name)  # unlike `import_module`, it shows in `python -X importtime`
+            with importing:
+                __import__(self.__name)  # unlike `import_module`, it shows in `python -X importtime`
             self.__module = sys.modules[self.__name]
         return getattr(self.__module, attribute)
 

@@ -10,9 +10,10 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from blicket.common.saving import sqlite_uri
 from blicket.ontology import migrations
@@ -38,9 +39,11 @@ class Connection:
         self.reading_since: float | None = None
         """While it has a reader's lock on the file."""
         self.serial = 0
+        """It and what follows are of the transaction."""
         self.stamp: object = None
+        """It tells the state of the file."""
         self.changes_before = 0
-        """These three are of the transaction: its number, the file's state, and `total_changes` at its start."""
+        self.memo: dict[Hashable, Any] | None = None
 
     def has_changes(self) -> bool:
         with self.lock:
@@ -62,7 +65,8 @@ class Connection:
     def end(self) -> None:
         """Take back whatever was not committed."""
         with self.lock:
-            self.is_inside, self.is_writing, self.reading_since = False, False, None
+            self.is_inside = self.is_writing = False
+            self.reading_since = self.memo = None
             copy, self.current = self.current, self.own
             if copy is not self.own:
                 copy.close()

@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from blicket.errors import BlicketError, BusyKnowledgeBase, DamagedKnowledgeBase, KnowledgeBaseError, ReadOnly
 from blicket.ontology import migrations
 from blicket.ontology.connections import Connection, Pool
+from blicket.ontology.memo import Memo, keep_if_small
 from blicket.ontology.migrations import APPLICATION_ID, FORMAT_VERSION
 from blicket.ontology.seal import Seal
 
@@ -113,6 +114,7 @@ class Database:
         self.problems: Callable[[], list[str]] = list
         """What `check` finds. It is asked when a transaction fails in a way that damage may explain."""
         self._held, self._writing, self._serials = _Held(), threading.Lock(), count(1)
+        self._memo = Memo()
         with self._reported():
             self.file = path.absolute() if path else None
             """It stays right if the working directory changes."""
@@ -174,9 +176,10 @@ class Database:
         held = self._connection
         return (held.serial, held.own.total_changes) if held.has_changes() else held.stamp
 
-    def is_changing(self) -> bool:
-        """Whether this thread's transaction has changed anything so far."""
-        return self._connection.has_changes()
+    def memo(self) -> dict[Hashable, Any] | None:
+        """Shared by the readers of this revision. None for a change, or for a check."""
+        held = self._connection
+        return None if held.has_changes() else held.memo
 
     def create_tables(self, version: int = FORMAT_VERSION) -> None:
         migrations.upgrade(self._connection.own, version)
@@ -195,7 +198,7 @@ class Database:
         with self._diagnosed(), self._reported():
             if self.is_altered and not self._is_inside():
                 raise DamagedKnowledgeBase(f"Cannot use the knowledge base {self.path}. {ALTERED}", self.path)
-            with self._outermost(write):
+            with self._outermost(write, remembers=not write):
                 # Only with a change, so that an older file can be read where it cannot be written.
                 if write and 0 < self.version() < FORMAT_VERSION:
                     migrations.upgrade(self._connection.current)
@@ -267,8 +270,13 @@ class Database:
                 raise OSError(error) from None
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        if (memo := self.memo()) is not None and (kept := memo.get((sql, parameters))) is not None:
+            return [*kept]
         with self._connection.lock:
-            return self.each(sql, *parameters).fetchall()
+            rows = self.each(sql, *parameters).fetchall()
+        if memo is not None:
+            keep_if_small(memo, sql, parameters, rows)
+        return rows
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
         """Run a statement once for each row of parameters. Gives how many rows it changed."""
@@ -284,15 +292,19 @@ class Database:
 
     def optional_rows(self, sql: str, *parameters: Any) -> list[Any]:
         """As `rows`, for a table that an older file lacks until it is first changed. Such a file gives no rows."""
-        return [*self.optional_each(sql, *parameters)]
+        try:
+            return self.rows(sql, *parameters)
+        except sqlite3.OperationalError as error:
+            if self._lacks_later_table(error):
+                return []
+            raise
 
     def optional_each(self, sql: str, *parameters: Any) -> Iterator[Any]:
         try:
             return self.each(sql, *parameters)
         except sqlite3.OperationalError as error:
-            with (held := self._connection).lock:
-                if migrations.is_table_of_later_format(held.current, error):
-                    return iter(())
+            if self._lacks_later_table(error):
+                return iter(())
             raise
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
@@ -307,6 +319,10 @@ class Database:
         connection = self._held.connection
         assert connection is not None, OUTSIDE
         return connection
+
+    def _lacks_later_table(self, error: sqlite3.OperationalError) -> bool:
+        with (held := self._connection).lock:
+            return migrations.is_table_of_later_format(held.current, error)
 
     def _is_inside(self) -> bool:
         return self._held.connection is not None and self._held.connection.is_inside
@@ -330,7 +346,7 @@ class Database:
                 self._held.connection = None
 
     @contextmanager
-    def _outermost(self, write: bool) -> Iterator[None]:
+    def _outermost(self, write: bool, remembers: bool = False) -> Iterator[None]:
         with self._leased(write) as held:
             if held.is_inside:
                 self.refuse_ended()
@@ -338,6 +354,7 @@ class Database:
                 return
             try:
                 self._begin(held, write)
+                held.memo = self._memo.of(held.stamp) if remembers else None
                 yield
                 if write or held.has_changes():
                     self._retrying("COMMIT")

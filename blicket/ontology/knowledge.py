@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
@@ -41,8 +40,6 @@ OBO_PURL = "http://purl.obolibrary.org/obo/"  # here, so that a lookup does not 
 FUNCTION_IRI = "urn:blicket:function:"  # then the name of the user's function that computes the word
 MOST_NAMESAKES = 100  # that are searched for a word of the user's or the model's, which comes before most imports
 DESCRIBING = 3  # labels or parents, which tell a concept from another of its name
-
-MOST_USES = 2000  # of what is `shared`, which grows with every new name that is asked about
 
 Value = TypeVar("Value")
 
@@ -103,18 +100,14 @@ class KnowledgeBase(Vocabulary):
         self.sources, self.rules = Sources(self.database), RuleStore(self.database)
         self.open_names = OpenNames(self._nouns, self._is_users)
         self._read: dict[int, Embedding] = {}
-        self._shared: tuple[object, dict[Hashable, Any], Iterator[int]] = None, {}, count()
 
     def shared(self, make: Callable[..., Value], *arguments: Hashable) -> Value:
         """`make(self, *arguments)`, kept for all threads until the knowledge base changes."""
-        if self.database.is_changing():
+        if (memo := self.database.memo()) is None:
             return make(self, *arguments)
-        revision, (known, values, uses) = self.database.revision(), self._shared
-        if known != revision or next(uses) > MOST_USES:
-            self._shared = revision, (values := {}), count()
-        if (make, arguments) not in values:
-            values[make, arguments] = make(self, *arguments)
-        value: Value = values[make, arguments]
+        if (make, arguments) not in memo:
+            memo.setdefault((make, arguments), make(self, *arguments))
+        value: Value = memo[make, arguments]
         return value
 
     # ---- The model

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from blicket.answers.answer import Learned, Lesson
+from blicket.common.lazy import importing
 from blicket.grammar.programs import sole_word, steps
 from blicket.grammar.statements import (
     Defines,
@@ -75,7 +76,8 @@ def teach(
     showing = None
     for statement in statements:
         if isinstance(statement, Pointing):
-            from blicket.reasoning.pointing import Showing
+            with importing:
+                from blicket.reasoning.pointing import Showing
 
             showing = showing or Showing(knowledge, model(), scenes, event, learned, facts)
             showing.store(statement)

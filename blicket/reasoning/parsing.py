@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from blicket.answers.answer import Reading
+from blicket.common.lazy import importing
 from blicket.errors import BlicketError, UnreadableText, attempt
 from blicket.grammar import lessons, questions
 from blicket.grammar.english import Unparsed
@@ -39,7 +40,8 @@ class Parser:
 
     @cached_property
     def network(self) -> Network:
-        from blicket.grammar.seq2seq.network import Network
+        with importing:
+            from blicket.grammar.seq2seq.network import Network
 
         return Network.load(self._file) if self._file else _bundled()
 
@@ -103,14 +105,16 @@ class Parser:
     def _decode(self, sentences: Sequence[Sentence]) -> list[list[Candidate]]:
         if not sentences:
             return []
-        from blicket.grammar.seq2seq.network import decode
+        with importing:
+            from blicket.grammar.seq2seq.network import decode
 
         return decode(self.network, sentences)
 
 
 @cache
 def _bundled() -> Network:
-    from blicket.grammar.seq2seq.network import Network
+    with importing:
+        from blicket.grammar.seq2seq.network import Network
 
     return Network.load(BUNDLED)
 

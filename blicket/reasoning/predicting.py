@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blicket.common.lazy import lazy_imports
+from blicket.common.lazy import importing, lazy_imports
 from blicket.grammar.programs import METACONCEPTS
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OWN, Evidence
 from blicket.ontology.history import Origin
@@ -168,7 +168,8 @@ class Predictor:
     def _by_examples(self, first: int, second: int, metaconcept: str) -> Prediction | None:
         if not ({first, second} <= self._first_forms.keys() and (examples := self._examples(metaconcept))):
             return None
-        from blicket.learners.operators import from_examples
+        with importing:
+            from blicket.learners.operators import from_examples
 
         chance = from_examples(*examples[:2], self._pairs([(first, second)])[0])
         return chance, (f'the pair is compared with {examples[2]} examples of "{metaconcept}"',)
@@ -189,7 +190,8 @@ class Predictor:
 
     def _pairs(self, pairs: Sequence[tuple[int, int]]) -> Tensor:
         """[pairs, channels]: g2, and g1 both ways."""
-        import torch
+        with importing:
+            import torch
 
         forms, compare = self._first_forms, self._model().compare
         return torch.stack([compare(*np.stack([forms[a], forms[b]])[:, None])[0, 0, :3] for a, b in pairs])

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from blicket.common.lazy import importing
 from blicket.common.saving import check_target, replacing
 from blicket.errors import BlicketError, DamagedKnowledgeBase, KnowledgeBaseError
 from blicket.ontology.database import Database
@@ -39,7 +40,8 @@ def erase(database: Database, may_upgrade: bool = True) -> int:
 @contextmanager
 def borrowed(file: Path) -> Iterator[KnowledgeBase]:
     """A private copy in today's format, which has passed `check`, within a transaction. The file is only read."""
-    from blicket.upkeep.checking import problems  # only now, since a backup needs neither numpy nor Pillow
+    with importing:
+        from blicket.upkeep.checking import problems  # only now, since a backup needs neither numpy nor Pillow
 
     if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a folder that is barred)
         raise KnowledgeBaseError(f"There is no knowledge base at {file}.", file)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from blicket.common.lazy import importing
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.programs import sole_word
@@ -44,9 +45,10 @@ class Shot(NamedTuple):
 
     @staticmethod
     def of(picture: Picture | PictureScene) -> Shot:
-        from blicket.engine.scene import PictureScene
-        from blicket.perception.pictures import read_picture
-        from blicket.perception.scenes import picture_hash
+        with importing:
+            from blicket.engine.scene import PictureScene
+            from blicket.perception.pictures import read_picture
+            from blicket.perception.scenes import picture_hash
 
         if isinstance(picture, PictureScene):
             return Shot(None, picture.picture_hash)

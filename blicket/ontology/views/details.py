@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from blicket.common.lazy import importing
 from blicket.ontology.hierarchy import IS_KIND_OR_VALUE, MERONYM
 from blicket.ontology.knowledge import MAIN_IRI, MAIN_NAME, Concept, KnowledgeBase
 from blicket.ontology.views.listing import summaries
@@ -142,7 +143,8 @@ def _shown(knowledge: KnowledgeBase, concept: int) -> tuple[ExampleDetails, ...]
 
 
 def _neighbours(knowledge: KnowledgeBase, concept: int) -> tuple[Neighbour, ...]:
-    from blicket.ontology.views.neighbours import nearest
+    with importing:
+        from blicket.ontology.views.neighbours import nearest
 
     found = nearest(knowledge, concept)[:NEIGHBOURS]
     return tuple(Neighbour(*_names(knowledge, other), round(similarity, 4)) for other, similarity in found)

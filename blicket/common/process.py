@@ -1,0 +1,47 @@
+"""Settings of the whole process that suit many threads. A library leaves them alone, so only a server makes them."""
+
+import ast
+import ctypes
+import gc
+import sys
+import threading
+from contextlib import suppress
+from functools import cache, wraps
+from typing import Any
+
+# A question lets go of the GIL hundreds of times, and beside a busy thread it waits this long each time.
+SWITCH_SECONDS = 0.0002
+M_ARENA_MAX, ARENAS = -8, 1
+
+
+@cache
+def prepare_for_threads() -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
+    _share_freed_memory()
+    _take_turns_at_parsing()
+
+
+def freeze_loaded() -> None:
+    """Call it once warm. The collector then skips torch's objects, so it pauses less and frees large cycles sooner."""
+    gc.collect()
+    gc.freeze()
+    gc.collect()  # which counts anew how many objects are old
+
+
+def _share_freed_memory() -> None:
+    """glibc gives threads heaps of their own, each of which stays as large as its largest search made it."""
+    if sys.platform == "linux":
+        with suppress(AttributeError, OSError):  # another C library
+            ctypes.CDLL(None).mallopt(M_ARENA_MAX, ARENAS)
+
+
+def _take_turns_at_parsing() -> None:
+    """Some releases of Python raise SystemError if two threads are in `ast.parse`, as in imports of torch and numba."""
+    parse, lock = ast.parse, threading.RLock()
+
+    @wraps(parse)
+    def alone(*arguments: Any, **options: Any) -> Any:
+        with lock:
+            return parse(*arguments, **options)
+
+    ast.parse = alone
