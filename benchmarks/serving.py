@@ -1,7 +1,8 @@
 """Time a real `blicket serve` beside the same calls in Python, put long work beside a question, and soak it.
 
 The index is MADE UP, as in searching.py: each picture has about 9 objects and 22 spare regions, whose features lie near
-the model's own words. The files are small JPEGs that show the objects' boxes.
+the model's own words. The files are small JPEGs that show the objects' boxes. The boxes are random, so no
+picture shows a man wearing a hat, and few can be passed over in that search.
 
 In the soak, clients ask, search and teach until the server is killed in their midst. Every lesson that it acknowledged
 must then be in the file. The exit status is 1 if one is not, or if there was any error. It needs Linux.
@@ -41,7 +42,16 @@ from blicket.perception.encoders.region_features import NAMED
 from blicket.perception.strips import picture_hash
 
 QUESTIONS = ["Is there a wug?", "How many dogs are there?", "Is there a man wearing a hat?", "What is left of the car?"]
-SEARCHES = ["a wug", "a dog", "a person", "a man wearing a hat", "a dog left of a car", "an animal near a dax"]
+SEARCHES = [
+    "a wug",
+    "a dog",
+    "a person",
+    "an animal",
+    "a man wearing a hat",
+    "a dog left of a car",
+    "an animal near a dax",
+]
+CORRECTED = ["a wug", "a dog", "a person", "an animal"]
 TAUGHT = {"wug": "dog", "dax": "bottle"}  # and what each is like
 SLOW_QUERY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f }"
 PICTURES_AT_ONCE = 1000
@@ -161,9 +171,12 @@ def spread(times):
 def alone(python, http, pictures, repeats):
     """The two take turns at going first. They share the file, and each is timed after a lesson of its own."""
 
-    def correct(way):
-        way.mark("a wug", ranking[0], False)
-        ranking[:] = way.find("a wug")
+    def correct(search):
+        def wrong_and_new_ranking(way):
+            way.mark(search, rankings[search][0], False)
+            rankings[search] = way.find(search)
+
+        return lambda way, turn: milliseconds(wrong_and_new_ranking, way)
 
     def after_lesson(call):
         def timed(way, turn):
@@ -178,12 +191,12 @@ def alone(python, http, pictures, repeats):
     def find(text):
         return lambda way, turn: milliseconds(way.find, text)
 
-    ranking = http.find("a wug")
+    rankings = {search: http.find(search) for search in CORRECTED}
     calls = {f"ask: {question}": ask(question) for question in QUESTIONS}
     calls |= {f"find: {text}": find(text) for text in SEARCHES}
-    calls["wrong, and the new ranking"] = lambda way, turn: milliseconds(correct, way)
-    calls["first question after a lesson"] = after_lesson(ask(QUESTIONS[0]))
-    calls["first search after a lesson"] = after_lesson(find(SEARCHES[0]))
+    calls |= {f"wrong, and find: {search}": correct(search) for search in CORRECTED}
+    calls |= {f"after a lesson, ask: {question}": after_lesson(ask(question)) for question in QUESTIONS[::3]}
+    calls[f"after a lesson, find: {SEARCHES[0]}"] = after_lesson(find(SEARCHES[0]))
     yield ["one client (ms)", "HTTP median", "95%", "Python median", "95%", "HTTP adds"]
     for name, call in calls.items():
         times = {http: [], python: []}
@@ -227,7 +240,9 @@ def beside_long_work(http, kb, folder, pictures):
 
     works = {
         "nothing": partial(time.sleep, 2),
-        "ranking all pictures, with a relation": partial(http.post, "/find", text=SEARCHES[3], limit=len(pictures)),
+        "ranking all pictures, with a relation": partial(
+            http.post, "/find", text="a man wearing a hat", limit=len(pictures)
+        ),
         "classifying all pictures": partial(http.post, "/classify", folder=str(folder)),
         "teaching from a new picture, with loading": teach_new_picture,
         "indexing 12 new pictures": index,
@@ -235,6 +250,7 @@ def beside_long_work(http, kb, folder, pictures):
         "importing 30,000 terms, in another process": import_from_another_process,
         "a slow SPARQL query": lambda: http.client.get("/sparql", params={"query": SLOW_QUERY}).raise_for_status(),
     }
+    http.ask(QUESTIONS[0], pictures[0])
     yield ["a question (ms) beside", "which takes (s)", "median", "95%", "longest"]
     for name, work in works.items():
         with ThreadPoolExecutor(1) as thread:
@@ -286,6 +302,8 @@ def soak(server, http, kb, pictures, clients, seconds):
                 if not killed.is_set():
                     errors[f"{name}: {error!r}"] += 1
 
+    for text in SEARCHES:  # the soak is of a warm server
+        http.find(text)
     memory, end = [], time.monotonic() + seconds
     with ThreadPoolExecutor(clients) as threads:
         running = [threads.submit(client, seed) for seed in range(clients)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -91,6 +92,7 @@ class Reasoner:
     def __init__(self, state: State) -> None:
         self._state = state
         self._opened_store: store.Store | None = None
+        self._opening_store = threading.Lock()
         self._has_queried = False
 
     @classmethod
@@ -193,6 +195,7 @@ class Reasoner:
         Example:
             reasoner.teach("This is a wug. A wug is a kind of bird.", "wug.jpg").new_words
         """
+        self._state.check_writable()
         return teach.teach_text(self._state, text, pictures, lambda picture: self._indexed.seen(picture))
 
     def add_rules(self, text: str, scene: Scene | None = None, *, replace: bool = False) -> Lesson:
@@ -206,6 +209,7 @@ class Reasoner:
         Example:
             reasoner.add_rules("pet(X) :- dog(X), person(Y), near(X, Y).")
         """
+        self._state.check_writable()
         return rule_lessons.add_rules(self._state, text, scene, replace)
 
     def rules(self) -> list[Rule]:
@@ -303,6 +307,7 @@ class Reasoner:
         Example:
             reasoner.teach_folder("species").new_words
         """
+        self._state.check_writable()
         return folder_lessons.teach_folder(self._state, as_path(folder), progress)
 
     def teach_labels(
@@ -318,13 +323,12 @@ class Reasoner:
         Example:
             reasoner.teach_labels([blicket.Label("a.jpg", "lime", is_not="lemon")]).examples
         """
+        self._state.check_writable()
         if isinstance(labels, str | os.PathLike):
             file, folder = as_path(labels), None if folder is None else as_path(folder)
             return label_lessons.teach_file(self._state, self._indexed, file, folder, progress)
         if not isinstance(labels, Iterable) or folder is not None:
-            raise BlicketError(
-                "`teach_labels` takes a list of `Label`s, or a file and the folder of its pictures."
-            )
+            raise BlicketError("`teach_labels` takes a list of `Label`s, or a file and the folder of its pictures.")
         return label_lessons.teach_labels(self._state, self._indexed, labels, progress)
 
     def mark(
@@ -342,6 +346,7 @@ class Reasoner:
         Example:
             reasoner.mark("a wug", reasoner.find("a wug")[0].picture, right=False)
         """
+        self._state.check_writable()
         if right not in (True, False):
             raise BlicketError(f"A mark is right (True) or wrong (False), and not {right!r:.80}.")
         if word is not None:
@@ -465,11 +470,9 @@ class Reasoner:
     @property
     def _store(self) -> store.Store:
         """The indexes, which stay open from search to search."""
-        if self._opened_store is None:
-            make_store = store.Store  # imported before the lock is taken
-            with self._state.knowledge.transaction():  # so that two threads get the same one
-                if self._opened_store is None:
-                    self._opened_store = make_store(self._state.knowledge, self._state.model)
+        with self._opening_store:  # so that two threads get the same one
+            if self._opened_store is None:
+                self._opened_store = store.Store(self._state.knowledge, self._state.model)
         return self._opened_store
 
     # ---- Importing, browsing and exporting
@@ -499,6 +502,7 @@ class Reasoner:
         Example:
             print(reasoner.import_ontology("taxonomy.ttl"))
         """
+        self._state.check_writable()
         context = None if context is None else as_path(context)
         report = changes.import_ontology(
             self._state, as_path(file), language, context, format, columns or {}, replaces, separate
@@ -665,6 +669,7 @@ class Reasoner:
         Example:
             reasoner.forget("wug", picture="blurred.jpg")
         """
+        self._state.check_writable()
         tokens.check_text(name)
         return changes.forget(self._state, name, example, counter_example, picture)
 
@@ -713,6 +718,7 @@ class Reasoner:
         Example:
             reasoner.merge("colleague.kb").conflicts
         """
+        self._state.check_writable()
         return changes.merge(self._state, as_path(file))
 
     def relearn(self, model: AnyPath | None = None) -> Relearning:
@@ -727,6 +733,7 @@ class Reasoner:
         Example:
             reasoner.relearn("birds").words
         """
+        self._state.check_writable()
         if model is None:
             report, advice = changes.relearn(self._state), upgrading.advice(self._state.knowledge)
             return report if advice is None else replace(report, notes=(*report.notes, advice))

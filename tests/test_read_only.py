@@ -8,7 +8,7 @@ from blicket import ReadOnly, Reasoner
 from blicket.collection import store
 from blicket.errors import KnowledgeBaseError
 from tests.collection.albums import Album, answers, scene, taught, to_format_2
-from tests.ontology.upkeep import FIXTURES, turtle
+from tests.ontology.upkeep import FIXTURES
 
 
 def contents(folder):
@@ -34,22 +34,24 @@ def test_no_file_is_made(kb):
         Reasoner.open(kb, read_only=True)
 
 
-def test_every_change_is_refused(album, kb, tmp_path):
-    ontology, other = turtle(tmp_path / "a.ttl", ":a rdfs:subClassOf :b ."), shutil.copy(kb, tmp_path / "other.kb")
-    before = contents(tmp_path)
+def test_every_change_is_refused_before_its_input_is_read(album, kb, tmp_path):
+    before, absent = contents(tmp_path), tmp_path / "absent"
     with Reasoner.open(kb, read_only=True) as reasoner:
         for change, *arguments in [
-            (reasoner.teach, "This is a wug.", scene("wug")),
+            (reasoner.teach, "This is a wug.", absent),
+            (reasoner.teach_folder, absent),
+            (reasoner.teach_labels, absent),
+            (reasoner.mark, "a wug", absent, True),
             (reasoner.add_rules, "pet(X) :- wug(X)."),
-            (reasoner.index, album.folder),
+            (reasoner.index, absent),
             (reasoner.drop_index, album.folder),
-            (reasoner.import_ontology, ontology),
+            (reasoner.import_ontology, absent),
             (reasoner.forget, "wug"),
             (reasoner.forget_fact, "A wug is a kind of bird."),
-            (reasoner.forget_import, ontology),
+            (reasoner.forget_import, absent),
             (reasoner.rename, "wug", "zorp"),
-            (reasoner.merge, other),
-            (reasoner.relearn,),
+            (reasoner.merge, absent),
+            (reasoner.relearn, absent),
             (reasoner.undo,),
             (reasoner.erase,),
         ]:

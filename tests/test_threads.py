@@ -1,15 +1,21 @@
 """Long work in one thread does not hold up others, and each call sees one moment. Events set the order, never times."""
 
 import sqlite3
+import subprocess
+import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
 from blicket import BlicketError, Reasoner
-from blicket.collection import classifying, search
+from blicket.collection import classifying, index, indexing, loading, search, writer
+from blicket.collection.stamps import Stamp
+from blicket.common.once import once
 from blicket.ontology import memo
+from blicket.perception import pictures
 from blicket.reasoning import lesson_storing
 from tests.collection.albums import Album, answers, scene, taught
 
@@ -150,3 +156,89 @@ def test_what_is_shared_lasts_for_one_revision_and_a_bounded_number_of_uses(reas
     assert (second := shared()) is not first
     monkeypatch.setattr(memo, "MOST_USES", 1)
     assert [shared() for _ in range(3)][-1] is not second
+
+
+def test_a_folder_is_searched_and_sorted_while_it_is_indexed(reasoner, album, monkeypatch):
+    monkeypatch.setattr(indexing, "SAVE_SECONDS", 0)
+    album["d.png"], album["e.png"] = scene("dax", seed="d"), scene("dax", seed="e")
+    (old,) = reasoner._store.searchable()
+    with paused(monkeypatch, writer.Writer, "add", reasoner.index, album.folder):
+        assert len(reasoner.find("a dax")) == 4
+        (new,) = reasoner._store.searchable()
+        assert new.parts[0].shard is old.parts[0].shard  # so it was not read and verified again
+        assert answers(reasoner.classify(album.folder))["e.png"] == "dax"
+    assert len(reasoner.find("a dax")) == 5
+
+
+@pytest.mark.parametrize("step", [(index.Part, "open"), (search.Searched, "__init__")], ids=["opening", "ranking"])
+def test_a_search_outlives_the_shards_that_another_process_merges_away(reasoner, kb, album, monkeypatch, step):
+    with Reasoner.open(kb) as other, paused(monkeypatch, *step, other.find, "a dax") as found:
+        for name in ("a.png", "c.png"):
+            (album.folder / name).unlink()
+        reasoner.index(album.folder)
+    assert [one.picture for one in found.result()] == [str(album.folder / "b.png")]
+
+
+def test_a_stopped_run_keeps_what_was_done_and_frees_the_folder(reasoner, album):
+    def stop(done, total):
+        if done == 1:
+            raise BlicketError("Stopped.")
+
+    album["d.png"], album["e.png"] = scene("dax", seed="d"), scene("dax", seed="e")
+    with ThreadPoolExecutor(1) as thread, pytest.raises(BlicketError, match="Stopped"):
+        thread.submit(reasoner.index, album.folder, progress=stop).result()
+    report = reasoner.index(album.folder)
+    assert (report.unchanged, report.encoded) == (4, 1)
+
+
+def test_a_thread_starts_its_decoder_without_a_fork(album, monkeypatch):
+    monkeypatch.delattr(loading, "_forked")
+    file = loading.File(path := album.folder / "a.png", path.name, Stamp.at(path))
+    with ThreadPoolExecutor(1) as thread:
+        (image,) = thread.submit(list, loading.decoded([file])).result()
+    assert image.size == (120, 40)
+
+
+def test_overlapping_decodings_leave_the_hosts_warnings_as_they_were():
+    before, (first, second) = [*warnings.filters], (pictures._decoding(name) for name in "ab")
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    second.__exit__(None, None, None)
+    assert warnings.filters == before
+
+
+def test_threads_that_want_one_network_at_once_get_the_same():
+    together = threading.Barrier(2)
+
+    @once
+    def load(name):
+        with suppress(threading.BrokenBarrierError):
+            together.wait(0.1)
+        return object()
+
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(load, ["dino", "dino"])
+    assert first is second
+
+
+FIRST_IMPORTS = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from blicket.common.lazy import LazyModule
+sys.path.insert(0, sys.argv[1])
+sys.started = threading.Event()
+with ThreadPoolExecutor() as threads:
+    whole = threads.submit(lambda: LazyModule("heavy").VALUE)
+    sys.started.wait()
+    assert LazyModule("heavy.part").VALUE == whole.result() == 7
+"""
+
+
+def test_one_thread_imports_a_package_while_another_imports_its_module(tmp_path):
+    (tmp_path / "heavy").mkdir()
+    (tmp_path / "heavy/part.py").write_text("from heavy.other import VALUE")
+    (tmp_path / "heavy/other.py").write_text("VALUE = 7")
+    starting = "import sys, time; sys.started.set(); time.sleep(0.1); from heavy.part import VALUE"
+    (tmp_path / "heavy/__init__.py").write_text(starting)
+    subprocess.run([sys.executable, "-c", FIRST_IMPORTS, tmp_path], check=True, timeout=NEVER)
