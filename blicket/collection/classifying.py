@@ -19,6 +19,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.models.model import Model
 from blicket.ontology.chains import Chains
 from blicket.ontology.definitions import expand, meanings
+from blicket.ontology.examples import LABELLED
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.encoders.region_features import traits_of
@@ -158,6 +159,7 @@ class Classifier:
         self._grounding = Grounding(knowledge, model)
         self.words = words = candidates(knowledge, model, self._grounding, among)
         self.names = [*map(knowledge.name, words.concepts)]
+        self._taught_pictures = knowledge.examples.pictures(words.concepts, holds=True)
         self._is_kind_of = words.under & ~words.under.T
         self._kinds = self._is_kind_of[:, self._is_kind_of.any(0)].astype(np.float32), self._is_kind_of.any(0)
 
@@ -169,6 +171,8 @@ class Classifier:
     def _classify(self, folder: Path, shard: Shard) -> Iterator[Classified]:
         """A picture's answer is its prominent object's. If it is none of the words, the surest other one does."""
         shard, mains = self._subjects(shard)
+        for row, main in self._labelled(shard, mains):
+            mains[row] = main
         sizes, prominent = shard.pictures["objects"], np.zeros(len(shard.boxes), bool)
         prominent[mains[sizes > 0]] = True
         defined, approximations = self._defined(shard)
@@ -196,6 +200,17 @@ class Classifier:
         photographs = with_whole[traits_of(shard.features[mains[with_whole]]).searched > 0]
         mains[photographs] = shard.starts[1:][photographs] - 1
         return shard, mains
+
+    def _labelled(self, shard: Shard, mains: np.ndarray) -> Iterator[tuple[int, int]]:
+        """The pictures in which the user gave one of the words to another object than the main one, and that object."""
+        for row in range(len(shard)) if self._taught_pictures else ():
+            if (picture_hash := shard.picture_hash(row)) in self._taught_pictures:
+                stored = self._knowledge.examples.in_picture(picture_hash)
+                labels = (one for one in stored if one.holds and one.lesson.startswith(LABELLED))
+                boxes = {one.box for one in labels if one.concept in self.words.concepts}
+                places = [place for place in range(*shard.starts[row : row + 2]) if (*shard.boxes[place],) in boxes]
+                if places and mains[row] not in places:
+                    yield row, places[0]
 
     def _probabilities(
         self, shard: Shard, prominent: np.ndarray, defined: Sequence[np.ndarray]

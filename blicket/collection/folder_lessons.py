@@ -34,7 +34,7 @@ def teach_folder(state: State, folder: Path, progress: Progress | None) -> Folde
         raise BlicketError(f"No picture in {folder} can be learned from. {skipped[-1].reason}")
     with state.knowledge.transaction(write=True):
         words = words_for(state, shown, _refused)
-        teaching = Teaching(state, f"Labelled the pictures in {one_line(folder)} by their subfolders")
+        teaching = Teaching(state, f"Learned from the subfolders of {one_line(folder)}")
         teaching.show_all((words[name], scene) for name, scenes in shown.items() for scene in scenes)
         lesson = teaching.lesson(skipped)
     examples = dict.fromkeys(words.values(), 0) | lesson.examples

@@ -24,7 +24,7 @@ from blicket.collection.teaching import Teaching, concept_of, lineage_of, short_
 from blicket.common.tables import counted, one_line
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError, attempt
-from blicket.ontology.examples import Box, Stored
+from blicket.ontology.examples import LABELLED, Box, Stored
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.geometry import overlaps
@@ -105,7 +105,7 @@ def teach_file(
             raise BlicketError(f"No picture that {path} names can be learned from. {skipped[0].reason}")
         with state.knowledge.transaction(write=True):
             pictures = counted(len({claim.picture for claim in claims}), "picture")
-            teaching = Teaching(state, f"Labelled {pictures} from {short_name(path)}")
+            teaching = Teaching(state, f"{LABELLED}{pictures} from {short_name(path)}")
             _Storing(state, teaching, claims, classes={*words.values()}).store()
             return teaching.lesson([*dict.fromkeys(skipped)])
 
@@ -228,13 +228,13 @@ def _described(claims: Sequence[Claim]) -> str:
     if len(claims) != 1:
         words = [*dict.fromkeys(claim.label.concept for claim in claims if claim.label.concept)]
         pictures = counted(len({claim.picture for claim in claims}), "picture")
-        return f"Labelled {pictures}" + (f" as {quoted(words, 'or')}" if words else "")
+        return f"{LABELLED}{pictures}" + (f" as {quoted(words, 'or')}" if words else "")
     label = claims[0].label
     if label.is_absence:
-        return f"Labelled {short_name(label.picture)} as showing no {quoted(label.denied, 'or')}"
+        return f"{LABELLED}{short_name(label.picture)} as showing no {quoted(label.denied, 'or')}"
     said = [f'"{label.concept}"'] if label.concept else []
     said += [f"not {quoted(label.denied, 'or')}"] if label.denied else []
-    return f"Labelled {short_name(label.picture)} as {', '.join(said)}"
+    return f"{LABELLED}{short_name(label.picture)} as {', '.join(said)}"
 
 
 class _Storing:

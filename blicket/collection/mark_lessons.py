@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,23 +16,24 @@ from blicket.collection.query import Query, Run
 from blicket.collection.regions import Regions, to_deny
 from blicket.collection.teaching import Teaching, concept_of, lineage_of, short_name
 from blicket.common.tables import one_line
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, UnseenWord
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program
 from blicket.ontology.definitions import expand, meanings
-from blicket.ontology.examples import Stored
+from blicket.ontology.examples import MARKED, Stored
+from blicket.perception.geometry import overlaps
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import Seen
+from blicket.reasoning.spare_regions import SAME
 from blicket.reasoning.state import State
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
     from blicket.perception.pictures import Picture
 
-MARKED = "Marked "  # begins a mark's text in the history, by which a later mark finds what to take back
 LIKELY = 0.5
-# Of a wrong result, the likeliest regions are denied, until the rest have this probability or so many are.
-REMAINING, MOST_DENIED = 0.01, 12
+# A wrong result's regions are denied in rounds of so many, until it has this probability, and has fallen so many times.
+ROUNDS, REMAINING, FALL = (1, 2, 4, 8, 16), 0.05, 4
 STILL_FOUND = 0.1  # the probability from which a picture that was marked wrong can be marked again
 
 
@@ -108,14 +110,11 @@ class _Scores:
         chances[kept] = Run(program, grounding, Seen.of([scene], self._state.model())).members(program)
         return chances
 
-    def suspects(self, sought: Sought) -> np.ndarray:
-        """[regions]: how surely each would be in the set, were it not for the others. 0 unless it fits all else."""
+    def parts(self, sought: Sought) -> tuple[np.ndarray, np.ndarray]:
+        """[regions]: the probabilities of the word, where no region gives way to another, and of all else."""
         _, grounding = self._grounded(sought.objects)
         chances = grounding.logits(self._seen.points, [sought.word])[:, 0].sigmoid().numpy(force=True)
-        if sought.others == SCENE:
-            return chances
-        others = self.members(sought.others)
-        return np.where(others > LIKELY, chances * others, 0)
+        return chances, np.ones_like(chances) if sought.others == SCENE else self.members(sought.others)
 
     def _grounded(self, objects: Program) -> tuple[Program, Grounding]:
         knowledge = self._state.knowledge
@@ -143,22 +142,41 @@ class _Marked(NamedTuple):
                 self.teaching.show(word, [self.regions.example(int(members[objects].argmax()))])
 
     def deny(self) -> None:
-        """The boxed objects are counter-examples, and so are those that would take their place."""
+        """The boxed objects are counter-examples, and so are those that take their place."""
         scores = _Scores(self.state, self.regions.scene)
-        denied = [(sought, self._denied(scores, sought)) for sought in self.sought]
-        self.teaching.withdraw(one for sought, places in denied for one in self._contradicted(sought, places))
-        for sought, places in denied:
-            self.teaching.show(sought.word, map(self.regions.example, places), holds=False)
+        matches = [(sought, scores.members(sought.objects)) for sought in self.sought]
+        for sought, members in matches:
+            earlier = self._denied(sought.word)
+            if earlier.any() and members.sum() < STILL_FOUND:  # the mark is repeated
+                continue
+            is_boxed = (members >= min(LIKELY, members.max())) & ~earlier
+            self.teaching.withdraw(self._contradicted(sought, np.flatnonzero(is_boxed).tolist()))
+            self._show(sought.word, np.flatnonzero(is_boxed))
+            with suppress(UnseenWord):  # it has lost its last example, so nothing is taken for it
+                self._deny_successors(sought, is_boxed, min(REMAINING, members.sum() / FALL))
 
-    def _denied(self, scores: _Scores, sought: Sought) -> list[int]:
-        members, boxes = scores.members(sought.objects), self.regions.scene.boxes
-        lineage = lineage_of(self.state.knowledge, sought.word)
-        earlier = {one.box for one in self._stored() if not one.holds and one.concept in lineage}
-        if earlier and members.max() < STILL_FOUND:  # the mark is repeated
-            return []
-        boxed = [int(members.argmax()), *np.flatnonzero(members >= LIKELY).tolist()]
-        places = dict.fromkeys([*boxed, *to_deny(scores.suspects(sought), REMAINING)[:MOST_DENIED].tolist()])
-        return [place for place in places if boxes[place] not in earlier]
+    def _deny_successors(self, sought: Sought, is_boxed: np.ndarray, goal: float) -> None:
+        """A few at first, since a counter-example also takes away the regions that are like it."""
+        boxes = np.array(self.regions.scene.boxes)
+        is_same = (overlaps(boxes[:, None], boxes[is_boxed])[0] > SAME).any(-1)
+        for count in ROUNDS:
+            scores = _Scores(self.state, self.regions.scene)
+            if scores.members(sought.objects).sum() <= goal:
+                return
+            chances, others = scores.parts(sought)
+            chances = np.where((is_same | (others > LIKELY)) & ~self._denied(sought.word), chances * others, 0)
+            if not len(places := to_deny(chances, goal)[:count]):
+                return
+            self._show(sought.word, places)
+
+    def _show(self, word: str, places: np.ndarray) -> None:
+        self.teaching.show(word, map(self.regions.example, places.tolist()), holds=False)
+
+    def _denied(self, word: str) -> np.ndarray:
+        """[regions]: whether each is a counter-example of the word."""
+        lineage = lineage_of(self.state.knowledge, word)
+        boxes = {one.box for one in self._stored() if not one.holds and one.concept in lineage}
+        return np.array([box in boxes for box in self.regions.scene.boxes])
 
     def _contradicted(self, sought: Sought, places: Sequence[int]) -> Iterator[Stored]:
         """The examples of the word and its kinds: all in a picture that holds none, else those that are denied."""

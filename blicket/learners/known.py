@@ -76,6 +76,10 @@ class KnownWords:
         """[examples, dim], of the word and its equivalents. None if it has none."""
         return self.cached(self._examples, concept)
 
+    def has_only_marks(self, concept: int) -> bool:
+        """Whether its examples are all search results that were marked right."""
+        return self._knowledge.examples.has_only_marks(concept)
+
     def counter_examples(self, concept: int) -> Tensor | None:
         """[counter-examples, dim], of the word and its hypernyms: what is no vireo is no kind of vireo either."""
         return self.cached(self._counter_examples, concept)

@@ -17,7 +17,7 @@ from blicket.engine.world import NEVER
 from blicket.learners.cones import agreement, log_shots
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
-from blicket.learners.named_contests import Chooser, Contest, Shown, perceptron
+from blicket.learners.named_contests import ABSENT, ROUNDING, Chooser, Contest, Shown, perceptron
 from blicket.learners.named_forms import EVIDENCE, EVIDENCE_SCALE, VIEWS, NamedCones, NamedForms, RegionSpace, trait
 from blicket.learners.naming import Naming
 from blicket.learners.views import ViewSpace, cosines, unit
@@ -39,6 +39,10 @@ MOST_SHOWN = 2000  # examples, from which `choose` is fitted
 # Where it has bundled prototypes beside examples, set on CUB's validation species: a prototype's weight for each of a
 # taught word's examples, and that of a word's own log probability.
 PROTOTYPE_WEIGHT, BY_MEASURE = 0.2, 2.0
+# Of examples that confirm a name, set on development pictures of COCO, GQA and two domains: their share in the log odds
+# of an object whose cosine with them is at most UNLIKE, and the name's log odds below which they mean something else.
+EXAMPLES_SHARE, UNLIKE, OTHER_SENSE = 0.25, 0.75, -4.0
+SAID = 30.0  # what `choose` adds to the logit of the word that the user gave this very object
 NAME_LIKENESS = 8.0  # brings the product with a name's typical point to the range of two pictures' cosine
 
 
@@ -153,6 +157,8 @@ class NamedLearner(BaseLearner):
         for place in (table > FLOOR).any(0).nonzero()[:, 0].tolist():
             words[embeddings[place][:2]].append(place)
         for word, places in words.items():
+            if word[1] is Origin.TAUGHT and (shown := known.cached(self._confirmations, known, word[0])):
+                table[:, places] = self._tempered(table[:, places], points, *shown)
             if (opponents := known.cached(self._opponents, known, *word)) is None:
                 continue
             contested = (table[:, places] > FLOOR).any(1).nonzero()[:, 0]
@@ -182,7 +188,35 @@ class NamedLearner(BaseLearner):
             fits = logits  # an attribute's bundled values were fitted to tell them apart
         elif shown.weights is not None:  # regression alone lets a taught word between two bundled ones take both
             fits = fits + BY_MEASURE * logsigmoid(logits)
-        return holds.sigmoid()[:, None] * fits.softmax(-1)
+        elif 0 < (share := sum(known.examples(word) is not None for word in words) / len(words)) < 1:
+            holds, fits = self._partly_by_names(holds, fits, logits, points, shown, share**2)
+        return holds.sigmoid().reshape(len(points), -1) * (fits + SAID * self._said(points, words, known)).softmax(-1)
+
+    def _partly_by_names(
+        self, holds: Tensor, fits: Tensor, logits: Tensor, points: Tensor, shown: Shown, weight: float
+    ) -> tuple[Tensor, Tensor]:
+        """Where only some words have examples, regression alone would give those words most objects.
+
+        So it has this `weight` beside the names. A word that has no name must also hold by its own measure, and
+        does not make the others likelier, so `holds` becomes [objects, words].
+        """
+        bare = shown._replace(examples=shown.examples[:0], owners=shown.owners[:0])
+        has_name = NamedForms.unpack(shown.forms).names.any(-1)
+        named_logits = logits.masked_fill(~has_name, NEVER)
+        named_holds, named_fits = self.chooser(self.measure, self.naming.origin, named_logits, points, bare)
+        among_named = named_fits.lerp(fits, weight).masked_fill(~has_name, ABSENT).log_softmax(-1)
+        of_named = fits.masked_fill(~has_name, ABSENT).logsumexp(-1, keepdim=True)
+        fits = torch.where(has_name, of_named + among_named, fits + BY_MEASURE * logsigmoid(logits))
+        return torch.where(has_name, named_holds.lerp(holds, weight)[:, None], holds[:, None]), fits
+
+    def _said(self, points: Tensor, words: Sequence[int], known: KnownWords) -> Tensor:
+        """[objects, words]: 1 where the object is itself an example of the word, and -1 where a counter-example."""
+        said, looks = points.new_zeros(len(points), len(words)), self.measure.looks(points)[:, :NAMED]
+        for column, word in zip(said.T, words, strict=True):
+            for sign, shown in (1, known.examples(word)), (-1, known.counter_examples(word)):
+                if shown is not None:
+                    column[(looks @ self.measure.looks(shown)[:, :NAMED].T).amax(-1) > 1 - ROUNDING] = sign
+        return said
 
     def among_nouns(self, logits: Tensor, points: Tensor, wholes: Tensor | None, nouns: Tensor) -> Tensor:
         """Log odds are fitted to say whether a thing is there, so they favour common nouns: a man over an umpire.
@@ -196,6 +230,33 @@ class NamedLearner(BaseLearner):
         own, blended = (part.masked_fill(~is_named, NEVER) for part in (logits, (logits + fits) / 2))
         classes = pad(forms.weights[:, 1:CLASSES], (1, 0), value=1e-6).argmax(-1)
         return (blended + _class_totals(own, classes) - _class_totals(blended, classes)).where(is_named, logits)
+
+    def _confirmations(self, known: KnownWords, concept: int) -> tuple[Tensor, Tensor] | None:
+        """The form of a word's name and its examples' looks, if those only confirm what the name finds.
+
+        Marked results do, and so do a bundled word's examples that are mostly parts of photographs.
+        """
+        if (examples := known.examples(concept)) is None:
+            return None
+        is_bundled = any(one[:2] == (concept, Origin.BUNDLED) for one in known.embeddings_of(concept))
+        are_parts = is_bundled and trait(examples, "searched").mean() > 0.5
+        if not (are_parts or known.has_only_marks(concept)) or (form := known.name_form(concept)) is None:
+            return None
+        name = examples.new_tensor(form)[None]
+        is_usual = self.measure.logit_table(examples, name).mean() > OTHER_SENSE
+        return (name, self.measure.looks(examples[-MOST_SHOWN:])) if is_usual else None
+
+    def _tempered(self, taught: Tensor, points: Tensor, name: Tensor, examples: Tensor) -> Tensor:
+        """The log odds `taught` [objects, forms], drawn most of the way back to those of the word's name.
+
+        A few examples make a broad word, and a name that fits them ranks better. So they count in full only for what is
+        much like one of them.
+        """
+        named = self.measure.logit_table(points, name)
+        weighted = self.measure.looks(points) * (self.measure.views @ self.contest.view_weights)
+        near = (weighted @ examples.T).amax(-1, keepdim=True)
+        share = EXAMPLES_SHARE + (1 - EXAMPLES_SHARE) * ((near - UNLIKE) / (1 - COPY - UNLIKE)).clamp(0, 1)
+        return taught.minimum(named + share * (taught - named))
 
     def _shown(self, known: KnownWords, words: Sequence[int]) -> Shown:
         """A word that has no examples of its own is shown by its prototypes.

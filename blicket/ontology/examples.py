@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 Box = tuple[float, ...]
+MARKED, LABELLED = "Marked ", "Labelled "  # they begin the history's texts for a search's result, and for labels
 
 
 class Example(NamedTuple):
@@ -54,7 +55,7 @@ class Stored(NamedTuple):
     box: Box
     row: Row
     lesson: str
-    """The text of the event that stored it."""
+    """Its text in the history."""
 
 
 class Examples:
@@ -130,10 +131,14 @@ class Examples:
     def in_picture(self, picture_hash: str) -> list[Stored]:
         sql = "SELECT concept, box, {0}.id, text FROM {0} JOIN event ON event.id = event WHERE picture_hash = ?"
         return [
-            Stored(concept, holds, box_of(box), Row(table_of(holds), number), lesson)
+            Stored(concept, holds, box_of(box), Row(table_of(holds), number), text)
             for holds in (True, False)
-            for concept, box, number, lesson in self._optional_rows(sql.format(table_of(holds)), picture_hash)
+            for concept, box, number, text in self._optional_rows(sql.format(table_of(holds)), picture_hash)
         ]
+
+    def has_only_marks(self, concept: int) -> bool:
+        sql = "SELECT min(text GLOB ?) FROM example JOIN event ON event.id = event WHERE concept = ?"
+        return bool(self._column(sql, f"{MARKED}*", concept)[0])
 
     def delete(self, row: Row) -> None:
         self._rows(f"DELETE FROM {row.table} WHERE id = ?", row.number)
