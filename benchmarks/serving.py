@@ -21,11 +21,13 @@ import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
 from pathlib import Path
+
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as in the server, and before torch is imported
 
 import httpx
 import numpy as np
@@ -54,6 +56,7 @@ SEARCHES = [
 CORRECTED = ["a wug", "a dog", "a person", "an animal"]
 TAUGHT = {"wug": "dog", "dax": "bottle"}  # and what each is like
 SLOW_QUERY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f }"
+SECONDS_FOR_A_CALL, FEWEST_REPEATS = 10, 4  # a slow call is repeated less often
 PICTURES_AT_ONCE = 1000
 TOKEN = "the-benchmarks-token"
 SYLLABLES = ["zu", "xi", "vo", "qe", "ju", "ky", "wo", "fu"]
@@ -173,7 +176,7 @@ def alone(python, http, pictures, repeats):
 
     def correct(search):
         def wrong_and_new_ranking(way):
-            way.mark(search, rankings[search][0], False)
+            way.mark(search, rankings[search][-1], False)
             rankings[search] = way.find(search)
 
         return lambda way, turn: milliseconds(wrong_and_new_ranking, way)
@@ -197,14 +200,22 @@ def alone(python, http, pictures, repeats):
     calls |= {f"wrong, and find: {search}": correct(search) for search in CORRECTED}
     calls |= {f"after a lesson, ask: {question}": after_lesson(ask(question)) for question in QUESTIONS[::3]}
     calls[f"after a lesson, find: {SEARCHES[0]}"] = after_lesson(find(SEARCHES[0]))
-    yield ["one client (ms)", "HTTP median", "95%", "Python median", "95%", "HTTP adds"]
+    yield ["one client (ms)", "runs", "HTTP median", "95%", "Python median", "95%", "HTTP adds"]
     for name, call in calls.items():
-        times = {http: [], python: []}
+        times, end = {http: [], python: []}, time.monotonic() + SECONDS_FOR_A_CALL
         for turn in range(repeats + 1):
+            if turn > FEWEST_REPEATS and time.monotonic() > end:
+                break
             for way in (http, python) if turn % 2 else (python, http):
                 times[way].append(call(way, turn))
         over_http, in_python = times[http][1:], times[python][1:]  # the first loads what it needs
-        yield [name, *spread(over_http), *spread(in_python), f"{np.median(np.subtract(over_http, in_python)):.1f}"]
+        yield [
+            name,
+            str(len(over_http)),
+            *spread(over_http),
+            *spread(in_python),
+            f"{np.median(np.subtract(over_http, in_python)):.1f}",
+        ]
 
 
 # ---- A question beside long work
@@ -348,25 +359,24 @@ def main():
     arguments = parser.parse_args()
     torch.manual_seed(0)
     random.seed(0)
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary).resolve()
         home = (arguments.keep or scratch).resolve()
         home.mkdir(parents=True, exist_ok=True)
         if not (home / "made-up.kb").exists():
             build(home / "made-up.kb", home / "pictures", arguments.pictures)
         pictures = sorted(map(str, (home / "pictures").iterdir()))
         print(f"{len(pictures):,} pictures with made-up features, on {torch.get_num_threads()} threads.", flush=True)
-        if not arguments.parts:
-            return
-        kb = working_copy(home / "made-up.kb", scratch / "served")
-        server, http = stack.enter_context(served(kb, kb.parent))
-        if "alone" in arguments.parts:
-            with blicket.Reasoner.open(kb) as reasoner:
-                show(alone(InPython(reasoner), http, pictures, arguments.repeats))
-        if "beside" in arguments.parts:
-            show(beside_long_work(http, kb, home / "pictures", pictures))
-        if "soak" in arguments.parts and not soak(server, http, kb, pictures, arguments.clients, arguments.seconds):
-            sys.exit(1)
+        for part in arguments.parts:  # each starts from what was built, with a server of its own
+            kb = working_copy(home / "made-up.kb", scratch / part)
+            with served(kb, kb.parent) as (server, http):
+                if part == "alone":
+                    with blicket.Reasoner.open(kb) as reasoner:
+                        show(alone(InPython(reasoner), http, pictures, arguments.repeats))
+                elif part == "beside":
+                    show(beside_long_work(http, kb, home / "pictures", pictures))
+                elif not soak(server, http, kb, pictures, arguments.clients, arguments.seconds):
+                    sys.exit(1)
 
 
 if __name__ == "__main__":

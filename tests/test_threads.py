@@ -139,6 +139,20 @@ def test_threads_keep_to_the_file_that_was_opened(reasoner, kb, tmp_path):
     (tmp_path / "moved.kb").replace(kb)
 
 
+def test_closing_waits_for_a_transaction_and_refuses_the_next(kb, monkeypatch):
+    reasoner = Reasoner.open(kb, "tabletop")
+    with (
+        ThreadPoolExecutor(1) as thread,
+        paused(monkeypatch, lesson_storing, "teach", reasoner.teach, "A wug is a kind of toy."),
+    ):
+        thread.submit(reasoner.close)
+    with pytest.raises(BlicketError, match="closed"):
+        reasoner.concepts()
+    with Reasoner.open(kb) as again:
+        assert again.concepts("wug")
+        assert again.check() == []
+
+
 def test_what_is_shared_lasts_for_one_revision_and_a_bounded_number_of_uses(reasoner, monkeypatch):
     knowledge = reasoner._state.knowledge
 
@@ -167,6 +181,9 @@ def test_a_folder_is_searched_and_sorted_while_it_is_indexed(reasoner, album, mo
         (new,) = reasoner._store.searchable()
         assert new.parts[0].shard is old.parts[0].shard  # so it was not read and verified again
         assert answers(reasoner.classify(album.folder))["e.png"] == "dax"
+        monkeypatch.setattr(indexing, "MOST_SEEN_TWICE", 0)
+        with pytest.raises(BlicketError, match="being indexed"):
+            reasoner.classify(album.folder)
     assert len(reasoner.find("a dax")) == 5
 
 

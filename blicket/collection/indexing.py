@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -41,6 +41,7 @@ with lazy_imports(__name__):
     from blicket.collection import cluster
 
 SAVE_SECONDS = 4
+MOST_SEEN_TWICE = 50  # pictures, which `classify` encodes itself while another run is indexing their folder
 
 
 class Plan(NamedTuple):
@@ -50,6 +51,11 @@ class Plan(NamedTuple):
     listing: Listing
     old: Index | None
     detector: str
+
+    def undone(self) -> list[str]:
+        """The pictures that are new or have changed."""
+        pictures = self.listing.pictures.items()
+        return [name for name, stamp in pictures if self.old is None or not _is_done(self.old, name, stamp)]
 
 
 def index_folder(
@@ -83,8 +89,11 @@ def current_index(
     with ExitStack() as stack:
         updated = None
         if store.is_writable():
-            with suppress(BeingIndexed):
+            try:
                 updated = _update(state, store, plan, progress, searchable=False)
+            except BeingIndexed:
+                if len(plan.undone()) > MOST_SEEN_TWICE:
+                    raise
         if updated is None:
             updated = _update(state, stack.enter_context(store.scratch(folder)), plan, progress, searchable=False)
         index, report = updated
@@ -123,7 +132,7 @@ def _is_current(index: Index, plan: Plan, encoder: str) -> bool:
     return (
         (index.encoder, index.detector, index.revision) == (encoder, plan.detector, REVISION)
         and not _gone(index, plan.listing)
-        and all(_is_done(index, name, stamp) for name, stamp in plan.listing.pictures.items())
+        and not plan.undone()
         and attempt(index.verify, *MAPPED) is None
     )
 

@@ -17,10 +17,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -43,7 +43,8 @@ class BeingIndexed(BlicketError):
     """Another thread or process is writing the folder's index."""
 
 
-class Opened(NamedTuple):
+@dataclass(frozen=True)
+class Opened:
     """An index, with what tells whether its files have changed since."""
 
     index: Index

@@ -11,6 +11,7 @@ import weakref
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -120,7 +121,8 @@ class Database:
             """It stays right if the working directory changes."""
             self._pool = Pool(self.file, read_only, _connect)
             self._seal = Seal(self.file) if self.file else None
-            self._finalizer = weakref.finalize(self, _close, self._pool, self._seal, os.getpid(), wait=False)
+            self._close = partial(_close, self._pool, self._seal, os.getpid())
+            self._finalizer = weakref.finalize(self, self._close, wait=False)
             try:
                 with self._leased(write=False):
                     pass
@@ -130,8 +132,8 @@ class Database:
 
     def close(self) -> None:
         """It waits for other threads' transactions. It also happens when the object is collected, or at the exit."""
-        if detached := self._finalizer.detach():
-            _close(*detached[2], wait=self._held.connection is None)
+        if self._finalizer.detach():
+            self._close(wait=self._held.connection is None)
 
     @property
     def serial(self) -> int:
