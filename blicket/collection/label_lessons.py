@@ -290,18 +290,20 @@ class _Storing:
     def _is_kind(self, word: str, hypernym: str) -> bool:
         return word == hypernym or self._concept(hypernym) in self._lineage(word)
 
-    def _replaced(self, picture_hash: str, claims: Sequence[Claim]) -> Iterator[Stored]:
+    def _replaced(self, picture_hash: str, claims: Sequence[Claim]) -> list[Stored]:
         """What is stored of the picture, is not said again, and does not go with its labels."""
         said = {(self._concept(one.label.concept), True, one.key[1]) for one in claims if one.label.concept}
         said |= {(self._concept(word), False, one.key[1]) for one in claims for word in one.label.denied}
-        for stored in self._knowledge.examples.in_picture(picture_hash):
-            if stored[:3] not in said and any(self._replaces(claim, stored) for claim in claims):
-                yield stored
+        earlier = [one for one in self._knowledge.examples.in_picture(picture_hash) if one[:3] not in said]
+        replaced = [one for one in earlier if any(self._replaces(claim, one) for claim in claims)]
+        # That a picture holds none of a word is stored as several counter-examples, which fall together.
+        absences = {(one.concept, one.lesson) for one in replaced if not one.holds}
+        return replaced + [one for one in earlier if not one.holds and (one.concept, one.lesson) in absences]
 
     def _replaces(self, claim: Claim, stored: Stored) -> bool:
         label, box = claim.label, claim.key[1]
         lineage = self._lineage(label.concept) if label.concept else set()
-        if not stored.holds:  # "There is none" denies all the regions that show one thing
+        if not stored.holds:
             same, inside = overlaps(np.array(stored.box), np.array(box))
             return stored.concept in lineage and bool(same > SAME or inside > INSIDE)
         if not (label.is_absence or stored.box == box):
@@ -329,8 +331,7 @@ class _Storing:
         is_unclaimed[subject] = False
         rows, columns = np.divmod(to_deny(np.where(is_unclaimed, 0, chances).ravel(), REMAINING), len(words))
         cells = [*zip(rows.tolist(), columns.tolist(), strict=True)]
-        denied = {one.concept for one in self._knowledge.examples.in_picture(claim.key[0]) if not one.holds}
-        if denied.isdisjoint(map(self._concept, words)):
+        if all(one.holds for one in self._knowledge.examples.in_picture(claim.key[0])):
             cells.append((subject, int(chances[subject].argmax())))
         example = cache(lambda row: claim.subject if row == subject else regions.example(row))
         yield from ((words[column], example(row)) for row, column in dict.fromkeys(cells))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 LIKELY = 0.5
 # A wrong result's regions are denied in rounds of so many, until it has this probability, and has fallen so many times.
-ROUNDS, REMAINING, FALL = (1, 2, 4, 8, 16), 0.05, 4
+ROUNDS, REMAINING, FALL = (2, 6, 24), 0.05, 4
 STILL_FOUND = 0.1  # the probability from which a picture that was marked wrong can be marked again
 
 
@@ -139,7 +139,10 @@ class _Marked(NamedTuple):
         best = max(chances.max() for chances in members.values())
         for objects, word in self.sought:
             if members[objects].max() >= min(best, LIKELY):  # or else the search showed no box for this set
-                self.teaching.show(word, [self.regions.example(int(members[objects].argmax()))])
+                concept = concept_of(self.state.knowledge, word)
+                taught = self._regions_of(one for one in self._stored() if one.holds and one.concept == concept)
+                chances = members[objects] + (taught & (members[objects] >= LIKELY))  # so a repeated mark adds nothing
+                self.teaching.show(word, [self.regions.example(int(chances.argmax()))])
 
     def deny(self) -> None:
         """The boxed objects are counter-examples, and so are those that take their place."""
@@ -175,7 +178,10 @@ class _Marked(NamedTuple):
     def _denied(self, word: str) -> np.ndarray:
         """[regions]: whether each is a counter-example of the word."""
         lineage = lineage_of(self.state.knowledge, word)
-        boxes = {one.box for one in self._stored() if not one.holds and one.concept in lineage}
+        return self._regions_of(one for one in self._stored() if not one.holds and one.concept in lineage)
+
+    def _regions_of(self, stored: Iterable[Stored]) -> np.ndarray:
+        boxes = {one.box for one in stored}
         return np.array([box in boxes for box in self.regions.scene.boxes])
 
     def _contradicted(self, sought: Sought, places: Sequence[int]) -> Iterator[Stored]:

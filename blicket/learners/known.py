@@ -82,7 +82,15 @@ class KnownWords:
 
     def counter_examples(self, concept: int) -> Tensor | None:
         """[counter-examples, dim], of the word and its hypernyms: what is no vireo is no kind of vireo either."""
-        return self.cached(self._counter_examples, concept)
+        return self.counter_examples_of(denied) if (denied := self.denied(concept)) else None
+
+    def denied(self, concept: int) -> frozenset[int]:
+        """Those of the word and its hypernyms that have counter-examples."""
+        return self.cached(self._denied_above, concept)
+
+    def counter_examples_of(self, words: frozenset[int]) -> Tensor:
+        """[counter-examples, dim], of words that have some. The kinds of one hypernym share them."""
+        return self.cached(self._counter_examples, words)
 
     def vectors(self, embeddings: Sequence[Embedding]) -> Tensor:
         """[embeddings, width], on the device."""
@@ -102,9 +110,11 @@ class KnownWords:
         features = [row for word in words for row in self._knowledge.examples.features(word)]
         return self._embed(np.stack(features)) if features else None
 
-    def _counter_examples(self, concept: int) -> Tensor | None:
-        denied = self._denied and self._denied & self.graph.lineage(concept)
-        return self._embed(np.stack(self._knowledge.examples.counter_features(denied))) if denied else None
+    def _counter_examples(self, words: frozenset[int]) -> Tensor:
+        return self._embed(np.stack(self._knowledge.examples.counter_features(words)))
+
+    def _denied_above(self, concept: int) -> frozenset[int]:
+        return frozenset(self._denied and self._denied & self.graph.lineage(concept))
 
     @cached_property
     def _denied(self) -> set[int]:

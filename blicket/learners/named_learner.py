@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,9 +39,11 @@ MOST_SHOWN = 2000  # examples, from which `choose` is fitted
 # Where it has bundled prototypes beside examples, set on CUB's validation species: a prototype's weight for each of a
 # taught word's examples, and that of a word's own log probability.
 PROTOTYPE_WEIGHT, BY_MEASURE = 0.2, 2.0
-# Of examples that confirm a name, set on development pictures of COCO, GQA and two domains: their share in the log odds
-# of an object whose cosine with them is at most UNLIKE, and the name's log odds below which they mean something else.
-EXAMPLES_SHARE, UNLIKE, OTHER_SENSE = 0.25, 0.75, -4.0
+# Of examples that confirm a name, set on development pictures of COCO, GQA and two domains: their share in the log
+# odds, and the name's log odds below which they mean something else.
+EXAMPLES_SHARE, OTHER_SENSE = 0.25, -4.0
+SURE, NARROWNESS = 3.0, 60.0  # the log odds of such an example itself, and their fall for each unit of cosine
+LIKE_DENIED = 0.75  # the cosine below which a counter-example leaves a name alone, so that a search's bounds stay tight
 SAID = 30.0  # what `choose` adds to the logit of the word that the user gave this very object
 NAME_LIKENESS = 8.0  # brings the product with a name's typical point to the range of two pictures' cosine
 
@@ -153,23 +155,32 @@ class NamedLearner(BaseLearner):
     def compete(
         self, table: Tensor, points: Tensor, embeddings: Sequence[Embedding], vectors: Tensor, known: KnownWords
     ) -> Tensor:
-        words: dict[tuple[int, Origin], list[int]] = defaultdict(list)
-        for place in (table > FLOOR).any(0).nonzero()[:, 0].tolist():
-            words[embeddings[place][:2]].append(place)
-        for word, places in words.items():
-            if word[1] is Origin.TAUGHT and (shown := known.cached(self._confirmations, known, word[0])):
-                table[:, places] = self._tempered(table[:, places], points, *shown)
-            if (opponents := known.cached(self._opponents, known, *word)) is None:
+        for word, places in _places(embeddings, range(len(embeddings))).items():
+            if word[1] is Origin.TAUGHT and (linear := known.cached(self._tempered, known, word[0])):
+                table[:, places] = (points @ linear[0].T + linear[1]).amax(-1, keepdim=True)
+        names: dict[frozenset[int], list[int]] = defaultdict(list)  # by the words whose counter-examples bear on them
+        for word, places in _places(embeddings, (table > FLOOR).any(0).nonzero()[:, 0].tolist()).items():
+            is_name = not any(embeddings[place].vector[-1] for place in places)
+            if is_name and known.denied(word[0]):
+                names[known.denied(word[0])] += places
+            if (opponents := known.cached(self._opponents, known, *word, not is_name)) is None:
                 continue
             contested = (table[:, places] > FLOOR).any(1).nonzero()[:, 0]
             for objects in contested.split(max(16, COSINES_AT_ONCE // (len(opponents[0]) * len(places)))):
                 cells = objects[:, None], objects.new_tensor(places)
                 lowered = self.contest(self.measure, table[cells], points[objects], vectors[places], *opponents)
                 table[cells] = table[cells].minimum(lowered.clamp(min=FLOOR))
+        for words, places in names.items():
+            table[:, places] = self._less_denied(table[:, places], points, *known.cached(self._denials, known, words))
         return table
 
     def upper_bound(self, embeddings: Sequence[Embedding], known: KnownWords) -> UpperBound:
-        return super().upper_bound(embeddings, known)._replace(linear=self.measure.linear(known.vectors(embeddings)))
+        taught = {one.concept for one in embeddings if one.origin is Origin.TAUGHT}
+        tempered = {word: linear for word in taught if (linear := known.cached(self._tempered, known, word))}
+        plain = [one for one in embeddings if one.origin is not Origin.TAUGHT or one.concept not in tempered]
+        parts = [*([self.measure.linear(known.vectors(plain))] if plain else []), *tempered.values()]
+        weights, biases = map(torch.cat, zip(*parts, strict=True))
+        return UpperBound(lambda points: points @ weights.T + biases, (weights, biases))
 
     def rests_on(self, embeddings: Sequence[Embedding], known: KnownWords) -> tuple[str, ...]:
         forms = NamedForms.unpack(known.vectors(embeddings))
@@ -231,32 +242,47 @@ class NamedLearner(BaseLearner):
         classes = pad(forms.weights[:, 1:CLASSES], (1, 0), value=1e-6).argmax(-1)
         return (blended + _class_totals(own, classes) - _class_totals(blended, classes)).where(is_named, logits)
 
-    def _confirmations(self, known: KnownWords, concept: int) -> tuple[Tensor, Tensor] | None:
-        """The form of a word's name and its examples' looks, if those only confirm what the name finds.
+    def _tempered(self, known: KnownWords, concept: int) -> tuple[Tensor, Tensor] | None:
+        """Weights and biases in place of a word's taught forms, if its examples only confirm what its name finds.
 
-        Marked results do, and so do a bundled word's examples that are mostly parts of photographs.
+        Marked results do, and so do a bundled word's examples that are mostly parts of photographs. A few such make a
+        broad word, and the name ranks better. So each form is drawn most of the way back to the name, and an example
+        that is then in doubt gets a narrow form of its own.
         """
         if (examples := known.examples(concept)) is None:
             return None
-        is_bundled = any(one[:2] == (concept, Origin.BUNDLED) for one in known.embeddings_of(concept))
-        are_parts = is_bundled and trait(examples, "searched").mean() > 0.5
+        own = [one for one in known.embeddings_of(concept) if one.concept == concept]
+        are_parts = any(one.origin is Origin.BUNDLED for one in own) and trait(examples, "searched").mean() > 0.5
         if not (are_parts or known.has_only_marks(concept)) or (form := known.name_form(concept)) is None:
             return None
         name = examples.new_tensor(form)[None]
-        is_usual = self.measure.logit_table(examples, name).mean() > OTHER_SENSE
-        return (name, self.measure.looks(examples[-MOST_SHOWN:])) if is_usual else None
+        if self.measure.logit_table(examples, name).mean() < OTHER_SENSE:
+            return None
+        taught = self.measure.linear(known.vectors([one for one in own if one.origin is Origin.TAUGHT]))
+        weights, biases = (a.lerp(b, EXAMPLES_SHARE) for a, b in zip(self.measure.linear(name), taught, strict=True))
+        doubtful = examples[(examples @ weights.T + biases).amax(-1) < SURE][-MOST_FORMS:]
+        looks = self.measure.looks(doubtful)[:, NAMED:]  # only these views of a point have the length 1
+        narrow = pad(NARROWNESS * looks / (VIEWS - 1), (NAMED, EVIDENCE))
+        return torch.cat([weights, narrow]), torch.cat([biases, biases.new_full([len(narrow)], SURE - NARROWNESS)])
 
-    def _tempered(self, taught: Tensor, points: Tensor, name: Tensor, examples: Tensor) -> Tensor:
-        """The log odds `taught` [objects, forms], drawn most of the way back to those of the word's name.
+    def _less_denied(self, names: Tensor, points: Tensor, weighted: Tensor, denials: Tensor) -> Tensor:
+        """The log odds `names` [objects, forms] of forms without examples, less what is much like a counter-example.
 
-        A few examples make a broad word, and a name that fits them ranks better. So they count in full only for what is
-        much like one of them.
+        All such forms keep one distance from all objects, so one contest serves a hypernym and all its kinds.
         """
-        named = self.measure.logit_table(points, name)
-        weighted = self.measure.looks(points) * (self.measure.views @ self.contest.view_weights)
-        near = (weighted @ examples.T).amax(-1, keepdim=True)
-        share = EXAMPLES_SHARE + (1 - EXAMPLES_SHARE) * ((near - UNLIKE) / (1 - COPY - UNLIKE)).clamp(0, 1)
-        return taught.minimum(named + share * (taught - named))
+        objects = (names > FLOOR).any(1).nonzero()[:, 0]
+        objects = objects[(self.measure.looks(points[objects]) @ weighted.T).amax(-1) > LIKE_DENIED]
+        blank, is_denied = denials.new_zeros(1, self.width), denials.new_ones(len(denials), dtype=torch.bool)
+        for part in objects.split(max(16, COSINES_AT_ONCE // len(denials))) if len(objects) else ():
+            most = self.contest(
+                self.measure, names.new_full((len(part), 1), -ABSENT), points[part], blank, denials, is_denied
+            )
+            names[part] = names[part].minimum((-torch.logaddexp(-names[part], -most)).clamp(min=FLOOR))
+        return names
+
+    def _denials(self, known: KnownWords, words: frozenset[int]) -> tuple[Tensor, Tensor]:
+        denied = known.counter_examples_of(words)
+        return self.measure.looks(denied) * (self.measure.views @ self.contest.view_weights), self.as_forms(denied)
 
     def _shown(self, known: KnownWords, words: Sequence[int]) -> Shown:
         """A word that has no examples of its own is shown by its prototypes.
@@ -279,7 +305,9 @@ class NamedLearner(BaseLearner):
             weights = torch.where(is_prototype, PROTOTYPE_WEIGHT * sum(shots) / len(shots), 1.0)
         return Shown(firsts, gains, torch.cat(examples), owners.to(firsts.device), weights)
 
-    def _opponents(self, known: KnownWords, concept: int, origin: Origin) -> tuple[Tensor, Tensor] | None:
+    def _opponents(
+        self, known: KnownWords, concept: int, origin: Origin, with_denials: bool
+    ) -> tuple[Tensor, Tensor] | None:
         """The packed forms that a word yields to, and which of them are its counter-examples."""
         graph, (owners, taught, has_examples) = known.graph, known.cached(_table, known)
         if origin is Origin.BUNDLED:  # it was fitted among the other bundled words, so only taught ones bear on it
@@ -289,7 +317,7 @@ class NamedLearner(BaseLearner):
             if concept not in graph.adjectives:  # a noun yields to all that were shown to the model
                 wanted = has_examples & (wanted | ~taught & ~np.isin(owners, [*graph.companions(concept)]))
         rows = [known.vectors([known.embeddings[row] for row in np.flatnonzero(wanted)])] if wanted.any() else []
-        if (denied := known.counter_examples(concept)) is not None:
+        if with_denials and (denied := known.counter_examples(concept)) is not None:
             rows.append(self.as_forms(denied))
         if not rows:
             return None
@@ -320,6 +348,14 @@ class NamedLearner(BaseLearner):
             log_shots(others.counts) / 2 - (~also).float(),
         )
         return torch.stack(torch.broadcast_tensors(*channels), -1)
+
+
+def _places(embeddings: Sequence[Embedding], places: Iterable[int]) -> dict[tuple[int, Origin], list[int]]:
+    """By their words and origins."""
+    words: dict[tuple[int, Origin], list[int]] = defaultdict(list)
+    for place in places:
+        words[embeddings[place][:2]].append(place)
+    return words
 
 
 def _table(known: KnownWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
