@@ -246,8 +246,8 @@ class NamedLearner(BaseLearner):
         """Weights and biases in place of a word's taught forms, if its examples only confirm what its name finds.
 
         Marked results do, and so do a bundled word's examples that are mostly parts of photographs. A few such make a
-        broad word, and the name ranks better. So each form is drawn most of the way back to the name, and an example
-        that is then in doubt gets a narrow form of its own.
+        broad word, and the name ranks better. So the name stays, each form is drawn most of the way back to it, and an
+        example that is then in doubt gets a narrow form of its own.
         """
         if (examples := known.examples(concept)) is None:
             return None
@@ -259,7 +259,8 @@ class NamedLearner(BaseLearner):
         if self.measure.logit_table(examples, name).mean() < OTHER_SENSE:
             return None
         taught = self.measure.linear(known.vectors([one for one in own if one.origin is Origin.TAUGHT]))
-        weights, biases = (a.lerp(b, EXAMPLES_SHARE) for a, b in zip(self.measure.linear(name), taught, strict=True))
+        pairs = zip(self.measure.linear(name), taught, strict=True)
+        weights, biases = (torch.cat([named, named.lerp(shown, EXAMPLES_SHARE)]) for named, shown in pairs)
         doubtful = examples[(examples @ weights.T + biases).amax(-1) < SURE][-MOST_FORMS:]
         looks = self.measure.looks(doubtful)[:, NAMED:]  # only these views of a point have the length 1
         narrow = pad(NARROWNESS * looks / (VIEWS - 1), (NAMED, EVIDENCE))
