@@ -14,6 +14,7 @@ from blicket import BlicketError, Reasoner
 from blicket.collection import classifying, index, indexing, loading, search, writer
 from blicket.collection.stamps import Stamp
 from blicket.common.once import once
+from blicket.common.turns import Turns
 from blicket.ontology import memo
 from blicket.perception import pictures
 from blicket.reasoning import lesson_storing
@@ -259,3 +260,9 @@ def test_one_thread_imports_a_package_while_another_imports_its_module(tmp_path)
     starting = "import sys, time; sys.started.set(); time.sleep(0.1); from heavy.part import VALUE"
     (tmp_path / "heavy/__init__.py").write_text(starting)
     subprocess.run([sys.executable, "-c", FIRST_IMPORTS, tmp_path], check=True, timeout=NEVER)
+
+
+def test_a_search_between_its_batches_leaves_its_turn_to_others(reasoner, monkeypatch):
+    reasoner._store.turns = Turns(1)
+    with paused(monkeypatch, search.Search, "_threshold", reasoner.find, "a wug", limit=1):
+        assert reasoner.find("a dax")[0].picture.endswith("b.png")

@@ -38,6 +38,7 @@ class Searched:
                 shard.only(np.zeros(len(shard.boxes), bool)) if shard.pictures["spare"].any() else shard
                 for shard in self.shards
             ]
+        self.turn = store.turns.taken
         self._folders = [index.folder for index, _ in parts]
         self._first_pictures = np.cumsum([0, *map(len, self.shards)])
         self.first_objects = np.cumsum([0, *(len(shard.boxes) for shard in self.shards)])
@@ -114,7 +115,8 @@ class Search:
             self._ground()
             if limit >= len(pictures) and not threshold:
                 for batch in self._batches(pictures, LARGEST_BATCH, LARGEST_BATCH):
-                    self._run(batch)
+                    with self._searched.turn():
+                        self._run(batch)
             else:
                 self._run_best(pictures, limit)
                 pictures = pictures[self._odds[pictures] >= self._threshold(limit)]
@@ -138,16 +140,20 @@ class Search:
 
     def _run_best(self, pictures: np.ndarray, limit: int) -> None:
         """Run every picture that can be among the best `limit`."""
-        word_bounds = scan(self._searched.shards, [*self._words.values()], self._model.device)
+        with self._searched.turn():
+            word_bounds = scan(self._searched.shards, [*self._words.values()], self._model.device)
         bounds = np.full(len(self._odds), -np.inf)
         for batch in self._batches(pictures, 16 * LARGEST_BATCH, 16 * LARGEST_BATCH):
-            bounds[batch] = self._bounds(batch, word_bounds)
+            with self._searched.turn():
+                bounds[batch] = self._bounds(batch, word_bounds)
         has_relation = any(step.traits.logic is Logic.RELATED_TO_ANY for step in steps(self._query.truths[0]))
         for group in self._contenders(pictures, bounds, limit, SIFTED * FIRST_BATCH):
             if has_relation:
-                bounds[group] = self._bounds(group, word_bounds, partial(self._relate, group))
+                with self._searched.turn():
+                    bounds[group] = self._bounds(group, word_bounds, partial(self._relate, group))
             for batch in self._contenders(group, bounds, limit, FIRST_BATCH):
-                self._run(batch, self._threshold(limit))
+                with self._searched.turn():
+                    self._run(batch, self._threshold(limit))
 
     def _contenders(self, pictures: np.ndarray, bounds: np.ndarray, limit: int, first: int) -> Iterator[np.ndarray]:
         """Batches of those that can still be among the best when their turn comes, the highest bounds first."""

@@ -32,6 +32,7 @@ from blicket.collection.ownership import Ownership
 from blicket.collection.shards import DAMAGE, FILES, MAPPED
 from blicket.collection.stamps import Stamp
 from blicket.collection.writer import Writer
+from blicket.common.turns import Turns
 from blicket.errors import BlicketError, ModelChanged, attempt
 from blicket.ontology.knowledge import KnowledgeBase
 
@@ -59,6 +60,8 @@ class Store:
     def __init__(self, knowledge: KnowledgeBase, model: Callable[[], Model]) -> None:
         self._knowledge, self._model = knowledge, model
         self._opened: dict[Path, Opened] = {}
+        self.turns = Turns(max(2, (os.cpu_count() or 1) // 4))
+        """For each batch of a search. More at once are no faster, take memory, and leave questions no time."""
         self._surveying = threading.RLock()
         self._heads: tuple[object, str] = None, ""
         file = knowledge.database.file

@@ -5,13 +5,13 @@ import ctypes
 import gc
 import sys
 import threading
-from contextlib import suppress
 from functools import cache, wraps
 from typing import Any
 
 # A question lets go of the GIL hundreds of times, and beside a busy thread it waits this long each time.
 SWITCH_SECONDS = 0.0002
-M_ARENA_MAX, ARENAS = -8, 1
+M_ARENA_MAX = -8  # in glibc's malloc.h
+OLDEST = 2  # of the collector's generations
 
 
 @cache
@@ -29,10 +29,19 @@ def freeze_loaded() -> None:
 
 
 def _share_freed_memory() -> None:
-    """glibc gives threads heaps of their own, each of which stays as large as its largest search made it."""
-    if sys.platform == "linux":
-        with suppress(AttributeError, OSError):  # another C library
-            ctypes.CDLL(None).mallopt(M_ARENA_MAX, ARENAS)
+    """glibc gives threads heaps of their own, each of which stays as large as its largest search made it.
+
+    One heap still gathers holes, which are handed back to the system after each full collection.
+    """
+    if sys.platform != "linux" or not hasattr(glibc := ctypes.CDLL(None), "malloc_trim"):
+        return
+
+    def trim(phase: str, collection: dict[str, int]) -> None:
+        if phase == "stop" and collection["generation"] == OLDEST:
+            glibc.malloc_trim(0)
+
+    glibc.mallopt(M_ARENA_MAX, 1)
+    gc.callbacks.append(trim)
 
 
 def _take_turns_at_parsing() -> None:
