@@ -23,6 +23,7 @@ VERDICTS = {
 }
 DIGITS = {"1": True, "0": False}  # only in a column that has nothing else
 DENIAL = re.compile(r"not (?:an? )?(.+)", re.IGNORECASE)
+FULL_STOP = re.compile(r"(?<=[^\W\d]{4})\.$")  # but not that of "Carex sp."
 # Headings
 CORNERS = ("x0|x ?min", "y0|y ?min", "x1|x ?max", "y1|y ?max")
 VERDICT = "(?:is )?(?:correct|right|ok)|verdict"
@@ -51,8 +52,8 @@ class Table(NamedTuple):
 
 
 def name_in(text: str, is_word: IsWord) -> str:
-    """As a folder's name is read, unless it is a word as it stands."""
-    return text if is_word(text) else class_name(text)
+    """As a folder's name is read, and without a full stop after it, unless it is a word as it stands."""
+    return text if is_word(text) else class_name(FULL_STOP.sub("", text))
 
 
 def read_table(path: Path, is_word: IsWord) -> Table:
@@ -99,14 +100,14 @@ class _Columns:
 
     def _said(self, row: Row) -> Said | None:
         cell, answer = row.cells[self._label], self.answer(row)
-        key = None if self._is_word(cell) else fold(cell)
+        key = None if self._is_word(cell) else fold(FULL_STOP.sub("", cell))
         if key in UNDECIDED and (cell or not self._is_edited):
             return None
         said = Said(row.place, row.cells[self._picture], _box(row, self._corners, self._path))
         if key in NONES or key == "":
             return said._replace(is_erased=self._is_edited and said.box is not None)
-        if key in self._verdicts:
-            return self._verdict(said, cell, answer)
+        if key and key in self._verdicts:
+            return self._verdict(said, key, answer)
         if key and (denial := DENIAL.fullmatch(cell)):
             return said._replace(denied=name_in(denial[1], self._is_word))
         return said._replace(concept=name_in(cell, self._is_word), denied=answer)
@@ -117,7 +118,7 @@ class _Columns:
                 f'{self._path}, {said.place}: "{cell}" does not say of which word. Write the word or "none" in each '
                 "cell, or make the word the heading of a column that has only yes and no."
             )
-        if self._verdicts[fold(cell)]:
+        if self._verdicts[cell]:
             return said._replace(concept=answer)
         return said._replace(denied=answer) if answer else None
 

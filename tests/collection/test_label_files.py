@@ -105,7 +105,7 @@ def test_with_a_column_of_ones_own_only_its_filled_cells_count(
 @pytest.mark.parametrize(
     "text",
     [
-        "a.png,toma\n'=c.png,Toma\nb.png,\n",
+        "a.png,toma\n'=c.png,Toma.\nb.png,\n",
         "Label\tFile name\ntoma\tC:\\Users\\me\\pictures\\A.PNG\ntoma\td\n",
         "rank,picture,probability,toma\n1,a.png,0.9,yes\n2,b.png,0.8,Y\n3,deep/d.png,0.2,\n",
     ],
