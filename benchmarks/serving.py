@@ -198,8 +198,8 @@ def alone(python, http, pictures, repeats):
     calls = {f"ask: {question}": ask(question) for question in QUESTIONS}
     calls |= {f"find: {text}": find(text) for text in SEARCHES}
     calls |= {f"wrong, and find: {search}": correct(search) for search in CORRECTED}
-    calls |= {f"after a lesson, ask: {question}": after_lesson(ask(question)) for question in QUESTIONS[::3]}
-    calls[f"after a lesson, find: {SEARCHES[0]}"] = after_lesson(find(SEARCHES[0]))
+    calls |= {f"after a lesson: {question}": after_lesson(ask(question)) for question in QUESTIONS[::3]}
+    calls[f"after a lesson: find {SEARCHES[0]}"] = after_lesson(find(SEARCHES[0]))
     yield ["one client (ms)", "runs", "HTTP median", "95%", "Python median", "95%", "HTTP adds"]
     for name, call in calls.items():
         times, end = {http: [], python: []}, time.monotonic() + SECONDS_FOR_A_CALL
@@ -255,10 +255,10 @@ def beside_long_work(http, kb, folder, pictures):
             http.post, "/find", text="a man wearing a hat", limit=len(pictures)
         ),
         "classifying all pictures": partial(http.post, "/classify", folder=str(folder)),
-        "teaching from a new picture, with loading": teach_new_picture,
+        "a first lesson from a new picture": teach_new_picture,
         "indexing 12 new pictures": index,
         "teaching 50 words from 500 pictures": teach_many,
-        "importing 30,000 terms, in another process": import_from_another_process,
+        "another process importing 30,000 terms": import_from_another_process,
         "a slow SPARQL query": lambda: http.client.get("/sparql", params={"query": SLOW_QUERY}).raise_for_status(),
     }
     http.ask(QUESTIONS[0], pictures[0])
