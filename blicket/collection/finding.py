@@ -78,13 +78,6 @@ def find_like(state: State, store: Store, picture: Picture | Scene, limit: int |
         return available.best(rank, limit, threshold)
 
 
-def search_program(state: State, text: str | Program) -> tuple[Program, float]:
-    """The yes-or-no program to run on each picture, and the parser's confidence in it."""
-    reading = search_reading(state, text)
-    assert reading.program
-    return reading.program, reading.confidence
-
-
 def search_reading(state: State, text: str | Program) -> Reading:
     """With its defined words written out."""
     with state.knowledge.transaction():

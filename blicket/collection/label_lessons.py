@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -122,7 +122,7 @@ def _checked(label: Label) -> Label:
         return label
     box = label.box.tolist() if hasattr(label.box, "tolist") else label.box
     is_box = isinstance(box, Sequence) and len(box) == 4
-    if not (is_box and all(isinstance(side, Real) and side < sys.maxsize and -side < sys.maxsize for side in box)):
+    if not (is_box and all(isinstance(side, Real) and abs(cast(float, side)) < sys.maxsize for side in box)):
         raise BlicketError(f"A label's box is four numbers, (x0, y0, x1, y1) in pixels, and not {label.box!r:.80}.")
     return replace(label, box=tuple(map(float, box)))
 

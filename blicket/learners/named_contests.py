@@ -58,8 +58,10 @@ class Contest(nn.Module):
         theirs = torch.einsum("orv,fv->ofr", cosines(looks, others.prototypes, views), weights)
         apart = torch.einsum("frv,fv->fr", cosines(forms.prototypes, others.prototypes, views), weights)
         both_named = (forms.names.any(-1) & has_examples)[:, None] & others.names.any(-1)
-        named = points[:, :NAMED] - forms.prototypes[:, :NAMED].mean(0)
-        name_lead = ((named @ others.names.T)[:, None] - (named @ forms.names.T)[..., None]) * both_named
+        name_lead = both_named.to(points)
+        if both_named.any():  # counter-examples have no names, and may be hundreds
+            named = points[:, :NAMED] - forms.prototypes[:, :NAMED].mean(0)
+            name_lead = ((named @ others.names.T)[:, None] - (named @ forms.names.T)[..., None]) * both_named
 
         nearest = theirs.detach().masked_fill(others.counts == 0, -2).topk(min(NEAREST, len(rivals))).indices
         theirs, apart, name_lead, both_named, counts, denied = (

@@ -272,6 +272,9 @@ class NamedLearner(BaseLearner):
         All such forms keep one distance from all objects, so one contest serves a hypernym and all its kinds.
         """
         objects = (names > FLOOR).any(1).nonzero()[:, 0]
+        # Most are too far even if SigLIP's view, which is the widest, were the same.
+        others = points[objects, NAMED:-EVIDENCE] @ weighted[:, NAMED:].T
+        objects = objects[others.amax(-1) + self.contest.view_weights[0] > LIKE_DENIED]
         objects = objects[(self.measure.looks(points[objects]) @ weighted.T).amax(-1) > LIKE_DENIED]
         blank, is_denied = denials.new_zeros(1, self.width), denials.new_ones(len(denials), dtype=torch.bool)
         for part in objects.split(max(16, COSINES_AT_ONCE // len(denials))) if len(objects) else ():

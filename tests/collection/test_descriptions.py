@@ -12,7 +12,7 @@ import blicket
 from blicket import BlicketError, Program
 from blicket.cli.commands import app
 from blicket.collection.counting import chance_of_count
-from blicket.collection.finding import search_program
+from blicket.collection.finding import search_reading
 from blicket.grammar.index_questions import index_question
 from blicket.grammar.open_words import is_caption
 from blicket.learners import naming
@@ -87,7 +87,7 @@ def said(program):
     ],
 )
 def test_what_is_searched_for(photos, text, meaning):
-    assert said(search_program(photos[0]._state, text)[0]) == meaning
+    assert said(search_reading(photos[0]._state, text).program) == meaning
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_caption_is_of_the_whole_picture_and_a_longer_one_is_less_likely(photo
     )
     assert {found.boxes for found in short} == {((0, 0, *made_up.SIZE),)}
     assert long[0].probability < short[0].probability
-    assert reasoner.find("a dog but no man").program == search_program(reasoner._state, "dog -man")[0]
+    assert reasoner.find("a dog but no man").program == search_reading(reasoner._state, "dog -man").program
 
 
 @pytest.mark.parametrize(

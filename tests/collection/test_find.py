@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import blicket
 from blicket import BlicketError, Program
 from blicket.collection import finding, search
-from blicket.collection.finding import search_program
+from blicket.collection.finding import search_reading
 from blicket.collection.query import Query
 from blicket.collection.reports import Found
 from blicket.collection.scanning import Linear, highest
@@ -140,7 +140,7 @@ def test_no_picture_is_above_its_bounds(request, model, text):
 def check_bounds(reasoner, text):
     searched = search.Searched(reasoner._store, reasoner._store.searchable(), reasoner._state.model().has_regions)
     run = search.Search(
-        reasoner._state.knowledge, reasoner._state.model(), searched, search_program(reasoner._state, text)[0]
+        reasoner._state.knowledge, reasoner._state.model(), searched, search_reading(reasoner._state, text).program
     )
     run.best(None)
     bounds = search.scan(searched.shards, [*run._words.values()], reasoner._state.model().device)
@@ -174,7 +174,7 @@ def test_with_spare_regions_a_limit_or_a_threshold_loses_nothing(blank, tmp_path
     blank._store.drop(tmp_path)
     made_up.index(blank, tmp_path, named)
     everything = blank.find(text, limit=None)
-    question, _ = search_program(blank._state, text)
+    question = search_reading(blank._state, text).program
     expected = asked(blank, question, [named[Path(one.picture).name] for one in everything])
     assert [one.probability for one in everything] == pytest.approx(expected, abs=2e-3)
     likely = [one for one in everything if one.probability >= threshold]
@@ -328,13 +328,15 @@ def test_the_boxes_are_those_that_fit(table):
     ],
 )
 def test_ways_to_say_it(table, text, meaning):
-    first, second = (Query.of(search_program(table[0]._state, each)[0]) for each in (text, meaning))
+    first, second = (Query.of(search_reading(table[0]._state, each).program) for each in (text, meaning))
     assert first == second
 
 
 @pytest.mark.parametrize("name", ["White_eyed_Wug", "white eyed wugs", '"white-eyed wug"'])
 def test_a_name_in_any_spelling(photos, name):
-    assert search_program(photos[0]._state, name) == search_program(photos[0]._state, "a white-eyed wug")
+    assert (
+        search_reading(photos[0]._state, name).program == search_reading(photos[0]._state, "a white-eyed wug").program
+    )
 
 
 @pytest.mark.parametrize("text", ["two cubes and a sphere", "Are all the cubes red?", "a thing nearest to the cube"])
