@@ -25,6 +25,7 @@ import torch
 from torch.nn.functional import embedding_bag, normalize, pad
 
 import blicket
+from blicket.collection import scanning
 from blicket.collection.stamps import Stamp
 from blicket.common.tables import columns
 from blicket.engine.scene import PictureScene
@@ -216,6 +217,7 @@ def seconds(search, repeats=3):
     """By the clock, and of the CPU on all threads."""
     times = []
     for _ in range(repeats):
+        scanning.recent.clear()  # each is timed as a first search
         start = time.perf_counter(), time.process_time()
         search()
         times.append((time.perf_counter() - start[0], time.process_time() - start[1]))

@@ -53,6 +53,11 @@ SEARCHES = [
     "a dog left of a car",
     "an animal near a dax",
 ]
+NOUNS = re.findall(
+    r"\w+",
+    "cat horse bird tree shirt chair boat bicycle cake clock lamp window flower book phone pizza train umbrella cup "
+    "bench child vehicle food furniture fruit building bed bus fence plate shoe sign",
+)
 CORRECTED = ["a wug", "a dog", "a person", "an animal"]
 TAUGHT = {"wug": "dog", "dax": "bottle"}  # and what each is like
 SLOW_QUERY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f }"
@@ -194,13 +199,22 @@ def alone(python, http, pictures, repeats):
     def find(text):
         return lambda way, turn: milliseconds(way.find, text)
 
+    def find_new(way, turn):
+        return milliseconds(way.find, NOUNS[turn % len(NOUNS)])
+
+    yield ["one client (ms)", "runs", "HTTP median", "95%", "Python median", "95%", "HTTP adds"]
+    for way in http, python:
+        way.find("a woman holding a bag")  # loads what a search needs
+    for text in SEARCHES:  # a word's pass over the index is remembered, so only its first search has one
+        over_http, in_python = (f"{milliseconds(way.find, text):.0f}" for way in (http, python))
+        yield [f"find, for the first time: {text}", "1", over_http, "", in_python, "", ""]
     rankings = {search: http.find(search) for search in CORRECTED}
     calls = {f"ask: {question}": ask(question) for question in QUESTIONS}
-    calls |= {f"find: {text}": find(text) for text in SEARCHES}
+    calls["find, for the first time: one of 32 nouns"] = find_new
+    calls |= {f"find again: {text}": find(text) for text in SEARCHES}
     calls |= {f"wrong, and find: {search}": correct(search) for search in CORRECTED}
     calls |= {f"after a lesson: {question}": after_lesson(ask(question)) for question in QUESTIONS[::3]}
     calls[f"after a lesson: find {SEARCHES[0]}"] = after_lesson(find(SEARCHES[0]))
-    yield ["one client (ms)", "runs", "HTTP median", "95%", "Python median", "95%", "HTTP adds"]
     for name, call in calls.items():
         times, end = {http: [], python: []}, time.monotonic() + SECONDS_FOR_A_CALL
         for turn in range(repeats + 1):

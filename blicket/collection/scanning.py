@@ -3,13 +3,18 @@
 Its kernels read a shard's 16-bit points straight from the memory map.
 """
 
-from collections.abc import Sequence
+import threading
+import weakref
+from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import accumulate, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import xxhash
+from cachetools import LRUCache
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -126,6 +131,11 @@ def restore(points: Array, scales: Array, objects: Array, restored: Array) -> No
 
 SLACK = 0.01  # log odds, for the rounding of single precision
 NUMBERS_AT_ONCE = 2**19
+KEPT_BYTES = 2**26
+
+# A person who corrects a search repeats it after each mark, and a counter-example seldom changes a word's forms.
+recent: LRUCache[Hashable, np.ndarray] = LRUCache(KEPT_BYTES, getsizeof=lambda bounds: max(bounds.nbytes, 2**16))
+_recent_lock = threading.Lock()
 
 
 def scan(shards: Sequence[Shard], words: Sequence[UpperBound], device: torch.device) -> np.ndarray:
@@ -134,13 +144,28 @@ def scan(shards: Sequence[Shard], words: Sequence[UpperBound], device: torch.dev
     bounds = np.empty((len(words), firsts[-1]), np.float32)
     forms = [word.linear for word in words if word.linear]
     if forms and len(forms) == len(words):
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            list(pool.map(highest, shards, repeat(Linear.of(forms)), repeat(bounds), firsts))
+        np.stack(_by_forms(shards, firsts, forms), out=bounds)
     elif words:  # on torch's own threads
         for shard, first in zip(shards, firsts, strict=False):
             _by_measure(shard, words, device, bounds[:, first : first + len(shard.points)])
     bounds += SLACK
     return bounds
+
+
+def _by_forms(shards: Sequence[Shard], firsts: list[int], words: list[tuple[Tensor, Tensor]]) -> list[np.ndarray]:
+    """Each word's bounds. Only those whose forms have not met these shards lately are scanned for."""
+    contents = (b"".join(part.numpy(force=True).tobytes() for part in forms) for forms in words)
+    keys = [(xxhash.xxh3_128_digest(content), *map(weakref.ref, shards)) for content in contents]
+    with _recent_lock:
+        known = {key: recent[key] for key in keys if key in recent}
+    if new := {key: forms for key, forms in zip(keys, words, strict=True) if key not in known}:
+        bounds = np.empty((len(new), firsts[-1]), np.float32)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            list(pool.map(highest, shards, repeat(Linear.of([*new.values()])), repeat(bounds), firsts))
+        known |= {key: row.copy() for key, row in zip(new, bounds, strict=True)}
+        with _recent_lock, suppress(ValueError):  # too large to keep
+            recent.update(known)
+    return [known[key] for key in keys]
 
 
 def _by_measure(shard: Shard, words: Sequence[UpperBound], device: torch.device, bounds: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import blicket
 from blicket import BlicketError, Program
-from blicket.collection import finding, search
+from blicket.collection import finding, scanning, search
 from blicket.collection.finding import search_reading
 from blicket.collection.query import Query
 from blicket.collection.reports import Found
@@ -135,6 +135,20 @@ def test_find_gives_the_probabilities_of_ask_and_its_limit_loses_nothing(request
 @pytest.mark.parametrize(("model", "text"), SEARCHES)
 def test_no_picture_is_above_its_bounds(request, model, text):
     check_bounds(request.getfixturevalue(model)[0], text)
+
+
+def test_a_words_pass_over_the_index_is_made_once_for_its_forms(photos, monkeypatch):
+    reasoner, passes = photos[0], []
+    monkeypatch.setattr(
+        scanning, "highest", lambda shard, forms, *rest: passes.append(forms) or highest(shard, forms, *rest)
+    )
+    scanning.recent.clear()
+    afresh = reasoner.find("a dog left of a car", limit=3)
+    scanning.recent.clear()
+    reasoner.find("a dog", limit=3)
+    passes.clear()
+    assert reasoner.find("a dog left of a car", limit=3) == afresh
+    assert {len(forms.starts) - 1 for forms in passes} == {1}  # the car alone
 
 
 def check_bounds(reasoner, text):
