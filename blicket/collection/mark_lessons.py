@@ -137,12 +137,21 @@ class _Marked(NamedTuple):
             self.teaching.withdraw(denials)
             members = self._members()
         best = max(chances.max() for chances in members.values())
-        for objects, word in self.sought:
-            if members[objects].max() >= min(best, LIKELY):  # or else the search showed no box for this set
-                concept = concept_of(self.state.knowledge, word)
-                taught = self._regions_of(one for one in self._stored() if one.holds and one.concept == concept)
-                chances = members[objects] + (taught & (members[objects] >= LIKELY))  # so a repeated mark adds nothing
-                self.teaching.show(word, [self.regions.example(int(chances.argmax()))])
+        boxed = [one for one in self.sought if members[one.objects].max() >= min(best, LIKELY)]  # as the search showed
+        places = {one: self._teach_best(one.word, members[one.objects]) for one in boxed}
+        members = self._members()
+        for (objects, word), place in places.items():
+            # A spare region gives way to a detected object of the same thing, if the example made that one hold.
+            if members[objects][place] == 0 and members[objects].max() >= LIKELY:
+                self._teach_best(word, members[objects])
+
+    def _teach_best(self, word: str, members: np.ndarray) -> int:
+        """A likely one that is an example already goes first, so that a repeated mark adds nothing."""
+        concept = concept_of(self.state.knowledge, word)
+        taught = self._regions_of(one for one in self._stored() if one.holds and one.concept == concept)
+        place = int((members + (taught & (members >= LIKELY))).argmax())
+        self.teaching.show(word, [self.regions.example(place)])
+        return place
 
     def deny(self) -> None:
         """The boxed objects are counter-examples, and so are those that take their place."""
