@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from blicket.errors import BlicketError, UnseenWord
 from blicket.grammar.names import fold
 from blicket.grammar.programs import SCENE, Program
 from blicket.ontology.definitions import expand, meanings
-from blicket.ontology.examples import MARKED, Stored
+from blicket.ontology.examples import ANY_MARK, MARK, Stored
 from blicket.perception.geometry import overlaps
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import Seen
@@ -57,7 +58,7 @@ def mark(
             raise BlicketError(f"No object was found in {short_name(picture)}. Nothing was changed.")
         if not regions.scene.crops:
             _ = regions.image  # decoded before the lock is taken
-        text = f'{MARKED}{short_name(regions.file)} {"right" if right else "wrong"} for "{one_line(search)}"'
+        text = MARK.format(short_name(regions.file), "right" if right else "wrong", one_line(search))
         if len(sought) < len(marking.sought) or not (right or marking.is_plain):
             text += f': it is {"" if right else "not "}"{sought[0].word}"'
         with knowledge.transaction(write=True):
@@ -207,7 +208,7 @@ class _Marked(NamedTuple):
     def _marks_denials(self) -> Iterator[Stored]:
         concepts = set().union(*(lineage_of(self.state.knowledge, word) for _, word in self.sought))
         for one in self._stored():
-            if not one.holds and one.concept in concepts and one.lesson.startswith(MARKED):
+            if not one.holds and one.concept in concepts and fnmatchcase(one.lesson, ANY_MARK):
                 yield one
 
     def _members(self) -> dict[Program, np.ndarray]:

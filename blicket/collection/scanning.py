@@ -5,7 +5,7 @@ Its kernels read a shard's 16-bit points straight from the memory map.
 
 import threading
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import accumulate, repeat
@@ -134,7 +134,7 @@ NUMBERS_AT_ONCE = 2**19
 KEPT_BYTES = 2**26
 
 # A person who corrects a search repeats it after each mark, and a counter-example seldom changes a word's forms.
-recent: LRUCache[Hashable, np.ndarray] = LRUCache(KEPT_BYTES, getsizeof=lambda bounds: max(bounds.nbytes, 2**16))
+recent: LRUCache[Any, np.ndarray] = LRUCache(KEPT_BYTES, getsizeof=lambda bounds: max(bounds.nbytes, 2**16))
 _recent_lock = threading.Lock()
 
 

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     import numpy as np
 
 Box = tuple[float, ...]
-MARKED, LABELLED = "Marked ", "Labelled "  # they begin the history's texts for a search's result, and for labels
+# The history's texts tell marks and labels from lessons in sentences, so they are part of the format.
+MARK, LABELLED = 'Marked {} {} for "{}"', "Labelled "
+ANY_MARK = MARK.format("*", "*", "*")
 
 
 class Example(NamedTuple):
@@ -138,7 +140,7 @@ class Examples:
 
     def has_only_marks(self, concept: int) -> bool:
         sql = "SELECT min(text GLOB ?) FROM example JOIN event ON event.id = event WHERE concept = ?"
-        return bool(self._column(sql, f"{MARKED}*", concept)[0])
+        return bool(self._column(sql, ANY_MARK, concept)[0])
 
     def delete(self, row: Row) -> None:
         self._rows(f"DELETE FROM {row.table} WHERE id = ?", row.number)
