@@ -120,7 +120,7 @@ def indexed_folders(store: Store) -> list[IndexedFolder]:
 def _plan(state: State, store: Store, folder: Path, glance: bool) -> Plan:
     check_device(state.parts.device)  # before an index is made or emptied
     state.check_parts()
-    listing, old = list_pictures(folder), store.index(folder)
+    listing, old = list_pictures(folder, may_follow=store.may_follow), store.index(folder)
     _check_listing(folder, listing, old)
     kept = old if old is not None and old.encoder == store.encoder() and old.detector != WHOLE_PICTURES else None
     glances = glance and kept is None and state.parts.detector is None

@@ -25,7 +25,7 @@ from blicket.ontology.examples import ANY_MARK, MARK, Stored
 from blicket.perception.geometry import overlaps
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import Seen
-from blicket.reasoning.spare_regions import SAME
+from blicket.reasoning.spare_regions import SAME, whole_of
 from blicket.reasoning.state import State
 
 if TYPE_CHECKING:
@@ -167,6 +167,8 @@ class _Marked(NamedTuple):
             self._show(sought.word, np.flatnonzero(is_boxed))
             with suppress(UnseenWord):  # it has lost its last example, so nothing is taken for it
                 self._deny_successors(sought, is_boxed, min(REMAINING, members.sum() / FALL))
+            if sought.others == SCENE and self.regions.is_spare.any():  # `classify` goes by the whole picture
+                self._show(sought.word, np.array([whole_of(self.regions.scene)]))
 
     def _deny_successors(self, sought: Sought, is_boxed: np.ndarray, goal: float) -> None:
         """A few at first, since a counter-example also takes away the regions that are like it."""

@@ -46,8 +46,10 @@ class Listing:
         return name in self.unreadable or ("/" in name and self.hides(name.rpartition("/")[0]))
 
 
-def list_pictures(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing:
-    """At any depth, but nothing hidden. Links are followed, and each folder is entered once."""
+def list_pictures(
+    folder: Path, suffixes: tuple[str, ...] = SUFFIXES, may_follow: Callable[[Path], bool] | None = None
+) -> Listing:
+    """At any depth, but nothing hidden. Links are followed, if they may be, and each folder is entered once."""
     listing, waiting = Listing(), deque([""])
     entered = {*Path(os.path.realpath(folder)).parents}  # a link that leads up would bring in the folder's neighbours
     while waiting:
@@ -64,6 +66,9 @@ def list_pictures(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> Listing
             continue
         for entry in entries:
             name = f"{place}/{entry.name}" if place else entry.name
+            if may_follow and entry.is_symlink() and not may_follow(Path(entry)):
+                listing.unreadable[name] = f"{entry.path} is a link that leads out of the folders that are served."
+                continue
             try:
                 status = entry.stat()
             except OSError as error:

@@ -62,6 +62,8 @@ class Store:
         self._opened: dict[Path, Opened] = {}
         self.turns = Turns(max(2, (os.cpu_count() or 1) // 4))
         """For each batch of a search. More at once are no faster, take memory, and leave questions no time."""
+        self.may_follow: Callable[[Path], bool] | None = None
+        """A server sets it, so that a link leads indexing to no picture that it could not show."""
         self._surveying = threading.RLock()
         self._heads: tuple[object, str] = None, ""
         file = knowledge.database.file

@@ -4,16 +4,22 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
+from blicket.collection.classification import Classified
 from blicket.collection.picture_files import SUFFIXES, is_passed_over
+from blicket.collection.reports import Found
 from blicket.collection.seeing import visible_entries
 from blicket.common.saving import as_path, creating
-from blicket.errors import BadPicture, BlicketError, Conflict
+from blicket.errors import BadPicture, BlicketError, Conflict, attempt
 from blicket.reasoner import Reasoner
 from blicket.server.errors import Forbidden, NotFound
 
-ADVICE = "To serve another folder, name it when you start the server."
+ADVICE = "Give its full path. To serve another folder, name it when you start the server."
+
+Row = TypeVar("Row", Found, Classified)
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Folders:
     def contents(self, name: str) -> Contents:
         folder = self.within(name)
         entries = visible_entries(folder)
-        folders = [entry.path for entry in entries if os.path.isdir(entry) and self._is_served(Path(entry))]  # noqa: PTH112
+        folders = [entry.path for entry in entries if os.path.isdir(entry) and self.is_served(Path(entry))]  # noqa: PTH112
         return Contents(str(folder), sum(entry.name.lower().endswith(SUFFIXES) for entry in entries), folders)
 
     def within(self, name: str) -> Path:
@@ -63,11 +69,17 @@ class Folders:
         except ValueError:
             raise NotFound(f"{name!a} is not the path of a file.") from None
         path = Path(os.path.abspath(as_path(name)))  # noqa: PTH100 (it drops the dots, and asks no file system)
-        if not self._is_served(path):
+        if not self.is_served(path):
             self._add_indexed()  # another process may have indexed it since
-            if not self._is_served(path):
+            if not self.is_served(path):
                 raise Forbidden(f"{path} is hidden, or lies or leads outside the folders that are served. {ADVICE}")
         return path
+
+    def only_served(self, rows: Iterable[Row]) -> list[Row]:
+        """Of an index's pictures. Each folder is judged once, since there may be thousands in it."""
+        is_served = cache(lambda name: not isinstance(attempt(self.within, name), BlicketError))
+        judged = ((row, row.picture if os.path.islink(row.picture) else os.path.dirname(row.picture)) for row in rows)  # noqa: PTH114, PTH120
+        return [row for row, name in judged if is_served(name)]
 
     def add_upload(self, name: str, content: bytes) -> Path:
         """Keep a picture under a relative path. The same one may be sent again, but no file is replaced."""
@@ -86,7 +98,7 @@ class Folders:
             raise BlicketError(f"Cannot keep {name} in {self.uploads}: {error.strerror}.") from None
         return file
 
-    def _is_served(self, path: Path) -> bool:
+    def is_served(self, path: Path) -> bool:
         """Its name is judged first, since on Windows even looking at a path can reach another host."""
         roots = self._roots | {self.uploads: self.uploads}
         if not any(_is_visible(path, root) for root in roots):

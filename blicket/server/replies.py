@@ -74,6 +74,6 @@ def _problem(found: Mapping[str, Any]) -> str:
     if found["type"] == "json_invalid":
         return f"The body is not JSON: {found['ctx']['error']} at character {found['loc'][1]}."
     if found["loc"] == ("body",):
-        return "The body is a JSON object with Content-Type: application/json, or a form with its files."
+        return "Send the arguments as a JSON object (application/json), or as a form (multipart/form-data)."
     place = ".".join(str(part)[:80] for part in found["loc"][1:] if "[" not in str(part))
     return f"`{place}`: {found['msg']}."

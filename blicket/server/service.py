@@ -5,10 +5,11 @@ The signatures and docstrings here are what clients read, as the OpenAPI descrip
 
 import base64
 import mimetypes
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,7 +20,7 @@ import blicket
 from blicket.answers.answer import Answer, Lesson, Reading
 from blicket.collection.classification import Classified
 from blicket.collection.corrections import LabelLesson
-from blicket.collection.reports import Found, IndexedFolder, Skipped
+from blicket.collection.reports import Findings, Found, IndexedFolder, Skipped
 from blicket.collection.result_text import findings_text
 from blicket.collection.stamps import Stamp
 from blicket.common.lazy import lazy_imports
@@ -128,6 +129,7 @@ class Service:
     def __init__(self, reasoner: Reasoner, kb: Path, folders: Iterable[Path], read_only: bool) -> None:
         self.reasoner, self.read_only, self._kb = reasoner, read_only, kb.resolve()
         self._folders = Folders(reasoner, folders, self._kb.with_name(f"{self._kb.name}-pictures"))
+        reasoner._store.may_follow = self._folders.is_served
         self._jobs, self._closing = Jobs(reasoner), threading.Event()
 
     def warm_up(self) -> None:
@@ -200,11 +202,14 @@ class Service:
         """
         if uncertain and (text is None or like is not None or threshold is not None):
             raise BlicketError("`uncertain` takes a word as `text`, and neither `like` nor `threshold`.")
-        example, limit = self._shown(like, [box] if box else None), limit or DEFAULT_LIMIT
-        if uncertain and text is not None:
-            found = self.reasoner.uncertain(text, limit=limit)
-        else:
-            found = self.reasoner.find(text, like=example, limit=limit, threshold=threshold)
+        example = self._shown(like, [box] if box else None)
+
+        def rank(limit: int) -> Findings:
+            if uncertain and text is not None:
+                return self.reasoner.uncertain(text, limit=limit)
+            return self.reasoner.find(text, like=example, limit=limit, threshold=threshold)
+
+        found = self._served_best(rank, limit or (DEFAULT_LIMIT if threshold is None else sys.maxsize))
         if format:
             return _download("found.csv", findings_text(found, format))
         return Ranking(found, found.program, found.words, found.needs_word, found.notes, found.best_probability)
@@ -219,6 +224,8 @@ class Service:
         """Give each picture of a folder its most specific confident concept, or null for "none of these"."""
         path = self._folders.within(folder)
         result = self.reasoner.classify(path, among or "taught", threshold=threshold, progress=self._unless_closing)
+        if result.broken:  # a link that was not followed is among them, though an earlier index may hold its picture
+            result = replace(result, rows=tuple(self._folders.only_served(result.rows)))
         if format:
             return _download("sorted.csv" if format == "csv" else "sorted.json", result.text(format))
         return Classes(result.folder, result.rows, result.concepts, result.broken)
@@ -267,12 +274,14 @@ class Service:
         example: Count | None = None,
         counter_example: Count | None = None,
         picture: Picture | None = None,
+        examples: Annotated[bool, about("Drop only its examples and counter-examples, all of them.")] = False,
     ) -> dict[str, str]:
-        """Drop all that is known of a word, or only one example by its number, or what one picture taught it."""
+        """Drop all that is known of a word, also what came with the model. The other arguments each drop less."""
         shown = self._shown(picture)
-        return {
-            "forgotten": self.reasoner.forget(name, example=example, counter_example=counter_example, picture=shown)
-        }
+        word = self.reasoner.forget(
+            name, example=example, counter_example=counter_example, picture=shown, examples=examples
+        )
+        return {"forgotten": word}
 
     def undo(self) -> list[Event]:
         """Take back the last change, whoever made it."""
@@ -367,6 +376,20 @@ class Service:
             return None
         checked = picture if isinstance(picture, bytes) else self._folders.picture(picture)
         return checked if boxes is None else self.reasoner.see(checked, boxes)
+
+    def _served_best(self, rank: Callable[[int], Findings], limit: int) -> Findings:
+        """An index may hold links that lead out of the served folders. The next pictures take their place."""
+        asked = limit
+        while True:
+            found = rank(asked)
+            kept = self._folders.only_served(found)
+            if len(kept) >= limit or len(found) < asked:
+                break
+            asked *= 4
+        if len(kept) < len(found):
+            found.notes += ("Left out pictures whose links lead out of the folders that are served.",)
+        found[:] = kept[:limit]
+        return found
 
     def _refuse_if_read_only(self) -> None:
         if self.read_only:

@@ -101,6 +101,25 @@ def test_no_call_opens_a_path_beyond_the_served_folders(client, table):
     assert client.get("/folders", params={"path": str(pictures)}).json()["folders"] == []
 
 
+@pytest.mark.parametrize("indexed_before", [False, True])
+def test_a_link_that_leads_out_is_not_indexed_found_or_sorted(table, indexed_before):
+    shutil.copyfile(table / "pictures/crowd.png", table / "outside.png")
+    (table / "pictures/a-link.png").symlink_to(table / "outside.png")
+    folder = {"folder": str(table / "pictures")}
+    if indexed_before:
+        with blicket.Reasoner.open(table / "table.kb") as reasoner:
+            reasoner.index(table / "pictures")
+    with serve(table / "table.kb") as (_, _, client, service):
+        report = service.reasoner.index(table / "pictures")
+        assert (report.pictures, [Path(file.path).name for file in report.broken]) == (
+            3 + indexed_before,
+            ["a-link.png"],
+        )
+        found = client.post("/find", json={"text": "three wugs", "limit": 1}).json()["pictures"]
+        rows = client.post("/classify", json=folder).json()["rows"]
+    assert [Path(row["picture"]).name for row in found + rows] == ["crowd.png", "color.png", "crowd.png", "shape.png"]
+
+
 def test_a_pipe_is_not_waited_for(client, table):
     os.mkfifo(table / "pictures/pipe.png")
     assert (
