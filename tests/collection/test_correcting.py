@@ -178,4 +178,5 @@ def test_on_photographs_corrections_spoil_neither_a_name_nor_a_sorting(reasoner,
     assert (moved["peach0.jpg"], moved["lemon0.jpg"], moved["lime1.jpg"]) == ("banana", None, "lime")
     reasoner.mark("a lime", tmp_path / "lime1.jpg", False)
     assert chances(reasoner, "a lime")["lime1.jpg"] < 0.05
+    assert answers(reasoner.classify(tmp_path, among))["lime1.jpg"] != "lime"
     assert reasoner.find("a man riding a horse").needs_word and not reasoner.find("blurry photos").words
