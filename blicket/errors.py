@@ -98,6 +98,12 @@ class NoTabletop(BadPicture):
         )
 
 
+class NeedlessPicture(BlicketError):
+    """A lesson about words alone was given a picture."""
+
+    kind = "needless_picture"
+
+
 class MissingPart(BlicketError):
     """A part of the user's own is needed, and was not given, or another one was.
 

@@ -654,6 +654,7 @@ class Reasoner:
         self,
         name: str,
         *,
+        examples: bool = False,
         example: int | None = None,
         counter_example: int | None = None,
         picture: Picture | PictureScene | None = None,
@@ -662,6 +663,7 @@ class Reasoner:
 
         Args:
             name: A concept's name or IRI, a taught relation, or the head of rules.
+            examples: Drop only its examples and counter-examples. Its facts and the model's own knowledge stay.
             example: Drop only the example of this number.
             counter_example: Drop only the counter-example of this number.
             picture: Drop only what the word was taught from this picture.
@@ -671,7 +673,7 @@ class Reasoner:
         """
         self._state.check_writable()
         tokens.check_text(name)
-        return changes.forget(self._state, name, example, counter_example, picture)
+        return changes.forget(self._state, name, examples, example, counter_example, picture)
 
     def forget_fact(self, text: str) -> list[str]:
         """Drop the facts that a lesson states, and return them in words. The words themselves stay.

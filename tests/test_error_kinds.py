@@ -22,6 +22,7 @@ ERRORS = [
     (blicket.DamagedKnowledgeBase("No.", Path("a.kb")), "damaged_knowledge_base", {"path": "a.kb"}),
     (blicket.BusyKnowledgeBase("No.", "a.kb"), "busy_knowledge_base", {"path": "a.kb"}),
     (blicket.ReadOnly("No.", "a.kb"), "read_only", {"path": "a.kb"}),
+    (blicket.NeedlessPicture("No."), "needless_picture", {}),
     (blicket.HubError("No."), "download_failed", {}),
     (blicket.ModelChanged(), "model_changed", {}),
 ]

@@ -41,6 +41,7 @@ def undo(kb: Kb = DEFAULT_KB, as_json: Json = False) -> None:
 @app.command()
 def forget(
     name: Annotated[str | None, Argument(help="A concept's name or IRI.", show_default=False)] = None,
+    examples: Annotated[bool, Option("--examples", help="Only all its examples and counter-examples.")] = False,
     example: Annotated[int | None, Option(help="Only this example, by its number in `concepts NAME`.")] = None,
     counter_example: Annotated[int | None, Option(help="Only this counter-example.")] = None,
     picture: Annotated[Path | None, Option(help="Only what the word was taught from this picture.")] = None,
@@ -52,9 +53,11 @@ def forget(
     """Drop all that was taught or bundled about a word, or just an example, a fact or an import."""
     shown = {"example": example, "counter-example": counter_example, "what came from": picture}
     parts = " and ".join(f"{what} {which}" for what, which in shown.items() if which is not None)
+    parts = "the examples" if examples else parts
     if [name, fact, imported].count(None) != 2 or (parts and name is None):
         raise BlicketError(
-            "Say one thing to forget: NAME, NAME --example N, NAME --picture FILE, --fact SENTENCE or --import FILE."
+            "Say one thing to forget: NAME, NAME --examples, NAME --example N, NAME --picture FILE, --fact SENTENCE "
+            "or --import FILE."
         )
     with open_kb(kb) as reasoner:
         if fact is not None:
@@ -64,7 +67,9 @@ def forget(
             forgotten = reasoner.forget_import(imported)
             text = f"Forgot all that {forgotten} stated."
         else:
-            forgotten = reasoner.forget(name or "", example=example, counter_example=counter_example, picture=picture)
+            forgotten = reasoner.forget(
+                name or "", examples=examples, example=example, counter_example=counter_example, picture=picture
+            )
             text = f'Of "{forgotten}", forgot {parts}.'
             text = text if parts else f'Forgot all that was taught or bundled about "{forgotten}".'
     show(as_json, {"forgotten": forgotten}, text)

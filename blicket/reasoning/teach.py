@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from blicket.answers.answer import Lesson
 from blicket.common.lazy import lazy_imports
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, NeedlessPicture
 from blicket.grammar.statements import Pointing, Statement
 from blicket.ontology.history import Origin
 from blicket.reasoning import rule_lessons
@@ -31,7 +31,7 @@ def teach_text(
     """`indexed` gives a file's scene with its crops, if it need not be seen."""
     if rule_lessons.rules_in(text):
         if pictures:
-            raise BlicketError("A rule holds of all pictures, so it takes none. Leave the picture out.")
+            raise NeedlessPicture("A rule holds of all pictures, so it takes none. Leave the picture out.")
         return rule_lessons.add_rules(state, text)
     knowledge = state.knowledge
     with knowledge.transaction():
@@ -41,7 +41,7 @@ def teach_text(
     if points and not pictures:
         raise BlicketError("This lesson points at an object, so it needs a picture.")
     if pictures and not points:
-        raise BlicketError('No sentence of this lesson points at the picture. Begin with "This is a ...".')
+        raise NeedlessPicture('No sentence of this lesson points at the picture. Begin with "This is a ...".')
 
     scenes = [state.scene_of(indexed(picture) or picture) for picture in pictures]
     # Seeing is slow and holds no lock, so the words may have changed meanwhile.

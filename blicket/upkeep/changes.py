@@ -53,11 +53,21 @@ def import_ontology(
 
 
 def forget(
-    state: State, name: str, example: int | None, counter_example: int | None, picture: Picture | PictureScene | None
+    state: State,
+    name: str,
+    examples: bool,
+    example: int | None,
+    counter_example: int | None,
+    picture: Picture | PictureScene | None,
 ) -> str:
+    is_all = picture is None and example is None and counter_example is None
+    if examples and not is_all:
+        raise BlicketError("Forget either all the examples or some of them, not both.")
     shot = None if picture is None else forgetting.Shot.of(picture)
     with state.knowledge.transaction(write=True):
-        if shot is None and example is None and counter_example is None:
+        if examples:
+            return forgetting.forget_examples(state.knowledge, state.model, name)
+        if is_all:
             return forgetting.forget(state.knowledge, state.model, state.model_vocabulary, state.parts.functions, name)
         return forgetting.forget_shown(state.knowledge, state.model, name, (example, counter_example), shot)
 

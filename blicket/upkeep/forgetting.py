@@ -141,6 +141,28 @@ def forget_shown(
         refuse_forgetting_relation(knowledge, relation)
 
     knowledge.history.record(Origin.FORGOTTEN, f'{", ".join(map(str, sorted(rows)))} of "{name}"')
+    _drop(knowledge, model, word, rows)
+    return name
+
+
+def forget_examples(knowledge: KnowledgeBase, model: Callable[[], Model], name: str) -> str:
+    """Drop all of a concept's examples and counter-examples. Its facts and what the model knows of it stay."""
+    if relation := taught_relation(knowledge, name):
+        raise BlicketError(f'"{relation}" is a relation. `blicket forget NAME` drops the pairs that it was taught.')
+    name = knowledge.require(name)
+    word = knowledge.meant(knowledge.concept(name))
+    numbers = knowledge.examples.numbers
+    rows = {Row(table_of(holds), number) for holds in (True, False) for number in numbers(word, holds)}
+    if not rows:
+        raise BlicketError(f'"{name}" has no examples or counter-examples to forget.')
+    knowledge.history.record(Origin.FORGOTTEN, f'the examples of "{name}"')
+    _drop(knowledge, model, word, rows)
+    return name
+
+
+def _drop(knowledge: KnowledgeBase, model: Callable[[], Model], word: int | str, rows: set[Row]) -> None:
+    """Delete rows of a concept or a relation, and learn again what rested on them."""
+    examples = knowledge.examples
     touched = [word] if isinstance(word, int) and any(row.table == table_of(True) for row in rows) else []
     with relearning(knowledge, model, touched), burying(knowledge, [word]):
         for row in rows:
@@ -150,7 +172,6 @@ def forget_shown(
                 drop_described_kinds(knowledge, concept)
         relearn(knowledge, model, touched)
     examples.drop_unused_files()
-    return name
 
 
 class Target(NamedTuple):

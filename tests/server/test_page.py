@@ -244,6 +244,68 @@ def test_indexing_shows_progress_lets_one_search_and_stops(page, taught, folder,
         assert (more / "shape.png").exists()
 
 
+def test_results_follow_the_indexing_unless_the_user_is_at_them(page, empty, folder, monkeypatch):
+    half, rest, index = threading.Event(), threading.Event(), blicket.Reasoner.index
+
+    def in_two_parts(self, folder, progress):
+        progress(0, PICTURES)
+        half.wait(PATIENCE_MS / 1000)
+        index(self, Path(folder, "mirrored"))
+        progress(3, PICTURES)
+        rest.wait(PATIENCE_MS / 1000)
+        self.drop_index(Path(folder, "mirrored"))
+        return index(self, folder)
+
+    monkeypatch.setattr(blicket.Reasoner, "index", in_two_parts)
+    with opened(page, empty, folder):
+        button(page, "Index this folder").click()
+        go(page, "Search")
+        enter(page, "What to look for", "a cube")
+        expect(page.get_by_text("Indexing is under way (0 of 6 pictures)")).to_be_visible()
+        half.set()
+        tiles = page.locator("#found .tile")
+        expect(tiles).to_have_count(3)
+        tiles.first.hover()
+        rest.set()
+        expect(page.get_by_text("Indexing has ended")).to_be_visible()
+        page.wait_for_timeout(2500)
+        assert tiles.count() == 3
+        page.mouse.move(0, 0)
+        expect(tiles).to_have_count(PICTURES)
+        expect(page.get_by_text("Indexing has ended")).to_be_hidden()
+
+
+def test_of_a_bundled_word_only_what_was_taught_is_forgotten(page, server):
+    reasoner = server.service.reasoner
+    before = [found.probability for found in reasoner.find("a sphere")]
+    tiles = search(page, "a sphere")
+    expect(page.locator("#found-count")).to_contain_text(f": {sum(chance >= 0.5 for chance in before)} likely")
+    tiles.first.locator(".right").click()
+    toast(page, "example")
+    go(page, "Words")
+    page.get_by_role("treeitem", name="sphere").click()
+    button(page, "Forget the whole word").click()
+    expect(page.get_by_role("dialog")).to_contain_text("own knowledge of it goes too")
+    button(page, "Cancel").click()
+    button(page, "Forget what I taught it").click()
+    button(page.get_by_role("dialog"), "Forget what I taught it").click()
+    toast(page, "Forgot the examples")
+    assert [found.probability for found in reasoner.find("a sphere")] == before
+    undo(page)
+    toast(page, 'Took back the forgetting of the examples of "sphere"')
+
+
+def test_sorting_a_subfolder(page, server):
+    go(page, "Sort")
+    expect(page.locator("#subfolder-names option")).to_have_attribute("value", "mirrored")
+    page.get_by_label("Subfolder to sort").fill("mirrored")
+    sort(page, "cube, sphere")
+    names = [Path(row["picture"]).name for row in csv.DictReader(downloaded(page, "CSV").splitlines())]
+    assert sorted(names) == sorted(f"mirrored-{file.name}" for file in DEMO.iterdir())
+    go(page, "Search")
+    search(page, "a cube")
+
+
 def test_a_folder_is_uploaded(page, empty, tmp_path):
     trip = tmp_path / "trip"
     (trip / "day 1").mkdir(parents=True)
@@ -379,6 +441,12 @@ def test_teaching_a_found_box_a_drawn_one_and_a_lesson(page, server, tmp_path):
     button(page, "Search for “fep”").click()
     expect(page.get_by_text("pictures for “fep”")).to_be_visible()
 
+    go(page, "Teach")
+    enter(page, "A lesson in your own words", "A fep is a kind of cube.")
+    expect(page.locator("#learned")).to_contain_text("cube")
+    assert server.service.reasoner.concept("fep").parents == ("cube",)
+    expect(button(page, "Object 1")).to_be_visible()
+
 
 def test_drawing_a_box_by_keys_in_an_indexed_picture(page, server):
     search(page, "a wug").first.locator(".opener").click()
@@ -406,7 +474,16 @@ def test_asking_about_a_picture_words_and_the_index(page, server, tmp_path):
     expect(explanation.get_by_role("img", name="An example")).to_be_visible()
     expect(explanation.locator(".step").first).to_have_css("display", "flex")
 
-    button(page, "Ask without a picture").click()
+    expect(page.get_by_text("about this one picture: crowd.png")).to_be_visible()
+    enter(page, "Question", "What is left of the leftmost thing?")
+    expect(explanation.locator(".answer b")).to_have_text("nothing")
+    enter(page, "Question", "Which pictures have a sphere?")
+    button(page, "Ask about all indexed pictures instead").click()
+    expect(page.locator("#answer-pictures .tile").first).to_be_visible()
+    enter(page, "Question", "Is there a cueb?")
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(explanation).to_be_hidden()
+    expect(page.locator("#answer-text")).to_be_empty()
     enter(page, "Question", "Is wug a shape?")
     expect(explanation).to_contain_text('"wug" is a value of "shape"')
     enter(page, "Question", "Which pictures have a cube?")

@@ -39,6 +39,21 @@ def test_a_counter_example_and_the_last_example(reasoner):
     assert not words(reasoner)["wug"].grounded
 
 
+def test_all_examples_go_in_one_change_and_leave_the_word_as_it_was(reasoner, kb):
+    before = forms(reasoner, "cat")
+    reasoner.teach("This is a cat.", look("fep"))
+    reasoner.teach("This is not a cat.", look("dax"))
+    taught = forms(reasoner, "cat")
+    with pytest.raises(BlicketError, match="not both"):
+        reasoner.forget("cat", examples=True, example=2)
+    assert run(kb, "forget", "cat", "--examples").stdout == 'Of "cat", forgot the examples.\n'
+    assert (forms(reasoner, "cat"), reasoner.concept("cat").shown) == (before, ())
+    with pytest.raises(BlicketError, match="no examples"):
+        reasoner.forget("cat", examples=True)
+    reasoner.undo()
+    assert (forms(reasoner, "cat"), len(reasoner.concept("cat").shown)) == (taught, 2)
+
+
 def test_an_example_by_its_picture_which_may_have_moved_or_gone(reasoner, kb, tmp_path):
     files = [tmp_path / name for name in ("red.png", "caf\udce9.png")]
     for file, colour in zip(files, ("red", "blue"), strict=True):

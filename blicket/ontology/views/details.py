@@ -66,6 +66,10 @@ class ConceptDetails(Concept):
     iris: tuple[str, ...]
     sources: tuple[str, ...]
     """The imported files that name it."""
+    bundled: bool
+    """Whether it came with the model."""
+    known_by_name: bool
+    """Whether the model can look for it by its name alone."""
     shown: tuple[ExampleDetails, ...]
     relatives: dict[str, tuple[Relative, ...]]
     """The first few of each relation."""
@@ -85,6 +89,8 @@ def details(knowledge: KnowledgeBase, concept: int) -> ConceptDetails:
         labels=tuple(Label(*row) for row in labels),
         iris=tuple(knowledge.iris(concept)),
         sources=_sources(knowledge, concept),
+        bundled=knowledge.is_bundled(concept),
+        known_by_name=bool((names := knowledge.open_vocabulary()) and names.name(summary.name)),
         shown=_shown(knowledge, meant),
         relatives={relation: _by_name(rows) for relation, (rows, _) in relatives.items()},
         relative_counts={relation: count for relation, (_, count) in relatives.items()},

@@ -26,6 +26,7 @@ export async function takePicture(given) {
   status.clear();
   [picture, asked] = [given, undefined];
   fill($("ask-preview"));
+  fill($("answer-text"));
   fill($("ask-name"), given && pictureName(given));
   $("answer").hidden = true;
   $("ask-subject").hidden = !given;
@@ -49,7 +50,7 @@ async function ask(question) {
   });
   if (asked !== question) return;
   $("answer").hidden = !reply;
-  if (!reply) return;
+  if (!reply) return fill($("answer-text"));
   $("answer").classList.remove("outdated");
   $("ask-empty").hidden = true;
   fill($("ask-preview"));
@@ -86,7 +87,10 @@ function showPictures(count) {
 
 onSubmit($("ask-form"), () => ask($("question").value));
 $("ask-choose").onclick = () => choosePicture(takePicture);
-$("ask-clear").onclick = () => takePicture();
+$("ask-clear").onclick = () => {
+  takePicture();
+  if ($("question").value.trim()) ask($("question").value);
+};
 $("more-answer").onclick = () => {
   const last = grid.items.at(-1).picture;
   showPictures(grid.items.length + PAGE);

@@ -6,6 +6,14 @@ import { confirm, toast, withToast } from "./feedback.js";
 import { refreshScreens } from "./screens.js";
 
 const LOOK_BACK = 200; // events, among which the last change is sought
+const CHANGES = {
+  taught: "the lesson:",
+  imported: "the import of",
+  forgotten: "the forgetting of",
+  renamed: "the renaming:",
+  merged: "the merge of",
+  relearned: "the relearning:",
+};
 
 let queue = Promise.resolve();
 let newest = 0; // the highest number of an event that was seen
@@ -54,7 +62,8 @@ export async function undo() {
     for (const undone of events) reverts.get(undone.number)?.();
     refreshScreens();
     await lastChange();
-    return `Took back: ${events[0].text}${events.length > 1 ? ` (and ${events.length - 1} more with it)` : ""}`;
+    const [{ kind, text }, ...others] = events;
+    return `Took back ${CHANGES[kind]} ${text}${others.length ? ` (and ${others.length} more with it)` : ""}`;
   });
 }
 

@@ -5,6 +5,7 @@ import { browse } from "./browser.js";
 import { $, counted, fileName, fill, h, icon, number, skippedFiles } from "./dom.js";
 import { confirm, Status, toast, withToast } from "./feedback.js";
 import { go, refreshScreens } from "./screens.js";
+import { followIndexing } from "./search.js";
 import { uploadFolder } from "./uploading.js";
 
 const POLL_MS = 700;
@@ -68,13 +69,14 @@ export async function watchJobs() {
     if (card.element.contains(document.activeElement)) $("folders-title").focus();
     card.element.remove();
     announce(jobs.find((job) => job.id === id));
-    refreshScreens();
+    refreshScreens("indexed");
   }
   for (const job of active) {
     if (!cards.has(job.id)) cards.set(job.id, jobCard(job));
     cards.get(job.id).update(job);
   }
   $("indexing").hidden = !active.length;
+  followIndexing(active);
   clearTimeout(timer);
   if (active.length) timer = setTimeout(watchJobs, POLL_MS);
 }

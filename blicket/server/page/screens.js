@@ -21,7 +21,7 @@ export function go(name, argument) {
 }
 
 /** The words or the indexes have changed. The screen in view is refreshed now, and the others when they are shown. */
-export function refreshScreens() {
+export function refreshScreens(cause) {
   for (const name of Object.keys(screens)) if (name !== current) stale.add(name);
-  return currentScreen()?.refresh?.();
+  return currentScreen()?.refresh?.(cause);
 }

@@ -2,7 +2,7 @@
 
 import { download, get, post, server } from "./api.js";
 import { change, remembered } from "./changes.js";
-import { $, counted, fileName, fill, h, icon, note, onSubmit, percent, pictureName } from "./dom.js";
+import { $, counted, fileName, fill, h, icon, note, number, onSubmit, percent, pictureName } from "./dom.js";
 import { choose, offerFiles, Status, withToast } from "./feedback.js";
 import { Grid } from "./grid.js";
 import { choosePicture, LIKELY, Picture, SMALL } from "./pictures.js";
@@ -10,12 +10,16 @@ import { go } from "./screens.js";
 
 const PAGE = 24;
 const SHOWN_MARKS = 40;
+const CATCH_UP_MS = 2000;
 
 const status = new Status($("search-status"));
 const marksBySearch = new Map();
 let wanted; // the last search that was sent: {text, uncertain} or {like, box}, with its limit
 let search; // the one whose findings are on the screen
 let findings;
+let jobs = []; // the active ones
+let isBehind = false; // whether pictures were indexed since the last search was sent
+let catchUpTimer;
 
 const canMark = () => findings.words.length > 0;
 const grid = new Grid($("found"), {
@@ -51,13 +55,17 @@ export async function show(example) {
 async function showEmptyState() {
   const indexes = await get("indexes").catch(() => null);
   if (!indexes || findings) return;
-  const hasIndex = indexes.some((index) => index.searchable);
+  const hasIndex = indexes.some((index) => index.searchable) || jobs.length > 0;
   $("search-empty").hidden = !hasIndex;
   $("search-unindexed").hidden = hasIndex;
   if (!hasIndex) fill($("search-status")); // the server's refusal would name a command
 }
 
-export const refresh = () => (wanted ? find({ ...wanted }) : showEmptyState());
+export function refresh(cause) {
+  if (!wanted) return showEmptyState();
+  return cause === "indexed" ? fallBehind() : find({ ...wanted });
+}
+
 export const takePicture = (like) => start({ like });
 
 function start(query) {
@@ -66,15 +74,60 @@ function start(query) {
 }
 
 async function find(query) {
-  wanted = query;
+  [wanted, isBehind] = [query, false];
   const reply = await status.run("Searching…", (signal) => post("find", query, signal));
-  if (wanted !== query) return;
+  if (wanted === query) await present(query, reply);
+}
+
+async function present(query, reply) {
   if (reply) [search, findings] = [query, reply];
   else if (query.text !== search?.text || query.like !== search?.like) search = findings = undefined;
   $("search-empty").hidden = $("search-unindexed").hidden = true;
   $("findings").hidden = !findings;
+  drawIndexing();
   if (findings) draw();
   else await showEmptyState();
+}
+
+const sum = (some, field) => some.reduce((total, job) => total + (job[field] ?? 0), 0);
+
+/** Called with the active jobs at each poll. */
+export function followIndexing(active) {
+  if (sum(active, "done") !== sum(jobs, "done")) fallBehind();
+  jobs = active;
+  drawIndexing();
+}
+
+function fallBehind() {
+  if (!wanted) return;
+  isBehind = true;
+  catchUpTimer ??= setTimeout(catchUp, CATCH_UP_MS);
+}
+
+/** Search again unasked, but never move the tiles under a user who may be about to mark one. */
+async function catchUp() {
+  const isInUse = () => $("found").matches(":hover, :focus-within") || document.querySelector("dialog[open]");
+  const query = wanted;
+  if (isBehind && !$("search-view").hidden && !isInUse()) {
+    isBehind = false;
+    const reply = await post("find", query).catch(() => null);
+    if (isInUse()) isBehind = true;
+    else if (reply && wanted === query) {
+      status.clear();
+      await present(query, reply);
+    }
+  }
+  drawIndexing();
+  catchUpTimer = isBehind ? setTimeout(catchUp, CATCH_UP_MS) : undefined;
+}
+
+function drawIndexing() {
+  const [done, total] = [sum(jobs, "done"), sum(jobs, "total")];
+  const progress = total ? `${number(done)} of ${counted(total, "picture")}` : "starting";
+  const text = jobs.length ? `Indexing is under way (${progress}). Results follow as it goes.` : "Indexing has ended.";
+  fill($("indexed-so-far"), text);
+  $("search-indexing").hidden = !jobs.length && !isBehind;
+  $("catch-up").hidden = !wanted;
 }
 
 /** The badge of each picture that was marked in this search. */
@@ -86,13 +139,22 @@ function marks() {
 function draw() {
   const { pictures, program } = findings;
   const what = search.like ? `like ${pictureName(search.like)}` : `for “${search.text}”`;
-  fill($("found-count"), `${counted(pictures.length, "picture")}${search.uncertain ? " worth marking" : ""} ${what}`);
+  fill($("found-count"), heading(what));
   fill($("found-program"), program);
   fill($("found-notes"), notes());
   $("mark-keys").hidden = !canMark();
   $("more-found").hidden = pictures.length < search.limit;
   grid.show(pictures.map((found) => ({ ...found, badge: marks().get(found.picture) })));
   drawMarks();
+}
+
+function heading(what) {
+  const { pictures } = findings;
+  const shown = counted(pictures.length, "picture");
+  if (!pictures.length) return `No pictures ${what}${jobs.length ? " yet" : ""}`;
+  if (search.uncertain) return `${shown} worth marking ${what}`;
+  const likely = pictures.filter((found) => found.probability >= LIKELY).length;
+  return `The best ${shown} ${what}: ${number(likely)} likely`;
 }
 
 function notes() {
@@ -179,6 +241,7 @@ onSubmit($("search-form"), (button) => {
   if (text) start({ text, uncertain: button === $("uncertain") });
   else status.advise("Type what to look for first.");
 });
+$("catch-up").onclick = () => refresh();
 $("like").onclick = () => choosePicture(takePicture);
 $("more-found").onclick = async () => {
   const last = findings.pictures.at(-1).picture;

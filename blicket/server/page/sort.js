@@ -8,6 +8,7 @@ import { menuItem, offerFiles, Status, withToast } from "./feedback.js";
 import { Grid } from "./grid.js";
 
 const PAGE = 48;
+const SUGGESTIONS = 1000;
 const DRAGGED = "application/x-blicket-selection";
 
 const status = new Status($("sort-status"));
@@ -15,6 +16,7 @@ const selected = new Set();
 const decided = new Map(); // by picture: the {concept} that the user gave it, which is `pending` until the next sorting
 let folders = [];
 let indexed = new Set();
+let offered; // the folder whose subfolders are suggested
 let wanted, query, sorting; // the last request, and the request and reply that are on the screen
 let classes; // the rows of each, in the order of review
 let current, limit, anchor;
@@ -69,6 +71,8 @@ export async function show(subject) {
     $("sort-folder"),
     folders.map((folder) => h("option", { selected: folder === chosen }, title(folder))),
   );
+  if (subject) $("subfolder").value = "";
+  offerSubfolders();
   if (!folders.length) status.advise("There is no folder to sort. Add one under Folders first.");
   else if (!wanted) status.clear();
   if (!subject) return;
@@ -77,6 +81,26 @@ export async function show(subject) {
   $("sorting").hidden = $("download-sorting").hidden = true;
   $("sort-empty").hidden = false;
   $("among").focus();
+}
+
+/** The path of a subfolder of the chosen folder. A full path stands for itself. */
+function pathOf(subfolder) {
+  if (/^([\\/]|[A-Za-z]:[\\/])/.test(subfolder)) return subfolder;
+  return [folders[$("sort-folder").selectedIndex], subfolder].filter(Boolean).join("/");
+}
+
+/** Suggest the folders that may follow the last slash of what was typed. */
+async function offerSubfolders() {
+  const parent = $("subfolder").value.replace(/[^\\/]*$/, "");
+  const path = pathOf(parent);
+  if (!folders.length || path === offered) return;
+  offered = path;
+  const listing = await get("folders", { path }).catch(() => ({ folders: [] }));
+  if (path !== offered) return;
+  fill(
+    $("subfolder-names"),
+    listing.folders.slice(0, SUGGESTIONS).map((folder) => h("option", { value: parent + fileName(folder) })),
+  );
 }
 
 /** Sorting thousands takes seconds, so quick changes share one. */
@@ -94,7 +118,7 @@ export async function refresh() {
 async function sort(request) {
   wanted = request;
   const stored = [...decided.values()].filter((decision) => decision.isStored);
-  const label = indexed.has(request.folder)
+  const label = [...indexed].some((folder) => `${request.folder}/`.startsWith(`${folder}/`))
     ? "Sorting…"
     : "Sorting… This folder has no index, so each picture is read first.";
   const reply = await status.run(label, (signal) => post("classify", request, signal));
@@ -250,10 +274,15 @@ onSubmit($("sort-form"), async () => {
   const ownWords = among.length ? null : await get("concepts", { taught: true }).catch(() => null);
   if (ownWords?.length === 0)
     return status.advise("No word has been taught yet, so name the classes, with commas between them.");
-  const request = { folder: folders[$("sort-folder").selectedIndex], among: among.length ? among : undefined };
+  const request = { folder: pathOf($("subfolder").value.trim()), among: among.length ? among : undefined };
   if (String(request.among) !== String(query?.among)) decided.clear(); // they were about other classes
   sort(request);
 });
+$("subfolder").oninput = offerSubfolders;
+$("sort-folder").onchange = () => {
+  $("subfolder").value = "";
+  offerSubfolders();
+};
 $("select-all").onclick = () =>
   select(
     grid.items.map((item) => item.picture),

@@ -61,7 +61,10 @@ async function teach(path, body, word) {
   if (isTeaching) return false;
   isTeaching = true;
   fill($("learned"));
-  const reply = await status.run("Learning…", () => change(path, body, { revert: () => fill($("learned")) }));
+  const send = (lesson) => change(path, lesson, { revert: () => fill($("learned")) });
+  const withoutPicture = (error) =>
+    error.kind === "needless_picture" ? send({ text: body.text }) : Promise.reject(error);
+  const reply = await status.run("Learning…", () => send(body).catch(withoutPicture));
   isTeaching = false;
   if (!reply) return false;
   word ??= reply.learned.find((example) => example.anchor == null)?.name;

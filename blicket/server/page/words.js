@@ -75,7 +75,7 @@ function draw(word, limit) {
       heading,
       word.role === "concept" &&
         h("button", { onclick: () => go("search", { text: name }) }, icon("search"), "Search for it"),
-      h("button.changes", { onclick: () => forgetWord(word) }, icon("remove"), "Forget it"),
+      forgetButtons(word),
     ),
     h("p.aside", null, origin(word), synonyms.length > 0 && ` Also called ${synonyms.join(", ")}.`),
     word.definition && h("p.verbatim", null, word.definition),
@@ -96,7 +96,18 @@ function draw(word, limit) {
   if (hadFocus) heading.focus();
 }
 
-function origin({ examples, counter_examples, definition, derived, computed, grounded, sources, role }) {
+/** Of a word that the model knows too, the user most likely wants to drop only their own part. */
+function forgetButtons(word) {
+  const button = (kind, forgetIt, ...label) => h(`${kind}.changes`, { onclick: () => forgetIt(word) }, ...label);
+  if (!word.shown.length || !(word.bundled || word.known_by_name))
+    return button("button", forgetWord, icon("remove"), "Forget it");
+  return [
+    button("button", forgetExamples, icon("remove"), "Forget what I taught it"),
+    button("button.quiet", forgetWord, "Forget the whole word"),
+  ];
+}
+
+function origin({ examples, counter_examples, definition, derived, computed, grounded, bundled, sources, role }) {
   const facts = [
     role === "attribute" && "A property, whose values are words.",
     examples + counter_examples > 0 &&
@@ -104,7 +115,7 @@ function origin({ examples, counter_examples, definition, derived, computed, gro
     definition && "Defined by other words.",
     derived && "Derived by rules.",
     computed && "Decided by a function.",
-    grounded && !examples && "The model knows it.",
+    bundled ? "It came with the model." : grounded && !examples && "The model knows it.",
     sources.length > 0 && `Imported from ${sources.map(fileName).join(", ")}.`,
   ];
   return facts.filter(Boolean).join(" ") || "It has no examples yet.";
@@ -140,8 +151,17 @@ function relatives(title, words, count = words.length) {
   return [h("h3.heading", null, title), h("div.kinds", null, words.map(chip), rest)];
 }
 
-async function forgetWord({ name, iri }) {
-  const detail = "Its examples and the facts about it are removed. What was imported stays. Undo brings it back.";
+async function forgetExamples({ name, iri }) {
+  const detail =
+    "Its examples, counter-examples and marks are removed. What the model itself knows of it stays, " +
+    "and so do the facts about it. Undo brings them back.";
+  if (await confirm(`Forget what you taught of “${name}”?`, detail, "Forget what I taught it"))
+    await forget({ name: iri, examples: true }, `Forgot the examples of “${name}”.`);
+}
+
+async function forgetWord({ name, iri, bundled }) {
+  const loss = bundled ? "The model’s own knowledge of it goes too, so searches for it get worse or fail. " : "";
+  const detail = `Its examples and its facts are removed. ${loss}What was imported stays. Undo brings it back.`;
   if (await confirm(`Forget “${name}”?`, detail, "Forget it"))
     await forget({ name: iri }, `Forgot “${name}”.`, () => (tree.chosen = undefined));
 }
