@@ -121,12 +121,18 @@ class Node:
         return tuple(map(max, zip(*filter(None, (node.members for node in self.inputs)), strict=True)))
 
     @property
+    def said(self) -> str:
+        """Its value as text. An empty list of objects is a finding, where one of words is a gap in what is known."""
+        lists_objects = any(node.step.objects is not None for node in self.inputs)
+        return "nothing" if lists_objects and self.step.value == () else value_text(self.step.value)
+
+    @property
     def result(self) -> str:
         """Its value and probability as text. Empty for a step that gives a set."""
         step = self.step
         if step.probability is None:
             return ""
-        return "no answer" if step.value is None else f"{value_text(step.value)} ({step.probability:.1%})"
+        return "no answer" if step.value is None else f"{self.said} ({step.probability:.1%})"
 
     def likeliest_objects(self, limit: int, including: Iterable[int] = ()) -> list[int]:
         """The objects to display: all if there are at most `limit`, or else the likeliest and `including`."""

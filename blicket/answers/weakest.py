@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blicket.answers.presumptions import preposition
-from blicket.answers.records import LIKELY, AnswerData, Node, value_text
+from blicket.answers.records import LIKELY, AnswerData, Node
 from blicket.common.tables import counted
 from blicket.grammar.operations import Logic, Size, Type
 
@@ -139,7 +139,7 @@ def _describe_decision(node: Node, place: int, probability: float) -> str:
     step, word = node.step, node.step.word or ""
     if step.objects is None:
         basis = "Nothing that is stated settles it, and the model" if node.program.traits.is_about_words else "It"
-        return f'{basis} is {step.probability:.1%} sure of "{value_text(step.value)}".'
+        return f'{basis} is {step.probability:.1%} sure of "{node.said}".'
     anchor = np.argmax(node.inputs[0].members)
     claim = node.program.traits.claim.format(word=word, preposition=preposition(word), anchor=anchor)
     verb = "is not" if probability < LIKELY else "is"
