@@ -25,7 +25,7 @@ class _Printable(logging.Formatter):
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(FIRST_COLLECTED_AFTER)
-    gc.callbacks.append(lambda *_: gc.set_threshold(COLLECTED_AFTER))
+    gc.callbacks.append(lambda *_: gc.set_threshold(min(gc.get_threshold()[0], COLLECTED_AFTER)))
     atexit.register(gc.freeze)  # skips the collection at exit
     logging.lastResort.setFormatter(_Printable())  # type: ignore[union-attr]
     try:

@@ -11,6 +11,7 @@ from typing import Any
 # A question lets go of the GIL hundreds of times, and beside a busy thread it waits this long each time.
 SWITCH_SECONDS = 0.0002
 M_ARENA_MAX = -8  # in glibc's malloc.h
+COLLECTED_AFTER = 20_000  # new objects
 OLDEST = 2  # of the collector's generations
 
 
@@ -22,10 +23,14 @@ def prepare_for_threads() -> None:
 
 
 def freeze_loaded() -> None:
-    """Call it once warm. The collector then skips torch's objects, so it pauses less and frees large cycles sooner."""
+    """Call it once warm. The collector then skips torch's objects, and so can afford to visit all the others often.
+
+    It must, since each lesson leaves what was cached about the words as a cycle: few objects, but large tensors.
+    """
     gc.collect()
     gc.freeze()
     gc.collect()  # which counts anew how many objects are old
+    gc.set_threshold(COLLECTED_AFTER, 0, 0)
 
 
 def _share_freed_memory() -> None:
