@@ -163,7 +163,7 @@ class NamedLearner(BaseLearner):
             is_name = not any(embeddings[place].vector[-1] for place in places)
             if is_name and known.denied(word[0]):
                 names[known.denied(word[0])] += places
-            if (opponents := known.cached(self._opponents, known, *word, not is_name)) is None:
+            if (opponents := self._opponents(known, *word, not is_name)) is None:
                 continue
             contested = (table[:, places] > FLOOR).any(1).nonzero()[:, 0]
             for objects in contested.split(max(16, COSINES_AT_ONCE // (len(opponents[0]) * len(places)))):
@@ -313,20 +313,14 @@ class NamedLearner(BaseLearner):
         self, known: KnownWords, concept: int, origin: Origin, with_denials: bool
     ) -> tuple[Tensor, Tensor] | None:
         """The packed forms that a word yields to, and which of them are its counter-examples."""
-        graph, (owners, taught, has_examples) = known.graph, known.cached(_table, known)
-        if origin is Origin.BUNDLED:  # it was fitted among the other bundled words, so only taught ones bear on it
-            wanted = taught & np.isin(owners, [*graph.siblings(concept)]) if taught.any() else taught
-        else:
-            wanted = np.isin(owners, [*graph.rivals(concept, known.taught)])
-            if concept not in graph.adjectives:  # a noun yields to all that were shown to the model
-                wanted = has_examples & (wanted | ~taught & ~np.isin(owners, [*graph.companions(concept)]))
-        rows = [known.vectors([known.embeddings[row] for row in np.flatnonzero(wanted)])] if wanted.any() else []
+        rivals = known.cached(_rivals, known, concept, origin)  # places, since copies for each word would be large
+        rows = [known.cached(_all_forms, known)[rivals]] if len(rivals) else []
         if with_denials and (denied := known.counter_examples(concept)) is not None:
             rows.append(self.as_forms(denied))
         if not rows:
             return None
         forms = torch.cat(rows)
-        return forms, torch.arange(len(forms), device=forms.device) >= int(wanted.sum())
+        return forms, torch.arange(len(forms), device=forms.device) >= len(rivals)
 
     def as_forms(self, points: Tensor) -> Tensor:
         """Counter-examples, packed as the forms of a word that has no name."""
@@ -360,6 +354,22 @@ def _places(embeddings: Sequence[Embedding], places: Iterable[int]) -> dict[tupl
     for place in places:
         words[embeddings[place][:2]].append(place)
     return words
+
+
+def _rivals(known: KnownWords, concept: int, origin: Origin) -> np.ndarray:
+    """The places, among all stored embeddings, of those that a word yields to."""
+    graph, (owners, taught, has_examples) = known.graph, known.cached(_table, known)
+    if origin is Origin.BUNDLED:  # it was fitted among the other bundled words, so only taught ones bear on it
+        wanted = taught & np.isin(owners, [*graph.siblings(concept)]) if taught.any() else taught
+    else:
+        wanted = np.isin(owners, [*graph.rivals(concept, known.taught)])
+        if concept not in graph.adjectives:  # a noun yields to all that were shown to the model
+            wanted = has_examples & (wanted | ~taught & ~np.isin(owners, [*graph.companions(concept)]))
+    return np.flatnonzero(wanted)
+
+
+def _all_forms(known: KnownWords) -> Tensor:
+    return known.vectors(known.embeddings)
 
 
 def _table(known: KnownWords) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
