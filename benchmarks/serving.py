@@ -210,7 +210,7 @@ def alone(python, http, pictures, repeats):
         yield [f"find, for the first time: {text}", "1", over_http, "", in_python, "", ""]
     rankings = {search: http.find(search) for search in CORRECTED}
     calls = {f"ask: {question}": ask(question) for question in QUESTIONS}
-    calls["find, for the first time: one of 32 nouns"] = find_new
+    calls["find, for the first time: a noun"] = find_new
     calls |= {f"find again: {text}": find(text) for text in SEARCHES}
     calls |= {f"wrong, and find: {search}": correct(search) for search in CORRECTED}
     calls |= {f"after a lesson: {question}": after_lesson(ask(question)) for question in QUESTIONS[::3]}
