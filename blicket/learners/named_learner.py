@@ -315,8 +315,9 @@ class NamedLearner(BaseLearner):
         """The packed forms that a word yields to, and which of them are its counter-examples."""
         rivals = known.cached(_rivals, known, concept, origin)  # places, since copies for each word would be large
         rows = [known.cached(_all_forms, known)[rivals]] if len(rivals) else []
-        if with_denials and (denied := known.counter_examples(concept)) is not None:
-            rows.append(self.as_forms(denied))
+        if with_denials and (denied := known.denied(concept)):
+            _, denials = known.cached(self._denials, known, denied)
+            rows.append(denials)
         if not rows:
             return None
         forms = torch.cat(rows)

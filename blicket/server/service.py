@@ -62,6 +62,7 @@ with lazy_imports(__name__):
 UPLOAD_BYTES = 2**28  # of a request with files. The largest raw files have half of that.
 PREVIEW_BYTES = 2**26  # that are cached
 LONGEST_QUERY_SECONDS = 300
+BOXES_ALONE = "Boxes need a picture."
 Timeout = Annotated[float, Field(gt=0, le=LONGEST_QUERY_SECONDS, description="The query's time limit, in seconds.")]
 Question = Annotated[str, about('English, such as "How many dogs are there?", or a program.')]
 
@@ -239,10 +240,9 @@ class Service:
         boxes: Boxes | None = None,
     ) -> Taught:
         """Learn from a lesson, all of it or nothing. A lesson about words alone needs no picture."""
-        shown = [self._shown(picture, boxes) for picture in pictures or ()]
-        if not shown:
-            self._shown(None, boxes)
-        lesson = self.reasoner.teach(text, *shown)
+        if boxes is not None and not pictures:
+            raise BlicketError(BOXES_ALONE)
+        lesson = self.reasoner.teach(text, *(self._shown(picture, boxes) for picture in pictures or ()))
         return Taught(**vars(lesson), summary=str(lesson))
 
     def label(
@@ -372,7 +372,7 @@ class Service:
         """The upload, or the file if it is served. With boxes, its scene."""
         if picture is None:
             if boxes is not None:
-                raise BlicketError("Boxes need a picture.")
+                raise BlicketError(BOXES_ALONE)
             return None
         checked = picture if isinstance(picture, bytes) else self._folders.picture(picture)
         return checked if boxes is None else self.reasoner.see(checked, boxes)
