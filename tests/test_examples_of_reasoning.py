@@ -1,4 +1,4 @@
-"""The examples on handwriting learn printed symbols in a few steps, and docs/reasoning.md shows its true output."""
+"""The examples on handwriting learn printed symbols in a few steps, and docs/guide/engine.md shows its true output."""
 
 import gzip
 import re
@@ -51,7 +51,7 @@ def test_an_example_learns_from_answers_alone(example, options, folder, monkeypa
 
 
 def test_the_page_shows_what_its_blocks_print(capsys):
-    page, names = (ROOT / "docs/reasoning.md").read_text("utf-8"), {}
+    page, names = (ROOT / "docs/guide/engine.md").read_text("utf-8"), {}
     blocks = re.findall(r"^```python\n(.*?)^```\n\n```text\n(.*?)^```", page, re.S | re.M)
     assert len(blocks) == page.count("```python")
     for code, output in blocks:

@@ -14,7 +14,7 @@ from blicket.cli.commands import app
 from tests.drawings import draw_things
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 DEMO = ROOT / "blicket/cli/demo_pictures"
 COMMANDS = typer.main.get_command(app).commands
 SLOW = {"train", "render", "serve", "mcp"}  # other tests run them, with a few steps or until they are stopped
@@ -104,7 +104,7 @@ def test_links_lead_somewhere():
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES["README.md"].read_text("utf-8")
-    assert [name for name in PAGES if f"(docs/{name})" not in readme] == ["README.md"]
+    assert [name for name, page in PAGES.items() if f"({page.relative_to(ROOT)})" not in readme] == ["README.md"]
 
 
 def test_every_command_and_option_is_documented():

@@ -1,4 +1,4 @@
-"""A run of pictures as columns, in memory or mapped from a shard's files. docs/index-format.md describes them."""
+"""A run of pictures as columns, in memory or mapped from a shard's files. docs/reference/index-format.md describes them."""
 
 from __future__ import annotations
 

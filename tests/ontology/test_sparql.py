@@ -20,7 +20,9 @@ from blicket.ontology.views import workers
 from tests.ontology import views
 from tests.ontology.views import EX, FIXTURES, ODD_NAMES, add, add_chain, fixture, run
 
-DOCUMENTED = re.findall(r"```sparql\n(.*?)```", (Path(__file__).parents[2] / "docs/queries.md").read_text(), re.S)
+DOCUMENTED = re.findall(
+    r"```sparql\n(.*?)```", (Path(__file__).parents[2] / "docs/reference/queries.md").read_text(), re.S
+)
 # What looks like a prefixed name, or like an IRI and a string, holds the keyword.
 HIDDEN = [
     "PREFIX : <URL> SELECT * { SERVICE:x { ?s ?p ?o } }",
