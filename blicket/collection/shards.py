@@ -1,4 +1,4 @@
-"""A run of pictures as columns, in memory or mapped from a shard's files. docs/reference/index-format.md describes them."""
+"""A run of pictures as columns, in memory or mapped from the files of a shard (docs/reference/formats.md)."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """The knowledge base as triples, of which only those that a pattern asks for are read.
 
 Each `TripleMap` defines the triples of one predicate by an SQL query, as in R2RML. A `TermMap` converts a column's
-values to RDF terms and back, so that a pattern can find its rows through an index. docs/reference/queries.md describes the
-vocabulary.
+values to RDF terms and back, so that a pattern can find its rows through an index. docs/reference/queries.md
+describes the vocabulary.
 """
 
 from __future__ import annotations
