@@ -17,8 +17,8 @@ from blicket.engine.scene import PictureScene
 from blicket.grammar.vocabulary import Role
 from blicket.models.folder import ModelFolder
 from blicket.ontology.examples import Example
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Relation
 
 CONCEPTS, REPEATS = 10_000, 15
 LESSONS = {
@@ -58,12 +58,12 @@ def measure(model, reasoner):
     few = medians()
     with reasoner._state.knowledge.transaction(write=True):  # directly, which spares minutes
         knowledge = reasoner._state.knowledge
-        toma, (form,) = knowledge.concept("toma"), knowledge.embeddings(knowledge.concept("wug"))
+        toma, (form,) = knowledge.concept("toma"), knowledge.embeddings.of(knowledge.concept("wug"))
         for number in range(CONCEPTS):
             concept = knowledge.intern(f"word {number}", Role.CONCEPT, 1)
             knowledge.examples.add(concept, Example(look(), b"", (0, 0, 9, 9), str(number)), True, 1)
-            knowledge.set_embedding(concept, Origin.TAUGHT, np.append(random.permutation(form[:-5]), form[-5:]))
-            knowledge.add_fact(concept, Relation.KIND_OF, toma, 1)
+            knowledge.embeddings.replace(concept, Origin.TAUGHT, np.append(random.permutation(form[:-5]), form[-5:]))
+            knowledge.facts.add(concept, Relation.KIND_OF, toma, 1)
     for name, before, after in zip(LESSONS, few, medians(), strict=True):
         print(f"{model}, {name}: {before:.1f} ms, and {after:.1f} ms beside {CONCEPTS:,} ({after / before:.1f} times)")
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from device import other_operations
 
+from blicket.engine.clevr import CLEVR_KINDS
 from blicket.engine.measures import MEASURES
-from blicket.engine.scene import CLEVR_KINDS
 from blicket.research.bench import Batch, Setup, load_workload, stream, timings, training_megabytes
 
 ROUNDS = 5

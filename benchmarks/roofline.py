@@ -8,8 +8,8 @@ import torch
 from numba import njit
 
 from blicket.engine import backends
+from blicket.engine.clevr import CLEVR_KINDS
 from blicket.engine.cpu.lanes import WIDTH, load, total
-from blicket.engine.scene import CLEVR_KINDS
 from blicket.grammar.programs import steps
 from blicket.research.bench import DIM, Batch, Setup, best_seconds, load_workload
 

@@ -79,7 +79,7 @@ class Objects:
         self.views = getattr(self.model.learner.measure, "views", None)
         knowledge, folder = reasoner._state.knowledge, ModelFolder.read(model)
         with knowledge.transaction():
-            own = {knowledge.name(row.concept): row.vector for row in knowledge.all_embeddings()}
+            own = {knowledge.name(row.concept): row.vector for row in knowledge.embeddings.all()}
             self.kinds = [knowledge.attributes(name) for name in own]
         self.dim = 20 * len(folder.settings["attributes"]) if self.views is None else len(self.views)
         self.names, self.means = [*own], self.means_of(torch.tensor(np.stack([*own.values()])))

@@ -83,7 +83,7 @@ def measure(kb: Path, questions: Sequence[str], searches: Sequence[str], runs: i
     with blicket.Reasoner.open(kb) as reasoner:
         indexes, knowledge = reasoner.indexes(), reasoner._state.knowledge
         with knowledge.transaction():
-            model = knowledge.model_name()
+            model = knowledge.model.name()
     if not indexes:
         sys.exit(f"{kb} has no index. Make one with `blicket index FOLDER`.")
     folder = Path(indexes[0].folder)

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import normalize, pad
 
 from blicket.learners.samples import Samples
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 from blicket.perception.encoders.crops import COLOUR_BINS
 from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS
 from blicket.research.datasets.corpus import Corpus, Region, lineage

@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 from blicket import Program, Scene
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.operations import CIRCUIT, FALCON_OPERATIONS, OPERATIONS, Type
 from blicket.grammar.programs import SCENE
 from blicket.grammar.vocabulary import Role

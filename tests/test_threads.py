@@ -95,7 +95,7 @@ def test_readers_keep_the_old_model_until_a_new_one_is_stored(reasoner, monkeypa
 
     def replace():
         with state.knowledge.transaction(write=True):
-            state.knowledge.replace_model("other", state.settings | {"new": True}, state.knowledge.heads())
+            state.knowledge.model.replace("other", state.settings | {"new": True}, state.knowledge.model.heads())
             assert state.settings["new"]
             state.check_parts()
 

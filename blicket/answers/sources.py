@@ -17,9 +17,11 @@ from blicket.grammar.rule_syntax import Rule
 from blicket.grammar.statements import Link
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF
+from blicket.ontology.descriptions import defined_kinds
+from blicket.ontology.facts import Relation
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
+from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
 from blicket.ontology.rule_book import SORTS, RuleBook, use_of
 from blicket.ontology.rules import OBJECT, Sort, as_typed, used_by
 from blicket.ontology.views.provenance import EventRow, Provenance
@@ -109,7 +111,7 @@ class Sources:
         needs = words_in(definition or SCENE)
         if role is Role.ANY:  # a question about words rests on facts, and no kind stands in for a word there
             return Found(self._concept(concept, []), [(other, role) for other, its in needs if its in WITH_IRIS])
-        needs += [(knowledge.name(kind), Role.CONCEPT) for kind in knowledge.defined_kinds(concept)]
+        needs += [(knowledge.name(kind), Role.CONCEPT) for kind in defined_kinds(knowledge, concept)]
         return Found(self._concept(concept, self._kinds(concept)), needs, definition is not None)
 
     def _concept(self, concept: int, kinds: list[int]) -> Source:
@@ -136,7 +138,7 @@ class Sources:
         knowledge = self._knowledge
         (count, examples), (denied, denials) = (self._examples(concept, holds, most) for holds in (True, False))
         parts = []
-        if knowledge.embeddings(concept, Origin.BUNDLED):
+        if knowledge.embeddings.of(concept, Origin.BUNDLED):
             parts.append(f"came with the model {self._model}")
         if concept in knowledge.functions():
             parts.append(COMPUTED)
@@ -152,7 +154,7 @@ class Sources:
         """The seen ones, with the user's own first."""
         is_attribute = self._knowledge.role(concept) is Role.ATTRIBUTE
         roots = Neighbourhoods(self._knowledge).values(concept) if is_attribute else {concept}
-        kinds = [kind for kind in self._knowledge.seen_under(roots) if kind != concept]
+        kinds = [kind for kind in self._knowledge.hierarchy.seen_under(roots) if kind != concept]
         taught = {*self._knowledge.examples.taught()} if kinds else set()
         return sorted(kinds, key=lambda kind: (kind not in taught, kind))
 
@@ -200,8 +202,8 @@ class Sources:
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
-        return self._knowledge.settings()
+        return self._knowledge.model.settings()
 
     @cached_property
     def _model(self) -> str:
-        return f'"{Path(self._knowledge.model_name()).name}"'
+        return f'"{Path(self._knowledge.model.name()).name}"'

@@ -19,6 +19,7 @@ from blicket.grammar.vocabulary import Role
 from blicket.models.model import Model
 from blicket.ontology.chains import Chains
 from blicket.ontology.definitions import expand, meanings
+from blicket.ontology.descriptions import decided, is_judged_by_appearance
 from blicket.ontology.examples import LABELLED
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.knowledge import KnowledgeBase
@@ -77,9 +78,10 @@ def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, amo
         return program
 
     functions = knowledge.functions()
-    decided = [word for word in knowledge.decided() if knowledge.meant(word) == word]
-    outcomes = {word: attempt(recognisable, word) for word in decided}
+    defined = [word for word in decided(knowledge) if knowledge.meant(word) == word]
+    outcomes = {word: attempt(recognisable, word) for word in defined}
     usable = {word for word, outcome in outcomes.items() if isinstance(outcome, Program | MissingPart)}
+    described = [word for word in knowledge.defined() if is_judged_by_appearance(knowledge, word)]
     names, known = [*_names(knowledge, among)], model.known_words(knowledge)
     words, listed = set[int](), set[int]()
     for name in (knowledge.noun_named(name, beside=names) for name in names):
@@ -87,22 +89,18 @@ def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, amo
             found = {
                 *knowledge.examples.taught(),
                 *usable - functions.keys(),
-                *filter(knowledge.goes_by_looks, knowledge.defined()),
+                *described,
             }
             problem = "No word has been taught from pictures or defined yet. Teach one, or name words with --among."
         elif knowledge.role(root := concept_named(knowledge, name)) is Role.ATTRIBUTE:
             values = around.values(root)
-            found = {*knowledge.seen_under(values), *values & usable}
+            found = {*knowledge.hierarchy.seen_under(values), *values & usable}
             problem = f'No value of "{knowledge.name(root)}" has been seen yet. Teach one from a picture.'
         else:
             listed.add(root)
             found = {
                 *known.recognised_under(root, bundled=not names[1:]),
-                *(
-                    word
-                    for word in (*usable, *filter(knowledge.goes_by_looks, knowledge.defined()))
-                    if root in above(word)
-                ),
+                *(word for word in (*usable, *described) if root in above(word)),
             }
             problem = str(
                 outcomes.get(root, f'No "{knowledge.name(root)}" has been seen yet. Teach it from a picture.')

@@ -173,7 +173,7 @@ def _encode_files(state: State, scheduler: str | None, index: Index, files: Sequ
         device = None if state.parts.device is None else str(state.parts.device)
         with state.knowledge.transaction():
             settings = state.settings.get("base", state.settings)  # seeing needs no measure or learner
-            setup = cluster.WorkerSetup(settings, state.knowledge.heads(), detector, device)
+            setup = cluster.WorkerSetup(settings, state.knowledge.model.heads(), detector, device)
         return cluster.see_on_cluster(scheduler, setup, files)
     for part in index.parts:
         state.model().check_dim(part.shard.features.shape[1])

@@ -66,7 +66,7 @@ class Ownership:
             return any(_are_akin(owner, me) and (is_orphan or owner.inode == me.inode) for owner in owners)
         # Formats 1 and 2 name no owner, but it has their encoder and is older than they are.
         with self._knowledge.transaction():
-            encoder = self._knowledge.settings().get("features")
+            encoder = self._knowledge.model.settings().get("features")
         is_older = datetime.fromisoformat(me.created).timestamp() <= root.stat().st_mtime
         return is_orphan and is_older and any(index.encoder == encoder for index in indexes)
 

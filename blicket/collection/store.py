@@ -85,16 +85,16 @@ class Store:
     def encoder(self) -> str:
         """The fingerprint of the model's features. An index that has another is stale."""
         with self._knowledge.transaction():
-            fingerprint = self._knowledge.settings().get("features")
+            fingerprint = self._knowledge.model.settings().get("features")
         return str(fingerprint or self._model().fingerprint)  # a file of words alone gains one as its model loads
 
     def heads(self) -> str:
         """Changes whenever the model's projection of features does."""
         with self._knowledge.transaction():
-            stamp, (known, digest) = self._knowledge.model_stamp(), self._heads
+            stamp, (known, digest) = self._knowledge.model.stamp(), self._heads
             if known != stamp:
-                assembly = self._knowledge.settings().get("assembly", "")  # a user's measure projects them too
-                digest = hashlib.sha256(self._knowledge.heads() + assembly.encode()).hexdigest()[:16]
+                assembly = self._knowledge.model.settings().get("assembly", "")  # a user's measure projects them too
+                digest = hashlib.sha256(self._knowledge.model.heads() + assembly.encode()).hexdigest()[:16]
                 self._heads = stamp, digest
         return digest
 

@@ -13,6 +13,7 @@ from blicket.collection.shards import Shard
 from blicket.errors import BlicketError
 from blicket.grammar.programs import SCENE, Program
 from blicket.models.model import Model
+from blicket.ontology.descriptions import is_judged_by_appearance
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
 
@@ -34,12 +35,14 @@ def most_instructive(
     knowledge: KnowledgeBase, model: Model, concept: int, shards: Iterable[tuple[Path, Shard]], limit: int
 ) -> list[Found]:
     name, grounding = knowledge.name(concept), Grounding(knowledge, model)
-    if knowledge.is_defined(concept) and not (knowledge.embeddings(concept) or knowledge.goes_by_looks(concept)):
+    if knowledge.is_defined(concept) and not (
+        knowledge.embeddings.of(concept) or is_judged_by_appearance(knowledge, concept)
+    ):
         raise BlicketError(f'"{name}" has a definition and no examples. Teach one, or name a word that it uses.')
     if grounding.is_computed(name):
         raise BlicketError(f'"{name}" is computed by a function or by rules, so it is not learned from pictures.')
     grounding.include(Program("Filter", (SCENE,), name))  # raises if none has been seen
-    kinds, lineage = knowledge.seen_under([concept]), knowledge.hierarchy.lineage(concept)
+    kinds, lineage = knowledge.hierarchy.seen_under([concept]), knowledge.hierarchy.lineage(concept)
     labelled = knowledge.examples.pictures(kinds, holds=True) | knowledge.examples.pictures(lineage, holds=False)
 
     pool: dict[str, _Candidate] = {}

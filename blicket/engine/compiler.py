@@ -10,7 +10,7 @@ import numpy as np
 
 from blicket.engine import instructions as ops
 from blicket.engine.lowering import check, joined_templates
-from blicket.engine.scene import check_size
+from blicket.engine.scene_input import check_size
 from blicket.engine.segments import starts_of
 from blicket.engine.tape import Code, Tape
 from blicket.engine.words import Words

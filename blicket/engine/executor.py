@@ -1,20 +1,18 @@
 """The executor: the module that compiles and runs programs."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
-from math import isfinite
-from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from blicket.engine import backends
+from blicket.engine.arguments import check_given, check_words, checked_mapping, checked_tensor
 from blicket.engine.compiler import compile_tape
 from blicket.engine.exact.inference import off_tape
-from blicket.engine.exact.scopes import Block
-from blicket.engine.exact.stated import Stated, checked, concepts_among
+from blicket.engine.exact.stated import Stated, checked
 from blicket.engine.given import Function, concept_scores, fact_scores, needs_of, relation_scores, stated_facts
 from blicket.engine.measures import Measure, find_measure
 from blicket.engine.metaconcepts import Operator, verify
@@ -28,9 +26,6 @@ from blicket.engine.world import World
 from blicket.errors import BlicketError
 from blicket.grammar.operations import sameness
 from blicket.grammar.programs import Program
-
-Value = TypeVar("Value")
-MAX_WORDS = 1_000_000
 
 
 class Executor(nn.Module):
@@ -76,18 +71,14 @@ class Executor(nn.Module):
         backends.check_backend(backend)
         if isinstance(dim, bool) or not isinstance(dim, int | np.integer) or dim < 1:
             raise BlicketError(f"`dim` must be a whole number above 0, not {dim!r}.")
-        kinds = _mapping("kinds", kinds)
-        self._concept_functions = _mapping("concept_functions", concept_functions)
-        self._relation_functions = _mapping("relation_functions", relation_functions)
-        for names in (concepts, relations, metaconcepts, quantities):
-            _check_list(names, "names", lambda name: isinstance(name, str))
-        for values in kinds.values():
-            _check_list(values, "names or numbers", _is_value)
-        if both := [name for name in quantities if name in kinds]:
-            raise BlicketError(f'"{both[0]}" is in `kinds` and in `quantities`. It is either listed or measured.')
+        kinds = checked_mapping("kinds", kinds)
+        self._concept_functions = checked_mapping("concept_functions", concept_functions)
+        self._relation_functions = checked_mapping("relation_functions", relation_functions)
+        check_words(kinds, quantities, concepts, relations, metaconcepts)
         functions = [*self._concept_functions.values(), *self._relation_functions.values()]
         if not all(map(callable, functions)):
             raise BlicketError("`concept_functions` and `relation_functions` map names to functions.")
+        # Registered, so that functions which are networks are trained and moved with the executor.
         self._networks = nn.ModuleList(function for function in functions if isinstance(function, nn.Module))
 
         self._measure, self._dim, self.backend = find_measure(measure), int(dim), backend
@@ -172,7 +163,7 @@ class Executor(nn.Module):
             world = self._embeddings(tape, objects, pairs, objects if data is None else data)
             stated = self._stated(tape, NOTHING, probabilities, quantities, world.concepts)
             if pairs is None and (tape.relations_used or OFF_TAPE in tape.sharing.tobytes()):
-                self._check_given(tape, stated, has_objects=True)
+                check_given(tape, stated, self._shapes, has_objects=True)
         else:
             has_functions = self._concept_functions or self._relation_functions
             if not (has_functions or probabilities) and tape.sharing.any() and _are_certain(objects):
@@ -199,37 +190,28 @@ class Executor(nn.Module):
     def _stated(self, tape: Tape, facts: Stated, probabilities: Any, quantities: Any, like: Tensor | None) -> Stated:
         if probabilities is None and quantities is None:
             return facts
-        probabilities, quantities = (
-            {} if probabilities is None else probabilities,
-            {} if quantities is None else quantities,
-        )
+        probabilities = {} if probabilities is None else probabilities
+        quantities = {} if quantities is None else quantities
         stated = checked(tape, probabilities, quantities, like, self._relation_functions)
         if facts is NOTHING:
             return stated
         alike = tuple(pair for pair in dict(facts.alike + stated.alike).items() if pair[0] not in probabilities)
         merged = {**facts.chances, **stated.chances}, {**facts.quantities, **stated.quantities}
-        return Stated(
-            *merged, alike, facts.is_certain and not stated.chances, stated.like, facts.partial + stated.partial
-        )
-
-    def _check_given(self, tape: Tape, stated: Stated, has_objects: bool) -> None:
-        """That no program needs an embedding of the objects, or of the pairs, that was not given."""
-        embedded = 0 if has_objects else self._shapes[0][0], self._shapes[1][0]
-        if missing := once(tape, _first_missing, frozenset(stated.chances), stated.alike, embedded):
-            role, word = missing
-            embeddings = "`pairs`" if has_objects else "`objects` and `pairs`" if role == "relation" else "`objects`"
-            raise BlicketError(f'The programs use the {role} "{word}": give {embeddings}, or its `probabilities`.')
+        is_certain = facts.is_certain and not stated.chances
+        return Stated(*merged, alike, is_certain, stated.like, facts.partial + stated.partial)
 
     def _unembedded(self, tape: Tape, stated: Stated, data: Tensor | None) -> World | None:
         """The embedded words keep their numbers, by rows that nothing reads."""
-        self._check_given(tape, stated, has_objects=False)
+        check_given(tape, stated, self._shapes, has_objects=False)
         if tape.is_all_off and not (self._concept_functions or self._relation_functions or tape.word_questions):
             return None
         concepts, relations = (stated.like.new_zeros(shape[0], 2) for shape in self._shapes)
         return World.given(*self._functions(tape, data, stated.like))._replace(concepts=concepts, relations=relations)
 
     def _verdicts(self, tape: Tape, like: Tensor) -> Tensor:
-        concepts = _checked("concept_embeddings", self.concept_embeddings, like.device, like.dtype, self._shapes[0])
+        concepts = checked_tensor(
+            "concept_embeddings", self.concept_embeddings, like.device, like.dtype, self._shapes[0]
+        )
         with torch.autocast(like.device.type, enabled=False):
             verdicts = verify(tape, self.metaconcept_operators, self._measure, concepts)
         if not (concepts.isfinite().all() & verdicts.isfinite().all()):
@@ -255,14 +237,16 @@ class Executor(nn.Module):
 
     def _embeddings(self, tape: Tape, objects: Tensor, pairs: Tensor | None, data: Tensor) -> World:
         concepts, relations, dim = self.concept_embeddings, self.relation_embeddings, self._dim
-        like = _checked("concept_embeddings", concepts, concepts.device, _precision(concepts, objects), self._shapes[0])
+        like = checked_tensor(
+            "concept_embeddings", concepts, concepts.device, _precision(concepts, objects), self._shapes[0]
+        )
         form = like.device, like.dtype
-        objects = _checked("objects", objects, *form, (tape.object_count, dim))
+        objects = checked_tensor("objects", objects, *form, (tape.object_count, dim))
         if pairs is not None:
-            pairs = _checked("pairs", pairs, *form, (tape.object_count, 2, dim), (tape.pair_count, dim))
+            pairs = checked_tensor("pairs", pairs, *form, (tape.object_count, 2, dim), (tape.pair_count, dim))
         else:
             pairs = objects.new_empty(0, dim)
-        embeddings = like, _checked("relation_embeddings", relations, *form, self._shapes[1])
+        embeddings = like, checked_tensor("relation_embeddings", relations, *form, self._shapes[1])
         return World(self._measure, objects, pairs, *embeddings, *self._functions(tape, data, like))
 
     def _functions(self, tape: Tape, data: Tensor | None, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -279,22 +263,6 @@ class Executor(nn.Module):
         )
 
 
-def _first_missing(
-    tape: Tape, stated: frozenset[Block], alike: tuple[tuple[str, str], ...], embedded: tuple[int, int]
-) -> tuple[str, str] | None:
-    """The role and the name of a word that is needed, is among the first `embedded`, and is not stated."""
-    words, needs, covered = tape.words, needs_of(tape), concepts_among(stated, tape.words)
-    for name, number in words.concepts.items():
-        if number in needs.concepts and number < embedded[0] and name not in covered:
-            attribute, _ = words.owner(name)
-            return ("attribute", attribute) if attribute else ("concept", name)
-    for name, number in words.relations.items():
-        is_stated = Block("relation", name) in stated or name in dict(alike)
-        if number in needs.relations and number < embedded[1] and not is_stated:
-            return "relation", name
-    return None
-
-
 def _are_certain(scenes: Any) -> bool:
     return isinstance(scenes, list | tuple) and all(isinstance(s, FactScene) and not s.has_doubts for s in scenes)
 
@@ -302,26 +270,6 @@ def _are_certain(scenes: Any) -> bool:
 def _as_stated(tape: Tape) -> Tape:
     """Certain facts need no exclusion, and may give an object two values of an attribute."""
     return compile_tape(tape.programs, tape.words.inclusive, tape.scene_sizes.tolist(), tape.scenes.tolist())
-
-
-def _is_value(value: Any) -> bool:
-    return isinstance(value, str) or (isinstance(value, Real) and not isinstance(value, bool) and isfinite(value))
-
-
-def _check_list(given: Any, items: str, fits: Callable[[Any], bool]) -> None:
-    is_ordered = isinstance(given, Collection) and not isinstance(
-        given, str | set | frozenset
-    )  # the rows need an order
-    if is_ordered and len(given) > MAX_WORDS:
-        raise BlicketError(f"A list may have at most {MAX_WORDS:,} {items}.")
-    if not (is_ordered and all(map(fits, given))):
-        raise BlicketError(f"Expected a list of {items}, not {given!r}.")
-
-
-def _mapping(name: str, given: Mapping[str, Value] | None) -> dict[str, Value]:
-    if given is not None and not (isinstance(given, Mapping) and all(isinstance(key, str) for key in given)):
-        raise BlicketError(f"`{name}` must be a dict whose keys are names, not {given!r}.")
-    return dict(given or {})
 
 
 def _precision(first: Tensor, second: Tensor) -> torch.dtype:
@@ -334,14 +282,3 @@ def _no_rows(columns: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     """Kept, since making one takes as long as a program does."""
     with torch.inference_mode(False):
         return torch.empty(0, columns, dtype=dtype, device=device)
-
-
-def _checked(name: str, tensor: Tensor, device: torch.device, dtype: torch.dtype, *shapes: tuple[int, ...]) -> Tensor:
-    if not isinstance(tensor, Tensor) or tensor.layout != torch.strided or tensor.is_nested or tensor.is_complex():
-        raise BlicketError(f"`{name}` must be a dense tensor of real numbers.")
-    if tensor.shape not in shapes:
-        wanted = " or ".join(str(list(shape)) for shape in shapes)
-        raise BlicketError(f"`{name}` must be a tensor of shape {wanted}, not {list(tensor.shape)}.")
-    if tensor.device != device:
-        raise BlicketError(f"`{name}` is on {tensor.device}, but the executor is on {device}.")
-    return tensor if tensor.dtype == dtype else tensor.to(dtype)

@@ -17,7 +17,7 @@ from blicket.engine import backends
 from blicket.engine import instructions as ops
 from blicket.engine.exact.answers import Answers, Approximated
 from blicket.engine.exact.evaluating import Evaluation
-from blicket.engine.scene import MAX_OBJECTS
+from blicket.engine.scene_input import MAX_OBJECTS
 from blicket.engine.segments import logarithm, spread, starts_of
 from blicket.engine.sharing import OFF_TAPE
 from blicket.engine.tape import Tape, once

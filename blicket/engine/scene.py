@@ -3,63 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from math import isfinite
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from blicket.engine.clevr import CLEVR_LOOSE_SYNONYMS, CLEVR_SYNONYMS, read_clevr
 from blicket.engine.layout import DERIVED, Layout
-from blicket.engine.words import ADDS_UP, exact_value, value_name
+from blicket.engine.scene_input import read_facts
+from blicket.engine.words import value_name
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.operations import NEARNESS
 from blicket.grammar.vocabulary import Lexicon, Role
-
-MAX_OBJECTS = 4096
-MAX_IN_PICTURE = 1000
-
-Chances = dict[str, float]
-
-# A scene without a purple object must still know the word.
-CLEVR_KINDS = {
-    "color": ("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow"),
-    "size": ("small", "large"),
-    "shape": ("cube", "sphere", "cylinder"),
-    "material": ("rubber", "metal"),
-}
-CLEVR_RELATIONS = ("left", "right", "front", "behind")
-CLEVR_SYNONYMS = {
-    "sphere": ("ball",),
-    "cube": ("block",),
-    "large": ("big",),
-    "small": ("tiny",),
-    "metal": ("metallic", "shiny"),
-    "rubber": ("matte",),
-    "color": ("colour",),
-    "gray": ("grey",),
-}
-# What people call these things, though the words do not mean the same.
-CLEVR_LOOSE_SYNONYMS = {
-    "sphere": ("round", "circle", "circular", "spherical", "orb", "globe"),
-    "cube": ("square", "box", "cubic", "cubed"),
-    "cylinder": ("cylindrical", "tube"),
-    "yellow": ("gold", "golden"),
-    "gray": ("silver",),
-    "cyan": ("teal", "aqua", "turquoise", "light blue"),
-    "blue": ("dark blue",),
-    "purple": ("violet",),
-    "brown": ("bronze", "copper"),
-    "metal": ("reflective", "glossy", "chrome"),
-    "rubber": ("dull", "matt", "rubbery"),
-    "small": ("little",),
-    "large": ("huge",),
-    "material": ("finish", "texture", "surface", "surface texture"),
-}
 
 
 class Scene(ABC):
@@ -92,30 +50,7 @@ class Scene(ABC):
         >>> len(Scene.from_facts([["cube", ("red", 0.9)], {"color": "blue", "width": 2.5}], [(0, "left", 1, 0.8)]))
         2
         """
-        try:
-            check_size(size := len(objects))
-            known = {_word(kind): [*map(_value, _listed(values))] for kind, values in (kinds or {}).items()}
-            things = [_thing(thing, known) for thing in objects]
-            matrices: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros((size, size), np.float32))
-            for other, name, anchor, *chance in relations:
-                pair = _object(anchor, size), _object(other, size)
-                matrices[_word(name)][pair] = _chance(*chance) if chance else 1
-        except (TypeError, AttributeError, ValueError) as error:
-            raise BlicketError(
-                "A scene's objects are lists of words, or mappings from attributes to values, and its relations are "
-                f'triples such as (0, "left", 1). Here: {error}'
-            ) from None
-        numbers: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full(size, np.nan))
-        for thing, (_, own, _) in enumerate(things):
-            for key, number in own.items():
-                numbers[key][thing] = number
-                known.get(key, []).append(number)
-        held = [tuple(words) for words, *_ in things]
-        doubts = {(thing, word): p for thing, (words, *_) in enumerate(things) for word, p in words.items() if p < 1}
-        values = {kind: tuple(dict.fromkeys(words)) for kind, words in known.items() if words}
-        quantities = {key: own for key, own in numbers.items() if key not in values}
-        keyed = {(thing, key): own for thing, (*_, keys) in enumerate(things) for key, own in keys.items()}
-        return FactScene(held, dict(matrices), values, {}, doubts=doubts, quantities=quantities, keyed=keyed)
+        return FactScene(**read_facts(objects, relations, kinds)._asdict())
 
     @staticmethod
     def from_clevr(record: Mapping[str, Any]) -> Scene:
@@ -128,21 +63,8 @@ class Scene(ABC):
         >>> len(Scene.from_clevr({"objects": [thing], "relationships": {"left": [[]]}}))
         1
         """
-        try:
-            things, relationships = record["objects"], record["relationships"]
-            check_size(len(things))
-            objects = [tuple(_word(thing[kind]) for kind in CLEVR_KINDS) for thing in things]
-            kinds = {
-                kind: tuple(dict.fromkeys([*values, *(thing[kind] for thing in things)]))
-                for kind, values in CLEVR_KINDS.items()
-            }
-            relations = {_word(name): _adjacency(rows, len(objects)) for name, rows in relationships.items()}
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
-            raise BlicketError(
-                "A CLEVR scene has 'objects', each with a color, size, shape and material, and 'relationships' "
-                f"that list other objects' numbers for each object. Here: {type(error).__name__} {error}"
-            ) from None
-        return FactScene(objects, relations, kinds, CLEVR_SYNONYMS, CLEVR_LOOSE_SYNONYMS, Layout(things))
+        facts, layout = read_clevr(record)
+        return FactScene(**facts._asdict(), synonyms=CLEVR_SYNONYMS, loose_synonyms=CLEVR_LOOSE_SYNONYMS, layout=layout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +74,7 @@ class FactScene(Scene):
     relations: Mapping[str, np.ndarray] = field(repr=False)
     """`relations["left"][i, j]` is the probability that j is left of i."""
     kinds: Mapping[str, tuple[Any, ...]] = field(repr=False)
-    synonyms: Mapping[str, tuple[str, ...]] = field(repr=False)
+    synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     loose_synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     layout: Layout | None = field(default=None, repr=False)
     doubts: Mapping[tuple[int, str], float] = field(default_factory=dict, repr=False)
@@ -310,79 +232,3 @@ class PictureScene(Scene):
         """With the objects after the first `count` as spare regions."""
         spare = self.only(range(count, len(self))) if count < len(self) else None
         return replace(self.only(range(count), prominent), spare=spare)
-
-
-def check_size(objects: int, limit: int = MAX_OBJECTS) -> None:
-    if objects > limit:
-        raise BlicketError(f"A scene may have at most {limit:,} objects, not {objects:,}.")
-
-
-def _thing(thing: Any, kinds: dict[str, list[Any]]) -> tuple[Chances, dict[str, float], dict[str, Chances]]:
-    """An object's words, its plain numbers, and its words by attribute. The attributes' values are added to `kinds`."""
-    words, numbers, keyed = Chances(), dict[str, float](), dict[str, Chances]()
-    if not isinstance(thing, Mapping):
-        pairs = [(word, 1) if isinstance(word, str) else word for word in _listed(thing)]
-        return {_word(word): _chance(chance) for word, chance in pairs}, numbers, keyed
-    for key, value in thing.items():
-        if isinstance(value, bool | np.bool_):
-            words[_word(key)] = float(value)
-            continue
-        chances = value if isinstance(value, Mapping) else {_value(value): 1}
-        named = {value_name(_word(key), _value(own)): _chance(chance) for own, chance in chances.items()}
-        if abs((whole := sum(named.values())) - 1) > ADDS_UP:
-            raise ValueError(f'the probabilities of an object\'s "{key}" add up to {whole:g}, not to 1')
-        if isinstance(value, str | Mapping):
-            kinds.setdefault(key, []).extend(map(_value, chances))
-        else:
-            numbers[key] = _value(value)
-        words |= named
-        keyed[fold(key)] = {fold(name): chance for name, chance in named.items()}
-    return words, numbers, keyed
-
-
-def _plain(number: Any) -> Any:
-    if getattr(number, "requires_grad", False):
-        raise BlicketError("A scene of facts keeps no gradients. Give that tensor in the executor's `probabilities`.")
-    return number.item() if hasattr(number, "item") else number
-
-
-def _value(value: Any) -> Any:
-    value = _plain(value)
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return _word(value)
-    if not isfinite(value):
-        raise ValueError(f"{value!r} is no finite number")
-    return exact_value(value)
-
-
-def _chance(chance: Any) -> float:
-    if isinstance(chance, str) or not 0 <= float(_plain(chance)) <= 1:
-        raise ValueError(f"{chance!r} is no probability")
-    return float(chance)
-
-
-def _word(value: Any) -> str:
-    if not isinstance(value, str) or not fold(value):
-        raise ValueError(f"{value!r} is no word")
-    return value
-
-
-def _listed(words: Iterable[Any]) -> Iterable[Any]:
-    if isinstance(words, str):
-        raise ValueError(f"{words!r} is no list")
-    return words
-
-
-def _object(number: int, size: int) -> int:
-    if number not in range(size):
-        raise ValueError(f"there is no object {number!r} among {size}")
-    return int(number)
-
-
-def _adjacency(rows: Sequence[Sequence[int]], size: int) -> np.ndarray:
-    if len(rows) != size or not all(j in range(size) for row in rows for j in row):
-        raise ValueError(f"a relationship does not fit {size} objects")
-    matrix = np.zeros((size, size), bool)
-    for i, row in enumerate(rows):
-        matrix[i, [*map(int, row)]] = True
-    return matrix

@@ -23,7 +23,7 @@ from blicket.learners.attributes import (
 from blicket.learners.calibrated import CalibratedBox, centres, logit_table
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner, UpperBound, both_same, distance_cap
-from blicket.ontology.knowledge import Embedding
+from blicket.ontology.embeddings import Embedding
 
 with lazy_imports(__name__):
     import networkx as nx

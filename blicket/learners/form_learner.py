@@ -18,8 +18,8 @@ from blicket.learners.known import KnownWords
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
 from blicket.learners.rivals import COHORT, COUNTER_EXAMPLE, WORD, FormTable, RivalCosines, Rivals
 from blicket.learners.views import ViewSpace, cosines, unit
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding
 
 with lazy_imports(__name__):
     import networkx as nx

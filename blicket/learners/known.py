@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.ontology.knowledge import KnowledgeBase
 
 Result = TypeVar("Result")
 
@@ -41,7 +42,7 @@ class KnownWords:
     @cached_property
     def embeddings(self) -> list[Embedding]:
         """Those of all words, the oldest first."""
-        return self._knowledge.all_embeddings()
+        return self._knowledge.embeddings.all()
 
     @cached_property
     def taught(self) -> set[int]:
@@ -51,18 +52,18 @@ class KnownWords:
     @cached_property
     def bundled_hypernyms(self) -> set[int]:
         """The words of which the model has seen a kind."""
-        return self._knowledge.bundled_hypernyms()
+        return self._knowledge.facts.bundled_hypernyms()
 
     def embeddings_of(self, concept: int) -> list[Embedding]:
         """Those by which a word is scored: its own, its equivalents' and its kinds'."""
-        return self.cached(self._knowledge.embeddings_under, concept)
+        return self.cached(self._knowledge.embeddings.under, concept)
 
     def recognised_under(self, concept: int, bundled: bool = True) -> list[int]:
         """The word and its kinds, as far as each is recognised by itself.
 
         Without `bundled`, a model that knows names leaves out those of its own kinds that have no examples.
         """
-        return self._knowledge.seen_under([concept])
+        return self._knowledge.hierarchy.seen_under([concept])
 
     def name_form(self, concept: int) -> np.ndarray | None:
         """The embedding that its name alone gives, if the model knows names and can see this one."""
@@ -70,7 +71,7 @@ class KnownWords:
 
     def bundled(self, names: Iterable[str]) -> set[int]:
         """The words with these names that still have the model's own embedding."""
-        return self._knowledge.pretrained(names)
+        return self._knowledge.embeddings.pretrained(names)
 
     def examples(self, concept: int) -> Tensor | None:
         """[examples, dim], of the word and its equivalents. None if it has none."""

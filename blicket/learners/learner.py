@@ -18,7 +18,7 @@ from blicket.engine.metaconcepts import entailment_features
 from blicket.learners.calibrated import logit_table
 from blicket.learners.known import KnownWords
 from blicket.learners.relation_head import PAIRS_AT_ONCE
-from blicket.ontology.knowledge import Embedding
+from blicket.ontology.embeddings import Embedding
 
 with lazy_imports(__name__):
     import networkx as nx

@@ -21,8 +21,8 @@ from blicket.learners.named_contests import ABSENT, ROUNDING, Chooser, Contest, 
 from blicket.learners.named_forms import EVIDENCE, EVIDENCE_SCALE, VIEWS, NamedCones, NamedForms, RegionSpace, trait
 from blicket.learners.naming import Naming
 from blicket.learners.views import ViewSpace, cosines, unit
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding
 from blicket.perception.encoders.region_features import CLASSES, NAMED, Traits
 
 with lazy_imports(__name__):

@@ -14,8 +14,10 @@ from blicket.grammar import open_words
 from blicket.grammar.vocabulary import Role
 from blicket.learners.known import KnownWords
 from blicket.learners.named_forms import BOXED, EVIDENCE_SCALE, SHARPNESS, USUAL_FIT, VIEWS, NamedForms
+from blicket.ontology.descriptions import decided
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.perception.encoders.region_features import CLASSES, NAMED, TRAITS, Traits
 
 PROMPTS = {"noun": "a photo of a {}.", "adjective": "a photo of something {}.", "activity": "a photo of someone {}."}
@@ -152,7 +154,7 @@ class NamedWords(KnownWords):
 
     def name_form(self, concept: int) -> np.ndarray | None:
         """The bundled one, or else that of its first label that can be seen."""
-        if bundled := self._knowledge.embeddings(concept, Origin.BUNDLED):
+        if bundled := self._knowledge.embeddings.of(concept, Origin.BUNDLED):
             return bundled[0]
         if (label := visible_label(self._knowledge, concept)) is None:
             return None
@@ -164,7 +166,7 @@ class NamedWords(KnownWords):
     def _in_its_sense(self, concept: int, label: str) -> str:
         """With the detector's class that it is stated to fall under, if its name does not tell: "chinook dog"."""
         knowledge = self._knowledge
-        classes, told = knowledge.settings().get("classes", ()), {label, *open_words.broader(label)}
+        classes, told = knowledge.model.settings().get("classes", ()), {label, *open_words.broader(label)}
         above = (knowledge.name(parent) for _, parent in knowledge.hierarchy.links_above([concept]))
         kind = next((name for name in above if name in classes), None)
         return label if kind is None or kind in told or open_words.is_caption(label) else f"{label} {kind}"
@@ -188,7 +190,7 @@ class NamedWords(KnownWords):
 
     @cached_property
     def _decided(self) -> set[int]:
-        return {*self._knowledge.decided()}
+        return {*decided(self._knowledge)}
 
 
 def visible_label(knowledge: KnowledgeBase, concept: int) -> str | None:

@@ -10,7 +10,7 @@ from torch.nn.functional import logsigmoid
 from blicket.learners.calibrated import logit_table
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner
-from blicket.ontology.knowledge import Embedding
+from blicket.ontology.embeddings import Embedding
 
 SHARPNESS = 20.0  # log odds, for each unit of the log of a distance, until examples show otherwise
 SHARPNESS_SPREAD = 1.0  # the standard deviation of its log, in the prior

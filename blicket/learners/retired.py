@@ -18,8 +18,8 @@ from blicket.common.lazy import lazy_imports
 from blicket.learners.calibrated import BOX_SLOPE, CalibratedBox, centres
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner, distance_cap
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding
 
 with lazy_imports(__name__):
     import networkx as nx

@@ -12,8 +12,8 @@ from torch.nn.functional import one_hot
 
 from blicket.learners.cones import Forms, log_shots
 from blicket.learners.views import unit
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding
 
 COHORT, WORD, COUNTER_EXAMPLE = KINDS = range(3)
 NEAREST = 3  # rivals count, for each object

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 
 Fact = tuple[str, Relation, str]
 

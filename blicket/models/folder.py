@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.migrations import WORDS_ONLY_SETTINGS
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class ModelFolder:
         concepts = {word: knowledge.intern(word, self.role(word), event) for word in self.words}
         self.add_words(knowledge, concepts, event)
         for subject, relation, other in self.facts:
-            knowledge.add_fact(concepts[subject], relation, concepts[other], event)
+            knowledge.facts.add(concepts[subject], relation, concepts[other], event)
 
     def add_words(self, knowledge: KnowledgeBase, concepts: Mapping[str, int], event: int) -> None:
         """Give each word's concept its name, its embedding, and those of its synonyms that name nothing yet."""
@@ -99,7 +100,7 @@ class ModelFolder:
                 if (concept, label) not in stored:
                     knowledge.add_label(concept, label, event)
             if word in self.embeddings:
-                knowledge.set_embedding(concept, Origin.BUNDLED, self.embeddings[word])
+                knowledge.embeddings.replace(concept, Origin.BUNDLED, self.embeddings[word])
 
     @cached_property
     def _attributes(self) -> set[str]:

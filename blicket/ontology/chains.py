@@ -10,7 +10,8 @@ from blicket.grammar.open_words import word_class
 from blicket.grammar.operations import Logic
 from blicket.grammar.programs import SCENE, Program, sole_word
 from blicket.grammar.vocabulary import Role
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.facts import Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
     from blicket.ontology import graphs
@@ -107,8 +108,10 @@ class Chains:
         same = {*self.equivalence_class(concept)}
 
         def step(word: int) -> list[tuple[int, Fact]]:
-            facts = [Fact(kind, KIND_OF, word) for kind in knowledge.below(word, Relation.KIND_OF)] + defined[word]
-            if knowledge.below(word, Relation.VALUE_OF, most=1):
+            facts = [Fact(kind, KIND_OF, word) for kind in knowledge.facts.below(word, Relation.KIND_OF)] + defined[
+                word
+            ]
+            if knowledge.facts.below(word, Relation.VALUE_OF, most=1):
                 facts += [
                     Fact(value, VALUE_OF, word) for value in sorted(graphs.Neighbourhoods(knowledge).values(word))
                 ]
@@ -131,7 +134,7 @@ class Chains:
             is_ascending, word = node
             for parent, fact in self.parents(word):
                 yield (is_ascending or fact.verb not in (EQUIVALENT, SYNONYM_OF), parent), fact
-            for kind in () if is_ascending else knowledge.below(word, Relation.KIND_OF):
+            for kind in () if is_ascending else knowledge.facts.below(word, Relation.KIND_OF):
                 yield (False, kind), Fact(kind, KIND_OF, word)
 
         ours = SearchTree((not or_a_kind, concept), step)
@@ -145,7 +148,7 @@ class Chains:
 
     def properties(self, concept: int) -> SearchTree[tuple[bool, int]]:
         """A search for the concept's attributes. An unnamed attribute is represented by its other values."""
-        above, below = self._knowledge.above, self._knowledge.below
+        above, below = self._knowledge.facts.above, self._knowledge.facts.below
 
         def step(node: tuple[bool, int]) -> Iterator[tuple[tuple[bool, int], Fact]]:
             found, word = node
@@ -191,7 +194,7 @@ class Chains:
         knowledge, definition = self._knowledge, self._knowledge.definition(concept) or SCENE
         verb = SYNONYM_OF if sole_word(definition) else BY_DEFINITION
         facts = [Fact(concept, verb, knowledge.concept(name)) for name in sorted(_implied_concepts(definition))]
-        facts += [Fact(concept, KIND_OF, parent) for parent in knowledge.above(concept, Relation.KIND_OF)]
+        facts += [Fact(concept, KIND_OF, parent) for parent in knowledge.facts.above(concept, Relation.KIND_OF)]
         facts += [Fact(concept, EQUIVALENT, other) for other in self._equivalents(concept)]
         return [(fact.other, fact) for fact in facts]
 

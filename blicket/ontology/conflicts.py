@@ -10,9 +10,10 @@ from blicket.ontology.chains import KIND_OF, PART_OF, Chains, Fact
 from blicket.ontology.cycles import cyclic_components, find_cycle
 from blicket.ontology.definitions import shortened
 from blicket.ontology.examples import Example
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import MERONYM, reachable
 from blicket.ontology.inference import StatedFacts
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 MAX_AFFECTED = 200  # if a lesson affects more words, check the words that lack a part instead
 
@@ -125,7 +126,7 @@ def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
             raise conflict([Link(chains.name(one), metaconcept, chains.name(other), holds) for holds in (True, False)])
     if not links.any_part_denied():
         return
-    kinds = partial(knowledge.below, relation=Relation.KIND_OF)
+    kinds = partial(knowledge.facts.below, relation=Relation.KIND_OF)
     affected = reachable(concepts, lambda word: kinds(word, most=MAX_AFFECTED) + links.wholes(word), MAX_AFFECTED)
     if len(affected) > MAX_AFFECTED:
         affected = reachable(links.lacking(), kinds)

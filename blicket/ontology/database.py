@@ -1,4 +1,4 @@
-"""The knowledge base as a SQLite file: its transactions and its errors."""
+"""The knowledge base as a SQLite file, and its transactions."""
 
 from __future__ import annotations
 
@@ -8,26 +8,23 @@ import sqlite3
 import threading
 import time
 import weakref
-import zlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from blicket.errors import BlicketError, BusyKnowledgeBase, DamagedKnowledgeBase, KnowledgeBaseError, ReadOnly
+from blicket.errors import BlicketError, DamagedKnowledgeBase, KnowledgeBaseError, ReadOnly
 from blicket.ontology import migrations
 from blicket.ontology.connections import Connection, Pool
+from blicket.ontology.database_errors import ALTERED, DAMAGED, FULL, foreign, is_busy, reported, unusable
 from blicket.ontology.memo import Memo, keep_if_small
 from blicket.ontology.migrations import APPLICATION_ID, FORMAT_VERSION
 from blicket.ontology.seal import Seal
-
-if TYPE_CHECKING:
-    import numpy as np
+from blicket.ontology.vectors import with_checksum
 
 MEMORY = ":memory:"
-VECTOR, NUMBER_BYTES, CHECKSUM_BYTES = "<f4", 4, 5
 AMONG = "IN (SELECT value FROM json_each(?))"  # a list of any length, as one parameter
 # SQLite alone tries ever more rarely, so that a busy writer starves the others, and it ignores Ctrl-C meanwhile.
 LOCK_TRY_SECONDS, LOCK_NOTICE_SECONDS, LOCK_WAIT_SECONDS = 0.01, 10, 300
@@ -45,60 +42,10 @@ PRAGMAS = (
     "trusted_schema = OFF",
 )
 OUTSIDE = "every statement runs in a transaction"
-PRIMARY = 0xFF  # the bits of a result code
-FULL = "The disk is full or failing. Nothing was changed: make room, and try again."
-DAMAGED = "The file is damaged. Go back to a backup."
-ALTERED = (
-    "The file is damaged: it fails its checksum. Go back to a backup. If you have none, `blicket check --accept` goes "
-    "on with the file as it is."
-)
-UNFINISHED = (
-    "A change to it was cut off, and taking that back needs the right to write. Run `blicket check` on it with that "
-    "right, or on a copy that has its -journal file beside it."
-)
-BUSY = "Another process has been using it for minutes. Try again when that has finished."
-ADVICE = {  # by SQLite's extended result code, or else its primary one
-    sqlite3.SQLITE_BUSY: BUSY,
-    sqlite3.SQLITE_CANTOPEN: "Check its path, and your rights to it, to its folder and to any -journal file beside it.",
-    sqlite3.SQLITE_CORRUPT: DAMAGED,
-    sqlite3.SQLITE_FULL: FULL,
-    sqlite3.SQLITE_IOERR: FULL,
-    sqlite3.SQLITE_IOERR_DELETE: UNFINISHED,
-    sqlite3.SQLITE_READONLY: "Changing it takes the right to write to the file and to its folder.",
-    sqlite3.SQLITE_READONLY_ROLLBACK: UNFINISHED,
-}
-ERRORS: dict[str, type[KnowledgeBaseError]] = {BUSY: BusyKnowledgeBase, DAMAGED: DamagedKnowledgeBase}
 
 
 class Rollback(Exception):
     """Leaves a savepoint as if it had never been entered."""
-
-
-def packed(vector: np.ndarray) -> bytes:
-    """A vector as it is stored."""
-    return _with_checksum(vector.astype(VECTOR).tobytes())
-
-
-def _with_checksum(numbers: bytes) -> bytes:
-    """The checksum has an odd length, which tells it from the last number of a vector that an older format stored."""
-    return numbers + zlib.crc32(numbers).to_bytes(CHECKSUM_BYTES, "little")
-
-
-def vector_size(length: int) -> int:
-    """How many numbers a stored vector of so many bytes has."""
-    return (length - CHECKSUM_BYTES if length % NUMBER_BYTES else length) // NUMBER_BYTES
-
-
-def is_intact(blob: bytes) -> bool:
-    return len(blob) % NUMBER_BYTES == 0 or blob == _with_checksum(blob[:-CHECKSUM_BYTES])
-
-
-def vectors(blobs: list[bytes]) -> list[np.ndarray]:
-    import numpy as np  # only now, since it would double a light command's time
-
-    if not all(map(is_intact, blobs)):
-        raise DamagedKnowledgeBase("A vector in the knowledge base is damaged. `blicket check` says which.", None)
-    return [np.frombuffer(blob, VECTOR, vector_size(len(blob))) for blob in blobs]
 
 
 class _Held(threading.local):
@@ -116,7 +63,7 @@ class Database:
         """What `check` finds. It is asked when a transaction fails in a way that damage may explain."""
         self._held, self._writing, self._serials = _Held(), threading.Lock(), count(1)
         self._memo = Memo()
-        with self._reported():
+        with reported(self.path):
             self.file = path.absolute() if path else None
             """It stays right if the working directory changes."""
             self._pool = Pool(self.file, read_only, _connect)
@@ -159,13 +106,13 @@ class Database:
     @contextmanager
     def despite_damage(self) -> Iterator[None]:
         """A transaction that is allowed on a file which fails its checksum."""
-        with self._reported(), self._outermost(write=False):
+        with reported(self.path), self._outermost(write=False):
             yield
 
     def accept_damage(self) -> None:
         """Go on with the file as it is."""
         if self._seal and self.is_altered:
-            with self._reported(), self._outermost(write=True):
+            with reported(self.path), self._outermost(write=True):
                 self._seal.lift(self._connection.own)
             self.is_altered = False
 
@@ -197,7 +144,7 @@ class Database:
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[None]:
         """All or nothing, and one consistent view. Inside another transaction, it is part of that one."""
-        with self._diagnosed(), self._reported():
+        with self._diagnosed(), reported(self.path):
             if self.is_altered and not self._is_inside():
                 raise DamagedKnowledgeBase(f"Cannot use the knowledge base {self.path}. {ALTERED}", self.path)
             with self._outermost(write, remembers=not write):
@@ -210,7 +157,7 @@ class Database:
     def unchecked_transaction(self) -> Iterator[None]:
         """A write transaction on the file's own rows. They may come and go in any order, and nothing cascades."""
         assert not self._is_inside(), "SQLite would ignore the pragma"
-        with self._reported(), self._leased(write=True) as held:
+        with reported(self.path), self._leased(write=True) as held:
             held.own.execute("PRAGMA foreign_keys = OFF")
             try:
                 with self.transaction(write=True):
@@ -243,7 +190,7 @@ class Database:
         """Before going on from an error within a transaction. At a full disk, SQLite may have ended that."""
         with (held := self._connection).lock:
             if not held.current.in_transaction:
-                raise self._unusable("the transaction has ended", FULL)
+                raise unusable(self.path, "the transaction has ended", FULL)
 
     def copy_from(self, original: Database) -> None:
         with self._leased(write=True) as own, original.transaction(), (theirs := original._connection).lock:
@@ -251,7 +198,7 @@ class Database:
 
     def compact(self) -> None:
         """Write the file anew, so that nothing deleted remains in it."""
-        with self._reported(), self._leased(write=True) as held:
+        with reported(self.path), self._leased(write=True) as held:
             # It keeps new readers out only for as long as one try lasts.
             held.own.execute(f"PRAGMA busy_timeout = {VACUUM_WAIT_MILLISECONDS}")
             try:
@@ -393,10 +340,10 @@ class Database:
             try:
                 return self._connection.own.execute(sql).fetchall()
             except UnicodeDecodeError:  # of SQLite's message, which quotes the schema
-                raise self._unusable("malformed database schema", DAMAGED) from None
+                raise unusable(self.path, "malformed database schema", DAMAGED) from None
             except sqlite3.OperationalError as error:
                 waited = time.monotonic() - start
-                if _code(error) & PRIMARY != sqlite3.SQLITE_BUSY or waited > LOCK_WAIT_SECONDS:
+                if not is_busy(error) or waited > LOCK_WAIT_SECONDS:
                     raise
             if waited > LOCK_NOTICE_SECONDS and not is_noticed:
                 logging.getLogger("blicket").warning("Waiting for another process to finish with %s.", self.path)
@@ -409,11 +356,7 @@ class Database:
 
     def _refuse_foreign(self) -> None:
         if self.column("PRAGMA application_id")[0] != APPLICATION_ID:
-            raise self._foreign()
-
-    def _foreign(self) -> KnowledgeBaseError:
-        message = f"{self.path} is not a Blicket knowledge base, or a damaged one. It was left as it is."
-        return DamagedKnowledgeBase(f"{message} Name another file, or a backup.", self.path)
+            raise foreign(self.path)
 
     @contextmanager
     def _diagnosed(self) -> Iterator[None]:
@@ -426,30 +369,13 @@ class Database:
             with self.despite_damage():
                 problems = self.problems()
             if problems:
-                raise self._unusable(problems[0].rstrip("."), DAMAGED) from error
+                raise unusable(self.path, problems[0].rstrip("."), DAMAGED) from error
             raise
-
-    @contextmanager
-    def _reported(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            if _code(error) == sqlite3.SQLITE_NOTADB:
-                raise self._foreign() from None
-            advice = ADVICE.get(_code(error)) or ADVICE.get(_code(error) & PRIMARY, "")
-            if str(error).startswith("Could not decode"):  # Python's own, which has no code and quotes the whole text
-                raise self._unusable("a text in it is not UTF-8", DAMAGED) from error
-            raise self._unusable(error, advice) from error
-
-    def _unusable(self, cause: object, advice: str) -> KnowledgeBaseError:
-        name = f" {self.path}" if self.path else ""
-        error = ERRORS.get(advice, KnowledgeBaseError)
-        return error(f"Cannot use the knowledge base{name}: {cause}. {advice}".strip(), self.path)
 
 
 def _connect(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, LOCK_TRY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-    connection.create_function("with_checksum", 1, _with_checksum)
+    connection.create_function("with_checksum", 1, with_checksum)
     return connection
 
 
@@ -469,7 +395,3 @@ def _close(pool: Pool, seal: Seal | None, process: int, wait: bool) -> None:
                 connection.execute("COMMIT")
     if seal:
         seal.release()
-
-
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0)

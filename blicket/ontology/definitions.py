@@ -14,9 +14,11 @@ from blicket.grammar.operations import Type
 from blicket.grammar.programs import MAX_OPERATIONS, SCENE, Program, sole_word, steps, within
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.chains import Chains
+from blicket.ontology.descriptions import defined_kinds, is_judged_by_appearance, is_phrase, listed_words
 from blicket.ontology.editing import Selection
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import reachable
-from blicket.ontology.knowledge import KnowledgeBase, Relation, listed_words
+from blicket.ontology.knowledge import KnowledgeBase
 
 MAX_LISTED = 10
 
@@ -40,12 +42,12 @@ def meanings(knowledge: KnowledgeBase) -> Meanings:
 
     def meaning(name: str) -> Meaning:
         concept = knowledge.concept(name)
-        definition = None if knowledge.goes_by_looks(concept) else knowledge.definition(concept)
-        kinds = [*map(knowledge.name, knowledge.defined_kinds(concept))]
+        definition = None if is_judged_by_appearance(knowledge, concept) else knowledge.definition(concept)
+        kinds = [*map(knowledge.name, defined_kinds(knowledge, concept))]
         if not definition and not kinds:
             return Meaning()
-        is_shown = bool(knowledge.embeddings(concept)) and not knowledge.is_phrase(concept)
-        is_scored = bool(knowledge.embeddings_under(concept)) or concept in knowledge.ruled()
+        is_shown = bool(knowledge.embeddings.of(concept)) and not is_phrase(knowledge, concept)
+        is_scored = bool(knowledge.embeddings.under(concept)) or concept in knowledge.ruled()
         return Meaning(definition, kinds, is_scored, is_shown)
 
     return meaning
@@ -78,18 +80,18 @@ def add_described_kinds(knowledge: KnowledgeBase, concept: int) -> list[int]:
     Learners read only stored facts, and a sparrow would else compete with "bird". The facts belong to the lesson that
     gave the description, and go when it does.
     """
-    if not (knowledge.is_defined(concept) and knowledge.embeddings(concept)):
+    if not (knowledge.is_defined(concept) and knowledge.embeddings.of(concept)):
         return []
     lineage = knowledge.hierarchy.lineage(concept)
     nouns = [noun for noun in Chains(knowledge).nouns(concept) if noun not in lineage]
     for noun in nouns:
-        knowledge.add_fact(concept, Relation.KIND_OF, noun, knowledge.definition_event(concept))
+        knowledge.facts.add(concept, Relation.KIND_OF, noun, knowledge.definition_event(concept))
     return nouns
 
 
 def drop_described_kinds(knowledge: KnowledgeBase, concept: int) -> None:
     """Call it before the word loses its description or its last embedding."""
-    if knowledge.is_defined(concept) and knowledge.embeddings(concept):
+    if knowledge.is_defined(concept) and knowledge.embeddings.of(concept):
         facts = Selection.facts([concept], Relation.KIND_OF, Chains(knowledge).nouns(concept))
         facts.where("event = ?", knowledge.definition_event(concept)).delete(knowledge)
 
@@ -97,7 +99,7 @@ def drop_described_kinds(knowledge: KnowledgeBase, concept: int) -> None:
 def may_define(knowledge: KnowledgeBase, concept: int, objects: Program) -> bool:
     """A model's word takes only a description that leaves it to its looks. A synonym keeps no examples."""
     if sole_word(objects):
-        return not (knowledge.is_bundled(concept) or knowledge.embeddings(concept))
+        return not (knowledge.is_bundled(concept) or knowledge.embeddings.of(concept))
     return not knowledge.is_bundled(concept) or bool(knowledge.open_vocabulary() and listed_words(objects))
 
 

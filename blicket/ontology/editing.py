@@ -8,8 +8,9 @@ from blicket.grammar.names import fold
 from blicket.grammar.programs import Program, reworded
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.database import AMONG
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import BY_MODEL, BY_USER, NOT_IMPORTED, Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.rules import Sort
 
 EXTRA_LABELS = """FROM label WHERE key = ? AND event IN (SELECT id FROM event WHERE origin = 'taught')

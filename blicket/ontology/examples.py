@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from blicket.ontology.database import AMONG, Database, packed, vectors
+from blicket.ontology.database import AMONG, Database
+from blicket.ontology.vectors import packed, vector_size, vectors
 
 if TYPE_CHECKING:
     import numpy as np
@@ -70,6 +71,13 @@ class Examples:
         row = concept, packed(example.features), example.crop, json.dumps(example.box), example.picture_hash, event
         sql = f"INSERT OR IGNORE INTO {table_of(holds)} VALUES (NULL, ?, ?, ?, ?, ?, ?)"
         return bool(self._database.many(sql, [row]))
+
+    def feature_count(self) -> int | None:
+        """How many features an example has, if there is any."""
+        for table in ("example", "counter_example"):
+            if rows := self._optional_rows(f"SELECT features FROM {table} LIMIT 1"):
+                return vector_size(len(rows[0][0]))
+        return None
 
     def note_file(self, picture_hash: str, file: Path, event: int) -> None:
         """Record the file that a picture was last read from."""

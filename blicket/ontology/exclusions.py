@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from blicket.ontology.chains import KIND_OF, PART_OF, VALUE_OF, Chains, Fact
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.facts import Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 KINDS_TRIED = 16  # how many of a word's kinds are searched for one that rules a hypernym out
 
@@ -22,7 +23,7 @@ class Exclusions:
 
     def against(self, concept: int, other: int) -> tuple[str, ...]:
         """The facts, if any, by which some `concept` is no `other`. One of its kinds is enough to show that."""
-        kinds = self._knowledge.below(concept, Relation.KIND_OF, KINDS_TRIED)
+        kinds = self._knowledge.facts.below(concept, Relation.KIND_OF, KINDS_TRIED)
         for word in (concept, *kinds):
             link = () if word == concept else self._chains.worded([Fact(word, KIND_OF, concept)])
             if other not in self._chains.hypernyms(word):
@@ -71,7 +72,9 @@ class Exclusions:
 
     def _links(self, word: int) -> list[Fact]:
         relations = (Relation.KIND_OF, KIND_OF), (Relation.VALUE_OF, VALUE_OF)
-        return [Fact(word, verb, up) for relation, verb in relations for up in self._knowledge.above(word, relation)]
+        return [
+            Fact(word, verb, up) for relation, verb in relations for up in self._knowledge.facts.above(word, relation)
+        ]
 
     def _why_exclusive(self, one: Fact, two: Fact) -> str | None:
         """Why the subjects of two links to one parent have nothing in common, if that is known."""
@@ -94,7 +97,7 @@ class Exclusions:
     @cached_property
     def _has_one_value_each(self) -> bool:
         """As on a table. A photograph may show what is both a road and a street, or both gray and silver."""
-        return "attributes" in self._knowledge.settings()
+        return "attributes" in self._knowledge.model.settings()
 
     def _by_examples(self, concept: int, other: int) -> Iterator[tuple[str, ...]]:
         chains, theirs = self._chains, self._chains.hypernyms(other)

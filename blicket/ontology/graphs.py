@@ -10,9 +10,10 @@ import numpy as np
 
 from blicket.common.lazy import lazy_imports
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import children_of, reachable
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
     import networkx as nx
@@ -34,7 +35,7 @@ class Neighbourhoods:
     def with_taught(self, concept: int, forms: np.ndarray) -> Neighbourhoods:
         """Store a word's taught embeddings, and give neighbourhoods that are valid after that."""
         had_any = bool(self._embeddings(concept))
-        self._knowledge.set_embedding(concept, Origin.TAUGHT, forms)
+        self._knowledge.embeddings.replace(concept, Origin.TAUGHT, forms)
         del self._read[concept]
         return self if had_any and len(forms) else Neighbourhoods(self._knowledge)
 
@@ -68,7 +69,7 @@ class Neighbourhoods:
         """
         knowledge = self._knowledge
         shown_together = map(knowledge.examples.sharing_one, self._equivalents(concept))
-        return self.lineage(concept).union(knowledge.seen_under([concept]), *shown_together)
+        return self.lineage(concept).union(knowledge.hierarchy.seen_under([concept]), *shown_together)
 
     def rivals(self, concept: int, taught: Set[int]) -> set[int]:
         """The concepts that are presumed to exclude it: its siblings, and the other `taught` words.
@@ -87,7 +88,7 @@ class Neighbourhoods:
         """The concepts whose graphs a change to this one may affect."""
         is_attribute = self._knowledge.role(concept) is Role.ATTRIBUTE
         values = (self.values if is_attribute else self.covalues)(concept)
-        return values.union(self._knowledge.seen_under(self.lineage(concept)))
+        return values.union(self._knowledge.hierarchy.seen_under(self.lineage(concept)))
 
     def _relatives(self, concept: int) -> dict[str, set[int]]:
         def nearest(start: Iterable[int], step: Callable[[int], Iterable[int]]) -> set[int]:
@@ -111,17 +112,19 @@ class Neighbourhoods:
         }
 
     def values(self, attribute: int) -> set[int]:
-        return self._knowledge.same_property(self._knowledge.below(attribute, Relation.VALUE_OF))
+        return self._knowledge.facts.same_property(self._knowledge.facts.below(attribute, Relation.VALUE_OF))
 
     def covalues(self, concept: int) -> set[int]:
         """The other concepts that describe the same property, whether or not its name is known."""
-        stated = self._knowledge.same_property([concept])
-        attributes = {attribute for value in stated for attribute in self._knowledge.above(value, Relation.VALUE_OF)}
+        stated = self._knowledge.facts.same_property([concept])
+        attributes = {
+            attribute for value in stated for attribute in self._knowledge.facts.above(value, Relation.VALUE_OF)
+        }
         return stated.union(*map(self.values, attributes)) - {concept}
 
     def _embeddings(self, concept: int) -> list[np.ndarray]:
         if concept not in self._read:
-            self._read[concept] = self._knowledge.embeddings(concept)
+            self._read[concept] = self._knowledge.embeddings.of(concept)
         return self._read[concept]
 
     def _parents(self, concept: int) -> list[int]:
@@ -131,14 +134,14 @@ class Neighbourhoods:
         return self._class_kinds(self._equivalents(concept)[0])
 
     def _find_parents(self, concept: int) -> list[int]:
-        above = self._knowledge.above
+        above = self._knowledge.facts.above
         return self._with_equivalents(up for word in self._equivalents(concept) for up in above(word, Relation.KIND_OF))
 
     def _find_kinds(self, concept: int) -> list[int]:
         """Only the kinds that lead to an embedding, which in a large ontology are few."""
         knowledge, kinds = self._knowledge, list[int]()
         for word in self._equivalents(concept):
-            if knowledge.below(word, Relation.KIND_OF, most=1):
+            if knowledge.facts.below(word, Relation.KIND_OF, most=1):
                 kinds += knowledge.hierarchy.seen_kinds(word, MAX_RELATIVES)
                 kinds += self._children.get(word, [])[:MAX_RELATIVES]
         return self._with_equivalents(kinds)
@@ -159,11 +162,11 @@ class Neighbourhoods:
 
     @cached_property
     def _children(self) -> dict[int, list[int]]:
-        return children_of(self._knowledge.links_above_embeddings(MAX_TRACED))
+        return children_of(self._knowledge.hierarchy.links_above_embeddings(MAX_TRACED))
 
     @cached_property
     def properties(self) -> set[int]:
-        return set(self._knowledge.properties())
+        return set(self._knowledge.facts.properties())
 
     @cached_property
     def noun_values(self) -> set[int]:

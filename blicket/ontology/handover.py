@@ -119,11 +119,11 @@ def _return_link(knowledge: KnowledgeBase, main: int, alias: int, key: list, is_
 
 
 def _return_forms(knowledge: KnowledgeBase, main: int, alias: int, checksums: set[int]) -> None:
-    forms = np.array(knowledge.embeddings(main, Origin.BUNDLED))
+    forms = np.array(knowledge.embeddings.of(main, Origin.BUNDLED))
     is_returned = np.array([zlib.crc32(form.tobytes()) in checksums for form in forms])
     if is_returned.any():
-        knowledge.set_embedding(alias, Origin.BUNDLED, forms[is_returned])
-        knowledge.set_embedding(main, Origin.BUNDLED, forms[~is_returned])
+        knowledge.embeddings.replace(alias, Origin.BUNDLED, forms[is_returned])
+        knowledge.embeddings.replace(main, Origin.BUNDLED, forms[~is_returned])
 
 
 def _example_key(example: Example, event: int) -> list[object]:

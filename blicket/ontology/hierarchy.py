@@ -175,6 +175,11 @@ class Hierarchy:
             start = {other for _, other in steps} - visited
         return [*dict.fromkeys(links)]
 
+    def links_above_embeddings(self, most: int) -> list[tuple[int, int]]:
+        """The (kind, hypernym) links on the way up from the concepts that have the `most` oldest embeddings."""
+        oldest = self._database.column("SELECT concept FROM embedding ORDER BY id LIMIT ?", most)
+        return self.links_above(oldest, sideways=False)
+
     def _downward_budget(self) -> int:
         """How many concepts a downward walk may visit before an upward one from the embeddings is quicker."""
         return KINDS_PER_EMBEDDING * int(self._database.column("SELECT count(*) + 1 FROM embedding")[0])

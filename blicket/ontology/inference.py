@@ -11,6 +11,7 @@ from blicket.grammar.programs import METACONCEPTS
 from blicket.grammar.statements import Link
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.chains import BY_DEFINITION, PART_OF, VALUE_OF, Chains, Fact
+from blicket.ontology.descriptions import is_phrase
 from blicket.ontology.exclusions import Exclusions
 from blicket.ontology.knowledge import KnowledgeBase
 
@@ -72,7 +73,7 @@ class StatedFacts:
         meant = self._knowledge.meant(target)
         if meant in above:
             return chains.worded([*above.chain(meant), *chains.synonyms(target)])
-        if not self._knowledge.is_phrase(meant):  # what fits a description need not be what is described
+        if not is_phrase(self._knowledge, meant):  # what fits a description need not be what is described
             return ()
         words = [word for word, fact in chains.parents(meant) if fact.verb == BY_DEFINITION]
         if not all(word in above for word in words):

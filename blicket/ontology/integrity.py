@@ -9,9 +9,11 @@ from contextlib import closing
 from typing import Any
 
 from blicket.grammar.names import fold
-from blicket.ontology.database import Database, vector_size
+from blicket.ontology.database import Database
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
+from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
+from blicket.ontology.vectors import vector_size
 
 COLUMNS = "SELECT name, type, [notnull] FROM pragma_table_info(?, 'main')"
 TABLES = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"

@@ -1,33 +1,33 @@
-"""The knowledge base: concepts, names, facts, definitions and embeddings. Callers hold a transaction."""
+"""The knowledge base: its concepts, with their names and definitions. Callers hold a transaction.
+
+Each other kind of row has a class of its own, which is an attribute here: `facts`, `embeddings`, `examples` and so on.
+"""
 
 from __future__ import annotations
 
 import json
-import time
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
 from blicket.common.serializing import Serializable
 from blicket.grammar.names import edits, fold
-from blicket.grammar.open_words import broader
-from blicket.grammar.programs import SCENE, Program, reworded, sole_word, steps
+from blicket.grammar.programs import SCENE, Program, reworded, sole_word
 from blicket.grammar.vocabulary import Role, Vocabulary, Word
-from blicket.ontology.database import MEMORY, VECTOR, Database, packed, vector_size, vectors
+from blicket.ontology.database import MEMORY, Database
+from blicket.ontology.embeddings import Embeddings
 from blicket.ontology.examples import Examples
-from blicket.ontology.hierarchy import Alignments, Hierarchy, Links, children_of, reachable
+from blicket.ontology.facts import Facts, Relation
+from blicket.ontology.hierarchy import Alignments, Hierarchy, Links
 from blicket.ontology.history import BY_MODEL, History, Origin
+from blicket.ontology.model_record import ModelRecord
 from blicket.ontology.open_names import OpenNames
 from blicket.ontology.rules import RuleStore
 from blicket.ontology.sources import Sources
-
-if TYPE_CHECKING:
-    import numpy as np
 
 MAIN_NAME = "(SELECT text FROM label AS main WHERE main.concept = concept.id ORDER BY main.id LIMIT 1)"
 # An imported IRI means something to others, so it goes before the one that was minted here.
@@ -51,12 +51,6 @@ NEIGHBOURS = 10  # on either side, in the alphabet
 EDITED_LETTERS = 8  # a later typo leaves a name near its place in the alphabet
 
 
-class Relation(StrEnum):
-    KIND_OF = "kind_of"
-    VALUE_OF = "value_of"
-    SAME_KIND = "same_kind"
-
-
 @dataclass(frozen=True)
 class Concept(Serializable):
     name: str
@@ -77,12 +71,6 @@ class Concept(Serializable):
     """Whether it is the head of a rule."""
 
 
-class Embedding(NamedTuple):
-    concept: int
-    origin: Origin
-    vector: np.ndarray
-
-
 class KnowledgeBase(Vocabulary):
     """Concepts go by their row numbers here; `concept` and `name` convert. A word known by name alone is below 0.
 
@@ -97,9 +85,10 @@ class KnowledgeBase(Vocabulary):
         self.examples, self.links = Examples(self.database), Links(self.database)
         self.history, self.alignments = History(self.database), Alignments(self.database)
         self.hierarchy = Hierarchy(self.database, self.alignments)
+        self.model, self.facts = ModelRecord(self.database), Facts(self.database)
+        self.embeddings = Embeddings(self.database, self.alignments, self.hierarchy)
         self.sources, self.rules = Sources(self.database), RuleStore(self.database)
         self.open_names = OpenNames(self._nouns, self._is_users)
-        self._read: dict[int, Embedding] = {}
 
     def shared(self, make: Callable[..., Value], *arguments: Hashable) -> Value:
         """`make(self, *arguments)`, kept for all threads until the knowledge base changes."""
@@ -110,39 +99,11 @@ class KnowledgeBase(Vocabulary):
         value: Value = memo[make, arguments]
         return value
 
-    # ---- The model
-
     def create(self, model: str, settings: dict[str, Any], heads: bytes) -> int:
         """Make the tables, and give the event under which to add the model's own words."""
         self.database.create_tables()
-        self._rows("INSERT INTO model VALUES (?, ?, ?)", model, json.dumps(settings), heads)
+        self.model.add(model, settings, heads)
         return self.history.record(Origin.BUNDLED, model)
-
-    def replace_model(self, name: str, settings: dict[str, Any], heads: bytes) -> None:
-        """The caller replaces the embeddings too, since the heads give them their meaning."""
-        self._rows("DELETE FROM model")
-        row = time.time_ns() // 1000, name, json.dumps(settings), heads  # a new rowid, for `model_stamp`
-        self._rows("INSERT INTO model (rowid, name, settings, heads) VALUES (?, ?, ?, ?)", *row)
-
-    def model_name(self) -> str:
-        return str(self._column("SELECT name FROM model")[0])
-
-    def model_stamp(self) -> Hashable:
-        """A value that changes whenever the model is replaced, by this process or another."""
-        return tuple(self._rows("SELECT rowid, settings FROM model"))
-
-    def settings(self) -> dict[str, Any]:
-        return dict(json.loads(self._column("SELECT settings FROM model")[0]))
-
-    def heads(self) -> bytes:
-        return bytes(self._column("SELECT heads FROM model")[0])
-
-    def feature_count(self) -> int | None:
-        """How many features an example has, if there is any."""
-        for table in ("example", "counter_example"):
-            if rows := self.database.optional_rows(f"SELECT features FROM {table} LIMIT 1"):
-                return vector_size(len(rows[0][0]))
-        return None
 
     # ---- Words that functions compute or rules derive
 
@@ -168,8 +129,7 @@ class KnowledgeBase(Vocabulary):
     # ---- Words that the model knows by their names alone
 
     def open_vocabulary(self) -> OpenNames | None:
-        has_names = self._column("SELECT json_type(settings, '$.names') FROM model")[0]
-        return self.open_names if has_names else None
+        return self.open_names if self.model.has_names() else None
 
     def open_concept(self, name: str) -> int | None:
         """The number of a name that the model can see, or else None. If it spells a stored word, that word's."""
@@ -182,12 +142,12 @@ class KnowledgeBase(Vocabulary):
 
     def _nouns(self) -> dict[str, str]:
         """Those that the user has not forgotten."""
-        return {word: noun for word, noun in self.settings().get("nouns", {}).items() if self.matches(noun)}
+        return {word: noun for word, noun in self.model.settings().get("nouns", {}).items() if self.matches(noun)}
 
     def _is_users(self, name: str) -> bool:
         if not self.is_known(name) or self.is_bundled(concept := self.concept(name)):
             return False
-        return bool(self.embeddings(concept, Origin.TAUGHT)) or concept in (*self.defined(), *self.derived())
+        return bool(self.embeddings.of(concept, Origin.TAUGHT)) or concept in (*self.defined(), *self.derived())
 
     # ---- Names
 
@@ -231,7 +191,7 @@ class KnowledgeBase(Vocabulary):
         main, *others = dict.fromkeys(self.labels_of(concept))
         notes = [f"{main} ({', '.join(others[:DESCRIBING])})" if others else main]
         for relation, verb in ((Relation.KIND_OF, "a kind of"), (Relation.VALUE_OF, "a value of")):
-            if parents := self.above(concept, relation)[:DESCRIBING]:
+            if parents := self.facts.above(concept, relation)[:DESCRIBING]:
                 notes.append(f"{verb} {' and '.join(self.labels_of(parent)[0] for parent in parents)}")
         if self._rows("SELECT 1 FROM embedding WHERE concept = ?", concept):
             notes.append("seen")
@@ -253,7 +213,9 @@ class KnowledgeBase(Vocabulary):
 
     def attributes(self, name: str) -> list[str]:
         concept = self.concept(name)
-        attributes = self.above(concept, Relation.VALUE_OF) or self.above(self.meant(concept), Relation.VALUE_OF)
+        attributes = self.facts.above(concept, Relation.VALUE_OF) or self.facts.above(
+            self.meant(concept), Relation.VALUE_OF
+        )
         return [*map(self.name, attributes)]
 
     def _word(self, concept: int) -> Word:
@@ -319,7 +281,7 @@ class KnowledgeBase(Vocabulary):
     def is_bare(self, concept: int) -> bool:
         """Whether nothing was stated or shown of it."""
         facts = self._rows("SELECT 1 FROM fact WHERE subject = ?1 OR object = ?1 LIMIT 1", concept)
-        return not (facts or self.embeddings(concept) or self.links.names(concept))
+        return not (facts or self.embeddings.of(concept) or self.links.names(concept))
 
     def origins(self, concept: int) -> list[str]:
         """The origin of each of its IRIs."""
@@ -345,8 +307,8 @@ class KnowledgeBase(Vocabulary):
     def add_iri(self, concept: int, iri: str, event: int) -> None:
         self._rows("INSERT INTO term VALUES (?, ?, ?)", iri, concept, event)
 
-    def add_label(self, concept: int, text: str, event: int, language: str = "") -> None:
-        row = concept, text, language, fold(text), event
+    def add_label(self, concept: int, text: str, event: int) -> None:
+        row = concept, text, "", fold(text), event
         self._rows("INSERT OR IGNORE INTO label VALUES (NULL, ?, ?, ?, ?, ?)", *row)
 
     def introduced(self, event: int) -> list[str]:
@@ -364,62 +326,6 @@ class KnowledgeBase(Vocabulary):
         oldest = f"SELECT id FROM label WHERE key = value ORDER BY id LIMIT {MOST_NAMESAKES}"
         named = f"SELECT named.id FROM json_each(?) CROSS JOIN label AS named ON named.id IN ({oldest})"
         return self._rows(f"{sql} AND id IN ({named})", json.dumps([*keys]))
-
-    # ---- Facts
-
-    def add_fact(self, subject: int, relation: Relation, other: int, event: int) -> bool:
-        """Whether the fact is news."""
-        known = self._rows("SELECT 1 FROM fact WHERE (subject, relation, object) = (?, ?, ?)", subject, relation, other)
-        self._rows("INSERT OR IGNORE INTO fact VALUES (?, ?, ?, ?)", subject, relation, other, event)
-        return not known
-
-    def properties(self) -> list[int]:
-        """The attributes, and the values of any attribute, named or not."""
-        return self._column(
-            """SELECT subject FROM fact WHERE relation != 'kind_of'
-               UNION SELECT object FROM fact WHERE relation != 'kind_of'"""
-        )
-
-    def same_property(self, concepts: Iterable[int]) -> set[int]:
-        """The concepts, and all that were said to describe the same property as any of them."""
-        sql = """WITH RECURSIVE value (id) AS (SELECT value FROM json_each(?)
-                 UNION SELECT object FROM value CROSS JOIN fact ON subject = id AND relation = 'same_kind'
-                 UNION SELECT subject FROM value CROSS JOIN fact ON object = id AND relation = 'same_kind')
-                 SELECT json_group_array(id) FROM value"""
-        return set(json.loads(self._column(sql, json.dumps([*concepts]))[0]))
-
-    def links_above_embeddings(self, most: int) -> list[tuple[int, int]]:
-        """The (kind, hypernym) links on the way up from the concepts that have the `most` oldest embeddings."""
-        oldest = self._column("SELECT concept FROM embedding ORDER BY id LIMIT ?", most)
-        return self.hierarchy.links_above(oldest, sideways=False)
-
-    def bundled_hypernyms(self) -> set[int]:
-        """Those of which the model has seen a kind."""
-        return set(
-            self._column(
-                """SELECT object FROM embedding CROSS JOIN fact ON subject = concept AND relation = 'kind_of'
-                   JOIN event ON event.id = event WHERE embedding.origin = 'bundled' AND event.origin = 'bundled'"""
-            )
-        )
-
-    def added_facts_of_the_seen(self) -> list[tuple[int, Relation, int]]:
-        """Those whose subject has an embedding, and that the model did not bring."""
-        rows = self._rows(
-            """SELECT subject, relation, object FROM fact JOIN event ON event.id = event
-               WHERE subject IN (SELECT concept FROM embedding) GROUP BY 1, 2, 3 HAVING NOT max(origin = 'bundled')"""
-        )
-        return [(subject, Relation(relation), other) for subject, relation, other in rows]
-
-    def seen_under(self, concepts: Iterable[int]) -> list[int]:
-        """Those that have an embedding, among the concepts, their equivalents and all their kinds."""
-        return self.hierarchy.seen_under(concepts)
-
-    def above(self, concept: int, relation: Relation) -> list[int]:
-        return self._column("SELECT DISTINCT object FROM fact WHERE subject = ? AND relation = ?", concept, relation)
-
-    def below(self, concept: int, relation: Relation, most: int = -1) -> list[int]:
-        sql = "SELECT DISTINCT subject FROM fact WHERE object = ? AND relation = ? LIMIT ?"
-        return self._column(sql, concept, relation, most)
 
     # ---- Definitions
 
@@ -462,105 +368,9 @@ class KnowledgeBase(Vocabulary):
     def defined(self) -> list[int]:
         return self._of_definitions("SELECT concept FROM definition")
 
-    def goes_by_looks(self, concept: int) -> bool:
-        """Whether pictures are judged by a described word's own examples or name, and not by its description.
-
-        In photographs, a list of qualities only says what is typical. The name counts if the lexicon agrees with the
-        description: a sparrow is a bird, but "A gift is a red box" gives "gift" a meaning of the user's own.
-        """
-        if not (self.open_vocabulary() and (words := listed_words(self.definition(concept) or SCENE))[1:]):
-            return False
-        kinds = (kind for label in self.labels_of(concept) for kind in broader(label))
-        agrees = (word.name in words for kind in kinds for word in self.matches(kind))
-        return bool(self.embeddings(concept) or any(agrees)) and not self.is_phrase(concept)
-
-    def is_phrase(self, concept: int) -> bool:
-        """Whether its name spells out its definition, as "red crest" does. Then all that fits it is one."""
-        words = listed_words(self.definition(concept) or SCENE)
-        spelt = [self.find(word) for word in self.labels_of(concept)[0].split()] if words[1:] else [None]
-        return {word and word.name for word in spelt} == {*words}
-
-    def decided(self) -> list[int]:
-        """The concepts that a definition, a function or a rule decides in pictures."""
-        return [concept for concept in (*self.defined(), *self.derived()) if not self.goes_by_looks(concept)]
-
-    def defined_kinds(self, concept: int) -> list[int]:
-        """The concepts below this one that a definition, a function or a rule decides.
-
-        The walk goes upwards, since a root has a whole ontology below it.
-        """
-        if not (defined := [*self.defined(), *self.derived()]):
-            return []
-        children = children_of(self.hierarchy.stated_above(defined))
-        direct = (kind for word in self.alignments.with_equivalents([concept]) for kind in children[word])
-        kinds = reachable(direct, children.__getitem__).intersection(defined)
-        return sorted(kind for kind in kinds if not self.goes_by_looks(kind))
-
     def stored_definitions(self) -> list[tuple[int, str]]:
         """(concept, program as it is stored), with IRIs in place of names."""
         return self.database.optional_rows("SELECT concept, program FROM definition")
 
     def _of_definitions(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self.database.optional_rows(sql, *parameters)]
-
-    # ---- Embeddings
-
-    def set_embedding(self, concept: int, origin: Origin, forms: np.ndarray) -> None:
-        """`forms` is [width] or [forms, width], and may be empty."""
-        import numpy as np  # only now, since it would double a light command's time
-
-        # From the clock, so that not even a rollback lets an id stand for two vectors, and they can be cached.
-        first = max(time.time_ns() // 1000, self._column("SELECT coalesce(max(id), 0) + 1 FROM embedding")[0])
-        self._rows("DELETE FROM embedding WHERE concept = ? AND origin = ?", concept, origin)
-        for number, vector in enumerate(np.atleast_2d(forms), first):
-            self._rows("INSERT INTO embedding VALUES (?, ?, ?, ?)", number, concept, origin, packed(vector))
-
-    def embeddings(self, concept: int, origin: Origin | None = None) -> list[np.ndarray]:
-        """The pretrained one first."""
-        sql = "SELECT vector FROM embedding WHERE concept = ? AND origin = coalesce(?, origin) ORDER BY id"
-        return vectors(self._column(sql, concept, origin))
-
-    def learned(self) -> list[int]:
-        """The concepts that have a taught embedding."""
-        return self._column("SELECT DISTINCT concept FROM embedding WHERE origin = 'taught'")
-
-    def embeddings_under(self, concept: int) -> list[Embedding]:
-        """Those of the concept and of every kind of it. An equivalent's are given as its own."""
-        same = self.alignments.with_equivalents([concept])
-        sql = "SELECT concept, origin, vector FROM json_each(?) CROSS JOIN embedding ON concept = value"
-        rows = self._rows(sql, json.dumps(sorted(self.seen_under(same), key=lambda seen: seen != concept)))
-        return _embeddings((concept if owner in same else owner, origin, blob) for owner, origin, blob in rows)
-
-    def all_embeddings(self) -> list[Embedding]:
-        """The oldest first. Only those that are new since the last call are read."""
-        # One row in all, since making ten thousand costs more than the query.
-        numbers = sorted(json.loads(self._column("SELECT json_group_array(id) FROM embedding")[0]))
-        sql = "SELECT concept, origin, vector FROM embedding WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
-        read = self._read  # other threads replace it, and never change it
-        new = [number for number in numbers if number not in read]
-        read = read | dict(zip(new, _embeddings(self._rows(sql, json.dumps(new))), strict=True))
-        self._read = read = {number: read[number] for number in numbers}
-        return [*read.values()]
-
-    def pretrained(self, labels: Iterable[str]) -> set[int]:
-        """The concepts with any of these labels that still have their bundled embedding."""
-        sql = """SELECT concept FROM json_each(?) CROSS JOIN label ON label.key = json_extract(value, '$[1]')
-                 AND text = json_extract(value, '$[0]') CROSS JOIN embedding USING (concept) WHERE origin = 'bundled'"""
-        return set(self._column(sql, json.dumps([(label, fold(label)) for label in labels])))
-
-    def embedded_as(self, vector: np.ndarray) -> list[int]:
-        sql = (
-            "SELECT concept FROM embedding WHERE substr(vector, 1, length(?1)) = ?1 ORDER BY id"  # before the checksum
-        )
-        return self._column(sql, vector.astype(VECTOR).tobytes())
-
-
-def listed_words(objects: Program) -> list[str]:
-    """The concepts of a program that only lists some, as "small brown bird" does. Empty for any other."""
-    filters = [step for step in steps(objects) if step != SCENE]
-    words = [step.concept for step in filters if step.concept]
-    return words if len(words) == len(filters) else []
-
-
-def _embeddings(rows: Iterable[tuple[int, str, bytes]]) -> list[Embedding]:
-    return [Embedding(owner, Origin(origin), *vectors([blob])) for owner, origin, blob in rows]

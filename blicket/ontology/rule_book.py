@@ -194,7 +194,7 @@ class RuleBook:
 
     @cached_property
     def _converses(self) -> dict[str, str]:
-        pairs = {**CONVERSES, **self._knowledge.settings().get("converses", {})}
+        pairs = {**CONVERSES, **self._knowledge.model.settings().get("converses", {})}
         return {other: one for one, other in pairs.items()} | pairs
 
     def _meant(self, use: Use) -> Use:

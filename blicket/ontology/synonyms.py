@@ -9,8 +9,9 @@ from blicket.grammar.vocabulary import Role
 from blicket.ontology import editing, handover
 from blicket.ontology.conflicts import refuse_synonym
 from blicket.ontology.definitions import drop_described_kinds
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 
 def merge_synonyms(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> int | None:
@@ -24,13 +25,13 @@ def merge_synonyms(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> in
 
     def weight(word: int) -> tuple[bool, ...]:
         is_old = knowledge.name(word) not in new
-        return knowledge.is_bundled(word), knowledge.is_defined(word), bool(knowledge.embeddings(word)), is_old
+        return knowledge.is_bundled(word), knowledge.is_defined(word), bool(knowledge.embeddings.of(word)), is_old
 
     alias, main = sorted(words, key=weight)  # the word with more behind it stays the main one
     drop_described_kinds(knowledge, alias)
     handover.note_union(knowledge, alias, main)
     knowledge.set_definition(alias, Program("Filter", (SCENE,), knowledge.name(main)), event)
-    knowledge.set_embedding(alias, Origin.TAUGHT, np.empty((0, 0)))
+    knowledge.embeddings.replace(alias, Origin.TAUGHT, np.empty((0, 0)))
     move_pretrained(knowledge, alias)
     knowledge.examples.move(alias, main)
     knowledge.links.move(alias, main)
@@ -41,20 +42,22 @@ def merge_synonyms(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> in
 def move_pretrained(knowledge: KnowledgeBase, concept: int) -> None:
     """A synonym's bundled embeddings become further forms of the word that it stands for."""
     main = knowledge.meant(concept)
-    if main != concept and (forms := knowledge.embeddings(concept, Origin.BUNDLED)):
+    if main != concept and (forms := knowledge.embeddings.of(concept, Origin.BUNDLED)):
         handover.note_forms(knowledge, concept, forms)
-        knowledge.set_embedding(main, Origin.BUNDLED, np.stack([*knowledge.embeddings(main, Origin.BUNDLED), *forms]))
-        knowledge.set_embedding(concept, Origin.BUNDLED, np.empty((0, 0)))
+        knowledge.embeddings.replace(
+            main, Origin.BUNDLED, np.stack([*knowledge.embeddings.of(main, Origin.BUNDLED), *forms])
+        )
+        knowledge.embeddings.replace(concept, Origin.BUNDLED, np.empty((0, 0)))
 
 
 def share_facts(knowledge: KnowledgeBase, concept: int, event: int) -> None:
     """Copy the facts about a synonym to the word that it stands for."""
     for relation in Relation:
-        pairs = [(concept, other) for other in knowledge.above(concept, relation)]
-        pairs += [(other, concept) for other in knowledge.below(concept, relation)]
+        pairs = [(concept, other) for other in knowledge.facts.above(concept, relation)]
+        pairs += [(other, concept) for other in knowledge.facts.below(concept, relation)]
         for subject, other in ((knowledge.meant(one), knowledge.meant(other)) for one, other in pairs):
-            if subject != other and other not in knowledge.above(subject, relation):
-                knowledge.add_fact(subject, relation, other, event)
+            if subject != other and other not in knowledge.facts.above(subject, relation):
+                knowledge.facts.add(subject, relation, other, event)
 
 
 def name_attribute(knowledge: KnowledgeBase, synonym: Synonym, event: int) -> None:

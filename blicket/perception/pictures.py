@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from blicket.engine.scene import MAX_IN_PICTURE, check_size
+from blicket.engine.scene_input import MAX_IN_PICTURE, check_size
 from blicket.errors import BadPicture, BlicketError
 from blicket.perception import decoding, tones
 from blicket.perception.raw import decode_raw

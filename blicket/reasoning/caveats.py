@@ -10,6 +10,7 @@ from blicket.common.lazy import lazy_imports
 from blicket.grammar.programs import Program
 from blicket.grammar.statements import Defines, Statement
 from blicket.ontology.definitions import expand, meanings
+from blicket.ontology.descriptions import is_judged_by_appearance, is_phrase
 from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 def of_descriptions(knowledge: KnowledgeBase, statements: Iterable[Statement]) -> Iterator[str]:
     for said in statements:
-        if isinstance(said, Defines) and knowledge.goes_by_looks(knowledge.concept(said.name)):
+        if isinstance(said, Defines) and is_judged_by_appearance(knowledge, knowledge.concept(said.name)):
             yield f'in pictures, "{said.name}" is recognised by its own looks, and not by this description'
 
 
@@ -31,11 +32,11 @@ def of_examples(
 ) -> Iterator[str]:
     for example in (example for example in learned if example.anchor is None):
         word, scene = knowledge.meant(knowledge.concept(example.name)), scenes[example.picture]
-        if not (definition := knowledge.definition(word)) or knowledge.goes_by_looks(word):
+        if not (definition := knowledge.definition(word)) or is_judged_by_appearance(knowledge, word):
             continue
-        if not knowledge.embeddings(word):
+        if not knowledge.embeddings.of(word):
             yield f'"{example.name}" has only a description, so a counter-example counts once it has an example too'
-        elif example.holds and example.object < len(scene) and not knowledge.is_phrase(word):
+        elif example.holds and example.object < len(scene) and not is_phrase(knowledge, word):
             question = Program("Exist", (expand(definition, meanings(knowledge)),)), scene
             (answer,) = execution.answer_all([question], lambda: grounding.Grounding(knowledge, model()))
             if isinstance(answer, Answer) and (fits := answer.trace[-2].objects) and fits[example.object] < 0.5:

@@ -47,7 +47,7 @@ def _checked(argument: str, given: object) -> dict[str, Callable[..., Any]]:
 
 def new_words(knowledge: KnowledgeBase, functions: Functions) -> tuple[list[str], list[str]]:
     """The concept functions and the relation functions that the knowledge base has no word for yet."""
-    concepts, relations = knowledge.functions().values(), knowledge.settings().get(RELATIONS, ())
+    concepts, relations = knowledge.functions().values(), knowledge.model.settings().get(RELATIONS, ())
     return [n for n in functions.concepts if n not in concepts], [n for n in functions.relations if n not in relations]
 
 
@@ -62,7 +62,7 @@ def add_words(knowledge: KnowledgeBase, functions: Functions, vocabulary: Callab
         knowledge.add_function(name, event)
     for name in relations:
         _refuse_known(knowledge, vocabulary(), name)
-        set_relations(knowledge, [*knowledge.settings().get(RELATIONS, ()), name])
+        set_relations(knowledge, [*knowledge.model.settings().get(RELATIONS, ()), name])
 
 
 def restore_words(knowledge: KnowledgeBase, functions: Functions, vocabulary: Callable[[], Vocabulary]) -> None:
@@ -83,11 +83,13 @@ def still_given(name: str, argument: str) -> BlicketError:
 
 def computed_relations(knowledge: KnowledgeBase) -> dict[str, str]:
     """Each relation that a function computes, and its converse, with the function's name."""
-    return {word: name for name in knowledge.settings().get(RELATIONS, ()) for word in (name, converse(name))}
+    return {word: name for name in knowledge.model.settings().get(RELATIONS, ()) for word in (name, converse(name))}
 
 
 def set_relations(knowledge: KnowledgeBase, names: list[str]) -> None:
-    knowledge.replace_model(knowledge.model_name(), knowledge.settings() | {RELATIONS: names}, knowledge.heads())
+    knowledge.model.replace(
+        knowledge.model.name(), knowledge.model.settings() | {RELATIONS: names}, knowledge.model.heads()
+    )
 
 
 def refuse_other_meanings(knowledge: KnowledgeBase) -> None:

@@ -30,7 +30,8 @@ from blicket.learners.known import KnownWords
 from blicket.learners.learner import UpperBound, both_same
 from blicket.learners.named_forms import is_spare
 from blicket.models.model import Model
-from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.ontology.embeddings import Embedding
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.rule_book import QUANTITIES, Needs, RuleBook, in_rules_for
 from blicket.ontology.rules import Sort, Use
 from blicket.perception.geometry import half_logits, measured

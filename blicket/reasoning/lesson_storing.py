@@ -35,7 +35,8 @@ from blicket.ontology.conflicts import (
     withdraw_denials,
 )
 from blicket.ontology.definitions import add_described_kinds, check_definitions, define
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.facts import Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.rule_book import check_rules
 from blicket.ontology.synonyms import merge_synonyms, name_attribute
 from blicket.reasoning import caveats
@@ -110,7 +111,7 @@ def teach(
     refuse_links(knowledge, subjects + wholes)
     refuse_part_cycles(knowledge, subjects + parts)
     if subjects and knowledge.alignments.any_disjoint():
-        refuse_disjoint_examples(knowledge, knowledge.seen_under(map(knowledge.meant, subjects)))
+        refuse_disjoint_examples(knowledge, knowledge.hierarchy.seen_under(map(knowledge.meant, subjects)))
     refuse_other_meanings(knowledge)
     check_rules(knowledge)
     facts += caveats.of_descriptions(knowledge, statements)
@@ -149,7 +150,7 @@ def _as_synonym(knowledge: KnowledgeBase, statement: Statement) -> Synonym | Non
             return statement
         case Defines(name, objects) if other := sole_word(objects):
             concept, target = (knowledge.concept(knowledge.require(word, Role.CONCEPT)) for word in (name, other))
-            if knowledge.is_defined(concept) and not knowledge.embeddings(concept):
+            if knowledge.is_defined(concept) and not knowledge.embeddings.of(concept):
                 is_news = concept == target or knowledge.meant(concept) != knowledge.meant(target)
                 return None if is_news else Synonym(name, other)
             return None if knowledge.is_bare(concept) else Synonym(name, other)
@@ -189,7 +190,7 @@ def _store_facts(knowledge: KnowledgeBase, statements: Sequence[Statement], even
         said = knowledge.intern(name, Role.CONCEPT, event), knowledge.intern(other, role, event)
         meant = knowledge.meant(said[0]), knowledge.meant(said[1])
         for subject, target in [said] if meant[0] == meant[1] else {said, meant}:
-            if knowledge.add_fact(subject, relation, target, event):
+            if knowledge.facts.add(subject, relation, target, event):
                 subjects.update(dict.fromkeys([subject, target] if relation is Relation.SAME_KIND else [subject]))
 
     for statement in statements:

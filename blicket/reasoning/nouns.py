@@ -11,8 +11,10 @@ from blicket.engine.words import NOUNS
 from blicket.grammar import open_words
 from blicket.grammar.open_phrases import tables
 from blicket.learners.known import KnownWords
+from blicket.ontology.descriptions import defined_kinds
+from blicket.ontology.embeddings import Embedding
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Embedding, KnowledgeBase
+from blicket.ontology.knowledge import KnowledgeBase
 
 NO_FURTHER = "\0"  # no word can be spelt with it
 
@@ -46,7 +48,7 @@ def nouns_under(knowledge: KnowledgeBase, known: KnownWords, hypernym: str) -> l
     else:
         concept = number_of(knowledge, hypernym)
         nouns = {embedding.concept for embedding in known.embeddings_of(concept)}
-        nouns = (nouns | knowledge.functions().keys() & knowledge.defined_kinds(concept)) - {concept}
+        nouns = (nouns | knowledge.functions().keys() & defined_kinds(knowledge, concept)) - {concept}
         if knowledge.open_vocabulary() and nouns.isdisjoint(known.taught):
             nouns |= {number_of(knowledge, kind) for kind in tables().kinds.get(hypernym, ())}
             if nouns and hypernym not in tables().kinds and open_words.broader(hypernym):

@@ -136,9 +136,9 @@ class Showing:
     def _note_look_alikes(self, name: str) -> None:
         """A user who meant to teach a new value must learn that it was taken for a known one."""
         knowledge, concept = self.knowledge, self.knowledge.concept(name)
-        forms = knowledge.embeddings(concept, Origin.TAUGHT) if self.model.learner.reuses_embeddings else []
+        forms = knowledge.embeddings.of(concept, Origin.TAUGHT) if self.model.learner.reuses_embeddings else []
         share = "the same objects as" if len(forms) == 1 else "all that is"
-        for twin in (twin for form in forms for twin in knowledge.embedded_as(form) if twin != concept):
+        for twin in (twin for form in forms for twin in knowledge.embeddings.owners(form) if twin != concept):
             self.facts.append(f'"{name}" holds of {share} "{knowledge.name(twin)}"')
 
     def _store_pairs(self, relates: Relates) -> None:
@@ -179,7 +179,7 @@ class Showing:
         if holds:
             words = [word, *(above for below, above in self.knowledge.hierarchy.stated_above([word]) if below == word)]
             words = words[: 1 if self.knowledge.is_bundled(word) else None]
-            bundled = (form for one in words for form in self.knowledge.embeddings(one, Origin.BUNDLED))
+            bundled = (form for one in words for form in self.knowledge.embeddings.of(one, Origin.BUNDLED))
             forms = [*map(known.name_form, words), *bundled]
         if word in known.graph.adjectives or not (rows := [f for f in forms if f is not None]):
             return None

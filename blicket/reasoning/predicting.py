@@ -15,8 +15,9 @@ import numpy as np
 from blicket.common.lazy import importing, lazy_imports
 from blicket.grammar.programs import METACONCEPTS
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OWN, Evidence
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 with lazy_imports(__name__):
     import networkx as nx
@@ -64,7 +65,7 @@ class Predictor:
         if not self._are_given(first, second, metaconcept):
             return True
         judged = [second] if metaconcept == "hypernym" else [first, second]
-        return not {*self._knowledge.learned()}.isdisjoint(self._knowledge.seen_under(judged))
+        return not {*self._knowledge.embeddings.learned()}.isdisjoint(self._knowledge.hierarchy.seen_under(judged))
 
     def _are_given(self, first: int, second: int, metaconcept: str) -> bool:
         """Whether models or ontologies brought both words and, for a question about kinds, placed them."""
@@ -74,7 +75,7 @@ class Predictor:
         return all(map(self._knowledge.givers, words))
 
     def _is_placed(self, word: int) -> bool:
-        above, below = self._knowledge.above, self._knowledge.below
+        above, below = self._knowledge.facts.above, self._knowledge.facts.below
         return any(above(word, relation) or below(word, relation, most=1) for relation in Relation)
 
     def _by_silence(self, first: int, second: int, metaconcept: str) -> Prediction | None:
@@ -98,7 +99,7 @@ class Predictor:
         chance = self.chances(second, metaconcept, [first]).get(first)
         if chance is None:
             return None
-        if metaconcept == "synonym" and not self._knowledge.embeddings(first, Origin.BUNDLED):
+        if metaconcept == "synonym" and not self._knowledge.embeddings.of(first, Origin.BUNDLED):
             chance *= min(1, NEAR_ENOUGH / self._rank(first, second))
         return chance, self._likenesses(second, metaconcept, first)
 
@@ -198,4 +199,4 @@ class Predictor:
 
     @cached_property
     def _first_forms(self) -> dict[int, np.ndarray]:
-        return {row.concept: row.vector for row in reversed(self._knowledge.all_embeddings())}
+        return {row.concept: row.vector for row in reversed(self._knowledge.embeddings.all())}

@@ -75,7 +75,7 @@ def relearning(
 def relatives(knowledge: KnowledgeBase, words: Iterable[int]) -> dict[int, Relatives]:
     """What each of the words is learned from, beside its examples. Those that were not taught are left out."""
     neighbourhoods, hashes = Neighbourhoods(knowledge), dict[int, int]()
-    found: dict[int, Relatives] = {word: {} for word in words if knowledge.embeddings(word, Origin.TAUGHT)}
+    found: dict[int, Relatives] = {word: {} for word in words if knowledge.embeddings.of(word, Origin.TAUGHT)}
     for word, of_word in found.items():
         for node, kind, embedding in neighbourhoods.embedded_relatives(word):
             if node not in hashes:
@@ -87,7 +87,7 @@ def relatives(knowledge: KnowledgeBase, words: Iterable[int]) -> dict[int, Relat
 def _update_online(knowledge: KnowledgeBase, model: Model, features: Sequence[np.ndarray], news: nx.DiGraph) -> bool:
     """An online learner needs only the new examples and edges. Gives False if the word must be learned from all."""
     word = news.graph["concept"]
-    if not model.is_online or not (old := knowledge.embeddings(word, Origin.TAUGHT)):
+    if not model.is_online or not (old := knowledge.embeddings.of(word, Origin.TAUGHT)):
         return False
-    knowledge.set_embedding(word, Origin.TAUGHT, model.update(np.stack(old), features, news))
+    knowledge.embeddings.replace(word, Origin.TAUGHT, model.update(np.stack(old), features, news))
     return True

@@ -92,7 +92,7 @@ def _notes(
 def _is_recognised(knowledge: KnowledgeBase, own_words: Vocabulary, head: Use) -> bool:
     if head.sort is Sort.CONCEPT:
         concept = knowledge.meant(knowledge.concept(head.key))
-        return bool(knowledge.embeddings_under(concept)) or concept in knowledge.functions()
+        return bool(knowledge.embeddings.under(concept)) or concept in knowledge.functions()
     is_own = isinstance(attempt(own_words.require, head.key, Role.RELATION), str)
     return head.sort is Sort.RELATION and (is_own or head.key in knowledge.examples.relations())
 

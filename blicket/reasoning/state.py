@@ -95,7 +95,7 @@ class per_model(Generic[Value]):
         if state is None:
             return cast(Value, self)
         with state.knowledge.transaction():
-            cache = state._of_model(state.knowledge.shared(KnowledgeBase.model_stamp))
+            cache = state._of_model(state.knowledge.shared(_model_stamp))
             if self not in cache:
                 with state._loading:  # only ever within a transaction, or two threads could wait for each other
                     if self not in cache:
@@ -142,9 +142,9 @@ class State:
             if knowledge.database.is_altered:  # it opens all the same, for `check`
                 return state
             with knowledge.transaction():
-                if model is not None and knowledge.model_name() != name:
+                if model is not None and knowledge.model.name() != name:
                     raise BlicketError(
-                        f'{file} was made with the model "{knowledge.model_name()}", not "{model}". '
+                        f'{file} was made with the model "{knowledge.model.name()}", not "{model}". '
                         "Open it without naming a model, or name another file."
                     )
                 has_new_words = parts.functions != Functions() and any(functions.new_words(knowledge, parts.functions))
@@ -168,7 +168,7 @@ class State:
 
     @per_model
     def settings(self) -> dict[str, Any]:
-        return self.knowledge.settings()
+        return self.knowledge.model.settings()
 
     def model(self) -> Model:
         """Loaded at the first call. Code that may not need the model takes this method, and not its result."""
@@ -202,7 +202,7 @@ class State:
 
     def predictor(self) -> predicting.Predictor:
         """Use it within one transaction."""
-        return predicting.Predictor(self.knowledge, self.model, self.knowledge.settings().get("operators", {}))
+        return predicting.Predictor(self.knowledge, self.model, self.knowledge.model.settings().get("operators", {}))
 
     @contextmanager
     def same_model(self) -> Iterator[None]:
@@ -229,7 +229,7 @@ class State:
 
     @per_model
     def _model(self) -> Model:
-        return self.load_model(self.settings, self.knowledge.heads(), self.knowledge.feature_count())
+        return self.load_model(self.settings, self.knowledge.model.heads(), self.knowledge.examples.feature_count())
 
     @per_model
     def _perception(self) -> Perception:
@@ -290,3 +290,7 @@ def as_facts(picture: Picture | Scene | None) -> FactScene | None:
     if picture is None or isinstance(picture, str | Path | bytes):
         return None  # without importing torch
     return picture if isinstance(picture, scenes.FactScene) else None
+
+
+def _model_stamp(knowledge: KnowledgeBase) -> Hashable:
+    return knowledge.model.stamp()

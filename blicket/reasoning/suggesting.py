@@ -9,8 +9,8 @@ from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
 from blicket.models.parts import is_assembled
 from blicket.ontology.chains import KIND_OF, SAME_KIND, VALUE_OF, Fact
+from blicket.ontology.facts import Relation
 from blicket.ontology.inference import StatedFacts
-from blicket.ontology.knowledge import Relation
 from blicket.reasoning.predicting import Predictor
 from blicket.reasoning.state import State
 
@@ -45,7 +45,7 @@ class Adviser:
             )
         self._state, knowledge = state, state.knowledge
         self._knowledge, self._predictor, self._stated = knowledge, predictor, StatedFacts(knowledge, {})
-        self._chains, self._properties = self._stated.chains, {*knowledge.properties()}
+        self._chains, self._properties = self._stated.chains, {*knowledge.facts.properties()}
 
     def place(self, name: str) -> Suggestions:
         """Only what the facts leave open is suggested."""
@@ -70,7 +70,7 @@ class Adviser:
     def doubts(self) -> Suggestions:
         """A model's facts about its own words are left alone."""
         seen = {*self._predictor.evidence.owners.tolist()}
-        facts = [fact for fact in self._knowledge.added_facts_of_the_seen() if fact[0] in seen]
+        facts = [fact for fact in self._knowledge.facts.added_about_embedded() if fact[0] in seen]
         doubts = filter(None, (self._doubt(*fact) for fact in facts))
         return Suggestions(contradicted=tuple(sorted(doubts, key=lambda doubt: doubt.probability)))
 
@@ -152,7 +152,7 @@ class Adviser:
         return any(self._is_open(parent, word, "hypernym") for parent in self._first_parent(other))
 
     def _first_parent(self, word: int) -> list[int]:
-        return self._knowledge.above(word, Relation.KIND_OF)[:1]
+        return self._knowledge.facts.above(word, Relation.KIND_OF)[:1]
 
     def _suggestion(self, other: int, chance: float, lesson: str) -> Suggestion:
         return Suggestion(self._chains.name(other), chance, lesson)

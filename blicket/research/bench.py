@@ -20,7 +20,7 @@ from torch import Tensor
 
 from blicket.common.devices import find_device
 from blicket.engine import Executor
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.grammar.operations import NEARNESS
 from blicket.grammar.programs import Program

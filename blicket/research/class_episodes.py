@@ -86,8 +86,8 @@ def _relatives(samples: Samples, known: Sequence[str], new: Sequence[str]) -> li
 
         names = {number(name): name for name in known}
         for concept in names:
-            knowledge.set_embedding(concept, Origin.BUNDLED, np.zeros(1))
+            knowledge.embeddings.replace(concept, Origin.BUNDLED, np.zeros(1))
         for subject, relation, other in samples.facts:
-            knowledge.add_fact(number(subject), relation, number(other), event)
+            knowledge.facts.add(number(subject), relation, number(other), event)
         graphs = map(Neighbourhoods(knowledge).concept_graph, [*map(number, new)])
         return [[names[node] for _, node, kind in graph.edges(data="type") if kind != "hyponym"] for graph in graphs]

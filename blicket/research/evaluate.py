@@ -7,7 +7,7 @@ from pathlib import Path
 from blicket.answers.records import Value
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.reasoner import Reasoner
 from blicket.research.coco_search import coco

@@ -8,7 +8,7 @@ from typing import Any
 
 from blicket.errors import BlicketError
 from blicket.grammar.names import singulars
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 from blicket.research.lexicon_wordnet import Synset, WordNet
 
 TABLE = Path(__file__).with_suffix(".toml")

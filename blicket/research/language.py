@@ -16,7 +16,8 @@ import torch
 
 from blicket.answers.answer import Answer
 from blicket.common.display import progress
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_SYNONYMS, FactScene, Scene
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_SYNONYMS
+from blicket.engine.scene import FactScene, Scene
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.questions import Question
 from blicket.grammar.seq2seq.generator import Words, generate, made_up_name

@@ -26,8 +26,9 @@ from blicket.learners.samples import Fact, Samples
 from blicket.models.folder import ModelFolder
 from blicket.models.model import NamedModel, load_model, pack_heads
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OTHER, OWN, Evidence
+from blicket.ontology.facts import Relation
 from blicket.ontology.graphs import reachable
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.predicting import Leans
 
 MAX_HIDDEN = 0.5  # the largest share of the other words that a trial hides

@@ -16,7 +16,7 @@ from blicket.learners.samples import Fact, Samples
 from blicket.models.folder import ModelFolder
 from blicket.models.model import NamedModel, pack_heads, unpack_heads
 from blicket.models.parts import Settings
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 from blicket.perception.detectors.choice import SETTINGS
 from blicket.research.class_episodes import cross_fitted_domains
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph

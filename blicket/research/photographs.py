@@ -12,8 +12,8 @@ import numpy as np
 from blicket.engine.scene import PictureScene
 from blicket.grammar.names import singulars
 from blicket.models.parts import Settings
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import reachable
-from blicket.ontology.knowledge import Relation
 from blicket.perception.encoders.region_features import traits_of
 from blicket.research.datasets.coco import read_coco
 from blicket.research.datasets.corpus import SceneGraph

@@ -21,7 +21,7 @@ from blicket.learners.named_training import Domain, Word, meta_train
 from blicket.learners.naming import PERSON, Name, Sort
 from blicket.models.folder import ModelFolder
 from blicket.models.model import NamedModel, load_model, pack_heads
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 from blicket.perception.detectors.choice import DETR, SETTINGS
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.perception.encoders.region_features import CLASSES

@@ -293,7 +293,7 @@ class Service:
         """Tell what is served."""
         knowledge = self.reasoner._state.knowledge
         with knowledge.transaction():
-            model = Path(knowledge.model_name()).name
+            model = Path(knowledge.model.name()).name
         uploads = None if self.read_only else self._folders.uploads
         return Status(self._kb.name, model, self.read_only, self._folders.served(), uploads, UPLOAD_BYTES)
 

@@ -123,7 +123,7 @@ def merge(state: State, file: Path) -> Merge:
 def relearn(state: State) -> Relearning:
     """The parts that were given replace the file's, and its other ones stay."""
     with state.knowledge.transaction():
-        name, settings = state.knowledge.model_name(), state.settings
+        name, settings = state.knowledge.model.name(), state.settings
     if not state.parts.own.fit(settings):
         folder = state.parts.own.completed(settings).applied_to(ModelFolder.read(name), state.parts.detector)
         return _move_to(state, name, folder)

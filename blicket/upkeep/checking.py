@@ -16,11 +16,12 @@ from blicket.grammar.vocabulary import Role
 from blicket.models.parts import has_own_encoder
 from blicket.ontology import integrity
 from blicket.ontology.cycles import find_cycle
-from blicket.ontology.database import ALTERED, is_intact, vector_size, vectors
+from blicket.ontology.database_errors import ALTERED
 from blicket.ontology.definitions import check_definitions, shortened
 from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
 from blicket.ontology.rule_book import RuleBook
 from blicket.ontology.rules import parse_stored
+from blicket.ontology.vectors import is_intact, vector_size, vectors
 
 MOST_LISTED = 20  # of each sort
 LARGEST_CROP = 1024  # pixels on a side, far above what is stored
@@ -59,8 +60,10 @@ def _model(knowledge: KnowledgeBase) -> Iterator[str]:
         yield "It does not have exactly one model."
         return
     try:
-        parts = {*knowledge.settings(), *safetensors.numpy.load(knowledge.heads())}
-        needed = {"features", "learner"} | (set() if has_own_encoder(knowledge.settings()) else {"projection.mean"})
+        parts = {*knowledge.model.settings(), *safetensors.numpy.load(knowledge.model.heads())}
+        needed = {"features", "learner"} | (
+            set() if has_own_encoder(knowledge.model.settings()) else {"projection.mean"}
+        )
         if lacking := needed - parts:
             yield f"The model lacks its {', '.join(sorted(lacking))}."
     except (ValueError, TypeError, KeyError, RecursionError, safetensors.SafetensorError) as error:
@@ -103,10 +106,10 @@ def _rules(knowledge: KnowledgeBase) -> Iterator[str]:
 
 def _vectors(knowledge: KnowledgeBase) -> Iterator[str]:
     """Features are as wide as the heads take them, and embeddings as wide as most of the others."""
-    if has_own_encoder(knowledge.settings()):
-        feature_size = knowledge.feature_count()
+    if has_own_encoder(knowledge.model.settings()):
+        feature_size = knowledge.examples.feature_count()
     else:
-        feature_size = safetensors.numpy.load(knowledge.heads())["projection.mean"].size
+        feature_size = safetensors.numpy.load(knowledge.model.heads())["projection.mean"].size
     embedding_size = integrity.usual_embedding_size(knowledge)
     for table, number, concept, blob in integrity.stored_vectors(knowledge):
         size = embedding_size if table == "embedding" else feature_size
@@ -121,7 +124,7 @@ def _vectors(knowledge: KnowledgeBase) -> Iterator[str]:
 
 def _learned(knowledge: KnowledgeBase) -> Iterator[str]:
     shown = {*knowledge.examples.taught()}
-    learned = {*knowledge.learned()}
+    learned = {*knowledge.embeddings.learned()}
     for concept in sorted(shown ^ learned):
         fault = "examples and no embedding" if concept in shown else "a taught embedding and no examples"
         yield f'"{knowledge.name(concept)}" has {fault}. `blicket relearn` mends that.'

@@ -19,8 +19,9 @@ from blicket.ontology.database import Rollback
 from blicket.ontology.definitions import drop_described_kinds, refuse_forgetting
 from blicket.ontology.editing import Selection
 from blicket.ontology.examples import Row, file_text, table_of
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import NOT_IMPORTED, Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.rule_book import check_rules
 from blicket.ontology.rule_editing import drop_rules, refuse_dangling, uses_of
 from blicket.ontology.rules import head_of
@@ -82,7 +83,7 @@ def forget(
         knowledge.examples.drop_unused_files()
         return relation
 
-    if fold(name) in (computed := knowledge.settings().get(functions.RELATIONS, ())):
+    if fold(name) in (computed := knowledge.model.settings().get(functions.RELATIONS, ())):
         if fold(name) in given.relations:
             raise functions.still_given(name, "relation_functions")
         refuse_forgetting_relation(knowledge, fold(name))

@@ -23,8 +23,9 @@ from blicket.ontology import handover
 from blicket.ontology.conflicts import contradicted, keeping_denials
 from blicket.ontology.database import Rollback
 from blicket.ontology.examples import Example, Pair, Row, table_of
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import BY_USER, Origin
-from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
+from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
 from blicket.ontology.rule_book import check_rules, named, named_rules
 from blicket.ontology.rule_editing import rule_item
 from blicket.ontology.rules import Sort, StoredRule, Use, as_typed, head_of, with_words
@@ -128,8 +129,8 @@ class Merger:
     def _take_fact(self, subject: int, relation: Relation, other: int, event: int) -> bool:
         ours = self._ours
         one, two = (self._words.adopt(concept, event) for concept in (subject, other))
-        is_known = two in ours.above(one, relation) or (
-            relation is Relation.SAME_KIND and one in ours.above(two, relation)
+        is_known = two in ours.facts.above(one, relation) or (
+            relation is Relation.SAME_KIND and one in ours.facts.above(two, relation)
         )
         if is_known:
             return False
@@ -312,7 +313,7 @@ class Counterparts:
         if (found := self.find(concept)) and (is_bundled or {*ours.origins(found)} == {Origin.IMPORTED}):
             return found
         if not found:
-            if is_bundled and fold(name) in self._forgotten and not theirs.embeddings(concept, Origin.TAUGHT):
+            if is_bundled and fold(name) in self._forgotten and not theirs.embeddings.of(concept, Origin.TAUGHT):
                 raise Conflict(f'"{name}" was forgotten here.')
             if is_buried(ours, WORD, [theirs.iris(concept)]):
                 raise Forgotten(f'"{name}", with all that they know of it. It was forgotten here.')

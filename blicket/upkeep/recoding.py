@@ -28,7 +28,7 @@ class Recoder:
         self._features: dict[bytes, np.ndarray] = {}
 
     def is_needed_for(self, knowledge: KnowledgeBase) -> bool:
-        return bool(knowledge.settings().get("features") != self.model.fingerprint)
+        return bool(knowledge.model.settings().get("features") != self.model.fingerprint)
 
     def prepare(self, knowledge: KnowledgeBase) -> None:
         """Encode all its examples and counter-examples, if they are another encoder's."""

@@ -12,6 +12,7 @@ from blicket.models.folder import ModelFolder
 from blicket.models.model import Model
 from blicket.ontology import editing
 from blicket.ontology.definitions import may_define, shortened
+from blicket.ontology.descriptions import is_judged_by_appearance
 from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.rule_editing import concepts_in_rules
@@ -25,24 +26,24 @@ from blicket.upkeep.recoding import Recoder
 
 
 def relearn_all(knowledge: KnowledgeBase, model: Callable[[], Model]) -> Relearning:
-    knowledge.history.record(Origin.RELEARNED, knowledge.model_name())
+    knowledge.history.record(Origin.RELEARNED, knowledge.model.name())
     editing.delete_embeddings(knowledge, Origin.TAUGHT)
-    return Relearning(knowledge.model_name(), _learn_in_order(knowledge, model))
+    return Relearning(knowledge.model.name(), _learn_in_order(knowledge, model))
 
 
 def remodel(
     knowledge: KnowledgeBase, name: str, folder: ModelFolder, recoder: Recoder, vocabulary: Callable[[], Vocabulary]
 ) -> Relearning:
     """The new model's words take the place of the old one's. Of those, the ones that the user has built on stay."""
-    was_seen = {row.concept for row in knowledge.all_embeddings()}
+    was_seen = {row.concept for row in knowledge.embeddings.all()}
     forgotten = knowledge.history.texts(Origin.FORGOTTEN) - {text for _, text in knowledge.bundled_labels()}
     event = knowledge.history.record(Origin.RELEARNED, name)
     encoded = knowledge.examples.encode_anew(recoder.features) if recoder.is_needed_for(knowledge) else 0
-    relations = {key: value for key, value in knowledge.settings().items() if key == functions.RELATIONS}
+    relations = {key: value for key, value in knowledge.model.settings().items() if key == functions.RELATIONS}
     for relation in {*relations.get(functions.RELATIONS, ())} & {*recoder.model.relations}:
         raise Conflict(f'The new model has a relation "{relation}" of its own. Forget the function\'s word first.')
-    old_nouns = knowledge.settings().get("nouns", {})
-    knowledge.replace_model(name, folder.settings | relations, folder.heads)
+    old_nouns = knowledge.model.settings().get("nouns", {})
+    knowledge.model.replace(name, folder.settings | relations, folder.heads)
     needed = {knowledge.concept(word) for word, role in _in_definitions(knowledge) if role is not Role.RELATION}
     old_words = {concept for concept, _ in knowledge.bundled_labels()}
     deleted = editing.delete_bundled(
@@ -54,7 +55,7 @@ def remodel(
     notes += _new_senses(knowledge, old_nouns, folder)
     words = _learn_in_order(knowledge, lambda: recoder.model)
 
-    lost = (word for word in was_seen if not knowledge.embeddings_under(knowledge.meant(word)))
+    lost = (word for word in was_seen if not knowledge.embeddings.under(knowledge.meant(word)))
     if unseen := sorted(f'"{knowledge.name(word)}"' for word in lost):
         notes.append(f"The new model does not know {shortened(unseen, ', ')}. Teach these from pictures.")
     return Relearning(name, words, encoded, (*notes, *_lacking_relations(knowledge, vocabulary())))
@@ -108,7 +109,7 @@ def _is_defined_otherwise(knowledge: KnowledgeBase, concept: int) -> bool:
         return False
     is_synonym = knowledge.meant(concept) != concept
     was_described = knowledge.is_bundled(concept) and (is_synonym or may_define(knowledge, concept, definition))
-    return not (was_described or knowledge.goes_by_looks(concept))
+    return not (was_described or is_judged_by_appearance(knowledge, concept))
 
 
 def _join_successors(

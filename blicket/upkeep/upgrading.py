@@ -26,7 +26,7 @@ def advice(knowledge: KnowledgeBase) -> str | None:
     """How to move the file to the current model, if it has an earlier one."""
     try:
         with knowledge.transaction():
-            name, settings, file = knowledge.model_name(), knowledge.settings(), knowledge.database.file
+            name, settings, file = knowledge.model.name(), knowledge.model.settings(), knowledge.database.file
     except (BlicketError, LookupError, TypeError, ValueError):  # a damaged file must still open, for `check`
         return None
     if file is None or name not in REBUILT or NEW_SETTING in settings:

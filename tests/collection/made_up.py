@@ -19,7 +19,7 @@ SIZE = (480, 450)
 
 def vectors(reasoner, name):
     with reasoner._state.knowledge.transaction():
-        return reasoner._state.knowledge.embeddings(reasoner._state.knowledge.concept(name))
+        return reasoner._state.knowledge.embeddings.of(reasoner._state.knowledge.concept(name))
 
 
 def features(reasoner, things, random, noise=0.5):

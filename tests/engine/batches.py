@@ -5,7 +5,7 @@ from torch.nn.functional import logsigmoid
 
 from blicket import Program
 from blicket.engine import Executor
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 
 RED, CUBE = "Filter(Scene(), red)", "Filter(Scene(), cube)"
 EVERY_OPERATION = [

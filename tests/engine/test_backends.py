@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from blicket import Program
 from blicket.engine import Executor, backends
 from blicket.engine.backends import BACKENDS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.compiler import compile_tape
 from blicket.engine.measures import MEASURES
 from blicket.engine.result import Result
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.words import Words
 from blicket.engine.world import World
 from blicket.research.datasets.clevr import read_questions

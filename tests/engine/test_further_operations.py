@@ -8,7 +8,7 @@ import torch
 from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor
 from blicket.engine.backends import BACKENDS
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.operations import Type
 from blicket.grammar.programs import steps
 from blicket.reasoning.execution import answer_all

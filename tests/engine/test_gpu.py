@@ -13,8 +13,8 @@ import torch
 
 from blicket import BlicketError, Program
 from blicket.engine import Executor, backends, batched
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.measures import MEASURES
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from tests.engine.batches import CUBE, EVERY_OPERATION, RED, clevr_executor, embedded, outcomes_and_gradients
 from tests.strategies import FURTHER_OPERATIONS, random_program
 

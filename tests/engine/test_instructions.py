@@ -11,8 +11,8 @@ import torch
 from blicket import Program
 from blicket.engine import Executor, backends
 from blicket.engine import instructions as ops
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.compiler import compile_tape
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.words import Words
 from blicket.engine.world import NEVER, World
 from tests.engine.batches import CUBE, RED, embedded

@@ -11,9 +11,9 @@ import torch
 
 from blicket import BlicketError, Program
 from blicket.engine import backends
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.compiler import compile_tape, repeat_tape
 from blicket.engine.lowering import relations_needed
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.sharing import ENTANGLED, FACTORED, INDEPENDENT, OFF_TAPE
 from blicket.engine.words import Words
 from blicket.engine.world import World

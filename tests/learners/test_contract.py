@@ -78,7 +78,11 @@ def earlier_photos():
     with TemporaryDirectory() as home, open_earlier(Path(home) / "a.kb") as reasoner:
         state = reasoner._state
         with state.knowledge.transaction():
-            return state.settings, state.knowledge.heads(), [row.vector for row in state.knowledge.all_embeddings()]
+            return (
+                state.settings,
+                state.knowledge.model.heads(),
+                [row.vector for row in state.knowledge.embeddings.all()],
+            )
 
 
 def around(width):
@@ -103,7 +107,7 @@ def taught(learner, *classes, denied=()):
         for number, (word, point, holds) in enumerate([*shown, *((words[0], point, False) for point in denied)]):
             knowledge.examples.add(word, Example(point.numpy(), b"", (0, 0, 1, 1), str(number)), holds, event)
         for word, points in zip(words, classes, strict=True):
-            knowledge.set_embedding(word, Origin.TAUGHT, learner.predict(points, star([])).numpy(force=True))
+            knowledge.embeddings.replace(word, Origin.TAUGHT, learner.predict(points, star([])).numpy(force=True))
     return knowledge, words
 
 
@@ -112,7 +116,7 @@ def scored(learner, points, *classes, denied=()):
     """The log odds [objects, words], their upper bounds, and the probabilities if at most one word holds."""
     knowledge, words = taught(learner, *classes, denied=denied)
     with knowledge.transaction():
-        known, embeddings = KnownWords(knowledge, torch.tensor, CPU), [*map(knowledge.embeddings_under, words)]
+        known, embeddings = KnownWords(knowledge, torch.tensor, CPU), [*map(knowledge.embeddings.under, words)]
         logits = torch.stack([learner.logits(points, own, known).amax(-1) for own in embeddings], 1)
         bounds = [learner.upper_bound(own, known) for own in embeddings]
         chances = learner.choose(logits, points, words, known)

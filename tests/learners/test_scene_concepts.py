@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import Program
 from blicket.learners.attribute_training import Batch, Curriculum
 from blicket.learners.attributes import GAIN, REACH, distances, value_embedding

@@ -9,7 +9,7 @@ import pytest
 import blicket
 from blicket import BlicketError
 from blicket.models.folder import BUNDLED, ModelFolder
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 from blicket.research import photos_recipe
 from blicket.research.evaluate import evaluate
 from blicket.research.everyday import Everyday

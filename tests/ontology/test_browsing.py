@@ -100,7 +100,7 @@ def test_an_example_is_forgotten_by_the_number_that_is_shown(tmp_path):
 def test_neighbours_agree_with_the_models_own_comparison(garden):
     with garden._state.knowledge.transaction():
         forms = {
-            n: np.stack(garden._state.knowledge.embeddings(garden._state.knowledge.concept(n)))
+            n: np.stack(garden._state.knowledge.embeddings.of(garden._state.knowledge.concept(n)))
             for n in ("wug", "dax", "fep")
         }
     expected = {

@@ -156,7 +156,7 @@ def test_embeddings_go_by_name_or_else_by_iri(tmp_path):
         add(reasoner, {f"{EX}dax": "dax"})
         assert reasoner.export(tmp_path / "words.safetensors").concepts == 2
         with reasoner._state.knowledge.transaction():
-            stored = reasoner._state.knowledge.embeddings(reasoner._state.knowledge.concept("wug"))
+            stored = reasoner._state.knowledge.embeddings.of(reasoner._state.knowledge.concept("wug"))
     with safe_open(tmp_path / "words.safetensors", "numpy") as file:
         assert set(file.keys()) == {"wug", dax.iri}
         assert np.array_equal(file.get_tensor("wug"), stored)

@@ -10,8 +10,8 @@ import pytest
 
 import blicket
 from blicket.engine.scene import PictureScene
-from blicket.ontology.database import packed, vectors
 from blicket.ontology.migrations import FORMAT_VERSION
+from blicket.ontology.vectors import packed, vectors
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.perception.encoders.crops import crop_fingerprint
 from tests.lessons import defines, teach

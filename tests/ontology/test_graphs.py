@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.facts import Relation
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 
 FACTS = {
     Relation.KIND_OF: "new genus, cousin other_genus, genus family, other_genus family, "
@@ -31,12 +32,12 @@ def test_type_one_graphs(name, edges):
         def number(word):
             concept = knowledge.intern(word, Role.CONCEPT, event)
             if word not in UNSEEN:
-                knowledge.set_embedding(concept, Origin.BUNDLED, np.array([concept]))
+                knowledge.embeddings.replace(concept, Origin.BUNDLED, np.array([concept]))
             return concept
 
         for relation, facts in FACTS.items():
             for subject, other in map(str.split, facts.split(",")):
-                knowledge.add_fact(number(subject), relation, number(other), event)
+                knowledge.facts.add(number(subject), relation, number(other), event)
         graph = Neighbourhoods(knowledge).concept_graph(number(name))
         assert {knowledge.name(node): edge_type for _, node, edge_type in graph.edges(data="type")} == edges
         assert all(graph.nodes[node]["embedding"] == [node] for node in graph[number(name)])

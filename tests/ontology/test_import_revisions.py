@@ -82,7 +82,7 @@ def test_a_file_imported_under_an_older_format_is_revised_too(tmp_path):
         for name in ("zib", "zibling"):
             old.add_iri(concept := old.add_concept(Role.CONCEPT), f"urn:x:{name}", event)
             old.add_label(concept, name, event)
-        old.add_fact(concept, "kind_of", concept - 1, event)
+        old.facts.add(concept, "kind_of", concept - 1, event)
     old.database.close()
     with blicket.Reasoner.open(tmp_path / "old.kb") as reasoner:
         report = importer(reasoner, tmp_path)("<urn:x:zib> a owl:Class .")

@@ -69,7 +69,7 @@ def words(reasoner):
 def forms(reasoner, name):
     knowledge = reasoner._state.knowledge
     with knowledge.transaction():
-        return np.array(knowledge.embeddings(knowledge.concept(name))).tolist()
+        return np.array(knowledge.embeddings.of(knowledge.concept(name))).tolist()
 
 
 def run(kb, *arguments):

@@ -10,8 +10,8 @@ import blicket
 from blicket.cli.commands import app
 from blicket.engine.scene import PictureScene
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Relation
 from blicket.perception.encoders.backbones import DINOV2_SMALL
 from blicket.perception.encoders.crops import crop_fingerprint
 
@@ -57,7 +57,7 @@ def add(reasoner, names, links=()):
             knowledge.add_iri(concepts[iri], iri, event)
             knowledge.add_label(concepts[iri], name, event)
         for child, parent in links:
-            knowledge.add_fact(concepts[child], Relation.KIND_OF, concepts[parent], event)
+            knowledge.facts.add(concepts[child], Relation.KIND_OF, concepts[parent], event)
 
 
 def add_chain(reasoner, length):

@@ -15,9 +15,9 @@ from blicket import BlicketError
 from blicket.engine.scene import PictureScene
 from blicket.grammar.vocabulary import Role
 from blicket.models.folder import ModelFolder
-from blicket.ontology.database import vectors
+from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.vectors import vectors
 from blicket.perception.encoders.crops import colours
 from blicket.perception.encoders.region_features import NAMED, widths
 from tests.drawings import draw_things
@@ -33,7 +33,7 @@ class World:
     def __init__(self, reasoner):
         knowledge = reasoner._state.knowledge
         with knowledge.transaction():
-            self.settings, self.heads = knowledge.settings(), safetensors.numpy.load(knowledge.heads())
+            self.settings, self.heads = knowledge.model.settings(), safetensors.numpy.load(knowledge.model.heads())
         self.size, self.fingerprint = self.heads["projection.mean"].size, self.settings["features"]
 
     def laid_out(self, looks):
@@ -208,11 +208,13 @@ def test_a_lesson_reads_no_more_of_a_large_knowledge_base(reasoner):
 
     def cost(words):
         with knowledge.transaction(write=True):
-            (vector,) = knowledge.embeddings(knowledge.concept("wug"))
+            (vector,) = knowledge.embeddings.of(knowledge.concept("wug"))
             for word in words:
                 concept = knowledge.intern(f"word {word}", Role.CONCEPT, 1)
-                knowledge.set_embedding(concept, Origin.TAUGHT, [*np.roll(vector[:NAMED], word + 9), *vector[NAMED:]])
-                knowledge.add_fact(concept, Relation.KIND_OF, knowledge.concept("toma"), 1)
+                knowledge.embeddings.replace(
+                    concept, Origin.TAUGHT, [*np.roll(vector[:NAMED], word + 9), *vector[NAMED:]]
+                )
+                knowledge.facts.add(concept, Relation.KIND_OF, knowledge.concept("toma"), 1)
         statements.clear()
         lesson = f'The leftmost thing that is not a wug is a "fep {word}". It is a kind of toma.'
         reasoner.teach(lesson, reasoner.see("x", "wug", seed=word))

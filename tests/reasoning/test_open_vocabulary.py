@@ -11,7 +11,7 @@ from blicket.grammar.searches import parse_search
 from blicket.models.folder import ModelFolder
 from blicket.ontology.chains import Chains
 from blicket.ontology.definitions import expand, meanings
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 
 NOUNS = "animal dog cat horse man person cup table box pizza food shirt chair car sky glasses shorts fruit"
 VALUES = {"color": "orange red blue white", "material": "glass", "length": "short", "place": "sky", "pose": "walking"}
@@ -149,7 +149,7 @@ def test_an_open_word_has_a_number_and_is_not_stored(reasoner):
         number = knowledge.concept("alpro soy milk")
         assert number < 0 and number != knowledge.open_concept("Zebras") == knowledge.concept("zebra")
         assert (knowledge.name(number), knowledge.meant(number)) == ("alpro soy milk", number)
-        assert knowledge.embeddings_under(number) == knowledge.attributes("zebra") == []
+        assert knowledge.embeddings.under(number) == knowledge.attributes("zebra") == []
         assert [*Chains(knowledge).hypernyms(number)] == [number]
         assert expand(program, meanings(knowledge)) == program
         assert not knowledge.is_known("zebra") and not knowledge.matches("zebra")

@@ -4,7 +4,8 @@ import pytest
 
 from blicket.grammar.open_words import broader, word_class
 from blicket.models.folder import ModelFolder
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.facts import Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.research.everyday import everyday_words
 
 WORDNET = Path("/usr/share/wordnet")

@@ -79,7 +79,7 @@ def test_an_end_to_end_baseline_fits_an_episode(made_up, learner):
 
 def embedding(reasoner):
     with reasoner._state.knowledge.transaction():
-        return reasoner._state.knowledge.all_embeddings()[-1].vector.tobytes()
+        return reasoner._state.knowledge.embeddings.all()[-1].vector.tobytes()
 
 
 def test_falcon_r_is_a_model_that_learns_online(made_up, tmp_path, kb, monkeypatch):

@@ -24,7 +24,7 @@ from blicket.learners.falcon.graph_network import EXAMPLE, RELATIVES, VALUE, Gra
 from blicket.learners.falcon.space import ObjectSpace
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner, distance_cap
-from blicket.ontology.knowledge import Embedding
+from blicket.ontology.embeddings import Embedding
 
 with lazy_imports(__name__):
     import networkx as nx

@@ -10,9 +10,10 @@ from functools import cache
 from graphlib import TopologicalSorter
 
 from blicket.ontology.exclusions import RANKED_NAME
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import reachable
 from blicket.ontology.importing.interpreting import Ontology
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.reading.scientific_names import is_binomial
 from blicket.ontology.reading.terms import NAME_PREFIX, is_catch_all
 from blicket.ontology.sources import IMPORTED, OF_SOURCE
@@ -38,7 +39,7 @@ def homonym_iris(knowledge: KnowledgeBase, ontology: Ontology, source: int | Non
     def is_homonym(term: str) -> bool:
         """A leaf of both tables may well have both parents, and passes nothing on."""
         (concept,) = concepts([term])
-        has_kinds = term in hypernyms or knowledge.below(concept, Relation.KIND_OF, most=1)
+        has_kinds = term in hypernyms or knowledge.facts.below(concept, Relation.KIND_OF, most=1)
         if not (has_kinds or is_catch_all(ontology.labels[term][0].text)):
             return False
         ancestors = concepts(reachable(parents[term], parents.__getitem__))

@@ -8,12 +8,12 @@ from math import comb
 from blicket.errors import BlicketError
 from blicket.grammar.notation_lessons import metaconcept_name
 from blicket.ontology.cycles import back_edges
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import MERONYM, Alignment
 from blicket.ontology.importing.kinds_and_parts import kinds_and_parts
 from blicket.ontology.importing.term_labels import Label, LabelKind, Ranking, StatedLabel, last_part
 from blicket.ontology.importing.triple_index import Pair, TripleIndex, between_iris, is_true, text_in
 from blicket.ontology.iris import BLICKET, OBO_IN_OWL, OWL, RDFS, SKOS, SKOS_XL
-from blicket.ontology.knowledge import Relation
 from blicket.ontology.reading.sink import Node, Source
 
 NAMING = [

@@ -108,7 +108,7 @@ def _matches(
     minted = {
         iri for iri in exported if any(own.startswith(MINTED_PREFIX) for own in (iri, *ontology.aliases.get(iri, ())))
     }
-    attributes, properties = unknown_iris & ontology.attributes, set(knowledge.properties())
+    attributes, properties = unknown_iris & ontology.attributes, set(knowledge.facts.properties())
     matches: dict[str, int] = {}
     for terms, is_attribute in (
         (attributes, True),

@@ -16,6 +16,7 @@ from blicket.ontology import conflicts
 from blicket.ontology.cycles import closing_edges, cyclic_components
 from blicket.ontology.database import AMONG
 from blicket.ontology.definitions import check_definitions, may_define
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import MERONYM, Alignment
 from blicket.ontology.history import BY_MODEL, Origin
 from blicket.ontology.importing import report
@@ -26,7 +27,7 @@ from blicket.ontology.importing.placing import place
 from blicket.ontology.importing.report import ImportReport
 from blicket.ontology.importing.revising import Dropped, Revision, Row, Rows
 from blicket.ontology.importing.table_ids import TableIds, rows_of, tables_in, with_iris
-from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase, Relation
+from blicket.ontology.knowledge import WITH_IRIS, KnowledgeBase
 from blicket.ontology.reading.loading import TABLES
 from blicket.ontology.rule_book import check_rules
 from blicket.ontology.rules import Use, head_of, parse_stored, with_words

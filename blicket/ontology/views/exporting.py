@@ -82,14 +82,14 @@ def _embeddings(knowledge: KnowledgeBase) -> bytes:
     """A tensor [embeddings, width] under each concept's name, or its IRI where the name is not its alone."""
     owned: dict[int, list[np.ndarray]] = {}
     origins: dict[int, list[str]] = {}
-    for concept, origin, vector in knowledge.all_embeddings():
+    for concept, origin, vector in knowledge.embeddings.all():
         owned.setdefault(concept, []).append(vector)
         origins.setdefault(concept, []).append(origin)
     keys = {c: knowledge.iri(c) if (name := knowledge.name(c)) == "__metadata__" else name for c in owned}
     concepts = {key: {"iri": knowledge.iri(concept), "origins": origins[concept]} for concept, key in keys.items()}
-    settings = knowledge.settings()
+    settings = knowledge.model.settings()
     metadata: dict[str, str] = {name: settings[name] for name in ("learner", "measure") if name in settings}
-    metadata |= {"model": Path(knowledge.model_name()).name, "concepts": json.dumps(concepts)}
+    metadata |= {"model": Path(knowledge.model.name()).name, "concepts": json.dumps(concepts)}
     return safetensors.numpy.save({key: np.stack(owned[concept]) for concept, key in keys.items()}, metadata)
 
 

@@ -10,7 +10,7 @@ CALIBRATED = ("graph", "attribute", "fitting")  # the learners whose embeddings 
 
 def nearest(knowledge: KnowledgeBase, concept: int) -> list[tuple[int, float]]:
     """(concept, similarity), the most similar first. Two words are as similar as their closest embeddings."""
-    embeddings = knowledge.all_embeddings()
+    embeddings = knowledge.embeddings.all()
     owners, table = np.array([row.concept for row in embeddings]), np.stack([row.vector for row in embeddings])
     similarities = _similarities(knowledge, table, owners == concept).max(0)
     ranked: dict[int, float] = {}
@@ -22,11 +22,11 @@ def nearest(knowledge: KnowledgeBase, concept: int) -> list[tuple[int, float]]:
 
 def _similarities(knowledge: KnowledgeBase, table: np.ndarray, own: np.ndarray) -> np.ndarray:
     """[own embeddings, all embeddings]"""
-    settings = knowledge.settings()
+    settings = knowledge.model.settings()
     if settings["learner"] == "forms":
-        return _form_similarities(table, own, safetensors.numpy.load(knowledge.heads())["projection.views"])
+        return _form_similarities(table, own, safetensors.numpy.load(knowledge.model.heads())["projection.views"])
     if settings["learner"] == "named":
-        return _named_similarities(table, own, safetensors.numpy.load(knowledge.heads())["learner.measure.views"])
+        return _named_similarities(table, own, safetensors.numpy.load(knowledge.model.heads())["learner.measure.views"])
     if settings["learner"] in CALIBRATED:
         table = table[:, :-2]
     centres = np.split(table, 2, axis=1)[0] if settings["measure"] == "box" else table

@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from blicket.ontology.database import vectors
 from blicket.ontology.examples import Example, Pair, box_of, table_of
+from blicket.ontology.facts import Relation
 from blicket.ontology.hierarchy import ancestors_sql
 from blicket.ontology.history import BY_USER
-from blicket.ontology.knowledge import MAIN_NAME, KnowledgeBase, Relation
+from blicket.ontology.knowledge import MAIN_NAME, KnowledgeBase
+from blicket.ontology.vectors import vectors
 
 MAX_FACTS = 16  # of each sort
 

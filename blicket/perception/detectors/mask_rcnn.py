@@ -15,7 +15,7 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.ops import nms
 from torchvision.transforms.functional import pil_to_tensor
 
-from blicket.engine.scene import MAX_IN_PICTURE
+from blicket.engine.scene_input import MAX_IN_PICTURE
 from blicket.errors import BlicketError
 from blicket.perception.detectors.protocol import Detection
 from blicket.perception.pretrained import full_precision

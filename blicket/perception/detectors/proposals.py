@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import ndimage  # type: ignore[import-untyped, unused-ignore]
 from torchvision.ops import box_area, box_iou
 
-from blicket.engine.scene import MAX_IN_PICTURE
+from blicket.engine.scene_input import MAX_IN_PICTURE
 from blicket.perception.detectors.protocol import Detection, Detector
 
 SIDE = 512  # pixels; a larger picture is reduced to this, and the lengths below are in it

@@ -10,8 +10,8 @@ from itertools import combinations
 from random import Random
 from typing import NamedTuple
 
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.result import Value
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.programs import SCENE, Program, steps
 from blicket.research.datasets import clevr
 from blicket.research.datasets.corpus import Corpus, Region, SceneGraph, by_name, lineage

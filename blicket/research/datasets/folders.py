@@ -9,11 +9,12 @@ from PIL import Image
 from blicket.collection.classes import LAYOUT, list_classes
 from blicket.errors import BlicketError
 from blicket.grammar.vocabulary import Role
+from blicket.ontology.facts import Relation
 from blicket.ontology.graphs import Neighbourhoods
 from blicket.ontology.importing.interpreting import interpret
 from blicket.ontology.importing.storing import store
 from blicket.ontology.importing.term_labels import Ranking
-from blicket.ontology.knowledge import KnowledgeBase, Relation
+from blicket.ontology.knowledge import KnowledgeBase
 from blicket.ontology.reading.files import read
 from blicket.perception.pictures import read_picture
 from blicket.research.datasets.corpus import Corpus, Region
@@ -50,7 +51,9 @@ def read_classes(folder: Path, ontology: Path | None) -> Domain:
         lineages = {name: Neighbourhoods(knowledge).lineage(concept) for name, concept in concepts.items()}
         names = {concept: knowledge.name(concept) for concept in sorted(set().union(*lineages.values()))}
         names |= {concept: name for name, concept in concepts.items()}
-        links = [(name, names[up]) for kind, name in names.items() for up in knowledge.above(kind, Relation.KIND_OF)]
+        links = [
+            (name, names[up]) for kind, name in names.items() for up in knowledge.facts.above(kind, Relation.KIND_OF)
+        ]
         synonyms = {
             name: [*dict.fromkeys([name, *knowledge.labels_of(concept)])][1:] for concept, name in names.items()
         }

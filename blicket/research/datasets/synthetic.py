@@ -2,7 +2,7 @@
 
 from random import Random
 
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.grammar.operations import FALCON_OPERATIONS, Type
 from blicket.grammar.programs import SCENE, Program
 from blicket.grammar.vocabulary import Role

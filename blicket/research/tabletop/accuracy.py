@@ -12,7 +12,8 @@ import torch
 
 from blicket.answers.answer import Answer
 from blicket.common.display import progress
-from blicket.engine.scene import CLEVR_KINDS, PictureScene, Scene
+from blicket.engine.clevr import CLEVR_KINDS
+from blicket.engine.scene import PictureScene, Scene
 from blicket.errors import BlicketError, attempt
 from blicket.reasoner import Reasoner
 from blicket.research.datasets.clevr import asked, same_answer

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from blicket.engine.scene import CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.learners.attribute_training import UNLABELLED, Batch, Curriculum, Question, SceneConcepts
 from blicket.perception.encoders.context import ContextEncoder

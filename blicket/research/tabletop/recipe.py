@@ -11,8 +11,9 @@ import torch
 
 from blicket.common.devices import find_device
 from blicket.common.display import progress
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS
 from blicket.engine.result import Value
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS, FactScene
+from blicket.engine.scene import FactScene
 from blicket.errors import BlicketError, attempt
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import Question as EnglishQuestion
@@ -20,7 +21,7 @@ from blicket.learners.attribute_learner import AttributeLearner
 from blicket.learners.attribute_training import Question, SceneConcepts
 from blicket.models.folder import ModelFolder, model_name
 from blicket.models.model import TabletopModel, pack_heads
-from blicket.ontology.knowledge import Relation
+from blicket.ontology.facts import Relation
 from blicket.perception.detectors.tabletop import TabletopDetector
 from blicket.perception.encoders.backbones import DINOV2_SMALL, load_backbone
 from blicket.perception.encoders.context import ContextEncoder, context_fingerprint

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from blicket.common.streams import read_json
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_SYNONYMS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_SYNONYMS
 from blicket.learners.relation_head import as_shares
 from blicket.research.datasets.corpus import Region, SceneGraph, by_name, lineage
 from blicket.research.datasets.cub import read_cub

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from blicket import Scene
-from blicket.engine.scene import CLEVR_KINDS
+from blicket.engine.clevr import CLEVR_KINDS
 from blicket.grammar.programs import steps
 from blicket.research import photo_recipes
 from blicket.research.datasets.corpus import lineage

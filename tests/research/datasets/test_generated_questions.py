@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from blicket import BlicketError, Program, Scene
 from blicket.engine import Executor
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS, CLEVR_SYNONYMS
 from blicket.grammar.programs import steps
 from blicket.grammar.vocabulary import Lexicon, Role
 from blicket.research.datasets.clevr import question_records

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.engine.scene import CLEVR_KINDS
+from blicket.engine.clevr import CLEVR_KINDS
 from blicket.errors import BlicketError
 
 ROUND = 40  # sides of the polygon that approximates a circle

@@ -5,7 +5,7 @@ from enum import Enum
 from random import Random
 from typing import Any, NamedTuple
 
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.research.datasets.tabletop.catalogue import Kinds

@@ -6,8 +6,8 @@ from itertools import accumulate, count, tee
 from random import Random
 from typing import Any, NamedTuple
 
+from blicket.engine.clevr import CLEVR_KINDS
 from blicket.engine.result import Value
-from blicket.engine.scene import CLEVR_KINDS
 from blicket.errors import BlicketError
 from blicket.research.datasets.tabletop.catalogue import Kinds
 from blicket.research.datasets.tabletop.describing import (

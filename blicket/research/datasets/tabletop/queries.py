@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
+from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.engine.result import Value
-from blicket.engine.scene import CLEVR_KINDS, CLEVR_RELATIONS, Scene
+from blicket.engine.scene import Scene
 
 Word = tuple[str, str]
 """An attribute and its value."""

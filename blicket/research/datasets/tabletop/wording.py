@@ -2,7 +2,7 @@
 
 from random import Random
 
-from blicket.engine.scene import CLEVR_SYNONYMS
+from blicket.engine.clevr import CLEVR_SYNONYMS
 from blicket.grammar.names import plurals
 from blicket.research.datasets.tabletop.catalogue import Kinds
 from blicket.research.datasets.tabletop.queries import Link, Phrase, Query
