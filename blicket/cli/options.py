@@ -64,7 +64,7 @@ def open_kb(
     *,
     read_only: bool = False,
 ) -> Reasoner:
-    """Only `init` creates a file, so that a mistyped --kb does not start a second knowledge base."""
+    """It creates no file, so that a mistyped --kb does not start a second knowledge base."""
     if not kb_exists(kb):
         raise KnowledgeBaseError(
             f"There is no knowledge base at {kb}. Make one with `blicket init`, or name one with --kb.", kb

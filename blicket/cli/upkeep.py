@@ -32,7 +32,7 @@ def history(
 
 @app.command()
 def undo(kb: Kb = DEFAULT_KB, as_json: Json = False) -> None:
-    """Take back the last change. Repeat it to go further back."""
+    """Take back the last change. Repeat it to go further back. There is no redo."""
     with open_kb(kb) as reasoner:
         events = reasoner.undo()
     show(as_json, {"undone": events}, f"Undid number {events[0].number}, {summary(events)}")
@@ -44,7 +44,9 @@ def forget(
     examples: Annotated[bool, Option("--examples", help="Only all its examples and counter-examples.")] = False,
     example: Annotated[int | None, Option(help="Only this example, by its number in `concepts NAME`.")] = None,
     counter_example: Annotated[int | None, Option(help="Only this counter-example.")] = None,
-    picture: Annotated[Path | None, Option(help="Only what the word was taught from this picture.")] = None,
+    picture: Annotated[
+        Path | None, Option(help="Only what the word learned from this picture, found by its pixels or its old path.")
+    ] = None,
     fact: Annotated[str | None, Option(help='A fact, and no word: "A wug is a kind of bird."')] = None,
     imported: Annotated[str | None, Option("--import", metavar="FILE", help="All that this file stated.")] = None,
     kb: Kb = DEFAULT_KB,

@@ -1,7 +1,13 @@
 """Defined words: storing and checking their definitions, and expanding them in programs.
 
 A definition by several words is a description. It holds of all that the word names, but may hold of other things too.
-So it stands in for the word only until there is better evidence.
+So it stands in for the word only until there is better evidence. In a picture, an object is one of a described word:
+
+- if it fits the description, while the word has no examples. Counter-examples count only once it has one;
+- if it fits the description and resembles the examples, once there are some;
+- by its examples or its name alone, where `descriptions.is_judged_by_appearance` holds.
+
+In a scene of facts, the description always decides. Defining a word again also changes the definitions that use it.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

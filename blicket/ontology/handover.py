@@ -1,5 +1,8 @@
 """What a synonym hands over to the word that it stands for, and taking that back when the two part.
 
+Files record this from format 6 on. Of an older synonym, the parts stay with the other word, and so do the examples
+whose move is no longer in the undo journal.
+
 Callers hold a write transaction.
 """
 

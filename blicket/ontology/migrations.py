@@ -6,6 +6,9 @@ Until then:
 - A file of an older format lacks some tables, and `Database.optional_rows` takes them to be empty.
 - A words-only file has the words of `tabletop`, and no heads or embeddings. Temporary tables, which SQLite finds
   before the file's own, hold those of the bundled model.
+
+A new format and a migration are needed for any change to the schema, to `fold` (whose results are stored), or to the
+meaning of an embedding or a head. tests/fixtures keeps a file of each format, which must open with the same answers.
 """
 
 import json

@@ -1,6 +1,13 @@
 """Taking in what a colleague has taught and imported. Where the two disagree, ours stands.
 
 Facts go through the same checks as a lesson's. No embedding is copied: words are learned from all their examples.
+
+- A name that they gave with `rename` becomes a further name, unless a word here already has it.
+- A head that has rules here which they lack keeps just ours.
+- If we imported another version of one of their files, ours stays.
+- Of their model's words, only those that their lessons use come along.
+- What we forgot stays out, unless an import that is new to us states it. What they forgot stays here.
+
 Callers hold a write transaction on ours, and a transaction on theirs.
 """
 

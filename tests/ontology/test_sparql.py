@@ -43,18 +43,27 @@ def values(reasoner, query):
 
 
 def test_the_documented_queries(garden):
-    kinds, is_bird, taught, pictures, corrections, relations, unseen, places = DOCUMENTED
+    kinds, taught, pictures, unseen = DOCUMENTED
     assert values(garden, kinds) == [("crane",), ("vireo",), ("wug",)]
-    assert garden.sparql(is_bird).askAnswer is True
-    assert values(garden, taught) == [("wug", 2, "forms"), ("dax", 1, "forms"), ("fep", 1, "forms")]
+    assert values(garden, taught) == [("wug", 2), ("dax", 1), ("fep", 1)]
     ((*shown, time),) = values(garden, pictures)
     assert shown == ["fep", "/pictures/fep.jpg", "[1.0, 2.0, 8.0, 9.0]"]
     assert time == datetime.fromisoformat(garden.concept("fep").shown[0].time)
-    assert values(garden, corrections) == [("wug", "This is not a wug.")]
-    assert values(garden, relations) == [("riding on", 1)]
     assert [(name, Path(file).name) for name, file in values(garden, unseen)] == [
         (name, "birds.ttl") for name in ("crane", "crane", "wing")
     ]
+
+
+def test_queries_see_what_was_taught(garden):
+    is_bird = 'ASK { ?wug blicket:name "wug" ; rdfs:subClassOf* [ blicket:name "bird" ] }'
+    assert garden.sparql(is_bird).askAnswer is True
+    learners = "SELECT DISTINCT ?learner { ?word blicket:learnedBy/blicket:learner ?learner }"
+    assert values(garden, learners) == [("forms",)]
+    corrections = "SELECT * { [] blicket:name ?name ; blicket:counterExample/blicket:statedBy/blicket:text ?lesson }"
+    assert values(garden, corrections) == [("wug", "This is not a wug.")]
+    relations = "SELECT ?relation (COUNT(?pair) AS ?pairs) { ?pair blicket:relation ?relation } GROUP BY ?relation"
+    assert values(garden, relations) == [("riding on", 1)]
+    places = "CONSTRUCT { ?word skos:broader ?parent } { ?word blicket:exampleCount ?count ; rdfs:subClassOf ?parent }"
     assert set(garden.sparql(places)) == {(URIRef(f"{EX}Wug"), SKOS.broader, URIRef(f"{EX}Vireo"))}
 
 

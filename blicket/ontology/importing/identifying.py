@@ -1,4 +1,14 @@
-"""Telling which imported source a file revises, by what it holds and where it is. In doubt, the user must say."""
+"""Telling which imported source a file revises, by what it holds and where it is. In doubt, the user must say.
+
+Terms are compared by their IRIs, and a table's by their names. A path also counts relative to the knowledge base.
+
+- At a source's path, a file is a revision if it has that source's ontology IRI, its namespace, or half of its terms or
+  names. Otherwise it is in doubt.
+- Elsewhere, it is a revision if it has most of a source's terms and the same ontology IRI. If the source's file is
+  gone, the same file name or nearly all of its terms will do in place of the IRI.
+- It is a copy if it states exactly what a source does, and in doubt if it gives parents to many of the same terms.
+- It is separate if it declares another ontology IRI than a file that still exists, or only extends that file.
+"""
 
 import os
 from collections import Counter

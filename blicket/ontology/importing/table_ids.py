@@ -2,6 +2,9 @@
 
 A reader makes a row's IRI from the file's name and the row's id. But two tables may have one name, and one table may be
 renamed or numbered anew. So the rows get their final IRIs here, by what the knowledge base holds.
+
+A row keeps its IRI when it or its file is renamed. The rows of a second table of the same name get a namespace with a
+hash in it. Rows that are numbered anew get new IRIs, and examples stay with the names.
 """
 
 import hashlib

@@ -1,4 +1,8 @@
-"""Reading OBO with fastobo, as the triples of its standard mapping to OWL."""
+"""Reading OBO with fastobo, as the triples of its standard mapping to OWL.
+
+GO:0005634 becomes http://purl.obolibrary.org/obo/GO_0005634, unless an `idspace:` clause says otherwise. An id without
+a prefix becomes http://purl.obolibrary.org/obo/ONTOLOGY#id.
+"""
 
 import io
 import re
