@@ -85,6 +85,9 @@ def eval_(
     learner: Annotated[str | None, Option(help="For a table: only this one of its learners.")] = None,
     measure: Annotated[str | None, Option(help=f"For a table: only {PAPER_MEASURES}.")] = None,
     encoder: Annotated[str | None, Option(help=f"For a table: {ENCODERS}")] = None,
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="For FALCON's tables on CUB: first train a ResNet on the base species.")
+    ] = False,
     steps: Annotated[int | None, Option(min=1, help="For a table: the steps of each stage of training.")] = None,
     seeds: Annotated[int | None, Option(min=1, max=100, help="For a table: how many, from --seed on.")] = None,
     detect: Annotated[bool, Option("--detect", help="For cub: find the birds, in place of the true boxes.")] = False,
@@ -96,7 +99,7 @@ def eval_(
     check_device()
     if out:
         check_target(out)
-    options = evaluate.Options(learner, measure, encoder, steps, seeds, detect or None)
+    options = evaluate.Options(learner, measure, encoder, steps, seeds, detect or None, fine_tune or None)
     report = evaluate.evaluate(experiment, data, model, split, seed, options)
     show(as_json, report, report_text(report))
     if out:

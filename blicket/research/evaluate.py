@@ -37,6 +37,7 @@ class Options:
     steps: int | None = None
     seeds: int | None = None
     detect: bool | None = None
+    fine_tune: bool | None = None
 
 
 def clevr(data: Path, model: str | None, split: str, seed: int) -> Report:
@@ -86,17 +87,19 @@ def evaluate(
         raise BlicketError(f'The split is "val" or "test", not "{split}".')
     given = {option for option, value in {**asdict(options), "model": model}.items() if value is not None}
     takes = {*asdict(options)} - {"detect"} if name in TABLES else {"model", "detect"} if name == "cub" else {"model"}
-    if name in vcml_tables.TABLES:  # each of VCML's learners fixes its measure
-        takes.remove("measure")
+    if name in vcml_tables.TABLES:  # each of VCML's learners fixes its measure, and its backbone is frozen
+        takes -= {"measure", "fine_tune"}
     if foreign := sorted(given - takes):
-        raise BlicketError(f'The experiment "{name}" does not take --{foreign[0]}.')
+        raise BlicketError(f'The experiment "{name}" does not take --{foreign[0].replace("_", "-")}.')
     if name == "new-words":  # renders its own pictures
         return new_words(model, split, seed)
     if data is None:
         raise BlicketError(f'The experiment "{name}" needs its data sets. Name their folder with --data.')
     if name in TABLES:
         seeds = [*range(seed, seed + (options.seeds or (vcml_tables.SEEDS if name in vcml_tables.TABLES else 1)))]
-        plan = Plan(data, split, seeds, options.learner, options.measure, options.encoder, options.steps)
+        plan = Plan(
+            data, split, seeds, options.learner, options.measure, options.encoder, options.steps, bool(options.fine_tune)
+        )
         return {"experiment": name, "split": split, "seeds": seeds, "rows": TABLES[name](plan)}
     if options.detect:
         return cub(data, model, split, seed, detect=True)

@@ -1,5 +1,6 @@
 """An encoder's features, kept in the user's cache folder."""
 
+import copy
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,9 +13,11 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 from platformdirs import user_cache_path
+from safetensors.torch import load_file
 
 from blicket.common.devices import find_device
 from blicket.common.display import progress
+from blicket.common.saving import digest_of
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError
 from blicket.models.model import photo_encoder
@@ -49,21 +52,39 @@ def cached(
         return {item: np.frombuffer(blob, np.float32).copy() for item, blob in zip(keys, blobs, strict=True)}
 
 
-def cached_features(regions: Sequence[Region], checkpoint: str, coloured: bool = False) -> torch.Tensor:
-    """[regions, features], as from a `CropEncoder`."""
+class TunedEncoder(CropEncoder):
+    """A `CropEncoder` whose backbone has the weights in a file."""
+
+    def __init__(self, checkpoint: str, device: torch.device, weights: Path) -> None:
+        super().__init__(checkpoint, device)
+        self._backbone = copy.deepcopy(self._backbone)  # the original is shared by the whole process
+        self._backbone.load_state_dict(load_file(weights))
+
+
+def cut_out(picture: Image.Image, region: Region) -> Image.Image:
+    image = crop(picture, region.box)
+    return ImageOps.mirror(image) if region.mirrored else image
+
+
+def cached_features(
+    regions: Sequence[Region], checkpoint: str, coloured: bool = False, weights: Path | None = None
+) -> torch.Tensor:
+    """[regions, features], as from a `CropEncoder`. `weights` replace the checkpoint's own."""
     digest, read = cache(_digest), lru_cache(maxsize=1)(read_picture)  # a picture's regions are consecutive
 
     def cut(region: Region) -> Image.Image:
-        image = crop(read(region.picture), region.box)
-        return ImageOps.mirror(image) if region.mirrored else image
+        return cut_out(read(region.picture), region)
 
-    def encode(batch: Sequence[Region]) -> Iterator[np.ndarray]:
-        yield from CropEncoder(checkpoint, find_device(None)).encode([*map(cut, batch)])
+    @cache
+    def encoder() -> CropEncoder:
+        device = find_device(None)
+        return TunedEncoder(checkpoint, device, weights) if weights else CropEncoder(checkpoint, device)
 
     def keys(fingerprint: str) -> dict[Region, str]:
         return {region: repr((fingerprint, digest(region.picture), region.box, region.mirrored)) for region in regions}
 
-    parts = [cached(keys(crop_fingerprint(checkpoint)), encode)]
+    backbone = f"{checkpoint} {digest_of(weights)}" if weights else checkpoint
+    parts = [cached(keys(crop_fingerprint(backbone)), lambda batch: encoder().encode(map(cut, batch)))]
     if coloured:
         parts.append(cached(keys("colours"), lambda batch: map(colours, map(cut, batch))))
     return torch.from_numpy(np.stack([np.concatenate([part[region] for part in parts]) for region in regions]))

@@ -135,6 +135,9 @@ class CubTask(Task):
                     self._pools[split][name] = numbers
         self.scenes = [SceneGraph((0, 0), [region], []) for region in self.regions]
         self.training = [number for numbers in self._pools["base"].values() for number in numbers]
+        held_out = {*self.regions} - {self.regions[number] for number in self.training}
+        self.base_regions = [region for region in corpus.regions if region.name in base and region not in held_out]
+        """All that a backbone may be trained on: the base species' photographs that no test asks about."""
         self._others = cache(self._find_others)
 
     def episode(self, concept: str, random: Random, known: Collection[str]) -> Episode | None:

@@ -15,7 +15,7 @@ from scipy import stats  # type: ignore[import-untyped, unused-ignore]
 from blicket.errors import BlicketError
 from blicket.learners.falcon import PaperLearner
 from blicket.learners.lookup import LEARNERS
-from blicket.perception.encoders.backbones import find_checkpoint
+from blicket.perception.encoders.backbones import find_checkpoint, is_resnet
 from blicket.research.datasets.corpus import lineage
 from blicket.research.datasets.episodes import SPLITS, STANDARD, ClevrTask, CubTask, Episode
 from blicket.research.falcon import runs
@@ -46,15 +46,17 @@ class Plan:
     measure: str | None = None
     encoder: str | None = None
     steps: int | None = None
+    fine_tune: bool = False
 
     def sources(self, name: str) -> list[Source]:
+        if self.fine_tune and not (name == "cub" and self.encoder and is_resnet(find_checkpoint(self.encoder))):
+            raise BlicketError("--fine-tune is for the tables on CUB, and needs a ResNet, such as --encoder resnet50.")
         if name == "clevr":
             if self.encoder:
                 raise BlicketError("CLEVR is seen with the encoder of `tabletop`, so it does not take --encoder.")
             return [Source(self.data, name, split=split) for split in range(len(SPLITS))]
-        return [
-            Source(self.data, name, find_checkpoint(self.encoder or ("dinov2-base" if name == "cub" else "dinov2")))
-        ]
+        encoder = find_checkpoint(self.encoder or ("dinov2-base" if name == "cub" else "dinov2"))
+        return [Source(self.data, name, encoder, fine_tune=self.fine_tune)]
 
     def cells(self, learners: Sequence[str], measures: Sequence[str] = ("box",)) -> Iterator[tuple[str, str]]:
         for what, chosen, choices in (("learner", self.learner, learners), ("measure", self.measure, measures)):

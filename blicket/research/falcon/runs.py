@@ -16,6 +16,7 @@ from blicket.research.datasets.gqa import read_gqa
 from blicket.research.datasets.tabletop.shots import clevr_folder, read_shots
 from blicket.research.falcon.base_concepts import Pretrained
 from blicket.research.falcon.baselines import BASELINES
+from blicket.research.falcon.fine_tuning import fine_tuned
 from blicket.research.falcon.meta_learning import STEPS, ConceptModel, EpisodeModel, meta_train
 from blicket.research.falcon.task_features import TaskFeatures, box_features, detected_features
 
@@ -32,6 +33,8 @@ class Source:
     """Which of CLEVR's concept splits."""
     species: int | None = None
     """How many of CUB's base species to use. None means all."""
+    fine_tune: bool = False
+    """Whether the encoder is first trained on those species."""
 
 
 @cache
@@ -41,7 +44,9 @@ def seen(source: Source) -> TaskFeatures:
         shots = {split: read_shots(clevr_folder(source.data), part) for split, part in parts.items()}
         return detected_features(ClevrTask(shots, source.split))
     if source.name == "cub":
-        return box_features(CubTask(read_cub(source.data / "cub"), source.species), source.encoder)
+        task = CubTask(read_cub(source.data / "cub"), source.species)
+        weights = fine_tuned(source.encoder, task.base_regions) if source.fine_tune else None
+        return box_features(task, source.encoder, weights)
     return box_features(GqaTask(read_gqa(source.data / "gqa")), source.encoder)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -101,12 +102,12 @@ class TaskFeatures:
         return space
 
 
-def box_features(task: Task, encoder: str) -> TaskFeatures:
+def box_features(task: Task, encoder: str, weights: Path | None = None) -> TaskFeatures:
     """Encode the ground-truth boxes. In CUB, where a picture is one object, some get an augmented copy."""
     random = Random(0)
     copied = [task.scenes[number] for number in task.training[::AUGMENTED] if not task.kinds]
     scenes = [*task.scenes, *(scene._replace(regions=[augmented(scene.regions[0], random)]) for scene in copied)]
-    features = cached_features([region for scene in scenes for region in scene.regions], encoder, coloured=True)
+    features = cached_features([region for scene in scenes for region in scene.regions], encoder, True, weights)
     return TaskFeatures(task, scenes, features, [*task.training, *range(len(task.scenes), len(scenes))])
 
 
