@@ -46,6 +46,18 @@ def test_a_type_two_graph_reaches_the_values_through_their_attribute(name):
     assert not torch.equal(learned(known), learner.predict(examples, star(known, ["same_kind"] * 3)))
 
 
+def test_in_a_type_two_graph_the_values_arrive_only_in_the_second_layer():
+    learner, examples, known = make(("nscl-gnn", "box"))
+    for weight in learner.concepts.layers[1].update[-1].parameters():
+        torch.nn.init.zeros_(weight)
+
+    def differ(kind):
+        return not torch.equal(*(learner(batch([{EXAMPLE: examples, kind: row[None]}])) for row in known[:2]))
+
+    assert differ("same_kind")
+    assert not differ(VALUE)
+
+
 def test_falcon_r_goes_on_from_its_embedding_alone(monkeypatch):
     monkeypatch.setattr(paper_learners, "CANDIDATES", 1)  # or a further example might choose another
     learner, examples, known = make(("falcon-r", "box"))

@@ -1,4 +1,4 @@
-"""FALCON's graph network (A.4) and its input: a star whose centre is the new concept. Known concepts do not move."""
+"""FALCON's graph network (A.4) and its input: the graph around a new concept. Known concepts do not move."""
 
 from __future__ import annotations
 
@@ -75,12 +75,15 @@ class Layer(nn.Module):
         self.update = nn.Sequential(nn.Linear(channels + message, hidden), nn.ReLU(), nn.Linear(hidden, 2 * channels))
 
     def forward(self, nodes: Tensor, neighbours: Support) -> Tensor:
-        """`nodes` is [episodes, candidates, groups, channels]. One without neighbours stays as it is."""
+        """`nodes` is [episodes, candidates, groups, channels]. One without neighbours stays as it is.
+
+        The neighbours' rows are [episodes, neighbours, candidates or 1, groups, channels].
+        """
         messages, owners = [], []
         for kind, (rows, present) in neighbours.items():
             owners.append(present.nonzero()[:, 0])
             own = self.receivers[kind](nodes).index_select(0, owners[-1])
-            messages.append(self.messages[kind]((own + self.senders[kind](rows[present])[:, None]).relu_()))
+            messages.append(self.messages[kind]((own + self.senders[kind](rows[present])).relu_()))
         owner = torch.cat(owners)
         by_episode = torch.cat(messages)[owner.argsort()].split(owner.bincount().tolist())
         reached = owner.unique()
@@ -99,14 +102,32 @@ class GraphNetwork(nn.Module):
     def forward(self, candidates: Tensor, support: Support) -> Tensor:
         """[episodes, candidates, width], moved by the neighbours whose types it knows."""
         neighbours = {
-            kind: nodes._replace(rows=self._grouped(nodes.rows))
+            kind: nodes._replace(rows=self._grouped(nodes.rows)[:, :, None])
             for kind, nodes in support.items()
             if kind in self._kinds and nodes.present.any()
         }
         moved = self._grouped(candidates)
-        for layer in self.layers if neighbours else ():
-            moved = layer(moved, neighbours)
+        if VALUE in support and "attribute" in self._kinds:
+            moved = self._through_attribute(moved, neighbours, support[VALUE])
+        elif neighbours:
+            for layer in self.layers:
+                moved = layer(moved, neighbours)
         return moved.mT.flatten(-2)
+
+    def _through_attribute(self, concept: Tensor, neighbours: Support, values: Nodes) -> Tensor:
+        """A Type-II graph (C.2), where the attribute is a node whose hyponyms are its values and the new concept.
+
+        It has no embedding, so it starts at zero. All nodes of a layer are updated at once, so the values reach the
+        attribute in the first layer, and the new concept only in the second.
+        """
+        first, second = self.layers
+        blank, linked = torch.zeros_like(concept), values.present.any(1, keepdim=True)
+        rows = self._grouped(values.rows)[:, :, None].expand(-1, -1, *concept.shape[1:])
+        hyponyms = Nodes(torch.cat([rows, concept[:, None]], 1), torch.cat([values.present, linked], 1))
+        attribute = first(blank, {"hyponym": hyponyms})
+        for layer, state in ((first, blank), (second, attribute)):
+            concept = layer(concept, {**neighbours, "attribute": Nodes(state[:, None], linked)})
+        return concept
 
     def _grouped(self, embeddings: Tensor) -> Tensor:
         return embeddings.unflatten(-1, (self._channels, -1)).mT.contiguous()

@@ -85,7 +85,7 @@ class PaperLearner(BaseLearner):
 
     @abstractmethod
     def _learn(self, support: Support) -> Tensor:
-        """In units of `spread`. An example is as wide as a concept, and a Type-II graph's attribute is one node."""
+        """In units of `spread`. An example is as wide as a concept."""
 
     def _read(self, examples: Tensor, graph: nx.DiGraph) -> Support:
         if examples.shape[1:] != (self.dim,):
@@ -97,7 +97,11 @@ class PaperLearner(BaseLearner):
         if self._is_box and EXAMPLE in nodes:
             points, present = nodes[EXAMPLE]
             nodes[EXAMPLE] = Nodes(torch.cat([points, torch.full_like(points, Box.OBJECT_HALF_WIDTH)], -1), present)
-        nodes = {kind: Nodes(rows / self.spread, present) for kind, (rows, present) in nodes.items()}
+        return {kind: Nodes(rows / self.spread, present) for kind, (rows, present) in nodes.items()}
+
+    def _as_star(self, support: Support) -> Support:
+        """For learners that read only the new concept's own edges, a Type-II graph's values become one node."""
+        nodes = dict(support)
         if values := nodes.pop(VALUE, None):
             attribute = self.attribute(torch.zeros_like(values.rows[:, :1]), {VALUE: values})
             nodes["attribute"] = Nodes(attribute, values.present.any(-1, keepdim=True))
@@ -220,6 +224,7 @@ class FalconR(Falcon):
 
     def _stars(self, support: Support, random: np.random.Generator) -> list[Support]:
         """Relatives come first, but for half of the training, so that it is ready for a fact that comes later."""
+        support = self._as_star(support)
         edges = [(kind, place) for kind, nodes in support.items() for place in range(nodes.present.shape[1])]
         edges = [edges[number] for number in random.permutation(len(edges))]
         if not self.training or random.random() < 0.5:
@@ -286,6 +291,7 @@ class NsclLstm(PaperLearner):
         self.output.bias.data = known.mean(0) / self.spread
 
     def _learn(self, support: Support) -> Tensor:
+        support = self._as_star(support)
         examples = support[EXAMPLE]
         # A blank comes first, since a sequence cannot be empty.
         parts = [
