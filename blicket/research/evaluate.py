@@ -98,7 +98,14 @@ def evaluate(
     if name in TABLES:
         seeds = [*range(seed, seed + (options.seeds or (vcml_tables.SEEDS if name in vcml_tables.TABLES else 1)))]
         plan = Plan(
-            data, split, seeds, options.learner, options.measure, options.encoder, options.steps, bool(options.fine_tune)
+            data,
+            split,
+            seeds,
+            options.learner,
+            options.measure,
+            options.encoder,
+            options.steps,
+            bool(options.fine_tune),
         )
         return {"experiment": name, "split": split, "seeds": seeds, "rows": TABLES[name](plan)}
     if options.detect:

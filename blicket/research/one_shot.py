@@ -121,16 +121,18 @@ def cub(data: Path, model: str | None, split: str, seed: int, detect: bool = Fal
     }
 
 
-def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
-    """Test negatives come from held-out photographs, so no known word's embedding was trained on them."""
-    corpus, model, draw = read_gqa(data / "gqa"), model or "photos", Random(seed)
-    graphs = [graph for graph in corpus.graphs if graph.regions and (split == "test" or not is_tested(graph))]
+def gqa_episodes(
+    corpus: Corpus, graphs: Sequence[SceneGraph], split: str, draw: Random
+) -> tuple[list[Episode], list[Episode]]:
+    """Of object names, and of attributes' values. Test questions, yes and no alike, are about held-out photographs."""
     objects = [region for graph in graphs for region in graph.regions]
     askable = [region for graph in graphs if is_tested(graph) == (split == "test") for region in graph.regions]
+    pictures = {region.picture for region in askable}
 
     def episodes(name: str, own: Sequence[Region], kind: str, others: Sequence[Region]) -> Iterable[Episode]:
+        sides = [region for region in own if region.picture in pictures], others
         for example in draw.choices(own, k=EPISODES) if own else ():
-            yes, no = ([region for region in side if region.picture != example.picture] for side in (own, others))
+            yes, no = ([region for region in side if region.picture != example.picture] for side in sides)
             if yes and no:
                 yield Episode(name, [example], draw.choices(yes, k=QUESTIONS), {kind: draw.choices(no, k=QUESTIONS)})
 
@@ -144,6 +146,18 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
         rivals = {value for value, attribute in corpus.attributes.items() if attribute == corpus.attributes[name]}
         others = [region for region in askable if region.concepts & rivals and name not in region.concepts]
         values += episodes(name, [region for region in objects if name in region.concepts], "same_kind", others)
+    return names, values
+
+
+def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
+    """The controls teach each word from a random object, so they show what a score owes to anything but the example."""
+    corpus, model, draw = read_gqa(data / "gqa"), model or "photos", Random(seed)
+    graphs = [graph for graph in corpus.graphs if graph.regions and (split == "test" or not is_tested(graph))]
+    objects = [region for graph in graphs for region in graph.regions]
+    names, values = gqa_episodes(corpus, graphs, split, draw)
+
+    def unrelated(own: Sequence[Episode]) -> list[Episode]:
+        return [episode._replace(examples=[draw.choice(objects)]) for episode in own]
 
     def attribute(name: str) -> str:
         return f'"{{0}}" is a {corpus.attributes[name]}.'
@@ -151,12 +165,15 @@ def gqa(data: Path, model: str | None, split: str, seed: int) -> Report:
     scenes = object_scenes(graphs, model)
     with Reasoner.open(":memory:", model) as reasoner:
         report = {"names": len({episode.name for episode in names}), "episodes": len(names)}
+        report["values"] = len({episode.name for episode in values})
         runs = {"example_alone": Evaluation(reasoner, names, scenes).taught(made_up=True)}
+        runs["example_alone_control"] = Evaluation(reasoner, unrelated(names), scenes).taught(made_up=True)
         for name in {concept.name for concept in reasoner.concepts()} & {*corpus.splits[split], *corpus.splits["test"]}:
             reasoner.forget(name)
         evaluation = Evaluation(reasoner, values, scenes)
         runs["concepts"] = evaluation.taught(1, attribute)
         runs["concepts_made_up"] = evaluation.taught(1, attribute, made_up=True)
+        runs["concepts_control"] = Evaluation(reasoner, unrelated(values), scenes).taught(1, attribute, made_up=True)
     scores = {name: accuracies(verdicts) for name, verdicts in runs.items()}
     return report | scores | {"calibration_error": calibration_error([*runs["example_alone"], *runs["concepts"]])}
 

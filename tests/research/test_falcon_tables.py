@@ -57,7 +57,9 @@ def test_falcon_g_learns_to_learn_and_the_table_is_written(made_up, tmp_path):
 
 
 def test_the_further_tables(made_up):
-    assert {"hop_1", "hop_2"} <= rows("continual", made_up)[0].keys()
+    told, alone, _ = rows("continual", made_up)
+    assert {"hop_1", "hop_2"} <= told.keys()
+    assert alone["accuracy"] == rows("falcon-cub", made_up)[1]["accuracy"] != told["accuracy"]
     by_share = [row["accuracy"] for row in rows("related-concepts", made_up)]
     assert [by_share[4], by_share[0]] == [row["accuracy"] for row in rows("falcon-cub", made_up)[:2]]
     assert rows("entailment", made_up)[0]["auc"] > 0.7
@@ -110,6 +112,9 @@ def test_falcon_r_is_a_model_that_learns_online(made_up, tmp_path, kb, monkeypat
         ("continual", Options(learner="mac"), 'no learner "mac"'),
         ("falcon-cub", Options(measure="cube"), 'no measure "cube"'),
         ("biased", Options(encoder="resnet18"), "does not take --encoder"),
+        ("falcon-cub", Options(fine_tune=True), "needs a ResNet"),
+        ("falcon-gqa", Options(encoder="resnet18", fine_tune=True), "tables on CUB"),
+        ("vcml-biased", Options(fine_tune=True), "does not take --fine-tune"),
         ("gqa", Options(seeds=3), "does not take --seeds"),
     ],
 )

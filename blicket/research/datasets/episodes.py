@@ -300,11 +300,18 @@ class GqaTask(Task):
         self._things = cache(self._find_things)
 
     def episode(self, concept: str, random: Random, known: Collection[str]) -> Episode | None:
+        """Both answers' questions are about the same photographs, or being familiar would give the answer away.
+
+        For a new concept, these are the ones held out of training. They are few, so its example may come from any.
+        """
         positives, negatives = self._things(concept)
         if not positives:
             return None
-        example = random.choice(positives)
-        sides = [[thing for thing in side if thing.scene != example.scene] for side in (positives, negatives)]
+        example, asked = random.choice(positives), set(self.training)
+        if self.split_of(concept) != "base":
+            asked = set(range(len(self.scenes))) - asked
+        asked.discard(example.scene)
+        sides = [[thing for thing in side if thing.scene in asked] for side in (positives, negatives)]
         if not all(sides):
             return None
         label = f"{article(concept)} object"
@@ -328,10 +335,7 @@ class GqaTask(Task):
         return f"{', '.join(names)} describes the same property of an object." if len(names) > 1 else ""
 
     def _find_things(self, concept: str) -> tuple[list[Thing], list[Thing]]:
-        """The positives, and the negatives, which have another value of the concept's attribute if it has one.
-
-        Negatives for a new concept show base concepts, so they come from photographs that were not trained on.
-        """
+        """The positives, and the negatives, which have another value of the concept's attribute if it has one."""
         split, training = self.split_of(concept), set(self.training)
         base = set(self.splits["base"]) - {concept}
         named = {
@@ -347,7 +351,7 @@ class GqaTask(Task):
                 if words := _description(own, held, base):
                     if concept in own:
                         positives.append(Thing(number, words))
-                    elif (own & sibling_values or not sibling_values) and (number in training) == (split == "base"):
+                    elif own & sibling_values or not sibling_values:
                         negatives.append(Thing(number, words))
         return positives, negatives
 

@@ -4,6 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any, cast
@@ -12,7 +13,9 @@ import numpy as np
 import torch
 from scipy import stats  # type: ignore[import-untyped, unused-ignore]
 
+from blicket.engine.result import Value
 from blicket.errors import BlicketError
+from blicket.grammar.programs import Program
 from blicket.learners.falcon import PaperLearner
 from blicket.learners.lookup import LEARNERS
 from blicket.perception.encoders.backbones import find_checkpoint, is_resnet
@@ -88,18 +91,32 @@ class Plan:
         return lambda model, source, seed: _accuracies(model, runs.episodes(source, self.split, seed), share)
 
     def control(self, source: Source) -> Row:
-        """A control that ignores the example, and answers with the box of the nearest known ancestor."""
-        task, by_seed = cast(CubTask, runs.seen(source).task), []
+        """A control that ignores the example: the parent alone on CUB, and no lesson at all on GQA."""
+        name, answer = CONTROLS[source.name]
+        by_seed = []
         for seed in self.seeds:
             model = ConceptModel(runs.pretrained(source, "box", seed, self.steps), "nscl-gnn")
             episodes = runs.episodes(source, self.split, seed)
-            answers = [
-                a for e in episodes for a in model.run([e], model.known[task.known_ancestor(e.concept)][None]).values()
-            ]
+            answers = [value for episode in episodes for value in answer(model, episode)]
             by_seed.append(
                 [*zip((episode.concept for episode in episodes), episode_accuracies(episodes, answers), strict=True)]
             )
-        return {"learner": "parent only", "measure": "box", **_summary(by_seed)}
+        return {"learner": name, "measure": "box", **_summary(by_seed)}
+
+
+def _by_parent(model: ConceptModel, episode: Episode) -> list[Value]:
+    """The new concept gets the box of its nearest known ancestor."""
+    parent = cast(CubTask, model.pretrained.seen.task).known_ancestor(episode.concept)
+    return model.run([episode], model.known[parent][None]).values()
+
+
+def _without_lesson(model: ConceptModel, episode: Episode) -> list[Value]:
+    """The new concept is left out of each question, so the answer is yes if the description finds an object."""
+    described = [(question.program.inputs[0].inputs[0], question.scene) for question in episode.all_questions]
+    return model.pretrained.run([(Program("Exist", (objects,)), scene) for objects, scene in described]).values()
+
+
+CONTROLS = {"cub": ("parent only", _by_parent), "gqa": ("no lesson", _without_lesson)}
 
 
 def main_table(plan: Plan, name: str) -> list[Row]:
@@ -110,21 +127,21 @@ def main_table(plan: Plan, name: str) -> list[Row]:
         for cell in plan.cells(ALL, ["box"] if name == "clevr" else MEASURES)
         for share in (1, 0)
     ]
-    return rows + [{"supplement": True, **plan.control(source)} for source in sources if name == "cub"]
+    return rows + [{"supplement": True, **plan.control(source)} for source in sources if name in CONTROLS]
 
 
 def continual(plan: Plan) -> list[Row]:
-    """Table 7. Each concept keeps the embedding from its first episode, and later supplements may name it."""
+    """Tables 7a and 7b. Each concept keeps the embedding from its first episode, and later supplements may name it."""
 
     @torch.no_grad()
-    def test(model: EpisodeModel, source: Source, seed: int) -> Accuracies:
+    def test(share: float, model: EpisodeModel, source: Source, seed: int) -> Accuracies:
         model, task, random = cast(ConceptModel, model), cast(CubTask, runs.seen(source).task), Random(seed)
         scored, accuracies = runs.episodes(source, plan.split, seed), []
         episodes = [*scored, *(task.episodes("val", seed, 1) if plan.split == "test" else ())]
         model.known = known = dict(model.pretrained.embeddings)
         for hop in sorted({task.hops(episode.concept) for episode in episodes}):
             now = [
-                e._replace(relatives=task.relatives(e.concept, random, known))
+                e._replace(relatives=task.relatives(e.concept, random, known) if share else {})
                 for e in episodes
                 if task.hops(e.concept) == hop
             ]
@@ -136,7 +153,12 @@ def continual(plan: Plan) -> list[Row]:
         return accuracies
 
     sources = plan.sources("cub")
-    return [*(plan.row(sources, cell, test) for cell in plan.cells(PAPER_LEARNERS, MEASURES)), plan.control(*sources)]
+    rows = [
+        {"supplement": bool(share), **plan.row(sources, cell, partial(test, share))}
+        for cell in plan.cells(PAPER_LEARNERS, MEASURES)
+        for share in (1, 0)
+    ]
+    return [*rows, {"supplement": True, **plan.control(*sources)}]
 
 
 def biased(plan: Plan) -> list[Row]:

@@ -13,9 +13,10 @@ from blicket.research import photo_recipes
 from blicket.research.datasets.corpus import lineage
 from blicket.research.datasets.cub import read_cub
 from blicket.research.datasets.episodes import SPLITS, ClevrTask, CubTask, GqaTask
-from blicket.research.datasets.gqa import read_gqa
+from blicket.research.datasets.gqa import is_tested, read_gqa
 from blicket.research.datasets.tabletop.shots import read_shots
 from blicket.research.falcon.task_features import TaskFeatures
+from blicket.research.one_shot import gqa_episodes
 
 
 @pytest.fixture(scope="module")
@@ -53,12 +54,31 @@ def test_nothing_leaks(tasks, name):
     )
     assert len(seen.labels) == len(task.splits["base"])
     assert not seen.labels[:, ~seen.trained].any()
+    assert not {q.scene for e in episodes["val"] + episodes["test"] for q in e.all_questions} & {*task.training}
     if name != "gqa":  # whose photographs are too few to part with their examples
-        assert not {e.scene for own in episodes["test"] for e in (own, *own.all_questions)} & {*task.training}
+        assert not {episode.scene for episode in episodes["test"]} & {*task.training}
     if isinstance(task, CubTask):
         assert not any(task.regions[number].concepts & new for number in task.training)
         tuned = (task.regions[e.scene] for own in episodes["val"] for e in (own, *own.all_questions))
         assert not any(region.name in task.splits["test"] for region in tuned)
+
+
+def test_eval_gqa_asks_only_about_held_out_photographs(data):
+    corpus = read_gqa(data / "gqa")
+    held_out = {graph.regions[0].picture for graph in corpus.graphs if is_tested(graph)}
+    for episodes in gqa_episodes(corpus, corpus.graphs, "test", Random(0)):
+        assert episodes
+        for episode in episodes:
+            asked = {region.picture for side in (episode.yes, *episode.no.values()) for region in side}
+            assert asked <= held_out - {episode.examples[0].picture}
+
+
+def test_a_backbone_trains_on_no_new_species_and_nothing_that_is_asked_about(tasks):
+    task = tasks["cub"]
+    episodes = task.episodes("val", 0) + task.episodes("test", 0)
+    assert not {task.regions[e.scene] for own in episodes for e in (own, *own.all_questions)} & {*task.base_regions}
+    assert {region.name for region in task.base_regions} <= {*task.splits["base"]}
+    assert {task.regions[number] for number in task.training} < {*task.base_regions}
 
 
 def test_clevrs_four_splits_test_every_colour_and_shape():
