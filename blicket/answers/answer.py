@@ -41,8 +41,9 @@ class Answer(AnswerData):
 
     Args:
         value: A bool, a number, a word or a tuple of words. None, with a `reason`, where there is no answer.
-        probability: That `value` is right. It includes `confidence`.
-        program: The program that was run.
+        probability: That `value` is right, or that `reason` holds. It includes `confidence`. Except with `photos`, it
+            assumes that each "the" found the right object. It is 0 for a pair that failed in `ask_many`.
+        program: The program that was run, in main names and with definitions expanded. None for a pair that failed.
         trace: Its steps, in the order of execution.
         boxes: Where the trace's objects are in the picture.
         reason: Why there is no answer.
@@ -58,6 +59,9 @@ class Answer(AnswerData):
         approximation: Why a probability in the answer or its trace is not exact. None if all are.
         failed_step: The place in `trace` of the step that `reason` is about.
 
+    It keeps its words' examples and facts as they were when it was asked, so it can be explained after further lessons,
+    after `close` or after pickling. A copy made by `dataclasses.replace` has only the steps and the boxes.
+
     >>> print(Answer(True, 0.975))
     yes (97.5%)
     >>> print(Answer(None, 1.0, reason="there is no cube"))
@@ -71,13 +75,28 @@ class Answer(AnswerData):
         return tree_text(self)
 
     def to_html(self, picture: Picture | None = None) -> str:
-        """One self-contained page that explains the answer. `picture` is for a scene, which keeps only its crops."""
+        """One self-contained page that explains the answer. It loads nothing and runs no script.
+
+        A picture's file is read again. If it has changed or gone since the question, only the boxes are drawn.
+
+        Args:
+            picture: The picture to draw the boxes on. Pass it if the question was about a scene, which keeps only
+                its objects' crops.
+        """
         from blicket.answers.page import page
 
         return page([(self, picture)])
 
     def explain(self, file: str | os.PathLike[str], picture: Picture | None = None) -> None:
-        """Write the page of `to_html` to `file`, as in `answer.explain("why.html")`."""
+        """Write the page of `to_html` to a file.
+
+        Args:
+            file: The HTML file. It holds the text of lessons, and the examples' crops and file names.
+            picture: As in `to_html`.
+
+        Example:
+            reasoner.ask("Is there a wug?", "tray.jpg").explain("why.html")
+        """
         save(as_path(file), self.to_html(picture))
 
     def _repr_html_(self) -> str:

@@ -52,7 +52,11 @@ class Item(Serializable):
 
 @dataclass(frozen=True)
 class Fired(Serializable):
-    """A rule that derived a fact in the likeliest world. Objects go by their numbers in the trace."""
+    """A rule that derived a fact in the likeliest world. Objects go by their numbers in the trace.
+
+    In that world, each fact holds if it is more likely than not. So a head that is likely only through many doubtful
+    derivations has no such record.
+    """
 
     fact: str
     rule: str

@@ -3,6 +3,9 @@
 A step's doubt about an object is the probability that its own decision on it is wrong, given its inputs. The
 sensitivity is how much the answer depends on that decision: hardly at all if a later step drops the object, or if
 another object already makes the answer yes. Their product is the risk, and the weakest step has the largest total risk.
+
+For comparisons of counts, and for selections such as "leftmost", the sensitivities are estimates: the result's doubt is
+shared among the inputs in proportion to their own.
 """
 
 from collections.abc import Iterator

@@ -76,7 +76,10 @@ def _module(name: str) -> Any:
 
 
 def _suits_gpu_kernels(tape: Tape, world: World) -> bool:
-    """They sum gradients in no fixed order, and hold a whole register or embedding at once."""
+    """They sum gradients in no fixed order, and hold a whole register or embedding at once.
+
+    They compute scores in the precision of the inputs, and the logic in double precision.
+    """
     if torch.are_deterministic_algorithms_enabled():
         return False
     return 0 < tape.widest_register <= LANES[-1] and world.objects.shape[1] <= LARGEST_DIM

@@ -133,7 +133,11 @@ class Result:
         return logs
 
     def outcomes(self, index: int) -> list[Value]:
-        """The answers that one program's `distribution` is over: no and yes, numbers, values, or objects."""
+        """The answers that one program's `distribution` is over: no and yes, numbers, values, or objects.
+
+        Whole numbers from 0 to 100,000 are listed from 0 up, and other numbers only if they are possible. None comes
+        last where there may be no answer, as for `Shared`, `Choose`, the `Min` of nothing or a division by zero.
+        """
         index = self._index(index)
         if index in self._rows:
             part, _ = self._rows[index]

@@ -30,7 +30,11 @@ class Tables(NamedTuple):
 
 
 class OpenRelation(NamedTuple):
-    """How a verb or a preposition is recognised."""
+    """How a verb or a preposition is recognised.
+
+    The two things must be placed as it needs, and for most verbs the first must also look as if it is doing that. So
+    two verbs with the same placing are told apart only weakly.
+    """
 
     placed: tuple[str, ...]
     """The two things are in one of these relations."""

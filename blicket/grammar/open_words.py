@@ -75,6 +75,9 @@ def entry_of(word: str) -> Entry:
 def word_class(name: str) -> WordClass | None:
     """None if a text-image model cannot see the name.
 
+    In a name of several words, one that the lexicon lacks must be capitalised, or have at least `REAL_WORD` letters
+    and stand beside an English noun.
+
     >>> [word_class(name) for name in ("Beagles", "striped", "surfing", "Alpro Soy Milk", "red wug", "AX-200")]
     ['noun', 'adjective', 'activity', 'noun', None, None]
     """

@@ -69,7 +69,11 @@ class Coco:
 
 
 def read_boxes(file: Path, pictures: Sequence[Path]) -> list[Entry | BlicketError]:
-    """Each picture's entry, with boxes alone, or why it has none."""
+    """Each picture's entry, with boxes alone, or why it has none.
+
+    Every annotation is an object, a crowd too, and a picture without annotations is an empty scene. A picture may be
+    named by "file_name", "coco_url" or "flickr_url". No address is ever fetched.
+    """
     entries = _entries(file)
     names = _Names(file, entries)
     matches = [names.match(picture) for picture in pictures]

@@ -42,6 +42,11 @@ _stream_contents: WeakKeyDictionary[IO[bytes], bytes] = WeakKeyDictionary()
 
 
 def read_picture(picture: Picture) -> Image.Image:
+    """The picture in 8-bit sRGB, turned upright by its EXIF orientation, with transparency as white.
+
+    An ICC profile is applied, but HDR is not tone-mapped. Damaged metadata is ignored. A truncated file is an error,
+    unless it is a JPEG that was then given an end marker, in which case its missing part is grey.
+    """
     if isinstance(picture, np.ndarray | torch.Tensor):
         with _decoding(""):
             return _upright_rgb(_from_array(picture))

@@ -30,6 +30,11 @@ COCO_NAMES = detection.MaskRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
 
 
 class MaskRcnn:
+    """A detector from the state dict of `maskrcnn_resnet50_fpn` or its v2, with any number of classes.
+
+    A .pth file is read with `weights_only`, so it cannot run code. Nothing is downloaded.
+    """
+
     def __init__(self, file: Path, device: torch.device) -> None:
         try:
             weights, notes = _read(file)

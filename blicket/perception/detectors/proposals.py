@@ -31,6 +31,9 @@ class Proposals:
 
     The ground is learned from the picture's rim. Where that is not one even surface, as in most photographs of rooms
     and streets, there are no proposals. Things that touch are one thing.
+
+    A thing is missed if it is narrower than about 9 pixels or 2% of the picture's longer side, or if its area is less
+    than `SPECK` of the largest thing's.
     """
 
     def __call__(self, image: Image.Image) -> list[Detection]:

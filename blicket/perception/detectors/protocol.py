@@ -21,6 +21,13 @@ class Detector(Protocol):
     Where it finds none, the whole picture is the one object: it may be a close-up, or of something that the
     detector does not know. A detector that knows all that its pictures can hold has an attribute
     `exhaustive = True`, and then the scene is empty.
+
+    The boxes are clipped to the picture. The confidences help to choose the object that "this" points at.
+
+    Example:
+        def halves(image):
+            width, height = image.size
+            return [Detection((0, 0, width / 2, height)), Detection((width / 2, 0, width, height))]
     """
 
     def __call__(self, image: "Image.Image", /) -> list[Detection]: ...
