@@ -59,6 +59,11 @@ def main():
                 rows[f"tenfold batch, {kind}"] = partial(speed, getattr(large, kind), 10 * count), f"box, {kind}"
     rows["box, with compilation"] = partial(speed, box.cold, count), "baseline, forward"
     rows["box, one question at a time"] = partial(speed, box.singly, len(box.questions)), "baseline, forward"
+    dense = Batch(replace(setup, factored=False))  # as the baseline has its pairs
+    for kind in ("forward", "training"):
+        rows[f"unfactored, {kind}"] = partial(speed, getattr(dense, kind), count), f"baseline, {kind}"
+    rows["unfactored, with compilation"] = partial(speed, dense.cold, count), "baseline, forward"
+    rows["unfactored, one question at a time"] = partial(speed, dense.singly, len(dense.questions)), "baseline, forward"
     others = other_operations(setup)
     others = Batch(others), Batch(replace(others, backend="reference"))
     for kind in ("forward", "training"):

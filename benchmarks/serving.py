@@ -149,9 +149,9 @@ class OverHttp:
 
 
 @contextmanager
-def served(kb, folder):
+def served(kb, *folders):
     """The server's process, and a client of it."""
-    command = [sys.executable, "-m", "blicket", "serve", folder, "--port", "0", "--kb", kb]
+    command = [sys.executable, "-m", "blicket", "serve", *folders, "--port", "0", "--kb", kb]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, env=os.environ | {"BLICKET_TOKEN": TOKEN}
     ) as server:

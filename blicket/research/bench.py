@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from blicket.common.devices import find_device
-from blicket.engine import Executor
+from blicket.engine import Executor, Tape
 from blicket.engine.clevr import CLEVR_KINDS, CLEVR_RELATIONS
 from blicket.errors import BlicketError
 from blicket.grammar.operations import NEARNESS
@@ -44,6 +44,8 @@ class Setup:
     backend: str = "auto"
     threads: int = 1
     device: str = "cpu"
+    factored: bool = True
+    """Whether a pair is the sum of two objects' embeddings. If not, each pair has one of its own."""
 
     def resized(self, count: int) -> "Setup":
         """A copy with `count` programs. They are truncated or repeated as needed."""
@@ -75,14 +77,18 @@ class Batch:
             setup.measure, DIM, kinds=CLEVR_KINDS, relations=[*CLEVR_RELATIONS, NEARNESS], backend=setup.backend
         ).to(self.device)
         self.tape = self.executor.compile(setup.programs, setup.sizes)
-        self.objects, self.pairs = (tensor.requires_grad_() for tensor in self.embeddings(sum(setup.sizes)))
+        self.objects, self.pairs = (tensor.requires_grad_() for tensor in self.embeddings(self.tape))
         sizes = [*setup.sizes[:SINGLES]]
-        parts = (tensor.detach()[: sum(sizes)].split(sizes) for tensor in (self.objects, self.pairs))
-        self.questions = list(zip(setup.programs, setup.sizes, *parts, strict=False))
+        pair_counts = sizes if setup.factored else [size**2 for size in sizes]
+        objects = self.objects.detach()[: sum(sizes)].split(sizes)
+        pairs = self.pairs.detach()[: sum(pair_counts)].split(pair_counts)
+        self.questions = list(zip(setup.programs, sizes, objects, pairs, strict=False))
         self.answers = self.forward()
 
-    def embeddings(self, count: int) -> tuple[Tensor, Tensor]:
-        objects, pairs = (torch.empty(count, *shape, device=self.device) for shape in ((DIM,), (2, DIM)))
+    def embeddings(self, tape: Tape) -> tuple[Tensor, Tensor]:
+        pair_shape = (tape.object_count, 2) if self.setup.factored else (tape.pair_count,)
+        objects = torch.empty(tape.object_count, DIM, device=self.device)
+        pairs = torch.empty(*pair_shape, DIM, device=self.device)
         return objects.uniform_(-0.2, 0.2), pairs.uniform_(-0.1, 0.1)
 
     @contextmanager
@@ -172,7 +178,7 @@ def _stream(setup: Setup, count: int) -> dict[str, Any]:
     with batch.mode(training=False):
         while answered < count:
             tape = batch.executor.compile(setup.programs[: count - answered], setup.sizes[: count - answered])
-            answered += len(batch.executor(tape, *batch.embeddings(tape.object_count)).values())
+            answered += len(batch.executor(tape, *batch.embeddings(tape)).values())
     seconds = round(time.perf_counter() - start, 1)
     return {"programs": answered, "seconds": seconds, "peak_memory_megabytes": round(_peak_bytes(setup.device) / 1e6)}
 
