@@ -1,7 +1,6 @@
-"""A program's distribution by going through every world, in Python's own sets and numbers."""
+"""A program's distribution by going through every world."""
 
-import operator
-from collections import Counter, defaultdict
+from collections import defaultdict
 from fractions import Fraction
 from itertools import permutations, product
 from math import prod
@@ -13,6 +12,7 @@ from blicket.engine import Executor
 from blicket.grammar.operations import OPERATIONS, Type
 from blicket.grammar.programs import SCENE, steps
 from blicket.grammar.vocabulary import Role
+from tests.engine.semantics import World
 
 KINDS = {"color": ["red", "blue", "green"], "digit": [0, 1, 3]}
 RULES = """
@@ -111,15 +111,18 @@ def distribution(program, size, probabilities):
 
     for number, outcomes in enumerate(product(*(outcomes for *_, outcomes in listed))):
         facts = {(word, at): outcome for (word, at, _), outcome in zip(listed, outcomes, strict=True)}
-        answer = World(facts, size, pick).evaluate(program)
+        answer = Facts(facts, size, pick).evaluate(program)
         for own in answer if program.type is Type.OBJECTS else [float(answer) if type(answer) is Fraction else answer]:
             worlds[own].append(number)
     return {answer: weights[numbers].sum() for answer, numbers in worlds.items()}
 
 
-class World:
+class Facts(World):
     def __init__(self, facts, size, pick):
-        self.facts, self.size, self.things, self.pick = facts, size, range(size), pick
+        self.facts, self.size, self.things, self._pick = facts, size, range(size), pick
+
+    def pick(self, objects):
+        return self._pick(objects)
 
     def value(self, word, thing):
         return Fraction(str(WIDTHS[thing])) if word == "width" else self.facts[word, thing]
@@ -152,94 +155,14 @@ class World:
                 return self.value("width", x) + self.value("digit", x) >= 2.5
         return self.value("color", x) == word
 
-    def evaluate(self, program):
-        name, word, inputs = program.operation, program.word, program.inputs
-
-        def related(anchor):
-            return {x for x in self.things if x != anchor and self.is_related(word, x, anchor)}
-
-        match name:
-            case "Relate" | "AERelate":
-                return related(self.pick(inputs[0]))
-            case "Unique" | "Any":
-                return {self.pick(inputs[0])}
-            case "Query" | "Value":
-                return self.picked_value(word, inputs[0])
-            case "AEQuery":
-                return (one := self.picked_value(word, inputs[0])) is not None and one == self.picked_value(
-                    word, inputs[1]
-                )
-            case "Object":
-                return {int(word)} & {*self.things}
-        results = [*map(self.evaluate, inputs)]
-        a, b = [*results, None, None][:2]
-        if None in results:
-            return False if program.type is Type.TRUTH else None
-
-        def values():
-            return [self.value(word, x) for x in sorted(a)]
-
-        def sole(things):
-            return things[0] if len(things) == 1 else None
-
-        def by_tally(extreme):
-            tally = Counter(values())
-            return sole([value for value in tally if tally[value] == extreme(tally.values())])
-
-        meanings = {
-            "Scene": lambda: {*self.things},
-            "Filter": lambda: {x for x in a if self.holds(word, x)},
-            "Intersection": lambda: a & b,
-            "Union": lambda: a | b,
-            "Exclude": lambda: a - b,
-            "RelateAny": lambda: set().union(*map(related, a)),
-            "AERelateAny": lambda: set().union(*map(related, a)),
-            "RelateAtLeast": lambda: {x for x in self.things if sum(x in related(y) for y in a) >= b},
-            "Extreme": lambda: {x for x in a if not related(x) & a},
-            "Side": lambda: {x for x in a if sum(x in related(y) for y in a) > len(related(x) & a)},
-            "Some": lambda: a,
-            "Exactly": lambda: a,
-            "Exist": lambda: bool(a),
-            "Count": lambda: len(a),
-            "CountLessThan": lambda: len(a) < len(b),
-            "CountGreaterThan": lambda: len(a) > len(b),
-            "CountEqual": lambda: len(a) == len(b),
-            "CountValues": lambda: len({*values()}),
-            "Times": lambda: int(word),
-            "Difference": lambda: max(a - b, 0),
-            "AtLeast": lambda: a >= int(word),
-            "Equals": lambda: a == int(word),
-            "Not": lambda: not a,
-            "And": lambda: a and b,
-            "Or": lambda: a or b,
-            "Shared": lambda: sole([*{*values()}]),
-            "MostCommon": lambda: by_tally(max),
-            "LeastCommon": lambda: by_tally(min),
-            "Option": lambda: [word] * a,
-            "Choose": lambda: sole(a + b),
-            "Holds": lambda: any(self.is_related("above", x, x) for x in self.things),
-            "Number": lambda: Fraction(word),
-            "Sum": lambda: sum(values()),
-            "Min": lambda: min(values(), default=None),
-            "Max": lambda: max(values(), default=None),
-            "Digits": lambda: int("".join(map(str, [0, *values()]))),
-            "Digit": lambda: a // 10 ** int(word) % 10,
-            "Divide": lambda: Fraction(a, b) if b else None,
-            "Modulo": lambda: a % b if b else None,
-            "alternating": lambda: alternating(values()),
-            "signed": lambda: (own := signed(*results)) and Fraction(f"{float(own):.12g}"),
-        }
-        plain = {
-            "Add": "add",
-            "Subtract": "sub",
-            "Multiply": "mul",
-            "LessThan": "lt",
-            "GreaterThan": "gt",
-            "EqualTo": "eq",
-        }
-        return getattr(operator, plain[name])(a, b) if name in plain else meanings[name]()
-
-    def picked_value(self, word, objects):
+    def value_of_pick(self, attribute, objects):
         if objects.operation == "Object" and int(objects.word) >= self.size:
             return None
-        return self.value(word, self.pick(objects))
+        return super().value_of_pick(attribute, objects)
+
+    def other_meanings(self, program, inputs):
+        return {
+            "Holds": lambda: any(self.is_related("above", x, x) for x in self.things),
+            "alternating": lambda: alternating([self.value(program.word, x) for x in sorted(inputs[0])]),
+            "signed": lambda: (own := signed(*inputs)) and Fraction(f"{float(own):.12g}"),
+        }

@@ -45,12 +45,12 @@ def test_answers_presumptions_and_traces_on_facts_match_brute_force():
         if answer.value is None:
             continue
         for part, step in zip(steps(program), answer.trace, strict=True):
-            expected = brute_force.evaluate(part, record)
+            expected = brute_force.Record(record).evaluate(part)
             assert (step.operation, step.word) == (part.operation, part.word)
             if part.type is Type.OBJECTS:
                 assert step.objects == pytest.approx([float(i in expected) for i in range(len(record["objects"]))])
             else:
-                assert step.value == (bool(expected) if part.type is Type.OPTION else expected)
+                assert step.value == expected
             answered |= {part.operation} if expected else set()
     assert answered >= {*FURTHER_OPERATIONS}
 

@@ -23,6 +23,8 @@ from blicket.grammar.rules import Rules
 from blicket.grammar.vocabulary import Role
 from blicket.research.bench import load_workload
 from blicket.research.datasets.synthetic import random_question
+from tests.engine import semantics
+from tests.engine.semantics import PICKED
 from tests.strategies import ON_SCENES, random_program
 
 pytestmark = pytest.mark.cpu
@@ -31,9 +33,6 @@ KINDS = {"color": ["red", "blue", "green"], "shape": ["cube", "ball"]}
 KIND_OF = {value: kind for kind, values in KINDS.items() for value in values}
 WORDS = Words(["shiny"], KINDS, ["left", "above", NEARNESS])
 FEW = {Role.CONCEPT: [*WORDS.concepts], Role.ATTRIBUTE: [*KINDS], Role.RELATION: ["left", "left", "above"]}
-# The inputs that are picked from, and so are scopes of their own.
-PICKED = {name: [0] for name in ("Relate", "AERelate", "Query", "Identify", "Unique", "Any")}
-PICKED |= {"AEQuery": [0, 1], "Nearest": [1], "Farthest": [1]}
 READ_WHOLE = "Query", "AEQuery", "Identify", "Shared"
 
 
@@ -43,6 +42,38 @@ def mark(text, words=WORDS):
 
 class Undecided(Exception):
     """The world does not yet say this: a variable, and the probability of each of its values."""
+
+
+class PartialWorld(semantics.World):
+    """It raises `Undecided` for a variable that has no value in `decided`."""
+
+    def __init__(self, scene, scope, decided):
+        self.scene, self.scope, self.decided, self.things = scene, scope, decided, scene.objects
+
+    def is_true(self, variable, p):
+        if variable not in self.decided:
+            raise Undecided(variable, {True: p, False: 1 - p})
+        return self.decided[variable]
+
+    def value(self, attribute, x):
+        if (attribute, x) not in self.decided:
+            raise Undecided((attribute, x), self.scene.chances(attribute, x, self.scope))
+        return self.decided[attribute, x]
+
+    def holds(self, concept, x):
+        if concept in KIND_OF:
+            return self.value(KIND_OF[concept], x) == concept
+        return self.is_true((concept, x), self.scene.concepts[WORDS.concepts[concept], x])
+
+    def is_related(self, word, x, anchor):
+        name = f"same_{word}" if word in KINDS else word
+        return self.is_true((name, anchor, x), self.scene.relations[WORDS.relations[name], anchor, x])
+
+    def distance(self, anchor, x):
+        return 0 if anchor == x else -math.log(self.scene.relations[WORDS.relations[NEARNESS], anchor, x])
+
+    def pick(self, objects):
+        return self.scene.pick(objects)
 
 
 class Enumeration:
@@ -60,7 +91,7 @@ class Enumeration:
         while worlds:
             world, weight = worlds.pop()
             try:
-                answer = self.evaluate(program, scope, world)
+                answer = PartialWorld(self, scope, world).evaluate(program)
             except Undecided as undecided:
                 variable, chances = undecided.args
                 worlds += [(world | {variable: value}, weight * p) for value, p in chances.items() if p > 1e-12]
@@ -69,6 +100,7 @@ class Enumeration:
         return totals
 
     def scope(self, program):
+        """Its steps, without those of the sets that are picked from."""
         yield program
         for place, part in enumerate(program.inputs):
             if place not in PICKED.get(program.operation, ()) and program.operation != "Object":
@@ -89,89 +121,11 @@ class Enumeration:
         total = sum(named.values())
         return {value: p / max(1, total) for value, p in named.items()} | {None: 1 - total}
 
-    def evaluate(self, program, scope, world):
-        def yes(variable, p):
-            if variable not in world:
-                raise Undecided(variable, {True: p, False: 1 - p})
-            return world[variable]
-
-        def value(kind, i):
-            if (kind, i) not in world:
-                raise Undecided((kind, i), self.chances(kind, i, scope))
-            return world[kind, i]
-
-        def holds(i):
-            if word in KIND_OF:
-                return value(KIND_OF[word], i) == word
-            return yes((word, i), self.concepts[WORDS.concepts[word], i])
-
-        def related(i, j):
-            name = f"same_{word}" if word in KINDS else word
-            return i != j and yes((name, i, j), self.relations[WORDS.relations[name], i, j])
-
-        def distance(i, j):
-            return 0 if i == j else -math.log(self.relations[WORDS.relations[NEARNESS], i, j])
-
-        def least(members, cost):
-            return {i for i in members if cost(i) <= min(map(cost, members))}
-
-        def between():
-            paths, count = [sum(distance(i, j) for i in a) for j in everything], max(2, len(a))
-            longest = sum(paths[i] for i in a) / count * (1 + 0.2 / (count - 1))
-            return {j for j in everything - a if paths[j] < longest}
-
-        def sole(answers):
-            return next(iter(answers)) if len(answers) == 1 else None
-
-        name, word, everything = program.operation, program.word, set(self.objects)
-        if name == "Object":
-            return {int(word)} & everything
-        inputs = [
-            self.pick(part) if place in PICKED.get(name, ()) else self.evaluate(part, scope, world)
-            for place, part in enumerate(program.inputs)
-        ]
-        a, b = [*inputs, None, None][:2]
-        meanings = {
-            "Scene": lambda: everything,
-            "Filter": lambda: set(filter(holds, a)),
-            "Relate": lambda: {j for j in everything if related(a, j)},
-            "RelateAny": lambda: {j for j in everything if any(related(i, j) for i in a)},
-            "RelateAtLeast": lambda: {j for j in everything if sum(related(i, j) for i in a) >= b},
-            "Extreme": lambda: {i for i in a if not any(related(i, j) for j in a)},
-            "Nearest": lambda: least(a - {b}, lambda i: distance(b, i)),
-            "Farthest": lambda: least(a - {b}, lambda i: -distance(b, i)),
-            "Middle": lambda: least(a, lambda j: sum(distance(i, j) ** 2 for i in a)),
-            "Between": between,
-            "Intersection": lambda: a & b,
-            "Union": lambda: a | b,
-            "Exclude": lambda: a - b,
-            "Unique": lambda: {a},
-            "Some": lambda: a,
-            "Query": lambda: value(word or "shape", a),
-            "AEQuery": lambda: value(word, a) == value(word, b),
-            "Shared": lambda: sole({value(word, i) for i in a}),
-            "Exist": lambda: bool(a),
-            "Count": lambda: len(a),
-            "CountLessThan": lambda: len(a) < len(b),
-            "CountGreaterThan": lambda: len(a) > len(b),
-            "CountEqual": lambda: len(a) == len(b),
-            "Times": lambda: int(word),
-            "Difference": lambda: max(a - b, 0),
-            "AtLeast": lambda: a >= int(word),
-            "Equals": lambda: a == int(word),
-            "Not": lambda: not a,
-            "And": lambda: a and b,
-            "Or": lambda: a or b,
-            "Choose": lambda: sole([place for place, option in enumerate(inputs) if option]),
-        }
-        alike = {"Any": "Unique", "Exactly": "Some", "Option": "Some", "Identify": "Query"}
-        return meanings[alike.get(name, name.removeprefix("AE") if "Relate" in name else name)]()
-
     def distribution(self, program, width):
         """As a register has it."""
         places = range(width)
         if program.operation == "Choose":
-            places = [*range(width - 1), None]
+            places = [*(option.word for option in program.inputs), None]
         elif program.type is Type.VALUE:
             places = [*KINDS[program.word or "shape"], None][:width]
         outcomes = self.outcomes(program)
