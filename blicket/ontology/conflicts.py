@@ -98,7 +98,7 @@ def refuse_same_kind(knowledge: KnowledgeBase, same: SameKind) -> None:
 
 def refuse_part_cycles(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
     """Raise if any of the concepts would have itself as a part. A kind has the parts of its hypernyms."""
-    if not (concepts := {*map(knowledge.meant, concepts)}) or not knowledge.links.any_part():
+    if not (concepts := {*knowledge.all_meant(concepts)}) or not knowledge.links.any_part():
         return
     chains = Chains(knowledge)
 
@@ -120,7 +120,7 @@ def refuse_part_cycles(knowledge: KnowledgeBase, concepts: Iterable[int]) -> Non
 
 def refuse_links(knowledge: KnowledgeBase, concepts: Iterable[int]) -> None:
     """Raise if a link is both stated and denied. Call it after storing facts on `concepts`."""
-    links, chains, concepts = knowledge.links, Chains(knowledge), {*map(knowledge.meant, concepts)}
+    links, chains, concepts = knowledge.links, Chains(knowledge), {*knowledge.all_meant(concepts)}
     for concept in concepts:
         for one, metaconcept, other in links.said_both_ways(concept):
             raise conflict([Link(chains.name(one), metaconcept, chains.name(other), holds) for holds in (True, False)])
