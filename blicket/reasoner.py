@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,13 +10,14 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from blicket.collection.open_indexes import OpenIndexes
 from blicket.common.lazy import lazy_imports
-from blicket.common.saving import as_path, path_of_uri, protect
+from blicket.common.saving import as_path, protect
 from blicket.errors import BlicketError
 from blicket.grammar.programs import Program
 from blicket.models.folder import model_name
 from blicket.models.parts import OwnParts
-from blicket.ontology.history import Origin
+from blicket.ontology.protecting import protect_sources
 from blicket.reasoning.functions import checked_functions
 from blicket.reasoning.state import Parts, State
 
@@ -29,9 +29,7 @@ with lazy_imports(__name__):
         folder_lessons,
         indexing,
         label_lessons,
-        lookup,
         mark_lessons,
-        store,
     )
     from blicket.grammar import index_questions, tokens
     from blicket.ontology import rule_book
@@ -59,6 +57,7 @@ if TYPE_CHECKING:
     from blicket.collection.corrections import Label, LabelLesson
     from blicket.collection.labels import Labels
     from blicket.collection.reports import Findings, FolderLesson, IndexedFolder, IndexReport, Progress
+    from blicket.collection.store import Store
     from blicket.engine.measures import Measure
     from blicket.engine.scene import PictureScene, Scene
     from blicket.grammar.rules import Rule
@@ -66,6 +65,7 @@ if TYPE_CHECKING:
     from blicket.ontology.history import Event
     from blicket.ontology.importing.report import ImportReport
     from blicket.ontology.knowledge import Concept
+    from blicket.ontology.views.query_result import QueryResult
     from blicket.perception import Detector, EncoderLike
     from blicket.perception.pictures import Boxes, Picture
     from blicket.upkeep.outcomes import Merge, Relearning
@@ -91,8 +91,7 @@ class Reasoner:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._opened_store: store.Store | None = None
-        self._opening_store = threading.Lock()
+        self._indexes = OpenIndexes(state)
         self._has_queried = False
 
     @classmethod
@@ -149,7 +148,7 @@ class Reasoner:
         state.knowledge.database.problems = lambda: checking.problems(state.knowledge)
         upgrading.advise_once(state.knowledge)
         with suppress(BlicketError):  # a damaged file must still open, for `check`
-            _protect_sources(state)
+            protect_sources(state.knowledge)
         return cls(state)
 
     def close(self) -> None:
@@ -159,10 +158,13 @@ class Reasoner:
             reasoner.close()
         """
         self._state.knowledge.database.close()
-        if self._opened_store is not None:
-            self._opened_store.close()
+        self._indexes.close()
         if self._has_queried:
             workers.release(self._state.knowledge.database)
+
+    @property
+    def _store(self) -> Store:
+        return self._indexes.store()
 
     def __enter__(self) -> Self:
         return self
@@ -182,7 +184,7 @@ class Reasoner:
         Example:
             scene = reasoner.see("tray.jpg", boxes=[(10, 20, 110, 220)])
         """
-        indexed = self._indexed.seen(image) if boxes is None else None
+        indexed = self._indexes.seen(image) if boxes is None else None
         return self._state.see(image, boxes) if indexed is None else indexed
 
     def teach(self, text: str, *pictures: Picture | Scene) -> Lesson:
@@ -196,7 +198,7 @@ class Reasoner:
             reasoner.teach("This is a wug. A wug is a kind of bird.", "wug.jpg").new_words
         """
         self._state.check_writable()
-        return teach.teach_text(self._state, text, pictures, lambda picture: self._indexed.seen(picture))
+        return teach.teach_text(self._state, text, pictures, self._indexes.seen)
 
     def add_rules(self, text: str, scene: Scene | None = None, *, replace: bool = False) -> Lesson:
         """Store Datalog rules, all or none. Their heads are words at once.
@@ -235,7 +237,7 @@ class Reasoner:
         """
         if picture is None and (over_index := index_questions.index_question(question)):
             return counting.answer(self._state, self._store, over_index)
-        (outcome,) = ask.ask_all(self._state, [(question, picture)], self._indexed_scene)
+        (outcome,) = ask.ask_all(self._state, [(question, picture)], self._indexes.current)
         if isinstance(outcome, BlicketError):
             raise outcome
         return outcome
@@ -251,7 +253,7 @@ class Reasoner:
         """
         if not isinstance(pairs, Iterable):
             raise BlicketError("`ask_many` takes a list of pairs: (question, picture).")
-        return counting.ask_many(self._state, lambda: self._store, pairs, self._indexed_scene)
+        return counting.ask_many(self._state, self._indexes.store, pairs, self._indexes.current)
 
     def parse(self, text: str, picture: Picture | Scene | None = None) -> Reading:
         """Show what a text is taken to mean. Nothing is stored.
@@ -326,10 +328,10 @@ class Reasoner:
         self._state.check_writable()
         if isinstance(labels, str | os.PathLike):
             file, folder = as_path(labels), None if folder is None else as_path(folder)
-            return label_lessons.teach_file(self._state, self._indexed, file, folder, progress)
+            return label_lessons.teach_file(self._state, self._indexes.scenes(), file, folder, progress)
         if not isinstance(labels, Iterable) or folder is not None:
             raise BlicketError("`teach_labels` takes a list of `Label`s, or a file and the folder of its pictures.")
-        return label_lessons.teach_labels(self._state, self._indexed, labels, progress)
+        return label_lessons.teach_labels(self._state, self._indexes.scenes(), labels, progress)
 
     def mark(
         self, search: str | Program, picture: Picture | PictureScene, right: bool, *, word: str | None = None
@@ -351,7 +353,7 @@ class Reasoner:
             raise BlicketError(f"A mark is right (True) or wrong (False), and not {right!r:.80}.")
         if word is not None:
             tokens.check_text(word)
-        return mark_lessons.mark(self._state, self._indexed, search, picture, bool(right), word)
+        return mark_lessons.mark(self._state, self._indexes.scenes(), search, picture, bool(right), word)
 
     def index(self, folder: AnyPath, *, scheduler: str | None = None, progress: Progress | None = None) -> IndexReport:
         """Encode a folder's new and changed pictures, for `find`. If it is stopped, what was done is kept.
@@ -413,7 +415,7 @@ class Reasoner:
         if text is not None and like is None:
             return finding.find(self._state, self._store, text, limit, threshold or 0)
         if like is not None and text is None:
-            return finding.find_like(self._state, self._store, self._indexed.seen(like) or like, limit, threshold or 0)
+            return finding.find_like(self._state, self._store, self._indexes.seen(like) or like, limit, threshold or 0)
         raise BlicketError("Expected a sentence to search for, or an example picture (`like`). Give one of the two.")
 
     def uncertain(self, name: str, *, limit: int = 20) -> Findings:
@@ -458,22 +460,6 @@ class Reasoner:
         if isinstance(labels, str | os.PathLike) and os.path.isfile(as_path(labels)):  # noqa: PTH113
             protect([as_path(labels)])
         return folder_classifying.classify(self._state, self._store, folder, names, threshold, labels, progress)
-
-    def _indexed_scene(self, file: AnyPath) -> PictureScene | None:
-        return self._indexed.current(file)
-
-    @property
-    def _indexed(self) -> lookup.IndexedScenes:
-        has_none = self._opened_store is None and self._state.knowledge.database.file is None
-        return lookup.IndexedScenes(self._state, lambda: None if has_none else self._store)  # which makes a folder
-
-    @property
-    def _store(self) -> store.Store:
-        """The indexes, which stay open from search to search."""
-        with self._opening_store:  # so that two threads get the same one
-            if self._opened_store is None:
-                self._opened_store = store.Store(self._state.knowledge, self._state.model)
-        return self._opened_store
 
     # ---- Importing, browsing and exporting
 
@@ -591,8 +577,7 @@ class Reasoner:
         Example:
             rows = list(reasoner.sparql("SELECT * { ?s ?p ?o } LIMIT 10"))
         """
-        self._has_queried = True
-        return sparql.run_query(self._state.knowledge.database, query, timeout)
+        return results.rdflib_result(query_result(self, query, timeout))
 
     def export(self, file: AnyPath, format: str | None = None) -> exporting.Export:
         """Write the facts as RDF or GraphML, or the embeddings as safetensors.
@@ -604,7 +589,7 @@ class Reasoner:
         Example:
             reasoner.export("words.ttl")
         """
-        _protect_sources(self._state)  # another process may have imported more
+        protect_sources(self._state.knowledge)  # another process may have imported more
         return exporting.export(self._state.knowledge.database, as_path(file), format)
 
     def rdf_graph(self) -> rdflib.Graph:
@@ -780,10 +765,28 @@ class Reasoner:
         return problems if problems or database.file is None else self._store.problems()
 
 
-def _protect_sources(state: State) -> None:
-    with state.knowledge.transaction():
-        imported, sources = state.knowledge.history.texts(Origin.IMPORTED), state.knowledge.sources
-        protect([*map(path_of_uri, imported), *sources.files()], sources.digests_of_missing())
+# ---- For the command line and the server alone. These are no part of the public interface.
+
+
+def query_result(reasoner: Reasoner, query: str, timeout: float) -> QueryResult:
+    """As `Reasoner.sparql`, without importing rdflib or making its objects."""
+    reasoner._has_queried = True
+    return sparql.evaluate(reasoner._state.knowledge.database, query, timeout)
+
+
+def stored_model_name(reasoner: Reasoner) -> str:
+    with reasoner._state.knowledge.transaction():
+        return reasoner._state.knowledge.model.name()
+
+
+def restrict_links(reasoner: Reasoner, may_follow: Callable[[Path], bool]) -> None:
+    """From now on, indexing follows only the symbolic links that pass this test."""
+    reasoner._store.may_follow = may_follow
+
+
+def remember_file(reasoner: Reasoner, scene: PictureScene, file: Path) -> PictureScene:
+    """For a scene of a picture that the caller decoded, so that a lesson can record which file it came from."""
+    return reasoner._state.remember_file(scene, file)
 
 
 def _check_threshold(threshold: float | None) -> None:

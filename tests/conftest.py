@@ -63,12 +63,12 @@ def reasoner(kb):
 @pytest.fixture(scope="session")
 def drawn(tmp_path_factory):
     """`drawn("wug", "dax", seed=1)` is the scene of a drawing of those things, from left to right."""
-    with blicket.Reasoner.open(tmp_path_factory.mktemp("eyes") / "eyes.kb") as eyes:
+    with blicket.Reasoner.open(tmp_path_factory.mktemp("drawn") / "drawn.kb") as reasoner:
         scenes = {}
 
         def scene(*things, seed=0):
             if (things, seed) not in scenes:
-                scenes[things, seed] = eyes.see(*draw_things(things, seed))
+                scenes[things, seed] = reasoner.see(*draw_things(things, seed))
             return scenes[things, seed]
 
         yield scene

@@ -18,7 +18,7 @@ from blicket.common.turns import Turns
 from blicket.ontology import memo
 from blicket.perception import pictures
 from blicket.reasoning import lesson_storing
-from tests.collection.albums import Album, answers, scene, taught
+from tests.collection.albums import Album, answers, indexed, scene
 
 NEVER = 120  # seconds, after which a wait counts as endless
 
@@ -55,8 +55,7 @@ def album(tmp_path, monkeypatch):
 
 @pytest.fixture
 def reasoner(kb, album):
-    with taught(kb, "wug", "dax") as reasoner:
-        reasoner.index(album.folder)
+    with indexed(kb, album, "wug", "dax") as reasoner:
         yield reasoner
         assert reasoner.check() == []
 

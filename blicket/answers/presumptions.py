@@ -131,7 +131,7 @@ class Failure(NamedTuple):
     probability: float
 
 
-class Unasked(Exception):
+class NeedsDistribution(Exception):
     """A check needs the distribution of a program, which is its argument."""
 
 
@@ -144,7 +144,10 @@ class Presumptions(NamedTuple):
     """Of questions about a set's size. Its members may depend on each other, so the trace does not tell it."""
 
     def failed(self, program: Program) -> tuple[Program, Failure] | None:
-        """The first presumption that fails, and the part of the program that it is about. Raises `Unasked`."""
+        """The first presumption that fails, and the part of the program that it is about.
+
+        Raises `NeedsDistribution`.
+        """
         return next(((part, failure) for part, failure in self._checks(program) if failure), None)
 
     def _checks(self, program: Program) -> Iterator[tuple[Program, Failure | None]]:
@@ -172,7 +175,7 @@ class Presumptions(NamedTuple):
 
     def _distribution(self, question: Program) -> Sequence[float]:
         if question not in self.distributions:
-            raise Unasked(question)
+            raise NeedsDistribution(question)
         return self.distributions[question]
 
     def _likely(self, objects: Program) -> int:

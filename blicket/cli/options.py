@@ -20,7 +20,7 @@ from blicket.common.devices import DEVICE_VARIABLE
 from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
 from blicket.errors import BlicketError, HubError, KnowledgeBaseError, attempt
-from blicket.reasoner import Reasoner
+from blicket.reasoner import Reasoner, remember_file
 
 with lazy_imports(__name__):
     from blicket.perception import coco
@@ -156,7 +156,7 @@ def _see(reasoner: Reasoner, picture: Path, entry: coco.Entry | BlicketError) ->
     image = picture_files.read_picture(picture)
     entry.check_size(image.size)
     try:
-        return reasoner._state.remember_file(reasoner.see(image, [thing.box for thing in entry.things]), picture)
+        return remember_file(reasoner, reasoner.see(image, [thing.box for thing in entry.things]), picture)
     except HubError:
         raise
     except BlicketError as error:

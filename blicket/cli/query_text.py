@@ -9,11 +9,11 @@ from blicket.common.lazy import lazy_imports
 from blicket.common.saving import as_path
 from blicket.common.tables import columns, one_line
 from blicket.errors import BlicketError
-from blicket.ontology.views import result_formats, sparql, syntaxes
+from blicket.ontology.views import result_formats, syntaxes
 from blicket.ontology.views.query_result import QueryResult
 from blicket.ontology.views.sparql import MAX_CHARACTERS
 from blicket.ontology.views.terms import Term, parts
-from blicket.reasoner import Reasoner
+from blicket.reasoner import Reasoner, query_result
 
 with lazy_imports(__name__):
     from blicket.common import streams
@@ -23,7 +23,7 @@ MAX_BYTES = 4 * (MAX_CHARACTERS + 2)  # enough for any query, and to tell that o
 
 def evaluate(reasoner: Reasoner, argument: str, timeout: float) -> QueryResult:
     """As `Reasoner.sparql`, without the time that importing rdflib takes."""
-    return sparql.evaluate(reasoner._state.knowledge.database, read_query(argument), timeout)
+    return query_result(reasoner, read_query(argument), timeout)
 
 
 def read_query(argument: str) -> str:

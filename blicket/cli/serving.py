@@ -71,13 +71,13 @@ def serve(
                 print(printable(f"Made {kb}."), file=sys.stderr)
         with _service(kb, folders or (), read_only, parser, parser_file, detector) as service:
             server = http.Server(service, token, [host, *(allow_host or ())])
-            print(_welcome(host, listener.getsockname()[1], None if own_token else token, as_json), flush=True)
+            print(_start_message(host, listener.getsockname()[1], None if own_token else token, as_json), flush=True)
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the knowledge base is closed
             with suppress(KeyboardInterrupt):
                 server.run([listener])
 
 
-def _welcome(host: str, port: int, token: str | None, as_json: bool) -> str:
+def _start_message(host: str, port: int, token: str | None, as_json: bool) -> str:
     """A token of the user's own is not printed, since the output may go to a log."""
     name = "127.0.0.1" if host in ("", "0.0.0.0") else "[::1]" if host == "::" else f"[{host}]" if ":" in host else host
     url = f"http://{name}:{port}/"

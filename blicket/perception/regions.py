@@ -1,6 +1,6 @@
 """Seeing for a model that knows words by name: a scene's objects, and the spare regions that a question may name.
 
-The spare regions are the detector's doubtful finds, segments, people's parts, and last the whole picture. A picture
+The spare regions are the detector's doubtful boxes, segments, people's parts, and last the whole picture. A picture
 takes at most three passes of the encoder: for itself, for its most prominent objects, and for small regions.
 """
 
@@ -39,7 +39,7 @@ SMALL, LARGE = 0.06, 0.25  # of the picture. From the second on, the picture's o
 BLANK_SIDE, BLANK_RANGE = 128, 10  # pixels; levels of 255
 
 
-class Find(NamedTuple):
+class Candidate(NamedTuple):
     detection: Detection
     classes: torch.Tensor | None = None
     """The probabilities of the detector's classes, if it has looked for them there."""
@@ -59,71 +59,75 @@ class RegionPerception(Perception):
         encoder, everything = cast(TileEncoder, self.encoder()), (0.0, 0.0, *map(float, image.size))
         if _is_blank(image):
             return replace(self._unencoded(image, [], thumbnails), features=encoder(image, []))
-        objects, doubtful = self._finds(image)
+        objects, doubtful = self._candidates(image)
         whole = encoder.whole(image)
-        regions = _placed(encoder, image, whole, [find.detection for find in objects])
-        spare = [Region.boxed(find.detection.box, whole) for find in doubtful]
+        regions = _placed(encoder, image, whole, [candidate.detection for candidate in objects])
+        spare = [Region.boxed(candidate.detection.box, whole) for candidate in doubtful]
         parts = [] if self.detector == WHOLE_PICTURES else _segments(whole, regions, [*regions, *spare])
         regions = _magnified(encoder, image, whole, [*regions, *spare, *parts])
         worn = _body_parts(image, objects, regions)
         parts, regions = [*parts, *worn], [*regions, *worn]
 
-        nothing = torch.zeros(1) if any(find.classes is not None for find in (*objects, *doubtful)) else None
-        finds = [*objects, *doubtful, *(Find(Detection(tuple(part.box), 0), nothing) for part in parts)]
-        traits = [_traits(find, image, len(objects), row >= len(objects)) for row, find in enumerate(finds)]
+        nothing = torch.zeros(1) if any(candidate.classes is not None for candidate in (*objects, *doubtful)) else None
+        candidates = [*objects, *doubtful, *(Candidate(Detection(tuple(part.box), 0), nothing) for part in parts)]
+        traits = [
+            _traits(candidate, image, len(objects), row >= len(objects)) for row, candidate in enumerate(candidates)
+        ]
         # Without other objects the whole picture is the one object: a close-up, or something that no detector knows.
-        place, count = (len(finds), len(objects)) if objects else (0, 1)
-        finds.insert(place, Find(Detection(everything)))
+        place, count = (len(candidates), len(objects)) if objects else (0, 1)
+        candidates.insert(place, Candidate(Detection(everything)))
         regions.insert(place, Region.boxed(everything, whole))
         traits.insert(place, Traits.of(everything, image.size, 1)._replace(spare=float(bool(objects))))
 
-        features = encoder.features(image, regions, traits, [find.classes for find in finds])
-        scene = replace(self._unencoded(image, [find.detection for find in finds], thumbnails), features=features)
-        ranks = [prominence(find.detection, image) for find in finds[:count]]
+        features = encoder.features(image, regions, traits, [candidate.classes for candidate in candidates])
+        scene = replace(
+            self._unencoded(image, [candidate.detection for candidate in candidates], thumbnails), features=features
+        )
+        ranks = [prominence(candidate.detection, image) for candidate in candidates[:count]]
         return scene.split(count, prominent=ranks.index(max(ranks)))
 
-    def _finds(self, image: Image.Image) -> tuple[list[Find], list[Find]]:
+    def _candidates(self, image: Image.Image) -> tuple[list[Candidate], list[Candidate]]:
         """The objects, and the doubtful ones."""
         if self.detector == WHOLE_PICTURES:
             apart = proposals.Proposals()(image)
-            return [*map(Find, apart)] if all(share(thing.box, image.size) < LARGE for thing in apart) else [], []
+            return [*map(Candidate, apart)] if all(share(thing.box, image.size) < LARGE for thing in apart) else [], []
         detector = self._detector
         trained = detector.trained if isinstance(detector, proposals.Combined) else detector
         if not isinstance(trained, detr.Detr):
-            return [*map(Find, detector(image))], []
-        candidates, queries = trained.candidates(image)
-        objects, doubtful = _by_confidence([Find(*found) for found in candidates])
+            return [*map(Candidate, detector(image))], []
+        detections, queries = trained.candidates(image)
+        objects, doubtful = _by_confidence([Candidate(*found) for found in detections])
         pooled = _pooled([*objects, *doubtful], queries)
         objects, doubtful = pooled[: len(objects)], pooled[len(objects) :]
         if isinstance(detector, proposals.Combined):
             classes = dict(objects)
             objects = [
-                Find(thing, classes.get(thing)) for thing in proposals.merge([*classes], detector.proposer(image))
+                Candidate(thing, classes.get(thing)) for thing in proposals.merge([*classes], detector.proposer(image))
             ]
         return objects, doubtful
 
 
-def _by_confidence(finds: Sequence[Find]) -> tuple[list[Find], list[Find]]:
+def _by_confidence(candidates: Sequence[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
     """A thing that the detector has no class for is torn between several. It is an object unless it repeats one."""
-    objects, doubtful, counts = list[Find](), list[Find](), Counter[str]()
-    for find in (find for find in finds if min(sides(find.detection.box)) >= 1):
-        (box, confidence, label), others = find.detection, [other.detection.box for other in objects]
-        if _likeliest(find) >= SURE or (confidence >= SURE and not _repeats(box, others)):
-            objects.append(find)
+    objects, doubtful, counts = list[Candidate](), list[Candidate](), Counter[str]()
+    for candidate in (candidate for candidate in candidates if min(sides(candidate.detection.box)) >= 1):
+        (box, confidence, label), others = candidate.detection, [other.detection.box for other in objects]
+        if _likeliest(candidate) >= SURE or (confidence >= SURE and not _repeats(box, others)):
+            objects.append(candidate)
         elif counts[label] < DOUBTFUL_OF_A_CLASS:
-            doubtful.append(find)
+            doubtful.append(candidate)
             counts[label] += 1
-    found = {find.detection.label for find in objects}  # a class that is not there yet matters more
-    return objects, sorted(doubtful, key=lambda find: find.detection.label in found)[:MOST_DOUBTFUL]
+    found = {candidate.detection.label for candidate in objects}  # a class that is not there yet matters more
+    return objects, sorted(doubtful, key=lambda candidate: candidate.detection.label in found)[:MOST_DOUBTFUL]
 
 
-def _pooled(finds: Sequence[Find], queries: torch.Tensor) -> list[Find]:
-    """Each class's best find gets the probability that any query is of that class, since doubtful ones add up."""
-    if not finds:
+def _pooled(candidates: Sequence[Candidate], queries: torch.Tensor) -> list[Candidate]:
+    """Each class's best candidate gets the probability that any query is of that class, since doubtful ones add up."""
+    if not candidates:
         return []
-    classes = torch.stack([cast(torch.Tensor, find.classes) for find in finds]).double()
+    classes = torch.stack([cast(torch.Tensor, candidate.classes) for candidate in candidates]).double()
     classes.scatter_(0, classes.argmax(0, keepdim=True), 1 - (1 - queries.double()).prod(0, keepdim=True))
-    return [find._replace(classes=own) for find, own in zip(finds, classes, strict=True)]
+    return [candidate._replace(classes=own) for candidate, own in zip(candidates, classes, strict=True)]
 
 
 def _placed(encoder: TileEncoder, image: Image.Image, whole: Tile, objects: Sequence[Detection]) -> list[Region]:
@@ -154,9 +158,9 @@ def _segments(whole: Tile, objects: Sequence[Region], earlier: Sequence[Region])
     return kept
 
 
-def _body_parts(image: Image.Image, objects: Sequence[Find], regions: Sequence[Region]) -> list[Region]:
+def _body_parts(image: Image.Image, objects: Sequence[Candidate], regions: Sequence[Region]) -> list[Region]:
     """Of the most prominent people. `regions` begin with the objects'."""
-    people = [row for row, find in enumerate(objects) if find.detection.label == "person"]
+    people = [row for row, candidate in enumerate(objects) if candidate.detection.label == "person"]
     people.sort(key=lambda row: -prominence(objects[row].detection, image))
     parts = (part for row in people[:MOST_PEOPLE] for part in segments.body_parts(regions[row], image.height))
     return [part for part in parts if not _repeats(part.box, [region.box for region in regions])]
@@ -172,18 +176,18 @@ def _magnified(encoder: TileEncoder, image: Image.Image, whole: Tile, regions: l
     return [tiled.get(row, region) for row, region in enumerate(regions)]
 
 
-def _traits(find: Find, image: Image.Image, objects: int, is_spare: bool) -> Traits:
-    return Traits.of(find.detection.box, image.size, CROWD if is_spare else objects)._replace(
+def _traits(candidate: Candidate, image: Image.Image, objects: int, is_spare: bool) -> Traits:
+    return Traits.of(candidate.detection.box, image.size, CROWD if is_spare else objects)._replace(
         whole=0,
         spare=float(is_spare),
-        segment=float(not find.detection.confidence),
-        searched=float(find.classes is not None),
-        confidence=_likeliest(find),
+        segment=float(not candidate.detection.confidence),
+        searched=float(candidate.classes is not None),
+        confidence=_likeliest(candidate),
     )
 
 
-def _likeliest(find: Find) -> float:
-    return 0.0 if find.classes is None else float(find.classes.max())
+def _likeliest(candidate: Candidate) -> float:
+    return 0.0 if candidate.classes is None else float(candidate.classes.max())
 
 
 def _repeats(box: Box, others: Sequence[Box]) -> bool:

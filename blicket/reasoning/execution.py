@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from blicket.answers.answer import Answer
-from blicket.answers.presumptions import Describer, Presumptions, Unasked
+from blicket.answers.presumptions import Describer, NeedsDistribution, Presumptions
 from blicket.answers.tracing import asked_steps, traces
 from blicket.engine import running
 from blicket.engine.compiler import compile_tape
@@ -163,8 +163,8 @@ def _checked(questions: Sequence[Question], batch: _Batch, describe: Describer) 
         for number in waiting:
             try:
                 answers[number] = _conclude(questions[number], checks[number])
-            except Unasked as unasked:
-                (wanted[number],) = unasked.args
+            except NeedsDistribution as needed:
+                (wanted[number],) = needed.args
         if waiting := [*wanted]:
             result = batch.run([(program, questions[number][1]) for number, program in wanted.items()])
             approximations = result.approximations()

@@ -29,11 +29,10 @@ from blicket.errors import BlicketError, ReadOnly, attempt
 from blicket.grammar.programs import Program
 from blicket.ontology.history import Event
 from blicket.ontology.knowledge import Concept
-from blicket.ontology.views import sparql
 from blicket.ontology.views.details import ConceptDetails
 from blicket.ontology.views.listing import Branch
 from blicket.ontology.views.query_result import QueryResult
-from blicket.reasoner import DEFAULT_LIMIT, QUERY_SECONDS, Reasoner
+from blicket.reasoner import DEFAULT_LIMIT, QUERY_SECONDS, Reasoner, query_result, restrict_links, stored_model_name
 from blicket.server.arguments import (
     MANY,
     Box,
@@ -130,7 +129,7 @@ class Service:
     def __init__(self, reasoner: Reasoner, kb: Path, folders: Iterable[Path], read_only: bool) -> None:
         self.reasoner, self.read_only, self._kb = reasoner, read_only, kb.resolve()
         self._folders = Folders(reasoner, folders, self._kb.with_name(f"{self._kb.name}-pictures"))
-        reasoner._store.may_follow = self._folders.is_served
+        restrict_links(reasoner, self._folders.is_served)
         self._jobs, self._closing = Jobs(reasoner), threading.Event()
 
     def warm_up(self) -> None:
@@ -291,9 +290,7 @@ class Service:
 
     def status(self) -> Status:
         """Tell what is served."""
-        knowledge = self.reasoner._state.knowledge
-        with knowledge.transaction():
-            model = Path(knowledge.model.name()).name
+        model = Path(stored_model_name(self.reasoner)).name
         uploads = None if self.read_only else self._folders.uploads
         return Status(self._kb.name, model, self.read_only, self._folders.served(), uploads, UPLOAD_BYTES)
 
@@ -321,7 +318,7 @@ class Service:
 
     def query(self, query: str, timeout: float = QUERY_SECONDS) -> QueryResult:
         """As `Reasoner.sparql`, without making rdflib's objects."""
-        return sparql.evaluate(self.reasoner._state.knowledge.database, query, timeout)
+        return query_result(self.reasoner, query, timeout)
 
     def export(self, format: Literal["ttl", "jsonld", "nt", "rdf", "graphml", "safetensors"] = "ttl") -> File:
         """Download the facts as RDF or GraphML, or the embeddings as safetensors."""

@@ -63,13 +63,13 @@ def forget(
     is_all = picture is None and example is None and counter_example is None
     if examples and not is_all:
         raise BlicketError("Forget either all the examples or some of them, not both.")
-    shot = None if picture is None else forgetting.Shot.of(picture)
+    identity = None if picture is None else forgetting.PictureIdentity.of(picture)
     with state.knowledge.transaction(write=True):
         if examples:
             return forgetting.forget_examples(state.knowledge, state.model, name)
         if is_all:
             return forgetting.forget(state.knowledge, state.model, state.model_vocabulary, state.parts.functions, name)
-        return forgetting.forget_shown(state.knowledge, state.model, name, (example, counter_example), shot)
+        return forgetting.forget_shown(state.knowledge, state.model, name, (example, counter_example), identity)
 
 
 def forget_fact(state: State, text: str) -> list[str]:

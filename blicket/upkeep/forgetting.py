@@ -38,24 +38,24 @@ if TYPE_CHECKING:
     from blicket.perception.pictures import Picture
 
 
-class Shot(NamedTuple):
+class PictureIdentity(NamedTuple):
     """A picture that a user names. The file may be gone, or another one by now."""
 
     file: str | None
     picture_hash: str | None
 
     @staticmethod
-    def of(picture: Picture | PictureScene) -> Shot:
+    def of(picture: Picture | PictureScene) -> PictureIdentity:
         with importing:
             from blicket.engine.scene import PictureScene
             from blicket.perception.pictures import read_picture
             from blicket.perception.scenes import picture_hash
 
         if isinstance(picture, PictureScene):
-            return Shot(None, picture.picture_hash)
+            return PictureIdentity(None, picture.picture_hash)
         file = file_text(picture) if isinstance(picture, str | os.PathLike) else None
         is_gone = file and not os.path.isfile(file)  # noqa: PTH113
-        return Shot(file, None if is_gone else picture_hash(read_picture(picture)))
+        return PictureIdentity(file, None if is_gone else picture_hash(read_picture(picture)))
 
 
 def taught_relation(knowledge: KnowledgeBase, name: str) -> str | None:
@@ -118,7 +118,11 @@ def forget(
 
 
 def forget_shown(
-    knowledge: KnowledgeBase, model: Callable[[], Model], name: str, numbers: Sequence[int | None], shot: Shot | None
+    knowledge: KnowledgeBase,
+    model: Callable[[], Model],
+    name: str,
+    numbers: Sequence[int | None],
+    identity: PictureIdentity | None,
 ) -> str:
     """Drop the example and the counter-example that have these `numbers`, and those from one picture."""
     examples, relation = knowledge.examples, taught_relation(knowledge, name)
@@ -131,12 +135,12 @@ def forget_shown(
                 noun = "example" if holds else "counter-example"
                 raise BlicketError(f'"{name}" has no {noun} {number!r}. `blicket concepts NAME` lists the numbers.')
             rows.add(Row(table_of(holds), number))
-    if shot:
-        same_pixels = examples.in_pictures(word, [shot.picture_hash]) if shot.picture_hash else set()
-        same_file = examples.in_pictures(word, examples.hashes_of(shot.file)) if shot.file else set()
+    if identity:
+        same_pixels = examples.in_pictures(word, [identity.picture_hash]) if identity.picture_hash else set()
+        same_file = examples.in_pictures(word, examples.hashes_of(identity.file)) if identity.file else set()
         rows |= same_pixels or same_file
         if not rows:
-            picture = shot.file or "this picture"
+            picture = identity.file or "this picture"
             raise BlicketError(f'"{name}" was not taught from {picture}. `blicket concepts NAME` lists its examples.')
     if relation and len(rows) == len(examples.pairs(relation)) and not head_named(knowledge, relation):
         refuse_forgetting_relation(knowledge, relation)

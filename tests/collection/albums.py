@@ -103,5 +103,12 @@ def taught(kb, *words):
     return reasoner
 
 
+def indexed(kb, album, *words):
+    """A reasoner that was taught the words, and has indexed the album."""
+    reasoner = taught(kb, *words)
+    reasoner.index(album.folder)
+    return reasoner
+
+
 def answers(result):
     return {Path(row.picture).relative_to(result.folder).as_posix(): row.concept for row in result}

@@ -9,7 +9,7 @@ from blicket import BlicketError, Label, Reasoner, UnknownWord
 from blicket.cli.demo import PICTURES
 from blicket.perception.regions import RegionPerception
 from blicket.perception.scenes import Perception
-from tests.collection.albums import Album, answers, scene, taught
+from tests.collection.albums import Album, answers, indexed, scene
 
 
 @pytest.fixture
@@ -22,8 +22,7 @@ def album(tmp_path, monkeypatch):
 
 @pytest.fixture
 def sorter(kb, album, monkeypatch):
-    with taught(kb, "wug", "dax") as reasoner:
-        reasoner.index(album.folder)
+    with indexed(kb, album, "wug", "dax") as reasoner:
         monkeypatch.setattr(Perception, "see", pytest.fail)
         yield reasoner
 

@@ -11,7 +11,7 @@ from blicket import BlicketError, Reasoner
 from blicket.cli.commands import app
 from blicket.cli.demo import PICTURES
 from blicket.collection import finding
-from tests.collection.albums import Album, scene, taught
+from tests.collection.albums import Album, indexed, scene
 
 WUGS = 25
 
@@ -27,8 +27,7 @@ def album(tmp_path, monkeypatch):
 
 @pytest.fixture
 def birds(kb, album):
-    with taught(kb, "wug", "fep") as reasoner:
-        reasoner.index(album.folder)
+    with indexed(kb, album, "wug", "fep") as reasoner:
         yield reasoner
 
 

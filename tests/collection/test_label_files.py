@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from blicket import BlicketError
 from blicket.cli.commands import app
-from tests.collection.albums import SIZE, Album, answers, scene, taught
+from tests.collection.albums import SIZE, Album, answers, indexed, scene
 
 CORRECTED = {"a.png": "wug", "b.png": "dax", "=c.png": "dax", "deep/d.png": None}
 
@@ -25,8 +25,7 @@ def album(tmp_path, monkeypatch):
 
 @pytest.fixture
 def sorter(kb, album):
-    with taught(kb, "wug", "dax") as reasoner:
-        reasoner.index(album.folder)
+    with indexed(kb, album, "wug", "dax") as reasoner:
         yield reasoner
 
 

@@ -18,7 +18,7 @@ from blicket.engine.exact.limits import MAX_NODES, Budget, TooLarge
 from blicket.engine.exact.meanings import Meanings
 from blicket.engine.exact.ordering import variable_order
 from blicket.engine.exact.outcomes import Outcomes
-from blicket.engine.exact.sampling import Drawn, meanings_in
+from blicket.engine.exact.sampling import SampledBlock, meanings_in
 from blicket.engine.exact.scopes import Block, Scope
 from blicket.engine.exact.values import Applied, Cases, Lazy, Term, Total, exact_sum
 from blicket.engine.words import Number
@@ -54,7 +54,7 @@ _failures: LRUCache[Hashable, list[tuple[int, np.ndarray, str]]] = LRUCache(10_0
 _lock = Lock()
 
 
-class Loose(TooLarge):
+class BatchTooVaried(TooLarge):
     """The batch's scenes leave far more open together than each does, so a large circuit was not tried."""
 
 
@@ -73,7 +73,7 @@ def compiled(problem: Problem, is_loose: Callable[[], bool] = bool) -> Compiled:
     try:
         found = _compile(problem, is_loose)
     except TooLarge as error:
-        if not isinstance(error, Loose):
+        if not isinstance(error, BatchTooVaried):
             failures.append((size, doubts, str(error)))
         raise TooLarge(str(error)) from None  # without the frames that hold the diagrams
     with _lock:
@@ -92,7 +92,7 @@ def _compile(problem: Problem, is_loose: Callable[[], bool]) -> Compiled:
             return _Compiler(diagrams, meanings, budget).compile(problem)
         except DDMemoryError:
             if is_loose():
-                raise Loose from None
+                raise BatchTooVaried from None
     raise TooLarge(f"needs decision diagrams of more than {most_nodes:,} nodes")
 
 
@@ -102,7 +102,9 @@ def _places(problem: Problem) -> dict[int, int]:
     numbers = [step for step in scope.steps if step.operation == "Digits"]
     if not numbers:
         return {}
-    world = {block: Drawn(pattern, pattern[pattern.sum(1) > 1].argmax(1)[None]) for block, pattern in patterns.items()}
+    world = {
+        block: SampledBlock(pattern, pattern[pattern.sum(1) > 1].argmax(1)[None]) for block, pattern in patterns.items()
+    }
     meanings, places = meanings_in(scope, size, world, quantities), dict[int, int]()
     for number in numbers:
         digits = [thing for thing, event in enumerate(meanings.members(number.inputs[0])) if event]

@@ -10,7 +10,7 @@ from blicket.engine.exact.evaluating import Evaluation
 from blicket.engine.exact.limits import TooLarge
 from blicket.engine.exact.loading import Group, Loader
 from blicket.engine.exact.scopes import Block, Scope
-from blicket.engine.exact.solving import Solver, Unpicked
+from blicket.engine.exact.solving import PickTooLarge, Solver
 from blicket.engine.exact.stated import Alike, Stated
 from blicket.engine.exact.weights import picked
 from blicket.engine.segments import logarithm
@@ -33,7 +33,7 @@ def solve(
     for group, table in zip(loader.groups, loader.tables(tape, world, stated, backend, soft), strict=True):
         try:
             parts = Solver(group.scope, table, backend, not group.is_off_tape).answers()
-        except Unpicked as error:
+        except PickTooLarge as error:
             parts = [Approximated(np.arange(table.scenes), str(error))]
         except TooLarge as error:
             hint = " Does a recursion of its rules not end?" if group.scope.has_rules and "steps" in str(error) else ""

@@ -80,7 +80,7 @@ class _Walk:
         # The conditions of a use must be independent, so a word that is read twice is taken to hold wherever it can.
         self._chances = {block: own if counts[block] == 1 else np.ceil(own) for block, own in chances.items()}
         self.means, self.norms = ({block: np.zeros_like(own) for block, own in chances.items()} for _ in range(2))
-        self._members = cache(self._ceilings)
+        self._members = cache(self._upper_bounds)
 
     def visit(self, step: Program, uses: Uses) -> None:
         inputs, block = step.inputs, block_of(step)
@@ -109,7 +109,7 @@ class _Walk:
     def _within(self, uses: Uses, objects: Program) -> Uses:
         return uses.within(self._members(objects), SPREADING.isdisjoint(objects.shape))
 
-    def _ceilings(self, objects: Program) -> np.ndarray:
+    def _upper_bounds(self, objects: Program) -> np.ndarray:
         """[scenes or 1, objects]: upper bounds on the probabilities of being in the set."""
         if objects.operation == "Object":
             return (np.arange(self._size)[None] == int(objects.word or 0)).astype(np.float32)

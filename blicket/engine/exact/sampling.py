@@ -22,7 +22,7 @@ WORLDS = 2048
 Quantities = Mapping[str, Sequence[Number | None]]
 
 
-class Drawn(NamedTuple):
+class SampledBlock(NamedTuple):
     """A block in some worlds."""
 
     pattern: np.ndarray
@@ -31,7 +31,7 @@ class Drawn(NamedTuple):
 
 
 def meanings_in(
-    scope: Scope, size: int, worlds: Mapping[Block, Drawn], quantities: Quantities, steps: int = MAX_STEPS
+    scope: Scope, size: int, worlds: Mapping[Block, SampledBlock], quantities: Quantities, steps: int = MAX_STEPS
 ) -> Meanings:
     budget = Budget(steps)
 
@@ -50,7 +50,7 @@ def meanings_in(
 
 
 def run_in(
-    scope: Scope, size: int, worlds: Mapping[Block, Drawn], count: int, quantities: Quantities
+    scope: Scope, size: int, worlds: Mapping[Block, SampledBlock], count: int, quantities: Quantities
 ) -> tuple[np.ndarray, Outcomes | None]:
     """[worlds, outcomes]: whether that is the answer there. For a set, whether each object is in it."""
     meanings, outcomes = meanings_in(scope, size, worlds, quantities, MAX_STEPS // (1 + count // 1024)), None
@@ -86,7 +86,7 @@ def estimate(
         bounds, drawn = chances.detach().numpy().cumsum(1), np.empty((len(listed), WORLDS), np.int64)
         for own, row in zip(bounds, drawn, strict=True):
             row[:] = own.searchsorted(own[-1] * random.random(WORLDS), "right")
-        worlds[block] = Drawn(pattern, drawn.T)
+        worlds[block] = SampledBlock(pattern, drawn.T)
         if chances.requires_grad:
             log_weights = log_weights + chances.clamp(min=1e-300).log().gather(1, torch.from_numpy(drawn)).sum(0)
     holds, outcomes = run_in(scope, size, worlds, WORLDS, quantities)

@@ -9,11 +9,10 @@ from typing import Literal, NamedTuple
 from blicket.engine.words import NOUNS, Words
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.grammar.operations import BUILT_IN, CIRCUIT, NEARNESS, NUMBER, Size, half, sameness
+from blicket.grammar.operations import BUILT_IN, CIRCUIT, NEARNESS, NUMBER, OBJECTS, Size, half, sameness
 from blicket.grammar.programs import Program
 from blicket.grammar.vocabulary import Role
 
-BY_PAIRS = {"RelateAny", "AERelateAny", "RelateAtLeast", "Extreme", "Side"}
 MOST_WEIGHED = 8  # objects, up to which Middle and Between are worked out for each subset
 
 
@@ -138,15 +137,15 @@ class Scope:
         elif traits.picks:
             self._use(Block("picked", "", inputs.pop()), depth)
         elif Size.ONE in traits.presumes.values():
-            relates = step.operation in ("Relate", "AERelate")
+            relates = step.type is OBJECTS
             while inputs:
                 kind, name = ("row", self.relation_of(step)) if relates else ("value", self.attribute_of(step))
                 self._read_through(Block(kind, name, inputs.pop(0)), depth)  # type: ignore[arg-type]
-        elif step.operation in BY_PAIRS:
-            self._relation(self.relation_of(step), depth)
-            depth += 1
         elif step.operation == "Half":
             self._concept(half(word), depth)
+        elif step.type is OBJECTS and traits.word in (Role.RELATION, Role.ATTRIBUTE):  # it reads every pair
+            self._relation(self.relation_of(step), depth)
+            depth += 1
         elif traits.word is Role.CONCEPT:
             self._concept(word, depth)
         elif traits.word is Role.ATTRIBUTE:

@@ -150,7 +150,7 @@ class Solver:
         )
         for start in range(0, len(rows), CERTAIN_AT_ONCE):
             part = slice(start, start + CERTAIN_AT_ONCE)
-            worlds = {block: sampling.Drawn(problem.patterns[block], own[part]) for block, own in drawn.items()}
+            worlds = {block: sampling.SampledBlock(problem.patterns[block], own[part]) for block, own in drawn.items()}
             holds, outcomes = sampling.run_in(self.scope, problem.size, worlds, len(rows[part]), problem.quantities)
             yield Answers(
                 rows[part], Evaluation(torch.from_numpy(holds).to(nothing) + nothing), outcomes, self.approximation
@@ -169,7 +169,7 @@ class Solver:
         parts = []
         for part in Solver(scope, self.table, self.backend, self.has_fallback).answers():
             if isinstance(part, Approximated):
-                raise Unpicked(part.approximation)
+                raise PickTooLarge(part.approximation)
             self.approximation = self.approximation or part.approximation
             parts.append(part)
         if len(parts) == 1:
@@ -191,7 +191,7 @@ class Solver:
         }
 
 
-class Unpicked(Exception):
+class PickTooLarge(Exception):
     """A set that an object is picked from is too large for a circuit, and the tape has an approximation."""
 
 

@@ -36,7 +36,7 @@ from blicket.ontology.sources import File, Source
 with lazy_imports(__name__):
     from blicket.ontology.views import exporting
 
-KIND_OF, VALUE_OF, SAME_KIND = (relation.value for relation in Relation)
+KIND_OF, VALUE_OF = Relation.KIND_OF.value, Relation.VALUE_OF.value
 UNFIT_VALUES = "statements of values that do not fit the attributes here"
 PARTS_IN_CYCLES = "part-of links that, through a kind, would make a term a part of itself"
 

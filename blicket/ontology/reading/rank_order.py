@@ -25,7 +25,7 @@ def ordered_ranks(ranks: Mapping[int, str], header: list[str], rows: list[Row], 
         return dict(ranks)
     paths = [[cells[place] for place in ranks] for _, cells in rows]
     fill_down(paths)
-    names = {place: [_telling(path[depth]) for path in paths] for depth, place in enumerate(ranks)}
+    names = {place: [_distinctive_name(path[depth]) for path in paths] for depth, place in enumerate(ranks)}
     if any(rank.startswith("level") for rank in ranks.values()):
         if len(ranks) > 2 and all(_finer(names[first], names[second]) < 0 for first, second in pairwise(ranks)):
             _ask([min(ranks), max(ranks)], [*ranks], [*ranks][::-1], header, sink)
@@ -55,7 +55,7 @@ def ordered_ranks(ranks: Mapping[int, str], header: list[str], rows: list[Row], 
     return {place: ranks[place] for place in order}
 
 
-def _telling(cell: str) -> str:
+def _distinctive_name(cell: str) -> str:
     """The name, unless it is one such as "Other", which may stand under any parent."""
     return "" if is_empty(cell) or is_catch_all(cell) else name_key(cell)
 

@@ -15,10 +15,9 @@ from pyoxigraph import Literal, NamedNode, Quad
 from blicket.errors import BlicketError
 from blicket.ontology.iris import OWL, RDF, RDFS, SKOS
 
-Text = tuple[str, str]
-"""A literal's text and its language, which may be empty. Datatypes are dropped, so an invalid date does no harm."""
 Node = Hashable
-"""An IRI is a `str`, a literal is a `Text`, and anything else is a blank node."""
+"""An IRI is a `str`, a literal is a pair of its text and its language, and anything else is a blank node.
+The language may be empty. Datatypes are dropped, so an invalid date does no harm."""
 Triple = tuple[Node, str, Node]
 
 MAX_BYTES = 500 * 2**20

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import ExitStack
 from numbers import Real
-from typing import TYPE_CHECKING
 
-from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError
 from blicket.ontology.database import Database
 from blicket.ontology.views import faults
@@ -20,22 +18,12 @@ from blicket.ontology.views.terms import Term, Triple, expanded
 from blicket.ontology.views.tokens import Token, respelled, tokens_of
 from blicket.ontology.views.workers import Contents, Deadline, Worker, worker_for
 
-with lazy_imports(__name__):
-    from blicket.ontology.views import results
-
-if TYPE_CHECKING:
-    import rdflib
-
 MAX_CHARACTERS = 1_000_000
 # Looking triples up costs several times as much for each as reading all of a predicate's. So a predicate is loaded
 # whole once its lookups pass this number and this share of the concepts.
 FEW_LOOKUPS, SHARE_OF_LOOKUPS = 300, 0.1
 # pyoxigraph matches a path of length zero only at a term of its store, so an absent constant is lent a triple.
 STAND_IN = expanded("blicket:standIn")
-
-
-def run_query(database: Database, query: str, timeout: float) -> rdflib.query.Result:
-    return results.rdflib_result(evaluate(database, query, timeout))
 
 
 def evaluate(database: Database, query: str, timeout: float) -> QueryResult:
