@@ -212,8 +212,6 @@ def classify(
     detector: DetectorChoice = None,
 ) -> None:
     """Give each picture its most specific confident concept, or "none of these"."""
-    format, report_format = _format(layout, out, FORMATS, as_json), _format(None, report, PLAIN_FORMATS, False)
-    _refuse_one_file(out, report, sheet, into)
     if report and labels is None:
         raise BlicketError("--report holds the accuracy and the confusion matrix, so it needs --labels.")
     if (
@@ -222,6 +220,8 @@ def classify(
         and any(file and file.exists() and file.samefile(labels) for file in (out, report))
     ):
         raise BlicketError(f"{labels} holds the labels, so it was left as it is. Name another file to write.")
+    format, report_format = _format(layout, out, FORMATS, as_json), _format(None, report, PLAIN_FORMATS, False)
+    _refuse_one_file(out, report, sheet, into)
     if link and into is None:
         raise BlicketError("--link tells how to sort into folders, so it needs --into DIR.")
     if sheet:

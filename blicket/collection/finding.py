@@ -127,13 +127,14 @@ def uncertain(state: State, store: Store, name: str, limit: int) -> Findings:
         shards = ((index.folder, shard) for index in available.indexes for shard in index.chunks())
         with state.knowledge.transaction():
             concept = classifying.concept_named(state.knowledge, name, Role.CONCEPT)
+            words[:] = [state.knowledge.name(concept)]
             return uncertainty.most_instructive(state.knowledge, model, concept, shards, limit)
 
+    words: list[str] = []
     with state.same_model():
         available, model = Available(store), state.model()
         findings = available.best(rank, limit)
-    with state.knowledge.transaction():
-        findings.words = (state.knowledge.name(classifying.concept_named(state.knowledge, name, Role.CONCEPT)),)
+    findings.words = tuple(words)
     return findings
 
 

@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import BinaryIO
 from urllib.parse import unquote_to_bytes
 
+from blicket.common.receipts import give_receipt, has_receipt, holds_labels
 from blicket.errors import BlicketError
 
 SHEET_MARK = "Blicket contact sheet"  # in its metadata
@@ -73,6 +74,11 @@ def check_target(file: Path) -> None:
             raise BlicketError(f"SQLite would take {file} for its own journal, and delete it. Name another file.")
         if file.is_file() and file.stat().st_size and (what := _irreplaceable(file)):
             raise BlicketError(f"{file} is {what}, so it was left as it is. Name another file.")
+        if file.is_file() and holds_labels(file) and not has_receipt(digest_of(file)):
+            raise BlicketError(
+                f"{file} holds labels that may have been written or corrected by hand, so it was left as it is. "
+                "Name another file, or delete this one. A corrected result can be replaced once all of it is taught."
+            )
 
 
 def draft_in(folder: Path) -> Path:
@@ -152,6 +158,9 @@ def save(file: Path, content: str | bytes) -> None:
         return
     with replacing(file) as draft:
         draft.write_bytes(data)
+    with suppress(OSError):
+        if holds_labels(file):
+            give_receipt(hashlib.sha256(data).hexdigest())
 
 
 def _sync_folder(folder: Path) -> None:

@@ -154,3 +154,45 @@ def test_labels_that_were_never_filled_in_are_refused_before_the_wait(run, album
     with pytest.raises(BlicketError, match="No row"):
         run("classify", "pictures", "--labels", "labels.csv")
     assert "new.png" not in album.seen
+
+
+@pytest.mark.parametrize("command", [("classify", "pictures"), ("find", "a wug")])
+@pytest.mark.parametrize("name", ["rows.csv", "rows.json", "rows.txt"])
+def test_an_untouched_result_is_written_again(run, album, tmp_path, command, name):
+    run(*command, "--out", name)
+    album["new.png"] = scene("wug")
+    run("index", "pictures")
+    run(*command, "--out", name)
+    assert "new.png" in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize(("name", "old", "new"), [("rows.csv", ",wug,", ",fep,"), ("rows.json", '"wug"', '"zib"')])
+def test_a_corrected_result_is_kept_until_it_is_taught(run, tmp_path, name, old, new):
+    run("classify", "pictures", "--out", name)
+    file = tmp_path / name
+    file.write_bytes(corrected := file.read_bytes().replace(old.encode(), new.encode()))
+    for command in ("classify", "pictures"), ("find", "a wug"):
+        with pytest.raises(BlicketError, match="corrected by hand"):
+            run(*command, "--out", name)
+    assert file.read_bytes() == corrected
+    run("teach", "--labels", name, "--folder", "pictures")
+    run("classify", "pictures", "--out", name)
+    assert file.read_bytes() != corrected
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "picture,label\nwug/a.png,wug\n",
+        "wug/a.png;wug\n",
+        "picture,concept,probability\nwug/a.png,wug,1\ngone.png,dax,1\n",
+    ],
+    ids=["own", "without a header", "partly taught"],
+)
+def test_labels_that_are_not_all_in_a_taught_result_are_never_replaced(run, tmp_path, labels):
+    (tmp_path / "labels.csv").write_text(labels)
+    run("teach", "--labels", "labels.csv", "--folder", "pictures")
+    for command in ("classify", "pictures", "--out"), ("find", "a wug", "--out"):
+        with pytest.raises(BlicketError, match="left as it is"):
+            run(*command, "labels.csv")
+    assert (tmp_path / "labels.csv").read_text() == labels
