@@ -300,7 +300,10 @@ class Reasoner:
     # ---- Many pictures
 
     def teach_folder(self, folder: AnyPath, *, progress: Progress | None = None) -> FolderLesson:
-        """Learn a word from each subfolder, by the most prominent object in each of its pictures. All or nothing.
+        """Learn a word from each subfolder, all or nothing.
+
+        The example in each picture is its most prominent object. The model `photos` takes the whole picture instead,
+        unless small things lie apart on a plain ground, or a detector is named.
 
         Args:
             folder: It has a subfolder of pictures for each word.

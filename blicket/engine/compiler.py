@@ -1,4 +1,8 @@
-"""The compiler: a batch of programs becomes a tape."""
+"""The compiler: a batch of programs becomes a tape.
+
+Each step is lowered once for a vocabulary, to a template. One kernel (`cpu/lowering.py`) joins a batch's templates and
+merges their equal parts.
+"""
 
 import operator
 from collections.abc import Iterable, Sequence

@@ -148,7 +148,8 @@ class Executor(nn.Module):
             data: [N, ...], for the concept and relation functions. By default they get `objects`.
             probabilities: By word, in place of its embedding: [N] for a concept, [N, values] for an attribute, and [P]
                 for a relation, or its list of (x, y, probability), or (pairs [E, 2], probabilities [E]).
-            quantities: By name, [N]. NaN says that an object has none.
+            quantities: By name, [N]. NaN says that an object has none. Scenes with different quantities each need
+                a circuit of their own, which takes a millisecond or more.
         """
         backends.check_backend(self.backend)
         if not (isinstance(tape, Tape) and (tape.words is self._words or tape.words == self._words)):

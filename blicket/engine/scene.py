@@ -56,6 +56,9 @@ class Scene(ABC):
     def from_clevr(record: Mapping[str, Any]) -> Scene:
         """Read one entry of a CLEVR file's `scenes`.
 
+        Further relations, such as `near` and `touching`, are worked out from its sizes, "3d_coords" and "pixel_coords"
+        when a program needs them, unless the record states them.
+
         Args:
             record: It has "objects", each with a color, size, shape and material, and "relationships".
 

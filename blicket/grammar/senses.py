@@ -1,6 +1,8 @@
 """The senses that a sentence's words may have, among which the grammar chooses.
 
 So the grammar is the tagger: "rides" is a verb in "Who rides a horse?", since that is the reading that parses.
+
+A separate tagger would need a download, and would know no made-up word.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Remembering what was forgotten, so that a merge does not bring it back. Callers hold a transaction."""
+"""Remembering what was forgotten, so that a merge does not bring it back. Callers hold a transaction.
+
+A tombstone holds only a digest of what was forgotten.
+"""
 
 import hashlib
 import json

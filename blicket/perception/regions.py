@@ -2,6 +2,8 @@
 
 The spare regions are the detector's doubtful boxes, segments, people's parts, and last the whole picture. A picture
 takes at most three passes of the encoder: for itself, for its most prominent objects, and for small regions.
+
+Spare regions are found whatever will be asked, so that an index serves any word that is taught later.
 """
 
 from __future__ import annotations

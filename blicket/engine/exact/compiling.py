@@ -1,4 +1,8 @@
-"""From a scope, and the pattern of its possible facts, to a circuit. Each is compiled once."""
+"""From a scope, and the pattern of its possible facts, to a circuit. Each is compiled once.
+
+Independent numbers never meet in a diagram: the circuit convolves their distributions. A shape that has proved too
+large is not tried again on a larger scene that is as uncertain.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -58,7 +62,7 @@ class BatchTooVaried(TooLarge):
     """The batch's scenes leave far more open together than each does, so a large circuit was not tried."""
 
 
-def compiled(problem: Problem, is_loose: Callable[[], bool] = bool) -> Compiled:
+def compiled(problem: Problem, is_too_varied: Callable[[], bool] = bool) -> Compiled:
     """Raises `TooLarge`: at once, if the shape has failed with no more objects and no more doubt in any word."""
     scope, size, patterns, quantities, most_nodes = problem
     key = scope.shape, size, most_nodes, *map(np.ndarray.tobytes, patterns.values()), *quantities.values()
@@ -71,7 +75,7 @@ def compiled(problem: Problem, is_loose: Callable[[], bool] = bool) -> Compiled:
         if size >= failed_size and (doubts >= NEARLY_AS_MANY * failed_doubts).all():
             raise TooLarge(reason)
     try:
-        found = _compile(problem, is_loose)
+        found = _compile(problem, is_too_varied)
     except TooLarge as error:
         if not isinstance(error, BatchTooVaried):
             failures.append((size, doubts, str(error)))
@@ -81,7 +85,7 @@ def compiled(problem: Problem, is_loose: Callable[[], bool] = bool) -> Compiled:
     return found
 
 
-def _compile(problem: Problem, is_loose: Callable[[], bool]) -> Compiled:
+def _compile(problem: Problem, is_too_varied: Callable[[], bool]) -> Compiled:
     scope, size, patterns, quantities, most_nodes = problem
     check_variables(patterns.values())
     order, budget = variable_order(scope, patterns, size, _places(problem)), Budget()
@@ -91,7 +95,7 @@ def _compile(problem: Problem, is_loose: Callable[[], bool]) -> Compiled:
             meanings = Meanings(Facts(scope, size, diagrams.true, diagrams.outcomes, quantities), budget)
             return _Compiler(diagrams, meanings, budget).compile(problem)
         except DDMemoryError:
-            if is_loose():
+            if is_too_varied():
                 raise BatchTooVaried from None
     raise TooLarge(f"needs decision diagrams of more than {most_nodes:,} nodes")
 

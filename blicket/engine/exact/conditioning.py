@@ -2,6 +2,10 @@
 
 The tape errs only where a doubtful fact is used twice in one world, and in a picture few facts are likely to be. So it
 is run once for each likely case of those few, and the results are weighed. The other facts stay independent.
+
+Where two objects fit a description within the tolerance of each other, either may be picked. On photographs, the cases
+mostly run out where a question uses one word on both sides of a relation. `MostCommon`, `CountValues` and `Middle` of
+more than eight objects are also approximate there.
 """
 
 from collections.abc import Iterator

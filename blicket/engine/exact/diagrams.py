@@ -1,4 +1,7 @@
-"""Variables as binary decision diagrams, and the circuit nodes that give a diagram's probability."""
+"""Variables as binary decision diagrams, and the circuit nodes that give a diagram's probability.
+
+The diagrams are OxiDD's, which stops cleanly at a set number of nodes. That is what bounds the memory.
+"""
 
 import os
 from collections import defaultdict

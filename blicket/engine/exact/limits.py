@@ -1,4 +1,7 @@
-"""What exact inference may cost."""
+"""What exact inference may cost.
+
+An attempt that fails mostly takes a few seconds and at most about 1 GB, and is remembered for the process.
+"""
 
 from time import monotonic
 

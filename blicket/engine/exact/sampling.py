@@ -18,7 +18,7 @@ from blicket.engine.exact.scopes import Block, Scope
 from blicket.engine.words import Number
 from blicket.grammar.operations import OBJECTS
 
-WORLDS = 2048
+WORLDS = 2048  # so a sampled probability is within about 0.02, and a rarer answer may never be seen
 Quantities = Mapping[str, Sequence[Number | None]]
 
 

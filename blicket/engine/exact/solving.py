@@ -1,4 +1,9 @@
-"""One scope's probabilities in scenes of one size, by the first way that is within the limits."""
+"""One scope's probabilities in scenes of one size, by the first way that is within the limits.
+
+It tries one circuit for the whole batch, then one for each scene's own pattern of possible facts, and then
+approximates. With a tolerance, a program with relations is first conditioned on its riskiest facts, or has its surest
+facts rounded to 0 or 1.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -23,7 +28,7 @@ from blicket.engine.words import exact_value
 CERTAIN_AT_ONCE = 256  # scenes
 FEW_OBJECTS = 6  # up to which the circuit of a relation is quick to compile
 # These follow from picks and comparisons, so their zeros move from batch to batch, and are not worth a new circuit.
-RESTLESS = ("row", "value", "closer", "central")
+VARYING = ("row", "value", "closer", "central")
 FACTS = ("concept", "relation")
 
 
@@ -117,7 +122,7 @@ class Solver:
         return pattern
 
     def _by_circuit(self, rows: np.ndarray, problem: Problem) -> Answers:
-        circuit, outcomes, places = compiled(problem, lambda: len(rows) > 1 and self._is_loose(rows, problem))
+        circuit, outcomes, places = compiled(problem, lambda: len(rows) > 1 and self._is_too_varied(rows, problem))
         tensors = [weight.tensor for weight in self._only(rows).values()]
         evaluation = evaluate(circuit, tensors, len(rows), self.table.like, self.backend)
         if not places:
@@ -132,7 +137,7 @@ class Solver:
 
         return Answers(rows, Evaluation(evaluation.chances.view(len(rows), -1, 10)), None, self.approximation, check)
 
-    def _is_loose(self, rows: np.ndarray, problem: Problem) -> bool:
+    def _is_too_varied(self, rows: np.ndarray, problem: Problem) -> bool:
         """As when each scene is a graph of its own."""
         facts = {block: own for block, own in self._only(rows).items() if block.kind in (*FACTS, "values")}
         together = sum(problem.patterns[block].sum() - len(problem.patterns[block]) for block in facts)
@@ -218,7 +223,7 @@ def _rounded(weights: dict[Block, Weight], scenes: int, tolerance: float) -> dic
 
 def _opened(problem: Problem) -> Problem:
     for block, pattern in problem.patterns.items():
-        if block.kind in RESTLESS:
+        if block.kind in VARYING:
             pattern[:, : -1 if block.kind == "value" else None] = True
         if block.kind == "closer":
             pattern[:: problem.size + 1, 0] = False

@@ -1,4 +1,7 @@
-"""The kernel that walks a tape, an instance for each program, and the one that reads off the answers."""
+"""The kernel that walks a tape, an instance for each program, and the one that reads off the answers.
+
+A hard pick's relations are scored during the walk, since only then is their anchor known.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""An LSTM encoder and decoder, with beam search. Each step names a form and points at the token that it holds."""
+"""An LSTM encoder and decoder, with beam search. Each step names a form and points at the token that it holds.
+
+It may choose only a form of the type that is due, and each token once, so no program that it writes is broken. It has
+no pretrained encoder, which would need a download and would see how concepts are spelt.
+"""
 
 from __future__ import annotations
 

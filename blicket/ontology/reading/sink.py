@@ -1,4 +1,7 @@
-"""Collecting the triples that a reader parses. They are plain tuples, since term objects cost more than parsing."""
+"""Collecting the triples that a reader parses. They are plain tuples, since term objects cost more than parsing.
+
+They go into a list, since an import needs no indexed graph.
+"""
 
 import re
 from collections import Counter

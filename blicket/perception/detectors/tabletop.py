@@ -1,4 +1,8 @@
-"""The detector for objects on a table: a small network, each of whose cells votes for the box of what it shows."""
+"""The detector for objects on a table: a small network, each of whose cells votes for the box of what it shows.
+
+Votes that agree make an object, and their cells its mask. So it also finds objects that are mostly hidden, and shapes
+that it never saw.
+"""
 
 import hashlib
 from collections.abc import Sequence

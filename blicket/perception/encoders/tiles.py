@@ -3,6 +3,8 @@
 A pass of SigLIP costs as much for a speck as for a picture. So up to nine crops are laid out as tiles of one picture,
 and each is pooled from its own patches. One of four tiles is named about as well as a crop alone. A smaller input is
 not: SigLIP needs all of its 14 by 14 patches.
+
+A picture's own patches name a region worse than a tile does. A histogram adds the colours, which DINOv2 mostly ignores.
 """
 
 import math

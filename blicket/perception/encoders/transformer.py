@@ -3,6 +3,8 @@
 On a CPU they run in 8 bits on ONNX Runtime, at twice the speed of single precision. Each token has a scale of its own,
 since a few hold numbers a thousand times the others', and so a picture's features do not depend on its batch.
 A picture's embedding then has a cosine of about 0.997 with the one that a GPU computes in single precision.
+
+ONNX Runtime's own quantiser has one scale for a whole tensor, which leaves a cosine of only 0.6 to 0.9.
 """
 
 from collections.abc import Callable, Iterable, Sequence
