@@ -32,8 +32,8 @@ def classify(
     truths = None if labels is None else read_labels(labels, folder)
     with state.same_model(), knowledge.transaction():  # a wrong name is reported before the pictures are encoded
         words = candidates(knowledge, state.model(), Grounding(knowledge, state.model()), names)
-        glance = state.model().has_regions and words.are_nouns
-    updated = current_index(state, store, folder, progress, glance)
+        whole_pictures = state.model().has_regions and words.are_nouns
+    updated = current_index(state, store, folder, progress, whole_pictures)
     with state.same_model(), updated as (index, broken), knowledge.transaction():
         classifier = Classifier(knowledge, state.model(), names, threshold)
         rows: list[Classified] = []

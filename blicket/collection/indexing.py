@@ -66,21 +66,21 @@ def index_folder(
     with state.same_model():
         if scheduler is not None and has_own_encoder(state.settings):
             raise BlicketError("An encoder of your own runs only in this process. Index without a scheduler.")
-        plan = _plan(state, store, folder, glance=False)
+        plan = _plan(state, store, folder, whole_pictures=False)
         _, report = _update(state, store, plan, progress, searchable=True, scheduler=scheduler)
     return report
 
 
 @contextmanager
 def current_index(
-    state: State, store: Store, folder: Path, progress: Progress | None, glance: bool
+    state: State, store: Store, folder: Path, progress: Progress | None, whole_pictures: bool
 ) -> Iterator[tuple[Index, tuple[Skipped, ...]]]:
     """The folder's updated index and its unreadable files, for `classify`.
 
     If the index needs updating but cannot be written just now, a temporary one stands in.
-    With `glance`, whole pictures will do, and a new index is made without a detector.
+    With `whole_pictures`, no objects are needed, so a new index is made without a detector.
     """
-    plan = _plan(state, store, folder, glance)
+    plan = _plan(state, store, folder, whole_pictures)
     if plan.old is not None and _is_current(plan.old, plan, store.encoder()):
         if progress:
             progress(0, 0)
@@ -117,14 +117,14 @@ def indexed_folders(store: Store) -> list[IndexedFolder]:
     ]
 
 
-def _plan(state: State, store: Store, folder: Path, glance: bool) -> Plan:
+def _plan(state: State, store: Store, folder: Path, whole_pictures: bool) -> Plan:
     check_device(state.parts.device)  # before an index is made or emptied
     state.check_parts()
     listing, old = list_pictures(folder, may_follow=store.may_follow), store.index(folder)
     _check_listing(folder, listing, old)
     kept = old if old is not None and old.encoder == store.encoder() and old.detector != WHOLE_PICTURES else None
-    glances = glance and kept is None and state.parts.detector is None
-    return Plan(folder, listing, old, WHOLE_PICTURES if glances else _detector_name(state, kept))
+    needs_no_detector = whole_pictures and kept is None and state.parts.detector is None
+    return Plan(folder, listing, old, WHOLE_PICTURES if needs_no_detector else _detector_name(state, kept))
 
 
 def _is_current(index: Index, plan: Plan, encoder: str) -> bool:

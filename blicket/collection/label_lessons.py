@@ -173,7 +173,7 @@ def _with_erased(
     knowledge = state.knowledge
     for label in labels:
         box = erased.get(str(label.picture)) if label.is_absence else None
-        if box and (scene := next(indexed.of(label.picture, glances=True), None)) is not None:
+        if box and (scene := next(indexed.of(label.picture, whole_pictures=True), None)) is not None:
             regions = Regions(state, label.picture, scene)
             with knowledge.transaction():
                 is_new = all(one.holds for one in knowledge.examples.in_picture(scene.picture_hash))

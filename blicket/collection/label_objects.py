@@ -40,9 +40,9 @@ class LabelledPicture:
         return [boxed[tuple(label.box)] if label.box else self._subject(label) for label in self._labels]
 
     def regions(self, label: Label) -> Regions:
-        """Those among which a label without a box is meant. For a noun's example, a glance will do."""
+        """Those among which a label without a box is meant. For a noun's example, the whole picture will do."""
         state, picture, is_noun = self._state, self._picture, self._is_noun(label)
-        scene = self._seen or next(self._indexed.of(picture, glances=is_noun), None)
+        scene = self._seen or next(self._indexed.of(picture, whole_pictures=is_noun), None)
         if scene is None and is_noun and not label.is_absence and not isinstance(picture, Scene):
             scene = glancing(state).see(pictures.read_picture(picture))
         elif scene is None:
@@ -59,7 +59,9 @@ class LabelledPicture:
 
     def _known(self) -> Iterator[Regions]:
         state, picture = self._state, self._picture
-        scenes = [state.scene_of(picture)] if isinstance(picture, Scene) else self._indexed.of(picture, glances=True)
+        scenes = (
+            [state.scene_of(picture)] if isinstance(picture, Scene) else self._indexed.of(picture, whole_pictures=True)
+        )
         return (Regions(state, picture, scene) for scene in scenes)
 
     def _drawn(self, boxes: Sequence[Box]) -> dict[Box, PictureScene | BlicketError]:

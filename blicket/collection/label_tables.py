@@ -33,7 +33,7 @@ IsWord = Callable[[str], bool]
 """Whether a name is that of a stored word."""
 
 
-class Said(NamedTuple):
+class RowLabels(NamedTuple):
     """With no concept and no denial, the picture is none of the table's words."""
 
     place: str
@@ -46,7 +46,7 @@ class Said(NamedTuple):
 
 
 class Table(NamedTuple):
-    rows: list[Said]
+    rows: list[RowLabels]
     words: tuple[str, ...]
     """Also those of the rows that say nothing."""
 
@@ -57,7 +57,7 @@ def name_in(text: str, is_word: IsWord) -> str:
 
 
 def read_table(path: Path, is_word: IsWord) -> Table:
-    rows, words = list[Said](), list[str | None]()
+    rows, words = list[RowLabels](), list[str | None]()
     if sheets := read_sheets(path, has_labels):
         for sheet in sheets:
             columns = _Columns(sheet, path, is_word)
@@ -84,7 +84,7 @@ class _Columns:
         self._verdicts = VERDICTS | DIGITS if _is_ticked(self.rows, self._label) else VERDICTS
         self._corners = _corners(sheet)
 
-    def said(self) -> Iterator[Said]:
+    def said(self) -> Iterator[RowLabels]:
         header = self._sheet.header
         if self._is_edited:
             self._refuse_other_columns()
@@ -98,12 +98,12 @@ class _Columns:
         cell = "" if self._answer is None else row.cells[self._answer]
         return name_in(cell, self._is_word) if self._is_word(cell) or fold(cell) not in NONES | UNDECIDED else None
 
-    def _said(self, row: Row) -> Said | None:
+    def _said(self, row: Row) -> RowLabels | None:
         cell, answer = row.cells[self._label], self.answer(row)
         key = None if self._is_word(cell) else fold(FULL_STOP.sub("", cell))
         if key in UNDECIDED and (cell or not self._is_edited):
             return None
-        said = Said(row.place, row.cells[self._picture], _box(row, self._corners, self._path))
+        said = RowLabels(row.place, row.cells[self._picture], _box(row, self._corners, self._path))
         if key in NONES or key == "":
             return said._replace(is_erased=self._is_edited and said.box is not None)
         if key and key in self._verdicts:
@@ -112,7 +112,7 @@ class _Columns:
             return said._replace(denied=name_in(denial[1], self._is_word))
         return said._replace(concept=name_in(cell, self._is_word), denied=answer)
 
-    def _verdict(self, said: Said, cell: str, answer: str | None) -> Said | None:
+    def _verdict(self, said: RowLabels, cell: str, answer: str | None) -> RowLabels | None:
         if self._answer is None:
             raise BlicketError(
                 f'{self._path}, {said.place}: "{cell}" does not say of which word. Write the word or "none" in each '
@@ -140,7 +140,7 @@ def _is_ticked(rows: Sequence[Row], column: int) -> bool:
     return bool(cells) and cells <= {*VERDICTS, *DIGITS}
 
 
-def _ticked(sheet: Sheet, path: Path, is_word: IsWord) -> Iterator[Said]:
+def _ticked(sheet: Sheet, path: Path, is_word: IsWord) -> Iterator[RowLabels]:
     """Of the columns that are headed by a word and hold yes or no. A no is said of the whole picture."""
     header, corners = sheet.header, _corners(sheet)
     picture = next(iter(columns_headed(header, *PICTURE)), None)
@@ -149,7 +149,7 @@ def _ticked(sheet: Sheet, path: Path, is_word: IsWord) -> Iterator[Said]:
         word = name_in(header[column], is_word)
         for row in sheet.rows if picture is not None else ():
             if (holds := (VERDICTS | DIGITS).get(fold(row.cells[column]))) is not None:
-                said = Said(row.place, row.cells[picture or 0], None)
+                said = RowLabels(row.place, row.cells[picture or 0], None)
                 yield said._replace(box=_box(row, corners, path), concept=word) if holds else said._replace(denied=word)
 
 

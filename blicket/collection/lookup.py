@@ -44,11 +44,11 @@ class IndexedScenes(NamedTuple):
             return None
         return self.state.remember_file(scenes.with_crops(scene, image), picture)
 
-    def of(self, picture: object, glances: bool = False) -> Iterator[PictureScene]:
-        """As `find` has the file, whichever detector made its index. With `glances`, as `classify` has it too."""
+    def of(self, picture: object, whole_pictures: bool = False) -> Iterator[PictureScene]:
+        """As `find` has the file, whichever detector made its index. `whole_pictures` admits indexes with none."""
         encoder = self.state.settings.get("features")
         return self._scenes(
-            picture, lambda index: index.encoder == encoder and (glances or index.detector != WHOLE_PICTURES)
+            picture, lambda index: index.encoder == encoder and (whole_pictures or index.detector != WHOLE_PICTURES)
         )
 
     def _scenes(self, picture: object, is_wanted: Callable[[Index], bool]) -> Iterator[PictureScene]:

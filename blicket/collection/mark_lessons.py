@@ -12,7 +12,7 @@ import numpy as np
 from blicket.collection.corrections import LabelLesson, quoted
 from blicket.collection.finding import written_search
 from blicket.collection.lookup import IndexedScenes
-from blicket.collection.marks import Marking, Sought
+from blicket.collection.marks import Marking, SearchedSet
 from blicket.collection.query import Query, Run
 from blicket.collection.regions import Regions, to_deny
 from blicket.collection.teaching import Teaching, concept_of, lineage_of, short_name
@@ -71,7 +71,7 @@ def mark(
             return teaching.lesson()
 
 
-def _chosen(state: State, marking: Marking, right: bool, word: str | None) -> list[Sought]:
+def _chosen(state: State, marking: Marking, right: bool, word: str | None) -> list[SearchedSet]:
     """Raises unless it is certain what the mark says."""
     if not (words := marking.words):
         raise BlicketError(
@@ -111,7 +111,7 @@ class _Scores:
         chances[kept] = Run(program, grounding, Seen.of([scene], self._state.model())).members(program)
         return chances
 
-    def parts(self, sought: Sought) -> tuple[np.ndarray, np.ndarray]:
+    def parts(self, sought: SearchedSet) -> tuple[np.ndarray, np.ndarray]:
         """[regions]: the probabilities of the word, where no region gives way to another, and of all else."""
         _, grounding = self._grounded(sought.objects)
         chances = grounding.logits(self._seen.points, [sought.word])[:, 0].sigmoid().numpy(force=True)
@@ -129,7 +129,7 @@ class _Marked(NamedTuple):
     state: State
     teaching: Teaching
     regions: Regions
-    sought: Sequence[Sought]
+    sought: Sequence[SearchedSet]
 
     def confirm(self) -> None:
         """Each set's best box is an example of its words. If an earlier mark denied it, that is taken back first."""
@@ -170,7 +170,7 @@ class _Marked(NamedTuple):
             if sought.others == SCENE and self.regions.is_spare.any():  # `classify` goes by the whole picture
                 self._show(sought.word, np.array([whole_of(self.regions.scene)]))
 
-    def _deny_successors(self, sought: Sought, is_boxed: np.ndarray, goal: float) -> None:
+    def _deny_successors(self, sought: SearchedSet, is_boxed: np.ndarray, goal: float) -> None:
         """A few at first, since a counter-example also takes away the regions that are like it."""
         boxes = np.array(self.regions.scene.boxes)
         is_same = (overlaps(boxes[:, None], boxes[is_boxed])[0] > SAME).any(-1)
@@ -196,7 +196,7 @@ class _Marked(NamedTuple):
         boxes = {one.box for one in stored}
         return np.array([box in boxes for box in self.regions.scene.boxes])
 
-    def _contradicted(self, sought: Sought, places: Sequence[int]) -> Iterator[Stored]:
+    def _contradicted(self, sought: SearchedSet, places: Sequence[int]) -> Iterator[Stored]:
         """The examples of the word and its kinds: all in a picture that holds none, else those that are denied."""
         concept, boxes = (
             concept_of(self.state.knowledge, sought.word),

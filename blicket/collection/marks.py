@@ -12,7 +12,7 @@ from blicket.ontology.knowledge import KnowledgeBase
 NARROWING = (Logic.FILTER, Logic.IDENTITY, Logic.AND_NOT)  # their members are members of their first input
 
 
-class Sought(NamedTuple):
+class SearchedSet(NamedTuple):
     """A set that a search asks for, and a word that each of its members is."""
 
     objects: Program
@@ -25,7 +25,7 @@ class Sought(NamedTuple):
 
 
 class Marking(NamedTuple):
-    sought: list[Sought]
+    sought: list[SearchedSet]
     is_plain: bool
     """Whether it asks only if any of the words is there, so that a wrong result holds none of them."""
 
@@ -41,7 +41,7 @@ class Marking(NamedTuple):
         options = [*_options(question)]
         is_plain = all(_is_one_word(option) for option in options)
         sets = options if is_plain else [*_required(question)]
-        sought = [*dict.fromkeys(Sought(objects, word) for objects in sets for word in _words(objects))]
+        sought = [*dict.fromkeys(SearchedSet(objects, word) for objects in sets for word in _words(objects))]
         teachable = [one for one in sought if _is_teachable(knowledge, one.word, computed)]
         return Marking(teachable, is_plain and teachable == sought)
 

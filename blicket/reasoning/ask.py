@@ -97,8 +97,8 @@ def tune_parser(
     state: State, answered: Iterable[tuple[str, bool | int | str, Picture | Scene | None]], out: Path, seed: int
 ) -> Tuning:
     check_device(state.parts.device)  # or a wrong device would be reported once for each question
-    tutor = tuning.Tutor(partial(_vocabulary, state), partial(ask_many, state), partial(_scene, state, {}))
-    return tutor.tune_copy(state.parser.network, answered, out, seed)
+    tuner = tuning.ParserTuner(partial(_vocabulary, state), partial(ask_many, state), partial(_scene, state, {}))
+    return tuner.tune_copy(state.parser.network, answered, out, seed)
 
 
 def _prepare(

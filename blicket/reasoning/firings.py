@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import islice, product
 from typing import Any
 
@@ -15,9 +14,10 @@ from blicket.answers.answer import Answer
 from blicket.answers.records import LIKELY, Fired, Node, step_tree
 from blicket.engine.exact.datalog import Derivation, Firing
 from blicket.engine.exact.limits import Budget, TooLarge
+from blicket.engine.words import plain_value
 from blicket.errors import BlicketError
 from blicket.grammar.names import fold
-from blicket.grammar.rule_syntax import Atom, Rule, Value
+from blicket.grammar.rule_syntax import Atom, Rule
 from blicket.grammar.rules import Rules
 from blicket.grammar.vocabulary import Role
 from blicket.ontology.rule_book import Needs
@@ -91,13 +91,10 @@ def _likely(node: Node) -> list[int]:
 
 
 def _record(fact: Atom, rule: Rule, firing: Firing) -> Fired:
-    def plain(value: Value) -> int | float | str:
-        return float(value) if isinstance(value, Fraction) else value
-
     # A defined word ran as a helper, so the predicates come from the user's rule.
     conditions = (
         replace(ground, predicate=own.predicate) if isinstance(ground, Atom) and isinstance(own, Atom) else ground
         for own, ground in zip(rule.body, firing.body, strict=True)
     )
-    bindings = {name: plain(value) for name, value in firing.bindings.items()}
+    bindings = {name: plain_value(value) for name, value in firing.bindings.items()}
     return Fired(str(Atom(typed_name(fact.predicate), fact.terms)), str(rule), bindings, tuple(map(str, conditions)))

@@ -42,7 +42,7 @@ Outcome = Answer | BlicketError
 Run = Callable[[Sequence[Question]], list[Outcome]]
 
 
-class Eyesight(NamedTuple):
+class PictureTraits(NamedTuple):
     """What a model's pictures are like."""
 
     sees_photographs: bool = False
@@ -64,12 +64,12 @@ class Description(NamedTuple):
 
 
 def answer_settled(questions: Sequence[Question], run: Run, model: Callable[[], Model]) -> list[Outcome]:
-    def eyesight() -> Eyesight:
-        return Eyesight(not model().fixed_relations, model().has_regions)
+    def picture_traits() -> PictureTraits:
+        return PictureTraits(not model().fixed_relations, model().has_regions)
 
     outcomes = run(questions)
     inquiries = {
-        place: _Inquiry(outcome, scene, eyesight() if isinstance(scene, PictureScene) else Eyesight())
+        place: _QuestionCases(outcome, scene, picture_traits() if isinstance(scene, PictureScene) else PictureTraits())
         for place, ((_, scene), outcome) in enumerate(zip(questions, outcomes, strict=True))
         if isinstance(outcome, Answer) and (outcome.value is None or isinstance(scene, PictureScene))
     }
@@ -80,20 +80,20 @@ def answer_settled(questions: Sequence[Question], run: Run, model: Callable[[], 
     return [inquiries[place].answer() if place in inquiries else outcome for place, outcome in enumerate(outcomes)]
 
 
-class _Inquiry:
+class _QuestionCases:
     """One question's cases."""
 
-    def __init__(self, first: Answer, scene: Scene, eyesight: Eyesight) -> None:
-        self.scene, self.waiting, self._eyesight = scene, [first], eyesight
+    def __init__(self, first: Answer, scene: Scene, picture_traits: PictureTraits) -> None:
+        self.scene, self.waiting, self._picture_traits = scene, [first], picture_traits
         self._first = first
         self._ambiguous: Answer | None = None
         """The first case with a description that fits several objects."""
         self._settled: list[Answer] = []
         self._cases = 0
         self._prominence = self._is_object = np.ones(len(scene))
-        if eyesight.sees_photographs and isinstance(scene, PictureScene):
+        if picture_traits.sees_photographs and isinstance(scene, PictureScene):
             self._prominence = np.array([share(box, scene.size) for box in scene.boxes]) ** PROMINENCE
-            if eyesight.overlooks:  # two segments of a fence are one fence
+            if picture_traits.overlooks:  # two segments of a fence are one fence
                 self._is_object = 1 - np.asarray(traits_of(scene.features).segment)
 
     def next_cases(self) -> list[Program]:
@@ -116,7 +116,7 @@ class _Inquiry:
         unanswered = self._ambiguous or self._first
         if not self._settled:
             return unanswered
-        if not self._eyesight.sees_photographs:
+        if not self._picture_traits.sees_photographs:
             first, *others = self._settled
             if any(other.value != first.value for other in others) or (others and first.value is None):
                 return unanswered
@@ -127,7 +127,7 @@ class _Inquiry:
         rivals = (self._settled[place] for place in np.flatnonzero(~agrees & (weights >= EQUAL * weights.max())))
         if any(self._are_equals(best, rival) for rival in rivals):
             return unanswered
-        if best.value is None or not self._eyesight.overlooks or not any(_descriptions(best)):
+        if best.value is None or not self._picture_traits.overlooks or not any(_descriptions(best)):
             return best
         chances = np.array([one.members[one.chosen] for one in _descriptions(best) if one.size in PICKED])
         trust = _with_odds(chances, TRUSTED).prod() * weights[agrees].sum() / weights.sum()
@@ -147,9 +147,9 @@ class _Inquiry:
     def _candidates(self, description: Description) -> list[int]:
         members = description.members
         allowed = members > LIKELY
-        if not allowed.any() and self._eyesight.overlooks:
+        if not allowed.any() and self._picture_traits.overlooks:
             allowed = _with_odds(description.support, PRESUMED) > LIKELY
-        if not self._eyesight.sees_photographs:
+        if not self._picture_traits.sees_photographs:
             return [*map(int, np.flatnonzero(allowed))]
         weights = members * self._prominence * allowed
         ranked = [int(one) for one in np.argsort(-weights, kind="stable") if allowed[one]]
@@ -163,7 +163,7 @@ class _Inquiry:
     def _with_option(self, answer: Answer) -> Answer:
         """ "Is it wet or dry?" presumes that one holds, so the likelier one is the answer."""
         assert answer.program
-        if not (self._eyesight.overlooks and _is_choice(answer.program)):
+        if not (self._picture_traits.overlooks and _is_choice(answer.program)):
             return answer
         results = _results(answer)
         options = [results[option] for option in answer.program.inputs]

@@ -31,7 +31,7 @@ class Asked(NamedTuple):
     """None where there is only the answer, which still tells what was asked for: a number, or a color."""
 
 
-class Tutor(NamedTuple):
+class ParserTuner(NamedTuple):
     words: Callable[[Any], AbstractContextManager[Vocabulary]]
     """For a scene."""
     ask_many: Callable[[Iterable[tuple[Program, Any]]], list[Answer]]

@@ -17,7 +17,7 @@ from blicket.grammar.seq2seq.sentences import question_sentence
 from blicket.grammar.seq2seq.training import Pair, generated, train
 from blicket.reasoner import Reasoner
 from blicket.reasoning.parsing import BUNDLED
-from blicket.reasoning.tuning import Asked, Tutor, can_give
+from blicket.reasoning.tuning import Asked, ParserTuner, can_give
 from blicket.research.datasets.clevr import Clevr
 
 STEPS = 16_000
@@ -33,10 +33,10 @@ def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[st
     scene = generated_by_clevr[0].scene
     assert isinstance(scene, FactScene)
     with Reasoner.open(":memory:", "tabletop") as reasoner:
-        tutor = Tutor(lambda _: nullcontext(scene.vocabulary), reasoner.ask_many, lambda scene: scene)
+        tuner = ParserTuner(lambda _: nullcontext(scene.vocabulary), reasoner.ask_many, lambda scene: scene)
         with status("Reading and generating sentences"):
             by_clevr, by_people, without_scenes = (
-                [read for row in rows if isinstance(read := attempt(tutor.read, *row), Asked)]
+                [read for row in rows if isinstance(read := attempt(tuner.read, *row), Asked)]
                 for rows in (generated_by_clevr, learning, sceneless)
             )
             known = generated(GENERATED_PER_STEP * steps, random)
@@ -45,7 +45,7 @@ def train_parser(data: Path, out: Path, steps: int | None, seed: int) -> dict[st
         network.save(out / "before-answers.safetensors")
         parsed = {sentence for sentence, _ in known}
         asked = by_people + [one for one in without_scenes if question_sentence(one.question.tokens) not in parsed]
-        learned = tutor.tune(network, asked, known, random, lambda steps: progress(steps, "Learning from answers"))
+        learned = tuner.tune(network, asked, known, random, lambda steps: progress(steps, "Learning from answers"))
     network.save(out / BUNDLED.name)
     counts = {"sentences": len(parsed), "answers": len(asked), "learned_from": len(learned)}
     return {"parser": str(out / BUNDLED.name), **counts}
