@@ -1,4 +1,4 @@
-"""Take the tutorial's screenshots, by doing its steps in the page on rendered scenes. It needs the extra `render`.
+"""Take the screenshots of guide/browser.md, by doing its steps on rendered scenes. It needs the extra `render`.
 
 python -m docs.screenshots WORK
 

@@ -1,4 +1,4 @@
-"""The examples on handwriting learn printed symbols in a few steps, and docs/guide/engine.md shows its true output."""
+"""The examples on handwriting learn printed symbols in a few steps."""
 
 import gzip
 import re
@@ -48,12 +48,3 @@ def test_an_example_learns_from_answers_alone(example, options, folder, monkeypa
     runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
     answers, symbols = map(float, re.findall(r"([\d.]+)%", capsys.readouterr().out.splitlines()[0]))
     assert min(answers, symbols) > 95
-
-
-def test_the_page_shows_what_its_blocks_print(capsys):
-    page, names = (ROOT / "docs/guide/engine.md").read_text("utf-8"), {}
-    blocks = re.findall(r"^```python\n(.*?)^```\n\n```text\n(.*?)^```", page, re.S | re.M)
-    assert len(blocks) == page.count("```python")
-    for code, output in blocks:
-        exec(code, names)
-        assert capsys.readouterr().out == output

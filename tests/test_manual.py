@@ -1,8 +1,9 @@
-"""The manual against the product: its blocks run, its links lead somewhere, and its reference is complete."""
+"""The manual against the product: its output is true, its links lead somewhere, and its reference is complete."""
 
 import re
 import shlex
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,37 +12,73 @@ from typer.testing import CliRunner
 
 import blicket
 from blicket.cli.commands import app
+from tests import transcripts
 from tests.drawings import draw_things
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
+GUIDES = [name for name, page in PAGES.items() if page.parent in (ROOT, ROOT / "docs/guide")]
 DEMO = ROOT / "blicket/cli/demo_pictures"
 COMMANDS = typer.main.get_command(app).commands
 SLOW = {"train", "render", "serve", "mcp"}  # other tests run them, with a few steps or until they are stopped
 
 
 def blocks(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    """Each block's language and code, and the `text` block that follows it, if any."""
+    pattern = r"^```(console|sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?"
+    return re.findall(pattern, page.read_text("utf-8"), re.S | re.M)
 
 
-def lay_out_birds(data):
-    vireos, jays, crows = (
-        sorted((data / "cub/images" / name).iterdir())
-        for name in ("156.White_eyed_Vireo", "073.Blue_Jay", "029.American_Crow")
-    )
-    sources = {
-        "species/White-eyed Vireo/a.jpg": vireos[0],
-        "species/Blue Jay/a.jpg": jays[0],
-        "pictures/a.jpg": vireos[1],
-        "pictures/b.jpg": jays[1],
-        "vireo.jpg": vireos[2],
-        "feeder.jpg": vireos[3],
-        "stranger.jpg": crows[0],
-        "taxonomy.ttl": data / "cub/taxonomy.ttl",
-    }
-    for name, source in sources.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, name)
+def blicket_commands(block):
+    lines = [shlex.split(line, comments=True) for line in block.splitlines()]
+    return [words[1:] for words in lines if words[:1] == ["blicket"]]
+
+
+def check_options(arguments):
+    COMMANDS[arguments[0]].make_context(arguments[0], arguments[1:])
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("BLICKET_KB", raising=False)
+    monkeypatch.delenv("BLICKET_TOKEN", raising=False)
+
+
+@pytest.mark.usefixtures("empty_folder")
+@pytest.mark.parametrize("name", GUIDES)
+def test_a_guide_prints_what_it_shows(name, capsys):
+    """Its `console` and `python` blocks run in order. An `sh` block installs, or needs the reader's own files."""
+    names = {}
+    with closing(transcripts.Terminal()) as terminal:
+        for language, code, text in blocks(PAGES[name]):
+            if language == "python":
+                exec(compile(code, name, "exec"), names)
+                assert capsys.readouterr().out == text, code
+            elif language == "console":
+                for command, shown in transcripts.commands(code):
+                    succeeded, printed = terminal.run(command)
+                    assert transcripts.matches(shown, printed), f"$ {command}\n{printed}"
+                    assert succeeded or "..." not in shown, f"An error must be shown whole:\n$ {command}\n{printed}"
+            else:
+                for arguments in blicket_commands(code):
+                    check_options(arguments)
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        ("2 (99.9%) a.png 0,0,410,300 0.96\nmore", True),
+        ("2 (100.0%)   a.png 0,2,408,300 1.00\nmore\nlines", True),
+        ("3 (99.9%) a.png 0,0,410,300 0.96\nmore", False),
+        ("2 (80.0%) a.png 0,0,410,300 0.96\nmore", False),
+        ("2 (99.9%) b.png 0,0,410,300 0.96\nmore", False),
+        ("2 (99.9%) a.png 0,0,200,300 0.96\nmore", False),
+        ("2 (99.9%) a.png 0,0,410,300 0.06\nmore", False),
+    ],
+)
+def test_output_may_differ_a_little_in_its_measurements_but_not_in_its_answers(printed, expected):
+    assert transcripts.matches("2 (99.9%) a.png 0,0,410,300 0.96\n...\n", printed) == expected
 
 
 def lay_out_drawings():
@@ -57,33 +94,29 @@ def lay_out_drawings():
 
 
 def run_commands(block):
-    lines = [shlex.split(line, comments=True) for line in block.splitlines()]
-    commands = [words[1:] for words in lines if words[:1] == ["blicket"]]
+    commands = blicket_commands(block)
     for arguments in commands:
         if SLOW & {name for name, *_ in commands}:
-            COMMANDS[arguments[0]].make_context(arguments[0], arguments[1:])
+            check_options(arguments)
         else:
             result = CliRunner().invoke(app, arguments, catch_exceptions=False)
             assert result.exit_code == 0, (arguments, result.output)
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if blocks(page)])
-def test_a_pages_blocks_run_in_order(name, request, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("BLICKET_KB", raising=False)
-    text = "".join(block for _, block in blocks(PAGES[name]))
-    if "feeder.jpg" in text:
-        lay_out_birds(request.getfixturevalue("data"))
-    else:
-        lay_out_drawings()
+@pytest.mark.usefixtures("empty_folder")
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if name not in GUIDES and blocks(page)])
+def test_another_pages_blocks_run_on_stand_in_files(name):
+    runnable = [(language, code) for language, code, _ in blocks(PAGES[name]) if language != "console"]
+    text = "".join(code for _, code in runnable)
+    lay_out_drawings()
     if "blicket init" not in text:
         blicket.Reasoner.open("blicket.kb").close()
     if "bolts" in text:
         run_commands('blicket teach "This is a bolt." tray.jpg --detector proposals')
     with blicket.Reasoner.open("words.kb", "tabletop") as reasoner:
         names = {"reasoner": reasoner}
-        for language, block in blocks(PAGES[name]):
-            run_commands(block) if language == "sh" else exec(compile(block, name, "exec"), names)
+        for language, code in runnable:
+            run_commands(code) if language == "sh" else exec(compile(code, name, "exec"), names)
 
 
 def anchors(page):
