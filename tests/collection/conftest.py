@@ -4,7 +4,7 @@ import blicket
 
 
 @pytest.fixture
-def eyes(kb):
+def perceiver(kb):
     """With the one detector that needs no network."""
     with blicket.Reasoner.open(kb, detector="proposals") as reasoner:
         yield reasoner

@@ -109,7 +109,7 @@ def test_a_cluster_without_workers_is_not_waited_for_without_end(cluster, reason
         reasoner.index(folder, scheduler=cluster.scheduler_address)
 
 
-def test_nor_is_one_whose_last_worker_dies_as_its_result_is_fetched(cluster, eyes, folder, monkeypatch):
+def test_nor_is_one_whose_last_worker_dies_as_its_result_is_fetched(cluster, perceiver, folder, monkeypatch):
     def fetch_too_late(future, *arguments):
         monkeypatch.setattr(remote, "NO_WORKER_SECONDS", 0)
         for worker in [*cluster.scheduler.workers]:
@@ -121,7 +121,7 @@ def test_nor_is_one_whose_last_worker_dies_as_its_result_is_fetched(cluster, eye
     monkeypatch.setattr(remote, "FETCH_SECONDS", 0.2)
     cluster.scale(1)
     with pytest.raises(BlicketError, match="no worker"):
-        eyes.index(folder, scheduler=cluster.scheduler_address)
+        perceiver.index(folder, scheduler=cluster.scheduler_address)
 
 
 def test_a_scheduler_that_cannot_be_reached(reasoner, folder, monkeypatch):

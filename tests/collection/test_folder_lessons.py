@@ -30,29 +30,29 @@ def examples(reasoner):
     return {concept.name: concept.examples for concept in reasoner.concepts() if concept.examples}
 
 
-def test_each_subfolder_teaches_a_word_once(eyes, laid_out, drawn):
+def test_each_subfolder_teaches_a_word_once(perceiver, laid_out, drawn):
     laid_out("156.Spotted_wug/a.png", "156.Spotted_wug/more/b.JPG", "#recycle/c.png", "toma/@Recycle/d.png")
     folder = laid_out("toma/a.png", thing="toma")
     shutil.copy(folder / "toma/a.png", folder / "toma/a copy.png")
-    lesson = eyes.teach_folder(folder)
-    assert lesson.examples == examples(eyes) == {"Spotted wug": 2, "toma": 1}
+    lesson = perceiver.teach_folder(folder)
+    assert lesson.examples == examples(perceiver) == {"Spotted wug": 2, "toma": 1}
     assert (lesson.new_words, lesson.repeated, lesson.skipped) == (("Spotted wug", "toma"), 1, ())
-    chances = [eyes.ask(f"Is there a {word}?", drawn("toma", seed=0)).value for word in ("toma", "spotted wug")]
+    chances = [perceiver.ask(f"Is there a {word}?", drawn("toma", seed=0)).value for word in ("toma", "spotted wug")]
     assert chances == [True, False]
-    events = eyes.history()
-    again = eyes.teach_folder(folder)
-    assert (again.examples, again.repeated, eyes.history()) == ({"Spotted wug": 0, "toma": 0}, 4, events)
-    eyes.undo()
-    assert examples(eyes) == {}
+    events = perceiver.history()
+    again = perceiver.teach_folder(folder)
+    assert (again.examples, again.repeated, perceiver.history()) == ({"Spotted wug": 0, "toma": 0}, 4, events)
+    perceiver.undo()
+    assert examples(perceiver) == {}
 
 
-def test_names(eyes, laid_out):
-    eyes.teach('A "white-eyed vireo" is a kind of bird. A wug is a kind of fish.')
+def test_names(perceiver, laid_out):
+    perceiver.teach('A "white-eyed vireo" is a kind of bird. A wug is a kind of fish.')
     odd = ["salt and pepper", "not a bird", 'the 5" nail', "3.5 mm jack", "鳥"]
     folder = laid_out(*(f"{name}/a.png" for name in ["White_eyed_Vireo", "Dogs", "wug", "wugs", "cafe\u0301", *odd]))
-    lesson = eyes.teach_folder(folder)
+    lesson = perceiver.teach_folder(folder)
     assert {*lesson.new_words} == {"wugs", "café", *odd}
-    assert examples(eyes).keys() == {"white-eyed vireo", "dog", "wug", *lesson.new_words}
+    assert examples(perceiver).keys() == {"white-eyed vireo", "dog", "wug", *lesson.new_words}
 
 
 @pytest.mark.parametrize(
@@ -63,22 +63,22 @@ def test_names(eyes, laid_out):
         ("x" * 201, "at most 200"),
     ],
 )
-def test_a_name_that_cannot_be_taught_is_refused_before_any_picture_is_seen(eyes, laid_out, name, message):
+def test_a_name_that_cannot_be_taught_is_refused_before_any_picture_is_seen(perceiver, laid_out, name, message):
     with pytest.raises(BlicketError, match=message):
-        eyes.teach_folder(laid_out("a/a.png", f"{name}/a.png"), progress=pytest.fail)
+        perceiver.teach_folder(laid_out("a/a.png", f"{name}/a.png"), progress=pytest.fail)
 
 
-def test_it_is_all_or_nothing(eyes, laid_out, monkeypatch):
+def test_it_is_all_or_nothing(perceiver, laid_out, monkeypatch):
     def second_fails(*arguments):
-        if examples(eyes):
+        if examples(perceiver):
             raise KeyboardInterrupt
         return teach(*arguments)
 
     teach = lesson_storing.teach
     monkeypatch.setattr(lesson_storing, "teach", second_fails)
     with pytest.raises(KeyboardInterrupt):
-        eyes.teach_folder(laid_out("a/a.png", "b/a.png"))
-    assert examples(eyes) == {}
+        perceiver.teach_folder(laid_out("a/a.png", "b/a.png"))
+    assert examples(perceiver) == {}
 
 
 def test_the_command_reports_what_it_leaves_out(kb, tmp_path):
@@ -104,16 +104,16 @@ def test_the_command_reports_what_it_leaves_out(kb, tmp_path):
     assert "Say what to teach" in str(run().exception)
 
 
-def test_a_folder_of_splits_is_not_taken_for_one_of_words(eyes, laid_out):
+def test_a_folder_of_splits_is_not_taken_for_one_of_words(perceiver, laid_out):
     with pytest.raises(BlicketError, match="holds folders of pictures"):
-        eyes.teach_folder(laid_out("train/wug/a.png", "train/dax/a.png"))
+        perceiver.teach_folder(laid_out("train/wug/a.png", "train/dax/a.png"))
 
 
-def test_the_pictures_files_are_recorded(eyes, kb, laid_out):
+def test_the_pictures_files_are_recorded(perceiver, kb, laid_out):
     folder = laid_out("wug/a.png", ".boxed.png")
-    eyes.teach_folder(folder)
+    perceiver.teach_folder(folder)
     boxed = ["teach", "This is a dax.", str(folder / ".boxed.png"), "--box", "0,0,99,99", "--kb", str(kb)]
     assert CliRunner().invoke(app, boxed).exit_code == 0
-    with eyes._state.knowledge.transaction():
-        files = {row[1] for row in eyes._state.knowledge.database.rows("SELECT * FROM picture")}
+    with perceiver._state.knowledge.transaction():
+        files = {row[1] for row in perceiver._state.knowledge.database.rows("SELECT * FROM picture")}
     assert files == {str(folder / "wug/a.png"), str(folder / ".boxed.png")}

@@ -25,7 +25,7 @@ from tests.ontology.upkeep import TINY
 
 
 @pytest.fixture
-def eyes(kb, request):
+def perceiver(kb, request):
     """With the quickest encoder, unless a test names a model."""
     with blicket.Reasoner.open(kb, getattr(request, "param", "tabletop"), detector="proposals") as reasoner:
         yield reasoner
@@ -74,43 +74,43 @@ def test_the_index_holds_what_see_gives(kb, tmp_path):
             np.testing.assert_allclose(scene.features, alone.features, rtol=2e-3, atol=2e-3)
 
 
-def test_a_later_run_takes_only_what_has_changed(eyes, folder, seen):
+def test_a_later_run_takes_only_what_has_changed(perceiver, folder, seen):
     told = []
-    assert counts(eyes.index(folder, progress=lambda *both: told.append(both))) == (3, 3, 0, 0, 0)
+    assert counts(perceiver.index(folder, progress=lambda *both: told.append(both))) == (3, 3, 0, 0, 0)
     assert (told[0], told[-1]) == ((0, 3), (3, 3))
-    assert counts(eyes.index(folder)) == (3, 0, 0, 3, 0)
+    assert counts(perceiver.index(folder)) == (3, 0, 0, 3, 0)
     draw(folder / "a.png", 7)
     draw(folder / "new.png", 8)
     (folder / "trip/b.JPG").unlink()
-    assert counts(eyes.index(folder)) == (3, 2, 0, 1, 1)
+    assert counts(perceiver.index(folder)) == (3, 2, 0, 1, 1)
     assert len(seen) == 5
-    assert scenes(eyes, folder)["a.png"].picture_hash == eyes.see(folder / "a.png").picture_hash
+    assert scenes(perceiver, folder)["a.png"].picture_hash == perceiver.see(folder / "a.png").picture_hash
 
 
-@pytest.mark.parametrize("eyes", ["photos"], indirect=True)
-def test_what_was_moved_copied_or_touched_is_not_seen_again(eyes, folder, seen):
-    eyes.index(folder)
-    before = scenes(eyes, folder)
+@pytest.mark.parametrize("perceiver", ["photos"], indirect=True)
+def test_what_was_moved_copied_or_touched_is_not_seen_again(perceiver, folder, seen):
+    perceiver.index(folder)
+    before = scenes(perceiver, folder)
     (folder / "trip/b.JPG").rename(folder / "renamed.jpg")
     shutil.copy(folder / "a.png", folder / "trip")
     os.utime(folder / "a.png", (0, 0))
-    assert counts(eyes.index(folder)) == (4, 0, 3, 1, 1)
-    assert np.array_equal(scenes(eyes, folder)["renamed.jpg"].features, before["trip/b.JPG"].features)
-    assert counts(eyes.index(folder / "trip")) == (2, 0, 2, 0, 0)
+    assert counts(perceiver.index(folder)) == (4, 0, 3, 1, 1)
+    assert np.array_equal(scenes(perceiver, folder)["renamed.jpg"].features, before["trip/b.JPG"].features)
+    assert counts(perceiver.index(folder / "trip")) == (2, 0, 2, 0, 0)
     assert len(seen) == 3
 
 
-def test_another_picture_of_the_same_size_and_time_is_not_taken_for_a_moved_one(eyes, tmp_path):
+def test_another_picture_of_the_same_size_and_time_is_not_taken_for_a_moved_one(perceiver, tmp_path):
     for seed, name in enumerate(["a.bmp", "b.bmp"]):
         draw(tmp_path / name, seed)
         os.utime(tmp_path / name, (0, 0))
-        assert counts(eyes.index(tmp_path)) == (1, 1, 0, 0, seed)
+        assert counts(perceiver.index(tmp_path)) == (1, 1, 0, 0, seed)
         (tmp_path / name).unlink()
 
 
-def test_ctrl_c_keeps_what_is_done_and_so_would_a_kill(eyes, folder, seen, monkeypatch):
+def test_ctrl_c_keeps_what_is_done_and_so_would_a_kill(perceiver, folder, seen, monkeypatch):
     def stop(done, total):
-        on_disk.append(len(scenes(eyes, folder)))
+        on_disk.append(len(scenes(perceiver, folder)))
         if done:
             raise KeyboardInterrupt
 
@@ -119,54 +119,54 @@ def test_ctrl_c_keeps_what_is_done_and_so_would_a_kill(eyes, folder, seen, monke
         monkeypatch.setattr(indexing, "SAVE_SECONDS", seconds)
         on_disk = []
         with pytest.raises(KeyboardInterrupt):
-            eyes.index(folder, progress=stop)
-        assert (on_disk[-1], len(scenes(eyes, folder))) == (at_the_stop, after)
-    assert counts(eyes.index(folder)) == (3, 1, 0, 2, 0)
+            perceiver.index(folder, progress=stop)
+        assert (on_disk[-1], len(scenes(perceiver, folder))) == (at_the_stop, after)
+    assert counts(perceiver.index(folder)) == (3, 1, 0, 2, 0)
     assert len(seen) == 3
 
 
-def test_broken_files_are_listed_each_time_and_read_once(eyes, folder, monkeypatch):
+def test_broken_files_are_listed_each_time_and_read_once(perceiver, folder, monkeypatch):
     (folder / "cut.png").write_bytes((folder / "a.png").read_bytes()[:900])
     (folder / "empty.heic").touch()
     (folder / "gone.jpg").symlink_to("nowhere")
     os.mkfifo(folder / "pipe.jpg")
     (folder / "notes.txt").touch()
-    first = eyes.index(folder)
+    first = perceiver.index(folder)
     assert [Path(file.path).name for file in first.broken] == ["cut.png", "empty.heic", "gone.jpg", "pipe.jpg"]
     assert all(file.path in file.reason for file in first.broken)
     assert (first.pictures, first.ignored) == (3, 1)
     with monkeypatch.context() as patched:
         patched.delattr(seeing, "decoded")
-        assert eyes.index(folder).broken == first.broken
+        assert perceiver.index(folder).broken == first.broken
     draw(folder / "cut.png", 9)
     (folder / "empty.heic").unlink()
-    last = eyes.index(folder)
+    last = perceiver.index(folder)
     assert (counts(last), len(last.broken)) == ((4, 1, 0, 3, 0), 2)
 
 
-def test_a_file_that_could_not_be_reached_is_tried_again(eyes, tmp_path):
+def test_a_file_that_could_not_be_reached_is_tried_again(perceiver, tmp_path):
     draw(file := tmp_path / "a.png", 0)
     away = tmp_path / ".away"
-    report = eyes.index(tmp_path, progress=lambda done, total: file.exists() and file.rename(away))
+    report = perceiver.index(tmp_path, progress=lambda done, total: file.exists() and file.rename(away))
     assert (report.pictures, len(report.broken)) == (0, 1)
     away.rename(file)
-    assert counts(eyes.index(tmp_path)) == (1, 1, 0, 0, 0)
+    assert counts(perceiver.index(tmp_path)) == (1, 1, 0, 0, 0)
 
 
-def test_a_drive_that_is_away_keeps_its_pictures(eyes, folder, tmp_path):
+def test_a_drive_that_is_away_keeps_its_pictures(perceiver, folder, tmp_path):
     drive = (folder / "trip").rename(tmp_path / "drive")
     (folder / "trip").symlink_to(drive)
-    eyes.index(folder)
+    perceiver.index(folder)
     drive.rename(tmp_path / "away")
-    report = eyes.index(folder)
+    report = perceiver.index(folder)
     assert (report.pictures, report.removed, report.broken[0].path) == (3, 0, str(folder / "trip"))
     shutil.rmtree(folder)
     with pytest.raises(BlicketError, match="no folder"):
-        eyes.index(folder)
+        perceiver.index(folder)
     folder.mkdir()
     with pytest.raises(BlicketError, match="mounted"):
-        eyes.index(folder)
-    assert len(scenes(eyes, folder)) == 3
+        perceiver.index(folder)
+    assert len(scenes(perceiver, folder)) == 3
 
 
 def test_walking(tmp_path):
@@ -195,16 +195,16 @@ def test_walking(tmp_path):
     )
 
 
-def test_an_index_keeps_its_detector_until_another_is_named(eyes, kb, tmp_path):
+def test_an_index_keeps_its_detector_until_another_is_named(perceiver, kb, tmp_path):
     def corner(image):
         return [Detection((0, 0, 9, 9))]
 
     draw(tmp_path / "a.png", 0)
-    eyes.index(tmp_path)
+    perceiver.index(tmp_path)
     draw(tmp_path / "b.png", 1)
     with blicket.Reasoner.open(kb) as plain, blicket.Reasoner.open(kb, detector=corner) as own:
         assert counts(plain.index(tmp_path)) == (2, 1, 0, 1, 0)
-        assert scenes(plain, tmp_path)["b.png"].boxes == eyes.see(tmp_path / "b.png").boxes
+        assert scenes(plain, tmp_path)["b.png"].boxes == perceiver.see(tmp_path / "b.png").boxes
         assert own.index(tmp_path).encoded == 2
         assert plain.index(tmp_path).unchanged == 2
         draw(tmp_path / "c.png", 2)
@@ -213,7 +213,7 @@ def test_an_index_keeps_its_detector_until_another_is_named(eyes, kb, tmp_path):
         assert {scene.boxes for scene in scenes(plain, tmp_path).values()} == {((0, 0, 9, 9),)}
 
 
-def test_the_command(eyes, kb, folder, tmp_path):
+def test_the_command(perceiver, kb, folder, tmp_path):
     def run(*arguments):
         return CliRunner().invoke(app, ["index", *map(str, arguments), "--kb", str(kb)])
 
@@ -257,12 +257,12 @@ def test_the_pace_starts_anew_with_a_second_stage(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("work", ["index", "classify"])
-def test_another_model_on_the_way_stops_the_work_and_spoils_no_index(eyes, kb, tmp_path, work):
+def test_another_model_on_the_way_stops_the_work_and_spoils_no_index(perceiver, kb, tmp_path, work):
     (folder := tmp_path / "drawn").mkdir()
     draw_things(["wug"], 0)[0].save(folder / "a.png")
-    eyes.teach("This is a wug.", folder / "a.png")
+    perceiver.teach("This is a wug.", folder / "a.png")
     with blicket.Reasoner.open(kb) as other:
         with pytest.raises(BlicketError, match="another model meanwhile"):
-            getattr(eyes, work)(folder, progress=lambda done, _: done or other.relearn(TINY))
+            getattr(perceiver, work)(folder, progress=lambda done, _: done or other.relearn(TINY))
         other.undo()
-    assert eyes.index(folder).encoded == 1
+    assert perceiver.index(folder).encoded == 1

@@ -25,14 +25,14 @@ CROWD = PICTURES / "crowd.png"
 
 
 @pytest.fixture(scope="module")
-def eyes(tmp_path_factory):
-    with Reasoner.open(tmp_path_factory.mktemp("eyes") / "eyes.kb", "tabletop") as reasoner:
+def perceiver(tmp_path_factory):
+    with Reasoner.open(tmp_path_factory.mktemp("perceiver") / "perceiver.kb", "tabletop") as reasoner:
         yield reasoner
 
 
 @pytest.fixture(scope="module")
-def seen(eyes):
-    return {picture: eyes.see(picture) for picture in (SHAPE, COLOR, CROWD)}
+def seen(perceiver):
+    return {picture: perceiver.see(picture) for picture in (SHAPE, COLOR, CROWD)}
 
 
 @pytest.fixture
@@ -41,17 +41,17 @@ def tabletop(kb):
         yield reasoner
 
 
-def test_it_has_clevrs_words(eyes):
-    concepts = {concept.name: concept for concept in eyes.concepts()}
+def test_it_has_clevrs_words(perceiver):
+    concepts = {concept.name: concept for concept in perceiver.concepts()}
     assert (len(concepts), concepts["cyan"].parents, concepts["rubber"].parents) == (19, ("color",), ("material",))
     assert sum(concept.grounded for concept in concepts.values()) == 15
 
 
-def test_it_answers_about_pictures_that_it_was_not_trained_on(eyes, rendered):
+def test_it_answers_about_pictures_that_it_was_not_trained_on(perceiver, rendered):
     asked = read_asked(rendered, read_shots(rendered, "test"))
     pairs = [(text, shot.picture, answer) for shot, own in asked.items() for text, answer in own]
     assert len(pairs) == 20
-    answers = eyes.ask_many(pair[:2] for pair in pairs)
+    answers = perceiver.ask_many(pair[:2] for pair in pairs)
     assert (
         sum(answer.value == pair[2] for answer, pair in zip(answers, pairs, strict=True)) >= 18
     )  # a cube is half hidden
@@ -71,8 +71,8 @@ def test_it_answers_about_official_validation_pictures(data):
         ("How many things are right of the cube?", 2),
     ],
 )
-def test_synonyms_directions_and_sameness(eyes, seen, question, value):
-    assert eyes.ask(question, seen[SHAPE]).value == value
+def test_synonyms_directions_and_sameness(perceiver, seen, question, value):
+    assert perceiver.ask(question, seen[SHAPE]).value == value
 
 
 @pytest.mark.parametrize(
@@ -83,8 +83,8 @@ def test_synonyms_directions_and_sameness(eyes, seen, question, value):
         (SHAPE, "What shape is the yellow thing?", "there is more than one yellow object"),
     ],
 )
-def test_it_does_not_guess(eyes, seen, picture, question, reason):
-    answer = eyes.ask(question, seen[picture])
+def test_it_does_not_guess(perceiver, seen, picture, question, reason):
+    answer = perceiver.ask(question, seen[picture])
     assert (answer.value, answer.reason) == (None, reason)
 
 
@@ -104,29 +104,31 @@ def test_an_empty_picture_has_answers(tabletop, picture):
 
 
 @pytest.mark.parametrize("size", [(320, 240), (1440, 960)])
-def test_a_picture_of_another_size(eyes, size):
+def test_a_picture_of_another_size(perceiver, size):
     picture = Image.open(COLOR).resize(size, Image.Resampling.LANCZOS)
-    assert eyes.ask("How many purple cubes are left of the yellow cylinder?", picture).value == 2
+    assert perceiver.ask("How many purple cubes are left of the yellow cylinder?", picture).value == 2
 
 
 @pytest.mark.parametrize(("border", "color"), [(1, "white"), (5, "white"), ((0, 20), "black")])
-def test_a_border_is_no_object(eyes, border, color):
-    assert len(eyes.see(ImageOps.expand(Image.open(SHAPE).convert("RGB"), border, color))) == 4
+def test_a_border_is_no_object(perceiver, border, color):
+    assert len(perceiver.see(ImageOps.expand(Image.open(SHAPE).convert("RGB"), border, color))) == 4
 
 
-def test_a_shrunk_jpeg_has_the_same_sizes(eyes, data, tmp_path):
+def test_a_shrunk_jpeg_has_the_same_sizes(perceiver, data, tmp_path):
     shots = read_shots(data / "clevr", "val")[:8]
     for shot in shots:
         Image.open(shot.picture).convert("RGB").resize((300, 200)).save(tmp_path / f"{shot.picture.stem}.jpg")
-    answers = eyes.ask_many(("How many large things are there?", tmp_path / f"{s.picture.stem}.jpg") for s in shots)
+    answers = perceiver.ask_many(
+        ("How many large things are there?", tmp_path / f"{s.picture.stem}.jpg") for s in shots
+    )
     assert [answer.value for answer in answers] == [sum(t["size"] == "large" for t in s.objects) for s in shots]
 
 
-def test_a_users_loose_boxes_are_the_objects(eyes):
-    scene = eyes.see(SHAPE, np.add(BOXES[1:], (-9, -6, 7, 10)))
-    assert eyes.ask("Is there a small metal sphere in front of the cube?", scene).trace[-2].objects == pytest.approx(
-        (0, 1, 0), abs=0.1
-    )
+def test_a_users_loose_boxes_are_the_objects(perceiver):
+    scene = perceiver.see(SHAPE, np.add(BOXES[1:], (-9, -6, 7, 10)))
+    assert perceiver.ask("Is there a small metal sphere in front of the cube?", scene).trace[
+        -2
+    ].objects == pytest.approx((0, 1, 0), abs=0.1)
 
 
 def test_a_further_question_does_not_run_the_networks(tabletop, monkeypatch):
