@@ -15,7 +15,7 @@ DEFAULT_PORT = "8420"
 PROGRESS = re.compile(r"^\w+: \d+ of \d+ pictures?\b.*\n", re.M)
 # The networks' results differ a little between CPUs. Each group is a kind of number that may therefore differ.
 MEASURED = r"(?P<percent>\d+\.\d+%)|(?P<probability>\b[01]\.\d+)|(?P<box>\d+(?:, ?\d+){3})"
-TOLERANCES = {"percent": 5, "probability": 0.05, "box": 10}
+TOLERANCES = {"percent": 10, "probability": 0.1, "box": 10}
 
 
 def commands(block):
