@@ -62,12 +62,17 @@ class Name(NamedTuple):
         if word_class == "activity" and said not in WEATHER:
             return Name((said, PROMPTS[word_class].format(said)), Sort.ACTIVITY)
         if is_place or said in WEATHER or open_words.is_place(text):
-            return Name((said, PROMPTS["noun"].format(said)), Sort.PLACE)
+            return Name(noun_prompts(text), Sort.PLACE)
         prompts = said, PROMPTS[word_class].format(said)
         if word_class == "adjective":
             return Name(prompts, Sort.QUALITY)
         number = next((classes[word] for word in (said, *open_words.broader(text)) if word in classes), None)
         return Name(prompts, Sort.NOUN, classes.get(PERSON, 0)) if number is None else Name(prompts, Sort.KIND, number)
+
+
+def noun_prompts(text: str) -> tuple[str, ...]:
+    said = open_words.spoken(text)
+    return said, PROMPTS["noun"].format(said)
 
 
 class Naming(nn.Module):

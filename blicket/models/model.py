@@ -23,8 +23,9 @@ from blicket.errors import BlicketError
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import BaseLearner
 from blicket.learners.lookup import LEARNERS
+from blicket.learners.name_operators import NAME_OPERATORS, Words
 from blicket.learners.named_learner import NamedLearner
-from blicket.learners.naming import Name, NamedWords, Sort
+from blicket.learners.naming import Name, NamedWords, Sort, noun_prompts
 from blicket.learners.operators import Operator, summarised
 from blicket.learners.relation_head import RelationHead
 from blicket.models.parts import Functions, Settings
@@ -157,6 +158,8 @@ class TrainedModel(Model):
                     self._heads["relations"] = RelationHead(len(self._learned), dim)
                 for name in settings.get("operators", ()):
                     self._heads[f"{name}_operator"] = Operator(weights[f"{name}_operator.network.0.weight"].shape[1])
+                for name in settings.get("name_operators", ()):
+                    self._heads[f"{name}_by_name"] = NAME_OPERATORS[name]()
             self._heads.load_state_dict(weights, assign=True)
         except (RuntimeError, KeyError):
             raise BlicketError("This model's weights do not fit its settings. Train it again.") from None
@@ -285,6 +288,23 @@ class NamedModel(PhotoModel):
                 *(torch.tensor(column, device=self.device) for column in (texts, sorts, classes))
             )
         return np.asarray(forms.pack().cpu())
+
+    def words(self, names: Sequence[str], examples: Sequence[Sequence[np.ndarray]]) -> Words:
+        """As the name operators take them. `examples` has the features of each word's, if it has any.
+
+        Every name is embedded as a noun, since a difference of prompts would hide that of the names.
+        """
+        texts = np.stack([text_embedding(self._settings["names"], noun_prompts(name)) for name in names])
+        nothing = torch.empty(0, self.learner.dim, device=self.device)
+        points = [self.embed(np.stack(features)) if features else nothing for features in examples]
+        with torch.autocast(self.device.type, enabled=False):
+            return Words.of(self.learner.measure, torch.tensor(texts, device=self.device), points)
+
+    def judge_names(self, metaconcept: str, pair: Words) -> float:
+        """The probability that two words stand in one of the relations of the setting "name_operators"."""
+        with torch.autocast(self.device.type, enabled=False):
+            operator, places = self._heads[f"{metaconcept}_by_name"], torch.tensor([[0], [1]], device=self.device)
+            return float(operator(pair, places).sigmoid())
 
     def looks(self, features: np.ndarray) -> Tensor:
         return self.learner.measure.looks(self.embed(features))

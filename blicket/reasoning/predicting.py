@@ -1,6 +1,6 @@
 """What is likely of two words, where no fact settles it. It lives within one transaction.
 
-The model, and torch with it, is loaded only where there are embeddings to judge by.
+The model, and torch with it, is loaded only where there are names or embeddings to judge by.
 """
 
 from __future__ import annotations
@@ -8,12 +8,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from blicket.common.lazy import importing, lazy_imports
+from blicket.grammar import open_words
 from blicket.grammar.programs import METACONCEPTS
+from blicket.grammar.vocabulary import Role
+from blicket.ontology.descriptions import decided
 from blicket.ontology.evidence import ABSENT, AGAINST, FOR, OWN, Evidence
 from blicket.ontology.facts import Relation
 from blicket.ontology.history import Origin
@@ -25,7 +28,7 @@ with lazy_imports(__name__):
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from blicket.models.model import Model
+    from blicket.models.model import Model, NamedModel
 
 MOST_KINDS = 16  # by which a word without pictures of its own is judged
 UNLINKED = 0.1  # the chance of a link that the source of both words does not state: a presumption, not a measurement
@@ -52,16 +55,22 @@ class Predictor:
     def evidence(self) -> Evidence:
         return Evidence(self._knowledge)
 
+    @cached_property
+    def name_operators(self) -> list[str]:
+        """The metaconcepts that the model can judge from two English names."""
+        return list(self._knowledge.model.settings().get("name_operators", ()))
+
     def verify(self, first: int, second: int, metaconcept: str) -> Prediction | None:
         first, second = map(self._knowledge.meant, (first, second))
         if metaconcept not in METACONCEPTS:
             return self._by_examples(first, second, metaconcept)
-        if self.may_judge(first, second, metaconcept) and (prediction := self._by_looks(first, second, metaconcept)):
-            return prediction
-        return self._by_silence(first, second, metaconcept)
+        silence = self._by_silence(first, second, metaconcept)
+        if not self.may_judge(first, second, metaconcept):
+            return silence or self._by_names(first, second, metaconcept)
+        return self._by_names(first, second, metaconcept) or self._by_looks(first, second, metaconcept) or silence
 
     def may_judge(self, first: int, second: int, metaconcept: str) -> bool:
-        """The operators are calibrated on words that were taught. Among the model's own, they take a cat for a dog."""
+        """Whether looks may judge. Calibrated on taught words, they would take the model's cat for its dog."""
         if not self._are_given(first, second, metaconcept):
             return True
         judged = [second] if metaconcept == "hypernym" else [first, second]
@@ -87,6 +96,30 @@ class Predictor:
         source = "the model" if knowledge.is_bundled(first) and knowledge.is_bundled(second) else "one ontology"
         names = " and ".join(f'"{knowledge.name(word)}"' for word in sorted((first, second)))
         return UNLINKED, (f"{source} has both {names}, and does not link them so",)
+
+    def _by_names(self, first: int, second: int, metaconcept: str) -> Prediction | None:
+        if metaconcept not in self.name_operators:
+            return None
+        names = [name for word in (first, second) if (name := self._english_name(word))]
+        if len(names) < 2:
+            return None
+        model = cast("NamedModel", self._model())
+        examples = [self._knowledge.examples.features(word) for word in (first, second)]
+        compared = f'the names "{names[0]}" and "{names[1]}" are compared'
+        if metaconcept == "synonym" and any(examples):
+            compared += ", with each other and with the examples"
+        return model.judge_names(metaconcept, model.words(names, examples)), (compared,)
+
+    def _english_name(self, word: int) -> str | None:
+        """None for a made-up name, and for one to which a definition, a rule or a function gives another meaning."""
+        knowledge = self._knowledge
+        if knowledge.role(word) is not Role.CONCEPT or word in self._decided:
+            return None
+        return knowledge.name(word) if word < 0 else next(filter(_is_english, knowledge.labels_of(word)), None)
+
+    @cached_property
+    def _decided(self) -> set[int]:
+        return {*decided(self._knowledge)}
 
     def _by_looks(self, first: int, second: int, metaconcept: str) -> Prediction | None:
         if metaconcept not in self.operators:
@@ -200,3 +233,8 @@ class Predictor:
     @cached_property
     def _first_forms(self) -> dict[int, np.ndarray]:
         return {row.concept: row.vector for row in reversed(self._knowledge.embeddings.all())}
+
+
+def _is_english(label: str) -> bool:
+    """Whether the lexicon has it. It need not name something visible, as "moisture" does not."""
+    return bool(open_words.word_class(label) or open_words.entry(label))

@@ -85,12 +85,19 @@ class WordQuestions:
         if finding.firm:
             return Verdict(finding.value, finding.facts)
         for word in words:
-            one, other = self._stated.concept(first), self._stated.concept(word)
+            one, other = self._concept(first, metaconcept), self._concept(word, metaconcept)
             if one and other and (prediction := self._predictor.verify(one, other, metaconcept)):
                 yes, evidence = prediction
                 judged = [] if word == second else [f'"{second}" has not been seen, so it is judged as "{word}"']
                 return Verdict(yes > 0.5, (*judged, *evidence), max(yes, 1 - yes), predicted=True)
         return Verdict(None, finding.facts)
+
+    def _concept(self, name: str, metaconcept: str) -> int | None:
+        """A word that is not stored counts too, where its name is enough to judge by."""
+        concept = self._stated.concept(name)
+        if concept is None and metaconcept in self._predictor.name_operators:
+            return self._knowledge.open_concept(name)
+        return concept
 
     def _by_lexicon(self, hypernym: str, name: str) -> Finding | None:
         """What the facts settle of the word's hypernyms in the lexicon."""

@@ -14,10 +14,11 @@ from blicket.perception.detectors.choice import SETTINGS
 from blicket.research.datasets.cub import read_cub, read_parts
 from blicket.research.datasets.episodes import CubTask
 from blicket.research.datasets.folders import Domain
-from blicket.research.datasets.gqa import everyday_parts, is_tested, read_gqa
+from blicket.research.datasets.gqa import everyday_parts, is_tested, read_attributes, read_gqa
 from blicket.research.falcon import runs
 from blicket.research.falcon.falcon_tables import MEASURES, PAPER_LEARNERS, Plan
 from blicket.research.falcon.meta_learning import ConceptModel
+from blicket.research.name_operator_training import with_everyday_name_operators
 from blicket.research.operator_training import with_named_operators
 from blicket.research.photo_training import STEPS, Recipe, words_of
 from blicket.research.photos_recipe import PhotosRecipe
@@ -68,7 +69,8 @@ def with_photo_operators(folder: ModelFolder, recipe: PhotosRecipe, steps: int |
         members={word: np.array([word in own for own in labels]) for word in words},
         facts=folder.facts,
     )
-    return with_named_operators(folder, samples, everyday_parts(splits["base"]), steps or STEPS)
+    folder = with_named_operators(folder, samples, everyday_parts(splits["base"]), steps or STEPS)
+    return with_everyday_name_operators(folder, samples, read_attributes(photographs.data / "gqa"), seed)
 
 
 def train_paper_model(

@@ -47,6 +47,7 @@ def drawn_data(tmp_path, monkeypatch):
     """Drawings in GQA's and COCO's layouts, and a vocabulary of six words in place of the everyday one."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     words = {word: [] for word in (*NOUNS.values(), "kite", *COLOURS, "color")}
+    words["house"] = ["home"]
     facts = [(colour, Relation.VALUE_OF, "color") for colour in COLOURS]
     everyday = Everyday(words, facts, {"kite": "kite"}, {}, {"nouns": {}}, {*COLOURS}, set(), {})
     monkeypatch.setattr(photos_recipe, "everyday_words", lambda wordnet: everyday)
@@ -69,6 +70,7 @@ def drawn_data(tmp_path, monkeypatch):
         {
             "gqa/sceneGraphs/val_sceneGraphs.json": graphs,
             "gqa/knowledge/gqa_hypernym.json": {},
+            "gqa/knowledge/gqa_isinstanceof.json": {"shape": ["round", "square"]},
             "gqa/knowledge/concept_split.json": split,
             "coco/instances.json": [{"image": "0.jpg", "objects": [], "crowds": []}],
         },
@@ -81,6 +83,7 @@ def test_a_trained_folder_is_a_model(drawn_data, kb, drawn):
     assert train("photos", drawn_data, drawn_data / "model", steps=12, seed=0)["embeddings"] == 6
     with blicket.Reasoner.open(kb, drawn_data / "model") as reasoner:
         assert reasoner.ask("How many fish are there?", drawn("wug", "dax", "toma", "wug", seed=5)).value == 2
+        assert reasoner.ask("Do round and square describe the same property?").value is True
 
 
 def test_missing_data_is_named(drawn_data):

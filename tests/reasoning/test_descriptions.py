@@ -32,7 +32,7 @@ def test_one_description_makes_no_synonyms_and_no_kinds():
     with Reasoner.open(":memory:", "photos") as photos:
         photos.teach(f"{BIRDS} A fep is a brown bird.")
         asked = ["Is sparrow a synonym of wren?", "Is a sparrow a kind of wren?", "Is a wren a kind of fep?"]
-        assert [photos.ask(question).value for question in asked] == [None] * 3
+        assert [photos.ask(question).source for question in asked] == ["predicted", None, None]
         assert [photos.ask(f"Is a {word} a kind of bird?").value for word in ("sparrow", "wren")] == [True] * 2
         assert "no longer means" not in str(photos.teach("Sparrow is a synonym of wren."))
         assert photos.ask("Is wren a synonym of sparrow?").value is True

@@ -124,6 +124,36 @@ def test_a_part_is_likelier_in_what_looks_like_its_wholes(kb):
     assert (van.value, pizza.value) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("question", "value"),
+    [
+        ("Is a lorry a synonym of truck?", True),
+        ("Is a lorry a synonym of bus?", False),
+        ("Do crimson and red describe the same property?", True),
+        ("Do crimson and large describe the same property?", False),
+    ],
+)
+def test_english_words_are_judged_by_their_names(reasoner, question, value):
+    before, answer = reasoner.concepts(), reasoner.ask(question)
+    assert (answer.value, answer.source) == (value, "predicted") and answer.facts[0].startswith("the names")
+    assert reasoner.concepts() == before
+
+
+def test_a_name_is_not_judged_if_it_is_made_up_or_defined(reasoner):
+    reasoner.teach("A wug is a kind of vehicle. A lorry is a cat that is near a dog.")
+    assert [reasoner.ask(f"Is a {word} a synonym of truck?").value for word in ("wug", "lorry")] == [None, None]
+
+
+def test_a_model_without_name_operators_leaves_names_open(tmp_path):
+    model = ModelFolder.read("photos")
+    heads = {name: tensor for name, tensor in load(model.heads).items() if "_by_name." not in name}
+    settings = {key: value for key, value in model.settings.items() if key != "name_operators"}
+    replace(model, settings=settings, heads=save(heads)).write(tmp_path)
+    with Reasoner.open(":memory:", tmp_path) as older:
+        assert older.ask("Is a lorry a synonym of truck?").value is None
+        assert older.ask("Do dog and cat describe the same property?").value is None
+
+
 @pytest.fixture(scope="module")
 def birds(data, tmp_path_factory):
     """No picture of the species in these tests was trained on."""

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -15,12 +16,13 @@ from typer.testing import CliRunner
 from blicket import BlicketError, Scene
 from blicket.cli.commands import app
 from blicket.engine import Executor
-from blicket.grammar.programs import steps
+from blicket.grammar.programs import Program, steps
+from blicket.research.datasets.episodes import Question, filtered
 from blicket.research.datasets.tabletop.shots import Shot, read_shots
 from blicket.research.evaluate import Options, evaluate
 from blicket.research.vcml import classifiers, studies, vcml_tables
 from blicket.research.vcml.domains import DomainFeatures, clevr_domain, cub_domain, gqa_domain
-from blicket.research.vcml.vcml_tables import taught_accuracy
+from blicket.research.vcml.product_rows import predicted_accuracy, taught_accuracy
 from tests.strategies import CONCEPTS, random_record
 
 _draw = Random(0)
@@ -166,6 +168,22 @@ def test_a_reasoner_knows_a_held_out_synonym_only_once_it_is_told(data):
     domain = clevr_domain({"train": [], "val": shots, "test": []})
     study = studies.zero_shot(domain, "val", 0)
     assert taught_accuracy(domain, study) > 0.9 and taught_accuracy(domain, study._replace(verbal=[])) == 0
+
+
+def test_the_row_of_photos_knows_only_the_pairs_that_it_is_trained_on(data):
+    """With the training answers reversed, it is wrong about two pairs that the bundled model has as facts."""
+    domain = gqa_domain(data / "gqa")
+    shown = {word: studies._showing(domain, word)[0] for word in ("dog", "hat", "bush", "shrub", "chapeau")}
+    domain = replace(domain, pools={"train": sorted({*shown.values()})})
+    visual = [Question("", Program("Exist", (filtered([word]),)), scene, True) for word, scene in shown.items()]
+
+    def asked(facts):
+        return studies.word_questions("synonym", facts, 1, Random(0))
+
+    test = asked({("bush", "shrub"): True, ("bush", "dog"): False})
+    for truth in (True, False):
+        study = studies.Study(visual, asked({("hat", "chapeau"): truth, ("hat", "dog"): not truth}), test)
+        assert predicted_accuracy(domain, study, 30) == truth
 
 
 def test_a_table_has_four_seeds(tmp_path):

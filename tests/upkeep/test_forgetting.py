@@ -84,7 +84,7 @@ def test_a_fact_goes_and_its_words_stay(reasoner, lesson, question):
     names = words(reasoner).keys()
     assert reasoner.ask(question).value is True
     assert len(reasoner.forget_fact(lesson)) == 1
-    assert reasoner.ask(question).value is not True
+    assert reasoner.ask(question).source != "stated"
     assert words(reasoner).keys() == names
     with pytest.raises(BlicketError, match="never stated"):
         reasoner.forget_fact(lesson)

@@ -66,6 +66,12 @@ def read_gqa(folder: Path) -> Corpus:
     return Corpus([region for graph in graphs for region in graph.regions], splits, hypernyms, attributes, graphs)
 
 
+def read_attributes(folder: Path) -> dict[str, list[str]]:
+    """The values of each attribute that VCML lists. Its "place" is left out: it has whatever something can be in."""
+    attributes: dict[str, list[str]] = read_json(folder / "knowledge/gqa_isinstanceof.json")
+    return {attribute: values for attribute, values in attributes.items() if attribute != "place"}
+
+
 def read_scene_graphs(folder: Path) -> Iterator[SceneGraph]:
     """Stream the graphs of the official files in `sceneGraphs/`, or in the folder itself if that is missing."""
     place = folder / "sceneGraphs" if (folder / "sceneGraphs").is_dir() else folder

@@ -1,19 +1,13 @@
 """VCML's tables. A row has a learner on one set of data, and the mean and deviation of its accuracy over the seeds."""
 
 import statistics
-import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
-from blicket.common.display import progress
 from blicket.errors import BlicketError
-from blicket.models.folder import ModelFolder
-from blicket.reasoner import Reasoner
 from blicket.research.falcon.falcon_tables import Plan, Row
 from blicket.research.vcml import classifiers, studies
 from blicket.research.vcml.domains import (
@@ -24,11 +18,12 @@ from blicket.research.vcml.domains import (
     cub_features,
     gqa_features,
 )
-from blicket.research.vcml.qa_models import Nscl, QaModel, RandomStart, Vcml, share_correct
+from blicket.research.vcml.product_rows import predicted_accuracy, taught_accuracy
+from blicket.research.vcml.qa_models import Nscl, QaModel, RandomStart, Vcml
 from blicket.research.vcml.studies import Study
 
 SEEDS = 4
-REASONER = "reasoner"
+REASONER, PHOTOS = "reasoner", "photos"
 MODELS: dict[str, type[QaModel]] = {
     "question-type": classifiers.QuestionType,
     "gru": classifiers.Gru,
@@ -83,7 +78,12 @@ def generalisation(plan: Plan) -> list[Setting]:
     cub = partial(cub_features, plan.data, _encoder(plan, "cub"))
     learners = [name for name in MODELS if name not in ("mac", "vcml-random")]
     return [
-        Setting(f"{data} {metaconcept}", load, partial(studies.generalisation, metaconcept=metaconcept), learners)
+        Setting(
+            f"{data} {metaconcept}",
+            load,
+            partial(studies.generalisation, metaconcept=metaconcept),
+            [*learners, PHOTOS] if data == "gqa" else learners,
+        )
         for data, metaconcept, load in (
             ("clevr", "synonym", clevr),
             ("clevr", "same_kind", clevr),
@@ -143,6 +143,8 @@ def _accuracy(learner: str, inputs: DomainFeatures, study: Study, steps: int | N
     if learner == REASONER:
         return taught_accuracy(inputs.domain, study)
     torch.manual_seed(seed)
+    if learner == PHOTOS:
+        return predicted_accuracy(inputs.domain, study, steps)
     qa_model = MODELS[learner](inputs, study)
     qa_model.learn(study, steps, seed)
     return qa_model.accuracy(study.test)
@@ -150,21 +152,3 @@ def _accuracy(learner: str, inputs: DomainFeatures, study: Study, steps: int | N
 
 def _encoder(plan: Plan, data: str) -> str:
     return plan.sources(data)[0].encoder
-
-
-def taught_accuracy(domain: Domain, study: Study) -> float:
-    """Zero-shot synonyms as a user gets them: one sentence to a `Reasoner`, and no training.
-
-    The model is `tabletop` without the held-out words. A refused question counts as wrong.
-    """
-    model = ModelFolder.read("tabletop")
-    words = {word: [label for label in labels if label not in study.held_out] for word, labels in model.words.items()}
-    with tempfile.TemporaryDirectory() as folder:
-        replace(model, words=words).write(Path(folder))
-        with Reasoner.open(":memory:", folder) as reasoner:
-            for word in study.held_out if study.verbal else ():
-                reasoner.teach(f"{word.capitalize()} is a synonym of {domain.meanings[word]}.")
-            asked = sorted({question.scene for question in study.test})
-            scenes = {n: reasoner.see(domain.scenes[n].regions[0].picture) for n in progress(asked, "Seeing")}
-            answers = reasoner.ask_many((question.text, scenes[question.scene]) for question in study.test)
-    return share_correct(study.test, [answer.value for answer in answers])
