@@ -13,43 +13,47 @@ CELLS = 4  # MAC's reasoning steps
 class Reader(nn.Module):
     """A bidirectional RNN. Two unidirectional ones are several times faster than one on packed sequences."""
 
-    def __init__(self, kind: type[nn.LSTM] | type[nn.GRU]) -> None:
+    def __init__(self, kind: type[nn.LSTM] | type[nn.GRU], width: int = WIDTH) -> None:
         super().__init__()
-        self.forwards, self.backwards = (kind(WIDTH // 2, WIDTH // 2, batch_first=True) for _ in range(2))
+        self.forwards, self.backwards = (kind(width // 2, width // 2, batch_first=True) for _ in range(2))
 
     def forward(self, words: Nodes) -> tuple[Nodes, Tensor]:
-        """Encode [texts, words, WIDTH / 2] as contextual word vectors, and one vector per text [texts, WIDTH]."""
+        """Encode [texts, words, width / 2] as contextual word vectors, and one vector per text [texts, width]."""
         lengths, longest = words.present.sum(1), words.rows.shape[1]
-        mirror = ((lengths[:, None] - 1 - torch.arange(longest)) % longest)[..., None]
-        ahead, behind = self.forwards(words.rows)[0], self.backwards(words.rows.take_along_dim(mirror, 1))[0]
+        mirror = ((lengths[:, None] - 1 - torch.arange(longest)) % longest)[..., None].expand_as(words.rows)
+        ahead, behind = self.forwards(words.rows)[0], self.backwards(words.rows.gather(1, mirror))[0]
         texts = torch.cat([ahead, behind], -1)[torch.arange(len(lengths)), lengths - 1]
-        return words._replace(rows=torch.cat([ahead, behind.take_along_dim(mirror, 1)], -1)), texts
+        return words._replace(rows=torch.cat([ahead, behind.gather(1, mirror)], -1)), texts
 
 
 class MacCells(nn.Module):
     """Hudson and Manning's control, read and write units."""
 
-    def __init__(self, answers: int) -> None:
+    def __init__(self, answers: int, width: int = WIDTH) -> None:
         super().__init__()
-        self.first_memory = nn.Parameter(torch.zeros(WIDTH))
-        self.stages = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(CELLS))
-        self.recall, self.knowledge = (nn.Linear(WIDTH, WIDTH) for _ in range(2))
-        self.control, self.read, self.write = (nn.Linear(2 * WIDTH, WIDTH) for _ in range(3))
-        self.word_attention, self.object_attention = (nn.Linear(WIDTH, 1) for _ in range(2))
-        self.output = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.ELU(), nn.Linear(WIDTH, answers))
+        self.first_memory = nn.Parameter(torch.zeros(width))
+        self.stages = nn.ModuleList(nn.Linear(width, width) for _ in range(CELLS))
+        self.recall, self.knowledge = (nn.Linear(width, width) for _ in range(2))
+        self.control, self.read, self.write = (nn.Linear(2 * width, width) for _ in range(3))
+        self.word_attention, self.object_attention = (nn.Linear(width, 1) for _ in range(2))
+        self.output = nn.Sequential(nn.Linear(2 * width, width), nn.ELU(), nn.Linear(width, answers))
 
     def forward(self, words: Nodes, text: Tensor, base: Nodes) -> Tensor:
         """Logits [questions, answers], from a `Reader`'s outputs and the objects encoded by a `stem`."""
+        memory, _ = self.reason(words, text, base)
+        logits: Tensor = self.output(torch.cat([memory, text], -1))
+        return logits
+
+    def reason(self, words: Nodes, text: Tensor, base: Nodes) -> tuple[Tensor, Tensor]:
+        """The last cell's memory [questions, width], and the logits of its attention [questions, objects, 1]."""
         control, memory, known = text, self.first_memory.expand_as(text), self.knowledge(base.rows)
         for stage in self.stages:
             wanted = self.control(torch.cat([control, stage(text)], -1))
-            control = _attend(words, self.word_attention(wanted[:, None] * words.rows))
+            control = attend(words, self.word_attention(wanted[:, None] * words.rows))
             relevant = elu(self.read(torch.cat([self.recall(memory)[:, None] * known, base.rows], -1)))
-            memory = self.write(
-                torch.cat([_attend(base, self.object_attention(control[:, None] * relevant)), memory], -1)
-            )
-        logits: Tensor = self.output(torch.cat([memory, text], -1))
-        return logits
+            attention = self.object_attention(control[:, None] * relevant)
+            memory = self.write(torch.cat([attend(base, attention), memory], -1))
+        return memory, attention
 
 
 def stem(features: int) -> nn.Module:
@@ -64,5 +68,5 @@ def mean(nodes: Nodes) -> Tensor:
     return nodes.rows.sum(1) / nodes.present.sum(1, keepdim=True).clamp(min=1)
 
 
-def _attend(nodes: Nodes, logits: Tensor) -> Tensor:
+def attend(nodes: Nodes, logits: Tensor) -> Tensor:
     return (logits.masked_fill(~nodes.present[..., None], -1e4).softmax(1) * nodes.rows).sum(1)

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-import torch
 from typer.testing import CliRunner
 
 import blicket
@@ -65,18 +64,10 @@ def test_the_further_tables(made_up):
     assert rows("entailment", made_up)[0]["auc"] > 0.7
 
 
-@pytest.mark.parametrize("learner", ["cnn-lstm", "mac"])
-def test_an_end_to_end_baseline_fits_an_episode(made_up, learner):
-    source = runs.Source(made_up, "cub")
-    episodes = runs.episodes(source, "base", 0, 1)[1:3]
-    model = runs.BASELINES[learner](runs.seen(source), episodes)
-    optimiser = torch.optim.Adam(model.parameters(), model.rate)
-    episodes = [episode._replace(questions={"accuracy": episode.questions["accuracy"][::3]}) for episode in episodes]
-    for _ in range(25):
-        optimiser.zero_grad()
-        model.loss(episodes).backward()
-        optimiser.step()
-    assert model.accuracies(episodes) == [{"accuracy": 1}] * 2
+@pytest.mark.parametrize(("learner", "least"), [("cnn-lstm", 57), ("mac", 70)])
+def test_an_end_to_end_baseline_learns_new_concepts(made_up, learner, least):
+    told, *_ = rows("falcon-cub", made_up, learner, steps=60)
+    assert told["accuracy"] > least
 
 
 def embedding(reasoner):

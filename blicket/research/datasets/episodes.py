@@ -19,6 +19,7 @@ from blicket.research.datasets.gqa import is_tested
 from blicket.research.datasets.tabletop.camera import HEIGHT, WIDTH
 from blicket.research.datasets.tabletop.describing import refer
 from blicket.research.datasets.tabletop.generation import generate_questions
+from blicket.research.datasets.tabletop.placement import Record
 from blicket.research.datasets.tabletop.shots import Shot
 from blicket.research.datasets.tabletop.wording import article
 
@@ -219,7 +220,7 @@ class ClevrTask(Task):
 
     def episode(self, concept: str, random: Random, known: Collection[str], also: str | None = None) -> Episode | None:
         """With `also`, the example must have that concept too."""
-        pool, words = self._pools[self.split_of(concept)], self._words({*self.splits["base"]} - {concept})
+        pool = self._pools[self.split_of(concept)]
         things = [
             (scene, index)
             for scene in pool
@@ -228,12 +229,17 @@ class ClevrTask(Task):
         ]
         for scene, index in random.sample(things, min(len(things), TRIES)):
             pools = {kind: [q for q in own if q.scene != scene] for kind, own in self._questions(concept).items()}
-            if all(pools.values()) and (found := refer(self.shots[scene].record, index, words, random)):
-                label = article(concept if self.attribute_of(concept) == "shape" else f"{concept} object")
-                lesson = f"There is {article(found[0].removeprefix('the '))}; it is {label}."
+            if all(pools.values()) and (lesson := self.lesson(concept, self.shots[scene].record, index, random)):
                 questions = {kind: random.choices(own, k=2 * QUESTIONS) for kind, own in pools.items()}
-                return Episode(concept, lesson, found[1], scene, self.sibling_values(concept, known), questions)
+                return Episode(concept, *lesson, scene, self.sibling_values(concept, known), questions)
         return None
+
+    def lesson(self, concept: str, scene: Record, index: int, random: Random) -> tuple[str, Program] | None:
+        """A sentence that teaches the concept on this object, and its referent, if other base concepts can name it."""
+        if not (found := refer(scene, index, self.words({*self.splits["base"]} - {concept}), random)):
+            return None
+        label = article(concept if self.attribute_of(concept) == "shape" else f"{concept} object")
+        return f"There is {article(found[0].removeprefix('the '))}; it is {label}.", found[1]
 
     def biased_episodes(self, split: str, seed: int, count: int) -> list[Episode]:
         """Episodes whose example has a second new concept, so that the picture alone is ambiguous (C.2)."""
@@ -248,7 +254,8 @@ class ClevrTask(Task):
         others = episode.relatives["same_kind"]
         return f"{', '.join(others)} and {episode.concept} are {self.attribute_of(episode.concept)}s." if others else ""
 
-    def _words(self, concepts: Collection[str]) -> dict[str, list[str]]:
+    def words(self, concepts: Collection[str]) -> dict[str, list[str]]:
+        """The concepts, by attribute."""
         kinds = {kind: [value for value in values if value in concepts] for kind, values in self.kinds.items()}
         return {kind: values for kind, values in kinds.items() if values}
 
@@ -263,7 +270,7 @@ class ClevrTask(Task):
 
     def _generate(self, split: str, concepts: frozenset[str], about: str | None) -> list[Question]:
         records = [self.shots[scene].record for scene in self._pools[split]]
-        generated = generate_questions(records, self._words(concepts), DRAWN_ABOUT if about else DRAWN, 0, about)
+        generated = generate_questions(records, self.words(concepts), DRAWN_ABOUT if about else DRAWN, 0, about)
         read = (clevr.asked(record, program=True) for record in generated)
         return [Question(q.text, q.program, self._numbers[q.picture], q.answer) for q in read if q.program]
 

@@ -9,6 +9,7 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import CosineAnnealingLR, LRScheduler
 
 from blicket.common.display import progress
 from blicket.engine.measures import Box
@@ -26,13 +27,15 @@ CHECKS = 3  # how often validation runs during training
 
 
 class EpisodeModel(nn.Module, ABC):
-    rate: float
     episodes_per_step: int
-    questions_per_step: int
-    """Per episode."""
 
     @abstractmethod
-    def loss(self, episodes: Sequence[Episode]) -> Tensor: ...
+    def schedules(self, steps: int) -> list[LRScheduler]:
+        """The schedules of the learning rates, each with its optimiser."""
+
+    @abstractmethod
+    def loss(self, training: Sequence[Episode], done: float, random: Random) -> Tensor:
+        """The loss on a batch drawn from `training`, when the share `done` of the steps has been taken."""
 
     @abstractmethod
     def answers(self, episodes: Sequence[Episode]) -> list[Value]:
@@ -75,7 +78,15 @@ class ConceptModel(EpisodeModel):
         embeddings: Tensor = self.learner(batch(supports))
         return embeddings
 
-    def loss(self, episodes: Sequence[Episode]) -> Tensor:
+    def schedules(self, steps: int) -> list[LRScheduler]:
+        return [CosineAnnealingLR(torch.optim.Adam(self.parameters(), self.rate, fused=True), steps)]
+
+    def loss(self, training: Sequence[Episode], done: float, random: Random) -> Tensor:
+        drawn = [
+            e._replace(questions={STANDARD: random.choices(e.questions[STANDARD], k=self.questions_per_step)})
+            for e in random.choices(training, k=self.episodes_per_step)
+        ]
+        episodes = [with_dropout(episode, random) for episode in drawn]
         truths = [question.answer for episode in episodes for question in episode.all_questions]
         known = torch.stack([self.known[episode.concept] for episode in episodes])
         return self.run(episodes, self.learn(episodes), soft=True).loss(truths) + self.learner.loss(known)
@@ -97,28 +108,27 @@ def episode_accuracies(episodes: Sequence[Episode], answers: Sequence[Value]) ->
     ]
 
 
+def with_dropout(episode: Episode, random: Random) -> Episode:
+    """The episode as it is trained on: without some of its related concepts, or without all."""
+    return episode.keeping(1 - DROPPED if random.random() > NO_SUPPLEMENT else 0, random)
+
+
 def meta_train(
     model: EpisodeModel, training: Sequence[Episode], validation: Sequence[Episode], steps: int, seed: int
 ) -> float:
     """Train, keep the weights with the best validation accuracy, and return that accuracy."""
     random, best, weights = Random(seed), -1.0, model.state_dict()
     validation = [episode._replace(questions={STANDARD: episode.questions[STANDARD]}) for episode in validation]
-    optimiser = torch.optim.Adam(model.parameters(), model.rate, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    schedules = model.schedules(steps)
     for step in progress(range(steps), "Meta-training"):
-        drawn = [
-            episode._replace(
-                questions={STANDARD: random.choices(episode.questions[STANDARD], k=model.questions_per_step)}
-            )
-            for episode in random.choices(training, k=model.episodes_per_step)
-        ]
-        loss = model.loss([e.keeping(1 - DROPPED if random.random() > NO_SUPPLEMENT else 0, random) for e in drawn])
-        optimiser.zero_grad()
+        loss = model.loss(training, step / steps, random)
+        model.zero_grad()
         if loss.requires_grad:  # a prototype has no weights
             loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimiser.step()
-        schedule.step()
+        for schedule in schedules:
+            schedule.optimizer.step()
+            schedule.step()
         if (steps - 1 - step) % math.ceil(steps / CHECKS) == 0:
             accuracy = sum(score[STANDARD] for score in model.accuracies(validation)) / max(len(validation), 1)
             if accuracy >= best:

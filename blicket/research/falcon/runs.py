@@ -18,9 +18,12 @@ from blicket.research.falcon.base_concepts import Pretrained
 from blicket.research.falcon.baselines import BASELINES
 from blicket.research.falcon.fine_tuning import fine_tuned
 from blicket.research.falcon.meta_learning import STEPS, ConceptModel, EpisodeModel, meta_train
+from blicket.research.falcon.recombination import Layout, recombined
 from blicket.research.falcon.task_features import TaskFeatures, box_features, detected_features
 
 TRAINING_EPISODES, VALIDATION_EPISODES, TEST_EPISODES = 2000, 80, 300  # totals, divided evenly among the concepts
+# On CLEVR, the end-to-end baselines must also learn to reason, which takes more steps and more scenes.
+REASONING_STEPS, SCENES_PER_STEP, FEWEST_SCENES = 3500, 2, 100
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,19 @@ def trained(
     if not training:
         raise BlicketError(f"There are too few pictures of the base concepts in {source.data / source.name}.")
     base = None if learner in BASELINES else pretrained(source, measure, seed, steps)
+    layouts: list[Layout] = []
+    if base is None and source.name == "clevr":
+        steps = steps or REASONING_STEPS
+        layouts, training = _recombined(source, max(SCENES_PER_STEP * steps, FEWEST_SCENES), seed)
     torch.manual_seed(seed)
-    model = ConceptModel(base, learner, type_two) if base else BASELINES[learner](seen(source), training)
+    model = ConceptModel(base, learner, type_two) if base else BASELINES[learner](seen(source), training, layouts)
     meta_train(model, training, episodes(source, "val", seed + 1, VALIDATION_EPISODES), steps or STEPS, seed)
     return model
+
+
+@cache
+def _recombined(source: Source, count: int, seed: int) -> tuple[list[Layout], list[Episode]]:
+    return recombined(seen(source), count, seed)
 
 
 def _with_augmented(objects: TaskFeatures, training: list[Episode], random: Random) -> list[Episode]:
