@@ -223,6 +223,16 @@ def test_the_device_gives_the_results_of_the_cpu(elsewhere, model, tmp_path):
     np.testing.assert_allclose(features, expected_features, atol=2e-3)
 
 
+def judged_by_name(device):
+    with Reasoner.open(":memory:", "photos", device) as reasoner:
+        questions = "Is a lorry a synonym of truck?", "Do crimson and red describe the same property?"
+        return [reasoner.ask(question).probability for question in questions]
+
+
+def test_names_are_compared_on_the_device(elsewhere):
+    assert elsewhere(judged_by_name, DEVICE) == approximately(judged_by_name("cpu"))
+
+
 def executed(device, measure, backend):
     torch.manual_seed(0)
     executor = Executor(measure, 8, kinds={"color": ["red", "blue"]}, relations=["left"], backend=backend).to(device)

@@ -73,8 +73,8 @@ class SameKindOperator(nn.Module):
         return cosines @ self.gains + self.bias
 
     def fit(self, words: Words, pairs: Tensor, answers: Tensor, steps: int) -> None:
-        head = {"params": [self.gains, self.bias], "lr": HEAD_LEARNING_RATE, "weight_decay": 0}
-        optimiser = torch.optim.AdamW([{"params": [self.projection]}, head], LEARNING_RATE, weight_decay=WEIGHT_DECAY)
+        optimiser = torch.optim.AdamW([self.projection], LEARNING_RATE, weight_decay=WEIGHT_DECAY)
+        optimiser.add_param_group({"params": [self.gains, self.bias], "lr": HEAD_LEARNING_RATE, "weight_decay": 0})
         for _ in range(steps):
             optimiser.zero_grad()
             binary_cross_entropy_with_logits(self(words, pairs), answers.float()).backward()

@@ -105,7 +105,7 @@ def _sibling_pairs(folder: ModelFolder, attributes: Mapping[str, Sequence[str]],
     places = {name: place for place, name in enumerate(names)}
     lineages = {name: reachable([name], parents.__getitem__) for name in names}
 
-    pairs = []
+    pairs: list[tuple[int, int, bool]] = []
     for siblings in children.values():
         own = [*combinations(sorted(siblings), 2)]
         for first, second in random.sample(own, min(len(own), MOST_SIBLING_PAIRS)):

@@ -70,7 +70,7 @@ def _examples(domain: Domain, study: Study) -> dict[str, list[PictureScene]]:
     objects = object_scenes([domain.scenes[scene] for scene in domain.pools["train"]], "photos")
     answered_yes = {(question.program, question.scene) for question in study.visual if question.answer}
     shown = {(step.word, scene) for program, scene in answered_yes for step in program_steps(program) if step.word}
-    examples = defaultdict(list)
+    examples: defaultdict[str, list[PictureScene]] = defaultdict(list)
     for word, scene in sorted(shown):
         examples[word] += [objects[r] for r in domain.scenes[scene].regions if domain.meanings[word] in r.concepts]
     return examples
