@@ -46,7 +46,10 @@ class RelativeDistance(LogitMeasure):
 
 
 def prior_radius(dim: int) -> float:
-    """How far from an example a word is taken to reach, as a share of the example's length."""
+    """How far from an example a word is taken to reach, as a share of the example's length.
+
+    It is about 0.4 for three features, and 0.86 for 384.
+    """
     return LEAST_RADIUS + (MOST_RADIUS - LEAST_RADIUS) * dim / (dim + HALFWAY_DIM)
 
 

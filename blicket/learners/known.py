@@ -14,6 +14,15 @@ from blicket.ontology.history import Origin
 from blicket.ontology.knowledge import KnowledgeBase
 
 Result = TypeVar("Result")
+CATEGORIES = (
+    "animal",
+    "vehicle",
+    "furniture",
+    "food",
+    "clothing",
+    "appliance",
+    "electronics",
+)  # nothing is two of them
 
 
 class KnownWords:
@@ -50,9 +59,29 @@ class KnownWords:
         return {embedding.concept for embedding in self.embeddings if embedding.origin is Origin.TAUGHT}
 
     @cached_property
+    def far_from_taught(self) -> set[int]:
+        """Words with an embedding that surely have no taught sibling. Looking for each one's siblings is slow."""
+        hierarchy, properties = self._knowledge.hierarchy, self.graph.properties
+        near = hierarchy.seen_under({*self.taught, *(parent for _, parent in hierarchy.links_above(self.taught))})
+        return {one.concept for one in self.embeddings}.difference(near, properties if properties & self.taught else ())
+
+    @cached_property
     def bundled_hypernyms(self) -> set[int]:
         """The words of which the model has seen a kind."""
         return self._knowledge.facts.bundled_hypernyms()
+
+    @cached_property
+    def categories(self) -> tuple[dict[int, int], dict[int, int]]:
+        """The one of `CATEGORIES` that a class of the detector falls under, and that a word with an embedding does."""
+        knowledge, of_words, shared = self._knowledge, dict[int, int](), set[int]()
+        for category in self.bundled(CATEGORIES):
+            words = knowledge.hierarchy.seen_under([category])
+            shared.update(of_words.keys() & words)
+            of_words.update(dict.fromkeys(words, category))
+        of_words = {word: category for word, category in of_words.items() if word not in shared}
+        classes = knowledge.model.settings().get("classes", {})
+        of_classes = {classes[name]: of_words.get(word, 0) for name in classes for word in self.bundled([name])}
+        return of_classes, of_words
 
     def embeddings_of(self, concept: int) -> list[Embedding]:
         """Those by which a word is scored: its own, its equivalents' and its kinds'."""

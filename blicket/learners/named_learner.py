@@ -17,8 +17,9 @@ from blicket.engine.world import NEVER
 from blicket.learners.cones import agreement, log_shots
 from blicket.learners.known import KnownWords
 from blicket.learners.learner import LOGIT_SCALE, BaseLearner, UpperBound
-from blicket.learners.named_contests import ABSENT, ROUNDING, Chooser, Contest, Shown, perceptron
+from blicket.learners.named_contests import ABSENT, NEAREST, ROUNDING, Chooser, Contest, Shown, perceptron
 from blicket.learners.named_forms import EVIDENCE, EVIDENCE_SCALE, VIEWS, NamedCones, NamedForms, RegionSpace, trait
+from blicket.learners.named_limits import hypernym_limit, limit_by_categories
 from blicket.learners.naming import Naming
 from blicket.learners.views import ViewSpace, cosines, unit
 from blicket.ontology.embeddings import Embedding
@@ -35,14 +36,14 @@ COPY = 0.1  # 1 - cosine, within which two examples are nearly one picture
 GAIN, THRESHOLD = 12.0, 0.35  # a form's log odds for each unit of cosine, and where they are even, before training
 FLOOR = -9.0  # rivals lower no log odds past this, so a word that plainly does not hold needs none
 COSINES_AT_ONCE = 2**21
+CONTESTS_AT_ONCE = 64  # objects, which meet only the counter-examples that are among the nearest to any of them
 MOST_SHOWN = 2000  # examples, from which `choose` is fitted
 # Where it has bundled prototypes beside examples, set on CUB's validation species: a prototype's weight for each of a
 # taught word's examples, and that of a word's own log probability.
 PROTOTYPE_WEIGHT, BY_MEASURE = 0.2, 2.0
-# Of examples that confirm a name, set on development pictures of COCO, GQA and two domains: their share in the log
-# odds, and the name's log odds below which they mean something else.
-EXAMPLES_SHARE, OTHER_SENSE = 0.25, -4.0
-SURE, NARROWNESS = 3.0, 60.0  # the log odds of such an example itself, and their fall for each unit of cosine
+# Of examples that confirm a name, set on development pictures of COCO, GQA and two domains: the name's log odds below
+# which they mean something else, the least log odds that each gets and gains, and the cosine where its lift ends.
+OTHER_SENSE, SURE, LIKE_CONFIRMED = -4.0, 3.0, 0.8
 LIKE_DENIED = 0.75  # the cosine below which a counter-example leaves a name alone, so that a search's bounds stay tight
 SAID = 30.0  # what `choose` adds to the logit of the word that the user gave this very object
 NAME_LIKENESS = 8.0  # brings the product with a name's typical point to the range of two pictures' cosine
@@ -155,9 +156,16 @@ class NamedLearner(BaseLearner):
     def compete(
         self, table: Tensor, points: Tensor, embeddings: Sequence[Embedding], vectors: Tensor, known: KnownWords
     ) -> Tensor:
-        for word, places in _places(embeddings, range(len(embeddings))).items():
-            if word[1] is Origin.TAUGHT and (linear := known.cached(self._tempered, known, word[0])):
+        for (concept, origin), places in _places(embeddings, range(len(embeddings))).items():
+            if origin is not Origin.TAUGHT:
+                continue
+            if linear := known.cached(self._tempered, known, concept):
                 table[:, places] = (points @ linear[0].T + linear[1]).amax(-1, keepdim=True)
+            else:
+                table[:, places] = table[:, places].minimum(
+                    hypernym_limit(self.measure, points, concept, known)[:, None]
+                )
+        limit_by_categories(table, points, embeddings, known)
         names: dict[frozenset[int], list[int]] = defaultdict(list)  # by the words whose counter-examples bear on them
         for word, places in _places(embeddings, (table > FLOOR).any(0).nonzero()[:, 0].tolist()).items():
             is_name = not any(embeddings[place].vector[-1] for place in places)
@@ -246,25 +254,22 @@ class NamedLearner(BaseLearner):
         """Weights and biases in place of a word's taught forms, if its examples only confirm what its name finds.
 
         Marked results do, and so do a bundled word's examples that are mostly parts of photographs. A few such make a
-        broad word, and the name ranks better. So the name stays, each form is drawn most of the way back to it, and an
-        example that is then in doubt gets a narrow form of its own.
+        broad word, which raises every look-alike. So the name stays, and each example lifts it only close to itself.
         """
         if (examples := known.examples(concept)) is None:
             return None
-        own = [one for one in known.embeddings_of(concept) if one.concept == concept]
-        are_parts = any(one.origin is Origin.BUNDLED for one in own) and trait(examples, "searched").mean() > 0.5
+        is_bundled = any(one[:2] == (concept, Origin.BUNDLED) for one in known.embeddings_of(concept))
+        are_parts = is_bundled and trait(examples, "searched").mean() > 0.5
         if not (are_parts or known.has_only_marks(concept)) or (form := known.name_form(concept)) is None:
             return None
-        name = examples.new_tensor(form)[None]
-        if self.measure.logit_table(examples, name).mean() < OTHER_SENSE:
+        weights, biases = self.measure.linear(examples.new_tensor(form)[None])
+        if (fits := examples @ weights[0] + biases).mean() < OTHER_SENSE:
             return None
-        taught = self.measure.linear(known.vectors([one for one in own if one.origin is Origin.TAUGHT]))
-        pairs = zip(self.measure.linear(name), taught, strict=True)
-        weights, biases = (torch.cat([named, named.lerp(shown, EXAMPLES_SHARE)]) for named, shown in pairs)
-        doubtful = examples[(examples @ weights.T + biases).amax(-1) < SURE][-MOST_FORMS:]
-        looks = self.measure.looks(doubtful)[:, NAMED:]  # only these views of a point have the length 1
-        narrow = pad(NARROWNESS * looks / (VIEWS - 1), (NAMED, EVIDENCE))
-        return torch.cat([weights, narrow]), torch.cat([biases, biases.new_full([len(narrow)], SURE - NARROWNESS)])
+        fits, doubtful = fits.topk(min(len(fits), MOST_FORMS), largest=False)
+        gains = (SURE - fits.clamp(max=0)) / (1 - LIKE_CONFIRMED)
+        looks = self.measure.looks(examples[doubtful])[:, NAMED:]  # only these views of a point have the length 1
+        lifts = pad(gains[:, None] * looks / (VIEWS - 1), (NAMED, EVIDENCE))
+        return torch.cat([weights, weights + lifts]), torch.cat([biases, biases - LIKE_CONFIRMED * gains])
 
     def _less_denied(self, names: Tensor, points: Tensor, weighted: Tensor, denials: Tensor) -> Tensor:
         """The log odds `names` [objects, forms] of forms without examples, less what is much like a counter-example.
@@ -274,13 +279,14 @@ class NamedLearner(BaseLearner):
         objects = (names > FLOOR).any(1).nonzero()[:, 0]
         # Most are too far even if SigLIP's view, which is the widest, were the same.
         others = points[objects, NAMED:-EVIDENCE] @ weighted[:, NAMED:].T
-        objects = objects[others.amax(-1) + self.contest.view_weights[0] > LIKE_DENIED]
-        objects = objects[(self.measure.looks(points[objects]) @ weighted.T).amax(-1) > LIKE_DENIED]
-        blank, is_denied = denials.new_zeros(1, self.width), denials.new_ones(len(denials), dtype=torch.bool)
-        for part in objects.split(max(16, COSINES_AT_ONCE // len(denials))) if len(objects) else ():
-            most = self.contest(
-                self.measure, names.new_full((len(part), 1), -ABSENT), points[part], blank, denials, is_denied
-            )
+        is_near = others.amax(-1) + self.contest.view_weights[0] > LIKE_DENIED
+        likeness = self.measure.looks(points[objects := objects[is_near]]) @ weighted.T
+        is_near, blank = likeness.amax(-1) > LIKE_DENIED, denials.new_zeros(1, self.width)
+        objects, nearest = objects[is_near], likeness[is_near].topk(min(NEAREST, len(denials))).indices
+        for start in range(0, len(objects), CONTESTS_AT_ONCE):
+            part, rivals = objects[start:][:CONTESTS_AT_ONCE], denials[nearest[start:][:CONTESTS_AT_ONCE].unique()]
+            alone, is_denied = names.new_full((len(part), 1), -ABSENT), rivals.new_ones(len(rivals), dtype=torch.bool)
+            most = self.contest(self.measure, alone, points[part], blank, rivals, is_denied)
             names[part] = names[part].minimum((-torch.logaddexp(-names[part], -most)).clamp(min=FLOOR))
         return names
 
@@ -361,6 +367,8 @@ def _rivals(known: KnownWords, concept: int, origin: Origin) -> np.ndarray:
     """The places, among all stored embeddings, of those that a word yields to."""
     graph, (owners, taught, has_examples) = known.graph, known.cached(_table, known)
     if origin is Origin.BUNDLED:  # it was fitted among the other bundled words, so only taught ones bear on it
+        if concept in known.far_from_taught:
+            return np.empty(0, int)
         wanted = taught & np.isin(owners, [*graph.siblings(concept)]) if taught.any() else taught
     else:
         wanted = np.isin(owners, [*graph.rivals(concept, known.taught)])

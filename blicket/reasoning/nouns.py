@@ -30,7 +30,7 @@ def bare(name: str) -> str:
 
 def own_forms(knowledge: KnowledgeBase, known: KnownWords, nouns: Sequence[str]) -> Tensor:
     """[nouns, width]: each one's taught embedding, else its bundled one, or zeros for a function."""
-    concepts = [number_of(knowledge, bare(noun)) for noun in nouns]
+    concepts = [known.cached(number_of, knowledge, bare(noun)) for noun in nouns]
     owns = [[row for row in known.embeddings_of(concept) if row.concept == concept] for concept in concepts]
     taught = [max(own, key=lambda row: row.origin is Origin.TAUGHT, default=None) for own in owns]
     vectors = known.vectors([row or known.embeddings[0] for row in taught])
@@ -67,7 +67,7 @@ def evidence(knowledge: KnowledgeBase, known: KnownWords, word: str) -> list[tup
     noun's `NO_FURTHER`.
     """
     name = bare(word)
-    noun = number_of(knowledge, name)
+    noun = known.cached(number_of, knowledge, name)
     return [
         ((*embedding[:2], hash(embedding.vector.tobytes())), embedding, name != word and embedding.concept != noun)
         for embedding in known.embeddings_of(noun)
