@@ -28,7 +28,7 @@ from blicket.learners.learner import UpperBound
 
 BLOCK = 8  # forms, which share each load of a point
 LANES = 32
-AHEAD = 2  # points, which memory fetches while the arithmetic goes on
+TILE = 4  # points, which share each load of a block into the first-level cache. Memory fetches the next meanwhile.
 
 Array = np.ndarray
 
@@ -86,8 +86,9 @@ def _dots(typing: Any, point: Any, weights: Any, first: Any) -> Any:
 
 def highest(shard: Shard, forms: Linear, bounds: np.ndarray, first: int) -> None:
     """Set `bounds` [words, objects], from the object `first` on, to the best of each word's forms."""
-    point, logits = _aligned(np.zeros(forms.weights.shape[1], np.int16)), np.empty(len(forms.weights), np.float32)
-    _highest(shard.points, shard.scales, forms, point, logits, bounds, first)
+    count, width = forms.weights.shape
+    tile, logits = _aligned(np.zeros((TILE, width), np.int16)), np.empty((TILE, count), np.float32)
+    _highest(shard.points, shard.scales, forms, tile, logits, bounds, first)
 
 
 def _aligned(array: np.ndarray) -> np.ndarray:
@@ -97,26 +98,33 @@ def _aligned(array: np.ndarray) -> np.ndarray:
 
 @cached
 def _highest(
-    points: Array, scales: Array, forms: Linear, point: Array, logits: Array, bounds: Array, first: int
+    points: Array, scales: Array, forms: Linear, tile: Array, logits: Array, bounds: Array, first: int
 ) -> None:
     weights, gains, lost, biases, starts = forms
     dim = points.shape[1]
-    for row in range(len(points)):
-        for at in range(0, dim, LANES):
-            prefetch(points, (row + AHEAD) * dim + at)
-        for at in range(dim):
-            point[at] = points[row, at]
+    for start in range(0, len(points), TILE):
+        count = min(TILE, len(points) - start)
+        for row in range(count):
+            point, stored = tile[row], points[start + row]
+            for at in range(dim):
+                point[at] = stored[at]
         for block in range(0, len(weights), BLOCK):
-            products = _dots(point, weights, block)
-            for form in range(BLOCK):
-                logits[block + form] = products[form]
-        for form in range(len(biases)):
-            logits[form] = (logits[form] * gains[form] + lost[form]) * scales[row] + biases[form]
-        for word in range(len(bounds)):
-            best = logits[starts[word]]
-            for form in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
-                best = max(best, logits[form])
-            bounds[word, first + row] = best
+            for row in range(count):
+                if block == 0:
+                    for at in range(0, dim, LANES):
+                        prefetch(points, (start + TILE + row) * dim + at)
+                products = _dots(tile[row], weights, block)
+                for form in range(BLOCK):
+                    logits[row, block + form] = products[form]
+        for row in range(count):
+            own, scale = logits[row], scales[start + row]
+            for form in range(len(biases)):
+                own[form] = (own[form] * gains[form] + lost[form]) * scale + biases[form]
+            for word in range(len(bounds)):
+                best = own[starts[word]]
+                for form in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+                    best = max(best, own[form])
+                bounds[word, first + start + row] = best
 
 
 @cached

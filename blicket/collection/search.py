@@ -1,4 +1,10 @@
-"""Ranking indexed pictures. They are run in the order of their bounds, until no other can be among the best."""
+"""Ranking indexed pictures. They are run in the order of their bounds, until no other can be among the best.
+
+One pass over all points bounds each word's score before competition, which can only lower it. Those bounds bound each
+picture's answer: at first with every region and every relation, then without the spare regions that no word can claim,
+and then with the likely pairs scored. The result is that of running every picture, except that two within 0.001 of
+each other may change places where rules read a relation. An exact count runs most pictures that have any such object.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,16 +19,17 @@ from blicket.collection.bounds import Bounds, Relate
 from blicket.collection.index import Index
 from blicket.collection.query import Query, Run
 from blicket.collection.reports import Found
-from blicket.collection.scanning import restore, scan
+from blicket.collection.scanning import SLACK, restore, scan
 from blicket.collection.shards import MAPPED, PICTURE
 from blicket.collection.store import Store
-from blicket.engine.segments import spread
+from blicket.engine.segments import row_argmax, spread
 from blicket.grammar.operations import Logic
 from blicket.grammar.programs import Program, steps
 from blicket.models.model import Model
 from blicket.ontology.knowledge import KnowledgeBase
 from blicket.reasoning.grounding import Grounding
 from blicket.reasoning.relation_scores import Seen
+from blicket.reasoning.spare_regions import VAGUE, least_claim
 
 
 class Searched:
@@ -43,9 +50,9 @@ class Searched:
         self._first_pictures = np.cumsum([0, *map(len, self.shards)])
         self.first_objects = np.cumsum([0, *(len(shard.boxes) for shard in self.shards)])
         columns = [np.empty(0, PICTURE), *(shard.pictures for shard in self.shards)]
-        self.sizes, self._frames, self._prominent = (
+        self.sizes, self._spare, self._frames, self._prominent = (
             np.concatenate([column[name] for column in columns], dtype=np.int64)
-            for name in ("objects", "size", "prominent")
+            for name in ("objects", "spare", "size", "prominent")
         )
         self.starts = np.append(0, self.sizes.cumsum())
         self.live = np.concatenate([np.empty(0, bool), *(part.live for _, part in parts)])
@@ -62,6 +69,11 @@ class Searched:
     def objects(self, pictures: np.ndarray) -> np.ndarray:
         rows, places = spread(self.sizes[pictures])
         return np.asarray(self.starts[pictures][rows] + places)
+
+    def are_spare(self, pictures: np.ndarray) -> np.ndarray:
+        """[their objects]"""
+        rows, places = spread(self.sizes[pictures])
+        return np.asarray(places >= (self.sizes - self._spare)[pictures][rows])
 
     def seen(self, pictures: np.ndarray, device: torch.device, kept: np.ndarray | None = None) -> Seen:
         """`pictures` ascend. With `kept`, a mask over their objects, it is as if they had no others."""
@@ -103,6 +115,8 @@ class Search:
         self._query = Query.of(question)
         self._odds, self._floor = np.full(len(searched.sizes), -np.inf), -np.inf
         self._fits = np.zeros(searched.starts[-1], np.float32)
+        self._shortfalls = np.zeros(searched.starts[-1], np.float32)
+        """How far a spare region is at least from being claimed, in log odds."""
         self._approximations: dict[int, str] = {}
 
     @torch.no_grad()
@@ -136,6 +150,8 @@ class Search:
         names = dict.fromkeys(step.concept for step in steps(self._query.truths[0]) if step.concept)
         self._words = {name: grounding.upper_bound(name) for name in names if not grounding.is_computed(name)}
         self._computed = [*filter(grounding.is_computed, names)]
+        claiming = grounding.claiming(self._query.program) if self._model.has_regions else []
+        self._claiming = claiming if {*claiming} <= {*self._words} else []
         self._priors = grounding.priors(self._searched.sizes)
 
     def _run_best(self, pictures: np.ndarray, limit: int) -> None:
@@ -147,18 +163,49 @@ class Search:
             with self._searched.turn():
                 bounds[batch] = self._bounds(batch, word_bounds)
         has_relation = any(step.traits.logic is Logic.RELATED_TO_ANY for step in steps(self._query.truths[0]))
-        for group in self._contenders(pictures, bounds, limit, SIFTED * FIRST_BATCH):
-            if has_relation:
+        waiting = pictures[:0]
+        for group in self._contenders(pictures, bounds, limit, SIFTED * FIRST_BATCH, SIFTED * LARGEST_BATCH):
+            with self._searched.turn():
+                self._score_best_regions(group, word_bounds)
+                bounds[group] = self._bounds(group, word_bounds)
+            group = group[bounds[group] >= self._threshold(limit)]
+            for batch in self._batches(group, LARGEST_BATCH, LARGEST_BATCH) if has_relation else ():
                 with self._searched.turn():
-                    bounds[group] = self._bounds(group, word_bounds, partial(self._relate, group))
-            for batch in self._contenders(group, bounds, limit, FIRST_BATCH):
-                with self._searched.turn():
-                    self._run(batch, self._threshold(limit))
+                    bounds[batch] = self._bounds(batch, word_bounds, partial(self._relate, batch))
+            # The most promising raise the threshold. The others wait, since it may yet pass them.
+            waiting = np.append(waiting, group)
+            promising, waiting = np.split(waiting[np.argsort(-bounds[waiting])], [limit])
+            self._run_contenders(promising, bounds, limit)
+        self._run_contenders(waiting, bounds, limit)
 
-    def _contenders(self, pictures: np.ndarray, bounds: np.ndarray, limit: int, first: int) -> Iterator[np.ndarray]:
+    def _run_contenders(self, pictures: np.ndarray, bounds: np.ndarray, limit: int) -> None:
+        for batch in self._contenders(pictures, bounds, limit, FIRST_BATCH, LARGEST_BATCH):
+            with self._searched.turn():
+                self._run(batch, self._threshold(limit))
+
+    def _score_best_regions(self, pictures: np.ndarray, word_bounds: np.ndarray) -> None:
+        """Score each word's likeliest region in each picture, which tells that most spare regions cannot be claimed."""
+        objects = self._searched.objects(pictures := pictures[self._searched.sizes[pictures] > 0])
+        if not (self._claiming and len(objects)):
+            return
+        sizes, shortfalls = self._searched.sizes[pictures], []
+        rows, places = map(torch.from_numpy, spread(sizes))
+        for name in self._claiming:
+            own, is_best = word_bounds[[*self._words].index(name)], np.zeros(len(objects), bool)
+            best = row_argmax(torch.from_numpy(own[objects]), rows, places, len(pictures)).numpy()
+            is_best[sizes.cumsum() - sizes + best] = True
+            seen = self._searched.seen(pictures, self._model.device, is_best)
+            logits = self._grounding.logits(seen.points, [name])[:, 0].numpy(force=True)
+            own[objects[is_best]] = logits + SLACK
+            shortfalls.append(least_claim(logits, seen.is_whole).repeat(sizes) - own[objects])
+        self._shortfalls[objects] = np.min(shortfalls, 0) * self._searched.are_spare(pictures)
+
+    def _contenders(
+        self, pictures: np.ndarray, bounds: np.ndarray, limit: int, first: int, largest: int
+    ) -> Iterator[np.ndarray]:
         """Batches of those that can still be among the best when their turn comes, the highest bounds first."""
         order = pictures[np.argsort(-bounds[pictures])]
-        for batch in self._batches(order, first, LARGEST_BATCH):
+        for batch in self._batches(order, first, largest):
             if not len(batch := batch[bounds[batch] >= self._threshold(limit)]):
                 return
             yield batch
@@ -179,25 +226,32 @@ class Search:
             start, room = end, min(2 * room, largest)
 
     def _bounds(self, pictures: np.ndarray, word_bounds: np.ndarray, relate: Relate | None = None) -> np.ndarray:
-        sizes = self._searched.sizes[pictures]
-        logits = word_bounds.take(self._searched.objects(pictures), 1) + self._priors[pictures].repeat(sizes)
+        objects, owners = self._searched.objects(pictures), spread(self._searched.sizes[pictures])[0]
+        may_be_kept = self._shortfalls[objects] <= 0
+        sizes = np.bincount(owners[may_be_kept], minlength=len(pictures))
+        logits = word_bounds.take(objects[may_be_kept], 1) + self._priors[pictures].repeat(sizes)
         concepts = dict(zip(self._words, logsigmoid(torch.from_numpy(logits)), strict=True))
         concepts |= dict.fromkeys(self._computed, torch.zeros(int(sizes.sum())))  # a function may hold of any object
         return Bounds(sizes, concepts, relate).truth(self._query.truths[0]).numpy()
 
     def _relate(self, pictures: np.ndarray, relation: str, anchors: np.ndarray, others: np.ndarray) -> Tensor:
         """Reads only the objects that are in a pair."""
-        kept = np.zeros(self._searched.sizes[pictures].sum(), bool)
+        shortfalls = self._shortfalls[self._searched.objects(pictures)]
+        places, kept = np.flatnonzero(shortfalls <= 0), np.zeros(len(shortfalls), bool)
+        anchors, others = places[anchors], places[others]
         kept[anchors] = kept[others] = True
         seen, numbers = self._searched.seen(pictures, self._model.device, kept), kept.cumsum() - 1
         return self._grounding.related(relation, seen, numbers[anchors], numbers[others]).cpu()
 
     def _run(self, pictures: np.ndarray, least: float = -np.inf) -> None:
         """A picture whose log odds are below `least` is no contender, so its figure need not be exact."""
-        seen, program = self._searched.seen(pictures, self._model.device), self._query.program
-        objects = self._searched.objects(pictures)
-        if self._model.has_regions and not (kept := self._grounding.kept(program, seen)).all():
-            seen, objects = self._searched.seen(pictures, self._model.device, kept), objects[kept]
+        objects, program = self._searched.objects(pictures), self._query.program
+        kept = self._shortfalls[objects] <= VAGUE  # so far behind, a part can still take the whole picture's place
+        seen = self._searched.seen(pictures, self._model.device, kept)
+        if self._model.has_regions and not (is_claimed := self._grounding.kept(program, seen)).all():
+            kept[kept.copy()] = is_claimed
+            seen = self._searched.seen(pictures, self._model.device, kept)
+        objects = objects[kept]
         run = Run(program, self._grounding, seen)
         self._odds[pictures] = np.min([run.log_odds(truth, least) for truth in self._query.truths], 0).round(DECIMALS)
         self._fits[objects] = np.max([np.zeros(len(objects)), *map(run.members, self._query.shown)], 0)

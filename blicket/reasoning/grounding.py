@@ -1,4 +1,9 @@
-"""The stage between the measure and the tape: how surely a knowledge base's words hold of seen objects."""
+"""The stage between the measure and the tape: how surely a knowledge base's words hold of seen objects.
+
+The measure scores each of a word's embeddings, and rivals and counter-examples add to the odds against it. The word
+takes the maximum over its own embeddings and those of its kinds, and then gets the learner's `scene_prior`. On a
+tabletop, an attribute's values and "none of them" share a probability of 1 instead.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
@@ -154,10 +159,13 @@ class Grounding:
     def _has_function(self, name: str) -> bool:
         return bare(name) in self._functions
 
+    def claiming(self, program: Program) -> list[str]:
+        """The included program's words that can claim spare regions."""
+        return [*filter(self._claims, self._concepts_under(program))]
+
     def kept(self, program: Program, seen: Seen) -> np.ndarray:
         """[regions]: the objects, and the spare regions that the included program's words claim."""
-        names = [*filter(self._claims, self._concepts_under(program))]
-        logits = self._scene_logits(seen, names, seen.points.new_zeros(len(seen.points)))
+        logits = self._scene_logits(seen, self.claiming(program), seen.points.new_zeros(len(seen.points)))
         return ~is_spare(seen.points).numpy(force=True) | claimed(logits, seen) | self._nameable(program, seen)
 
     def _nameable(self, program: Program, seen: Seen) -> np.ndarray:

@@ -76,6 +76,14 @@ def claimed(logits: Tensor, seen: Seen) -> np.ndarray:
     return np.asarray(((odds > 0) | (odds == best[seen.owners])).any(1))
 
 
+def least_claim(logits: np.ndarray, is_whole: np.ndarray) -> np.ndarray:
+    """From a word's log odds on some regions: those below which it claims no spare region of the same picture.
+
+    Each of these regions gives way only to one that holds or that fits better, and so on.
+    """
+    return np.asarray(np.minimum(logits, 0) - VAGUE * is_whole)
+
+
 def whole_of(regions: PictureScene) -> int:
     """The place of the whole picture among a scene's regions: the last or, where nothing was detected, the first."""
     return len(regions) - 1 if traits_of(regions.features[-1]).whole else 0
