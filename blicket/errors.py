@@ -8,6 +8,11 @@ from typing import Any, ClassVar, Self, TypeVar
 Result = TypeVar("Result")
 
 
+def with_command(advice: str, command: str) -> str:
+    """For advice that the browser page has its own way to follow. The page leaves this last sentence out."""
+    return f"{advice} The command is: {command}"
+
+
 class BlicketError(Exception):
     """Something in the input is wrong. The message says what, where, and what to do.
 

@@ -91,7 +91,9 @@ def candidates(knowledge: KnowledgeBase, model: Model, grounding: Grounding, amo
                 *usable - functions.keys(),
                 *described,
             }
-            problem = "No word has been taught from pictures or defined yet. Teach one, or name words with --among."
+            problem = (
+                "No word has been taught from pictures or defined yet. Teach one, or name the words to sort among."
+            )
         elif knowledge.role(root := concept_named(knowledge, name)) is Role.ATTRIBUTE:
             values = around.values(root)
             found = {*knowledge.hierarchy.seen_under(values), *values & usable}
@@ -239,7 +241,9 @@ class Classifier:
     def _group_probabilities(self, group: Group, is_leaf: np.ndarray, points: Tensor, priors: Tensor) -> np.ndarray:
         """[objects, places]. The leaves and the outsiders exclude each other, so the learner chooses among them.
 
-        A hypernym has what `ask` gives it, less the share of those of them that are not its kinds.
+        A hypernym has what `ask` gives it, less the share of those of them that are not its kinds. The default learner
+        for photographs gives several words together better odds than `ask` does, since people sort pictures among
+        words that the pictures show.
         """
         names = [*(self.names[place] for place in group.places), *map(self._knowledge.name, group.outsiders)]
         logits = self._grounding.logits(points, names) + priors[:, None]

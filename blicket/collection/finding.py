@@ -19,7 +19,7 @@ from blicket.collection.stamps import Stamp
 from blicket.collection.store import Store
 from blicket.common.lazy import lazy_imports
 from blicket.common.tables import counted
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, with_command
 from blicket.grammar import open_words
 from blicket.grammar.captions import Checks
 from blicket.grammar.open_phrases import converse
@@ -184,14 +184,12 @@ def _command(index: Index) -> str:
 
 
 def _missing_note(index: Index) -> str:
-    return (
-        f"The pictures of {index.folder} are missing. Is its drive mounted? If it has moved, index it in its new "
-        f"place, and then run: {_command(index)} --drop"
-    )
+    advice = "Is its drive mounted? If it has moved, index it in its new place, and then delete this index."
+    return with_command(f"The pictures of {index.folder} are missing. {advice}", f"{_command(index)} --drop")
 
 
 def _outdated_note(index: Index) -> str:
-    return f"Another release of Blicket indexed {index.folder}. To bring that up to date, run: {_command(index)}"
+    return with_command(f"Another release of Blicket indexed {index.folder}. Update its index.", _command(index))
 
 
 def _approximate(found: Sequence[Found]) -> list[str]:
@@ -201,4 +199,5 @@ def _approximate(found: Sequence[Found]) -> list[str]:
 
 def _stale_note(stale: Sequence[Index]) -> str:
     commands = " && ".join(dict.fromkeys(map(_command, stale)))
-    return f"Left out {counted(len(stale), 'picture')} that changed or went after indexing. Run: {commands}"
+    note = f"Left out {counted(len(stale), 'picture')} that changed or went after indexing. Update the index."
+    return with_command(note, commands)

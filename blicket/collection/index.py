@@ -17,7 +17,7 @@ import numpy as np
 from blicket.collection.manifest import MANIFEST, SPARE, manifest_of, parse_manifest, unreadable, write_manifest
 from blicket.collection.shards import DAMAGE, FILES, MAPPED, REVISION, Content, Shard, checksum_of, content_of
 from blicket.collection.stamps import Stamp
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, with_command
 
 if TYPE_CHECKING:
     from blicket.engine.scene import PictureScene
@@ -175,10 +175,8 @@ class Index:
             raise self.damaged(damage)
 
     def damaged(self, how: str) -> DamagedIndex:
-        return DamagedIndex(
-            f"The index of {self.folder} in {self.directory} is damaged ({how}). "
-            f"To mend it, run: blicket index {shlex.quote(str(self.folder))}"
-        )
+        problem = f"The index of {self.folder} in {self.directory} is damaged ({how}). Updating it mends that."
+        return DamagedIndex(with_command(problem, f"blicket index {shlex.quote(str(self.folder))}"))
 
     def move_to(self, folder: Path) -> None:
         """Its pictures are there now. Nothing is written."""
@@ -225,10 +223,8 @@ class Index:
         try:
             index = cls._listed(directory, parse_manifest(directory, manifest_of(directory, SPARE)), known)
         except DAMAGE:
-            raise DamagedIndex(
-                f"The index in {directory} is damaged ({damage}). "
-                "Delete that directory, and run `blicket index FOLDER` again."
-            ) from None
+            problem = f"The index in {directory} is damaged ({damage}). Delete that directory, and index again."
+            raise DamagedIndex(with_command(problem, "blicket index FOLDER")) from None
         index.damage = damage
         return index
 

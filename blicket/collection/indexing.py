@@ -25,7 +25,7 @@ from blicket.collection.store import BeingIndexed, Store
 from blicket.collection.writer import Writer
 from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
-from blicket.errors import BlicketError, attempt
+from blicket.errors import BlicketError, attempt, with_command
 from blicket.models.parts import has_own_encoder
 from blicket.perception.detectors.choice import (
     CUSTOM_PREFIX,
@@ -159,10 +159,9 @@ def _detector_of(state: State, index: Index) -> Source | None:
     if _detector_name(state, None) in (index.detector, index.detector.partition(SERIAL_MARK)[0]):
         return state.parts.detector
     if index.detector not in (*SETTINGS.values(), WHOLE_PICTURES):
-        raise BlicketError(
-            f"{index.folder} was indexed with the detector {index.detector}. Name that detector again for its new "
-            "pictures, or start anew after `blicket index FOLDER --drop`."
-        )
+        advice = "Name that detector again for its new pictures, or delete the index and start anew."
+        problem = f"{index.folder} was indexed with the detector {index.detector}."
+        raise BlicketError(with_command(f"{problem} {advice}", "blicket index FOLDER --drop"))
     return index.detector
 
 
@@ -197,10 +196,9 @@ def _check_listing(folder: Path, listing: Listing, index: Index | None) -> None:
     if index is None:
         raise BlicketError(f"There are no pictures in {folder}. Their names end in {', '.join(SUFFIXES)}.")
     if len(index) and not listing.others:
-        raise BlicketError(
-            f"{folder} is empty now, so its index was left as it is. Is its drive mounted? "
-            "If the pictures are gone for good, delete the index with `blicket index FOLDER --drop`."
-        )
+        problem = f"{folder} is empty now, so its index was left as it is."
+        advice = "Is its drive mounted? If the pictures are gone for good, delete the index."
+        raise BlicketError(with_command(f"{problem} {advice}", "blicket index FOLDER --drop"))
 
 
 class Update:

@@ -67,7 +67,8 @@ class Shard:
     names: list[str]
     pictures: np.ndarray
     """[pictures] of PICTURE. "objects" counts its rows, of which the last "spare" are spare regions. "prominent" is
-    among the picture's own, and "size" is in pixels."""
+    among the picture's own, and "size" is in pixels. "bytes", "modified", "changed" and "digest" are the file's
+    `Stamp`. "hash" is of the pixels. "checksum" covers the name, the rest of the record, the boxes and the features."""
     boxes: np.ndarray
     """[objects, 4]"""
     features: np.ndarray

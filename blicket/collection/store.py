@@ -33,7 +33,7 @@ from blicket.collection.shards import DAMAGE, FILES, MAPPED
 from blicket.collection.stamps import Stamp
 from blicket.collection.writer import Writer
 from blicket.common.turns import Turns
-from blicket.errors import BlicketError, ModelChanged, attempt
+from blicket.errors import BlicketError, ModelChanged, attempt, with_command
 from blicket.ontology.knowledge import KnowledgeBase
 
 if TYPE_CHECKING:
@@ -135,15 +135,15 @@ class Store:
     def searchable(self) -> list[Index]:
         """Those that `find` looks through. Raises if there is none, or if one is stale or plainly damaged."""
         if not (indexes := [index for index in self.indexes() if index.searchable]):
-            raise BlicketError("No folder has been indexed with this knowledge base. First run: blicket index FOLDER")
+            problem = "No folder has been indexed with this knowledge base. Index one first."
+            raise BlicketError(with_command(problem, "blicket index FOLDER"))
         for index in indexes:
             index.verify()
         encoder = self.encoder()
         if stale := next((index.folder for index in indexes if index.encoder != encoder), None):
-            raise BlicketError(
-                f"{stale} was indexed with another encoder than the knowledge base's model has now. "
-                f"Run `blicket index {stale}` again, or add `--drop` to search without it."
-            )
+            problem = f"{stale} was indexed with another encoder than the knowledge base's model has now."
+            advice = "Update its index, or delete that to search without it."
+            raise BlicketError(with_command(f"{problem} {advice}", f"blicket index {stale} [--drop]"))
         return indexes
 
     @contextmanager

@@ -58,7 +58,11 @@ class Writer:
             self._merge(small)
 
     def _repair(self) -> None:
-        """Write anew what is sound of the damaged shards. Their other pictures become unknown."""
+        """Write anew what is sound of the damaged shards. Their other pictures become unknown.
+
+        Damaged points or scales cost no encoding. A damaged name, record, box or feature costs that picture, a wrong
+        count of rows also those after it, and a damaged header or length the whole shard.
+        """
         index = self.index
         damaged = [part for part in index.parts if part.damage(*MAPPED)]
         index.parts = [part for part in index.parts if part not in damaged]

@@ -130,7 +130,7 @@ class History:
         return BlicketError(
             f"The last change ({last[0]}) cannot be undone: an earlier release made it, more than "
             f"{KEPT_CHANGES:,} changes followed it, or `erase` or a backup made it final to drop a forgotten picture. "
-            "Use `blicket forget` for a word, an example or a fact."
+            "You can still forget a word, an example or a fact."
         )
 
     def _insert(self, origin: Origin, text: str) -> int:

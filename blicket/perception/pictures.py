@@ -62,8 +62,8 @@ def read_picture(picture: Picture) -> Image.Image:
         content = bytes(picture)
         if not content:
             raise BadPicture("The picture's bytes are empty.")
-        check_length(len(content), BYTES)
-        return decode_picture(content, BYTES)
+        check_length(len(content), name := getattr(picture, "name", None) or BYTES)  # an upload has its file's name
+        return decode_picture(content, name)
     if callable(getattr(picture, "read", None)):
         name = _file_name(picture)
         with _decoding(name):

@@ -15,6 +15,7 @@ from blicket.common.devices import check_device
 from blicket.common.lazy import lazy_imports
 from blicket.errors import BlicketError, NoTabletop, attempt
 from blicket.grammar.meanings import SEVERAL_KINDS
+from blicket.grammar.operations import Type
 from blicket.grammar.programs import Program
 from blicket.grammar.questions import sounds_asked
 from blicket.grammar.vocabulary import Vocabulary
@@ -51,6 +52,8 @@ def parse(state: State, text: str, picture: Picture | Scene | None) -> Reading:
         (reading,) = state.parser.questions([(text, vocabulary, has_picture or None)])
     if isinstance(reading, BlicketError):
         raise lesson or reading
+    if lesson and text.rstrip().endswith(".") and reading.program and reading.program.type is Type.TRUTH:
+        raise lesson  # as `teach` would, where reading it as a yes-or-no question would hide why
     return reading
 
 

@@ -102,7 +102,7 @@ def answer_value(answer: Value, vocabulary: Vocabulary) -> Value:
 
 
 def can_give(program: Program, answer: Value, vocabulary: Vocabulary) -> bool:
-    """On any scene."""
+    """On any scene. A question without a picture or a scene is judged by this alone."""
     if not isinstance(answer, str) or program.type is not VALUE:
         return program.type is {bool: TRUTH, int: NUMBER}.get(type(answer))
     if program.traits.logic is Logic.CHOICE:

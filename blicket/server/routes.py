@@ -146,9 +146,20 @@ class _Form(_Request):
         return self._fields
 
 
+class _Uploaded(bytes):
+    """A file's content, with the name by which an error calls it."""
+
+    name: str | None = None
+
+
 async def _fields(form: FormData) -> dict[str, Any]:
     """A file is its bytes, and a field that is repeated is a list."""
     fields: dict[str, list[str | bytes]] = {}
     for name, value in form.multi_items():
-        fields.setdefault(name, []).append(value if isinstance(value, str) else await value.read())
+        if isinstance(value, str):
+            fields.setdefault(name, []).append(value)
+        else:
+            content = _Uploaded(await value.read())
+            content.name = value.filename
+            fields.setdefault(name, []).append(content)
     return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}

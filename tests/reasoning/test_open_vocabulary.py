@@ -214,3 +214,10 @@ def test_a_passive_is_no_part_of_a_name_and_follows_a_rule(reasoner):
     assert relation("Is a cat chased by a dog?") == "chases reversed"
     assert relation("Is a cat followed by a dog?") == "follow reversed"
     assert relation("Is a cat a dog's owner?") == "owner of"
+
+
+def test_parse_tells_why_a_statement_is_no_lesson(reasoner):
+    reasoner.teach("Wugs are birds.")
+    with pytest.raises(UnreadableText, match="Show a counter-example"):
+        reasoner.parse("A wug is not a bird.")
+    assert reasoner.parse("A wug is not a bird?").program.operation == "Exist"

@@ -409,6 +409,15 @@ def test_more_results_follow(page, empty, tmp_path):
         expect(button(page, "More results")).to_be_hidden()
 
 
+def test_advice_names_no_command(page, taught, tmp_path):
+    with blicket.Reasoner.open(taught) as reasoner:
+        reasoner.index(shutil.copytree(DEMO, tmp_path / "gone"))
+    shutil.rmtree(tmp_path / "gone")
+    with opened(page, taught, screen="Search"):
+        search(page, "a cube")
+        expect(page.locator("#found-notes")).to_contain_text(re.compile(r"and then delete this index\.$"))
+
+
 def test_the_benchmark_times_clicks(browser, server):
     assert len(time_clicks(browser, f"{server.url}/#token={server.token}", "a wug", 2)) == 2
     assert sum(not one.holds for one in shown(server, "wug")) >= 2

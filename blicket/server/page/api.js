@@ -8,9 +8,12 @@ export const server = {};
 /** Tells of "refused" (the token is missing or wrong), "gone" (no reply) and "reached". */
 export const connection = new EventTarget();
 
+/** Advice may end with the command that follows it in a terminal. The page has its own buttons for that. */
+export const withoutCommand = (text) => text.replace(/ The command is: blicket .*$/s, "");
+
 class ApiError extends Error {
   constructor({ kind, message }) {
-    super(message);
+    super(withoutCommand(message));
     this.kind = kind;
   }
 }

@@ -1,6 +1,6 @@
 // The indexed folders, and the jobs that index them.
 
-import { get, post, remove, server } from "./api.js";
+import { get, post, remove, server, withoutCommand } from "./api.js";
 import { browse } from "./browser.js";
 import { $, counted, fileName, fill, h, icon, number, skippedFiles } from "./dom.js";
 import { confirm, Status, toast, withToast } from "./feedback.js";
@@ -84,7 +84,7 @@ export async function watchJobs() {
 function announce(job) {
   if (!job) return;
   const name = fileName(job.folder);
-  if (job.state === "failed") toast(job.error.message, { failed: true });
+  if (job.state === "failed") toast(withoutCommand(job.error.message), { failed: true });
   else
     toast(
       job.state === "done"
@@ -131,7 +131,7 @@ function indexCard({ folder, pictures, objects, broken, searchable, ...flags }, 
     .map((flag) => PROBLEMS[flag]);
   if (!searchable) problems.push("It was only sorted. Update the index to search it.");
   if (job?.state === "stopped") problems.push("Indexing was stopped. Update the index to go on.");
-  if (job?.state === "failed") problems.push(job.error.message);
+  if (job?.state === "failed") problems.push(withoutCommand(job.error.message));
   const brokenFiles = skippedFiles(job?.report?.broken, "could not be read");
   return h(
     "li.card.stack",
@@ -153,7 +153,7 @@ function indexCard({ folder, pictures, objects, broken, searchable, ...flags }, 
 }
 
 const failedCard = (job) =>
-  h("li.card.stack", null, title(job.folder), h("div.weakness.failure", null, job.error.message));
+  h("li.card.stack", null, title(job.folder), h("div.weakness.failure", null, withoutCommand(job.error.message)));
 
 async function drop(folder) {
   const detail =

@@ -1,6 +1,6 @@
 // Searching, and marking the results right or wrong.
 
-import { download, get, post, server } from "./api.js";
+import { download, get, post, server, withoutCommand } from "./api.js";
 import { change, remembered } from "./changes.js";
 import { $, counted, fileName, fill, h, icon, note, number, onSubmit, percent, pictureName } from "./dom.js";
 import { choose, offerFiles, Status, withToast } from "./feedback.js";
@@ -161,7 +161,7 @@ function notes() {
   const best = findings.best_probability;
   const isPoor = !search.uncertain && best != null && best < LIKELY;
   return [
-    ...findings.notes.map((text) => note(text)),
+    ...findings.notes.map((text) => note(withoutCommand(text))),
     isPoor && note(`No picture is likely to match. The best has ${percent(best)}.`),
     !canMark() && !server.read_only && whyUnmarkable(),
   ];
