@@ -19,6 +19,7 @@ from blicket.grammar.programs import SCENE, Program, steps
 from blicket.grammar.vocabulary import Role
 
 ROUNDING_MARGIN = 0.01  # log odds, for the executor's rounding
+IMPOSSIBLE = NEVER / 2  # log odds. Below it they only count what is impossible, which the executor may do otherwise.
 NEGLIGIBLE = math.log(0.001)  # the relation is not scored for a pair that is less likely than this
 POSITIVE = {Logic.EVERYTHING, Logic.FILTER, Logic.AND, Logic.OR, Logic.RELATED_TO_ANY, Logic.EXISTS}
 
@@ -38,7 +39,7 @@ class Bounds(NamedTuple):
 
     def truth(self, program: Program) -> Tensor:
         """Log odds [pictures]. They are infinite where no bound follows, as under a negation."""
-        return self._truth(program) + ROUNDING_MARGIN
+        return self._truth(program).clamp(min=IMPOSSIBLE) + ROUNDING_MARGIN
 
     def _truth(self, program: Program) -> Tensor:
         traits = program.traits

@@ -177,6 +177,9 @@ class NamedLearner(BaseLearner):
             for objects in contested.split(max(16, COSINES_AT_ONCE // (len(opponents[0]) * len(places)))):
                 cells = objects[:, None], objects.new_tensor(places)
                 lowered = self.contest(self.measure, table[cells], points[objects], vectors[places], *opponents)
+                if word[1] is Origin.TAUGHT and known.cached(self._tempered, known, word[0]):
+                    # Its forms' prototypes are means, which a counter-example may beat at an example itself.
+                    lowered[_is_among(_named(points[objects]), known.examples(word[0]))] = torch.inf
                 table[cells] = table[cells].minimum(lowered.clamp(min=FLOOR))
         for words, places in names.items():
             table[:, places] = self._less_denied(table[:, places], points, *known.cached(self._denials, known, words))
@@ -230,11 +233,10 @@ class NamedLearner(BaseLearner):
 
     def _said(self, points: Tensor, words: Sequence[int], known: KnownWords) -> Tensor:
         """[objects, words]: 1 where the object is itself an example of the word, and -1 where a counter-example."""
-        said, looks = points.new_zeros(len(points), len(words)), self.measure.looks(points)[:, :NAMED]
+        said, named = points.new_zeros(len(points), len(words)), _named(points)
         for column, word in zip(said.T, words, strict=True):
-            for sign, shown in (1, known.examples(word)), (-1, known.counter_examples(word)):
-                if shown is not None:
-                    column[(looks @ self.measure.looks(shown)[:, :NAMED].T).amax(-1) > 1 - ROUNDING] = sign
+            column[_is_among(named, known.examples(word))] = 1
+            column[_is_among(named, known.counter_examples(word))] = -1
         return said
 
     def among_nouns(self, logits: Tensor, points: Tensor, wholes: Tensor | None, nouns: Tensor) -> Tensor:
@@ -353,6 +355,17 @@ class NamedLearner(BaseLearner):
             log_shots(others.counts) / 2 - (~also).float(),
         )
         return torch.stack(torch.broadcast_tensors(*channels), -1)
+
+
+def _named(points: Tensor) -> Tensor:
+    return normalize(points[:, :NAMED], dim=-1)
+
+
+def _is_among(named: Tensor, shown: Tensor | None) -> Tensor:
+    """[objects]: whether each is itself one of the points `shown`, by SigLIP's view of it at length 1."""
+    if shown is None:
+        return named.new_zeros(len(named), dtype=torch.bool)
+    return (named @ _named(shown).T).amax(-1) > 1 - ROUNDING
 
 
 def _places(embeddings: Sequence[Embedding], places: Iterable[int]) -> dict[tuple[int, Origin], list[int]]:

@@ -15,7 +15,7 @@ from blicket.ontology.history import Origin
 from blicket.perception.encoders.region_features import CLASSES, SUREST
 
 # A taught kind is at even odds where its hypernym's log odds are `LEEWAY` below those of its examples, which count as
-# `CLEAR` at most. From there it falls `STEEPNESS` times as fast. Set on development pictures of GQA and two domains.
+# `CLEAR` at most. From there it falls `STEEPNESS` times as fast. They were set on GQA's photographs.
 CLEAR, LEEWAY, STEEPNESS = 1.5, 3.0, 2.0
 
 

@@ -1,7 +1,7 @@
 """What is likely of two words, where no fact settles it. It lives within one transaction.
 
-By looks alone, a word without known kinds is a hypernym only of what looks just like it, and one
-fact about a part tells next to nothing unless some words are also said to lack that part.
+By looks alone, a word without known kinds is a hypernym only of what looks just like it, and one fact about a part
+tells next to nothing unless some words are also said to lack that part.
 
 The model, and torch with it, is loaded only where there are names or embeddings to judge by.
 """

@@ -52,8 +52,10 @@ def _mark_repeats(odds: Array, sizes: Array, boxes: Array, spare: Array, is_whol
                 is_vague = is_whole[other] and spare[other]
                 other_rank = odds[other] - VAGUE if is_vague and odds[other] <= 0 else odds[other]
                 is_better = other_rank > rank or (other_rank == rank and other < one)
-                prevails = odds[other] > 0 and (not spare[other] or is_whole[one])
-                if (prevails or (is_better and not (is_vague and odds[one] > 0))) and _is_same(boxes, one, other):
+                if is_vague and not is_whole[one] and odds[one] > 0:  # a part that holds outlasts the whole picture
+                    continue
+                prevails = odds[other] > 0 and (not spare[other] or (is_whole[one] and not is_vague))
+                if (prevails or is_better) and _is_same(boxes, one, other):
                     repeats[one] = True
                     break
 
