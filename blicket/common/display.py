@@ -52,6 +52,8 @@ class _Meter:
         self._printed = -math.inf
 
     def update(self, done: int, total: int) -> None:
+        if not total:
+            return
         now = time.monotonic()
         if self._marks and done < self._marks[-1][1]:  # a new stage has begun
             self._marks.clear()

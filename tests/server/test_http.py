@@ -133,7 +133,7 @@ def test_replies_fit_the_openapi_description(client, table):
         ),
         ({"json": {"question": "\ud800"}}, 400, {"kind": "unreadable_text"}),
         ({"data": {"question": COUNT}, "files": {"picture": b"no picture"}}, 400, {"kind": "bad_picture"}),
-        ({"data": {"question": COUNT}, "files": {"picture": ("cat.jpg", b"no")}}, 400, {"picture": "cat.jpg"}),
+        ({"data": {"question": COUNT}, "files": {"picture": ("cat.jpg", b"no")}}, 400, {"path": "cat.jpg"}),
         ({"json": {}}, 422, {"message": "`question`: Field required."}),
         ({"json": {"question": COUNT, "pictrue": "a.png"}}, 422, {"kind": "bad_input"}),
         ({"content": b"{", "headers": {"Content-Type": "application/json"}}, 422, {"kind": "bad_input"}),
