@@ -166,7 +166,7 @@ class Classifier:
     def classify(self, folder: Path, shard: Shard) -> Iterator[Classified]:
         runs = shard.starts[:-1] // min(MOST_OBJECTS, MOST_CELLS // len(self.names))
         for run in np.unique(runs):
-            yield from self._classify(folder, shard.take(np.flatnonzero(runs == run)))
+            yield from self._classify(folder, shard.view(np.flatnonzero(runs == run)))
 
     def _classify(self, folder: Path, shard: Shard) -> Iterator[Classified]:
         """A picture's answer is its prominent object's. If it is none of the words, the surest other one does."""
@@ -176,9 +176,16 @@ class Classifier:
         sizes, prominent = shard.pictures["objects"], np.zeros(len(shard.boxes), bool)
         prominent[mains[sizes > 0]] = True
         defined, approximations = self._defined(shard)
-        table, totals = self._probabilities(shard, prominent, defined)
-        choices = self._choose(table, totals)
-        chances = np.where(choices >= 0, table[np.arange(len(table)), choices], 0)
+        # The prominent object is what the picture is of. Any other is one of a crowd.
+        crowds, owners = np.where(prominent, 1, sizes.repeat(sizes)), np.arange(len(shard)).repeat(sizes)
+        choices, (chances, totals) = np.full(len(owners), -1), np.zeros((2, len(owners)))
+        for turn in prominent, ~prominent:  # the others are scored only where the prominent one has no word
+            objects = np.flatnonzero(turn & (chances[mains[owners]] == 0))
+            if len(objects):
+                members = [column[objects] for column in defined]
+                table, totals[objects] = self._probabilities(shard.features[objects], crowds[objects], members)
+                choices[objects] = best = self._choose(table, totals[objects])
+                chances[objects] = np.where(best >= 0, table[np.arange(len(table)), best], 0)
 
         places = zip(shard.starts[:-1].tolist(), shard.starts[1:].tolist(), mains.tolist(), strict=True)
         for row, ((start, end, main), size) in enumerate(zip(places, shard.pictures["size"].tolist(), strict=True)):
@@ -213,17 +220,14 @@ class Classifier:
                     yield row, places[0]
 
     def _probabilities(
-        self, shard: Shard, prominent: np.ndarray, defined: Sequence[np.ndarray]
+        self, features: np.ndarray, crowds: np.ndarray, defined: Sequence[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """[objects, words], and [objects] that any of them holds."""
-        sizes, under = shard.pictures["objects"], self.words.under
-        table, totals = np.zeros((len(prominent), len(self.names))), np.zeros(len(prominent))
-        if not len(prominent):
-            return table, totals
+        under = self.words.under
+        table, totals = np.zeros((len(features), len(self.names))), np.zeros(len(features))
         own: dict[int, np.ndarray] = {}
-        points = self._model.embed(shard.features.astype(np.float32))
-        # The prominent object is what the picture is of. Any other is one of a crowd.
-        priors = points.new_tensor(self._grounding.priors(np.where(prominent, 1, sizes.repeat(sizes))))
+        points = self._model.embed(features)
+        priors = points.new_tensor(self._grounding.priors(crowds))
         for group in self.words.groups:
             places = np.array(group.places)
             is_leaf = ~self._is_kind_of[np.ix_(places, places)].any(0) | np.isin(places, [*self.words.rivals])

@@ -158,7 +158,7 @@ class Index:
         for part in self.parts:
             rows = np.flatnonzero(part.live)
             for start in range(0, len(rows), pictures):
-                yield part.shard.take(rows[start : start + pictures])
+                yield part.shard.view(rows[start : start + pictures])
 
     def scenes(self) -> Iterator[tuple[str, PictureScene]]:
         """Each picture's name and scene, in no particular order. The scenes have no crops."""

@@ -128,6 +128,14 @@ class Shard:
         columns = (getattr(self, name)[objects] for name in OF_OBJECTS)
         return Shard([self.names[row] for row in rows.tolist()], self.pictures[rows], *columns)
 
+    def view(self, rows: np.ndarray) -> Shard:
+        """These ascending pictures. If they are consecutive, their objects are not copied."""
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        if end - first != len(rows):
+            return self.take(rows)
+        columns = (getattr(self, name)[self.starts[first] : self.starts[end]] for name in OF_OBJECTS)
+        return Shard(self.names[first:end], self.pictures[first:end], *columns)
+
     def only(self, kept: np.ndarray) -> Shard:
         """With only these [objects] of the spare regions."""
         owners = np.arange(len(self)).repeat(self.pictures["objects"])

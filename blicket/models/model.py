@@ -168,7 +168,7 @@ class TrainedModel(Model):
 
     def embed(self, features: np.ndarray) -> Tensor:
         with torch.autocast(self.device.type, enabled=False):
-            points: Tensor = self._heads["projection"](torch.tensor(features, device=self.device))
+            points: Tensor = self._heads["projection"](torch.tensor(features, dtype=torch.float32, device=self.device))
         return points
 
     def looks(self, features: np.ndarray) -> Tensor:

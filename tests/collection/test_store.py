@@ -92,6 +92,9 @@ def test_an_index_holds_the_last_word_on_each_file(store, tmp_path, monkeypatch,
         assert index.stamps() == {name: stamp for name, (stamp, _) in pictures.items()}
         assert {name: described(s) for name, s in index.scenes()} == {n: described(s) for n, (_, s) in pictures.items()}
         assert sorted(name for chunk in index.chunks(2) for name in chunk.names) == sorted(pictures)
+        for chunk in index.chunks(2):
+            for row, name in enumerate(chunk.names):
+                assert described(chunk.scene(row, index.encoder)) == described(pictures[name][1])
         assert index.broken == broken
         assert len([*index.directory.iterdir()]) == 2 + 6 * len(index.parts)
 
