@@ -135,6 +135,10 @@ def test_links_lead_somewhere():
     assert dead == []
 
 
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in PAGES.values()) < 32_000
+
+
 def test_the_readme_leads_to_every_page():
     readme = PAGES["README.md"].read_text("utf-8")
     assert [name for name, page in PAGES.items() if f"({page.relative_to(ROOT)})" not in readme] == ["README.md"]
