@@ -31,12 +31,15 @@ with lazy_imports(__name__):
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from blicket.learners.known import KnownWords
     from blicket.models.model import Model, NamedModel
 
 MOST_KINDS = 16  # by which a word without pictures of its own is judged
 UNLINKED = 0.1  # the chance of a link that the source of both words does not state: a presumption, not a measurement
 # The operator was trained to compare with well-known words, and takes any two that have one example each for synonyms.
 NEAR_ENOUGH = 3  # so beyond this rank in likeness, a taught word's chance falls with its rank
+# Log odds for a hypernym: the range within which its own on a word's examples count, and what the lexicon's view adds.
+FIT_RANGE, BY_NAME = (-5.0, 3.0), 4.0
 MOST_EXAMPLES, STRANGERS = 500, 100  # pairs, of a user's own metaconcept
 
 Prediction = tuple[float, tuple[str, ...]]
@@ -157,7 +160,36 @@ class Predictor:
         table = np.stack([*groups.values()])
         logits = np.mean([self._model().judge(metaconcept, self._comparisons(kind, alone), table) for kind in seen], 0)
         logits = logits.astype(float) + np.log(self.operators[metaconcept])
+        if metaconcept == "hypernym" and self._model().has_regions:
+            logits += self._directly(word, [*groups], alone)
         return dict(zip(groups, (0.5 + 0.5 * np.tanh(logits / 2)).tolist(), strict=True))
+
+    def _directly(self, word: int, parents: Sequence[int], alone: bool) -> np.ndarray:
+        """[parents]: the log odds that the word's examples and its English name add to the operator's.
+
+        A region also resembles what surrounds it, so by likeness alone a dog may be food.
+        """
+        knowledge, fits = self._knowledge, self.fits(word, parents)
+        odds = np.clip([fits.get(parent, 0.0) for parent in parents], *FIT_RANGE)
+        if not alone and (name := self._english_name(word)) and open_words.word_class(name) == "noun":
+            broader, adjectives = open_words.broader(name), self._known.graph.adjectives
+            odds += [BY_NAME * ((knowledge.name(parent) in broader) - (parent in adjectives)) for parent in parents]
+        return odds
+
+    def fits(self, word: int, others: Sequence[int]) -> dict[int, float]:
+        """The mean log odds on the word's examples of those of the others that a model of regions knows untaught."""
+        model, fits = self._model(), dict[int, float]()
+        if not model.has_regions or (examples := self._known.examples(word)) is None:
+            return fits
+        for other in others:
+            own = (one for one in self._known.embeddings_of(other) if one.origin is Origin.BUNDLED)
+            if embeddings := [one for one in own if one.concept != word]:
+                fits[other] = float(model.learner.logits(examples, embeddings, self._known).amax(1).mean())
+        return fits
+
+    @cached_property
+    def _known(self) -> KnownWords:
+        return self._knowledge.shared(self._model().known_words)
 
     def unprompted(self, chance: float, metaconcept: str) -> float:
         """What one of `chances` would be if nobody had thought the pair worth asking about."""

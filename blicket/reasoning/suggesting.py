@@ -57,8 +57,9 @@ class Adviser:
                     'To place it, teach what it "is a kind of".'
                 )
             raise BlicketError(f'No "{self._chains.name(word)}" has been seen yet. Teach it from a picture.')
-        nearest = self._nearest(word)
-        parents = self._parents(word, [p for p in self._above(nearest) if self._is_open(p, word, "hypernym")])
+        nearest, detected = self._nearest(word), self._detected(word)
+        candidates = dict.fromkeys([*detected, *self._above([*detected, *nearest])])
+        parents = self._parents(word, [p for p in candidates if self._is_open(p, word, "hypernym")])
         siblings = self._chances(word, "same_kind", [other for other in nearest if self._may_be_sibling(word, other)])
         twins = self._chances(word, "synonym", [other for other in nearest if self._is_open(word, other, "synonym")])
         return Suggestions(
@@ -106,13 +107,13 @@ class Adviser:
         """By how much each would tell. That it is a bird is likeliest, but its family says more."""
         evidence = self._predictor.evidence
         chances = self._predictor.chances(word, "hypernym", candidates, alone)
-        others, fits = ~evidence.under(word), self._fits(word, [*chances])
+        others = ~evidence.under(word)
 
         def worth(parent: int) -> float:
             chance = self._predictor.unprompted(chances[parent], "hypernym")
             if self._knowledge.role(parent) is Role.ATTRIBUTE:  # one with few values tells no more than another
                 return chance
-            return chance * fits.get(parent, 1) * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
+            return chance * math.log((others.sum() + 1) / (evidence.under(parent) & others).sum())
 
         worths, ranked = {parent: worth(parent) for parent in chances}, list[int]()
         above = {parent: {*self._chains.hypernyms(parent)} for parent in chances}
@@ -122,17 +123,10 @@ class Adviser:
             worths = {p: own * (REPEATED if p in above[best] or best in above[p] else 1) for p, own in worths.items()}
         return [self._suggestion(parent, chances[parent], self._parent_lesson(word, parent)) for parent in ranked]
 
-    def _fits(self, word: int, parents: list[int]) -> dict[int, float]:
-        """How surely each parent holds of the word's examples, where those are regions of a scene.
-
-        A region also resembles what surrounds it, so by likeness alone a dog may be food.
-        """
-        knowledge, model = self._knowledge, self._state.model()
-        nouns = [parent for parent in parents if knowledge.role(parent) is Role.CONCEPT]
-        if not (model.has_regions and nouns and (features := knowledge.examples.features(word))):
-            return {}
-        logits = self._state.new_grounding().logits(model.embed(np.stack(features)), [*map(self._chains.name, nouns)])
-        return dict(zip(nouns, logits.sigmoid().mean(0).tolist(), strict=True))
+    def _detected(self, word: int) -> list[int]:
+        """The detector's classes that hold of its examples. Likeness to a class that has only a name may miss them."""
+        classes = self._knowledge.embeddings.pretrained(self._state.settings.get("classes", ())) - {word}
+        return [other for other, fit in self._predictor.fits(word, sorted(classes)).items() if fit > 0]
 
     def _chances(self, word: int, metaconcept: str, others: list[int]) -> dict[int, float]:
         """As `ask` gives them, the likeliest first."""

@@ -183,7 +183,10 @@ def test_a_fact_that_the_picture_contradicts_is_listed(birds, data):
 
 def test_a_word_taught_on_a_dog_is_first_placed_among_animals(reasoner, data):
     reasoner.teach("This is a wug.", data / "gqa/images/2405484.jpg")
-    assert reasoner.suggest("wug").parents[0].name in ("animal", "dog")
+    assert {one.name for one in reasoner.suggest("wug").parents[:2]} == {"animal", "dog"}
+    assert reasoner.ask("Is a wug a kind of food?").value is False
+    reasoner.teach("This is a pooch.", data / "gqa/images/2405484.jpg")
+    assert all(one.probability < 0.2 for one in reasoner.suggest("pooch").parents if one.name in ("food", "color"))
 
 
 def test_two_kinds_of_the_root_are_not_taken_for_one(data):
