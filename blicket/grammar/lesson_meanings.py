@@ -99,7 +99,8 @@ class LessonMeanings:
                 subjects = self._subjects_of(wholes)
                 yield from part_statements(subjects, [*map(names.read, had.parts)], names, holds=form.held is None)
             case _:
-                subjects, says_kind = self._subjects_of(parts[:-1]), form.name in ("kinds", "it_is_a_kind")
+                says_kind = form.name in ("kinds", "it_is_a_kind")
+                subjects = self._subjects_of(parts[:-1], names.read(parts[-1]) if says_kind else None)
                 are_things = all(self._is_thing(names.read(name)) for own in parts[:-1] for name in own.parts)
                 yield from hypernym_statements(subjects, names.read(parts[-1]), names, says_kind, are_things)
 
@@ -142,9 +143,9 @@ class LessonMeanings:
         is_general = subject in open_words.broader(noun) or is_everyday(subject)
         return not (is_general or (self.names.words.attributes(subject) and not self.names.known(label)))
 
-    def _subjects_of(self, names: Sequence[Form]) -> list[str]:
+    def _subjects_of(self, names: Sequence[Form], parent: Name | None = None) -> list[str]:
         """The sentence's subjects: those that it lists, or else "it"."""
-        if not (self._set_subjects(*names) if names else self._subjects):
+        if not (self._set_subjects(names[0], parent) if names else self._subjects):
             raise BlicketError('The lesson does not say what "it" is. Begin with its name: "This is a wug."')
         return self._subjects
 
@@ -206,7 +207,7 @@ class LessonMeanings:
             raise error_at(self.text, name.token, "This would be a word for everything:", "Say what it is like.")
         return Defines(defined, objects)
 
-    def _set_subjects(self, listed: Form) -> list[str]:
+    def _set_subjects(self, listed: Form, parent: Name | None = None) -> list[str]:
         if not (names := [self.names.read(name) for name in listed.parts]):
             raise Unparsed("The sentence has no subject.")
         is_capitalised = any(name.spelling[0].isupper() for name in names)  # "Gaviiformes" is no plural
@@ -215,7 +216,7 @@ class LessonMeanings:
             and not is_capitalised
             and sum(is_plural(n.spelling) for n in names) * 2 >= len(names)
         )
-        self._subjects, self._referent = [self.names.one_concept(name, plural) for name in names], None
+        self._subjects, self._referent = [self.names.one_concept(name, plural, parent) for name in names], None
         self._refuse_interjection(names)
         return self._subjects
 

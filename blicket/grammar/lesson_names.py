@@ -8,6 +8,7 @@ from blicket.grammar import open_words
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.lesson_wording import cannot_understand
 from blicket.grammar.name_syntax import (
+    SIZES,
     are_known,
     describes,
     fault_in_name,
@@ -137,10 +138,17 @@ class Names:
             self.notes.append(f'"{name.spelling}" was read as the words {listed}. For one name, put it in quotes.')
         return words
 
-    def one_concept(self, name: Name, plural: bool = False) -> str:
-        """For a place that takes no description."""
-        self.refuse_description(name)
+    def one_concept(self, name: Name, plural: bool = False, parent: Name | None = None) -> str:
+        """For a place that takes no description. `parent` is what the name is said to be a kind of."""
+        if not (parent and self._is_named_after(name, parent)):
+            self.refuse_description(name)
         return self.concept(name, plural)
+
+    def _is_named_after(self, name: Name, parent: Name) -> bool:
+        """As a great tit is. A stored word such as "small" goes on describing, or small cars would need teaching."""
+        *modifiers, noun = self.described(name)
+        is_same = open_words.singular(noun.spelling) == open_words.singular(parent.spelling)
+        return is_same and not any(word.spelling in SIZES or self.words.matches(word.spelling) for word in modifiers)
 
     def refuse_description(self, name: Name) -> None:
         if len(self.described(name)) > 1:

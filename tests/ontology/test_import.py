@@ -330,3 +330,11 @@ def test_a_real_file(data, reasoner, kb, file, links):
     before = kb.read_bytes()
     assert not reasoner.import_ontology(data / "ontologies" / file).changed
     assert kb.read_bytes() == before
+
+
+def test_a_name_that_another_file_has_is_pointed_out(reasoner, tmp_path):
+    (tmp_path / "a.csv").write_text("name,parent\nwug,toma\n")
+    (tmp_path / "b.ttl").write_text(f"{PREFIXES}<http://b.example/Dax> rdfs:subClassOf <http://b.example/Toma> .")
+    assert not reasoner.import_ontology(tmp_path / "a.csv").notes
+    (note,) = reasoner.import_ontology(tmp_path / "b.ttl").notes
+    assert 'several concepts: "Toma".' in note

@@ -221,3 +221,9 @@ def test_parse_tells_why_a_statement_is_no_lesson(reasoner):
     with pytest.raises(UnreadableText, match="Show a counter-example"):
         reasoner.parse("A wug is not a bird.")
     assert reasoner.parse("A wug is not a bird?").program.operation == "Exist"
+
+
+def test_a_kind_may_be_named_after_its_parent(reasoner):
+    assert reasoner.teach("A great tit is a kind of tit.").facts[0] == '"great tit" is a kind of "tit"'
+    with pytest.raises(UnreadableText, match="is a description"):
+        reasoner.teach("A small car is a kind of car.")

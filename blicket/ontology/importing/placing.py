@@ -13,6 +13,7 @@ from blicket.ontology.importing.interpreting import Ontology
 from blicket.ontology.importing.revising import Revision, Row
 from blicket.ontology.importing.term_labels import Label
 from blicket.ontology.knowledge import KnowledgeBase
+from blicket.ontology.reading.terms import NAME_PREFIX
 from blicket.ontology.sources import OF_SOURCE
 
 MINTED_PREFIX = "urn:uuid:"
@@ -64,6 +65,27 @@ def place(knowledge: KnowledgeBase, ontology: Ontology, revision: Revision) -> P
             if own not in known:
                 placement.new_terms.append((own, concept))
     return placement
+
+
+def namesakes(knowledge: KnowledgeBase, placement: Placement) -> set[str]:
+    """Once they are stored: the labels that new concepts share with another file's, which are not their equivalents.
+
+    Where both IRIs were made from names, the terms are homonyms, which have a note of their own.
+    """
+    if not placement.new_concepts:
+        return set()
+    sql = """SELECT DISTINCT new.text, new.concept, old.concept, iri FROM label AS new
+             CROSS JOIN label AS old ON old.key = new.key AND old.concept < ?1
+             CROSS JOIN term ON term.concept = old.concept CROSS JOIN mention USING (iri) WHERE new.concept >= ?1"""
+    first, own = placement.new_concepts[0][0], {*placement.concepts.values()}  # new ones have the highest numbers
+    named = {concept for iri, concept in placement.concepts.items() if iri.startswith(NAME_PREFIX)}
+    return {
+        text
+        for text, new, old, iri in knowledge.database.rows(sql, first)
+        if old not in own
+        and not (new in named and iri.startswith(NAME_PREFIX))
+        and old not in knowledge.alignments.with_equivalents([new])
+    }
 
 
 def _known_terms(knowledge: KnowledgeBase, iris: Sequence[str]) -> dict[str, int]:

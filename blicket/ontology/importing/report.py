@@ -74,6 +74,14 @@ def homonyms(names: Collection[str]) -> Iterator[str]:
         )
 
 
+def namesakes(names: Collection[str]) -> Iterator[str]:
+    if names:
+        yield (
+            f"Another file has these names under other IRIs, so each stands for several concepts: {_listed(names)}. "
+            'To join two, teach: "IRI" is a synonym of "IRI".'
+        )
+
+
 def overruled_facts(knowledge: KnowledgeBase, links: Collection[Row]) -> Iterator[str]:
     if facts := sorted(str(KindOf(*map(knowledge.name, link))) for link in links):
         yield f"The file contradicts these facts of the model, which were dropped: {shortened(facts, '; ')}."

@@ -23,7 +23,7 @@ from blicket.ontology.importing import report
 from blicket.ontology.importing.homonyms import homonym_iris
 from blicket.ontology.importing.identifying import Identity, identify
 from blicket.ontology.importing.interpreting import Ontology
-from blicket.ontology.importing.placing import place
+from blicket.ontology.importing.placing import namesakes, place
 from blicket.ontology.importing.report import ImportReport
 from blicket.ontology.importing.revising import Dropped, Revision, Row, Rows
 from blicket.ontology.importing.table_ids import TableIds, rows_of, tables_in, with_iris
@@ -137,6 +137,7 @@ class _Import:
             dropped = revision.apply(new, placement.new_concepts, placement.new_terms)
         self._notes += [*report.kept_words(knowledge, dropped.kept), *report.shared_names(placement.shared_labels)]
         if revision.has_changed:
+            self._notes += report.namesakes(namesakes(knowledge, placement))
             added_kinds = self._added_kinds(new)
             self._notes += report.overruled_facts(knowledge, self._break_cycles(added_kinds))
             self._refuse_conflicts(new, added_kinds)
