@@ -342,7 +342,10 @@ class GqaTask(Task):
         return f"{', '.join(names)} describes the same property of an object." if len(names) > 1 else ""
 
     def _find_things(self, concept: str) -> tuple[list[Thing], list[Thing]]:
-        """The positives, and the negatives, which have another value of the concept's attribute if it has one."""
+        """The positives, and the negatives, which have another value of the concept's attribute if it has one.
+
+        No description names such a value, since "Is the red object a white object?" needs no picture.
+        """
         split, training = self.split_of(concept), set(self.training)
         base = set(self.splits["base"]) - {concept}
         named = {
@@ -355,7 +358,7 @@ class GqaTask(Task):
         for number, graph in enumerate(self.scenes):
             held = [region.concepts for region in graph.regions]
             for own in held if number in training or split != "base" else ():
-                if words := _description(own, held, base):
+                if words := _description(own, held, base - sibling_values):
                     if concept in own:
                         positives.append(Thing(number, words))
                     elif own & sibling_values or not sibling_values:

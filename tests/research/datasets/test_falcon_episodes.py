@@ -126,7 +126,7 @@ def test_clevrs_sentences_are_read_and_answered_by_the_product(tasks, reasoner):
         )
 
 
-def test_gqas_wrong_answers_are_of_the_same_kind(tasks):
+def test_gqas_wrong_answers_are_of_the_same_kind_which_no_description_names(tasks):
     task = tasks["gqa"]
     episode = task.episode("green", Random(0), task.splits["base"])
     assert task.supplement(episode).endswith("yellow, green describes the same property of an object.")
@@ -135,3 +135,4 @@ def test_gqas_wrong_answers_are_of_the_same_kind(tasks):
         (thing,) = (region for region in task.scenes[question.scene].regions if region.concepts >= words)
         assert ("green" in thing.concepts) == question.answer
         assert thing.concepts & {*task.kinds["color"]}
+        assert not words & {*task.kinds["color"]}
