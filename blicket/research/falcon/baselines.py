@@ -33,7 +33,8 @@ WIDTH = 64
 MAX_COUNT = 10
 START, NEW = range(2)  # tokens
 QUESTIONS = 8  # per episode and step
-CURRICULUM, PRETRAINING, DECAY = 0.2, 0.45, 0.4  # shares of the steps
+# Shares of the steps: until the longest questions come in, until episodes begin, and in which the rates fall to 0.
+CURRICULUM, PRETRAINING, DECAY = 0.2, 0.45, 0.4
 WARMUP = 50  # steps
 MUON_RATE, ADAM_RATE, WEIGHT_DECAY = 0.015, 0.008, 0.05
 NOISE = 0.3  # added in training to features of variance 1
@@ -109,7 +110,8 @@ class EndToEnd(EpisodeModel):
 
     def schedules(self, steps: int) -> list[LRScheduler]:
         """Muon trains the hidden layers, and Adam the embeddings, the output layers and the biases."""
-        hidden, rest = [], []
+        hidden: list[Tensor] = []
+        rest: list[Tensor] = []
         for weight in self.parameters():
             is_hidden = weight.ndim == 2 and len(weight) not in (1, len(self._answers))
             (hidden if is_hidden and weight is not self.words.weight else rest).append(weight)
@@ -179,7 +181,8 @@ class CnnLstm(EndToEnd):
 
     def __init__(self, seen: TaskFeatures, training: Sequence[Episode], layouts: Sequence[Layout] = ()) -> None:
         super().__init__(seen, training, layouts)
-        self.perceptron = perceptron(3 * WIDTH + 2 * (self._features.shape[1] + 4), len(self._answers))
+        picture = self._features.shape[1] + self._boxes.shape[1]
+        self.perceptron = perceptron(3 * WIDTH + 2 * picture, len(self._answers))
 
     def _reason(self, questions: Inputs, lessons: Lessons | None) -> Tensor:
         asked = self._pooled(questions)
@@ -196,8 +199,10 @@ class CnnLstm(EndToEnd):
 
 
 class Mac(EndToEnd):
-    """MAC, run twice with the same weights: on the lesson, where its last attention picks the example, and then on the
-    question. The paper stacks the two pictures' feature maps. Here each object is given its cosines with the example.
+    """MAC, run twice with the same weights: on the lesson, to find the example, and then on the question.
+
+    The example is what the last cell attends to. The paper stacks the two pictures' feature maps. Here each object is
+    given its cosines with the example, one for each view of the feature space.
     """
 
     def __init__(self, seen: TaskFeatures, training: Sequence[Episode], layouts: Sequence[Layout] = ()) -> None:
