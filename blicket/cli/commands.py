@@ -1,5 +1,7 @@
 """All the commands, in one module for each panel of the help."""
 
+from typing import Annotated
+
 import typer
 
 from blicket.cli import asking, querying, research, searching, serving, upkeep
@@ -24,3 +26,18 @@ for panel, groups in PANELS.items():
             assert command.callback
             command.rich_help_panel, command.callback = panel, with_device(command.callback)
         app.add_typer(group.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # here, since it would slow every command's start
+
+        print(f"blicket {version('blicket')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """What stands before a command."""

@@ -13,7 +13,6 @@ from blicket.collection.confusion import NONE, Score
 from blicket.collection.reports import Progress, Skipped
 from blicket.collection.sorting_report import Sorting
 from blicket.common.lazy import lazy_imports
-from blicket.common.receipts import COCO_DESCRIPTION
 from blicket.common.saving import as_path, save
 from blicket.common.serializing import Serializable
 from blicket.common.tables import columns, counted, csv_text, one_line
@@ -23,6 +22,7 @@ with lazy_imports(__name__):
     from blicket.collection import sorting
 
 FORMATS = {".csv": "csv", ".json": "coco", ".txt": "table"}
+COCO_DESCRIPTION = "Classified by Blicket"
 CORNERS = ("x0", "y0", "x1", "y1")
 
 

@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from blicket.collection.classification import COCO_DESCRIPTION
 from blicket.collection.corrections import Label
 from blicket.collection.label_tables import IsWord, name_in, read_table
 from blicket.collection.labels import PictureNames
 from blicket.collection.reports import Skipped
 from blicket.collection.seeing import list_pictures
 from blicket.collection.stamps import Stamp
-from blicket.common.receipts import COCO_DESCRIPTION
 from blicket.common.streams import stream_json_items
 from blicket.errors import BlicketError, attempt
 from blicket.ontology.examples import Box

@@ -21,8 +21,6 @@ from blicket.collection.lookup import IndexedScenes
 from blicket.collection.regions import Regions, to_deny
 from blicket.collection.reports import Progress, Skipped
 from blicket.collection.teaching import Teaching, concept_of, lineage_of, short_name, words_for
-from blicket.common.receipts import began_as_result, give_receipt
-from blicket.common.saving import digest_of
 from blicket.common.tables import counted, one_line
 from blicket.engine.scene import PictureScene
 from blicket.errors import BlicketError, attempt
@@ -89,8 +87,6 @@ def teach_file(
             return bool(state.knowledge.matches(name, inflect=False))
 
     file = read_label_file(path, folder, cache(is_word))
-    digest = digest_of(path)  # now, since the user may go on correcting it during a long lesson
-    is_result = bool(digest) and began_as_result(path)
     with state.same_model():
         with state.knowledge.transaction():
             words = words_for(state, _names(file.labels), refusal)
@@ -111,10 +107,7 @@ def teach_file(
             pictures = counted(len({claim.picture for claim in claims}), "picture")
             teaching = Teaching(state, f"{LABELLED}{pictures} from {short_name(path)}")
             _Storing(state, teaching, claims, classes={*words.values()}).store()
-            lesson = teaching.lesson([*dict.fromkeys(skipped)])
-    if is_result and not skipped:
-        give_receipt(digest)
-    return lesson
+            return teaching.lesson([*dict.fromkeys(skipped)])
 
 
 def _checked(label: Label) -> Label:

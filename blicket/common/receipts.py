@@ -1,7 +1,7 @@
 """Which files of labels may be written over.
 
-People correct a result in place, and then it is the only copy of their work. So such a file is replaced only if its
-content has a receipt, which says that Blicket wrote it or has learned all of it. A receipt is an empty file in the
+People correct a result in place, and then it is the only copy of their work: teaching it can be undone. So such a file
+is replaced only if its content has a receipt, which says that Blicket wrote it. A receipt is an empty file in the
 user's state folder, named by the content's digest. If receipts are lost, more files are refused and no work is lost.
 """
 
@@ -11,7 +11,6 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-COCO_DESCRIPTION = "Classified by Blicket"
 TABLES = {".csv", ".tsv"}
 RESULT_HEADER = re.compile(rb"\W*(?:picture\W+concept|rank\W+picture)\W+probability")
 PICTURE_HEADING = re.compile(rb"\A.*\b(?:picture|image|img|photo|file|path)(?:.?(?:name|path|id))?\b", re.IGNORECASE)
@@ -22,16 +21,11 @@ SNIFFED_BYTES = 2**14
 
 def holds_labels(file: Path) -> bool:
     """Whether it is a table about pictures or a COCO file, which `teach --labels` could read."""
-    head, suffix = _head(file), file.suffix.lower()
+    with file.open("rb") as content:
+        head, suffix = content.read(SNIFFED_BYTES), file.suffix.lower()
     if suffix in TABLES:
         return bool(PICTURE_HEADING.search(head) or PICTURE_NAME.search(head))
     return bool(RESULT_HEADER.match(head) or (suffix == ".json" and COCO_LIST.search(head)))
-
-
-def began_as_result(file: Path) -> bool:
-    """Labels from anywhere else are never replaced, even when they have been taught."""
-    head = _head(file)
-    return bool(RESULT_HEADER.match(head)) or COCO_DESCRIPTION.encode() in head
 
 
 def give_receipt(digest: str) -> None:
@@ -48,8 +42,3 @@ def has_receipt(digest: str) -> bool:
 
 def _folder() -> Path:
     return user_state_path("blicket") / "replaceable"
-
-
-def _head(file: Path) -> bytes:
-    with file.open("rb") as content:
-        return content.read(SNIFFED_BYTES)

@@ -77,7 +77,7 @@ def check_target(file: Path) -> None:
         if file.is_file() and holds_labels(file) and not has_receipt(digest_of(file)):
             raise BlicketError(
                 f"{file} holds labels that may have been written or corrected by hand, so it was left as it is. "
-                "Name another file, or delete this one. A corrected result can be replaced once all of it is taught."
+                "Name another file, or delete this one."
             )
 
 

@@ -9,6 +9,8 @@ from blicket.grammar.open_phrases import open_relation, tables
 from blicket.grammar.tokens import Token, is_possessive, plain
 
 NOUNS = ("NOUN", "PLURAL", "UNKNOWN")
+_PAIRS = {"left": "right", "front": "behind", "above": "below", "larger": "smaller"}
+OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 ANIMATE = {"person", "animal"}
 # How a relation is written if its object is to follow. "On the left" and "in front" are places.
 NEEDS_OBJECT = re.compile(
@@ -71,8 +73,15 @@ def with_object_asked(referent: Form, text: str) -> Form:
 
 
 def with_relation_of(first: Form, option: Form) -> Form:
-    """In "Is he holding a cup or a phone?" the second option is holding a phone."""
+    """In "Is he holding a cup or a phone?" the second option is holding a phone.
+
+    In "Is it left of the cup or to the right?" it is right of the cup.
+    """
     match first.parts, option.parts:
+        case (Form("placed", Token(text=relation)) as placed,), (Form("side", Token() as side),) if (
+            OPPOSITES.get(relation) == side.text
+        ):
+            return first._replace(parts=(placed._replace(held=side),))
         case (Form("placed", _, (Form("some" | "the" | "bare") as anchor,)) as placed,), (*_, Form("word", noun)) if (
             noun and noun.kind != "ADJECTIVE"
         ):

@@ -149,7 +149,11 @@ def are_known(words: Sequence[str], vocabulary: Vocabulary) -> bool:
 
 
 def singular_of(name: str) -> str:
-    """The singular of a new name that is used as a plural, in the case in which it was written."""
+    """The singular of a new name that is used as a plural, in the case in which it was written.
+
+    >>> singular_of("Fezzes"), singular_of("buzzes")
+    ('Fez', 'buzz')
+    """
     guesses, last = singulars(name), name.split()[-1]
     if noun := next(filter(_is_listed, (name, last)), None):
         return next((guess for guess in guesses if fold(guess).endswith(fold(open_words.singular(noun)))), name)

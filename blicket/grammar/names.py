@@ -24,6 +24,7 @@ ENDINGS = [
     ("", "es", r".*(ss|x|ch|sh)"),
     ("", "s", r".*[^s ]"),
     ("", "es", r".*[osz]"),
+    ("z", "zzes", r".*[aeiou]"),
     ("f", "ves", r".+"),
     ("fe", "ves", r".+"),
     *((singular, plural, r".*") for singular, plural in IRREGULAR_PLURALS.items()),

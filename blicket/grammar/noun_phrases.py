@@ -9,14 +9,12 @@ from itertools import dropwhile
 from typing import Literal, NamedTuple
 
 from blicket.errors import BlicketError
-from blicket.grammar.attachment import stray_comma, with_doer, with_owner
+from blicket.grammar.attachment import OPPOSITES, stray_comma, with_doer, with_owner
 from blicket.grammar.forms import CONCEPT, Form
 from blicket.grammar.programs import PROMINENT, SCENE, Program, within
 from blicket.grammar.tokens import Token, error_at
 from blicket.grammar.vocabulary import Role, Vocabulary
 
-_PAIRS = {"left": "right", "front": "behind", "above": "below", "larger": "smaller"}
-OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
 CONVERSES = OPPOSITES | {"near": "near", "touching": "touching", "hidden": "hiding", "hiding": "hidden"}
 # A selector, such as a superlative, picks among the objects that the rest of the phrase describes.
 SELECTORS = {"extreme", "remotest", "closest", "furthest", "rank", "nearest", "farthest"}

@@ -163,7 +163,15 @@ class KnowledgeBase(Vocabulary):
         labels = [row[:2] for row in [row for row in rows if not row[2]] or rows]
         attributes = [label for label in labels if labels[1:] and self.role(label[1]) is Role.ATTRIBUTE]
         reserved = {text for text, _ in attributes}
-        return [label for label in labels if label[0] not in reserved or label in attributes]
+        labels = [label for label in labels if label[0] not in reserved or label in attributes]
+        return self._without_synonyms(key, labels) if labels[1:] else labels
+
+    def _without_synonyms(self, key: str, labels: list[tuple[str, int]]) -> list[tuple[str, int]]:
+        """A synonym leaves a label to the word that it stands for, if that has the same one."""
+        sql = "SELECT concept, program FROM label JOIN definition USING (concept) WHERE key = ?"
+        iris = {concept: sole_word(_parsed(program)) for concept, program in self.database.optional_rows(sql, key)}
+        meant, present = {concept: self.with_iri(iri) for concept, iri in iris.items() if iri}, {*labels}
+        return [(text, concept) for text, concept in labels if (text, meant.get(concept)) not in present]
 
     def begins(self, word: str) -> bool:
         return bool(self._rows("SELECT 1 FROM label WHERE key > ? AND key < ? LIMIT 1", f"{word} ", f"{word}!"))
@@ -226,11 +234,15 @@ class KnowledgeBase(Vocabulary):
         return Word(iri if is_shared or self._named(name) != [concept] else name, Role(role))
 
     def _has_namesake(self, concept: int, name: str) -> bool:
-        """It stops at the nearest one, where `_named` would read each of a thousand terms called "Other"."""
+        """It stops at the nearest one, where `_named` would read each of a thousand terms called "Other".
+
+        A defined one may be a synonym, so that is left to `_named`.
+        """
         own = "(SELECT min(id) FROM label WHERE concept = ?1)"
         others = f"SELECT 1 FROM label WHERE key = ?2 AND text = ?3 AND concept != ?1 AND NOT {IS_LEFT}"
+        others += " AND concept NOT IN (SELECT concept FROM definition)"
         sql = f"SELECT 1 WHERE EXISTS ({others} AND id > {own}) OR EXISTS ({others} AND id < {own})"
-        return bool(self._rows(sql, concept, fold(name), name))
+        return bool(self.database.optional_rows(sql, concept, fold(name), name))
 
     def _named(self, name: str) -> list[int]:
         return [*dict.fromkeys(concept for text, concept in self._labelled(fold(name)) if text == name)]

@@ -167,7 +167,7 @@ def test_an_untouched_result_is_written_again(run, album, tmp_path, command, nam
 
 
 @pytest.mark.parametrize(("name", "old", "new"), [("rows.csv", ",wug,", ",fep,"), ("rows.json", '"wug"', '"zib"')])
-def test_a_corrected_result_is_kept_until_it_is_taught(run, tmp_path, name, old, new):
+def test_a_corrected_result_is_kept_even_after_it_is_taught(run, tmp_path, name, old, new):
     run("classify", "pictures", "--out", name)
     file = tmp_path / name
     file.write_bytes(corrected := file.read_bytes().replace(old.encode(), new.encode()))
@@ -176,8 +176,10 @@ def test_a_corrected_result_is_kept_until_it_is_taught(run, tmp_path, name, old,
             run(*command, "--out", name)
     assert file.read_bytes() == corrected
     run("teach", "--labels", name, "--folder", "pictures")
-    run("classify", "pictures", "--out", name)
-    assert file.read_bytes() != corrected
+    run("undo")
+    with pytest.raises(BlicketError, match="corrected by hand"):
+        run("classify", "pictures", "--out", name)
+    assert file.read_bytes() == corrected
 
 
 @pytest.mark.parametrize(
@@ -189,7 +191,7 @@ def test_a_corrected_result_is_kept_until_it_is_taught(run, tmp_path, name, old,
     ],
     ids=["own", "without a header", "partly taught"],
 )
-def test_labels_that_are_not_all_in_a_taught_result_are_never_replaced(run, tmp_path, labels):
+def test_ones_own_labels_are_never_replaced(run, tmp_path, labels):
     (tmp_path / "labels.csv").write_text(labels)
     run("teach", "--labels", "labels.csv", "--folder", "pictures")
     for command in ("classify", "pictures", "--out"), ("find", "a wug", "--out"):

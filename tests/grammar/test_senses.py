@@ -92,6 +92,12 @@ def test_a_choice(read, question, options):
     assert len({frozenset(step.operation for step in steps(option)) for option in program.inputs}) == 1
 
 
+@pytest.mark.parametrize("choice", ["to the right of the cup or to the left", "right of the cup or left"])
+def test_the_opposite_side_has_the_same_anchor(read, choice):
+    expected = read("Is the knife right of the cup or left of the cup?").program
+    assert read(f"Is the knife {choice}?").program == expected
+
+
 @pytest.mark.parametrize(
     ("question", "cause"),
     {

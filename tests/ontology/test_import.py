@@ -88,6 +88,16 @@ def test_a_word_that_fits_two_terms_can_be_joined_to_one(reasoner, turtle, drawn
     assert reasoner.ask("Is there a beast?", drawn("wug")).value is True
 
 
+def test_two_terms_share_their_name_while_they_are_synonyms(reasoner, turtle):
+    turtle(':a rdfs:label "wug" ; rdfs:subClassOf :beast . :b rdfs:label "wug" ; rdfs:subClassOf :pet .')
+    reasoner.teach('"http://example.org/a" is a synonym of "http://example.org/b".')
+    assert [reasoner.ask(f"Are wugs a kind of {parent}?").value for parent in ("beast", "pet")] == [True, True]
+    assert by_name(reasoner)["wug"].iri == "http://example.org/b"
+    reasoner.undo()
+    with pytest.raises(BlicketError, match="names 2 concepts"):
+        reasoner.ask("Is a wug a kind of beast?")
+
+
 @pytest.mark.parametrize(
     ("language", "name"), [(None, "Wug"), ("de", "Wuggerl"), ("DE_at", "Wuggerl"), ("fr-CA", "Ouge"), ("ja", "Wug")]
 )
