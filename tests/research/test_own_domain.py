@@ -80,7 +80,8 @@ def test_many_classes_train_the_learner_and_the_operators(tmp_path, kb, monkeypa
     monkeypatch.setattr(pretraining, "STEPS", 40)
     words = [word for word in ("bird", *clouds.HYPERNYMS) if word != "species 0"]
     corpus = replace(clouds.corpus(), splits={"base": words})
-    recipe = Recipe(corpus, corpus.named("base")[::2], [(0.1, 32), (0.1, 8)], 0.3, "detr")
+    named = [region for region in corpus.regions if region.name in words]
+    recipe = Recipe(corpus, named[::2], [(0.1, 32), (0.1, 8)], 0.3, "detr")
     (model := train_close_model(recipe, DINOV2_SMALL, 60, 0)).write(tmp_path)
 
     ours, theirs = (unpack_heads(folder.heads) for folder in (model, ModelFolder.read("photos")))

@@ -37,11 +37,6 @@ class Corpus:
     """The attribute that a concept is a value of: red is a value of color."""
     graphs: list[SceneGraph] = field(default_factory=list)
 
-    def named(self, split: str) -> list[Region]:
-        """The regions whose names are concepts of the split."""
-        names = set(self.splits[split])
-        return [region for region in self.regions if region.name in names]
-
 
 def by_name(regions: Iterable[Region]) -> dict[str, list[Region]]:
     groups: dict[str, list[Region]] = {}
