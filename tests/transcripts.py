@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 
 from typer.testing import CliRunner
 
@@ -83,7 +84,8 @@ class Terminal:
         return False, printed
 
     def _run_in_shell(self, command):
-        environment = dict(os.environ)
+        activated = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])  # so `python` is this one
+        environment = os.environ | {"PATH": activated}
         if DEFAULT_PORT in command:
             assert self.port, "The page calls a server that it has not started."
             command = command.replace(DEFAULT_PORT, self.port)
